@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -30,6 +31,21 @@ struct KernelArgument {
 };
 
 inline constexpr std::size_t kMaxKernelArguments = 32;
+
+// Launches that are made again and again with new arguments, and cost the host less as one.
+class LaunchSeries {
+ public:
+  struct Step {
+    const Kernel* kernel;
+    LaunchShape shape;
+  };
+  // A step's arguments, which need last only until it is next called.
+  using Binder = std::function<std::span<const KernelArgument>(std::size_t step)>;
+
+  virtual ~LaunchSeries() = default;
+  // As Device::launch() for each step. False if it queued nothing, and the caller must do that.
+  virtual bool try_launch(const Binder& arguments_of, Stream stream) = 0;
+};
 
 // A stretch of device memory.
 struct Extent {
@@ -69,6 +85,10 @@ class Device {
   // Allocates nothing and never waits for the device.
   virtual void launch(const Kernel& kernel, const LaunchShape& shape,
                       std::span<const KernelArgument> arguments, Stream stream) = 0;
+  // Null where the device has no quicker way than one launch at a time.
+  virtual std::unique_ptr<LaunchSeries> join(std::span<const LaunchSeries::Step> /*steps*/) {
+    return nullptr;
+  }
   virtual void synchronize(Stream stream) = 0;
 
   // The device time, in microseconds, of what `enqueue` puts on the stream that it is given: the

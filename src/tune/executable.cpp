@@ -30,6 +30,36 @@ void* resolve(const BufferRef& place, const Call& call) {
   return base == nullptr ? nullptr : static_cast<char*>(base) + place.byte_offset;
 }
 
+// Holds the values of one launch's arguments at a time.
+class ArgumentBinder {
+ public:
+  ArgumentBinder(Device& device, const Call& call) : device_(device), call_(call) {}
+
+  std::span<const KernelArgument> bind(const Launch& step) {
+    for (std::size_t i = 0; i < step.arguments.size(); ++i) {
+      const auto& content = step.arguments[i].content;
+      if (const auto* place = std::get_if<BufferRef>(&content)) {
+        pointers_.at(i) = resolve(*place, call_);
+        arguments_[i] = {&pointers_[i], sizeof(void*), true};
+      } else if (const auto* map = std::get_if<TensorMapRef>(&content)) {
+        maps_.at(i) = device_.encode(map->desc, resolve(map->base, call_));
+        arguments_[i] = {&maps_[i], sizeof(TensorMap), false};
+      } else {
+        const auto& bytes = std::get<Value>(content).bytes;
+        arguments_.at(i) = {bytes.data(), static_cast<std::uint32_t>(bytes.size()), false};
+      }
+    }
+    return {arguments_.data(), step.arguments.size()};
+  }
+
+ private:
+  std::array<TensorMap, kMaxKernelArguments> maps_;
+  std::array<KernelArgument, kMaxKernelArguments> arguments_;
+  std::array<void*, kMaxKernelArguments> pointers_;
+  Device& device_;
+  const Call& call_;
+};
+
 void check_inside_allocation(Device& device, const Extent& tensor) {
   const std::optional<Extent> allocation = device.allocation_at(tensor.start);
   if (!allocation) {
@@ -101,32 +131,28 @@ void Executable::check_workspace(const Call& call) const {
   }
 }
 
+void Executable::join_launches() {
+  std::vector<LaunchSeries::Step> steps(kernels_.size());
+  for (std::size_t i = 0; i < steps.size(); ++i)
+    steps[i] = {kernels_[i], recipe_.launches[i].shape};
+  series_ = device_->join(steps);
+}
+
 void Executable::run(const Call& call) const {
   check_workspace(call);
   if (device_->info().simulated() || settings().guard || is_tracing()) return run_watched(call);
+  if (series_) {
+    ArgumentBinder binder(*device_, call);
+    const auto arguments_of = [&](std::size_t i) { return binder.bind(recipe_.launches[i]); };
+    if (series_->try_launch(arguments_of, call.stream)) return;
+  }
   for (std::size_t i = 0; i < kernels_.size(); ++i) launch(i, call);
 }
 
 void Executable::launch(std::size_t index, const Call& call) const {
   const Launch& step = recipe_.launches[index];
-  std::array<KernelArgument, kMaxKernelArguments> arguments;
-  std::array<void*, kMaxKernelArguments> pointers;
-  std::array<TensorMap, kMaxKernelArguments> maps;
-  for (std::size_t i = 0; i < step.arguments.size(); ++i) {
-    const auto& content = step.arguments[i].content;
-    if (const auto* place = std::get_if<BufferRef>(&content)) {
-      pointers.at(i) = resolve(*place, call);
-      arguments[i] = {&pointers[i], sizeof(void*), true};
-    } else if (const auto* map = std::get_if<TensorMapRef>(&content)) {
-      maps.at(i) = device_->encode(map->desc, resolve(map->base, call));
-      arguments[i] = {&maps[i], sizeof(TensorMap), false};
-    } else {
-      const auto& bytes = std::get<Value>(content).bytes;
-      arguments.at(i) = {bytes.data(), static_cast<std::uint32_t>(bytes.size()), false};
-    }
-  }
-  device_->launch(*kernels_[index], step.shape, {arguments.data(), step.arguments.size()},
-                  call.stream);
+  ArgumentBinder binder(*device_, call);
+  device_->launch(*kernels_[index], step.shape, binder.bind(step), call.stream);
 }
 
 void Executable::run_watched(const Call& call) const {

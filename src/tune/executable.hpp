@@ -23,11 +23,14 @@ std::int64_t padded_workspace_bytes(const Recipe& recipe);
 // A hash of every kernel's fingerprint, in order. Compiles nothing.
 std::string recipe_fingerprint(Device& device, const Recipe& recipe);
 
-// A recipe with its kernels compiled and loaded. Immutable, so any number of threads may run it.
+// A recipe with its kernels compiled and loaded. Any number of threads may run it.
 class Executable {
  public:
   // Compiles the kernels in parallel.
   Executable(Device& device, const Problem& problem, Recipe recipe);
+
+  // For one that will be run many times outside a graph.
+  void join_launches();
 
   const Recipe& recipe() const { return recipe_; }
   std::int64_t workspace_bytes() const { return padded_workspace_bytes(recipe_); }
@@ -49,6 +52,7 @@ class Executable {
   Recipe recipe_;
   std::vector<const Kernel*> kernels_;  // One for each launch.
   std::vector<Extent> extents_;         // One for each operand, less its pointer.
+  std::unique_ptr<LaunchSeries> series_;
 };
 
 }  // namespace warpsmith

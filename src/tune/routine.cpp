@@ -19,7 +19,7 @@ Routine::Routine(Device& device, std::shared_ptr<const Problem> problem,
   std::optional<Verifier> verifier;
   for (Choice& choice : find_solutions(device, *problem_, options)) {
     const Candidate& candidate = choice.candidate;
-    auto executable = std::make_unique<const Executable>(
+    auto executable = std::make_unique<Executable>(
         device, *problem_, candidate.solver->recipe(*problem_, device.info(), candidate.config));
     if (settings().verify && choice.basis != Basis::kSearch) {
       if (!verifier) verifier.emplace(device, *problem_);
@@ -33,6 +33,7 @@ Routine::Routine(Device& device, std::shared_ptr<const Problem> problem,
       log(LogLevel::kInfo, "chose {} ({}) for {}", candidate.text(), name_of(choice.basis),
           problem_->text());
     }
+    executable->join_launches();
     choice_ = std::move(choice);
     executable_ = std::move(executable);
     return;

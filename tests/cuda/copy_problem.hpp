@@ -26,6 +26,7 @@ class CopySolver final : public Solver {
 
   int version = 0;  // A change of source.
   int least_alignment = 4;
+  int launches = 1;  // The copy passes through so many pieces of the workspace, less one.
 
   SolverIdentity identity() const override { return identity_; }
   Refusal refusal(const Problem& problem, const DeviceInfo&) const override {
@@ -43,10 +44,18 @@ class CopySolver final : public Solver {
     const Script& script = scripts_[config["n"]];
     const CopyParams params{static_cast<int>(problem.operands()[0].desc.shape[0]), script.behaviour,
                             static_cast<float>(script.time_us)};
-    return {{{{"copy.cu", "copy", {{"VERSION", version}}, "extern \"C\" __global__ void copy() {}"},
-              {.grid = {4}, .cluster = 2, .starts_early = true},
-              {{"in", BufferRef{0}}, {"out", BufferRef{1}}, {"params", Value(params)}}}},
-            script.workspace_bytes};
+    Recipe recipe{.workspace_bytes = script.workspace_bytes};
+    BufferRef from{0};
+    for (int left = launches; left > 0; --left) {
+      const BufferRef to =
+          left == 1 ? BufferRef{1} : recipe.reserve_workspace(std::int64_t{4} * params.count);
+      recipe.launches.push_back(
+          {{"copy.cu", "copy", {{"VERSION", version}}, "extern \"C\" __global__ void copy() {}"},
+           {.grid = {4}, .cluster = 2, .starts_early = true},
+           {{"in", from}, {"out", to}, {"params", Value(params)}}});
+      from = to;
+    }
+    return recipe;
   }
 
  private:

@@ -17,6 +17,9 @@ using testing::is_alike;
 #define CHECK(name, ...) \
   static_assert(is_alike(static_cast<Result (*)(__VA_ARGS__)>(nullptr), &::name));
 WARPSMITH_CUDA_FUNCTIONS(CHECK)
+#if CUDA_VERSION >= 12030
+WARPSMITH_NEWER_CUDA_FUNCTIONS(CHECK)
+#endif
 
 SAME(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY);
 SAME(kStubLibrary, CUDA_ERROR_STUB_LIBRARY);
@@ -54,6 +57,10 @@ SAME(offsetof(LaunchConfig, shared_bytes), offsetof(CUlaunchConfig, sharedMemByt
 SAME(offsetof(LaunchConfig, stream), offsetof(CUlaunchConfig, hStream));
 SAME(offsetof(LaunchConfig, attributes), offsetof(CUlaunchConfig, attrs));
 SAME(offsetof(LaunchConfig, attribute_count), offsetof(CUlaunchConfig, numAttrs));
+SAME(sizeof(KernelNodeParams), sizeof(CUDA_KERNEL_NODE_PARAMS));
+SAME(offsetof(KernelNodeParams, block), offsetof(CUDA_KERNEL_NODE_PARAMS, blockDimX));
+SAME(offsetof(KernelNodeParams, shared_bytes), offsetof(CUDA_KERNEL_NODE_PARAMS, sharedMemBytes));
+SAME(offsetof(KernelNodeParams, arguments), offsetof(CUDA_KERNEL_NODE_PARAMS, kernelParams));
 
 }  // namespace
 }  // namespace warpsmith::cuda

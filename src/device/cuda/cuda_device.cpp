@@ -10,6 +10,8 @@
 #include "core/once_map.hpp"
 #include "device/block_pool.hpp"
 #include "device/cuda/context.hpp"
+#include "device/cuda/launch_graph.hpp"
+#include "device/cuda/launching.hpp"
 
 namespace warpsmith::cuda {
 namespace {
@@ -27,11 +29,6 @@ int device_handle(int index) {
   return handle;
 }
 
-struct CudaKernel final : Kernel {
-  Handle function = nullptr;
-  std::string name;
-};
-
 MapElement map_element(TensorMapDesc::Element element) {
   constexpr std::array kByElement{kMapUint8, kMapFp16, kMapBf16, kMapFp32, kMapTf32, kMapInt64};
   return kByElement.at(static_cast<std::size_t>(element));
@@ -41,8 +38,6 @@ MapElement map_element(TensorMapDesc::Element element) {
 int doubling_code(int bytes, int smallest) {
   return static_cast<int>(std::bit_width(static_cast<unsigned>(bytes / smallest)));
 }
-
-using OwnedHandle = std::unique_ptr<void, Result (*)(Handle)>;
 
 class DriverDevice final : public Device {
  public:
@@ -141,10 +136,7 @@ class DriverDevice final : public Device {
   void launch(const Kernel& kernel, const LaunchShape& shape,
               std::span<const KernelArgument> arguments, Stream stream) override {
     const auto& loaded = static_cast<const CudaKernel&>(kernel);
-    std::array<void*, kMaxKernelArguments> values;
-    for (std::size_t i = 0; i < arguments.size(); ++i) {
-      values.at(i) = const_cast<void*>(arguments[i].data);
-    }
+    ArgumentValues values = values_of(arguments);
     std::array<LaunchAttribute, 2> attributes;
     unsigned count = 0;
     if (shape.cluster > 1) attributes[count++] = {kClusterShape, {shape.cluster, 1, 1}};
@@ -162,6 +154,10 @@ class DriverDevice final : public Device {
             api_.cuLaunchKernelEx(&config, loaded.function, values.data(), nullptr)) {
       api_.fail(result, fmt::format("launch {} with {}", loaded.name, describe(shape)));
     }
+  }
+
+  std::unique_ptr<LaunchSeries> join(std::span<const LaunchSeries::Step> steps) override {
+    return make_launch_graph(*this, api_, context_, steps);
   }
 
   void synchronize(Stream stream) override {
@@ -248,21 +244,9 @@ class DriverDevice final : public Device {
   }
 
   OwnedHandle instantiate(const std::function<void(Stream)>& enqueue) {
-    constexpr std::string_view kAction = "capture a graph";
-    api_.check(api_.cuStreamBeginCapture_v2(timing_stream_, kRelaxedCapture), kAction);
-    std::exception_ptr failure;
-    try {
-      enqueue(timing_stream_);
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    Handle captured = nullptr;
-    const Result ended = api_.cuStreamEndCapture(timing_stream_, &captured);
-    const OwnedHandle graph(captured, api_.cuGraphDestroy);
-    if (failure) std::rethrow_exception(failure);
-    api_.check(ended, kAction);
+    const OwnedHandle graph = capture(api_, timing_stream_, [&] { enqueue(timing_stream_); });
     Handle executable = nullptr;
-    api_.check(api_.cuGraphInstantiateWithFlags(&executable, graph.get(), 0), kAction);
+    api_.check(api_.cuGraphInstantiateWithFlags(&executable, graph.get(), 0), "prepare a graph");
     return {executable, api_.cuGraphExecDestroy};
   }
 

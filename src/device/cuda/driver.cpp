@@ -15,6 +15,8 @@ Driver load() {
 #define WARPSMITH_BIND(name, ...)                                         \
   api.name = reinterpret_cast<decltype(api.name)>(dlsym(library, #name)); \
   if (api.name == nullptr) missing = #name;
+  WARPSMITH_NEWER_CUDA_FUNCTIONS(WARPSMITH_BIND)
+  missing = nullptr;
   WARPSMITH_CUDA_FUNCTIONS(WARPSMITH_BIND)
 #undef WARPSMITH_BIND
   if (missing != nullptr) {

@@ -47,6 +47,8 @@ enum MapElement : int {
 };
 inline constexpr int kRelaxedCapture = 2;
 inline constexpr unsigned kNonBlockingStream = 1;
+inline constexpr std::uintptr_t kPerThreadStream = 2;
+inline constexpr std::size_t kMaxParameterBytes = 32764;
 
 struct LaunchAttribute {
   LaunchAttributeId id;
@@ -60,6 +62,17 @@ struct LaunchConfig {
   Handle stream;
   LaunchAttribute* attributes;
   unsigned attribute_count;
+};
+
+struct KernelNodeParams {
+  Handle function;
+  unsigned grid[3];
+  unsigned block[3];
+  unsigned shared_bytes;
+  void** arguments;
+  void** extra;
+  Handle kernel;
+  Handle context;
 };
 
 // Each exported name, with its parameters.
@@ -90,6 +103,7 @@ struct LaunchConfig {
   F(cuFuncSetAttribute, Handle, FunctionAttribute, int)                                           \
   F(cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)                                \
   F(cuStreamCreate, Handle*, unsigned)                                                            \
+  F(cuStreamDestroy_v2, Handle)                                                                   \
   F(cuStreamSynchronize, Handle)                                                                  \
   F(cuStreamBeginCapture_v2, Handle, int)                                                         \
   F(cuStreamEndCapture, Handle, Handle*)                                                          \
@@ -101,6 +115,7 @@ struct LaunchConfig {
   F(cuGraphInstantiateWithFlags, Handle*, Handle, unsigned long long)                             \
   F(cuGraphUpload, Handle, Handle)                                                                \
   F(cuGraphLaunch, Handle, Handle)                                                                \
+  F(cuGraphExecKernelNodeSetParams_v2, Handle, Handle, const KernelNodeParams*)                   \
   F(cuGraphExecDestroy, Handle)                                                                   \
   F(cuGraphDestroy, Handle)                                                                       \
   F(cuTensorMapEncodeTiled, void*, MapElement, std::uint32_t, const void*, const std::uint64_t*,  \
@@ -108,6 +123,11 @@ struct LaunchConfig {
   F(cuTensorMapEncodeIm2col, void*, MapElement, std::uint32_t, const void*, const std::uint64_t*, \
     const std::uint64_t*, const int*, const int*, std::uint32_t, std::uint32_t,                   \
     const std::uint32_t*, int, int, int, int)
+
+// These are null in a driver from before CUDA 12.3.
+#define WARPSMITH_NEWER_CUDA_FUNCTIONS(F)                                             \
+  F(cuStreamGetCaptureInfo_v3, Handle, int*, std::uint64_t*, Handle*, const Handle**, \
+    const void**, std::size_t*)
 
 struct Driver {
   std::string absence;     // Why there is no GPU; if not empty, nothing below may be used.
@@ -118,6 +138,7 @@ struct Driver {
 
 #define WARPSMITH_DECLARE(name, ...) Result (*name)(__VA_ARGS__) = nullptr;
   WARPSMITH_CUDA_FUNCTIONS(WARPSMITH_DECLARE)
+  WARPSMITH_NEWER_CUDA_FUNCTIONS(WARPSMITH_DECLARE)
 #undef WARPSMITH_DECLARE
 
   std::string error_text(Result result) const;

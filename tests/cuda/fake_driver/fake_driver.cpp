@@ -62,6 +62,11 @@ void run_copy(const int* in, int* out, const CopyParams& params) {
   while (params.behaviour == kHangs) pause();
 }
 
+std::function<void()> bound_copy(void** arguments) {
+  return [in = *static_cast<int**>(arguments[0]), out = *static_cast<int**>(arguments[1]),
+          params = *static_cast<CopyParams*>(arguments[2])] { run_copy(in, out, params); };
+}
+
 void run_scan(const u64* words, const ScanParams& params, ScanResult* results, unsigned blocks) {
   std::fill_n(results, blocks, ScanResult{0, SCAN_INTACT});
   for (i64 i = 0; i < params.words; ++i) scan_word(&params, i, words[i], results);
@@ -78,6 +83,7 @@ extern "C" {
 
 #define DECLARE(name, ...) Result name(__VA_ARGS__);
 WARPSMITH_CUDA_FUNCTIONS(DECLARE)
+WARPSMITH_NEWER_CUDA_FUNCTIONS(DECLARE)
 
 Result cuInit(unsigned) { return 0; }
 Result cuDriverGetVersion(int* version) { return give(version, 13000); }
@@ -172,12 +178,14 @@ Result cuLaunchKernelEx(const LaunchConfig* config, Handle function, void** argu
     if (id == kClusterShape) fake_driver_state().last_cluster = value[0] * value[1] * value[2];
     if (id == kStartsEarly) fake_driver_state().last_started_early = value[0] != 0;
   }
-  return enqueue(config->stream,
-                 [in = *static_cast<int**>(arguments[0]), out = *static_cast<int**>(arguments[1]),
-                  params = *static_cast<CopyParams*>(arguments[2])] { run_copy(in, out, params); });
+  return enqueue(config->stream, bound_copy(arguments));
 }
 
-Result cuStreamCreate(Handle* stream, unsigned) { return give(stream, &any_handle, usable()); }
+Result cuStreamCreate(Handle* stream, unsigned) { return give(stream, new char, usable()); }
+Result cuStreamDestroy_v2(Handle stream) {
+  delete static_cast<char*>(stream);
+  return 0;
+}
 Result cuStreamSynchronize(Handle stream) {
   return captures.contains(stream) ? kSpoilsCapture : usable_beside_capture();
 }
@@ -187,6 +195,15 @@ Result cuStreamEndCapture(Handle stream, Handle* graph) {
 }
 Result cuStreamIsCapturing(Handle stream, int* status) {
   return give(status, captures.contains(stream));
+}
+// A node's handle is its place in the graph.
+Result cuStreamGetCaptureInfo_v3(Handle stream, int* status, std::uint64_t*, Handle*,
+                                 const Handle** last, const void**, std::size_t* count) {
+  static Handle node;
+  node = reinterpret_cast<Handle>(captures.at(stream).size() - 1);
+  *status = 1;
+  *last = &node;
+  return give(count, 1, usable());
 }
 Result cuThreadExchangeStreamCaptureMode(int* mode) {
   std::swap(*mode, capture_mode);
@@ -202,14 +219,28 @@ Result cuEventElapsedTime(float* milliseconds, Handle start, Handle end) {
 }
 
 Result cuGraphInstantiateWithFlags(Handle* executable, Handle graph, unsigned long long) {
+  if (fake_driver_state().refuses_graphs) return kOutOfMemory;
+  if (const Result status = usable_beside_capture()) return status;
+  ++fake_driver_state().live_graphs;
   return give(executable, new Graph(*static_cast<Graph*>(graph)));
 }
 Result cuGraphUpload(Handle, Handle) { return usable(); }
+Result cuGraphExecKernelNodeSetParams_v2(Handle executable, Handle node,
+                                         const KernelNodeParams* params) {
+  if (params->function != &copy_function) return kInvalidValue;
+  return give(&static_cast<Graph*>(executable)->at(reinterpret_cast<std::size_t>(node)),
+              bound_copy(params->arguments), usable());
+}
 Result cuGraphLaunch(Handle executable, Handle stream) {
+  if (captures.contains(stream)) return kSpoilsCapture;
+  ++fake_driver_state().graphs_run;
   for (const auto& work : *static_cast<Graph*>(executable)) enqueue(stream, work);
   return 0;
 }
-Result cuGraphExecDestroy(Handle executable) { return cuGraphDestroy(executable); }
+Result cuGraphExecDestroy(Handle executable) {
+  --fake_driver_state().live_graphs;
+  return cuGraphDestroy(executable);
+}
 Result cuGraphDestroy(Handle graph) {
   delete static_cast<Graph*>(graph);
   return 0;

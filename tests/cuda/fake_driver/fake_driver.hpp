@@ -20,6 +20,9 @@ struct FakeDriverState {
   std::int64_t copies_run = 0;
   std::int64_t allocations = 0;
   std::int64_t live_allocations = 0;
+  std::int64_t graphs_run = 0;
+  std::int64_t live_graphs = 0;
+  bool refuses_graphs = false;
   unsigned last_cluster = 0;
   bool last_started_early = false;
 };
