@@ -66,8 +66,7 @@ class Libraries : public ::testing::Test {
 
 TEST_F(Libraries, AnswerAsNvidiasDo) {
   const Answers recorded = read_answers("h200.txt");
-  Answers wanted = read_answers("unrecorded.txt");
-  wanted.insert(recorded.begin(), recorded.end());
+  Answers wanted = recorded;
   for (const auto& [key, answer] : read_answers("differences.txt")) {
     ASSERT_TRUE(recorded.contains(key)) << key;
     const std::size_t case_end = key.find('/') + 1;
@@ -87,7 +86,7 @@ TEST_F(Libraries, AnswerAsNvidiasDo) {
     const std::string got = ours.contains(key) ? ours.at(key) : "nothing";
     EXPECT_TRUE(agree(got, answer, tolerance_of(key)))
         << key << "\n  is " << got << "\n not " << answer;
-    if (recorded.contains(key) && answer != recorded.at(key)) {
+    if (answer != recorded.at(key)) {
       EXPECT_FALSE(agree(got, recorded.at(key), tolerance_of(key))) << key << " is no difference";
     }
   }

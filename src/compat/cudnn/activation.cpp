@@ -60,6 +60,9 @@ void activation_gradient(Queue& queue, const cudnnActivationStruct& settings,
   if (settings.mode == CUDNN_ACTIVATION_SIGMOID) return from_output(kSigmoidGradient);
   if (settings.mode == CUDNN_ACTIVATION_TANH) return from_output(kTanhGradient);
   if (settings.mode == CUDNN_ACTIVATION_ELU) return from_output(kEluGradient);
+  if (settings.mode == CUDNN_ACTIVATION_CLIPPED_RELU) {
+    return pointwise(queue, {kClippedGradient, activation.alpha, blend}, t.x, t.dy, t.dx);
+  }
   if (is_scaled_swish(settings)) {
     return pointwise(queue, {kSwishGradient, static_cast<float>(settings.swish_beta), blend}, t.x,
                      t.dy, t.dx);

@@ -19,9 +19,10 @@ WS_FUNCTION float evaluate(u32 function, float a, float b, float c) {
       const float s = sigmoid(c * a);
       return b * s * (1.0f + c * a * (1.0f - s));
     }
+    case kClippedGradient: return a > 0.0f && a <= c ? b : 0.0f;
     case kSigmoidGradient: return b * a * (1.0f - a);
     case kTanhGradient: return b * (1.0f - a * a);
-    case kEluGradient: return a > 0.0f ? b : b * (a + c);
+    case kEluGradient: return a >= 0.0f ? b : b * (a + c);
     default: return a;
   }
 }

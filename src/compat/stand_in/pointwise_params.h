@@ -16,9 +16,10 @@ typedef enum {
   kAtLeast,  // The greater of a and c.
   kLesserNumber,
   kGreaterNumber,
-  kClippedNumber,  // a within 0 and c.
-  kSwish,          // a * sigmoid(c * a)
-  kSwishGradient,  // Of the input a, times b.
+  kClippedNumber,    // a within 0 and c.
+  kSwish,            // a * sigmoid(c * a)
+  kSwishGradient,    // Of the input a, times b.
+  kClippedGradient,  // Likewise. As in cuDNN, the slope at c is 1.
   // Of the output a, times b: a layer that works in place has lost its input.
   kSigmoidGradient,
   kTanhGradient,

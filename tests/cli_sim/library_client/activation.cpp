@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "client.hpp"
 
 namespace {
@@ -28,12 +26,12 @@ struct Settings {
     }
   }
 
-  // At a corner, the slope on the flatter side; at ELU's, that on the left.
+  // At a corner, the slope on the left; at ELU's, that on the right. In place, x is overwritten, so
+  // what was clipped lies on the corner.
   double slope(double x) const {
-    constexpr double kStep = 1e-7;
-    const double left = (value(x) - value(x - kStep)) / kStep;
-    const double right = (value(x + kStep) - value(x)) / kStep;
-    return mode == CUDNN_ACTIVATION_ELU ? left : std::min(left, right);
+    if (is_in_place && mode == CUDNN_ACTIVATION_CLIPPED_RELU) x = value(x);
+    const double step = mode == CUDNN_ACTIVATION_ELU ? 1e-7 : -1e-7;
+    return (value(x + step) - value(x)) / step;
   }
 };
 

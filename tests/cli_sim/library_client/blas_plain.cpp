@@ -1,4 +1,4 @@
-// The cases of cuBLAS that have no record from NVIDIA's library.
+// cuBLAS beside its batched and mixed-type products: handles, copies, vectors and plain Sgemm.
 #include <cstdlib>
 
 #include "blas.hpp"
