@@ -95,6 +95,15 @@ TEST(Layers, Lrn) {
   check("lrnbfp16 -n 2 -c 24 -H 3 -W 2 -m cross -B 1.5 -L NHWC");
 }
 
+TEST(Layers, LrnByRows) {
+  for (const char* line :
+       {"lrnfp16 -n 3 -c 13 -H 21 -W 56 -N 5", "lrnbfp16 -n 1 -c 2 -H 3 -W 27 -N 9",
+        "lrnfp16 -n 2 -c 1 -H 17 -W 10 -N 2 -B 1.5", "lrn -n 1 -c 1 -H 2 -W 1024 -N 4"}) {
+    const auto problem = parse_problems(fmt::format("{} -A 0.5 -F 2", line))[0];
+    verify_all(*problem, device().info(), "row_lrn");
+  }
+}
+
 TEST(Layers, BatchNorm) {
   for (const char* pass : {"-F 1 -r 1", "-F 2 --epsilon 0.01", "-b 1"}) {
     check(fmt::format("bnorm -n 9 -c 2 -H 30 -W 34 -m 1 {}", pass));
@@ -103,6 +112,19 @@ TEST(Layers, BatchNorm) {
   check("bnormfp16fp32 -n 5 -c 8 -H 2 -W 3 -m 0 -L NHWC");
   check("bnorm -n 1 -c 3 -H 9 -W 11 -m 1");
   check("bnorm -n 1 -c 1 -H 1 -W 1 -m 1 -r 1");
+}
+
+// Nine odd runs start at every place within a vector.
+TEST(Layers, SlabsOfRaggedRuns) {
+  for (const auto& [line, operation] : {std::pair{"softmaxbfp16 -n 9 -c 513 -H 1 -W 1", "softmax"},
+                                        {"softmax -n 3 -c 20002 -H 1 -W 1 -a 2", "softmax"},
+                                        {"bnormfp16 -n 1 -c 9 -H 47 -W 49 -m 1 -r 1", "batch_norm"},
+                                        {"bnorm -n 1 -c 3 -H 23 -W 25 -m 1 -b 1", "batch_norm"}}) {
+    for (const auto& problem : parse_problems(line)) {
+      verify_all(*problem, device().info(), fmt::format("cluster_{}", operation));
+      verify_all(*problem, device().info(), fmt::format("streamed_{}", operation));
+    }
+  }
 }
 
 // Planes that are whole vectors, that straddle them and that are smaller, in rows that may have

@@ -64,6 +64,7 @@ typedef struct {
   u32 sharers_log2;                        // Of the lanes that merge one channel's summaries.
   u32 partials;                            // For each channel, in the workspace.
   u32 pieces_offset, totals_offset, groups_offset;  // In shared memory, after the slots.
+  u32 edges;                                        // With RAGGED.
   u32 phase;
   u32 spares_cache;  // Results leave L2 first, so that inputs stay for their second reading.
 } SlabParams;

@@ -20,6 +20,21 @@ Dim take(Dims& dims) {
   return first;
 }
 
+// What is left of a run once it has as many whole vectors as any start leaves room for. It is 0
+// for aligned runs, short ones, and those that start differently in different tensors.
+std::int64_t edges_of(std::int64_t length, const Dims& groups, std::int64_t vector) {
+  // The first row then has a thread for each edge.
+  constexpr std::int64_t kFewestVectors = 64;
+  std::array<std::int64_t, kParameter> shifts{};
+  for (std::size_t tensor = 0; tensor < shifts.size() && !groups.empty(); ++tensor) {
+    shifts[tensor] = groups[0].strides[tensor] % vector;
+  }
+  const bool is_aligned = shifts[0] == 0 && length % vector == 0;
+  const bool is_alike = std::ranges::count(shifts, shifts[0]) == kParameter;
+  if (is_aligned || !is_alike || length < kFewestVectors * vector) return 0;
+  return length - (length - (vector - 1)) / vector * vector;
+}
+
 }  // namespace
 
 std::optional<Matrices> matrices_of(const GroupProblem& problem) {
@@ -35,6 +50,8 @@ std::optional<Matrices> matrices_of(const GroupProblem& problem) {
   if (terms.empty() && m.plane > 1) {
     // Each group is one run, which is folded into rows.
     constexpr std::int64_t kFoldedColumns = 256;
+    m.edges = edges_of(length, groups, m.vector);
+    length -= m.edges;
     m.plane = std::min(length, kFoldedColumns * m.vector);
     m.rows = ceil_div(length, m.plane);
     m.row_strides.fill(m.plane);
@@ -57,7 +74,7 @@ std::optional<Matrices> matrices_of(const GroupProblem& problem) {
   }
   std::int64_t bits = length;
   for (const int tensor : {kFirst, kSecond, kResult}) {
-    bits |= m.row_strides[tensor] | m.image_strides[tensor];
+    bits |= m.row_strides[tensor] | (m.edges > 0 ? 0 : m.image_strides[tensor]);
   }
   // The limit keeps the kernel's sums of 32-bit counts from overflowing.
   const bool is_huge = std::max({m.channels * m.plane, m.rows, m.images * m.channels}) >> 30 != 0;
@@ -141,6 +158,7 @@ SlabParams SlabPlan::params(u32 phase) const {
                .pieces_offset = narrow(pieces_offset),
                .totals_offset = narrow(totals_offset),
                .groups_offset = narrow(groups_offset),
+               .edges = narrow(m.edges),
                .phase = phase,
                .spares_cache = cut.spares_cache ? 1U : 0U};
   for (const int tensor : {kFirst, kSecond, kResult}) {

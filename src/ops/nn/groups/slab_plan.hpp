@@ -12,6 +12,8 @@ struct Matrices {
   std::int64_t columns = 0, last_row_columns = 0;
   std::array<std::int64_t, kWalkTensors> row_strides{}, image_strides{};
   std::int64_t vector = 0;
+  // Where each image is one run that starts or ends off a vector: the elements outside its rows.
+  std::int64_t edges = 0;
   std::int64_t inputs = 1;
   bool reduces = true;
 

@@ -10,7 +10,8 @@ Refusal SlabSolver::refuse(const GroupProblem& problem, const DeviceInfo& device
   }
   const std::optional<Matrices> matrices = matrices_of(problem);
   if (!matrices) {
-    return "takes only tensors of one layout that are rows of whole 16-byte vectors, with fewer "
+    return "takes only tensors of one layout that are long runs, or rows of whole 16-byte vectors, "
+           "with fewer "
            "than 2^30 rows, elements in a row, and groups";
   }
   if (method_ == Method::kCluster && !matrices->reduces) return "the problem has only one pass";
@@ -42,11 +43,13 @@ Recipe SlabSolver::build(const GroupProblem& problem, const DeviceInfo& /*device
   // This frame always has 64-bit offsets.
   std::erase(kernel.defines, Define("WIDE", 1));
   kernel.defines.emplace_back("VECTOR", plan.matrices.vector);
+  const bool is_ragged = plan.matrices.edges > 0;
+  if (is_ragged) kernel.defines.emplace_back("RAGGED", 1);
 
   Recipe recipe;
   // A thread's own rows, then the batches of four in the block's merge and in the team's.
-  recipe.arithmetic.longest_sum =
-      plan.steps + ceil_div(plan.threads, 4 * plan.sharers) + ceil_div(plan.team, 4);
+  recipe.arithmetic.longest_sum = plan.steps + (is_ragged ? 1 : 0) +
+                                  ceil_div(plan.threads, 4 * plan.sharers) + ceil_div(plan.team, 4);
   const auto add_launch = [&](u32 phase, BufferRef partials) {
     recipe.launches.push_back({kernel,
                                {.grid = {static_cast<u32>(plan.blocks)},

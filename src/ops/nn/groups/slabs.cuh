@@ -4,11 +4,18 @@
 //
 // With kWholeGroups a team is one cluster, which holds as much of its slab as fits on the chip
 // between the two passes. Otherwise the passes are separate launches.
+//
+// With RAGGED an image is one run that starts anywhere. Its rows start at its first whole vector,
+// and the first p.edges threads of its first row each take one of the elements that they leave out.
 #pragma once
 
 #include "kernel/nvidia/cluster.cuh"
 #include "ops/nn/groups/lanes.cuh"
 #include "ops/nn/groups/ring.cuh"
+
+#if !defined(RAGGED)
+#define RAGGED 0
+#endif
 
 static_assert(VECTOR * ELEMENT_BYTES == kSlabVectorBytes && sizeof(Group) <= kSlabGroupBytes);
 
@@ -49,9 +56,23 @@ struct Station {
     parameter = i64{image} * p.channels + slab * p.slab_channels;
   }
 
+  // The image's elements before its rows.
+  __device__ u32 head(const SlabParams& p) const {
+    return RAGGED ? -(image * static_cast<u32>(p.image_strides[kFirst])) % VECTOR : 0;
+  }
+
   __device__ i64 offset(const SlabParams& p, int tensor) const {
     return image * p.image_strides[tensor] + first_row * p.row_strides[tensor] +
-           (slab * p.slab_columns + column) * VECTOR;
+           (head(p) + (slab * p.slab_columns + column) * VECTOR);
+  }
+
+  __device__ bool has_edge(const SlabParams& p) const {
+    return RAGGED && first_row == 0 && column < p.edges;
+  }
+
+  __device__ i64 edge_offset(const SlabParams& p, int tensor) const {
+    const i64 in_rows = (i64{p.rows - 1} * p.columns + p.last_row_columns) * VECTOR;
+    return image * p.image_strides[tensor] + column + (column < head(p) ? 0 : in_rows);
   }
 
   // Within the slab; past its channels for a thread with no rows.
@@ -173,6 +194,11 @@ WS_FUNCTION void reduce_and_map(const Element* first, const Element* second, Ele
   const bool is_second = REDUCES && p.phase == kApplyToSplits;
   if (!is_second) wait_for_earlier_kernels();
   summarizes ? ring.start_down() : ring.start_up();
+  Packed edge[2] = {};
+  if (at.has_edge(p)) {
+    edge[0] = load_packed(first + at.edge_offset(p, kFirst), 1);
+    if (BACKWARD) edge[1] = load_packed(second + at.edge_offset(p, kSecond), 1);
+  }
   for (u32 channel = thread_id(); channel < at.channels; channel += blockDim.x) {
     Group group = open_group(context, at.parameter + channel);
     if (!REDUCES) conclude(context, &group, empty_summary());
@@ -202,6 +228,10 @@ WS_FUNCTION void reduce_and_map(const Element* first, const Element* second, Ele
         own[i] = add_term(own[i], &own_groups[i], unpack(&a, i), unpack(&b, i), count);
       }
     });
+    if (at.has_edge(p)) {
+      own[0] = merge(own[0], add_term(empty_summary(), own_groups, unpack(&edge[0], 0),
+                                      unpack(&edge[1], 0), 1.0f));
+    }
     let_later_kernels_start();
     // With no second pass here, the pieces take the ring's place.
     if (p.phase == kSummarizeSplits) block_barrier();
@@ -243,6 +273,10 @@ WS_FUNCTION void reduce_and_map(const Element* first, const Element* second, Ele
     }
   }
   read_groups();
+  if (at.has_edge(p)) {
+    store_element(result + at.edge_offset(p, kResult),
+                  map_term(own_groups, unpack(&edge[0], 0), unpack(&edge[1], 0)));
+  }
   Element* to = advanced(result + at.offset(p, kResult), at.rows * p.step_bytes[kResult]);
   ring.go_up([&](const Packed& a, const Packed& b) {
     float values[VECTOR];

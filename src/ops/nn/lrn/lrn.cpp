@@ -8,7 +8,8 @@ namespace warpsmith::nn {
 namespace {
 
 constexpr std::array<std::string_view, 2> kModeNames{"cross", "within"};
-constexpr std::int64_t kLargestSize = 16;  // A window is held in registers.
+constexpr std::int64_t kLargestSize = 16;     // A window is held in registers.
+constexpr std::int64_t kLargestRowsSize = 9;  // A window reaches no further than the next thread.
 
 // By way of the logarithm, whose error grows with the exponent.
 Bounded inverse_power(Bounded base, double beta) {
@@ -72,7 +73,9 @@ class LrnProblem final : public LayerProblem {
   Launch launch() const {
     const Axis axis = settings_.within_channel ? kW : kC, other = axis == kW ? kC : kW;
     // A thread's windows must fit in its registers, and a narrow thread needs more loads in flight.
-    const int widest = settings_.size > 9 ? 1 : is_backward() || settings_.size > 5 ? 2 : 4;
+    const bool holds_more =
+        is_backward() && (settings_.within_channel || dtype() == DataType::kFp32);
+    const int widest = settings_.size > 9 ? 1 : holds_more || settings_.size > 5 ? 2 : 4;
     const int vector = std::min(vector_along(*this, other), widest);
     // Going down rows, a thread also keeps sums for all that a window covers.
     const bool descends = settings_.within_channel && is_backward();
@@ -88,6 +91,64 @@ class LrnProblem final : public LayerProblem {
     tile[kH] = descends ? 16 : 1;
     const Grid grid = grid_of(*this, tensor(kX).shape, tile);
     Launch launch = launch_for(kernel_of(*this, "ops/nn/lrn/lrn.cu", "lrn"), grid.count);
+    add_settings(launch, grid, axis);
+    launch.kernel.defines.insert(launch.kernel.defines.end(),
+                                 {{"WITHIN", settings_.within_channel ? 1 : 0},
+                                  {"RUN", run},
+                                  {"ROWS", tile[kH]},
+                                  {"VECTOR", vector},
+                                  {"ALONG", along}});
+    return launch;
+  }
+
+  Refusal refuse_rows() const {
+    if (!settings_.within_channel || !is_backward()) {
+      return "takes only the backward pass within a channel";
+    }
+    if (settings_.size < 2 || settings_.size > kLargestRowsSize) {
+      return fmt::format("the size is {}; it must be from 2 to {}", settings_.size,
+                         kLargestRowsSize);
+    }
+    for (const Role role : {kX, kDy, kDx}) {
+      if (tensor(role).strides[kW] != 1) return "takes only tensors with contiguous rows";
+    }
+    const std::int64_t width = tensor(kX).shape[kW], widest = rows_run() * kLayerThreads;
+    if (width <= widest) return {};
+    return fmt::format("a row has {} elements; it must have at most {}", width, widest);
+  }
+
+  Launch rows_launch() const {
+    // A band starts with 2 * (size - 1) steps that write nothing, so it is as tall as leaves
+    // enough threads for a large device.
+    constexpr std::int64_t kEnoughThreads = 200'000, kFewestRows = 8;
+    const auto& shape = tensor(kX).shape;
+    const int run = rows_run();
+    const auto planes_threads =
+        static_cast<std::int64_t>(grid_of(*this, shape, {1, 1, 1, shape[kH], run}).count);
+    const std::int64_t bands =
+        std::min(ceil_div(kEnoughThreads, planes_threads), ceil_div(shape[kH], kFewestRows));
+    const std::int64_t band_rows = ceil_div(shape[kH], bands), runs = ceil_div(shape[kW], run);
+    Grid grid = grid_of(*this, shape, {1, 1, 1, band_rows, run});
+    grid.channels_innermost = 0;
+    const std::int64_t busy_threads = kLayerThreads / runs * runs;
+    Launch launch =
+        launch_for(kernel_of(*this, "ops/nn/lrn/rows.cu", "lrn_rows"),
+                   ceil_div(static_cast<std::int64_t>(grid.count), busy_threads) * kLayerThreads);
+    add_settings(launch, grid, kW);
+    launch.arguments.insert(launch.arguments.end(),
+                            {{"band_rows", Value(static_cast<u32>(band_rows))},
+                             {"busy_threads", Value(static_cast<u32>(busy_threads))}});
+    launch.kernel.defines.insert(
+        launch.kernel.defines.end(),
+        {{"RUN", run}, {"VECTOR", 1}, {"ALONG", std::min(vector_along(*this, kW), run)}});
+    return launch;
+  }
+
+ private:
+  int rows_run() const { return dtype() == DataType::kFp32 || settings_.size > 5 ? 4 : 8; }
+
+  // What both kernels take.
+  void add_settings(Launch& launch, const Grid& grid, Axis axis) const {
     launch.arguments = {{"x", buffer(kX)},
                         {"dy", buffer(is_backward() ? kDy : kX)},
                         {"result", buffer(result())},
@@ -99,17 +160,9 @@ class LrnProblem final : public LayerProblem {
                         {"k", Value(settings_.k)}};
     const bool is_mild = std::abs(settings_.beta) <= 1 && settings_.k >= 0x1p-100F;
     launch.kernel.defines.insert(launch.kernel.defines.end(),
-                                 {{"WITHIN", settings_.within_channel ? 1 : 0},
-                                  {"SIZE", settings_.size},
-                                  {"RUN", run},
-                                  {"ROWS", tile[kH]},
-                                  {"VECTOR", vector},
-                                  {"ALONG", along},
-                                  {"MILD", is_mild ? 1 : 0}});
-    return launch;
+                                 {{"SIZE", settings_.size}, {"MILD", is_mild ? 1 : 0}});
   }
 
- private:
   // Of each square in a window.
   double weight() const {
     return double{settings_.alpha} / settings_.size /
@@ -143,6 +196,8 @@ LayerPointer lrn_problem(const Lrn& settings, const Tensors& tensors, bool backw
 const Layer& lrn_layer() {
   static const OneLaunchSolver<LrnProblem> kSolver("portable_lrn", 1230,
                                                    {&LrnProblem::launch, 0.7});
+  static const OneLaunchSolver<LrnProblem> kRows(
+      "row_lrn", 1231, {&LrnProblem::rows_launch, 0.85, &LrnProblem::refuse_rows});
   static const Layer kLayer{"lrn",
                             "LRN",
                             {{'m', "mode", "within", "within a channel, or cross channels"},
@@ -152,7 +207,7 @@ const Layer& lrn_layer() {
                              {'K', "lrnK", "1", "Added before the power is taken"},
                              {'b', "back", "1", "Ignored: the backward pass needs nothing saved"}},
                             parse,
-                            {&kSolver}};
+                            {&kSolver, &kRows}};
   return kLayer;
 }
 

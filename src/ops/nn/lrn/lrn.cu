@@ -6,6 +6,7 @@
 // -DMILD=1 -DROWS=16 Example options: -DELEMENT=fp32 -DBACKWARD=0 -DWITHIN=0 -DSIZE=4 -DRUN=8
 // -DVECTOR=1 -DALONG=4 -DMILD=0 -DROWS=1
 #include "ops/nn/common/walk.h"
+#include "ops/nn/lrn/power.h"
 
 enum {
   kBefore = (SIZE - 1) / 2,
@@ -59,12 +60,6 @@ WS_FUNCTION void find_bases(const WS_GLOBAL Element* x, const Run* run, i32 row,
   }
 }
 
-// MILD says that beta is at most 1 in size and that no base is subnormal. The fast logarithm's
-// error is then as small as a rounding's.
-WS_FUNCTION float inverse_power(float base, float beta) {
-  return MILD ? fast_exp2(-beta * fast_log2(base)) : exp2f(-beta * log2f(base));
-}
-
 #if BACKWARD
 
 // For one row's windows: dy * y / x of the run's own, and for each of the run's columns the sum of
@@ -79,9 +74,7 @@ WS_FUNCTION void find_pulls(const WS_GLOBAL Element* x, const WS_GLOBAL Element*
     const int i = each / VECTOR, v = each % VECTOR;
     const float scaled = terms[i][v] * inverse_power(bases[i][v], run->beta);
     if (i >= kLead && i < kLead + RUN) direct[i - kLead][v] = scaled;
-    const float product = scaled * centres[i][v];
-    const float pull = MILD ? product * fast_reciprocal(bases[i][v]) : product / bases[i][v];
-    terms[i][v] = MILD || is_on(line, i - kLead) ? pull : 0.0f;
+    terms[i][v] = pull_of(scaled, centres[i][v], bases[i][v], is_on(line, i - kLead));
   }
   WS_UNROLL for (int each = 0; each < RUN * VECTOR; ++each) {
     const int i = each / VECTOR, v = each % VECTOR;
