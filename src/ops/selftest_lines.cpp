@@ -48,6 +48,8 @@ constexpr std::array kOtherLines{
     Line{"convbfp16 -n 2 -c 40 -H 9 -W 9 -k 24 -y 3 -x 3 -p 1 -q 1 -u 2 -v 2 -F 3 --alignment 2 "
          "--alpha 0.5 --beta 2"},
     Line{"conv -n 3 -c 40 -H 6 -W 10 -k 72 -y 1 -x 1 --tf32 1"},
+    Line{"conv -n 2 -c 70 -H 6 -W 10 -k 128 -y 3 -x 3 -p 1 -q 1 -F 4 --tf32 1"},
+    Line{"convbfp16 -n 3 -c 40 -H 7 -W 9 -k 60 -y 3 -x 5 -p 2 -q 2 -l 2 -F 4"},
     Line{"conv -n 3 -c 36 -H 9 -W 7 -k 50 -y 3 -x 3 -p 1 -q 0 --tf32 1"},
     Line{"conv -n 2 -c 24 -H 6 -W 10 -k 32 -y 1 -x 1 -p 1 -q 1 -F 1 --tf32 1 --add_bias 1 "
          "--residual 1 --activation relu"},

@@ -29,6 +29,7 @@ const Solver& hopper_igemm_solver();
 const Solver& hopper_igemm_repacked_solver();
 const Solver& hopper_patch_solver();
 const Solver& hopper_patch_wgrad_solver();
+const Solver& hopper_shifted_wgrad_solver();
 const Solver& hopper_wgrad_solver();
 const Solver& hopper_wgrad_gathered_solver();
 const Solver& hopper_wgrad_repacked_solver();
@@ -41,6 +42,7 @@ std::span<const Solver* const> all_solvers() {
       &hopper_igemm_repacked_solver(),
       &hopper_patch_solver(),
       &hopper_patch_wgrad_solver(),
+      &hopper_shifted_wgrad_solver(),
       &hopper_wgrad_solver(),
       &hopper_wgrad_gathered_solver(),
       &hopper_wgrad_repacked_solver(),

@@ -52,10 +52,14 @@ inline constexpr double kWgradClocksPerSum = 0.0768;
 inline constexpr double kPartialClocksPerSum = 0.177;
 inline constexpr double kScatterClocksPerSum =
     0.785;  // Into a filter that does not have its channels last.
+inline constexpr double kUncachedScatterPenalty = 3;  // L2 evicts sectors before they are whole.
 inline constexpr double kWgradUnitClocks = 1950;
 inline constexpr double kWgradPairUnitClocks = 1700;
 inline constexpr double kPatchWgradStretch = 0.913;
 inline constexpr double kPatchWgradStageClocks = 315;
+inline constexpr double kShiftedSetUpUs = 0.96;
+inline constexpr double kShiftedClocksPerPixel = 2.49;
+inline constexpr double kShiftedL2BytesPerClock = 51.5;
 
 // Copies.
 inline constexpr double kRepackUs = 1.82;

@@ -90,7 +90,11 @@ double WgradWork::estimate_us(const Config& config, double step_clocks) const {
   double ends = cost::kWgradFillClocks + sums * cost::kWgradClocksPerSum;
   if (partial) ends += sums / cluster * cost::kPartialClocksPerSum;
   if (cluster > 1) ends += cost::kClusterClocks + sums * cost::kClusterClocksPerSum;
-  if (!partial && scatters(spec)) ends += sums / cluster * cost::kScatterClocksPerSum;
+  if (!partial && scatters(spec)) {
+    const bool is_cached = view_of(spec, kW).bytes() <= device.l2_bytes;
+    ends += sums / cluster * cost::kScatterClocksPerSum *
+            (is_cached ? 1 : cost::kUncachedScatterPenalty);
+  }
 
   const auto waves =
       static_cast<double>(ceil_div(tiles * cluster * splits, usable_sms(device, cluster)));

@@ -108,7 +108,7 @@ template <class Columns, class Load, class AfterLastStep, class AfterLoads>
 WS_FUNCTION void multiply_fragments(Sums& sums, const Columns& columns, const Load& load,
                                     const AfterLastStep& after_last_step,
                                     const AfterLoads& after_loads) {
-  constexpr int kGroupSlices = SLABS * TILE_N > 192 ? 1 : kSlices / 2;
+  constexpr int kGroupSlices = SLABS * TILE_N > 192 || SLABS > 2 ? 1 : kSlices / 2;
   WS_UNROLL for (int first = 0; first < kSlices; first += kGroupSlices) {
     u32 fragments[kGroupSlices * SLABS][4];
     WS_UNROLL for (int i = 0; i < kGroupSlices * SLABS; ++i)

@@ -12,6 +12,7 @@ enum {
   kMaxPatchTaps = 64,
   kMaxPatchSegments = 32,
   kPatchBoxRows = 32,
+  kShiftedBoxLines = 32,
   kRepackDims = 5,
   kRepackRows = 128,  // By 128 bytes of channels: one block's share.
 };
@@ -103,6 +104,25 @@ typedef struct {
   u32 in[3];
   u32 plane_pixels;
 } WgradParams;
+
+// A tile has lines, each a channel under one row of the filter, by some taps along the width.
+typedef struct {
+  WgradResult result;
+  Divisor column_tiles;
+  Divisor tap_tiles;
+  Divisor line_tiles;
+  Divisor tap_lines;  // The channels of x in one group, padded to whole boxes.
+  Divisor taps_down;
+  Divisor plane_stages;
+  Divisor sizes[3];  // Of an image, in x and dy alike. A plane may hold many.
+  i32 lower[3];
+  i32 dilation[3];
+  u32 taps_across;
+  u32 lines;
+  u32 channels;
+  u32 plane_pixels;
+  i64 tap_strides[3];
+} ShiftedWgradParams;
 
 // A patch is a run of consecutive pixels of a grid laid over the source, with the channels of one
 // step. A tap reads it shifted by whole rows. Strided forward passes have a grid for each
