@@ -3,6 +3,7 @@
 
 import argparse
 import csv
+import hashlib
 import json
 import random
 import statistics
@@ -15,9 +16,11 @@ from typing import Any
 
 from records import RESULTS_DIR, Row, warpsmith_command
 
-SEED = 20261225
-# The cost models are fitted only to lines that come later in the draw than these.
-HELD_OUT = 100
+SEED = 20261226
+# Never fit to these. The cost models were fitted to at most 160 lines of MIOpen's lists, which were
+# not noted, so a sample this large holds 100 others. The 100 worst results bound theirs.
+SAMPLE = 280
+WORST = 100
 COLUMNS = ("problem", "pick", "estimate_us", "pick_us", "best", "best_us", "gpu")
 
 Measurement = dict[str, Any]
@@ -40,7 +43,8 @@ def compare(sweep: Sequence[Measurement]) -> Row:
     pick = min(sweep, key=lambda row: row["estimate_us"])
     best = min(verified, key=lambda row: row["time_us"])
     cells = (
-        pick["problem"],
+        # The lists are other people's, so the results name their lines and do not repeat them.
+        hashlib.sha256(pick["problem"].encode()).hexdigest()[:12],
         "{solver}:{config}".format_map(pick),
         pick["estimate_us"],
         pick["time_us"] if pick["verdict"] in ("ok", "unchecked") else "",
@@ -70,6 +74,7 @@ def _record(sweeps: Iterator[list[Measurement]], path: Path) -> None:
     rows = []
     for sweep in sweeps:
         rows.append(compare(sweep))
+        print(rows[-1]["problem"], sweep[0]["problem"], flush=True)
         with path.open("w", newline="") as file:
             writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
             writer.writeheader()
@@ -80,9 +85,11 @@ def summary(rows: Sequence[Row]) -> str:
     losses = sorted(float(row["pick_us"]) / float(row["best_us"]) for row in rows if row["pick_us"])
     if not losses:
         return "No problem has been timed."
+    worst = losses[-WORST:]
     return (
         f"{len(losses)} problems: the untuned pick takes {statistics.geometric_mean(losses):.3f} "
-        f"times the best in geometric mean, and {losses[-1]:.2f} times at worst; "
+        f"times the best in geometric mean, {statistics.geometric_mean(worst):.3f} over the worst "
+        f"{len(worst)}, and {losses[-1]:.2f} times at worst; "
         f"{len(rows) - len(losses)} more failed."
     )
 
@@ -96,7 +103,7 @@ def main() -> int:
     parser.add_argument("--list", action="store_true", help="print the sample's lines")
     arguments, sweep_options = parser.parse_known_args()
     try:
-        lines = draw(arguments.lists)[:HELD_OUT]
+        lines = draw(arguments.lists)[:SAMPLE]
     except (OSError, UnicodeError) as error:
         parser.error(f"the lists must be UTF-8 files: {error}")
     if arguments.list:

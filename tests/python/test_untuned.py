@@ -27,8 +27,13 @@ def test_the_pick_is_held_against_the_fastest_verified_config():
     rows = [slower, compare(others[1:]), wrong]
     assert summary(rows) == (
         "2 problems: the untuned pick takes 2.000 times the best in geometric mean, "
-        "and 4.00 times at worst; 1 more failed."
+        "2.000 over the worst 2, and 4.00 times at worst; 1 more failed."
     )
+
+
+def test_the_worst_hundred_are_summed_up_apart():
+    rows = [{"pick_us": str(time), "best_us": "1"} for time in [1, 4] * 100]
+    assert "2.000 times the best in geometric mean, 4.000 over the worst 100," in summary(rows)
 
 
 def test_a_sweep_with_no_times_is_refused():
