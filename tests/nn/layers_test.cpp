@@ -98,7 +98,7 @@ TEST(Layers, Lrn) {
 TEST(Layers, LrnByRows) {
   for (const char* line :
        {"lrnfp16 -n 3 -c 13 -H 21 -W 56 -N 5", "lrnbfp16 -n 1 -c 2 -H 3 -W 27 -N 9",
-        "lrnfp16 -n 2 -c 1 -H 17 -W 10 -N 2 -B 1.5", "lrn -n 1 -c 1 -H 2 -W 1024 -N 4"}) {
+        "lrnfp16 -n 2 -c 1 -H 17 -W 10 -N 2 -B 1.5", "lrn -n 1 -c 1 -H 37 -W 128 -N 4"}) {
     const auto problem = parse_problems(fmt::format("{} -A 0.5 -F 2", line))[0];
     verify_all(*problem, device().info(), "row_lrn");
   }

@@ -112,35 +112,31 @@ class LrnProblem final : public LayerProblem {
     for (const Role role : {kX, kDy, kDx}) {
       if (tensor(role).strides[kW] != 1) return "takes only tensors with contiguous rows";
     }
-    const std::int64_t width = tensor(kX).shape[kW], widest = rows_run() * kLayerThreads;
+    constexpr std::int64_t kFewestBands = 8;  // Of a block, which computes two more than it writes.
+    const std::int64_t width = tensor(kX).shape[kW];
+    const std::int64_t widest = rows_run() * kLayerThreads / kFewestBands;
     if (width <= widest) return {};
     return fmt::format("a row has {} elements; it must have at most {}", width, widest);
   }
 
   Launch rows_launch() const {
-    // A band starts with 2 * (size - 1) steps that write nothing, so it is as tall as leaves
-    // enough threads for a large device.
-    constexpr std::int64_t kEnoughThreads = 200'000, kFewestRows = 8;
+    constexpr int kRows = 4;
     const auto& shape = tensor(kX).shape;
     const int run = rows_run();
-    const auto planes_threads =
-        static_cast<std::int64_t>(grid_of(*this, shape, {1, 1, 1, shape[kH], run}).count);
-    const std::int64_t bands =
-        std::min(ceil_div(kEnoughThreads, planes_threads), ceil_div(shape[kH], kFewestRows));
-    const std::int64_t band_rows = ceil_div(shape[kH], bands), runs = ceil_div(shape[kW], run);
-    Grid grid = grid_of(*this, shape, {1, 1, 1, band_rows, run});
+    Grid grid = grid_of(*this, shape, {1, 1, 1, kRows, run});
     grid.channels_innermost = 0;
-    const std::int64_t busy_threads = kLayerThreads / runs * runs;
+    const std::int64_t band_threads = ceil_div(shape[kW], run);
+    const std::int64_t written = (kLayerThreads / band_threads - 2) * band_threads;
     Launch launch =
         launch_for(kernel_of(*this, "ops/nn/lrn/rows.cu", "lrn_rows"),
-                   ceil_div(static_cast<std::int64_t>(grid.count), busy_threads) * kLayerThreads);
+                   ceil_div(static_cast<std::int64_t>(grid.count), written) * kLayerThreads);
     add_settings(launch, grid, kW);
-    launch.arguments.insert(launch.arguments.end(),
-                            {{"band_rows", Value(static_cast<u32>(band_rows))},
-                             {"busy_threads", Value(static_cast<u32>(busy_threads))}});
-    launch.kernel.defines.insert(
-        launch.kernel.defines.end(),
-        {{"RUN", run}, {"VECTOR", 1}, {"ALONG", std::min(vector_along(*this, kW), run)}});
+    launch.arguments.push_back({"written_threads", Value(static_cast<u32>(written))});
+    launch.kernel.defines.insert(launch.kernel.defines.end(),
+                                 {{"ROWS", kRows},
+                                  {"RUN", run},
+                                  {"VECTOR", 1},
+                                  {"ALONG", std::min(vector_along(*this, kW), run)}});
     return launch;
   }
 

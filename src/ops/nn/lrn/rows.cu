@@ -1,32 +1,33 @@
-// The backward pass within a channel, where rows are contiguous. A block holds whole rows, of
-// several bands of the tensor. A thread goes down RUN columns of one band: it sums down its own
-// columns, and gets its neighbours' sums through shared memory, so no window is computed twice.
-// Example options: -DELEMENT=fp16 -DBACKWARD=1 -DSIZE=5 -DRUN=8 -DVECTOR=1 -DALONG=8 -DMILD=1
+// The backward pass within a channel, where rows are contiguous. A thread takes ROWS by RUN
+// elements, and a block takes consecutive bands of ROWS whole rows, so it reads memory in one
+// piece. Threads pass their borders through shared memory, and only a block's first and last band,
+// which it does not write, are computed twice. Example options: -DELEMENT=fp16 -DBACKWARD=1
+// -DSIZE=5 -DROWS=4 -DRUN=8 -DVECTOR=1 -DALONG=8
+//   -DMILD=1
 #include "ops/nn/common/walk.h"
 #include "ops/nn/lrn/power.h"
 
 enum {
   kBefore = (SIZE - 1) / 2,
-  kAfter = SIZE / 2,  // At most RUN.
-  kVectors = RUN / ALONG,
-  kBorder = (SIZE - 1) * kLayerThreads
+  kAfter = SIZE / 2,  // At most ROWS, which is at most RUN.
+  kVectors = RUN / ALONG
 };
 
 typedef struct {
   const Grid* grid;
   Place start;
   u32 width, height;  // Of a plane; 0 for a thread with no work.
-} Run;
+} Tile;
 
 typedef struct {
   Packed vectors[kVectors];
 } Row;
 
-// `row` counts from the band's first.
-WS_FUNCTION Line line_of(const Run* run, int tensor, i32 row) {
+// `row` counts from the tile's first.
+WS_FUNCTION Line line_of(const Tile* tile, int tensor, i32 row) {
   const Line line = {
-      offset_in(run->grid, tensor, run->start) + row * (Offset)run->grid->strides[tensor][3], 1,
-      (u32)run->start.w, (u32)run->start.h + row < run->height ? run->width : 0, ALONG};
+      offset_in(tile->grid, tensor, tile->start) + row * (Offset)tile->grid->strides[tensor][3], 1,
+      (u32)tile->start.w, (u32)tile->start.h + row < tile->height ? tile->width : 0, ALONG};
   return line;
 }
 
@@ -43,82 +44,130 @@ WS_FUNCTION float element_of(const Row* row, int i) {
   return unpack(&row->vectors[i / ALONG], i % ALONG);
 }
 
-// Adds a row's term to each of the SIZE sums that it belongs to, and returns the one that it ends.
-WS_FUNCTION float sum_down(float* unfinished, float term) {
-  const float finished = unfinished[0] + term;
-  WS_UNROLL for (int j = 0; j + 2 < SIZE; ++j) unfinished[j] = unfinished[j + 1] + term;
-  unfinished[SIZE - 2] = term;
-  return finished;
+// The windows that start at terms[0] and terms[1], which share all but one term each.
+WS_FUNCTION void sum_two_windows(const float* terms, float* first, float* second) {
+  float shared = terms[1];
+  WS_UNROLL for (int j = 2; j < SIZE; ++j) shared += terms[j];
+  *first = terms[0] + shared;
+  *second = shared + terms[SIZE];
 }
 
-// Replaces each value by the sum of SIZE neighbours, `left` of them to its left. The whole block
-// calls it, and passes another barrier before it uses `border` again.
-WS_FUNCTION void sum_across(float* values, int left, const Run* run, WS_SHARED float* border) {
-  WS_SHARED float* own = border + thread_id();
-  WS_UNROLL for (int j = 0; j < SIZE - 1; ++j) {
-    own[j * kLayerThreads] = values[j < left ? RUN - left + j : j - left];
-  }
-  block_barrier();
-  float wide[RUN + SIZE - 1];
-  WS_UNROLL for (int i = 0; i < RUN + SIZE - 1; ++i) {
-    if (i < left) {
-      wide[i] = run->start.w > 0 ? own[i * kLayerThreads - 1] : 0.0f;
-    } else if (i < left + RUN) {
-      wide[i] = values[i - left];
-    } else {
-      wide[i] = (u32)run->start.w + RUN < run->width ? own[(i - RUN) * kLayerThreads + 1] : 0.0f;
+// Replaces each value by the sum of SIZE neighbours, `left` of them to its left. `border` is the
+// thread's own place in shared memory. The whole block calls this.
+WS_FUNCTION void sum_across(float (*values)[RUN], int left, const Tile* tile,
+                            WS_SHARED float* border) {
+  WS_UNROLL for (int row = 0; row < ROWS; ++row) {
+    WS_UNROLL for (int j = 0; j < SIZE - 1; ++j) {
+      border[(j * ROWS + row) * kLayerThreads] = values[row][j < left ? RUN - left + j : j - left];
     }
   }
-  // Two neighbouring windows share all but one term each.
-  WS_UNROLL for (int i = 0; i < RUN; i += 2) {
-    float shared = wide[i + 1];
-    WS_UNROLL for (int j = 2; j < SIZE; ++j) shared += wide[i + j];
-    values[i] = wide[i] + shared;
-    values[i + 1] = shared + wide[i + SIZE];
+  block_barrier();
+  const bool has_left = tile->start.w > 0, has_right = (u32)tile->start.w + RUN < tile->width;
+  WS_UNROLL for (int row = 0; row < ROWS; ++row) {
+    float terms[RUN + SIZE - 1];
+    WS_UNROLL for (int i = 0; i < RUN + SIZE - 1; ++i) {
+      if (i < left) {
+        terms[i] = has_left ? border[(i * ROWS + row) * kLayerThreads - 1] : 0.0f;
+      } else if (i < left + RUN) {
+        terms[i] = values[row][i - left];
+      } else {
+        terms[i] = has_right ? border[((i - RUN) * ROWS + row) * kLayerThreads + 1] : 0.0f;
+      }
+    }
+    WS_UNROLL for (int i = 0; i < RUN; i += 2) {
+      sum_two_windows(terms + i, &values[row][i], &values[row][i + 1]);
+    }
   }
 }
 
+// The same down the columns, with kAfter of the neighbours above.
+WS_FUNCTION void sum_down(float (*values)[RUN], WS_SHARED float* border, u32 band_threads,
+                          bool has_above, bool has_below) {
+  WS_UNROLL for (int i = 0; i < RUN; ++i) {
+    WS_UNROLL for (int j = 0; j < SIZE - 1; ++j) {
+      border[(j * RUN + i) * kLayerThreads] =
+          values[j < kAfter ? ROWS - kAfter + j : j - kAfter][i];
+    }
+  }
+  block_barrier();
+  const WS_SHARED float* above = has_above ? border - band_threads : border;
+  const WS_SHARED float* below = has_below ? border + band_threads : border;
+  WS_UNROLL for (int i = 0; i < RUN; ++i) {
+    float terms[ROWS + SIZE - 1];
+    WS_UNROLL for (int j = 0; j < ROWS + SIZE - 1; ++j) {
+      if (j < kAfter) {
+        terms[j] = has_above ? above[(j * RUN + i) * kLayerThreads] : 0.0f;
+      } else if (j < kAfter + ROWS) {
+        terms[j] = values[j - kAfter][i];
+      } else {
+        terms[j] = has_below ? below[((j - ROWS) * RUN + i) * kLayerThreads] : 0.0f;
+      }
+    }
+    WS_UNROLL for (int row = 0; row < ROWS; row += 2) {
+      sum_two_windows(terms + row, &values[row][i], &values[row + 1][i]);
+    }
+  }
+}
+
+// `written_threads` are those of all a block's bands but two.
 WS_KERNEL(kLayerThreads, 2)
 lrn_rows(const WS_GLOBAL Element* WS_RESTRICT x, const WS_GLOBAL Element* WS_RESTRICT dy,
          WS_GLOBAL Element* WS_RESTRICT dx, const Grid grid, u32 width, u32 height, float weight,
-         float beta, float k, u32 band_rows, u32 busy_threads) {
-  WS_SHARED_ARRAY float borders[2 * kBorder];
-  const Index number = (Index)block_x() * busy_threads + thread_id();
-  const bool is_busy = thread_id() < busy_threads && number < (Index)grid.count;
-  Run run = {&grid, place_in(&grid, is_busy ? number : 0), is_busy ? width : 0, height};
-  run.start.w *= RUN;
-  run.start.h *= band_rows;
+         float beta, float k, u32 written_threads) {
+  WS_SHARED_ARRAY float borders[(SIZE - 1) * RUN * kLayerThreads];
+  WS_SHARED float* border = borders + thread_id();
+  const u32 band_threads = grid.sizes[4].value;
+  // The first block's first band wraps around, and so has no work.
+  const Index number = (Index)block_x() * written_threads + thread_id() - band_threads;
+  const bool is_busy =
+      thread_id() < written_threads + 2 * band_threads && number < (Index)grid.count;
+  const bool writes = is_busy && thread_id() - band_threads < written_threads;
+  Tile tile = {&grid, place_in(&grid, is_busy ? number : 0), is_busy ? width : 0, height};
+  tile.start.w *= RUN;
+  tile.start.h *= ROWS;
 
-  float squares[RUN][SIZE - 1] = {{0.0f}}, pulls[RUN][SIZE - 1] = {{0.0f}};
-  float direct[RUN][kBefore + 1] = {{0.0f}};
-  // Each step ends the windows kBefore rows below `row`, and so the results of `row`.
-  const i32 first_row = 2 * (1 - SIZE);
-  Row next_x = load_row(x, line_of(&run, kOfX, first_row + SIZE - 1));
-  Row next_dy = load_row(dy, line_of(&run, kOfDy, first_row + kBefore));
-  _Pragma("unroll 1") for (i32 row = first_row; row < (i32)band_rows; ++row) {
-    const Row lowest = next_x, gradients = next_dy;
-    next_x = load_row(x, line_of(&run, kOfX, row + SIZE));
-    next_dy = load_row(dy, line_of(&run, kOfDy, row + kBefore + 1));
-    float sums[RUN];
-    WS_UNROLL for (int i = 0; i < RUN; ++i) {
-      sums[i] = sum_down(squares[i], element_of(&lowest, i) * element_of(&lowest, i));
+  Row inputs[ROWS + SIZE - 1], gradients[ROWS];
+  WS_UNROLL for (int j = 0; j < ROWS + SIZE - 1; ++j) {
+    inputs[j] = load_row(x, line_of(&tile, kOfX, j - kBefore));
+  }
+  WS_UNROLL for (int row = 0; row < ROWS; ++row) {
+    gradients[row] = load_row(dy, line_of(&tile, kOfDy, row));
+  }
+
+  // They are sums of squares first, and then each window's pull on its elements.
+  float sums[ROWS][RUN], direct[ROWS][RUN];
+  WS_UNROLL for (int i = 0; i < RUN; ++i) {
+    float squares[ROWS + SIZE - 1];
+    WS_UNROLL for (int j = 0; j < ROWS + SIZE - 1; ++j) {
+      squares[j] = element_of(&inputs[j], i) * element_of(&inputs[j], i);
     }
-    const Line middle = line_of(&run, kOfX, row + kBefore);
-    const Row centres = load_row(x, middle);
-    sum_across(sums, kBefore, &run, borders);
-    WS_UNROLL for (int i = 0; i < RUN; ++i) {
-      const float base = multiply_add(weight, sums[i], k);
-      WS_UNROLL for (int j = 0; j < kBefore; ++j) direct[i][j] = direct[i][j + 1];
-      direct[i][kBefore] = element_of(&gradients, i) * inverse_power(base, beta);
-      sums[i] = sum_down(
-          pulls[i], pull_of(direct[i][kBefore], element_of(&centres, i), base, is_on(middle, i)));
+    WS_UNROLL for (int row = 0; row < ROWS; row += 2) {
+      sum_two_windows(squares + row, &sums[row][i], &sums[row + 1][i]);
     }
-    const Row inputs = load_row(x, line_of(&run, kOfX, row));
-    sum_across(sums, kAfter, &run, borders + kBorder);
+  }
+  sum_across(sums, kBefore, &tile, border);
+  WS_UNROLL for (int row = 0; row < ROWS; ++row) {
+    const Line line = line_of(&tile, kOfX, row);
+    WS_UNROLL for (int i = 0; i < RUN; ++i) {
+      const float base = multiply_add(weight, sums[row][i], k);
+      direct[row][i] = element_of(&gradients[row], i) * inverse_power(base, beta);
+      sums[row][i] =
+          pull_of(direct[row][i], element_of(&inputs[kBefore + row], i), base, is_on(line, i));
+    }
+  }
+  block_barrier();
+  sum_down(sums, border, band_threads, writes && tile.start.h > 0,
+           writes && (u32)tile.start.h + ROWS < height);
+  block_barrier();
+  sum_across(sums, kAfter, &tile, border);
+
+  if (!writes) return;
+  WS_UNROLL for (int row = 0; row < ROWS; ++row) {
     float results[RUN][VECTOR];
     WS_UNROLL for (int i = 0; i < RUN; ++i) {
-      results[i][0] = direct[i][0] - 2.0f * weight * beta * element_of(&inputs, i) * sums[i];
+      const float input = element_of(&inputs[kBefore + row], i);
+      results[i][0] = direct[row][i] - 2.0f * weight * beta * input * sums[row][i];
     }
-    if (row >= 0) store_line(dx, line_of(&run, kOfDx, row), RUN, results);
+    store_line(dx, line_of(&tile, kOfDx, row), RUN, results);
   }
 }
