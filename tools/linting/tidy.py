@@ -86,7 +86,8 @@ def _host_flags() -> dict[Path, tuple[str, ...]]:
 def units_of(path: Path) -> list[Unit]:
     """Headers have none: they are checked through the files that include them."""
     if path.suffix == ".cpp":
-        if path.parent.name in _NEED_NVIDIA_HEADERS and path not in _host_flags():
+        folders_above = path.relative_to(ROOT).parent.parts
+        if set(folders_above) & set(_NEED_NVIDIA_HEADERS) and path not in _host_flags():
             return []
         # The fuzz targets and the like are not in the default build.
         folders = (f"-I{ROOT / name}" for name in ("include", "src", "tests"))

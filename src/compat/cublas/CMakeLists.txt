@@ -2,10 +2,11 @@ add_library(cublas_headers INTERFACE)
 target_include_directories(cublas_headers SYSTEM INTERFACE ${CUBLAS_HEADERS} ${CUDA_RUNTIME_HEADERS})
 target_link_libraries(cublas_headers INTERFACE warpsmith_runtime)
 
-add_library(cublas_common OBJECT arguments.cpp copies.cpp exports.cpp handle.cpp products.cpp
-                                 vectors.cpp)
+set(exports exports/copies.cpp exports/gemm.cpp exports/gemv.cpp exports/vectors.cpp)
+add_library(cublas_common OBJECT arguments.cpp copies.cpp handle.cpp products.cpp vectors.cpp
+                                 ${exports})
 # The same functions with 64-bit sizes.
-add_library(cublas_wide OBJECT exports.cpp)
+add_library(cublas_wide OBJECT ${exports})
 target_compile_definitions(cublas_wide PRIVATE CUBLAS_WIDE_SIZES)
 target_link_libraries(cublas_common PUBLIC cublas_headers)
 target_link_libraries(cublas_wide PUBLIC cublas_headers)

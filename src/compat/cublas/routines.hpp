@@ -1,4 +1,4 @@
-// Each family of cuBLAS's functions in its most general form. exports.cpp gives them their names.
+// Each family of cuBLAS's functions in its most general form. exports/ gives them their names.
 #pragma once
 
 #include "compat/cublas/arguments.hpp"

@@ -1,0 +1,21 @@
+// For the functions that take sizes. Each file here is compiled twice, since each function has a
+// twin for 64-bit ones.
+#pragma once
+
+#include "compat/cublas/routines.hpp"
+
+#ifdef CUBLAS_WIDE_SIZES
+#define SIZED(name) name##_64
+using Int = std::int64_t;
+#else
+#define SIZED(name) name
+using Int = int;
+#endif
+
+namespace warpsmith::cublas {
+
+inline constexpr DataType kFp16 = DataType::kFp16;
+inline constexpr DataType kBf16 = DataType::kBf16;
+inline constexpr DataType kFp32 = DataType::kFp32;
+
+}  // namespace warpsmith::cublas
