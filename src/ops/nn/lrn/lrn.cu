@@ -3,8 +3,9 @@
 // elements along that axis, or VECTOR along the other of the two. Backward WITHIN, a thread takes
 // ROWS rows.
 // Example options: -DELEMENT=fp16 -DBACKWARD=1 -DWITHIN=1 -DSIZE=5 -DRUN=8 -DVECTOR=2 -DALONG=1
-// -DMILD=1 -DROWS=16 Example options: -DELEMENT=fp32 -DBACKWARD=0 -DWITHIN=0 -DSIZE=4 -DRUN=8
-// -DVECTOR=1 -DALONG=4 -DMILD=0 -DROWS=1
+//   -DMILD=1 -DROWS=16
+// Example options: -DELEMENT=fp32 -DBACKWARD=0 -DWITHIN=0 -DSIZE=4 -DRUN=8 -DVECTOR=1 -DALONG=4
+//   -DMILD=0 -DROWS=1
 #include "ops/nn/common/walk.h"
 #include "ops/nn/lrn/power.h"
 

@@ -1,8 +1,8 @@
 // The backward pass within a channel, where rows are contiguous. A thread takes ROWS by RUN
 // elements, and a block takes consecutive bands of ROWS whole rows, so it reads memory in one
 // piece. Threads pass their borders through shared memory, and only a block's first and last band,
-// which it does not write, are computed twice. Example options: -DELEMENT=fp16 -DBACKWARD=1
-// -DSIZE=5 -DROWS=4 -DRUN=8 -DVECTOR=1 -DALONG=8
+// which it does not write, are computed twice.
+// Example options: -DELEMENT=fp16 -DBACKWARD=1 -DSIZE=5 -DROWS=4 -DRUN=8 -DVECTOR=1 -DALONG=8
 //   -DMILD=1
 #include "ops/nn/common/walk.h"
 #include "ops/nn/lrn/power.h"
