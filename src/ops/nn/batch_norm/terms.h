@@ -3,7 +3,6 @@
 #ifndef WARPSMITH_OPS_NN_BATCH_NORM_TERMS_H
 #define WARPSMITH_OPS_NN_BATCH_NORM_TERMS_H
 
-#include "kernel/prefetch.h"
 #include "ops/nn/common/math.h"
 #include "ops/nn/groups/params.h"
 
@@ -98,12 +97,14 @@ WS_FUNCTION void conclude(const Context* context, Group* group, Summary s) {
   }
 }
 
+#if defined(__CUDA_ARCH__)
 // So that recording need not wait for a trip to memory.
 WS_FUNCTION void prepare_record(const Context* context, i64 at) {
   if (BACKWARD || context->momentum == 0.0f) return;
-  prefetch_line(context->of[kRunningMean] + at);
-  prefetch_line(context->of[kRunningVariance] + at);
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(context->of[kRunningMean] + at));
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(context->of[kRunningVariance] + at));
 }
+#endif
 
 WS_FUNCTION void record(const Context* context, Summary s, i64 at) {
   if (BACKWARD) {

@@ -11,8 +11,7 @@ Refusal SlabSolver::refuse(const GroupProblem& problem, const DeviceInfo& device
   const std::optional<Matrices> matrices = matrices_of(problem);
   if (!matrices) {
     return "takes only tensors of one layout that are long runs, or rows of whole 16-byte vectors, "
-           "with fewer "
-           "than 2^30 rows, elements in a row, and groups";
+           "with fewer than 2^30 rows, elements in a row, and groups";
   }
   if (method_ == Method::kCluster && !matrices->reduces) return "the problem has only one pass";
   if (promising_cuts(*matrices, method_, device).empty()) {

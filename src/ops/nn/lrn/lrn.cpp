@@ -92,12 +92,9 @@ class LrnProblem final : public LayerProblem {
     const Grid grid = grid_of(*this, tensor(kX).shape, tile);
     Launch launch = launch_for(kernel_of(*this, "ops/nn/lrn/lrn.cu", "lrn"), grid.count);
     add_settings(launch, grid, axis);
-    launch.kernel.defines.insert(launch.kernel.defines.end(),
-                                 {{"WITHIN", settings_.within_channel ? 1 : 0},
-                                  {"RUN", run},
-                                  {"ROWS", tile[kH]},
-                                  {"VECTOR", vector},
-                                  {"ALONG", along}});
+    launch.kernel.defines.insert(
+        launch.kernel.defines.end(),
+        {{"RUN", run}, {"ROWS", tile[kH]}, {"VECTOR", vector}, {"ALONG", along}});
     return launch;
   }
 
@@ -156,7 +153,9 @@ class LrnProblem final : public LayerProblem {
                         {"k", Value(settings_.k)}};
     const bool is_mild = std::abs(settings_.beta) <= 1 && settings_.k >= 0x1p-100F;
     launch.kernel.defines.insert(launch.kernel.defines.end(),
-                                 {{"SIZE", settings_.size}, {"MILD", is_mild ? 1 : 0}});
+                                 {{"WITHIN", settings_.within_channel ? 1 : 0},
+                                  {"SIZE", settings_.size},
+                                  {"MILD", is_mild ? 1 : 0}});
   }
 
   // Of each square in a window.

@@ -6,38 +6,16 @@
 //   -DMILD=1 -DROWS=16
 // Example options: -DELEMENT=fp32 -DBACKWARD=0 -DWITHIN=0 -DSIZE=4 -DRUN=8 -DVECTOR=1 -DALONG=4
 //   -DMILD=0 -DROWS=1
-#include "ops/nn/common/walk.h"
-#include "ops/nn/lrn/power.h"
+#include "ops/nn/lrn/window.h"
 
 enum {
-  kBefore = (SIZE - 1) / 2,
-  kAfter = SIZE / 2,
   kRowsBefore = WITHIN ? kBefore : 0,
   kRowsAfter = WITHIN ? kAfter : 0,
   // Backward, every window that covers one of the run counts.
   kLead = BACKWARD ? kAfter : 0,
   kWindows = BACKWARD ? RUN + SIZE - 1 : RUN,
-  kInputs = kWindows + SIZE - 1,
-  kAxis = WITHIN ? 4 : 1
+  kInputs = kWindows + SIZE - 1
 };
-
-typedef struct {
-  const Grid* grid;
-  Place start;
-  u32 length;  // Of the axis.
-  u32 height;
-  float weight, beta, k;
-} Run;
-
-// `row` counts from the run's.
-WS_FUNCTION Line line_of(const Run* run, int tensor, i32 row) {
-  const bool is_inside = !WITHIN || (u32)run->start.h + row < run->height;
-  const i64* strides = run->grid->strides[tensor];
-  const Line line = {offset_in(run->grid, tensor, run->start) + row * (Offset)strides[3],
-                     (Offset)strides[kAxis], (u32)(WITHIN ? run->start.w : run->start.c),
-                     is_inside ? run->length : 0, ALONG};
-  return line;
-}
 
 // For the windows of one row: the elements that they belong to, and k + weight * their squares.
 WS_FUNCTION void find_bases(const WS_GLOBAL Element* x, const Run* run, i32 row,

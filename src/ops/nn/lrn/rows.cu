@@ -1,35 +1,16 @@
 // The backward pass within a channel, where rows are contiguous. A thread takes ROWS by RUN
 // elements, and a block takes consecutive bands of ROWS whole rows, so it reads memory in one
 // piece. Threads pass their borders through shared memory, and only a block's first and last band,
-// which it does not write, are computed twice.
+// which it does not write, are computed twice. kAfter is at most ROWS, which is at most RUN.
 // Example options: -DELEMENT=fp16 -DBACKWARD=1 -DSIZE=5 -DROWS=4 -DRUN=8 -DVECTOR=1 -DALONG=8
-//   -DMILD=1
-#include "ops/nn/common/walk.h"
-#include "ops/nn/lrn/power.h"
+//   -DMILD=1 -DWITHIN=1
+#include "ops/nn/lrn/window.h"
 
-enum {
-  kBefore = (SIZE - 1) / 2,
-  kAfter = SIZE / 2,  // At most ROWS, which is at most RUN.
-  kVectors = RUN / ALONG
-};
-
-typedef struct {
-  const Grid* grid;
-  Place start;
-  u32 width, height;  // Of a plane; 0 for a thread with no work.
-} Tile;
+enum { kVectors = RUN / ALONG };
 
 typedef struct {
   Packed vectors[kVectors];
 } Row;
-
-// `row` counts from the tile's first.
-WS_FUNCTION Line line_of(const Tile* tile, int tensor, i32 row) {
-  const Line line = {
-      offset_in(tile->grid, tensor, tile->start) + row * (Offset)tile->grid->strides[tensor][3], 1,
-      (u32)tile->start.w, (u32)tile->start.h + row < tile->height ? tile->width : 0, ALONG};
-  return line;
-}
 
 WS_FUNCTION Row load_row(const WS_GLOBAL Element* data, Line line) {
   Row row;
@@ -54,7 +35,7 @@ WS_FUNCTION void sum_two_windows(const float* terms, float* first, float* second
 
 // Replaces each value by the sum of SIZE neighbours, `left` of them to its left. `border` is the
 // thread's own place in shared memory. The whole block calls this.
-WS_FUNCTION void sum_across(float (*values)[RUN], int left, const Tile* tile,
+WS_FUNCTION void sum_across(float (*values)[RUN], int left, const Run* tile,
                             WS_SHARED float* border) {
   WS_UNROLL for (int row = 0; row < ROWS; ++row) {
     WS_UNROLL for (int j = 0; j < SIZE - 1; ++j) {
@@ -62,7 +43,7 @@ WS_FUNCTION void sum_across(float (*values)[RUN], int left, const Tile* tile,
     }
   }
   block_barrier();
-  const bool has_left = tile->start.w > 0, has_right = (u32)tile->start.w + RUN < tile->width;
+  const bool has_left = tile->start.w > 0, has_right = (u32)tile->start.w + RUN < tile->length;
   WS_UNROLL for (int row = 0; row < ROWS; ++row) {
     float terms[RUN + SIZE - 1];
     WS_UNROLL for (int i = 0; i < RUN + SIZE - 1; ++i) {
@@ -122,7 +103,8 @@ lrn_rows(const WS_GLOBAL Element* WS_RESTRICT x, const WS_GLOBAL Element* WS_RES
   const bool is_busy =
       thread_id() < written_threads + 2 * band_threads && number < (Index)grid.count;
   const bool writes = is_busy && thread_id() - band_threads < written_threads;
-  Tile tile = {&grid, place_in(&grid, is_busy ? number : 0), is_busy ? width : 0, height};
+  Run tile = {
+      &grid, place_in(&grid, is_busy ? number : 0), is_busy ? width : 0, height, weight, beta, k};
   tile.start.w *= RUN;
   tile.start.h *= ROWS;
 

@@ -162,11 +162,12 @@ class ShiftedWgrad {
         .lines = static_cast<u32>(lines_),
         .channels = static_cast<u32>(spec_.c),
         .plane_pixels = static_cast<u32>(dy_.pixels())};
+    const Strides result = work.result_strides(config);
     for (int i = 0; i < 3; ++i) {
       params.sizes[i] = make_divisor(spec_.axes[i].in);
       params.lower[i] = static_cast<i32>(-spec_.axes[i].pad);
       params.dilation[i] = static_cast<i32>(spec_.axes[i].dilation);
-      params.tap_strides[i] = work.result_strides(config).spatial[i];
+      params.tap_strides[i] = result.spatial[i];
     }
     return params;
   }
