@@ -28,27 +28,55 @@ bool fits_described_gpu(const Solver& solver, const Problem& problem, const Devi
                              });
 }
 
+// Why a config that its solver accepts may not be used.
+Refusal config_objection(const Solver& solver, const Config& config, const Problem& problem,
+                         const DeviceInfo& device, const SolverFilter& filter,
+                         std::int64_t workspace_limit) {
+  if (const Refusal objection = filter.objection(solver, config)) {
+    return "every config that it lists for this problem is " + *objection;
+  }
+  if (workspace_limit != PlanOptions().workspace_limit &&
+      padded_workspace_bytes(solver.recipe(problem, device, config)) > workspace_limit) {
+    return fmt::format("it needs more workspace than the limit of {} bytes", workspace_limit);
+  }
+  if (!fits_described_gpu(solver, problem, device, config)) {
+    return fmt::format("its blocks are too large for an SM of {}", device.model);
+  }
+  return {};
+}
+
+// Those that the solver lists, and any other that it accepts and `requested` spells out in full.
+std::vector<Config> offered_configs(const Solver& solver, const Problem& problem,
+                                    const DeviceInfo& device, const std::string& requested) {
+  std::vector<Config> configs = solver.configs(problem, device);
+  if (requested.find('=') == std::string::npos) return configs;
+  std::vector<const Solver*> known = all_solvers();
+  known.insert(known.begin(), problem.solvers().begin(), problem.solvers().end());
+  for (Selector& selector : parse_selectors(requested, "the requested solution", known)) {
+    if (selector.solver == &solver && std::ranges::count(configs, selector.fields) == 0 &&
+        solver.accepts(problem, device, selector.fields)) {
+      configs.push_back(std::move(selector.fields));
+    }
+  }
+  return configs;
+}
+
 // Adds the solver's allowed configs, or says why it has none.
 Refusal add_candidates(const Solver& solver, const Problem& problem, const DeviceInfo& device,
-                       const SolverFilter& filter, std::int64_t workspace_limit,
+                       const SolverFilter& filter, const PlanOptions& options,
                        std::vector<Candidate>& candidates) {
   if (Refusal objection = filter.objection(solver)) return objection;
   if (Refusal refusal = solver.refusal(problem, device)) return refusal;
   const std::size_t before = candidates.size();
-  const bool is_limited = workspace_limit != PlanOptions().workspace_limit;
   Refusal reason;
-  for (Config& config : solver.configs(problem, device)) {
-    if (const Refusal objection = filter.objection(solver, config)) {
-      if (!reason) reason = "every config that it lists for this problem is " + *objection;
-    } else if (is_limited &&
-               padded_workspace_bytes(solver.recipe(problem, device, config)) > workspace_limit) {
-      reason = fmt::format("it needs more workspace than the limit of {} bytes", workspace_limit);
-    } else if (!fits_described_gpu(solver, problem, device, config)) {
-      reason = fmt::format("its blocks are too large for an SM of {}", device.model);
-    } else {
-      const double estimate_us = solver.estimate_us(problem, device, config);
-      candidates.push_back({&solver, std::move(config), estimate_us});
+  for (Config& config : offered_configs(solver, problem, device, options.solver)) {
+    if (Refusal objection =
+            config_objection(solver, config, problem, device, filter, options.workspace_limit)) {
+      if (!reason || !filter.objection(solver, config)) reason = std::move(objection);
+      continue;
     }
+    const double estimate_us = solver.estimate_us(problem, device, config);
+    candidates.push_back({&solver, std::move(config), estimate_us});
   }
   return candidates.size() > before ? std::nullopt : reason;
 }
@@ -64,7 +92,7 @@ std::vector<Candidate> allowed_candidates(const Problem& problem, const DeviceIn
   std::string reasons;
   for (const Solver* solver : problem.solvers()) {
     const Refusal reason =
-        add_candidates(*solver, problem, device, filter, options.plan.workspace_limit, candidates);
+        add_candidates(*solver, problem, device, filter, options.plan, candidates);
     if (reason) reasons += fmt::format("\n  {}: {}", solver->identity().name, *reason);
   }
   if (candidates.empty()) throw bad_input("no solver is left for {}:{}", problem.text(), reasons);
@@ -81,16 +109,20 @@ struct Ranking {
   bool needs_search = true;
 };
 
-// The solver's recorded config if it is still a candidate, else `modelled`.
+// The solver's recorded config if it is still accepted and allowed, else `modelled`.
 Choice choose_config(Device& device, const Problem& problem, const Candidate& modelled,
-                     const std::vector<Candidate>& candidates, const Entry* entry) {
+                     const ChooseOptions& options, const Entry* entry) {
   Choice choice{.candidate = modelled, .time_us = modelled.estimate_us};
   if (entry != nullptr) {
+    const Solver& solver = *modelled.solver;
+    const DeviceInfo& info = device.info();
     const Config config = Config::parse(entry->config);
-    const auto recorded = std::ranges::find_if(candidates, [&](const Candidate& candidate) {
-      return candidate.solver == modelled.solver && candidate.config == config;
-    });
-    if (recorded != candidates.end()) choice = {*recorded, Basis::kStaleHint, entry->time_us};
+    const SolverFilter filter(problem, options.plan.solver, options.is_fallback);
+    if (solver.accepts(problem, info, config) &&
+        !config_objection(solver, config, problem, info, filter, options.plan.workspace_limit)) {
+      const Candidate recorded{&solver, config, solver.estimate_us(problem, info, config)};
+      choice = {recorded, Basis::kStaleHint, entry->time_us};
+    }
   }
   const Recipe recipe = modelled.solver->recipe(problem, device.info(), choice.candidate.config);
   choice.workspace_bytes = padded_workspace_bytes(recipe);
@@ -115,7 +147,7 @@ Ranking rank(Device& device, const Problem& problem, const ChooseOptions& option
     if (std::ranges::count(seen, candidate.solver) > 0) continue;
     seen.push_back(candidate.solver);
     const std::string_view name = candidate.solver->identity().name;
-    Choice choice = choose_config(device, problem, candidate, candidates, record.entry_of(name));
+    Choice choice = choose_config(device, problem, candidate, options, record.entry_of(name));
     met_a_timed_one |=
         choice.basis != Basis::kCostModel || std::ranges::count(record.outpaced, name) > 0;
     const Tier tier = choice.basis != Basis::kCostModel               ? kRecorded

@@ -1,6 +1,7 @@
 // The solver contract. A solver is stateless, and sees a device only through its DeviceInfo.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -39,9 +40,15 @@ class Solver {
 
   virtual SolverIdentity identity() const = 0;
   virtual Refusal refusal(const Problem& problem, const DeviceInfo& device) const = 0;
-  // For a problem that it takes: at least one, and every one must give the right answer.
+  // For a problem that it takes, the configs that are worth timing: at least one.
   virtual std::vector<Config> configs(const Problem& problem, const DeviceInfo& device) const = 0;
-  // These two take only a config that was listed for this problem and device.
+  // Whether `config`, whose fields may be any at all, is right for a problem that it takes. Every
+  // listed one is. No cost model has a say, so a record outlives a refit that unlists its config.
+  virtual bool accepts(const Problem& problem, const DeviceInfo& device,
+                       const Config& config) const {
+    return std::ranges::count(configs(problem, device), config) > 0;
+  }
+  // These two take only a config that it accepts for this problem and device.
   virtual double estimate_us(const Problem& problem, const DeviceInfo& device,
                              const Config& config) const = 0;
   virtual Recipe recipe(const Problem& problem, const DeviceInfo& device,
@@ -54,6 +61,9 @@ class SolverOf : public Solver {
  public:
   virtual Refusal refuse(const P& problem, const DeviceInfo& device) const = 0;
   virtual std::vector<Config> list_configs(const P& problem, const DeviceInfo& device) const = 0;
+  virtual bool accept(const P& problem, const DeviceInfo& device, const Config& config) const {
+    return Solver::accepts(problem, device, config);
+  }
   virtual double estimate(const P& problem, const DeviceInfo& device,
                           const Config& config) const = 0;
   virtual Recipe build(const P& problem, const DeviceInfo& device, const Config& config) const = 0;
@@ -63,6 +73,9 @@ class SolverOf : public Solver {
   }
   std::vector<Config> configs(const Problem& problem, const DeviceInfo& device) const final {
     return list_configs(own(problem), device);
+  }
+  bool accepts(const Problem& problem, const DeviceInfo& device, const Config& config) const final {
+    return accept(own(problem), device, config);
   }
   double estimate_us(const Problem& problem, const DeviceInfo& device,
                      const Config& config) const final {

@@ -24,13 +24,11 @@ Standing standing_of(Device& device, const Problem& problem, const Entry& entry)
   if (const Refusal refusal = solver.refusal(problem, info)) return {"it now refuses: " + *refusal};
 
   const Config config = Config::parse(entry.config);
-  const std::vector<Config> configs = solver.configs(problem, info);
-  const auto listed = std::ranges::find(configs, config);
-  if (listed == configs.end()) return {"it no longer lists " + entry.config};
+  if (!solver.accepts(problem, info, config)) return {"it no longer accepts " + entry.config};
   const bool is_fresh =
-      entry.fingerprint == recipe_fingerprint(device, solver.recipe(problem, info, *listed));
+      entry.fingerprint == recipe_fingerprint(device, solver.recipe(problem, info, config));
   return {is_fresh ? "" : "its code or its compiler has changed",
-          Candidate{&solver, *listed, solver.estimate_us(problem, info, *listed)}};
+          Candidate{&solver, config, solver.estimate_us(problem, info, config)}};
 }
 
 }  // namespace warpsmith::cli
