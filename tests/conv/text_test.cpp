@@ -67,8 +67,8 @@ TEST(ConvText, SamePaddingIsThatOfMiopen) {
 TEST(ConvText, BadLinesNameTheValueAndTheRule) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"convint8", "'convint8' is not offered"},
-      {"conv --nope 1", "'--nope' is not a flag"},
-      {"conv -nn 1", "'-nn' is not a flag"},
+      {"conv --nope 1", "conv has no flag '--nope'"},
+      {"conv -nn 1", "conv has no flag '-nn'"},
       {"conv -n", "-n needs a value"},
       {"conv -i 1x", "'1x'"},
       {"conv -n -1", "batch size is -1"},

@@ -34,7 +34,7 @@ class Driver {
         json_(common.json),
         device_(open_device(common.device)) {
     // The simulator is slow, and its time says nothing that repeats could sharpen.
-    if (device_.info().simulated() && !line.given.contains("iter")) flags_.iterations = 1;
+    if (device_.info().simulated() && !line.flags.is_given("iter")) flags_.iterations = 1;
   }
 
   int run_all() {
@@ -180,7 +180,7 @@ int conv_command(const Invocation& invocation) {
                      .common = &common,
                      .takes_timing = true,
                      .rest = &words,
-                     .footer = describe_line_flags()});
+                     .footer = describe_flags(conv::line_flags())});
   if (!common.json) echo_command(invocation);
   words.insert(words.begin(), invocation.name);
   const conv::Line line = conv::parse_line(words);

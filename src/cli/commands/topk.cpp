@@ -2,6 +2,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "cli/driver/driver_flags.hpp"
 #include "cli/json.hpp"
 #include "cli/npy.hpp"
 #include "cli/options.hpp"
@@ -20,15 +21,7 @@
 namespace warpsmith::cli {
 namespace {
 
-constexpr const char* kProblemFlags = R"(The problem:
-  --shape AxB      Sizes of generated data, in place of --input
-  --dtype TYPE     Its type: fp32 (default), fp16, bf16, fp64, uint8, int8, int16, int32, int64
-  --strides A,B    Its strides, in elements; contiguous by default
-  -k K             How many to take, from 0 to the size of the dimension
-  --dim D          The dimension; -1, the last, by default
-  --smallest       Take the smallest
-  --unsorted       Any order will do
-  --values-strides A,B  --indices-strides A,B  --alignment BYTES
+constexpr const char* kNotes = R"(
 
 NaN ranks highest, and the lowest index wins a tie. The result is always checked.
 Example: warpsmith topk --shape 8x71664 --dtype bf16 -k 100 --indices top.npy)";
@@ -55,7 +48,7 @@ Request parse_request(const Invocation& invocation) {
          .common = &request.common,
          .takes_timing = true,
          .rest = &request.problem_words,
-         .footer = kProblemFlags});
+         .footer = describe_flags(topk::line_flags()) + kNotes});
   if (!request.input.empty() && !request.data.empty()) {
     throw bad_input("--data cannot be used with --input");
   }

@@ -29,12 +29,7 @@ std::uint64_t read_seed();
 // The first line of MIOpenDriver's output.
 void echo_command(const Invocation& invocation);
 
-inline constexpr std::string_view kFlagsHeading =
-    "Flags, each followed by one value (defaults after '='):";
-// A line break, then one flag's line of --help.
-std::string describe_flag(char letter, std::string_view name, std::string_view default_value,
-                          std::string_view help);
-// Every flag of a line, for --help.
-std::string describe_line_flags();
+// For --help.
+std::string describe_flags(std::span<const Flag> flags);
 
 }  // namespace warpsmith::cli

@@ -11,14 +11,6 @@
 
 namespace warpsmith::cli {
 
-std::string describe_flags(std::span<const Flag> flags) {
-  std::string text(kFlagsHeading);
-  for (const Flag& flag : flags) {
-    text += describe_flag(flag.letter, flag.name, flag.default_value, flag.help);
-  }
-  return text;
-}
-
 ProblemDriver::ProblemDriver(const FlagValues& flags, const CommonOptions& common)
     : iterations_(flags.integer("iter", 1)),
       times_(flags.integer("time") != 0),

@@ -8,9 +8,6 @@
 
 namespace warpsmith::cli {
 
-// For --help.
-std::string describe_flags(std::span<const Flag> flags);
-
 class ProblemDriver {
  public:
   // What MIOpenDriver calls a problem beside its time, and beside its verdict.

@@ -14,7 +14,7 @@ namespace {
 
 std::optional<std::string> read_tensor(const conv::Line& line, std::string_view flag,
                                        const TensorDesc& tensor) {
-  const std::string path(line.value(flag));
+  const std::string path(line.flags.value(flag));
   if (path.empty()) return std::nullopt;
   validate(tensor, flag);
   const std::int64_t needed = span_bytes(tensor);
@@ -40,7 +40,7 @@ std::string download(Device& device, const Operand& operand, const void* pointer
 
 }  // namespace
 
-RawFiles::RawFiles(const conv::Line& line) : dumps_(line.integer("dump_output") != 0) {
+RawFiles::RawFiles(const conv::Line& line) : dumps_(line.flags.any_integer("dump_output") != 0) {
   input_names_ = {nullptr, "dump_wei.bin", nullptr, "dump_bias.bin", "dump_residual.bin"};
   input_names_[line.input()] = "dump_in.bin";
   input_names_[line.output()] = "dump_dout.bin";
@@ -53,7 +53,7 @@ RawFiles::RawFiles(const conv::Line& line) : dumps_(line.integer("dump_output") 
   for (const auto& [tensor, flag] : flags) {
     contents_[tensor] = read_tensor(line, flag, conv::describe(line.common, tensor));
   }
-  if (line.value("in_bias").empty()) return;
+  if (line.flags.value("in_bias").empty()) return;
   const auto biased = std::ranges::find_if(
       line.steps, [](const conv::Line::Step& step) { return step.spec.epilogue.bias; });
   if (biased == line.steps.end() && !line.bias)

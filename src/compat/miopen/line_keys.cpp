@@ -10,7 +10,7 @@ namespace {
 
 // As the line spells it: shipped keys call a 1x1 filter NHWC, though it is NCHW as well.
 std::string layout_of(const conv::Line& line, std::string_view flag) {
-  std::string name(line.value(flag));
+  std::string name(line.flags.value(flag));
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::toupper(c); });
   return !name.empty() ? name : (line.spatial_dims == 2 ? "NCHW" : "NCDHW");
 }
@@ -18,9 +18,10 @@ std::string layout_of(const conv::Line& line, std::string_view flag) {
 }  // namespace
 
 std::vector<Key> keys_of(const conv::Line& line) {
-  for (const auto& [flag, value] : line.given) {
-    if (flag.ends_with("_strides") || flag.starts_with("pad_after")) {
-      throw bad_input("MIOpen has no key for a problem with --{}", flag);
+  for (const Flag& flag : conv::line_flags()) {
+    const bool has_no_key = flag.name.ends_with("_strides") || flag.name.starts_with("pad_after");
+    if (has_no_key && line.flags.is_given(flag.name)) {
+      throw bad_input("MIOpen has no key for a problem with --{}", flag.name);
     }
   }
   // Not a step's own spec, in which a stride or dilation that has no effect has become 1.

@@ -57,7 +57,7 @@ std::string OutputLines::stats(const conv::Line& line, const Work& work, double 
     filter.push_back(axis.taps);
     out.push_back(line.transposed ? axis.in : axis.out);
   }
-  const std::int64_t k = line.integer("out_channels");
+  const std::int64_t k = line.flags.any_integer("out_channels");
   // The backward-data row contradicts its header, but scripts read it by position.
   const std::string sizes = stage_ == Stage::kBackwardData
                                 ? fmt::format("{}, {}, {}", join(filter, ", "), k, join(out, ", "))
@@ -72,8 +72,8 @@ std::string OutputLines::stats(const conv::Line& line, const Work& work, double 
       "stats: {}, flopCnt, bytesRead, bytesWritten, GFLOPs, GB/s, timeMs\n"
       "stats: {}-conv{}u{}, {}, {}, {},  {:.0f}, {}, {}, {:.0f}, {:.0f}, {:f}",
       header, kNames[static_cast<int>(stage_)], join(filter, "x"),
-      line.integer(is_3d ? "conv_stride_d" : "conv_stride_h"), line.common.batch,
-      line.integer("in_channels"), sizes, work.flops, work.bytes_read, work.bytes_written,
+      line.flags.any_integer(is_3d ? "conv_stride_d" : "conv_stride_h"), line.common.batch,
+      line.flags.any_integer("in_channels"), sizes, work.flops, work.bytes_read, work.bytes_written,
       rate(work.flops), rate(static_cast<double>(work.bytes_read + work.bytes_written)), ms);
 }
 

@@ -2,27 +2,17 @@
 // those cannot say. docs/convolution.md lists them.
 #pragma once
 
-#include <functional>
-#include <map>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "ops/conv/spec.hpp"
+#include "ops/flags.hpp"
 #include "tune/problem.hpp"
 
 namespace warpsmith::conv {
-
-struct Flag {
-  char letter;                     // '\0' for those of our own.
-  std::string_view name;           // Without the dashes.
-  std::string_view default_value;  // Empty if it has none, or one that depends on other flags.
-  std::string_view help;
-  bool shapes_problem;  // False for those that only steer the driver, such as --iter.
-};
 
 // Every flag that a line may have, for help texts.
 std::span<const Flag> line_flags();
@@ -40,15 +30,11 @@ struct Line {
   bool bias = false;           // -b 1. The forward step then adds a bias.
   bool bias_gradient = false;  // -b 1, with a backward pass.
   int spatial_dims = 2;
-  std::map<std::string, std::string, std::less<>> given;  // By long name; the last value of each.
+  FlagValues flags;
 
   // Where the Spec keeps the user's x and y.
   OperandIndex input() const { return transposed ? kY : kX; }
   OperandIndex output() const { return transposed ? kX : kY; }
-
-  // A flag's value by its long name, or else its default. integer() throws if it is malformed.
-  std::string_view value(std::string_view name) const;
-  std::int64_t integer(std::string_view name) const;
 };
 
 // True for "conv" with any suffix: parse_line() refuses by name the types that we do not offer.

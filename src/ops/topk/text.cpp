@@ -1,9 +1,5 @@
 #include "ops/topk/text.hpp"
 
-#include <algorithm>
-#include <array>
-#include <map>
-
 #include "core/error.hpp"
 #include "core/tensor.hpp"
 #include "core/text.hpp"
@@ -12,62 +8,22 @@
 namespace warpsmith::topk {
 namespace {
 
-constexpr std::array<std::string_view, 2> kSwitches{"--smallest", "--unsorted"};
-// The first three describe x.
-constexpr std::array<std::string_view, 8> kValueFlags{
-    "--shape", "--dtype",          "--strides",         "-k",
-    "--dim",   "--values-strides", "--indices-strides", "--alignment"};
+constexpr Flag kFlags[] = {
+    {'\0', "shape", "", "Sizes, as 8x71664"},
+    {'\0', "dtype", "fp32", "fp32, fp16, bf16, fp64, uint8, int8, int16, int32 or int64"},
+    {'\0', "strides", "", "In elements, as A,B; contiguous by default"},
+    {'k', "k", "", "How many to take, from 0 to the size of the dimension"},
+    {'\0', "dim", "-1", "The dimension; -1 is the last"},
+    {'\0', "smallest", "", "Take the smallest", true},
+    {'\0', "unsorted", "", "Any order will do", true},
+    {'\0', "values-strides", "", "As --strides"},
+    {'\0', "indices-strides", "", "As --strides"},
+    {'\0', "alignment", "16", "Of every pointer, in bytes"}};
 
-using Flags = std::map<std::string_view, std::string_view>;
-
-Flags read_flags(std::span<const std::string> words) {
-  Flags flags;
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    const std::string_view word = words[i];
-    const std::size_t equals = word.find('=');
-    const std::string_view name = word.substr(0, equals);
-    if (std::ranges::count(kSwitches, word) != 0) {
-      flags[word] = {};
-    } else if (std::ranges::count(kValueFlags, name) == 0) {
-      throw bad_input("topk has no flag '{:.64}'; `warpsmith topk --help` lists them", word);
-    } else if (equals != std::string_view::npos) {
-      flags[name] = word.substr(equals + 1);
-    } else if (++i < words.size()) {
-      flags[name] = words[i];
-    } else {
-      throw bad_input("{} needs a value", name);
-    }
-  }
-  return flags;
-}
-
-std::string_view value_of(const Flags& flags, std::string_view name, std::string_view otherwise) {
-  const auto found = flags.find(name);
-  return found == flags.end() ? otherwise : found->second;
-}
-
-std::string_view required(const Flags& flags, std::string_view name) {
-  if (!flags.contains(name)) throw bad_input("topk needs {}", name);
-  return flags.at(name);
-}
-
-std::vector<std::int64_t> strides_of(const Flags& flags, std::string_view name) {
-  if (!flags.contains(name)) return {};
-  return parse_integers(flags.at(name), ',', name);
-}
-
-TensorDesc described_input(const Flags& flags) {
-  const std::string_view type = value_of(flags, "--dtype", "fp32");
-  const std::optional<DataType> dtype = parse_data_type(to_lower(type));
-  if (!dtype) {
-    throw bad_input(
-        "--dtype is '{:.64}'; it must be fp16, bf16, fp32, fp64, uint8, int8, int16, int32 or "
-        "int64",
-        type);
-  }
-  TensorDesc x = TensorDesc::contiguous(
-      *dtype, parse_integers(to_lower(required(flags, "--shape")), 'x', "--shape"));
-  if (flags.contains("--strides")) x.strides = strides_of(flags, "--strides");
+TensorDesc described_input(const FlagValues& flags) {
+  flags.require("shape");
+  TensorDesc x = TensorDesc::contiguous(flags.data_type("dtype"), flags.integers("shape"));
+  if (flags.is_given("strides")) x.strides = flags.integers("strides", ',');
   return x;
 }
 
@@ -91,25 +47,27 @@ std::string format_line(const Spec& spec) {
   return line;
 }
 
+std::vector<Flag> line_flags() { return {std::begin(kFlags), std::end(kFlags)}; }
+
 Spec parse_flags(std::span<const std::string> words, const TensorDesc* x) {
-  const Flags flags = read_flags(words);
-  for (const std::string_view name : std::span(kValueFlags).first(3)) {
-    if (x != nullptr && flags.contains(name)) {
-      throw bad_input("{} cannot be used with an input file, which describes itself", name);
+  std::vector<std::string> line{"topk"};
+  line.insert(line.end(), words.begin(), words.end());
+  const FlagValues flags("topk", line_flags(), line);
+  for (const std::string_view name : {"shape", "dtype", "strides"}) {
+    if (x != nullptr && flags.is_given(name)) {
+      throw bad_input("--{} cannot be used with an input file, which describes itself", name);
     }
   }
-  const std::int64_t alignment = parse_integer(value_of(flags, "--alignment", "16"), "--alignment");
-  if (alignment < 1 || alignment > kFullAlignment) {
-    throw bad_input("--alignment is {}; it must be 1, 2, 4, 8 or 16", alignment);
-  }
-  return {.x = x != nullptr ? *x : described_input(flags),
-          .k = parse_integer(required(flags, "-k"), "-k"),
-          .dim = parse_integer(value_of(flags, "--dim", "-1"), "--dim"),
-          .largest = !flags.contains("--smallest"),
-          .sorted = !flags.contains("--unsorted"),
-          .values_strides = strides_of(flags, "--values-strides"),
-          .indices_strides = strides_of(flags, "--indices-strides"),
-          .alignment = static_cast<int>(alignment)};
+  TensorDesc input = x != nullptr ? *x : described_input(flags);
+  flags.require("k");
+  return {.x = std::move(input),
+          .k = flags.any_integer("k"),
+          .dim = flags.any_integer("dim"),
+          .largest = !flags.is_given("smallest"),
+          .sorted = !flags.is_given("unsorted"),
+          .values_strides = flags.integers("values-strides", ','),
+          .indices_strides = flags.integers("indices-strides", ','),
+          .alignment = static_cast<int>(flags.integer("alignment", 1, kFullAlignment))};
 }
 
 Problems parse_line(std::span<const std::string> words) {

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "ops/flags.hpp"
 #include "ops/operations.hpp"
 #include "ops/topk/spec.hpp"
 
@@ -13,6 +14,8 @@ namespace warpsmith::topk {
 
 // Leaves out what has its default, but for the type.
 std::string format_line(const Spec& spec);
+
+std::vector<Flag> line_flags();
 
 // The words after "topk". If `x` is given, the flags that would describe it are refused.
 // Throws kBadInput.

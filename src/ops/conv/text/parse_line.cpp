@@ -13,48 +13,12 @@
 namespace warpsmith::conv {
 namespace {
 
-const Flag& find_flag(std::string_view word) {
-  const std::string lower = to_lower(word);
+// Even a flag that this line does not use must be well formed.
+void check_numbers(const FlagValues& flags) {
   for (const Flag& flag : line_flags()) {
-    if (word.size() == 2 && word[0] == '-' && word[1] == flag.letter && word[1] != '\0')
-      return flag;
-    if (lower.starts_with("--") && std::string_view(lower).substr(2) == flag.name) return flag;
+    const bool is_number = !flag.default_value.empty() && std::isdigit(flag.default_value[0]) != 0;
+    if (is_number && flags.is_given(flag.name)) flags.real(flag.name);
   }
-  throw bad_input("'{:.64}' is not a flag of convolution", word);
-}
-
-void read_flags(Line& line, std::span<const std::string> words) {
-  for (std::size_t i = 0; i < words.size(); i += 2) {
-    const Flag& flag = find_flag(words[i]);
-    if (i + 1 == words.size()) throw bad_input("{} needs a value", words[i]);
-    line.given[std::string(flag.name)] = words[i + 1];
-    // Even a flag that this line does not use must be well formed.
-    if (!flag.default_value.empty() && std::isdigit(flag.default_value[0]) != 0) {
-      line.integer(flag.name);
-    }
-  }
-}
-
-std::int64_t in_range(const Line& line, std::string_view name, std::int64_t least,
-                      std::int64_t most) {
-  const std::int64_t value = line.integer(name);
-  if (value < least || value > most) {
-    throw bad_input("--{} is {}; it must be from {} to {}", name, value, least, most);
-  }
-  return value;
-}
-
-bool is_on(const Line& line, std::string_view name) { return in_range(line, name, 0, 1) == 1; }
-
-// The index of a flag's value among `choices`, in any letter case.
-std::size_t choice(const Line& line, std::string_view name,
-                   std::span<const std::string_view> choices) {
-  const std::string value = to_lower(line.value(name));
-  for (std::size_t i = 0; i < choices.size(); ++i) {
-    if (to_lower(choices[i]) == value) return i;
-  }
-  throw bad_input("--{} is '{:.64}'; it must be one of {}", name, line.value(name),
-                  join(std::vector<std::string>(choices.begin(), choices.end()), ", "));
 }
 
 DataType read_type(std::string_view command) {
@@ -67,14 +31,14 @@ DataType read_type(std::string_view command) {
 }
 
 void refuse_what_is_not_offered(const Line& line) {
-  if (line.integer("tensor_vect") != 0 || line.integer("vector_length") != 1) {
+  if (line.flags.any_integer("tensor_vect") != 0 || line.flags.any_integer("vector_length") != 1) {
     throw bad_input(
         "--tensor_vect is {} and --vector_length {}; vectorised layouts are not offered",
-        line.value("tensor_vect"), line.value("vector_length"));
+        line.flags.value("tensor_vect"), line.flags.value("vector_length"));
   }
   for (const std::string_view name : {"in_cast_type", "wei_cast_type", "out_cast_type"}) {
-    if (line.value(name) != "-1") {
-      throw bad_input("--{} is '{:.64}'; casts are not offered", name, line.value(name));
+    if (line.flags.value(name) != "-1") {
+      throw bad_input("--{} is '{:.64}'; casts are not offered", name, line.flags.value(name));
     }
   }
 }
@@ -82,7 +46,7 @@ void refuse_what_is_not_offered(const Line& line) {
 // MIOpenDriver's `same` and `valid`, whose padding is equal on both sides.
 void apply_pad_mode(const Line& line, AxisSettings& axis) {
   static constexpr std::array<std::string_view, 3> kModes{"default", "same", "valid"};
-  const std::string_view mode = kModes.at(choice(line, "pad_mode", kModes));
+  const std::string_view mode = kModes.at(line.flags.choice("pad_mode", kModes));
   if (mode == "default") return;
   if (line.transposed || (axis.dilation != 1 && axis.taps != 1)) {
     throw bad_input("--pad_mode is {}; that needs conv mode and no dilation", mode);
@@ -98,15 +62,15 @@ Axis read_axis(const Line& line, int index) {
   const auto name = [&](std::string_view stem) {
     return fmt::format("{}_{}", stem, kAxisSuffixes.at(index));
   };
-  AxisSettings axis{.input = line.integer(name("in")),
-                    .taps = line.integer(name("fil")),
-                    .stride = line.integer(name("conv_stride")),
-                    .dilation = line.integer(name("dilation")),
-                    .pad = line.integer(name("pad")),
-                    .output_pad = line.integer(name("trans_output_pad"))};
+  AxisSettings axis{.input = line.flags.any_integer(name("in")),
+                    .taps = line.flags.any_integer(name("fil")),
+                    .stride = line.flags.any_integer(name("conv_stride")),
+                    .dilation = line.flags.any_integer(name("dilation")),
+                    .pad = line.flags.any_integer(name("pad")),
+                    .output_pad = line.flags.any_integer(name("trans_output_pad"))};
   apply_pad_mode(line, axis);
   axis.pad_after =
-      line.given.contains(name("pad_after")) ? line.integer(name("pad_after")) : axis.pad;
+      line.flags.is_given(name("pad_after")) ? line.flags.any_integer(name("pad_after")) : axis.pad;
   return make_axis(axis, index, line.transposed);
 }
 
@@ -114,10 +78,10 @@ Strides read_strides(const Line& line, const Spec& spec, std::string_view prefix
                      OperandIndex tensor) {
   const std::string strides_flag = fmt::format("{}_strides", prefix);
   const std::string layout_flag = fmt::format("{}_layout", prefix);
-  const bool has_layout = line.given.contains(layout_flag);
-  if (line.given.contains(strides_flag)) {
+  const bool has_layout = line.flags.is_given(layout_flag);
+  if (line.flags.is_given(strides_flag)) {
     if (has_layout) throw bad_input("give --{} or --{}, not both", layout_flag, strides_flag);
-    const auto strides = parse_integers(line.value(strides_flag), 'x', "--" + strides_flag);
+    const auto strides = line.flags.integers(strides_flag);
     if (std::ssize(strides) != 2 + line.spatial_dims) {
       throw bad_input("--{} has {} strides; it needs {}", strides_flag, strides.size(),
                       2 + line.spatial_dims);
@@ -127,33 +91,24 @@ Strides read_strides(const Line& line, const Spec& spec, std::string_view prefix
   // By Layout.
   static constexpr std::array<std::string_view, 3> kFlat{"NCHW", "NHWC", "CHWN"};
   static constexpr std::array<std::string_view, 2> kDeep{"NCDHW", "NDHWC"};
-  std::size_t layout = 0;
+  int layout = 0;
   if (has_layout) {
-    layout = line.spatial_dims == 2 ? choice(line, layout_flag, kFlat)
-                                    : choice(line, layout_flag, kDeep);
+    layout = line.spatial_dims == 2 ? line.flags.choice(layout_flag, kFlat)
+                                    : line.flags.choice(layout_flag, kDeep);
   }
   return dense_strides(spec, tensor, static_cast<Layout>(layout));
 }
 
-float read_factor(const Line& line, std::string_view name, float otherwise) {
-  if (!line.given.contains(name)) return otherwise;
-  const double value = parse_real(line.value(name), fmt::format("--{}", name));
-  // Values a little past FLT_MAX still round to it, and its shortest text is one of them.
-  if (std::abs(value) >= 0x1.ffffffp127) {
-    throw bad_input("--{} is {}; it must be finite in fp32", name, value);
-  }
-  return static_cast<float>(value);
-}
-
 // All that the line's passes have in common.
 Spec read_spec(const Line& line, DataType dtype) {
-  Spec spec{.dtype = dtype, .batch = line.integer("batchsize")};
+  Spec spec{.dtype = dtype, .batch = line.flags.any_integer("batchsize")};
   check_size("the batch size", spec.batch, 0);
-  const bool math_allows_tf32 = in_range(line, "math_type", -1, 1) == 0;
-  spec.tf32 = is_on(line, "tf32") || (math_allows_tf32 && dtype == DataType::kFp32);
-  std::array channels{line.integer("in_channels"), line.integer("out_channels")};
+  const bool math_allows_tf32 = line.flags.integer("math_type", -1, 1) == 0;
+  spec.tf32 = line.flags.is_on("tf32") || (math_allows_tf32 && dtype == DataType::kFp32);
+  std::array channels{line.flags.any_integer("in_channels"),
+                      line.flags.any_integer("out_channels")};
   if (line.transposed) std::swap(channels[0], channels[1]);
-  set_channels(spec, channels[0], channels[1], line.integer("group_count"));
+  set_channels(spec, channels[0], channels[1], line.flags.any_integer("group_count"));
   for (int index = 3 - line.spatial_dims; index < 3; ++index) {
     spec.axes[index] = read_axis(line, index);
   }
@@ -161,8 +116,8 @@ Spec read_spec(const Line& line, DataType dtype) {
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     strides_of(spec, tensors[i]) = read_strides(line, spec, kTensorPrefixes[i], tensors[i]);
   }
-  spec.alignment = static_cast<int>(in_range(line, "alignment", 1, 1 << 30));
-  spec.epilogue = {.alpha = read_factor(line, "alpha", 1), .beta = read_factor(line, "beta", 0)};
+  spec.alignment = static_cast<int>(line.flags.integer("alignment", 1, 1 << 30));
+  spec.epilogue = {.alpha = line.flags.real("alpha"), .beta = line.flags.real("beta")};
   return spec;
 }
 
@@ -172,21 +127,22 @@ bool is_conv_command(std::string_view word) { return to_lower(word).starts_with(
 
 Line parse_line(std::span<const std::string> words) {
   const DataType dtype = read_type(words.empty() ? "" : words[0]);
-  Line line;
-  read_flags(line, words.subspan(1));
+  Line line{.flags = {"conv", {line_flags().begin(), line_flags().end()}, words}};
+  check_numbers(line.flags);
   refuse_what_is_not_offered(line);
-  line.transposed = choice(line, "mode", std::array<std::string_view, 2>{"conv", "trans"}) == 1;
-  line.spatial_dims = static_cast<int>(in_range(line, "spatial_dim", 2, 3));
-  line.bias = is_on(line, "bias");
+  line.transposed =
+      line.flags.choice("mode", std::array<std::string_view, 2>{"conv", "trans"}) == 1;
+  line.spatial_dims = static_cast<int>(line.flags.integer("spatial_dim", 2, 3));
+  line.bias = line.flags.is_on("bias");
   line.common = read_spec(line, dtype);
 
-  const std::int64_t mask = in_range(line, "forw", 0, 7);
-  const bool only_bias_gradient = is_on(line, "only_bias_gradient");
+  const std::int64_t mask = line.flags.integer("forw", 0, 7);
+  const bool only_bias_gradient = line.flags.is_on("only_bias_gradient");
   line.bias_gradient = only_bias_gradient || (line.bias && mask != 1);
   Epilogue fused = line.common.epilogue;
-  fused.bias = is_on(line, "add_bias");
-  fused.residual = is_on(line, "residual");
-  fused.activation = static_cast<Activation>(choice(line, "activation", kActivationNames));
+  fused.bias = line.flags.is_on("add_bias");
+  fused.residual = line.flags.is_on("residual");
+  fused.activation = static_cast<Activation>(line.flags.choice("activation", kActivationNames));
   if (only_bias_gradient) {
     if (fused == line.common.epilogue) return line;
     throw bad_input("the bias gradient takes alpha and beta, but no bias, residual or activation");
