@@ -1,5 +1,6 @@
 """The method that all benchmarks share: the same random inputs, timed as replays of CUDA graphs."""
 
+import itertools
 import math
 import statistics
 from collections.abc import Callable, Sequence
@@ -8,12 +9,16 @@ from typing import Any
 import torch
 
 REPLAYS = 7
+# A replay this long needs fewer repeats for a steady median.
+_LONG_REPLAY_US = 2000
+_LONG_REPLAYS = 3
 # Calls rotate over this much input, so that the L2 cache does not hold it.
 ROTATED_BYTES = 150_000_000
 MAX_INPUT_SETS = 32
 # A replay lasts about this long at least, so that the gap before it does not count.
 MIN_REPLAY_US = 400
-_SHORTEST_CALL_US = 3
+_SHORTEST_CALL_US = 4
+_SEPARATORS_TIMED = 256
 _ALIGNMENT = 512  # In elements; at least what PyTorch's allocator gives.
 
 
@@ -42,7 +47,11 @@ class RandomPool:
 
 
 class GraphTimer:
-    """Makes a stream of its own the current one, since the default stream cannot be captured."""
+    """Makes a stream of its own the current one, since the default stream cannot be captured.
+
+    A small PyTorch kernel follows each call, and its own time is taken off. Without it a dependent
+    launch would overlap the call before, which it cannot do among a network's other kernels.
+    """
 
     def __init__(self) -> None:
         torch.cuda.synchronize()
@@ -51,6 +60,8 @@ class GraphTimer:
         # All graphs share one memory pool, which lives only as long as some graph uses it.
         self._pool = torch.cuda.graph_pool_handle()
         self._pool_keeper: Any = None
+        self._counter = torch.zeros(1, device="cuda").add_(1)
+        self._separator_us: float | None = None
 
     def time_us(
         self, call: Callable[..., object], input_sets: Sequence[Sequence[Any]], floor_us: float
@@ -58,20 +69,33 @@ class GraphTimer:
         """GPU time of `call(*inputs)`, which must have run once already with such inputs."""
         round_us = len(input_sets) * max(floor_us, _SHORTEST_CALL_US)
         calls = list(input_sets) * math.ceil(MIN_REPLAY_US / round_us)
+        separated_us = self._replay_us(call, calls)
+        if self._separator_us is None:  # After a first replay, so that the clocks are up.
+            self._separator_us = self._replay_us(lambda: None, [()] * _SEPARATORS_TIMED)
+        return separated_us - self._separator_us
+
+    def _replay_us(self, call: Callable[..., object], calls: Sequence[Sequence[Any]]) -> float:
         # Not torch.cuda.graph, which empties the allocator's cache each time.
         graph = torch.cuda.CUDAGraph()
         graph.capture_begin(pool=self._pool)
         try:
             for inputs in calls:
                 call(*inputs)
+                self._counter.add_(1)
         finally:
             graph.capture_end()
         self._pool_keeper = graph
 
+        times_us = self._times_us(graph, _LONG_REPLAYS)
+        if min(times_us) < _LONG_REPLAY_US:
+            times_us += self._times_us(graph, REPLAYS - _LONG_REPLAYS)
+        return float(statistics.median(times_us)) / len(calls)
+
+    def _times_us(self, graph: Any, replays: int) -> list[float]:
         # The first replay is not timed. The rest queue behind it, so the GPU never waits for us.
-        for event in self._events:
+        events = self._events[: replays + 1]
+        for event in events:
             graph.replay()
             event.record()
-        self._events[-1].synchronize()
-        times_ms = [a.elapsed_time(b) for a, b in zip(self._events, self._events[1:], strict=False)]
-        return float(statistics.median(times_ms)) * 1000 / len(calls)
+        events[-1].synchronize()
+        return [1000 * a.elapsed_time(b) for a, b in itertools.pairwise(events)]
