@@ -5,10 +5,12 @@
 // Example options: -DELEMENT=fp16 -DSTRICT=0 -DTAPS_DOWN=7 -DSTRIDE_DOWN=2 -DTHIN_CHANNELS=3
 // -DTAPS_ACROSS=7 -DSTRIDE_ACROSS=2 -DPAD_LEFT=3 -DTHIN_LAST=1 -DTHIN_VECTOR=2 -DCHUNK=32
 // -DSTAGES=4 -DCHANNELS_LAST=1 -DCOPY_BYTES=16 -DEPILOGUE=1
+#include "matmul/mma/accumulators.cuh"
+#include "matmul/mma/tile_loader.cuh"
 #include "ops/conv/epilogue.h"
 #include "ops/conv/solvers/few_channels/params.h"
-#include "ops/conv/solvers/mma/tile_loader.cuh"
-#include "ops/conv/solvers/mma/tile_sums.cuh"
+
+using namespace warpsmith::matmul;
 
 constexpr int kThreads = kContractPixels;
 constexpr int kChunk = CHUNK;
@@ -21,13 +23,13 @@ constexpr TileShape kFilter{8 * kSlots, kChunk, ELEMENT_BYTES, true, 0};
 constexpr int kWideBytes = kWide.bytes();
 constexpr int kFilterBytes = kFilter.bytes(), kFilterPitch = kFilter.pitch();
 
-using Sums = WarpSums<4, kSlots>;
+using Sums = Accumulators<4, kSlots>;
 using WideReader = TileReader<kWide, 4, Side::kLeft>;
 using FilterReader = TileReader<kFilter, kSlots, Side::kRight>;
 
 // The stages follow, and then a tile of the filter for each chunk.
 struct __align__(128) Shared {
-  Term pixels[kContractPixels];
+  MaskedOffset pixels[kContractPixels];
   float done[8 * kDoneSlots][kContractPitch];
 };
 
@@ -140,7 +142,7 @@ contract(const Element* wide, const Element* filter, Element* thin,
   const Share share(p);
   shared.pixels[thread_id()] = {
       static_cast<i32>(share.image * p.wide.image_stride + share.column * p.wide.column_stride),
-      share.has_image && share.column < p.wide.width ? kRowInside : kOutside};
+      share.has_image && share.column < p.wide.width ? kInsideRow : kOutside};
 
   // The rows above the band's first that reach into it.
   const u32 top = share.first_row - min(share.first_row, u32{(TAPS_DOWN - 1) / STRIDE_DOWN});
@@ -154,8 +156,8 @@ contract(const Element* wide, const Element* filter, Element* thin,
           to, wide + next_row * p.wide.row_stride, [&](u32 i) { return shared.pixels[i]; },
           [&](u32 depth) {
             const u32 channel = next_chunk * kChunk + depth;
-            return Term{static_cast<i32>(channel * p.wide.channel_stride),
-                        channel < p.wide.channels ? kDepthInside : kOutside};
+            return MaskedOffset{static_cast<i32>(channel * p.wide.channel_stride),
+                                channel < p.wide.channels ? kInsideK : kOutside};
           });
       loader.finish(to);
     }
@@ -180,8 +182,8 @@ contract(const Element* wide, const Element* filter, Element* thin,
       wait_for_copies<STAGES - 2>();
       block_barrier();
       copy_next();  // Which leaves next_stage at the oldest stage, the one that has just arrived.
-      sums.add_product<kChunk / kStepDepth>(left.moved(next_stage * kWideBytes),
-                                            right.moved(chunk * kFilterBytes));
+      sums.add_product<kChunk / kStepK>(left.moved(next_stage * kWideBytes),
+                                        right.moved(chunk * kFilterBytes));
     }
     const bool is_own = row >= share.first_row;
     if (is_own) store_done_rows(sums, shared);

@@ -117,7 +117,7 @@ class ContractPlan {
                 .band_rows = static_cast<u32>(config["band_rows"]),
                 .end_row =
                     static_cast<u32>(ceil_div(view_.down.in + view_.down.pad, view_.down.stride)),
-                .chunks = static_cast<u32>(ceil_div(view_.wide.channels, tile_.depth)),
+                .chunks = static_cast<u32>(ceil_div(view_.wide.channels, tile_.k)),
                 .pad_top = static_cast<i32>(view_.down.pad),
                 .terms = list_terms(view_)} {
     plan_columns(params_, view_);
@@ -131,9 +131,9 @@ class ContractPlan {
     const ContractFilter across = filter_of(view_);
     const bool skips = mma::is_strict(spec_) && !across.has_odd_places(across.row_slots() - 1);
     const double area = kContractPixels * (8.0 * slots(view_) - (skips ? 4 * view_.down.taps : 0));
-    const double math = area * tile_.depth / mma::multiply_adds_per_clock(spec_, device_);
-    const double reads = (16.0 * slots(view_) + 64 + 2048.0 / tile_.copy_bytes) * tile_.depth *
-                         view_.element_bytes / 64;
+    const double math = area * tile_.k / mma::multiply_adds_per_clock(spec_, device_);
+    const double reads =
+        (16.0 * slots(view_) + 64 + 2048.0 / tile_.copy_bytes) * tile_.k * view_.element_bytes / 64;
     const double ending = view_.down.stride * view_.thin.channels *
                           (12.0 * view_.across.taps + 8.0 * view_.across.stride);
     const double busy = params_.chunks * (std::max(math, reads) + 30) + ending;
@@ -158,9 +158,9 @@ class ContractPlan {
                                        {"PAD_LEFT", view_.across.pad},
                                        {"THIN_LAST", channels_last(view_.thin)},
                                        {"THIN_VECTOR", thin_vector()},
-                                       {"CHUNK", tile_.depth},
+                                       {"CHUNK", tile_.k},
                                        {"STAGES", stages_},
-                                       {"CHANNELS_LAST", tile_.along_depth},
+                                       {"CHANNELS_LAST", tile_.along_k},
                                        {"COPY_BYTES", tile_.copy_bytes}}),
                   {.grid = {static_cast<u32>(blocks())},
                    .block = {kContractPixels},
@@ -189,8 +189,8 @@ class ContractPlan {
   }
 
   std::int64_t shared_bytes(int stages) const {
-    const TileShape filter{static_cast<int>(8 * slots(view_)), tile_.depth, view_.element_bytes,
-                           true, 0};
+    const matmul::TileShape filter{static_cast<int>(8 * slots(view_)), tile_.k, view_.element_bytes,
+                                   true, 0};
     const std::int64_t done =
         view_.down.stride * 8 * filter_of(view_).row_slots() * kContractPitch * 4;
     return 8 * kContractPixels + done + stages * tile_.bytes() +
@@ -203,7 +203,7 @@ class ContractPlan {
   const Spec& spec_;
   const DeviceInfo& device_;
   View view_;
-  TileShape tile_;
+  matmul::TileShape tile_;
   ContractParams params_;
   int stages_ = 4;
 };

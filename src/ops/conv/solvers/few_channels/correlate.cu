@@ -2,17 +2,19 @@
 // pixels. PARTS warps share the terms, TERM_SLOTS each; the rest of the warps share the pixels.
 // Example options: -DELEMENT=bf16 -DSTRICT=0 -DCHANNELS=64 -DTERM_SLOTS=5 -DPARTS=4 -DPIXELS=256
 // -DPIXEL_BYTES=4 -DCHANNELS_LAST=0 -DCOPY_BYTES=16
+#include "matmul/mma/accumulators.cuh"
+#include "matmul/mma/tile_loader.cuh"
 #include "ops/conv/solvers/few_channels/patch.cuh"
-#include "ops/conv/solvers/mma/tile_loader.cuh"
-#include "ops/conv/solvers/mma/tile_sums.cuh"
+
+using namespace warpsmith::matmul;
 
 constexpr int kSlots = CHANNELS / 8;
 constexpr int kSlices = kPatchThreads / 32 / PARTS;
-constexpr int kStepOctets = kStepDepth / 8;
+constexpr int kStepOctets = kStepK / 8;
 constexpr TileShape kWide{CHANNELS, PIXELS, ELEMENT_BYTES, !CHANNELS_LAST, COPY_BYTES};
 constexpr int kWideBytes = kWide.bytes();
 
-using Sums = WarpSums<kSlots, TERM_SLOTS>;
+using Sums = Accumulators<kSlots, TERM_SLOTS>;
 using WideReader = TileReader<kWide, kSlots, Side::kLeft>;
 
 // The offsets in the patch of the terms that this lane reads, with its pixel's share.
@@ -22,7 +24,7 @@ struct LaneTerms {
       WS_UNROLL for (int i = 0; i <= STRICT; ++i) {
         const u32 term = first + 8 * n + (STRICT ? 2 * lane_in_group() + i : lane_group());
         offset[n][i] =
-            pinned(terms.patch[min(term, terms.count - 1)] + (STRICT ? 0 : pixel() * PIXEL_BYTES));
+            opaque(terms.patch[min(term, terms.count - 1)] + (STRICT ? 0 : pixel() * PIXEL_BYTES));
       }
     }
   }
@@ -39,7 +41,7 @@ WS_FUNCTION void add_step(Sums& sums, const WideReader& wide, const LaneTerms& t
     const i32 inside = octet.inside(tile);
     WS_UNROLL for (int first = 0; first < 8; first += 4) {
       float a[kSlots][4], b[2][TERM_SLOTS][4];
-      wide.deeper(first).load_floats(a);
+      wide.advanced(first).load_floats(a);
       const auto for_each = [&](auto action) {
         WS_UNROLL for (int i = 0; i < 2; ++i) {
           WS_UNROLL for (int n = 0; n < TERM_SLOTS; ++n) {
@@ -96,14 +98,14 @@ correlate(const Element* thin, const Element* wide, float* partials,
         to, wide + tile.wide_offset,
         [&](u32 row) {
           const u32 channel = first_channel + row;
-          return Term{static_cast<i32>(channel * p.wide.channel_stride),
-                      channel < p.wide.channels ? kRowInside : kOutside};
+          return MaskedOffset{static_cast<i32>(channel * p.wide.channel_stride),
+                              channel < p.wide.channels ? kInsideRow : kOutside};
         },
         [&](u32 depth) {
           const Octet octet = octets[depth / 8];
           const i32 pixel = depth % 8;
-          return Term{octet.wide + pixel * p.wide.column_stride,
-                      pixel < octet.inside(tile) ? kDepthInside : kOutside};
+          return MaskedOffset{octet.wide + pixel * p.wide.column_stride,
+                              pixel < octet.inside(tile) ? kInsideK : kOutside};
         });
     copy_patch(to + kWideBytes, thin, p, tile);
     commit_copies();
@@ -127,7 +129,7 @@ correlate(const Element* thin, const Element* wide, float* partials,
 #pragma unroll 1
     for (u32 octet = slice * kStepOctets; octet < tile.rows * p.tiles.octets.value;
          octet += kSlices * kStepOctets) {
-      add_step(sums, reader.moved(stage * stage_bytes).deeper(8 * octet), terms, patch,
+      add_step(sums, reader.moved(stage * stage_bytes).advanced(8 * octet), terms, patch,
                octets + octet, tile);
     }
   }

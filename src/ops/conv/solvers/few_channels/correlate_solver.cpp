@@ -52,15 +52,15 @@ class CorrelatePlan {
         view_(view_of(with_dense_filter(spec), thin_of(spec))),
         tile_{static_cast<int>(config["channels"]), static_cast<int>(config["pixels"]),
               view_.element_bytes, !channels_last(view_.wide), wide_vector_bytes(view_)},
-        params_(plan_patches(view_, tile_.depth, false)) {
+        params_(plan_patches(view_, tile_.k, false)) {
     if (!params_) return;
     const std::int64_t slots = ceil_div(view_.terms(), 8);
     parts_ = std::min<std::uint64_t>(kWarps, std::bit_ceil<std::uint64_t>(ceil_div(
                                                  slots, std::min(5, 4 * kMaxSums / tile_.rows))));
     term_slots_ = ceil_div(slots, parts_);
     const std::int64_t summing = (kWarps - parts_) * tile_.rows * term_slots_ * 8 * 4;
-    shared_bytes_ = 2 * tile_.depth +
-                    std::max<std::int64_t>(2 * (tile_.bytes() + params_->patch.bytes), summing);
+    shared_bytes_ =
+        2 * tile_.k + std::max<std::int64_t>(2 * (tile_.bytes() + params_->patch.bytes), summing);
     if (mma::resident_blocks(device, shared_bytes_, mma::is_strict(spec) ? 1 : 2) <
         config["blocks_per_sm"])
       return;
@@ -79,8 +79,8 @@ class CorrelatePlan {
     const double math =
         tile_.rows * 8.0 * term_slots_ * depth / mma::multiply_adds_per_clock(spec_, device_);
     const double reads = tile_.rows / 4.0 + term_slots_ * depth / 3.0 + 4;
-    const std::int64_t copies = tile_.rows * tile_.depth * view_.element_bytes / tile_.copy_bytes +
-                                params_->patch.total_copies;
+    const std::int64_t copies =
+        tile_.rows * tile_.k * view_.element_bytes / tile_.copy_bytes + params_->patch.total_copies;
     const double together = ceil_div(grid_x_ * grid_y_, device_.sm_count);
     const double tile = steps * parts_ * (std::max(math, reads) + 0.2 * math) + 0.2 * copies +
                         (together > 1 ? 300 : 1300);
@@ -90,7 +90,7 @@ class CorrelatePlan {
 
   Recipe recipe() const {
     Recipe recipe{
-        .arithmetic = {.truncates = !mma::is_strict(spec_), .longest_sum = rounds() * tile_.depth}};
+        .arithmetic = {.truncates = !mma::is_strict(spec_), .longest_sum = rounds() * tile_.k}};
     const BufferRef partials = reserve_partials(recipe, spec_, grid_x_);
     PatchKernelParams params = *params_;
     params.thin_prefetch = mma::plan_prefetch(spec_, view_.thin_tensor, device_, grid_x_);
@@ -100,9 +100,9 @@ class CorrelatePlan {
                                                    {{"CHANNELS", tile_.rows},
                                                     {"TERM_SLOTS", term_slots_},
                                                     {"PARTS", parts_},
-                                                    {"PIXELS", tile_.depth},
+                                                    {"PIXELS", tile_.k},
                                                     {"PIXEL_BYTES", pixel_bytes(view_)},
-                                                    {"CHANNELS_LAST", !tile_.along_depth},
+                                                    {"CHANNELS_LAST", !tile_.along_k},
                                                     {"COPY_BYTES", tile_.copy_bytes}}),
                                {.grid = {static_cast<u32>(grid_x_), static_cast<u32>(grid_y_)},
                                 .block = {kPatchThreads},
@@ -134,7 +134,7 @@ class CorrelatePlan {
   const Spec& spec_;
   const DeviceInfo& device_;
   View view_;
-  TileShape tile_;
+  matmul::TileShape tile_;
   std::optional<PatchKernelParams> params_;
   std::int64_t parts_ = 0, term_slots_ = 0;
   std::int64_t shared_bytes_ = 0, resident_ = 0, grid_x_ = 0, grid_y_ = 0;

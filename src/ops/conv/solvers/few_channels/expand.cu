@@ -3,20 +3,22 @@
 // patch, and stores the result from its registers.
 // Example options: -DELEMENT=fp16 -DSTRICT=0 -DCHANNELS=64 -DSTEPS=11 -DPIXEL_BYTES=12 -DPAIRS=1
 // -DCHANNELS_LAST=1 -DVECTOR_STORES=1 -DEPILOGUE=1
+#include "matmul/mma/warp_product.cuh"
 #include "ops/conv/epilogue.h"
 #include "ops/conv/solvers/few_channels/patch.cuh"
-#include "ops/conv/solvers/mma/warp_product.cuh"
+
+using namespace warpsmith::matmul;
 
 constexpr int kWarps = kPatchThreads / 32;
 constexpr int kSlots = CHANNELS / 8;
-constexpr int kDepth = STEPS * kStepDepth;
+constexpr int kDepth = STEPS * kStepK;
 constexpr int kPerWord = 4 / ELEMENT_BYTES;
 constexpr TileShape kFilter{CHANNELS, kDepth, ELEMENT_BYTES, true, 0};
 constexpr int kFilterBytes = kFilter.bytes(), kFilterPitch = kFilter.pitch();
 // Channels and pixels are dealt to lanes so that each lane's sums make vectors of this length.
 constexpr int kVector = CHANNELS_LAST && kSlots < 16 / ELEMENT_BYTES ? kSlots : 16 / ELEMENT_BYTES;
 
-using Sums = WarpSums<kSlots, 4>;
+using Sums = Accumulators<kSlots, 4>;
 using FilterReader = TileReader<kFilter, kSlots, Side::kLeft>;
 
 WS_FUNCTION u32 channel_of(u32 slot, u32 g) {
@@ -79,7 +81,7 @@ WS_FUNCTION void multiply(Sums& sums, const FilterReader& filter, const Word* wo
   if constexpr (STRICT) {
     const auto add_four = [&](u32 depth, bool is_last) {
       float a[kSlots][4], b[4][4];
-      filter.deeper(depth).load_floats(a);
+      filter.advanced(depth).load_floats(a);
       Word four[4];
       WS_UNROLL for (int d = 0; d < 4; ++d) four[d] = words[depth + d];
       WS_UNROLL for (int i = 0; i < 2; ++i) {
@@ -113,7 +115,7 @@ WS_FUNCTION void multiply(Sums& sums, const FilterReader& filter, const Word* wo
           b[n][h] = as_operand(PAIRS || step == STEPS - 1 ? bits[0] & word.keep : bits[0]);
         }
       }
-      filter.deeper(step * kStepDepth).load_words(a);
+      filter.advanced(step * kStepK).load_words(a);
       sums.add_words(a, b);
     }
   }

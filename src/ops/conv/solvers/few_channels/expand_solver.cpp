@@ -42,7 +42,7 @@ class ExpandPlan {
     if (!params_) return;
     constexpr int kFilterBudget = 48 << 10;
     steps_ = ceil_div(params_->terms.count * view_.element_bytes, 32);
-    const int filter_bytes = TileShape{channels_, steps_ * 32, 1, true, 0}.bytes();
+    const int filter_bytes = matmul::TileShape{channels_, steps_ * 32, 1, true, 0}.bytes();
     const std::int64_t blocks = ceil_div(view_.wide.channels, channels_);
     grid_y_ = ceil_div(blocks, std::max(1, kFilterBudget / filter_bytes));
     params_->channel_blocks = make_divisor(ceil_div(blocks, grid_y_));

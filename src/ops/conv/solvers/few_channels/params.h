@@ -5,8 +5,8 @@
 #define WARPSMITH_OPS_CONV_SOLVERS_FEW_CHANNELS_PARAMS_H
 
 #include "kernel/scalars.h"
-#include "ops/conv/solvers/mma/l2_prefetch.h"
-#include "ops/conv/solvers/mma/tile_shape.h"
+#include "matmul/l2_prefetch.h"
+#include "matmul/mma/tile_shape.h"
 
 struct ImageParams {
   u32 images, channels, height, width;
@@ -51,7 +51,7 @@ struct PatchKernelParams {
   ImageParams thin, wide;
   PixelTiles tiles;
   PatchParams patch;
-  L2Prefetch thin_prefetch, other_prefetch;
+  warpsmith::matmul::L2Prefetch thin_prefetch, other_prefetch;
   Divisor channel_blocks;  // Of expand.cu: how many a block takes.
   u32 partial_elements;    // Of correlate.cu.
   TermTable terms;
@@ -81,7 +81,7 @@ struct ContractFilter {
 // Of contract.cu. A block's pixels are the same `segment` columns of one row in several images.
 struct ContractParams {
   ImageParams thin, wide;
-  L2Prefetch wide_prefetch;
+  warpsmith::matmul::L2Prefetch wide_prefetch;
   Divisor segment;
   u32 images;
   Divisor pieces, bands;  // Segments across an image, and ranges of rows down it.

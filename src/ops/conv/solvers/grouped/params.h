@@ -11,7 +11,7 @@
 #define WARPSMITH_OPS_CONV_SOLVERS_GROUPED_PARAMS_H
 
 #include "kernel/scalars.h"
-#include "ops/conv/solvers/mma/l2_prefetch.h"
+#include "matmul/l2_prefetch.h"
 
 #if defined(__CUDACC__) || defined(__CUDA__)
 #define WS_CONSTEXPR __host__ __device__ constexpr
@@ -125,7 +125,7 @@ struct Params {
   View source, result;
   Filter filter;
   // What the first steps read of the kernel's two inputs.
-  L2Prefetch prefetches[2];
+  warpsmith::matmul::L2Prefetch prefetches[2];
 
   // Where things lie in shared memory. The weight gradient's result is part of each stage.
   u32 result_offset;

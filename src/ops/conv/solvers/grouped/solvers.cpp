@@ -48,8 +48,8 @@ KernelSpec kernel_of(const Spec& spec, const Geometry& geometry, const Tiles& ti
 }
 
 // The images that the first wave of blocks starts with, which lie at the tensor's beginning.
-L2Prefetch prefetch_images(const Spec& spec, const Images& images, Int count, Int blocks,
-                           const DeviceInfo& device) {
+matmul::L2Prefetch prefetch_images(const Spec& spec, const Images& images, Int count, Int blocks,
+                                   const DeviceInfo& device) {
   if (!device.is_hopper() || spec.alignment < 16 || count == 0) return {};
   const Int span = (std::min(count, spec.batch) - 1) * images.stride[kImage] + images.image_span();
   const Int bytes = std::min(span * size_of(spec.dtype), device.l2_bytes / 4) / 16 * 16;

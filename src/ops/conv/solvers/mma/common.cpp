@@ -25,8 +25,8 @@ KernelSpec product_kernel(const Spec& spec, const std::string& folder, const std
   return {fmt::format("ops/conv/solvers/{}/{}.cu", folder, name), name, std::move(defines)};
 }
 
-L2Prefetch plan_prefetch(const Spec& spec, OperandIndex tensor, const DeviceInfo& device,
-                         std::int64_t blocks) {
+matmul::L2Prefetch plan_prefetch(const Spec& spec, OperandIndex tensor, const DeviceInfo& device,
+                                 std::int64_t blocks) {
   const std::int64_t bytes = span_bytes(describe(spec, tensor)) / 16 * 16;
   if (!device.is_hopper() || spec.alignment < 16 || bytes > device.l2_bytes / 4) return {};
   const std::int64_t first_wave = std::min<std::int64_t>(blocks, device.sm_count);

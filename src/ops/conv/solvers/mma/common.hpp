@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "device/device_info.hpp"
-#include "ops/conv/solvers/mma/l2_prefetch.h"
+#include "matmul/l2_prefetch.h"
 #include "ops/conv/spec.hpp"
 #include "tune/solver.hpp"
 
@@ -29,8 +29,8 @@ KernelSpec product_kernel(const Spec& spec, const std::string& folder, const std
                           std::vector<Define> defines);
 
 // For a grid of `blocks`. Empty for a tensor that would crowd the cache.
-L2Prefetch plan_prefetch(const Spec& spec, OperandIndex tensor, const DeviceInfo& device,
-                         std::int64_t blocks);
+matmul::L2Prefetch plan_prefetch(const Spec& spec, OperandIndex tensor, const DeviceInfo& device,
+                                 std::int64_t blocks);
 
 // How many blocks fit an SM, by their shared memory and up to `most`; 0 if not even one does.
 std::int64_t resident_blocks(const DeviceInfo& device, std::int64_t shared_bytes,

@@ -7,7 +7,7 @@
 #include "ops/conv/solvers/mma/igemm_block.cuh"
 
 constexpr HaloShape kShape{kBlock, TAPS, ELEMENT_BYTES, BACKWARD};
-constexpr int kDepth = kShape.depth();
+constexpr int kDepth = kShape.k();
 constexpr int kVector = 16 / ELEMENT_BYTES;
 constexpr int kFilterBytes = kShape.filter_bytes(), kFilterPitch = kShape.filter_pitch();
 constexpr TileShape kPatchRow = kShape.patch(1);
@@ -17,7 +17,7 @@ static_assert(WARP_ROWS == 32 && !STRICT);
 // Two stages follow, each a tile of the filter, the zeros and a patch.
 struct __align__(32) Tables {
   Places places;
-  Term pixels[TILE_N];
+  MaskedOffset pixels[TILE_N];
 };
 static_assert(sizeof(Tables) == kShape.table_bytes());
 
@@ -38,7 +38,7 @@ WS_FUNCTION void copy_filter(u32 to, const Element* filter, const IgemmParams& p
   const u32 rows = p.m.size - share.first_m, depths = share.depth - first_depth;
   const u32 lines = BACKWARD ? depths : rows, copies = (BACKWARD ? rows : depths) / kVector * TAPS;
   const Element* corner =
-      pinned(filter + (BACKWARD ? first_k : share.first_m) * halo.filter_stride +
+      opaque(filter + (BACKWARD ? first_k : share.first_m) * halo.filter_stride +
              (BACKWARD ? share.first_m : first_k) * TAPS);
   WS_UNROLL for (u32 first = 0; first < kLines * kCopies; first += kIgemmThreads) {
     const u32 line = (first + thread_id()) / kCopies, copy = (first + thread_id()) % kCopies;
@@ -67,7 +67,7 @@ class PatchLoader {
 
   __device__ __forceinline__ void start(const Element* channels, i32 channel_stride, u32 depths) {
     WS_UNROLL for (int v = 0; v < VECTORS; ++v) {
-      const Element* from = pinned(channels + from_[v]);
+      const Element* from = opaque(channels + from_[v]);
       WS_UNROLL for (int i = 0; i < kVector; ++i) {
         held_[v][i] = load_unless(from + i * channel_stride, depth_[v] >= depths);
       }
@@ -101,8 +101,8 @@ class FilterReader {
   }
 
   __device__ __forceinline__ FilterReader()
-      : lane_(pinned(offset(warp_m() + row(0, lane_group()),
-                            warp_slice() * kStepDepth + lane_in_group() * 4 / ELEMENT_BYTES, 0))) {}
+      : lane_(opaque(offset(warp_m() + row(0, lane_group()),
+                            warp_slice() * kStepK + lane_in_group() * 4 / ELEMENT_BYTES, 0))) {}
 
   // Plain loads, so that the compiler reads a word once for both of its halves.
   __device__ __forceinline__ void load_words(u32 (&words)[4][2], const char* stages, u32 tile,
@@ -113,8 +113,8 @@ class FilterReader {
     };
     WS_UNROLL for (int slot = 0; slot < 4; ++slot) {
       WS_UNROLL for (int h = 0; h < 2; ++h) {
-        const u32 low = offset(row(slot, 0), h * kStepDepth / 2, tap);
-        const u32 high = offset(row(slot, 0), h * kStepDepth / 2 + 1, tap);
+        const u32 low = offset(row(slot, 0), h * kStepK / 2, tap);
+        const u32 high = offset(row(slot, 0), h * kStepK / 2 + 1, tap);
         words[slot][h] = ELEMENT_IS_FP32 ? as_operand(word(low))
                                          : __byte_perm(word(low), word(high),
                                                        0x5410 + low % 4 * 0x11 + high % 4 * 0x1100);
@@ -136,15 +136,15 @@ class PatchReader {
   static constexpr bool kInterleaved = false;
   static __device__ u32 row(int slot, u32 g) { return 8 * slot + g; }
 
-  __device__ __forceinline__ PatchReader(const Term* pixels, const HaloParams& halo,
+  __device__ __forceinline__ PatchReader(const MaskedOffset* pixels, const HaloParams& halo,
                                          u32 first_pixel) {
     const u32 lane = thread_id() % 32;
     WS_UNROLL for (int pair = 0; pair < 2; ++pair) {
-      const Term pixel = pixels[warp_n() + row(2 * pair + lane / 16, lane % 8)];
+      const MaskedOffset pixel = pixels[warp_n() + row(2 * pair + lane / 16, lane % 8)];
       WS_UNROLL for (int tap = 0; tap < TAPS; ++tap) {
         const u32 at = (pixel.offset + halo.tap_offset[tap] - first_pixel) * kPatchPitch +
                        32 * warp_slice() + lane / 8 % 2 * 16;
-        from_[tap][pair] = pinned((pixel.mask & halo.tap_mask[tap]) != 0 ? at % kHaloZeroBytes
+        from_[tap][pair] = opaque((pixel.mask & halo.tap_mask[tap]) != 0 ? at % kHaloZeroBytes
                                                                          : kHaloZeroBytes + at);
       }
     }
@@ -183,7 +183,7 @@ halo(const Element* filter, const Element* image, Element* result, float* partia
   find_places(
       tables.places, p, share, [](u32, const Digits&) {},
       [&](u32 i, const Digits& n) {
-        tables.pixels[i] = operand_term(n, p.b.row, p.windows, kRowInside);
+        tables.pixels[i] = operand_term(n, p.b.row, p.windows, kInsideRow);
       });
   if (thread_id() < kHaloZeroBytes / 2)
     store_shared(patch_tile(thread_id()) + thread_id() / 2 * 4, 0);
@@ -209,7 +209,7 @@ halo(const Element* filter, const Element* image, Element* result, float* partia
   gather(0);
   copy(0);
   copy(1);
-  WarpSums<4, 4> sums;
+  Accumulators<4, 4> sums;
 #pragma unroll 1
   for (u32 round = 0; round < rounds; ++round) {
     loader.finish(patch_tile(round));

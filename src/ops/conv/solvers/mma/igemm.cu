@@ -9,7 +9,7 @@ constexpr TileShape kB{TILE_N, DEPTH, ELEMENT_BYTES, B_ALONG_DEPTH, B_COPY_BYTES
 constexpr IgemmShape kShape{kBlock, kA, kB, STAGES};
 constexpr int kThreads = kIgemmThreads;
 constexpr int kRing = kShape.ring_terms();
-constexpr int kSliceSteps = DEPTH / kStepDepth / kSlices;
+constexpr int kSliceSteps = DEPTH / kStepK / kSlices;
 constexpr int kABytes = kShape.a_bytes();
 static_assert(STAGES >= 3 && kSliceSteps >= 1 && kRing >= STAGES * DEPTH + kThreads);
 
@@ -18,8 +18,8 @@ using Right = TileReader<kB, 4, Side::kRight>;
 
 // The depth's terms are a ring, refilled kThreads at a time.
 struct __align__(128) Tables {
-  Term a_rows[TILE_M], b_rows[TILE_N];
-  Term a_depth[kRing], b_depth[kRing];
+  MaskedOffset a_rows[TILE_M], b_rows[TILE_N];
+  MaskedOffset a_depth[kRing], b_depth[kRing];
   Places places;
 };
 static_assert(sizeof(Tables) == kShape.table_bytes());
@@ -28,9 +28,9 @@ static_assert(sizeof(Tables) == kShape.table_bytes());
 template <TileShape kTile>
 class Stream {
  public:
-  __device__ Stream(u32 tiles, const Element* matrix, const Term* rows, const Term* ring,
-                    u32 rounds)
-      : tiles_(tiles), matrix_(pinned(matrix)), rows_(rows), ring_(ring), rounds_(rounds) {}
+  __device__ Stream(u32 tiles, const Element* matrix, const MaskedOffset* rows,
+                    const MaskedOffset* ring, u32 rounds)
+      : tiles_(tiles), matrix_(opaque(matrix)), rows_(rows), ring_(ring), rounds_(rounds) {}
 
   static __device__ u32 stage_offset(u32 round) { return round % kStages * kBytes; }
   __device__ u32 tile(u32 round) const { return tiles_ + stage_offset(round); }
@@ -61,14 +61,14 @@ class Stream {
 
   __device__ __forceinline__ void start(Loader& loader, u32 round) const {
     if (round >= rounds_) return;
-    const Term* depth = ring_ + round % (kRing / DEPTH) * DEPTH;
+    const MaskedOffset* depth = ring_ + round % (kRing / DEPTH) * DEPTH;
     loader.start(
         tile(round), matrix_, [&](u32 i) { return rows_[i]; }, [&](u32 i) { return depth[i]; });
   }
 
   u32 tiles_;
   const Element* matrix_;
-  const Term *rows_, *ring_;
+  const MaskedOffset *rows_, *ring_;
   u32 rounds_;
   Loader first_, loader_;
 };
@@ -87,16 +87,16 @@ igemm(const Element* a, const Element* b, Element* result, float* partials,
   find_places(
       tables.places, p, share,
       [&](u32 i, const Digits& m) {
-        tables.a_rows[i] = operand_term(m, p.a.row, p.windows, kRowInside);
+        tables.a_rows[i] = operand_term(m, p.a.row, p.windows, kInsideRow);
       },
       [&](u32 i, const Digits& n) {
-        tables.b_rows[i] = operand_term(n, p.b.row, p.windows, kRowInside);
+        tables.b_rows[i] = operand_term(n, p.b.row, p.windows, kInsideRow);
       });
   const auto fill_ring = [&](u32 i) {
     if (i >= rounds * DEPTH) return;
     const Digits k(p.k, share.first_k + i, share.first_k + share.depth);
-    tables.a_depth[i % kRing] = operand_term(k, p.a.depth, p.windows, kDepthInside);
-    tables.b_depth[i % kRing] = operand_term(k, p.b.depth, p.windows, kDepthInside);
+    tables.a_depth[i % kRing] = operand_term(k, p.a.k, p.windows, kInsideK);
+    tables.b_depth[i % kRing] = operand_term(k, p.b.depth, p.windows, kInsideK);
   };
 #pragma unroll 1
   for (u32 i = kThreads - 1 - thread; i < kRing; i += kThreads) fill_ring(i);
@@ -123,7 +123,7 @@ igemm(const Element* a, const Element* b, Element* result, float* partials,
 
   const Left left(a_stream.tile(0), warp_m(), warp_slice() * kSliceSteps);
   const Right right(b_stream.tile(0), warp_n(), warp_slice() * kSliceSteps);
-  WarpSums<WARP_ROWS / 8, 4> sums;
+  Accumulators<WARP_ROWS / 8, 4> sums;
 #pragma unroll 1
   for (u32 round = 0; round < rounds; ++round) {
     wait_for_copies<STAGES - 2>();
@@ -134,8 +134,8 @@ igemm(const Element* a, const Element* b, Element* result, float* partials,
     const Right b_tile = right.moved(Stream<kB>::stage_offset(round));
     sums.add_product<kEarly>(a_tile, b_tile);
     copy(round + STAGES - 1);
-    sums.add_product<kSliceSteps - kEarly>(a_tile.deeper(kEarly * kStepDepth),
-                                           b_tile.deeper(kEarly * kStepDepth));
+    sums.add_product<kSliceSteps - kEarly>(a_tile.advanced(kEarly * kStepK),
+                                           b_tile.advanced(kEarly * kStepK));
     if (round != 0 && round % (kThreads / DEPTH) == 0) {
       fill_ring(round * DEPTH + kRing - kThreads + thread);
     }

@@ -2,9 +2,9 @@
 // The kernel is compiled with TILE_M, TILE_N and WARP_ROWS.
 #pragma once
 
+#include "matmul/mma/accumulators.cuh"
 #include "ops/conv/epilogue.h"
 #include "ops/conv/solvers/mma/igemm_terms.cuh"
-#include "ops/conv/solvers/mma/tile_sums.cuh"
 
 constexpr BlockShape kBlock{TILE_M, TILE_N, WARP_ROWS};
 constexpr int kSlices = kBlock.slices();
@@ -99,13 +99,14 @@ WS_FUNCTION void store_partial(const Places& places, u32 sums, RowRange rows, fl
 // Adds the slices and the cluster, and writes the result. `scratch` may be what the warps have been
 // reading. Left::row and Right::row say which sums a lane holds.
 template <class Left, class Right>
-WS_FUNCTION void deliver(WarpSums<WARP_ROWS / 8, 4>& sums, u32 scratch, const Places& places,
+WS_FUNCTION void deliver(Accumulators<WARP_ROWS / 8, 4>& sums, u32 scratch, const Places& places,
                          const IgemmParams& p, const Share& share, Element* result, float* partials,
                          Epilogue epilogue) {
   block_barrier();
   add_slices(sums, scratch + kSumsBytes, kSlices, kSliceThreads);
   if (warp_slice() == 0) {
-    store_sums<Left, Right, kSumsPitch>(sums, scratch + 4 * (warp_m() * kSumsPitch + warp_n()));
+    store_accumulators<Left, Right, kSumsPitch>(sums,
+                                                scratch + 4 * (warp_m() * kSumsPitch + warp_n()));
   }
   const RowRange rows = add_cluster<TILE_N, kSumsPitch, kIgemmThreads, kIgemmMaxCluster>(
       scratch, min(p.m.size - share.first_m, u32{TILE_M}), share.rank, p.cluster);

@@ -4,8 +4,10 @@
 #define WARPSMITH_OPS_CONV_SOLVERS_MMA_IGEMM_PARAMS_H
 
 #include "kernel/scalars.h"
-#include "ops/conv/solvers/mma/l2_prefetch.h"
-#include "ops/conv/solvers/mma/tile_shape.h"
+#include "matmul/l2_prefetch.h"
+#include "matmul/mma/tile_shape.h"
+
+using namespace warpsmith::matmul;
 
 constexpr int kIgemmThreads = 256;
 constexpr int kIgemmMaxCluster = 8;
@@ -100,7 +102,7 @@ struct IgemmShape {
 
   // What comes through registers has its own place to wait.
   constexpr int stages_of(TileShape tile) const { return tile.through_registers() ? 2 : stages; }
-  constexpr int ring_terms() const { return stages * a.depth + kIgemmThreads <= 512 ? 512 : 1024; }
+  constexpr int ring_terms() const { return stages * a.k + kIgemmThreads <= 512 ? 512 : 1024; }
   constexpr int table_bytes() const { return 16 * (a.rows + b.rows + ring_terms()); }
   constexpr int a_bytes() const { return stages_of(a) * a.bytes(); }
   constexpr int shared_bytes() const {

@@ -12,7 +12,7 @@ namespace warpsmith::conv::mma {
 
 // The cheapest way for igemm.cu to read an operand.
 struct Reading {
-  bool along_depth = true;
+  bool along_k = true;
   int copy_bytes = 16;
   double lines_per_copy = 4;  // The cache lines that one instruction of a warp touches.
 };

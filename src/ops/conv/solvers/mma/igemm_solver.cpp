@@ -8,7 +8,7 @@ namespace {
 
 // What the load-store unit spends on bringing one tile to shared memory.
 double copy_clocks(const TileShape& tile, const Reading& reading) {
-  const double copies = tile.rows * tile.depth * tile.element_bytes / (32.0 * tile.copy_bytes);
+  const double copies = tile.rows * tile.k * tile.element_bytes / (32.0 * tile.copy_bytes);
   return copies * (2.0 + reading.lines_per_copy);
 }
 
@@ -34,17 +34,17 @@ class IgemmSolver final : public ContractionSolver {
     const BlockShape& block = tiling.block;
     const int size = size_of(spec.dtype), depth = tiling.depth_bytes / size;
     const IgemmShape shape{block,
-                           {block.m, depth, size, product.a.along_depth, product.a.copy_bytes},
-                           {block.n, depth, size, product.b.along_depth, product.b.copy_bytes},
+                           {block.m, depth, size, product.a.along_k, product.a.copy_bytes},
+                           {block.n, depth, size, product.b.along_k, product.b.copy_bytes},
                            tiling.stages};
     const double reads = (block.warp_rows + 32) * block.slice_warps() * tiling.depth_bytes / 128.0;
     return BlockPlan{
         .kernel = product_kernel(spec, "mma", "igemm",
                                  {{"DEPTH", depth},
                                   {"STAGES", tiling.stages},
-                                  {"A_ALONG_DEPTH", shape.a.along_depth},
+                                  {"A_ALONG_DEPTH", shape.a.along_k},
                                   {"A_COPY_BYTES", shape.a.copy_bytes},
-                                  {"B_ALONG_DEPTH", shape.b.along_depth},
+                                  {"B_ALONG_DEPTH", shape.b.along_k},
                                   {"B_COPY_BYTES", shape.b.copy_bytes}}),
         .shared_bytes = shape.shared_bytes(),
         .depth = product.contraction.k.size(),

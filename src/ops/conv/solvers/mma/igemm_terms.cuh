@@ -1,8 +1,8 @@
 // Turns the indices of igemm_params.h into the offsets and masks that tiles are loaded by.
 #pragma once
 
+#include "matmul/mma/tile_loader.cuh"
 #include "ops/conv/solvers/mma/igemm_params.h"
-#include "ops/conv/solvers/mma/tile_loader.cuh"
 
 struct Digits {
   __device__ __forceinline__ Digits(const IgemmIndex& index, u32 value, u32 end)
@@ -32,8 +32,8 @@ WS_FUNCTION u32 taps_outside(const IgemmWindow& window, u32 position) {
   return (taps_before(0) | (all & ~taps_before(window.size))) << window.first_bit;
 }
 
-WS_FUNCTION Term operand_term(const Digits& digits, const IgemmView& view,
-                              const IgemmWindow (&windows)[3], u32 mask) {
+WS_FUNCTION MaskedOffset operand_term(const Digits& digits, const IgemmView& view,
+                                      const IgemmWindow (&windows)[3], u32 mask) {
   if (view.has_windows) {
     WS_UNROLL for (int axis = 0; axis < 3; ++axis) {
       if (windows[axis].taps != 0) mask |= taps_outside(windows[axis], digits.digit[axis]);

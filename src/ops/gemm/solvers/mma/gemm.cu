@@ -5,9 +5,9 @@
 //   -DWARP_ROWS=32 -DDEPTH=64 -DSTAGES=4 -DLEFT_ALONG_TERMS=1 -DLEFT_COPY_BYTES=16
 //   -DRIGHT_ALONG_TERMS=0 -DRIGHT_COPY_BYTES=2 -DRESULT_VECTOR=4
 // clang-format on
+#include "matmul/mma/accumulators.cuh"
+#include "matmul/mma/tile_loader.cuh"
 #include "ops/conv/solvers/mma/igemm_params.h"
-#include "ops/conv/solvers/mma/tile_loader.cuh"
-#include "ops/conv/solvers/mma/tile_sums.cuh"
 #include "ops/gemm/solvers/result.h"
 #include "ops/gemm/solvers/tile_place.cuh"
 
@@ -17,7 +17,7 @@ constexpr TileShape kRight{TILE_N, DEPTH, ELEMENT_BYTES, RIGHT_ALONG_TERMS, RIGH
 constexpr int kThreads = kIgemmThreads;
 constexpr int kSlices = kBlock.slices();
 constexpr int kSliceThreads = kThreads / kSlices;
-constexpr int kSliceSteps = DEPTH / kStepDepth / kSlices;
+constexpr int kSliceSteps = DEPTH / kStepK / kSlices;
 constexpr int kSumsPitch = kBlock.sums_pitch();
 constexpr int kLeftBytes = kLeft.bytes(), kRightBytes = kRight.bytes();
 
@@ -42,9 +42,11 @@ struct Stream {
     const auto line = static_cast<i32>(strides.line), term = static_cast<i32>(strides.term);
     loader.start(
         tiles + round % STAGES * kBytes, corner + first * strides.term,
-        [&](u32 i) { return Term{static_cast<i32>(i) * line, i < lines ? kRowInside : kOutside}; },
         [&](u32 i) {
-          return Term{static_cast<i32>(i) * term, first + i < terms ? kDepthInside : kOutside};
+          return MaskedOffset{static_cast<i32>(i) * line, i < lines ? kInsideRow : kOutside};
+        },
+        [&](u32 i) {
+          return MaskedOffset{static_cast<i32>(i) * term, first + i < terms ? kInsideK : kOutside};
         });
   }
 
@@ -88,7 +90,7 @@ mma_gemm(const Element* left, const Element* right, const __grid_constant__ Tile
   const u32 warp_column = thread_id() % TILE_N / 32 * 32;
   const LeftReader left_reader(rows.tiles, warp_row, slice * kSliceSteps);
   const RightReader right_reader(columns.tiles, warp_column, slice * kSliceSteps);
-  WarpSums<WARP_ROWS / 8, 4> sums;
+  Accumulators<WARP_ROWS / 8, 4> sums;
 #pragma unroll 1
   for (u32 round = 0; round * DEPTH < terms; ++round) {
     wait_for_copies<STAGES - 2>();
@@ -99,8 +101,8 @@ mma_gemm(const Element* left, const Element* right, const __grid_constant__ Tile
     const RightReader right_tile = right_reader.moved(round % STAGES * kRightBytes);
     sums.add_product<kEarly>(left_tile, right_tile);
     start(round + STAGES - 1);
-    sums.add_product<kSliceSteps - kEarly>(left_tile.deeper(kEarly * kStepDepth),
-                                           right_tile.deeper(kEarly * kStepDepth));
+    sums.add_product<kSliceSteps - kEarly>(left_tile.advanced(kEarly * kStepK),
+                                           right_tile.advanced(kEarly * kStepK));
     finish(round + STAGES - 1);
   }
 
@@ -108,7 +110,7 @@ mma_gemm(const Element* left, const Element* right, const __grid_constant__ Tile
   block_barrier();
   add_slices(sums, tiles + 4 * TILE_M * kSumsPitch, kSlices, kSliceThreads);
   if (slice == 0) {
-    store_sums<LeftReader, RightReader, kSumsPitch>(
+    store_accumulators<LeftReader, RightReader, kSumsPitch>(
         sums, tiles + 4 * (warp_row * kSumsPitch + warp_column));
   }
   block_barrier();

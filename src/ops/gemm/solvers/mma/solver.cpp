@@ -65,7 +65,7 @@ struct Plan {
 
 // What the load-store unit spends on bringing one tile to shared memory.
 double copy_clocks(const TileShape& tile) {
-  const double copies = tile.rows * tile.depth * tile.element_bytes / (32.0 * tile.copy_bytes);
+  const double copies = tile.rows * tile.k * tile.element_bytes / (32.0 * tile.copy_bytes);
   return copies * (2 + std::max(tile.copy_bytes / 4, 1));
 }
 
@@ -151,9 +151,9 @@ class MmaGemm final : public GemmSolver {
                           {"WARP_ROWS", block.warp_rows},
                           {"DEPTH", plan.depth},
                           {"STAGES", plan.tiling.stages},
-                          {"LEFT_ALONG_TERMS", plan.left.along_depth},
+                          {"LEFT_ALONG_TERMS", plan.left.along_k},
                           {"LEFT_COPY_BYTES", plan.left.copy_bytes},
-                          {"RIGHT_ALONG_TERMS", plan.right.along_depth},
+                          {"RIGHT_ALONG_TERMS", plan.right.along_k},
                           {"RIGHT_COPY_BYTES", plan.right.copy_bytes},
                           {"RESULT_VECTOR", plan.result_vector()}}},
                         {.grid = {order.count},

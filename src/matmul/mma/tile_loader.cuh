@@ -3,20 +3,22 @@
 
 #include "kernel/element.h"
 #include "kernel/nvidia/async_copy.cuh"
+#include "kernel/nvidia/opaque.cuh"
 #include "kernel/nvidia/shared.cuh"
-#include "ops/conv/solvers/mma/pinned.cuh"
-#include "ops/conv/solvers/mma/tile_address.cuh"
+#include "matmul/mma/tile_address.cuh"
 
-// One row's, or one depth's, share of an element's address. The element lies at the sum of the two
+namespace warpsmith::matmul {
+
+// One row's, or one k's, share of an element's address. The element lies at the sum of the two
 // offsets, unless the two masks have a bit in common: then it is zero, and is not read.
-struct __align__(8) Term {
+struct __align__(8) MaskedOffset {
   i32 offset;
   u32 mask;
 };
 
-// Every row's mask has the one bit and every depth's the other, so kOutside meets them all.
-constexpr u32 kRowInside = 1u << 31;
-constexpr u32 kDepthInside = 1u << 30;
+// Every row's mask has the one bit and every k's the other, so kOutside meets them all.
+constexpr u32 kInsideRow = 1u << 31;
+constexpr u32 kInsideK = 1u << 30;
 constexpr u32 kOutside = ~0u;
 
 // An element's bits, or 0 if `masked`. The load is predicated, so that many can be in flight.
@@ -41,14 +43,14 @@ WS_FUNCTION u32 load_unless(const Element* from, bool masked) {
 template <TileShape kShape, int kThreads>
 class TileLoader {
  public:
-  // row_term(i) and depth_term(i) return the Term of the tile's i-th row and depth.
-  template <class RowTerm, class DepthTerm>
-  __device__ __forceinline__ void start(u32 tile, const Element* matrix, RowTerm row_term,
-                                        DepthTerm depth_term) {
-    if constexpr (kShape.along_depth) {
-      start_lines(tile, matrix, depth_term, row_term);
+  // row_offset(i) and k_offset(i) return the MaskedOffset of the tile's i-th row and k.
+  template <class RowOffset, class KOffset>
+  __device__ __forceinline__ void start(u32 tile, const Element* matrix, RowOffset row_offset,
+                                        KOffset k_offset) {
+    if constexpr (kShape.along_k) {
+      start_lines(tile, matrix, k_offset, row_offset);
     } else {
-      start_lines(tile, matrix, row_term, depth_term);
+      start_lines(tile, matrix, row_offset, k_offset);
     }
   }
 
@@ -75,8 +77,8 @@ class TileLoader {
   static constexpr int kPitch = kShape.pitch();
   static constexpr int kCopyBytes = kShape.copy_bytes;
   static constexpr int kVector = kCopyBytes / ELEMENT_BYTES;
-  static constexpr int kCopies = (kShape.along_depth ? kShape.depth : kShape.rows) / kVector;
-  static constexpr int kLines = kShape.along_depth ? kShape.rows : kShape.depth;
+  static constexpr int kCopies = (kShape.along_k ? kShape.k : kShape.rows) / kVector;
+  static constexpr int kLines = kShape.along_k ? kShape.rows : kShape.k;
   static constexpr int kLanes = kCopies % 32 == 0 ? 32 : kCopies & -kCopies;
   static constexpr int kRepeats = kCopies / kLanes;
   static constexpr int kEach = (kLines * kLanes + kThreads - 1) / kThreads;
@@ -85,19 +87,19 @@ class TileLoader {
   static __device__ u32 place(int repeat) {
     return (thread_id() % kLanes + repeat * kLanes) * kVector;
   }
-  // Adjacent lines make the terms, and the gathered elements, into vectors.
+  // Adjacent lines make the offsets, and the gathered elements, into vectors.
   static constexpr int kLineStep = kShape.swizzled() ? kThreads / kLanes : 1;
   static __device__ u32 first_line() { return thread_id() / kLanes * (kLineStep > 1 ? 1 : kEach); }
 
-  template <class RunTerm, class LineTerm>
-  __device__ __forceinline__ void start_lines(u32 tile, const Element* matrix, RunTerm run_term,
-                                              LineTerm line_term) {
+  template <class RunOffset, class LineOffset>
+  __device__ __forceinline__ void start_lines(u32 tile, const Element* matrix, RunOffset run_offset,
+                                              LineOffset line_offset) {
     if (kEach * kThreads > kLines * kLanes && first_line() >= kLines) return;
-    Term runs[kRepeats], lines[kEach];
-    WS_UNROLL for (int r = 0; r < kRepeats; ++r) runs[r] = run_term(place(r));
-    WS_UNROLL for (int i = 0; i < kEach; ++i) lines[i] = line_term(first_line() + i * kLineStep);
+    MaskedOffset runs[kRepeats], lines[kEach];
+    WS_UNROLL for (int r = 0; r < kRepeats; ++r) runs[r] = run_offset(place(r));
+    WS_UNROLL for (int i = 0; i < kEach; ++i) lines[i] = line_offset(first_line() + i * kLineStep);
     WS_UNROLL for (int r = 0; r < kRepeats; ++r) {
-      const Element* run = pinned(matrix + runs[r].offset);
+      const Element* run = opaque(matrix + runs[r].offset);
       WS_UNROLL for (int i = 0; i < kEach; ++i) {
         const u32 masked = runs[r].mask & lines[i].mask;
         if constexpr (kShape.through_registers()) {
@@ -111,8 +113,10 @@ class TileLoader {
     }
   }
 
-  u32 own_ = pinned(kShape.through_registers()
+  u32 own_ = opaque(kShape.through_registers()
                         ? place(0) * kPitch + first_line() * 2
                         : tile_address<kShape>(0, first_line(), place(0) * ELEMENT_BYTES));
   u32 held_[kRepeats][kEach];
 };
+
+}  // namespace warpsmith::matmul

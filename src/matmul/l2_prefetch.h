@@ -1,8 +1,13 @@
 // A small tensor is asked of L2 at once, a piece by each block, while the earlier kernel ends.
-#ifndef WARPSMITH_OPS_CONV_SOLVERS_MMA_L2_PREFETCH_H
-#define WARPSMITH_OPS_CONV_SOLVERS_MMA_L2_PREFETCH_H
+#ifndef WARPSMITH_MATMUL_L2_PREFETCH_H
+#define WARPSMITH_MATMUL_L2_PREFETCH_H
 
 #include "kernel/scalars.h"
+#ifdef __CUDA_ARCH__
+#include "kernel/nvidia/async_copy.cuh"
+#endif
+
+namespace warpsmith::matmul {
 
 // Both are multiples of 16, and 0 for no prefetch.
 struct L2Prefetch {
@@ -11,8 +16,6 @@ struct L2Prefetch {
 };
 
 #ifdef __CUDA_ARCH__
-#include "kernel/nvidia/async_copy.cuh"
-
 WS_FUNCTION void prefetch_piece(const void* tensor, L2Prefetch prefetch) {
   const u64 first = u64{block_x()} * prefetch.piece;
   if (first >= prefetch.bytes) return;
@@ -20,5 +23,7 @@ WS_FUNCTION void prefetch_piece(const void* tensor, L2Prefetch prefetch) {
                  min(prefetch.piece, prefetch.bytes - static_cast<u32>(first)));
 }
 #endif
+
+}  // namespace warpsmith::matmul
 
 #endif

@@ -1,17 +1,20 @@
-// A block's tile of fp32 sums in shared memory, between the warps' registers and the result.
+// A block's tile of fp32 accumulators in shared memory, between the warps' registers and the
+// result.
 #pragma once
 
 #include "kernel/nvidia/cluster.cuh"
-#include "ops/conv/solvers/mma/warp_product.cuh"
+#include "matmul/mma/warp_product.cuh"
+
+namespace warpsmith::matmul {
 
 WS_FUNCTION void store_four(u32 address, const float (&v)[4]) {
   store_shared(address, float_bits(v[0]), float_bits(v[1]), float_bits(v[2]), float_bits(v[3]));
 }
 
-// Warps of `slice_threads` threads each hold the same sums over different depths. Leaves the total
-// with the first slice, in a fixed order. The whole block calls it.
+// Warps of `slice_threads` threads each hold the same results over different parts of K. Leaves the
+// total with the first slice, in a fixed order. The whole block calls it.
 template <int kLeftSlots, int kRightSlots>
-WS_FUNCTION void add_slices(WarpSums<kLeftSlots, kRightSlots>& warp, u32 scratch, u32 slices,
+WS_FUNCTION void add_slices(Accumulators<kLeftSlots, kRightSlots>& warp, u32 scratch, u32 slices,
                             u32 slice_threads) {
   constexpr int kVectors = kLeftSlots / 2 * kRightSlots;
   if (slices == 1) return;
@@ -22,7 +25,7 @@ WS_FUNCTION void add_slices(WarpSums<kLeftSlots, kRightSlots>& warp, u32 scratch
   };
   if (slice != 0) {
     WS_UNROLL for (int v = 0; v < kVectors; ++v) {
-      store_four(address(slice, v), warp.sums[v / kRightSlots][v % kRightSlots]);
+      store_four(address(slice, v), warp.values[v / kRightSlots][v % kRightSlots]);
     }
   }
   block_barrier();
@@ -32,15 +35,15 @@ WS_FUNCTION void add_slices(WarpSums<kLeftSlots, kRightSlots>& warp, u32 scratch
       u32 four[4];
       load_shared(four, address(from, v));
       WS_UNROLL for (int i = 0; i < 4; ++i) {
-        warp.sums[v / kRightSlots][v % kRightSlots][i] += bits_float(four[i]);
+        warp.values[v / kRightSlots][v % kRightSlots][i] += bits_float(four[i]);
       }
     }
   }
 }
 
-// Writes a warp's sums as rows of kPitch floats, from `corner` on.
+// Writes a warp's accumulators as rows of kPitch floats, from `corner` on.
 template <class Left, class Right, int kPitch, int kLeftSlots, int kRightSlots>
-WS_FUNCTION void store_sums(WarpSums<kLeftSlots, kRightSlots>& warp, u32 corner) {
+WS_FUNCTION void store_accumulators(Accumulators<kLeftSlots, kRightSlots>& warp, u32 corner) {
   WS_UNROLL for (int m = 0; m < kLeftSlots; ++m) {
     const auto address = [&](int n, int i) {
       return corner +
@@ -96,3 +99,5 @@ WS_FUNCTION RowRange add_cluster(u32 tile, u32 rows, u32 rank, Divisor blocks) {
   block_barrier();
   return mine;
 }
+
+}  // namespace warpsmith::matmul
