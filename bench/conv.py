@@ -2,16 +2,13 @@
 """Times convolution beside PyTorch and cuDNN. docs/benchmarks.md gives the method."""
 
 import argparse
-import random
+import os
 import sys
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from conv_cases import DIRECTIONS, KEY_COLUMNS, VARIANTS, Case, read_cases
+from conv_cases import DIRECTIONS, KEY_COLUMNS, SUITES, VARIANTS, Case, read_cases, shuffled
 from records import RESULTS_DIR, ResultFile, plot_against_floor, speedup_table
-
-SAMPLE_SEED = 20261225
 
 
 def _names_from(known: Sequence[str]) -> Callable[[str], list[str]]:
@@ -24,16 +21,23 @@ def _names_from(known: Sequence[str]) -> Callable[[str], list[str]]:
     return parse
 
 
-def _parse_arguments(suite: list[Case]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    groups = list(dict.fromkeys(case.group for case in suite))
+def _parse_arguments() -> argparse.Namespace:
+    first = argparse.ArgumentParser(add_help=False)
+    first.add_argument(
+        "--suite", choices=SUITES, default="tuned", help="fit and test run with no tuning records"
+    )
+    suite = first.parse_known_args()[0].suite
+    parser = argparse.ArgumentParser(description=__doc__, parents=[first])
+    groups = list(dict.fromkeys(case.group for case in read_cases(SUITES[suite])))
     for name, known in (("group", groups), ("variant", [*VARIANTS]), ("direction", [*DIRECTIONS])):
         parser.add_argument(
             f"--{name}", type=_names_from(known), action="extend", help=",".join(known)
         )
     parser.add_argument("--match", default="", help="only problems whose flags contain this text")
     parser.add_argument("--sample", type=int, help="only so many cases, drawn by a fixed seed")
-    parser.add_argument("--csv", type=Path, default=RESULTS_DIR / "conv.csv", help="the results")
+    results = RESULTS_DIR / SUITES[suite].with_suffix(".csv").name
+    parser.add_argument("--csv", type=Path, default=results, help="the results")
+    parser.add_argument("--workers", type=int, default=4, help="processes that check side by side")
     parser.add_argument("--resume", action="store_true", help="skip cases already in the results")
     parser.add_argument("--list", action="store_true", help="print the cases' canonical lines")
     parser.add_argument("--report", action="store_true", help="summarise the results; run nothing")
@@ -50,47 +54,39 @@ def _is_selected(case: Case, arguments: argparse.Namespace) -> bool:
     )
 
 
-def _run(cases: list[Case], results: ResultFile) -> bool:
+def _run(cases: list[Case], workers: int, results: ResultFile) -> bool:
     """Returns whether every case ran and was right."""
-    from compiling import ParallelPlanner
+    from conv_workers import measure
 
-    start = time.monotonic()
-    planner = ParallelPlanner(case.line() for case in cases)
-    # Importing PyTorch takes seconds, which the compiler's threads put to use.
-    from conv_runner import Runner
-
-    planner.wait()
-    print(f"planned and compiled in {time.monotonic() - start:.0f} s", flush=True)
-    runner = Runner()
     all_right = True
-    for number, case in enumerate(cases, 1):
+    for number, row in enumerate(measure(cases, workers), 1):
+        case, peer_us, ours_us = row.case, row.peer_us, row.ours_us
         label = f"[{number}/{len(cases)}] {case.variant.name} {case.direction} {case.problem}"
-        solver, failure = planner.outcome(case.line())
-        peer_us, ours_us, failure = runner.measure(case, failure)
-        results.save(case.key(), peer_us, case.floor_us(), ours_us, solver, runner.gpu)
+        results.save(case.key(), peer_us, case.floor_us(), ours_us, row.solver, row.gpu)
         if ours_us is None:
             all_right = False
-            print(f"{label}: FAILED with {solver}: {failure}", flush=True)
+            print(f"{label}: FAILED with {row.solver}: {row.failure}", flush=True)
         else:
             times = f"{ours_us:.1f} us, peer {peer_us:.1f}, {peer_us / ours_us:.2f}x"
-            print(f"{label}: {times}, {solver}", flush=True)
-    planner.check_no_other_plans()
-    print(f"done in {time.monotonic() - start:.0f} s")
+            print(f"{label}: {times}, {row.solver}", flush=True)
     return all_right
 
 
 def main() -> int:
-    suite = read_cases()
-    arguments = _parse_arguments(suite)
+    arguments = _parse_arguments()
+    if arguments.workers < 1:
+        raise SystemExit(f"--workers is {arguments.workers}; it must be at least 1")
+    if arguments.suite != "tuned":
+        os.environ["WARPSMITH_DISABLE_DB"] = "1"
+    suite = read_cases(SUITES[arguments.suite])
     cases = [case for case in suite if _is_selected(case, arguments)]
     if not cases:
         raise SystemExit("no case matches those filters")
     if arguments.sample is not None:
         if not 1 <= arguments.sample <= len(cases):
             raise SystemExit(f"--sample is {arguments.sample}; it must be from 1 to {len(cases)}")
-        # Shuffled whole, so that a larger sample holds a smaller one and --resume extends it.
-        drawn = random.Random(SAMPLE_SEED).sample(cases, len(cases))[: arguments.sample]
-        cases = [case for case in cases if case in drawn]
+        # A larger sample holds a smaller one, so --resume extends it.
+        cases = shuffled(cases)[: arguments.sample]
     if arguments.list:
         from compiling import operation_of
 
@@ -100,7 +96,7 @@ def main() -> int:
     results = ResultFile(arguments.csv, KEY_COLUMNS, (case.key() for case in suite))
     done = {key for key, row in results.rows.items() if row["ours_us"] and arguments.resume}
     pending = [] if arguments.report else [case for case in cases if case.key() not in done]
-    all_right = not pending or _run(pending, results)
+    all_right = not pending or _run(pending, arguments.workers, results)
     rows = [results.rows[case.key()] for case in cases if case.key() in results.rows]
     print(speedup_table(rows, "group", "variant"))
     if arguments.plot:

@@ -4,6 +4,8 @@ import functools
 import math
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -22,10 +24,10 @@ def _view(flat: Any, shape: Sizes, channels_last: bool) -> Any:
     return flat.view(shape[0], *shape[2:], shape[1]).movedim(-1, 1)
 
 
-def _ours(case: Case) -> Callable[..., Any]:
+def _ours(case: Case, bias: Any) -> Callable[..., Any]:
     g = case.geometry
     calls: dict[str, Callable[..., Any]] = {
-        "fwd": warpsmith.conv_forward,
+        "fwd": functools.partial(warpsmith.conv_forward, bias=bias),
         "bwd": functools.partial(warpsmith.conv_backward_data, x_shape=g.x),
         "wrw": functools.partial(warpsmith.conv_backward_weights, w_shape=g.w),
     }
@@ -35,20 +37,38 @@ def _ours(case: Case) -> Callable[..., Any]:
         padding=g.padding,
         dilation=g.dilation,
         groups=g.groups,
+        transposed=g.transposed,
+        output_padding=g.output_padding,
         tf32=case.variant.tf32,
     )
 
 
-def _peer(case: Case, like_result: Any) -> Callable[..., Any]:
+def _peer(case: Case, bias: Any, like_result: Any) -> Callable[..., Any]:
     """What autograd calls. It reads only the shape and layout of the tensor being derived for."""
     g = case.geometry
-    options = (g.stride, g.padding, g.dilation, False, [0] * len(g.stride), g.groups)
+    options = (g.stride, g.padding, g.dilation, g.transposed, g.output_padding, g.groups)
     backward = torch.ops.aten.convolution_backward
     if case.direction == "fwd":
-        return lambda x, w: torch.convolution(x, w, None, *options)
+        return lambda x, w: torch.convolution(x, w, bias, *options)
     if case.direction == "bwd":
         return lambda dy, w: backward(dy, like_result, w, None, *options, [True, False, False])[0]
     return lambda dy, x: backward(dy, x, like_result, None, *options, [False, True, False])[1]
+
+
+def _unsearched(peer: Callable[..., Any], inputs: list[Any]) -> Any:
+    """PyTorch keeps cuDNN's plans by thread, so this call leaves none in a later search's way."""
+    stream = torch.cuda.current_stream()
+
+    def call() -> Any:
+        with torch.cuda.stream(stream):
+            return peer(*inputs)
+
+    torch.backends.cudnn.benchmark = False
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(call).result()
+    finally:
+        torch.backends.cudnn.benchmark = True
 
 
 def disagreement(got: Any, expected: Any, tolerance: float) -> str:
@@ -65,7 +85,16 @@ def disagreement(got: Any, expected: Any, tolerance: float) -> str:
     return f"off by {typical:.1e} of the RMS typically and by {worst:.1e} at worst"
 
 
+@dataclass(frozen=True)
+class _Tensors:
+    input_sets: list[list[Any]]
+    bias: Any
+    result: Any
+
+
 class Runner:
+    """check() may run beside other processes' work. The timings need the GPU to themselves."""
+
     def __init__(self) -> None:
         torch.backends.cudnn.benchmark = True
         # By default each of cuDNN's searches ends by returning all cached memory to the driver.
@@ -76,44 +105,51 @@ class Runner:
         self._timer = GraphTimer()
         self._pool = RandomPool()
 
-    def peer_us(self, case: Case) -> float:
-        return self.measure(case, "only the peer is wanted")[0]
-
-    def measure(self, case: Case, failure: str) -> tuple[float, float | None, str]:
-        """The peer's time, then ours or why there is none. With a `failure`, ours is not run."""
-        torch.backends.cudnn.allow_tf32 = case.variant.tf32
-        dtype, channels_last = getattr(torch, case.variant.dtype), case.variant.channels_last
-        *shapes, result_shape = case.shapes()
-        input_sets = [
-            [_view(flat, shape, channels_last) for flat, shape in zip(flats, shapes, strict=True)]
-            for flats in self._pool.input_sets(dtype, [math.prod(shape) for shape in shapes])
-        ]
+    def check(self, case: Case) -> str:
+        """Why our result is wrong, if it is."""
+        tensors = self._tensors(case)
+        inputs, bias = tensors.input_sets[0], tensors.bias
         # NaN shows what was not written; fresh memory might still hold the peer's right answer.
-        poisoned = torch.full((math.prod(result_shape),), math.nan, dtype=dtype, device="cuda")
-        result = _view(poisoned, result_shape, channels_last)
-
-        peer = _peer(case, result)
-        expected = peer(*input_sets[0])
-        peer_us = self._timer.time_us(peer, input_sets, case.floor_us())
-        failure = failure or self._check(case, input_sets[0], result, expected)
-        if failure:
-            return peer_us, None, failure
-        return peer_us, self._timer.time_us(_ours(case), input_sets, case.floor_us()), ""
-
-    @staticmethod
-    def _check(case: Case, inputs: list[Any], result: Any, expected: Any) -> str:
+        result = tensors.result.fill_(math.nan)
         try:
-            _ours(case)(*inputs, out=result)
+            _ours(case, bias)(*inputs, out=result)
         except warpsmith.Error as error:
             return str(error)
+        expected = _unsearched(_peer(case, bias, result), inputs)
         from_peer = disagreement(result, expected, case.variant.tolerance)
         if not from_peer:
             return ""
-        # Either may be at fault, so float64 decides. It needs no search for speed.
-        torch.backends.cudnn.benchmark = False
-        exact = _peer(case, result.double())(*(tensor.double() for tensor in inputs))
-        torch.backends.cudnn.benchmark = True
+        # Either may be at fault, so float64 decides.
+        in_float64 = _peer(case, bias if bias is None else bias.double(), result.double())
+        exact = _unsearched(in_float64, [tensor.double() for tensor in inputs])
         from_exact = disagreement(result, exact, case.variant.tolerance)
         if not from_exact:
             print(f"ours agrees with float64; the peer is {from_peer}", file=sys.stderr)
         return from_exact
+
+    def peer_us(self, case: Case) -> float:
+        """After cuDNN's search."""
+        tensors = self._tensors(case)
+        return self._time_us(_peer(case, tensors.bias, tensors.result), case, tensors)
+
+    def ours_us(self, case: Case) -> float:
+        tensors = self._tensors(case)
+        return self._time_us(_ours(case, tensors.bias), case, tensors)
+
+    def _time_us(self, call: Callable[..., Any], case: Case, tensors: _Tensors) -> float:
+        call(*tensors.input_sets[0])
+        return self._timer.time_us(call, tensors.input_sets, case.floor_us())
+
+    def _tensors(self, case: Case) -> _Tensors:
+        torch.backends.cudnn.allow_tf32 = case.variant.tf32
+        dtype, channels_last = getattr(torch, case.variant.dtype), case.variant.channels_last
+        *shapes, result_shape = case.shapes()
+        has_bias = case.geometry.bias and case.direction == "fwd"
+        flats = self._pool.input_sets(dtype, [*map(math.prod, shapes), result_shape[1] * has_bias])
+        input_sets = [
+            [_view(flat, shape, channels_last) for flat, shape in zip(each, shapes, strict=False)]
+            for each in flats
+        ]
+        result = torch.empty(math.prod(result_shape), dtype=dtype, device="cuda")
+        bias = flats[0][-1] if has_bias else None
+        return _Tensors(input_sets, bias, _view(result, result_shape, channels_last))

@@ -27,7 +27,7 @@ class ResultFile:
     def __init__(self, path: Path, key_columns: Sequence[str], order: Iterable[Key]) -> None:
         self._path = path
         self._key_columns = tuple(key_columns)
-        self._order = list(order)
+        self._places = {key: place for place, key in enumerate(order)}
         self.rows: dict[Key, Row] = {}
         if path.exists():
             with path.open(newline="", encoding="utf-8-sig") as file:
@@ -51,13 +51,13 @@ class ResultFile:
         """Rewrites the file at once. A case whose output was wrong has no time of ours."""
         times = ("" if us is None else f"{us:.2f}" for us in (peer_us, floor_us, ours_us))
         self.rows[key] = dict(zip(self._columns(), (*key, *times, solver, gpu), strict=True))
-        keys = dict.fromkeys([*self._order, *self.rows])
+        keys = sorted(self.rows, key=lambda key: self._places.get(key, len(self._places)))
         self._path.parent.mkdir(parents=True, exist_ok=True)
         aside = self._path.with_name(f".{self._path.name}.tmp")
         with aside.open("w", newline="") as file:
             writer = csv.DictWriter(file, self._columns(), lineterminator="\n")
             writer.writeheader()
-            writer.writerows(self.rows[key] for key in keys if key in self.rows)
+            writer.writerows(self.rows[key] for key in keys)
         aside.replace(self._path)
 
 

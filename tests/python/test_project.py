@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from conftest import BUILD, ROOT
-from conv_cases import KEY_COLUMNS, read_cases
+from conv_cases import KEY_COLUMNS, SUITES, read_cases, shuffled
 from linting import layers, project
 from records import ResultFile, speedup_table
 
@@ -41,6 +41,15 @@ def test_the_benchmark_lists_canonical_lines(cli, monkeypatch):
     assert len(read_cases()) == len(lines.splitlines()) == 756
     rows = cli("run --dry-run --json -", stdin=lines).objects()
     assert [row["problem"] for row in rows] == lines.splitlines()
+
+
+def test_the_test_half_shares_no_layer_or_architecture_with_the_other_suites():
+    tuned, fit, test = (read_cases(SUITES[name]) for name in ("tuned", "fit", "test"))
+    layers = {case.problem.removesuffix(" --add_bias 1") for case in tuned + fit}
+    assert not any(case.problem.removesuffix(" --add_bias 1") in layers for case in test)
+    assert {case.group for case in fit}.isdisjoint(case.group for case in test)
+    assert all(case.geometry.flags() == case.problem for case in fit[::12])
+    assert {case.group for case in shuffled(fit)[:42]} == {case.group for case in fit}
 
 
 def test_the_floors_are_those_of_the_peers_survey():

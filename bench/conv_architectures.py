@@ -1,0 +1,380 @@
+"""The architectures of the wide suite, with the sizes at which people train and serve them.
+
+Each is built from its library's own definition, with no weights, by bench/conv_collect.py.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import timm
+import torch
+import torchvision
+import transformers
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    name: str
+    build: Callable[[], Any]  # Returns what to call with one tensor.
+    training: Shape | None
+    serving: Shape
+
+
+def _images(name: str, side: int = 224, batch: int = 128, serving: int = 1) -> Architecture:
+    shapes = (batch, 3, side, side), (serving, 3, side, side)
+    return Architecture(name, lambda: timm.create_model(name).eval(), *shapes)
+
+
+def _torchvision(
+    name: str, training: Shape | None, serving: Shape, run: Any = None, **options: Any
+) -> Architecture:
+    def build() -> Any:
+        model = torchvision.models.get_model(name, weights=None, **options).eval()
+        return (lambda x: run(model, x)) if run else model
+
+    return Architecture(name, build, training, serving)
+
+
+def _transformers(
+    name: str,
+    model_class: str,
+    training: Shape | None,
+    serving: Shape,
+    run: Any = None,
+    **options: Any,
+) -> Architecture:
+    def build() -> Any:
+        kind = getattr(transformers, model_class)
+        model = kind(kind.config_class(**options)).eval()
+        return (lambda x: run(model, x)) if run else model
+
+    return Architecture(name, build, training, serving)
+
+
+def _detector(name: str, training: Shape, serving: Shape) -> Architecture:
+    """Up to the dense heads. What follows depends on values, so the mask head gets 100 boxes."""
+
+    def run(model: Any, x: Any) -> None:
+        features = list(model.backbone(x).values())
+        (model.rpn.head if hasattr(model, "rpn") else model.head)(features)
+        heads = getattr(model, "roi_heads", None)
+        for part in ("mask", "keypoint"):
+            if getattr(heads, f"{part}_head", None):
+                boxes = torch.empty(100 * len(x), 256, 14, 14)
+                getattr(heads, f"{part}_predictor")(getattr(heads, f"{part}_head")(boxes))
+
+    return _torchvision(name, training, serving, run, weights_backbone=None)
+
+
+def _segmenter(name: str) -> Architecture:
+    return _torchvision(name, (8, 3, 520, 520), (1, 3, 720, 1280), weights_backbone=None)
+
+
+def _video(name: str, frames: int, side: int, batch: int) -> Architecture:
+    return _torchvision(name, (batch, 3, frames, side, side), (1, 3, frames, side, side))
+
+
+def _unet(rank: int, inputs: int, widths: list[int], classes: int) -> Callable[[Any], Any]:
+    """nnU-Net's: two convolutions a stage, strided going down and transposed coming up."""
+    conv, transposed = (getattr(torch.nn, f"{kind}{rank}d") for kind in ("Conv", "ConvTranspose"))
+
+    def run(x: Any) -> Any:
+        skips = []
+        for before, width in zip([inputs, *widths], widths, strict=False):
+            x = conv(width, width, 3, 1, 1)(conv(before, width, 3, 2 if skips else 1, 1)(x))
+            skips.append(x)
+        for skip in reversed(skips[:-1]):
+            width = skip.shape[1]
+            x = torch.cat([transposed(x.shape[1], width, 2, 2)(x), skip], 1)
+            x = conv(width, width, 3, 1, 1)(conv(2 * width, width, 3, 1, 1)(x))
+        return conv(widths[0], classes, 1)(x)
+
+    return run
+
+
+def _mednext(taps: int, inputs: int, classes: int) -> Callable[[Any], Any]:
+    """MedNeXt-S: ConvNeXt's block in three dimensions, which also resamples."""
+    conv, transposed = torch.nn.Conv3d, torch.nn.ConvTranspose3d
+
+    def block(x: Any, width: int, kind: Any = conv, stride: int = 1) -> Any:
+        channels = x.shape[1]
+        x = kind(channels, channels, taps, stride, taps // 2, groups=channels)(x)
+        x = conv(2 * channels, width, 1)(conv(channels, 2 * channels, 1)(x))
+        return x if kind is conv else torch.nn.functional.pad(x, (1, 0) * 3)
+
+    def run(x: Any) -> Any:
+        x = conv(inputs, 32, 1)(x)
+        for width in (32, 64, 128, 256):
+            x = block(block(x, width), 2 * width, stride=2)
+        for width in (256, 128, 64, 32):
+            x = block(block(x, 2 * width), width, transposed, 2)
+        return conv(32, classes, 1)(x)
+
+    return run
+
+
+def _diffusion_unet(widths: list[int], latents: int = 4) -> Callable[[Any], Any]:
+    """The convolutions of Stable Diffusion's U-Net, whose attention has none."""
+    conv = torch.nn.Conv2d
+
+    def block(x: Any, width: int) -> Any:
+        if x.shape[1] != width:
+            conv(x.shape[1], width, 1)(x)
+        return conv(width, width, 3, 1, 1)(conv(x.shape[1], width, 3, 1, 1)(x))
+
+    def run(x: Any) -> Any:
+        skips = [conv(latents, widths[0], 3, 1, 1)(x)]
+        for level, width in enumerate(widths, 1):
+            for _ in range(2):
+                skips.append(block(skips[-1], width))
+            if level < len(widths):
+                skips.append(conv(width, width, 3, 2, 1)(skips[-1]))
+        x = skips[-1]
+        for width in reversed(widths):
+            for _ in range(3):
+                x = block(torch.cat([x, skips.pop()], 1), width)
+            if skips:
+                x = conv(width, width, 3, 1, 1)(torch.nn.functional.interpolate(x, scale_factor=2))
+        return conv(widths[0], latents, 3, 1, 1)(x)
+
+    return run
+
+
+def _latent_decoder(latents: int) -> Callable[[Any], Any]:
+    """The convolutions of a diffusion model's image decoder."""
+    conv = torch.nn.Conv2d
+
+    def run(x: Any) -> Any:
+        x = conv(latents, 512, 3, 1, 1)(x)
+        for level, width in enumerate((512, 512, 256, 128)):
+            if x.shape[1] != width:
+                conv(x.shape[1], width, 1)(x)
+            x = conv(width, width, 3, 1, 1)(conv(x.shape[1], width, 3, 1, 1)(x))
+            if level < 3:
+                x = conv(width, width, 3, 1, 1)(torch.nn.functional.interpolate(x, scale_factor=2))
+        return conv(128, 3, 3, 1, 1)(x)
+
+    return run
+
+
+def _chain(*layers: tuple[int, ...]) -> Callable[[Any], Any]:
+    """Each layer is its filters, their side, and the factor of a pixel shuffle after it."""
+
+    def run(x: Any) -> Any:
+        for filters, taps, factor in layers:
+            x = torch.nn.Conv2d(x.shape[1], filters, taps, 1, taps // 2)(x)
+            x = torch.nn.functional.pixel_shuffle(x, factor)
+        return x
+
+    return run
+
+
+def _esrgan(x: Any) -> Any:
+    """One of its identical dense blocks, between its head and its upsampling tail."""
+    x = _chain((64, 3, 1))(x)
+    for _ in range(4):
+        x = torch.cat([x, _chain((32, 3, 1))(x)], 1)
+    x = _chain((64, 3, 1))(x)
+    for _ in range(2):
+        x = _chain((64, 3, 1))(torch.nn.functional.interpolate(x, scale_factor=2))
+    return _chain((3, 3, 1))(x)
+
+
+def _written(name: str, run: Any, training: Shape | None, serving: Shape) -> Architecture:
+    """For networks that none of the three libraries has, from their papers' tables."""
+    return Architecture(name, lambda: run, training, serving)
+
+
+def _waveform(name: str, model_class: str, **options: Any) -> Architecture:
+    return _transformers(name, model_class, (8, 160_000), (1, 240_000), **options)
+
+
+# By field. The split into halves is drawn within each, so that both halves hold every field.
+FIELDS: dict[str, list[Architecture]] = {
+    "dense classifiers": [
+        _images("vgg16", batch=32),
+        _images("inception_v3", 299, 64),
+        _images("inception_resnet_v2", 299, 64, 8),
+        _images("densenet121", batch=64, serving=8),
+        _images("resnet18", batch=256),
+        _images("resnet50d", 288, 64, 16),
+        _images("wide_resnet50_2", batch=64, serving=4),
+        _images("res2net50_26w_4s", batch=64),
+        _images("hrnet_w18", batch=64, serving=4),
+        _images("cspdarknet53", 256, 64),
+        _images("repvgg_a2", serving=32),
+        _images("dla34", serving=2),
+        _images("ese_vovnet39b", batch=64),
+        _images("hgnetv2_b2", serving=8),
+    ],
+    "grouped classifiers": [
+        _images("resnext101_32x8d", batch=32, serving=4),
+        _images("seresnext50_32x4d", batch=64),
+        _images("regnety_032", batch=64, serving=8),
+        _images("regnetx_008"),
+        _images("regnetz_c16", 256, 64),
+        _images("resnest50d", batch=64, serving=2),
+        _images("nfnet_l0", batch=64, serving=16),
+        _images("dpn68", batch=64),
+    ],
+    "mobile classifiers": [
+        _images("mobilenetv3_large_100", batch=256),
+        _images("mobilenetv4_conv_medium", 256, serving=8),
+        _images("efficientnet_b0", serving=16),
+        _images("efficientnet_b4", 380, 32),
+        _images("efficientnetv2_s", 300, 64, 4),
+        _images("mixnet_m"),
+        _images("ghostnet_100", batch=256, serving=32),
+        _images("rexnet_150", batch=64),
+        _images("xception41", 299, 32, 2),
+        _images("mobilevit_s", 256, 64),
+        _images("repvit_m1_1", serving=8),
+        _torchvision("shufflenet_v2_x1_0", (256, 3, 224, 224), (1, 3, 224, 224)),
+    ],
+    "large filters and hybrids": [
+        _images("convnext_base", batch=64, serving=8),
+        _images("convnextv2_nano", 288, 64),
+        _images("convmixer_1024_20_ks9_p14", batch=64, serving=4),
+        _images("inception_next_tiny", batch=64),
+        _images("focalnet_tiny_lrf", batch=64, serving=8),
+        _images("edgenext_small", 256),
+        _images("fastvit_t12", 256, 64, 4),
+        _images("maxvit_tiny_tf_224", batch=32),
+        _images("vit_base_patch16_224", serving=8),
+        _images("pvt_v2_b2", batch=64),
+        _images("coat_lite_small", batch=64, serving=2),
+        _images("efficientvit_b2", batch=64, serving=16),
+    ],
+    "detection": [
+        _detector("maskrcnn_resnet50_fpn", (2, 3, 800, 1216), (1, 3, 800, 1088)),
+        _detector("keypointrcnn_resnet50_fpn", (2, 3, 768, 1152), (1, 3, 800, 1344)),
+        _detector("retinanet_resnet50_fpn", (4, 3, 800, 1024), (1, 3, 800, 1184)),
+        _detector("fcos_resnet50_fpn", (4, 3, 704, 1056), (1, 3, 736, 1280)),
+        _detector("ssd300_vgg16", (32, 3, 300, 300), (1, 3, 300, 300)),
+        _detector("ssdlite320_mobilenet_v3_large", (64, 3, 320, 320), (1, 3, 320, 320)),
+    ],
+    "dense prediction": [
+        _segmenter("deeplabv3_resnet50"),
+        _segmenter("lraspp_mobilenet_v3_large"),
+        _transformers(
+            "segformer", "SegformerForSemanticSegmentation", (16, 3, 512, 512), (1, 3, 1024, 1024)
+        ),
+        _transformers("glpn", "GLPNForDepthEstimation", (8, 3, 448, 576), (1, 3, 480, 640)),
+        _transformers(
+            "depth_anything",
+            "DepthAnythingForDepthEstimation",
+            (8, 3, 518, 518),
+            (1, 3, 518, 686),
+        ),
+        _torchvision(
+            "raft_large",
+            (6, 3, 368, 496),
+            (1, 3, 440, 1024),
+            lambda model, x: model(x, x, num_flow_updates=1),
+        ),
+    ],
+    "video": [
+        _video("r3d_18", 16, 112, 16),
+        _video("r2plus1d_18", 16, 112, 8),
+        _video("s3d", 16, 224, 8),
+        _video("mvit_v2_s", 16, 224, 4),
+    ],
+    "medical": [
+        _written(
+            "nnunet_3d",
+            _unet(3, 1, [32, 64, 128, 256, 320], 14),
+            (2, 1, 64, 96, 96),
+            (1, 1, 96, 128, 128),
+        ),
+        _written(
+            "nnunet_2d",
+            _unet(2, 4, [32, 64, 128, 256, 512, 512], 4),
+            (32, 4, 192, 160),
+            (1, 4, 512, 512),
+        ),
+        _written("mednext_k5", _mednext(5, 1, 16), (2, 1, 64, 64, 64), (1, 1, 96, 96, 96)),
+        _written(
+            "unet_3d_brats",
+            _unet(3, 4, [16, 32, 64, 128, 256], 3),
+            (2, 4, 96, 96, 96),
+            (1, 4, 128, 160, 128),
+        ),
+    ],
+    "speech": [
+        _waveform("wav2vec2", "Wav2Vec2Model"),
+        _waveform("data2vec", "Data2VecAudioModel"),
+        _waveform("sew", "SEWModel"),
+        _waveform(
+            "wav2vec2_conformer",
+            "Wav2Vec2ConformerModel",
+            hidden_size=1024,
+            num_attention_heads=16,
+            conv_dim=(512,) * 7,
+            num_hidden_layers=1,
+        ),
+        _transformers(
+            "whisper",
+            "WhisperModel",
+            (16, 128, 3000),
+            (1, 128, 3000),
+            lambda model, x: model.encoder(x),
+            d_model=1280,
+            num_mel_bins=128,
+            encoder_attention_heads=20,
+            decoder_attention_heads=20,
+        ),
+        _transformers(
+            "parakeet", "ParakeetEncoder", (16, 1500, 80), (1, 3000, 80), num_hidden_layers=1
+        ),
+    ],
+    "vocoders and codecs": [
+        _transformers("speecht5", "SpeechT5HifiGan", (16, 32, 80), (1, 600, 80)),
+        _transformers(
+            "vits", "VitsModel", (32, 192, 32), (1, 192, 860), lambda model, x: model.decoder(x)
+        ),
+        _transformers("univnet", "UnivNetModel", (32, 32, 100), (1, 940, 100)),
+        _transformers(
+            "dac",
+            "DacModel",
+            (8, 1, 16_384),
+            (1, 1, 163_840),
+            lambda model, x: model.decoder(model.encoder(x)),
+        ),
+    ],
+    "diffusion": [
+        _written(
+            "sd15_unet", _diffusion_unet([320, 640, 1280, 1280]), (8, 4, 64, 64), (2, 4, 64, 96)
+        ),
+        _written(
+            "sdxl_unet", _diffusion_unet([320, 640, 1280]), (2, 4, 128, 128), (2, 4, 104, 152)
+        ),
+        _written("sd_vae_decoder", _latent_decoder(4), (4, 4, 32, 32), (1, 4, 64, 96)),
+        _written("flux_vae_decoder", _latent_decoder(16), (2, 16, 48, 48), (1, 16, 80, 80)),
+    ],
+    "super-resolution": [
+        _transformers(
+            "swin2sr",
+            "Swin2SRForImageSuperResolution",
+            (8, 3, 64, 64),
+            (1, 3, 256, 320),
+            depths=[1],
+            num_heads=[6],
+        ),
+        _written("esrgan", _esrgan, (16, 3, 48, 48), (1, 3, 180, 320)),
+        _written(
+            "edsr",
+            _chain((256, 3, 1), (256, 3, 1), (1024, 3, 2), (3, 3, 1)),
+            (16, 3, 48, 48),
+            (1, 3, 270, 480),
+        ),
+        _written(
+            "srresnet",
+            _chain((64, 9, 1), (64, 3, 1), (256, 3, 2), (256, 3, 2), (3, 9, 1)),
+            (16, 3, 24, 24),
+            (1, 3, 180, 320),
+        ),
+    ],
+}
