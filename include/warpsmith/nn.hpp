@@ -6,32 +6,11 @@
 #include <cstdint>
 #include <vector>
 
+#include "warpsmith/activation.hpp"
 #include "warpsmith/plan.hpp"
 #include "warpsmith/tensor.hpp"
 
 namespace warpsmith {
-
-enum class ActivationFunction {
-  kIdentity,
-  kSigmoid,
-  kTanh,  ///< beta * tanh(alpha * x)
-  kRelu,
-  kSoftplus,
-  kAbs,
-  kPower,        ///< (alpha + beta * x) ^ gamma
-  kClippedRelu,  ///< min(max(x, 0), alpha)
-  kLeakyRelu,    ///< alpha * x below 0
-  kElu,          ///< alpha * (exp(x) - 1) below 0
-  kSilu,
-  kGelu,  ///< The exact form, not the one with tanh.
-};
-
-struct Activation {
-  ActivationFunction function = ActivationFunction::kRelu;
-  float alpha = 1;
-  float beta = 1;
-  float gamma = 1;
-};
 
 /// Operands: x, y.
 Operation activation_forward(const Activation& activation, const TensorDesc& x,

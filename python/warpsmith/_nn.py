@@ -16,6 +16,7 @@ from warpsmith._options import PerAxis, frozen, integers
 _FUNCTIONS = (
     *("identity", "sigmoid", "tanh", "relu", "softplus", "abs", "power"),
     *("clipped_relu", "leaky_relu", "elu", "silu", "gelu"),
+    *("gelu_tanh", "relu6", "hard_sigmoid", "hard_swish", "clamp"),
 )
 _POOLING_MODES = "max", "average", "average_with_padding"
 

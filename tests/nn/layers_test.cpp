@@ -60,9 +60,12 @@ void check(const std::string& line) {
 }
 
 TEST(Layers, EveryActivation) {
-  for (int mode = 0; mode < 12; ++mode) {
+  for (int mode = 0; mode < 16; ++mode) {
     check(fmt::format("activ -n 3 -c 3 -H 7 -W 11 -m {} -A 2 -B 0.75 -G 3", mode));
   }
+  check("activ -n 3 -c 3 -H 7 -W 11 -m 16 -A -1 -B 2");
+  for (const int mode : {1, 10, 11, 12})
+    check(fmt::format("activbfp16 -n 3 -c 8 -H 7 -W 11 -m {}", mode));
   check("activfp16 -n 2 -c 8 -H 9 -W 20 -m 8 -A 0.1 -L NHWC");
 }
 

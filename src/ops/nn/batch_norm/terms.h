@@ -3,7 +3,7 @@
 #ifndef WARPSMITH_OPS_NN_BATCH_NORM_TERMS_H
 #define WARPSMITH_OPS_NN_BATCH_NORM_TERMS_H
 
-#include "ops/nn/common/math.h"
+#include "ops/nn/common/vector.h"
 #include "ops/nn/groups/params.h"
 
 #define MAPS 1

@@ -2,7 +2,9 @@
 #ifndef WARPSMITH_OPS_NN_COMMON_PARAMS_H
 #define WARPSMITH_OPS_NN_COMMON_PARAMS_H
 
-#include "kernel/scalars.h"
+#include "kernel/anywhere.h"
+
+WS_BEGIN_NAMESPACE(warpsmith::nn)
 
 enum { kLayerThreads = 256, kWalkDims = 5 };
 
@@ -24,5 +26,7 @@ typedef struct {
   Divisor sizes[kWalkDims];  // In threads.
   u32 channels_innermost;
 } Grid;
+
+WS_END_NAMESPACE
 
 #endif

@@ -5,10 +5,12 @@
 #include <functional>
 
 #include "ops/flags.hpp"
-#include "ops/nn/common/bounded.hpp"
+#include "tune/numeric/bounded.hpp"
 #include "tune/solver.hpp"
 
 namespace warpsmith::nn {
+
+using numeric::Bounded, numeric::kUnitRoundoff, numeric::rounded, numeric::Sum, numeric::through;
 
 inline constexpr int kRank = 5;
 enum Axis { kN, kC, kD, kH, kW };

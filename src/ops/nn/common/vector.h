@@ -3,7 +3,10 @@
 #ifndef WARPSMITH_OPS_NN_COMMON_VECTOR_H
 #define WARPSMITH_OPS_NN_COMMON_VECTOR_H
 
-#include "ops/nn/common/math.h"
+#include "kernel/math.h"
+#include "ops/nn/common/params.h"
+
+WS_USING_NAMESPACE(warpsmith::nn)
 
 // WIDE is for tensors too large for 32 bits: of offsets, or of the numbers of threads and vectors.
 #if defined(WIDE)

@@ -17,6 +17,8 @@
 
 #include "ops/nn/common/params.h"
 
+WS_BEGIN_NAMESPACE(warpsmith::nn)
+
 // What a reduction keeps of some terms. Each operation gives the numbers their meaning.
 typedef struct {
   float a, b, c;
@@ -68,5 +70,7 @@ typedef struct {
   u32 phase;
   u32 spares_cache;  // Results leave L2 first, so that inputs stay for their second reading.
 } SlabParams;
+
+WS_END_NAMESPACE
 
 #endif

@@ -3,6 +3,8 @@
 
 #include "ops/nn/common/params.h"
 
+WS_BEGIN_NAMESPACE(warpsmith::nn)
+
 typedef struct {
   i32 in, out, window, padding;
   Divisor stride;
@@ -13,5 +15,7 @@ typedef struct {
   PoolingAxis axes[3];  // D, H and W.
   u32 counts_padding;
 } PoolingParams;
+
+WS_END_NAMESPACE
 
 #endif

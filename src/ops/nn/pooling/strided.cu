@@ -2,7 +2,7 @@
 // backward pass is that of an average.
 // Example options: -DELEMENT=bf16 -DBACKWARD=0 -DMAXIMUM=1 -DVECTOR=8 -DACROSS_GROUPS=0 -DHELD=8
 // -DFLAT=1 -DEDGES=7
-#include "ops/nn/common/math.h"
+#include "ops/nn/common/vector.h"
 #include "ops/nn/groups/params.h"
 
 #define REDUCES (!BACKWARD)

@@ -1,12 +1,13 @@
-// The functions of the layers' kernels. On NVIDIA GPUs the fast ones are one instruction each, good
-// to 2 ulps, and treat subnormal numbers as 0.
-#ifndef WARPSMITH_OPS_NN_COMMON_MATH_H
-#define WARPSMITH_OPS_NN_COMMON_MATH_H
+// Functions of floats, by their C names. On NVIDIA GPUs the fast ones are one instruction each,
+// good to 2 ulps, and treat subnormal numbers as 0.
+#ifndef WARPSMITH_KERNEL_MATH_H
+#define WARPSMITH_KERNEL_MATH_H
 
 #include "kernel/element.h"
 
 #if defined(__OPENCL_C_VERSION__)
 #define erfcf erfc
+#define erff erf
 #define exp2f exp2
 #define expf exp
 #define expm1f expm1
@@ -43,13 +44,22 @@ WS_FUNCTION float fast_exp2(float x) { return exp2f(x); }
 WS_FUNCTION float fast_log2(float x) { return log2f(x); }
 #endif
 
-// A NaN if either is one.
+// These two give a NaN if either is one.
 WS_FUNCTION float larger(float a, float b) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
 #else
   return b > a || b != b ? b : a;
+#endif
+}
+
+WS_FUNCTION float smaller(float a, float b) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return b < a || b != b ? b : a;
 #endif
 }
 

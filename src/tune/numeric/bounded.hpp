@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace warpsmith::nn {
+namespace warpsmith::numeric {
 
 inline constexpr double kUnitRoundoff = 0x1p-24;
 
@@ -68,4 +68,4 @@ class Sum {
   double terms_ = 0;
 };
 
-}  // namespace warpsmith::nn
+}  // namespace warpsmith::numeric
