@@ -7,7 +7,7 @@
 #include "ops/conv/solvers/mma/igemm_block.cuh"
 
 constexpr HaloShape kShape{kBlock, TAPS, ELEMENT_BYTES, BACKWARD};
-constexpr int kDepth = kShape.k();
+constexpr int kDepth = kShape.depth();
 constexpr int kVector = 16 / ELEMENT_BYTES;
 constexpr int kFilterBytes = kShape.filter_bytes(), kFilterPitch = kShape.filter_pitch();
 constexpr TileShape kPatchRow = kShape.patch(1);

@@ -95,7 +95,7 @@ igemm(const Element* a, const Element* b, Element* result, float* partials,
   const auto fill_ring = [&](u32 i) {
     if (i >= rounds * DEPTH) return;
     const Digits k(p.k, share.first_k + i, share.first_k + share.depth);
-    tables.a_depth[i % kRing] = operand_term(k, p.a.k, p.windows, kInsideK);
+    tables.a_depth[i % kRing] = operand_term(k, p.a.depth, p.windows, kInsideK);
     tables.b_depth[i % kRing] = operand_term(k, p.b.depth, p.windows, kInsideK);
   };
 #pragma unroll 1
