@@ -63,13 +63,14 @@ WS_FUNCTION u32 divide(u32 n, Divisor by) {
   return (multiply_high(n, by.multiplier) + n) >> by.shift;
 }
 
-// Leaves the quotient in *n and returns the remainder: peels the innermost index off a flat one.
-WS_FUNCTION u32 peel(u32* n, Divisor by) {
+// Leaves the quotient in *n and returns the remainder: takes the innermost index off a flat one.
+WS_FUNCTION u32 divmod(u32* n, Divisor by) {
   const u32 quotient = divide(*n, by);
   const u32 remainder = *n - quotient * by.value;
   *n = quotient;
   return remainder;
 }
+WS_FUNCTION u32 peel(u32* n, Divisor by) { return divmod(n, by); }
 
 // The two halves of programmatic dependent launch (LaunchShape::starts_early). Elsewhere kernels
 // run in plain stream order, and these do nothing.

@@ -172,7 +172,7 @@ std::set<std::string> modules_of(const Solver& solver, const Case& one) {
   for (const Launch& launch : solver.recipe(ConvProblem(one.spec), one.info, one.config).launches) {
     std::string key = launch.kernel.file + launch.kernel.text;
     for (const Define& define : launch.kernel.defines) key += define.name + define.value;
-    if (launch.kernel.file != "ops/conv/split_sum.cu") modules.insert(key);
+    if (launch.kernel.file != "matmul/split_sum.cu") modules.insert(key);
   }
   return modules;
 }

@@ -11,6 +11,7 @@ LAYERS = (
     "src/device",
     "src/kernel",
     "src/tune",
+    "src/matmul",
     "src/ops",
     "src/api",
     "src/compat",
@@ -21,6 +22,7 @@ LAYERS = (
 _FORBIDDEN = {
     ("src/kernel", "src/sim"),
     ("src/tune", "src/sim"),
+    ("src/matmul", "src/sim"),
     ("src/ops", "src/sim"),
     ("python", "src/cli"),
 }

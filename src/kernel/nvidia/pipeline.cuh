@@ -2,12 +2,8 @@
 // consumer warps empty it.
 #pragma once
 
+#include "kernel/nvidia/lane.cuh"
 #include "kernel/nvidia/mbarrier.cuh"
-
-WS_FUNCTION u32 lane_id() { return thread_id() % 32; }
-
-// The shuffle tells the compiler that the whole warp has one value.
-WS_FUNCTION u32 warp_id() { return __shfl_sync(~0u, thread_id() / 32, 0); }
 
 // True in one lane. Unlike a test of the lane's number, it keeps TMA's operands in uniform
 // registers.

@@ -2,12 +2,7 @@
 // Every lane takes part and gets the result.
 #pragma once
 
-#include "kernel/portable.h"
-
-constexpr u32 kAllLanes = 0xFFFFFFFF;
-
-WS_FUNCTION u32 lane_id() { return threadIdx.x % 32; }
-WS_FUNCTION u32 warp_id() { return threadIdx.x / 32; }
+#include "kernel/nvidia/lane.cuh"
 
 WS_FUNCTION u32 warp_ballot(bool vote) { return __ballot_sync(kAllLanes, vote); }
 // How many of the lanes before this one are set in a ballot.

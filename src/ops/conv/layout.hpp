@@ -10,8 +10,7 @@
 
 namespace warpsmith::conv {
 
-// Dimensions in the order outer, channel, depth, height, width.
-using Dims = std::array<std::int64_t, 5>;
+using mm::Dims;
 
 // "x", or "dx" where it is a gradient.
 std::string_view operand_name(const Spec& spec, OperandIndex operand);

@@ -6,7 +6,8 @@
 #include <array>
 #include <cstdint>
 
-#include "warpsmith/tensor.hpp"
+#include "matmul/epilogue.hpp"
+#include "matmul/view.hpp"
 
 namespace warpsmith::conv {
 
@@ -35,28 +36,9 @@ struct Axis {
 
 enum AxisIndex : int { kDepth, kHeight, kWidth };
 
-// In elements. A dimension of size 1 has no stride to speak of: do not rely on the one it shows.
-struct Strides {
-  std::int64_t outer = 0;                 // Between images of x and y, or filters of w.
-  std::int64_t channel = 0;               // Of w: between the channels of one group.
-  std::array<std::int64_t, 3> spatial{};  // By AxisIndex.
-  bool operator==(const Strides&) const = default;
-};
-
-enum class Activation { kNone, kRelu, kSilu, kGelu };
-
-// result = activation(alpha * sum + bias + residual + beta * result), in fp32, rounded once.
-// With a beta of 0 the result is not read. The weight gradient takes only alpha and beta.
-struct Epilogue {
-  float alpha = 1;
-  float beta = 0;
-  bool bias = false;      // Dense, of the result's type, one for each of its channels.
-  bool residual = false;  // Of the result's type, shape and strides.
-  Activation activation = Activation::kNone;
-
-  bool is_identity() const { return *this == Epilogue{}; }
-  bool operator==(const Epilogue&) const = default;
-};
+using mm::Activation;
+using mm::Epilogue;
+using mm::Strides;
 
 struct Spec {
   Pass pass = Pass::kForward;

@@ -1,5 +1,4 @@
-// The second half of a sum that was split across blocks: adds fp32 partial results in a fixed
-// order, applies the epilogue, and writes the result through its strides.
+// matmul/split_sum.hpp for the result of a convolution.
 #pragma once
 
 #include <array>
@@ -25,15 +24,9 @@ Strides partial_strides(const Spec& spec);
 // Whether the result is small enough: it must have fewer than 2^31 elements.
 bool can_split_sum(const Spec& spec);
 
-// Workspace for `splits` dense fp32 copies of the result, each straight after the one before.
 BufferRef reserve_partials(Recipe& recipe, const Spec& spec, std::int64_t splits);
-
-// Earlier launches must have written every element of every copy. This one starts early, so they
-// may call let_later_kernels_start().
 void append_split_sum(Recipe& recipe, const Spec& spec, BufferRef partials, std::int64_t splits,
                       const DimOrder& order);
-
-// What that launch adds to a recipe's time. Writing the partial results is not included.
 double split_sum_us(const Spec& spec, const DeviceInfo& device, std::int64_t splits);
 
 }  // namespace warpsmith::conv

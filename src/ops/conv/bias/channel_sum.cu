@@ -1,8 +1,8 @@
 // Sums a tensor over all but its channels. Block (x, y) takes some channels and split y of the sum.
 // Example options: -DELEMENT=bf16 -DVECTOR=8 -DPARTIAL=0 -DEPILOGUE=1
 #include "kernel/reduce.h"
+#include "matmul/epilogue.h"
 #include "ops/conv/bias/channel_sum_params.h"
-#include "ops/conv/epilogue.h"
 
 WS_FUNCTION i64 offset_of(const ChannelSumParams* p, u64 term) {
   i64 offset = 0;

@@ -7,7 +7,7 @@
 #ifndef WARPSMITH_OPS_CONV_CHECK_REFERENCE_MODEL_H
 #define WARPSMITH_OPS_CONV_CHECK_REFERENCE_MODEL_H
 
-#include "ops/conv/epilogue_params.h"
+#include "matmul/epilogue_params.h"
 #include "tune/numeric/tally.h"
 
 WS_BEGIN_NAMESPACE(warpsmith::conv::model)

@@ -7,9 +7,9 @@
 #include <numeric>
 
 #include "core/tensor.hpp"
+#include "kernel/defines.hpp"
 #include "kernel/divisor.hpp"
-#include "ops/conv/launch.hpp"
-#include "ops/conv/split_sum.hpp"
+#include "matmul/split_sum.hpp"
 
 namespace warpsmith::gemm {
 namespace {
@@ -38,13 +38,6 @@ int common_vector(int alignment, DataType dtype, int most,
   std::int64_t vector = std::clamp(alignment / size_of(dtype), 1, most);
   for (const std::int64_t multiple : multiples) vector = std::gcd(vector, multiple);
   return static_cast<int>(vector);
-}
-
-// The split sum sees only the result.
-conv::Spec result_as_convolution(const Spec& spec) {
-  conv::Spec result = as_convolution(spec);
-  result.dtype = spec.result_type;
-  return result;
 }
 
 }  // namespace
@@ -91,7 +84,7 @@ DataType Product::result_type() const {
   return params_.splits > 1 ? DataType::kFp32 : spec_.result_type;
 }
 
-bool Product::can_split() const { return conv::can_split_sum(as_convolution(spec_)); }
+bool Product::can_split() const { return spec_.batch * spec_.m * spec_.n <= kMaxSize; }
 
 Reading Product::reading(const Factor& factor, int most) const {
   const GemmFactor& strides = factor.strides;
@@ -145,18 +138,18 @@ double Product::memory_us(const DeviceInfo& device) const {
 
 double Product::split_sum_us(const DeviceInfo& device) const {
   if (params_.splits == 1) return 0;
-  return conv::split_sum_us(result_as_convolution(spec_), device, params_.splits);
+  return mm::split_sum_us(device, params_.result.split, spec_.result_type, params_.splits);
 }
 
 BufferRef Product::reserve_result(Recipe& recipe) const {
   if (params_.splits == 1) return {kC};
-  return conv::reserve_partials(recipe, result_as_convolution(spec_), params_.splits);
+  return mm::reserve_partials(recipe, params_.result.split, params_.splits);
 }
 
 void Product::append(Recipe& recipe, Launch launch, BufferRef result) const {
   std::vector<Define>& defines = launch.kernel.defines;
   if (std::ranges::count(defines, "ELEMENT", &Define::name) == 0) {
-    defines.push_back(conv::element_define(spec_.dtype));
+    defines.push_back(element_define(spec_.dtype));
   }
   defines.emplace_back("RESULT_IS_FP32", result_type() == DataType::kFp32);
   launch.arguments.push_back({params_.splits > 1 ? "partials" : "c", result});
@@ -165,10 +158,14 @@ void Product::append(Recipe& recipe, Launch launch, BufferRef result) const {
   recipe.launches.push_back(std::move(launch));
   if (recipe.arithmetic.longest_sum == 0) recipe.arithmetic.longest_sum = params_.terms_per_split;
   if (params_.splits == 1) return;
-  const conv::Spec sums = result_as_convolution(spec_);
-  conv::append_split_sum(
-      recipe, sums, result, params_.splits,
-      is_turned_ ? conv::channels_first_order(sums) : conv::channels_last_order(sums));
+  mm::SplitResult c{
+      {kC},
+      spec_.result_type,
+      spec_.alignment,
+      {{spec_.batch, spec_.c.batch}, {spec_.m, spec_.c.row}, {spec_.n, spec_.c.column, spec_.bias}},
+      {spec_.alpha, spec_.beta, spec_.bias}};
+  if (is_turned_) std::swap(c.dims[1], c.dims[2]);
+  mm::append_split_sum(recipe, c, result, params_.splits);
 }
 
 Argument argument_of(OperandIndex operand) {

@@ -5,9 +5,9 @@
 // Example options: -DELEMENT=fp16 -DSTRICT=0 -DTAPS_DOWN=7 -DSTRIDE_DOWN=2 -DTHIN_CHANNELS=3
 // -DTAPS_ACROSS=7 -DSTRIDE_ACROSS=2 -DPAD_LEFT=3 -DTHIN_LAST=1 -DTHIN_VECTOR=2 -DCHUNK=32
 // -DSTAGES=4 -DCHANNELS_LAST=1 -DCOPY_BYTES=16 -DEPILOGUE=1
+#include "matmul/epilogue.h"
 #include "matmul/mma/accumulators.cuh"
 #include "matmul/mma/tile_loader.cuh"
-#include "ops/conv/epilogue.h"
 #include "ops/conv/solvers/few_channels/params.h"
 
 using namespace warpsmith::matmul;

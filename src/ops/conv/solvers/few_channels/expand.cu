@@ -3,8 +3,8 @@
 // patch, and stores the result from its registers.
 // Example options: -DELEMENT=fp16 -DSTRICT=0 -DCHANNELS=64 -DSTEPS=11 -DPIXEL_BYTES=12 -DPAIRS=1
 // -DCHANNELS_LAST=1 -DVECTOR_STORES=1 -DEPILOGUE=1
+#include "matmul/epilogue.h"
 #include "matmul/mma/warp_product.cuh"
-#include "ops/conv/epilogue.h"
 #include "ops/conv/solvers/few_channels/patch.cuh"
 
 using namespace warpsmith::matmul;

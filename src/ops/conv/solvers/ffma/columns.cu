@@ -1,7 +1,7 @@
 // im2col and col2im, in portable C.
 // Example options: -DEPILOGUE=1
 #define ELEMENT fp32
-#include "ops/conv/epilogue.h"
+#include "matmul/epilogue.h"
 #include "ops/conv/solvers/ffma/columns_params.h"
 
 WS_KERNEL(kColumnsThreads, 8)

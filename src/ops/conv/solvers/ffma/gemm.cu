@@ -8,7 +8,7 @@
 #define ELEMENT fp32
 #include "kernel/nvidia/async_copy.cuh"
 #include "kernel/nvidia/cluster.cuh"
-#include "ops/conv/epilogue.h"
+#include "matmul/epilogue.h"
 #include "ops/conv/solvers/ffma/tile_copier.cuh"
 
 constexpr int kEach = 8;

@@ -2,7 +2,7 @@
 // one filter plane.
 // Example options: -DPOINTS_H=1 -DPOINTS_W=6 -DTAPS_H=1 -DTAPS_W=3 -DEPILOGUE=1
 #define ELEMENT fp32
-#include "ops/conv/epilogue.h"
+#include "matmul/epilogue.h"
 #include "ops/conv/solvers/ffma/winograd_matrices.h"
 #include "ops/conv/solvers/ffma/winograd_params.h"
 

@@ -17,7 +17,7 @@
 //   -DPAD_H=1 -DTILE_H=2 -DEDGE_H=0 -DSOURCE_SAFE_H=0 -DRESULT_SAFE_H=0 -DTAPS_W=3 -DSTRIDE_W=1
 //   -DSPREAD_W=1 -DDILATION_W=1 -DPAD_W=1 -DTILE_W=16 -DEDGE_W=0 -DSOURCE_SAFE_W=0
 //   -DRESULT_SAFE_W=0
-#include "ops/conv/epilogue.h"
+#include "matmul/epilogue.h"
 #include "ops/conv/solvers/grouped/data_engines.cuh"
 
 namespace warpsmith::conv::grouped {

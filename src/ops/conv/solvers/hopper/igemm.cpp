@@ -138,7 +138,8 @@ class Igemm {
     const int rank = spatial_rank(pass_.spec);
     const Im2colRanges ranges = source_ranges(pass_);
 
-    Launch launch = tiling.launch("igemm", pass_.spec.dtype, device_);
+    Launch launch =
+        tiling.launch("ops/conv/solvers/hopper/kernels/igemm.cu", pass_.spec.dtype, device_);
     launch.kernel.defines.emplace_back("SOURCE",
                                        from_planes_ ? SOURCE_PLANES : SOURCE_CHANNELS_LAST);
     launch.kernel.defines.emplace_back("SPATIAL", rank);

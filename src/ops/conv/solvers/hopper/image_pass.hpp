@@ -2,9 +2,7 @@
 // the source's channels, source pixels times filters (kernels/image_tile.cuh).
 #pragma once
 
-#include "ops/conv/solvers/hopper/kernels/params.h"
-#include "ops/conv/solvers/hopper/repack.hpp"
-#include "ops/conv/solvers/hopper/tiling.hpp"
+#include "ops/conv/solvers/hopper/view.hpp"
 
 namespace warpsmith::conv::hopper {
 

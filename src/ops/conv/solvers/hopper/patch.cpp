@@ -101,7 +101,8 @@ class Patches {
 
     const std::int64_t lines =
         staging.patch_stages * staging.plan.rows + staging.filter_stages * tiling.columns;
-    Launch launch = tiling.launch("patch", pass_.spec.dtype, lines * tiling.depth_bytes);
+    Launch launch = tiling.launch("ops/conv/solvers/hopper/kernels/patch.cu", pass_.spec.dtype,
+                                  lines * tiling.depth_bytes);
     grid_.add_defines(launch);
     launch.arguments = {grid_.map_argument(), {"source", pass_.source.buffer}};
     repacker_.append_launch();

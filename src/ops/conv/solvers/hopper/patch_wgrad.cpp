@@ -99,7 +99,8 @@ class PatchWgrad {
                                   .tap_stride = result.pixel_stride().value(),
                                   .source = grid_.params(plan)};
 
-    Launch launch = tiling.launch("patch_wgrad", spec_.dtype, tiling.room(device_));
+    Launch launch = tiling.launch("ops/conv/solvers/hopper/kernels/patch_wgrad.cu", spec_.dtype,
+                                  tiling.room(device_));
     grid_.add_defines(launch);
     launch.kernel.defines.emplace_back("STAGE_STEPS", config["stage_steps"]);
     launch.arguments = {grid_.map_argument(),

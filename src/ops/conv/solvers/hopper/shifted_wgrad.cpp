@@ -96,7 +96,8 @@ class ShiftedWgrad {
 
   Recipe build(const Config& config) && {
     const WgradWork work = work_for(config);
-    Launch launch = work.tiling.launch("shifted_wgrad", spec_.dtype, work.tiling.room(device_));
+    Launch launch = work.tiling.launch("ops/conv/solvers/hopper/kernels/shifted_wgrad.cu",
+                                       spec_.dtype, work.tiling.room(device_));
     launch.kernel.defines.insert(launch.kernel.defines.end(),
                                  {{"SPATIAL", spatial_rank(spec_)},
                                   {"STAGES", stages(config)},

@@ -115,7 +115,8 @@ class Wgrad {
   Recipe build(const Config& config) && {
     const WgradWork work = work_for(Tiling::from(config));
     const bool channels_last = source_ == SOURCE_CHANNELS_LAST;
-    Launch launch = work.tiling.launch("wgrad", spec_.dtype, device_);
+    Launch launch =
+        work.tiling.launch("ops/conv/solvers/hopper/kernels/wgrad.cu", spec_.dtype, device_);
     launch.kernel.defines.insert(launch.kernel.defines.end(),
                                  {{"SOURCE", source_},
                                   {"SPATIAL", spatial_rank(spec_)},

@@ -1,8 +1,7 @@
 // How the weight gradient's sum is split, and how its tiles are written (kernels/wgrad_tile.cuh).
 #pragma once
 
-#include "ops/conv/solvers/hopper/repack.hpp"
-#include "ops/conv/solvers/hopper/tiling.hpp"
+#include "ops/conv/solvers/hopper/view.hpp"
 
 namespace warpsmith::conv::hopper {
 

@@ -2,8 +2,8 @@
 // The kernel is compiled with TILE_M, TILE_N and WARP_ROWS.
 #pragma once
 
+#include "matmul/epilogue.h"
 #include "matmul/mma/accumulators.cuh"
-#include "ops/conv/epilogue.h"
 #include "ops/conv/solvers/mma/igemm_terms.cuh"
 
 constexpr BlockShape kBlock{TILE_M, TILE_N, WARP_ROWS};

@@ -2,7 +2,7 @@
 // for each row and term of a tile, kept in shared memory, and added for each load.
 // Example options: -DELEMENT=fp16 -DTILE_M=128 -DTILE_N=128 -DEACH=8 -DWIDE=0 -DEPILOGUE=1
 #include "kernel/scalar_registers.h"
-#include "ops/conv/epilogue.h"
+#include "matmul/epilogue.h"
 #include "ops/conv/solvers/portable/igemm_params.h"
 
 // A thread has EACH x EACH sums, in squares of 4 x 4.

@@ -5,7 +5,7 @@
 // clang-format on
 #define THREADS (TILE_M * TILE_N / 64)
 #include "kernel/scalar_registers.h"
-#include "ops/conv/epilogue.h"
+#include "matmul/epilogue.h"
 #include "ops/conv/solvers/portable/tiled_copy.h"
 
 enum {

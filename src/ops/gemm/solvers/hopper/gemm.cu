@@ -7,11 +7,10 @@
 //   -DCONSUMER_REGISTERS=232 -DSTAGES=4 -DCHUNK_BUFFERS=2 -DSTORE=0 -DROWS_INNERMOST=0
 //   -DSTORE_VECTOR=4 -DMULTICAST=2 -DLEFT_ALONG_TERMS=1 -DRIGHT_ALONG_TERMS=0 -DSCALING=2
 // clang-format on
-#define SPATIAL 2  // For the im2col loads of feed.cuh, which go unused.
-#include "ops/conv/solvers/hopper/kernels/feed.cuh"
-#include "ops/conv/solvers/hopper/kernels/open_ring.cuh"
-#include "ops/conv/solvers/hopper/kernels/store.cuh"
-#include "ops/conv/solvers/hopper/kernels/tf32_planes.cuh"
+#include "matmul/wgmma/feed.cuh"
+#include "matmul/wgmma/ring.cuh"
+#include "matmul/wgmma/store.cuh"
+#include "matmul/wgmma/tf32_planes.cuh"
 #include "ops/gemm/solvers/result.h"
 #include "ops/gemm/solvers/tile_place.cuh"
 
@@ -152,7 +151,7 @@ struct TileWriter {
 HOPPER_KERNEL hopper_gemm(KERNEL_CONSTANT TensorMap left, KERNEL_CONSTANT TensorMap right,
                           KERNEL_CONSTANT TensorMap result_map, KERNEL_CONSTANT TileOrder order,
                           Result* result, const Result* bias, KERNEL_CONSTANT GemmParams p) {
-  const u32 warp = warp_id();
+  const u32 warp = uniform_warp_id();
   Ring<MULTICAST> ring = open_ring(warp, left, right, result_map);
   wait_for_earlier_kernels();
 

@@ -4,17 +4,17 @@
 #include <algorithm>
 
 #include "core/tensor.hpp"
-#include "ops/conv/solvers/hopper/repack.hpp"
-#include "ops/conv/solvers/hopper/tiling.hpp"
+#include "matmul/wgmma/repack.hpp"
+#include "matmul/wgmma/tensor_maps.hpp"
+#include "matmul/wgmma/tiling.hpp"
 #include "ops/gemm/solvers/product.hpp"
 
 namespace warpsmith::gemm {
 namespace {
 
-namespace cost = conv::hopper::cost;
-using conv::hopper::Tiling;
-using conv::hopper::usable_sms;
-using conv::hopper::View;
+using mm::Extent;
+using mm::View;
+using namespace mm::wgmma;
 
 constexpr int kDepthBytes = 128;
 constexpr std::int64_t kMaxLines = std::int64_t{1} << 30;
@@ -29,10 +29,6 @@ constexpr std::array<Tiling, 9> kPersistentTilings{{{2, 1, 256},
                                                     {1, 1, 64, 2},
                                                     {2, 2, 32}}};
 constexpr std::array<Tiling, 3> kClusterTilings{{{1, 1, 128, 2}, {1, 1, 64, 2}, {1, 1, 32, 2}}};
-
-struct Extent {
-  std::int64_t size, stride;
-};
 
 // Matrices as images whose planes are their lines in memory, which is how planes_map() reads them.
 View planes(BufferRef buffer, DataType dtype, int alignment, Extent along, Extent across,
@@ -60,7 +56,7 @@ struct Source {
   }
 
   // Points at a copy that lies along the terms. The repacker calls those channels.
-  void repack(conv::hopper::Repacker& repacker) {
+  void repack(Repacker& repacker) {
     const auto exchanged = [](View other) {
       std::swap(other.shape[1], other.shape[4]);
       std::swap(other.strides.channel, other.strides.spatial[2]);
@@ -142,8 +138,8 @@ class Plan {
   Recipe build() && {
     const TileOrder order =
         product_.tile_order(tiling_.rows() * multicast_, tiling_.columns, slots());
-    Launch launch = tiling_.launch("gemm", product_.spec().dtype, device_);
-    launch.kernel.file = "ops/gemm/solvers/hopper/gemm.cu";
+    Launch launch =
+        tiling_.launch("ops/gemm/solvers/hopper/gemm.cu", product_.spec().dtype, device_);
     launch.kernel.defines.insert(launch.kernel.defines.end(),
                                  {{"STORE", store_},
                                   {"ROWS_INNERMOST", rows_innermost_},
@@ -234,7 +230,7 @@ class Plan {
   Product product_;
   Source left_, right_;
   Recipe recipe_;
-  conv::hopper::Repacker repacker_{recipe_};
+  Repacker repacker_{recipe_};
   int store_ = STORE_DIRECT;
   bool rows_innermost_ = false;
   int vector_ = 1;
@@ -252,10 +248,11 @@ class HopperGemm final : public GemmSolver {
   Refusal refuse(const GemmProblem& problem, const DeviceInfo& device) const override {
     const Spec& spec = problem.spec();
     if (Refusal refusal = require_terms(spec)) return refusal;
-    if (Refusal refusal = conv::hopper::refuse_common(as_convolution(spec), device)) return refusal;
+    if (Refusal refusal = refuse_engine(device, spec.dtype, spec.tf32)) return refusal;
     const Product product(spec);
-    if (std::max({spec.batch * spec.n, spec.k, product.tile_count(32, 32)}) > kMaxLines) {
-      return "the batch's columns, its tiles and the terms may each number at most 2^30";
+    if (std::max({spec.batch * std::max(spec.m, spec.n), spec.k, product.tile_count(32, 32)}) >
+        kMaxLines) {
+      return "the batch's rows, its columns, its tiles and the terms may each number at most 2^30";
     }
     const bool as_it_is = is_usable(product) || is_usable(product.turned());
     if (repacks_ && as_it_is) return "hopper_gemm takes a and b as they are";

@@ -6,9 +6,9 @@
 //   -DSTAGES=4 -DCHUNK_BUFFERS=2 -DSTORE=0 -DROWS_INNERMOST=0 -DSTORE_VECTOR=8 -DMULTICAST=2
 //   -DFILTER_MN_MAJOR=0 -DSOURCE=0 -DSPREAD=0
 // clang-format on
+#include "matmul/wgmma/ring.cuh"
+#include "matmul/wgmma/tf32_planes.cuh"
 #include "ops/conv/solvers/hopper/kernels/image_tile.cuh"
-#include "ops/conv/solvers/hopper/kernels/open_ring.cuh"
-#include "ops/conv/solvers/hopper/kernels/tf32_planes.cuh"
 
 constexpr bool kFromPlanes = SOURCE == SOURCE_PLANES;
 using PixelOperand = SharedOperand<DEPTH_BYTES, kFromPlanes ? 128 : 0>;
@@ -77,11 +77,11 @@ WS_FUNCTION void load_pixels(const IgemmParams& p, const TensorMap& map,
       if constexpr (kFromPlanes) {
         WS_UNROLL for (int row = 0; row < kTileRows; row += kPlaneBoxPixels) {
           u32 image = tile.row + row;
-          const u32 first = peel(&image, p.tiles.rows.pitch);
+          const u32 first = divmod(&image, p.tiles.rows.pitch);
           feed.box(row * DEPTH_BYTES, map, first, channel, image);
         }
       } else {
-        feed.im2col(0, map, channel, base, pixel.image, offsets);
+        feed.template im2col<SPATIAL>(0, map, channel, base, pixel.image, offsets);
       }
       feed.end_step();
     });
@@ -106,7 +106,7 @@ WS_FUNCTION void load_filters(const IgemmParams& p, const TensorMap& map,
 HOPPER_KERNEL hopper_igemm(KERNEL_CONSTANT TensorMap source, KERNEL_CONSTANT TensorMap filter,
                            KERNEL_CONSTANT TensorMap result_map, Element* result,
                            KERNEL_CONSTANT IgemmParams p, EPILOGUE_PARAMETERS) {
-  const u32 warp = warp_id();
+  const u32 warp = uniform_warp_id();
   Ring<MULTICAST> ring = open_ring(warp, source, filter, result_map);
   wait_for_earlier_kernels();
 

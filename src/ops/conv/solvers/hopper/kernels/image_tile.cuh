@@ -2,10 +2,10 @@
 // written. -DMULTICAST blocks of a cluster take neighbouring tiles of pixels and share the filters.
 #pragma once
 
-#include "ops/conv/epilogue.h"
-#include "ops/conv/solvers/hopper/kernels/feed.cuh"
+#include "matmul/epilogue.h"
+#include "matmul/wgmma/feed.cuh"
+#include "matmul/wgmma/store.cuh"
 #include "ops/conv/solvers/hopper/kernels/pixel.cuh"
-#include "ops/conv/solvers/hopper/kernels/store.cuh"
 
 // TMA moves planes in boxes this wide, each within one image.
 constexpr int kPlaneBoxPixels = 128 / ELEMENT_BYTES;
@@ -19,21 +19,21 @@ struct ImageTile {
   // Tiles that read the same pixels are neighbours, so that they meet in L2.
   __device__ ImageTile(const ImageTiles& tiles, u32 index) {
     const u32 whole = index;
-    column = peel(&index, tiles.column_tiles) * TILE_N;
-    group = peel(&index, tiles.groups);
-    const u32 turn = peel(&index, tiles.phase_count);
+    column = divmod(&index, tiles.column_tiles) * TILE_N;
+    group = divmod(&index, tiles.groups);
+    const u32 turn = divmod(&index, tiles.phase_count);
     row = (index * MULTICAST + (MULTICAST > 1 ? cluster_rank() : 0)) * kTileRows;
     // Phases differ in cost. Rotating them from wave to wave gives each block its share of each.
     const u32 first =
         whole - (turn * tiles.groups.value + group) * tiles.column_tiles.value - column / TILE_N;
     u32 rotated = turn + divide(first, tiles.wave);
-    phase = peel(&rotated, tiles.phase_count);
+    phase = divmod(&rotated, tiles.phase_count);
   }
 
   __device__ void split_phase(const ImageTiles& tiles, u32 (&phases)[3]) const {
     phases[0] = phase;
-    phases[2] = peel(&phases[0], tiles.phases[2]);
-    phases[1] = peel(&phases[0], tiles.phases[1]);
+    phases[2] = divmod(&phases[0], tiles.phases[2]);
+    phases[1] = divmod(&phases[0], tiles.phases[1]);
   }
 };
 
@@ -125,7 +125,7 @@ struct ImageDestination {
     if constexpr (ROWS_INNERMOST) {
       WS_UNROLL for (int first = 0; first < kSlabRows; first += kPlaneBoxPixels) {
         u32 image = row + first;
-        const u32 pixel = peel(&image, tiles.rows.pitch);
+        const u32 pixel = divmod(&image, tiles.rows.pitch);
         if (row + first >= tiles.rows.count) break;
         tma_store(map, buffer + first * 128, pixel, channel, image);
       }

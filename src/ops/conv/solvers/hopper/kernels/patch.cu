@@ -100,7 +100,7 @@ WS_FUNCTION void multiply_patches(Sums& sums, const PatchParams& p, const ImageT
 HOPPER_KERNEL hopper_patch(KERNEL_CONSTANT TensorMap source_map, const Element* source,
                            KERNEL_CONSTANT TensorMap filter, KERNEL_CONSTANT TensorMap result_map,
                            Element* result, KERNEL_CONSTANT PatchParams p, EPILOGUE_PARAMETERS) {
-  const u32 warp = warp_id();
+  const u32 warp = uniform_warp_id();
   Ring<> patches{barriers_address(), p.patch_stages};
   Ring<> filters{barriers_address() + kRingBarrierBytes, p.filter_stages};
   if (warp == 0) patches.init(kGathered ? kGatherWarps : 1, kConsumerWarps);

@@ -4,8 +4,8 @@
 // from any layout and turned on the way: that is how NCHW runs with no transposing pass.
 #pragma once
 
-#include "ops/conv/solvers/hopper/kernels/block.cuh"
-#include "ops/conv/solvers/hopper/kernels/gather.cuh"
+#include "matmul/wgmma/block.cuh"
+#include "matmul/wgmma/gather.cuh"
 #include "ops/conv/solvers/hopper/kernels/pixel.cuh"
 
 constexpr bool kGathered = SOURCE == SOURCE_GATHERED;
@@ -90,7 +90,7 @@ struct PatchGatherer {
       i64 offset = (order.group * source.channels + channel) * source.channel_stride;
       WS_UNROLL for (int axis = 2; axis >= 3 - SPATIAL; --axis) {
         const u32 place =
-            order.segment.origin[axis] + peel(&image, source.grid[axis]) * source.traversal[axis];
+            order.segment.origin[axis] + divmod(&image, source.grid[axis]) * source.traversal[axis];
         inside &= place < source.extents[axis];
         offset += place * source.strides[axis];
       }

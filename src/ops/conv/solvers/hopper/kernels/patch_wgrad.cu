@@ -7,7 +7,7 @@
 //   -DCHUNK_BUFFERS=1 -DROWS_INNERMOST=1 -DSTORE_VECTOR=4 -DSOURCE=2 -DGATHER_PIXELS=2
 //   -DPATCH_ROW_BYTES=128 -DSTAGE_STEPS=4
 // clang-format on
-#include "ops/conv/solvers/hopper/kernels/feed.cuh"
+#include "matmul/wgmma/feed.cuh"
 #include "ops/conv/solvers/hopper/kernels/patch_source.cuh"
 #include "ops/conv/solvers/hopper/kernels/wgrad_tile.cuh"
 
@@ -23,9 +23,9 @@ struct PatchTile {
   const PatchWgradParams& p;
   StepRange stages;
   u32 group = tile_index();
-  u32 column = peel(&group, p.column_tiles) * TILE_N;
-  u32 chunk = peel(&group, p.chunks);
-  const PatchSegment& segment = p.source.segments[peel(&group, p.segments)];
+  u32 column = divmod(&group, p.column_tiles) * TILE_N;
+  u32 chunk = divmod(&group, p.chunks);
+  const PatchSegment& segment = p.source.segments[divmod(&group, p.segments)];
 
   __device__ explicit PatchTile(const PatchWgradParams& params)
       : p(params), stages(params.result) {}
@@ -58,7 +58,7 @@ WS_FUNCTION void load_dy(const PatchTile& tile, const TensorMap& map, Ring<> rin
     feed.begin_step(kDyBytes);
     WS_UNROLL for (int step = 0; step < STAGE_STEPS; ++step) {
       u32 row = tile.first_pixel(i) + step * kDepth;
-      const u32 pixel = kGathered ? peel(&row, tile.p.dy_pitch) : row;
+      const u32 pixel = kGathered ? divmod(&row, tile.p.dy_pitch) : row;
       feed_dy<!kGathered>(feed, step * kColumnOperandBytes, map, filter, pixel, row);
     }
     feed.end_step();
@@ -138,7 +138,7 @@ WS_FUNCTION void multiply_patches(Sums& sums, const PatchTile& tile, Ring<> ring
 HOPPER_KERNEL hopper_patch_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTANT TensorMap dy,
                                  const Element* x, Element* dw, float* partials,
                                  KERNEL_CONSTANT PatchWgradParams p, EPILOGUE_PARAMETERS) {
-  const u32 warp = warp_id();
+  const u32 warp = uniform_warp_id();
   Ring<> ring{barriers_address(), p.stages};
   if (warp == 0) ring.init(1 + (kGathered ? kGatherWarps : 1), kConsumerWarps);
   if (warp == 1) write_zeros();

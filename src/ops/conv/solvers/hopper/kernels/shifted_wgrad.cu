@@ -6,7 +6,7 @@
 //   -DBLOCKS_PER_SM=1 -DSPATIAL=2 -DPRODUCERS=1 -DPRODUCER_REGISTERS=32 -DCONSUMER_REGISTERS=160
 //   -DSTAGES=3 -DCHUNK_BUFFERS=0 -DROWS_INNERMOST=1 -DSTORE_VECTOR=4 -DSTAGE_STEPS=2 -DBOX_WORDS=76
 // clang-format on
-#include "ops/conv/solvers/hopper/kernels/feed.cuh"
+#include "matmul/wgmma/feed.cuh"
 #include "ops/conv/solvers/hopper/kernels/wgrad_tile.cuh"
 
 static_assert(BOX_WORDS % 8 == 4, "eight lines of four words must meet all the banks");
@@ -27,8 +27,8 @@ struct Line {
   // Lines past the last are the first again.
   __device__ Line(const ShiftedWgradParams& p, u32 line) {
     line = line < p.lines ? line : 0;
-    channel = peel(&line, p.tap_lines);
-    tap[1] = peel(&line, p.taps_down);
+    channel = divmod(&line, p.tap_lines);
+    tap[1] = divmod(&line, p.taps_down);
     tap[0] = line;
   }
 
@@ -41,9 +41,9 @@ struct ShiftedTile {
   const ShiftedWgradParams& p;
   StepRange stages;
   u32 group = tile_index();
-  u32 column = peel(&group, p.column_tiles) * TILE_N;
-  u32 first_tap = peel(&group, p.tap_tiles) * CONSUMERS;  // Along the width.
-  u32 first_line = peel(&group, p.line_tiles) * kConsumerRows;
+  u32 column = divmod(&group, p.column_tiles) * TILE_N;
+  u32 first_tap = divmod(&group, p.tap_tiles) * CONSUMERS;  // Along the width.
+  u32 first_line = divmod(&group, p.line_tiles) * kConsumerRows;
 
   __device__ explicit ShiftedTile(const ShiftedWgradParams& params)
       : p(params), stages(params.result) {}
@@ -73,7 +73,7 @@ WS_FUNCTION void feed_stages(const ShiftedTile& tile, Feed<kLoadedBytes>& feed, 
                              const Load& load) {
   _Pragma("unroll 1") for (u32 i = 0; i < tile.stages.count; ++i) {
     u32 image = tile.stages.first + i;
-    const u32 pixel = peel(&image, tile.p.plane_stages) * kStagePixels;
+    const u32 pixel = divmod(&image, tile.p.plane_stages) * kStagePixels;
     feed.begin_step(announced_bytes);
     load(pixel, image);
     feed.end_step();
@@ -158,10 +158,10 @@ WS_FUNCTION void find_padding(SlabReader (&readers)[SLABS], const ShiftedWgradPa
   WS_UNROLL for (int half = 0; half < kWordPixels; ++half) {
     u32 rest = first_pixel + lane_id() * kWordPixels + half;
     bool exists = rest < p.plane_pixels;
-    exists &= peel(&rest, p.sizes[2]) + offset_across < p.sizes[2].value;
+    exists &= divmod(&rest, p.sizes[2]) + offset_across < p.sizes[2].value;
     u32 position[2] = {0, 0};
     WS_UNROLL for (int axis = 1; axis >= 3 - SPATIAL; --axis) {
-      position[axis] = peel(&rest, p.sizes[axis]);
+      position[axis] = divmod(&rest, p.sizes[axis]);
     }
     WS_UNROLL for (SlabReader& reader : readers) {
       bool inside = exists;
@@ -181,7 +181,7 @@ WS_FUNCTION void multiply_shifted(Sums& sums, const ShiftedTile& tile, Ring<> ri
     const u32 in_stage = step % STAGE_STEPS, stage = stages_address() + ring.stage * kLoadedBytes;
     u32 image = tile.stages.first + step / STAGE_STEPS;
     find_padding(readers, tile.p,
-                 peel(&image, tile.p.plane_stages) * kStagePixels + in_stage * kDepth,
+                 divmod(&image, tile.p.plane_stages) * kStagePixels + in_stage * kDepth,
                  tile.offset_across(warp / 4));
     if (in_stage == 0) ring.wait_until_full();
     multiply_fragments(
@@ -201,7 +201,7 @@ WS_FUNCTION void multiply_shifted(Sums& sums, const ShiftedTile& tile, Ring<> ri
 HOPPER_KERNEL hopper_shifted_wgrad(KERNEL_CONSTANT TensorMap x, KERNEL_CONSTANT TensorMap dy,
                                    Element* dw, float* partials,
                                    KERNEL_CONSTANT ShiftedWgradParams p, EPILOGUE_PARAMETERS) {
-  const u32 warp = warp_id();
+  const u32 warp = uniform_warp_id();
   Ring<> ring{barriers_address(), STAGES};
   if (warp == 0) ring.init(1, kConsumerWarps);
   if (warp == kConsumerWarps && elect_one()) prefetch_map(x), prefetch_map(dy);

@@ -4,8 +4,8 @@
 //   -DBLOCKS_PER_SM=1 -DSPATIAL=2 -DPRODUCERS=2 -DPRODUCER_REGISTERS=56 -DCONSUMER_REGISTERS=200
 //   -DSTAGES=4 -DCHUNK_BUFFERS=0 -DROWS_INNERMOST=1 -DSTORE_VECTOR=4 -DSOURCE=2 -DROW_ATOM_BYTES=128
 // clang-format on
-#include "ops/conv/solvers/hopper/kernels/feed.cuh"
-#include "ops/conv/solvers/hopper/kernels/gather.cuh"
+#include "matmul/wgmma/feed.cuh"
+#include "matmul/wgmma/gather.cuh"
 #include "ops/conv/solvers/hopper/kernels/wgrad_tile.cuh"
 
 // In planes, pixels are innermost and both operands are K-major.
@@ -19,9 +19,9 @@ struct Row {
   u32 tap[3];
 
   __device__ Row(const WgradParams& p, u32 row) {
-    channel = peel(&row, p.tap_rows);
-    tap[2] = peel(&row, p.taps[2]);
-    tap[1] = peel(&row, p.taps[1]);
+    channel = divmod(&row, p.tap_rows);
+    tap[2] = divmod(&row, p.taps[2]);
+    tap[1] = divmod(&row, p.taps[1]);
     tap[0] = row;
   }
 };
@@ -30,8 +30,8 @@ struct WgradTile {
   const WgradParams& p;
   StepRange steps;
   u32 group = tile_index();
-  u32 column = peel(&group, p.column_tiles) * TILE_N;
-  u32 row = peel(&group, p.row_tiles) * kTileRows;
+  u32 column = divmod(&group, p.column_tiles) * TILE_N;
+  u32 row = divmod(&group, p.row_tiles) * kTileRows;
 
   __device__ explicit WgradTile(const WgradParams& params) : p(params), steps(params.result) {}
 
@@ -47,7 +47,7 @@ WS_FUNCTION void load_dy(const WgradTile& tile, const TensorMap& map, Feed<kStag
   const u32 filter = tile.group * tile.p.result.columns + tile.column;
   _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count; ++i) {
     u32 step = tile.steps.first + i;
-    const u32 pixel = (kChannelsLast ? step : peel(&step, tile.p.plane_steps)) * kDepth;
+    const u32 pixel = (kChannelsLast ? step : divmod(&step, tile.p.plane_steps)) * kDepth;
     feed.begin_step(kGathered ? kColumnOperandBytes : kStageBytes);
     feed_dy<kChannelsLast>(feed, kRowOperandBytes, map, filter, pixel, step);
     feed.end_step();
@@ -69,10 +69,10 @@ WS_FUNCTION void load_x(const WgradTile& tile, const TensorMap& map, Feed<kStage
     if constexpr (kChannelsLast) {
       image *= kDepth;
       WS_UNROLL for (int axis = 2; axis >= 3 - SPATIAL; --axis) {
-        base[axis] = p.lower[axis] + peel(&image, p.out[axis]) * p.stride[axis];
+        base[axis] = p.lower[axis] + divmod(&image, p.out[axis]) * p.stride[axis];
       }
     } else {
-      base[2] = peel(&image, p.plane_steps) * kDepth;
+      base[2] = divmod(&image, p.plane_steps) * kDepth;
     }
     feed.begin_step();
     WS_UNROLL for (int box = 0; box < kBoxes; box += kLoaders) {
@@ -86,7 +86,7 @@ WS_FUNCTION void load_x(const WgradTile& tile, const TensorMap& map, Feed<kStage
         WS_UNROLL for (int axis = 0; axis < 3; ++axis) {
           offsets[axis] = place.tap[axis] * p.dilation[axis];
         }
-        feed.im2col(row * DEPTH_BYTES, map, channel, base, image, offsets);
+        feed.template im2col<SPATIAL>(row * DEPTH_BYTES, map, channel, base, image, offsets);
       } else {
         feed.box(row * DEPTH_BYTES, map, base[2], channel, image);
       }
@@ -111,13 +111,13 @@ WS_FUNCTION void gather_x(const WgradTile& tile, const Element* x, Ring<> ring, 
       Gathered<kUnitRows, 1> gathered[kLanePixels];
       WS_UNROLL for (int j = 0; j < kLanePixels; ++j) {
         u32 image = tile.steps.first + i;
-        const u32 pixel = peel(&image, p.plane_steps) * kDepth + lane_id() * kLanePixels + j;
+        const u32 pixel = divmod(&image, p.plane_steps) * kDepth + lane_id() * kLanePixels + j;
         image = image * p.plane_pixels + pixel;
         bool inside = pixel < p.plane_pixels;
         i64 offset = (tile.group * p.channels + place.channel) * p.x_channel_stride;
         WS_UNROLL for (int axis = 2; axis >= 3 - SPATIAL; --axis) {
           const u32 position = p.lower[axis] + place.tap[axis] * p.dilation[axis] +
-                               peel(&image, p.out[axis]) * p.stride[axis];
+                               divmod(&image, p.out[axis]) * p.stride[axis];
           inside &= position < p.in[axis];
           offset += position * p.x_strides[axis];
         }
@@ -139,7 +139,7 @@ WS_FUNCTION void gather_x(const WgradTile& tile, const Element* x, Ring<> ring, 
 HOPPER_KERNEL hopper_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTANT TensorMap dy,
                            const Element* x, Element* dw, float* partials,
                            KERNEL_CONSTANT WgradParams p, EPILOGUE_PARAMETERS) {
-  const u32 warp = warp_id();
+  const u32 warp = uniform_warp_id();
   Ring<> ring{barriers_address(), STAGES};
   if (warp == 0) ring.init(kGathered ? 1 + kGatherWarps : 1, kConsumerWarps);
   if (warp == kConsumerWarps && elect_one()) {

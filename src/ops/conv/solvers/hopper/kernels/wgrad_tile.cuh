@@ -2,8 +2,11 @@
 // split among the blocks of a cluster, and among clusters along y, which write partial results.
 #pragma once
 
-#include "ops/conv/epilogue.h"
-#include "ops/conv/solvers/hopper/kernels/store.cuh"
+#include "matmul/epilogue.h"
+#include "matmul/wgmma/store.cuh"
+#include "ops/conv/solvers/hopper/kernels/params.h"
+
+using namespace warpsmith::conv::hopper;
 
 WS_FUNCTION u32 tile_index() { return block_x() / cluster_size(); }
 

@@ -1,13 +1,14 @@
-#include "ops/conv/solvers/hopper/tiling.hpp"
+#include "matmul/wgmma/tiling.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 
-#include "ops/conv/launch.hpp"
-#include "ops/conv/solvers/hopper/kernels/params.h"
+#include "kernel/defines.hpp"
+#include "matmul/wgmma/params.h"
 
-namespace warpsmith::conv::hopper {
+namespace warpsmith::mm::wgmma {
 namespace {
 
 constexpr int kRegistersPerLane = 512;  // An SM's 65,536, shared by warpgroups of 128.
@@ -40,14 +41,14 @@ std::int64_t Tiling::room(const DeviceInfo& device) const {
   return device.shared_bytes_per_sm / blocks_per_sm - kReservedBytesPerBlock - fixed_bytes(*this);
 }
 
-Launch Tiling::launch(std::string_view kernel, DataType dtype, const DeviceInfo& device) const {
+Launch Tiling::launch(std::string_view file, DataType dtype, const DeviceInfo& device) const {
   const auto stages = std::min<std::int64_t>(kMaxStages, room(device) / stage_bytes());
-  Launch staged = launch(kernel, dtype, stages * stage_bytes());
+  Launch staged = launch(file, dtype, stages * stage_bytes());
   staged.kernel.defines.emplace_back("STAGES", stages);
   return staged;
 }
 
-Launch Tiling::launch(std::string_view kernel, DataType dtype, std::int64_t stage_room) const {
+Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_room) const {
   const int producers = std::max(gatherers, 1);
   const int warpgroups = consumers + producers;
   const int even_share = kRegistersPerLane / (warpgroups * blocks_per_sm) / 8 * 8;
@@ -56,8 +57,8 @@ Launch Tiling::launch(std::string_view kernel, DataType dtype, std::int64_t stag
   const bool needs_more = slabs * (columns / 2 + 16) + 48 > even_share && even_share < 232;
   const int consumer_registers =
       std::min(232, (even_share * warpgroups - producers * producer_registers) / consumers / 8 * 8);
-  return {.kernel = {fmt::format("ops/conv/solvers/hopper/kernels/{}.cu", kernel),
-                     fmt::format("hopper_{}", kernel),
+  return {.kernel = {std::string(file),
+                     "hopper_" + std::filesystem::path(file).stem().string(),
                      {element_define(dtype),
                       {"TILE_N", columns},
                       {"SLABS", slabs},
@@ -86,15 +87,11 @@ double Tiling::fed_step_clocks(double loaded_lines, bool has_company) const {
          (consumers > 1 || has_company ? cost::kStepClocks : cost::kLoneStepClocks);
 }
 
-Refusal refuse_common(const Spec& spec, const DeviceInfo& device) {
+Refusal refuse_engine(const DeviceInfo& device, DataType dtype, bool tf32) {
   if (!device.is_hopper()) return fmt::format("needs sm_90a; {} is not a Hopper GPU", device.model);
-  if (spec.dtype == DataType::kFp32 && !spec.tf32) {
+  if (dtype == DataType::kFp32 && !tf32) {
     return "the type is strict fp32; tensor cores take fp16, bf16 and TF32";
   }
-  // Half of the signed range, which leaves room for padding.
-  constexpr std::int64_t kMaxPixels = std::int64_t{1} << 30;
-  const std::int64_t pixels = spec.batch * std::max(spec.in_pixels(), spec.out_pixels());
-  if (pixels > kMaxPixels) return fmt::format("the batch has {} pixels; the most is 2^30", pixels);
   return std::nullopt;
 }
 
@@ -108,4 +105,4 @@ std::int64_t usable_sms(const DeviceInfo& device, std::int64_t cluster) {
   return std::max(cluster, sms / cluster * cluster);
 }
 
-}  // namespace warpsmith::conv::hopper
+}  // namespace warpsmith::mm::wgmma

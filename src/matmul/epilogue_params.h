@@ -1,10 +1,10 @@
-// The epilogue of ops/conv/spec.hpp as a kernel receives it.
-#ifndef WARPSMITH_OPS_CONV_EPILOGUE_PARAMS_H
-#define WARPSMITH_OPS_CONV_EPILOGUE_PARAMS_H
+// The epilogue of matmul/epilogue.hpp as a kernel receives it.
+#ifndef WARPSMITH_MATMUL_EPILOGUE_PARAMS_H
+#define WARPSMITH_MATMUL_EPILOGUE_PARAMS_H
 
 #include "kernel/scalars.h"
 
-// The values of conv::Activation.
+// The values of mm::Activation.
 enum { kActivationNone, kActivationRelu, kActivationSilu, kActivationGelu };
 
 typedef struct {

@@ -1,12 +1,12 @@
 // What becomes of a finished sum. A kernel ends its parameters with EPILOGUE_PARAMETERS, which
-// add_epilogue() in ops/conv/launch.hpp supplies, and passes EPILOGUE_OF_KERNEL to these functions.
+// add_epilogue() in matmul/epilogue.hpp supplies, and passes EPILOGUE_OF_KERNEL to these functions.
 //
 // -DEPILOGUE says how much is compiled in: 0 nothing, 1 all but SiLU and GELU, 2 everything.
-#ifndef WARPSMITH_OPS_CONV_EPILOGUE_H
-#define WARPSMITH_OPS_CONV_EPILOGUE_H
+#ifndef WARPSMITH_MATMUL_EPILOGUE_H
+#define WARPSMITH_MATMUL_EPILOGUE_H
 
 #include "kernel/element.h"
-#include "ops/conv/epilogue_params.h"
+#include "matmul/epilogue_params.h"
 
 #ifndef EPILOGUE
 #define EPILOGUE 0

@@ -4,10 +4,11 @@
 #include <vector>
 
 #include "device/device_info.hpp"
-#include "ops/conv/solvers/hopper/kernels/params.h"
-#include "ops/conv/solvers/hopper/view.hpp"
+#include "matmul/view.hpp"
+#include "matmul/wgmma/params.h"
+#include "tune/problem.hpp"
 
-namespace warpsmith::conv::hopper {
+namespace warpsmith::mm::wgmma {
 
 // Collects up to two copies for one launch. Each call returns the view of its copy.
 class Repacker {
@@ -37,4 +38,4 @@ class Repacker {
   std::vector<Copy> copies_;
 };
 
-}  // namespace warpsmith::conv::hopper
+}  // namespace warpsmith::mm::wgmma

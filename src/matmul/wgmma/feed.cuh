@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/conv/solvers/hopper/kernels/block.cuh"
+#include "matmul/wgmma/block.cuh"
 
 // One thread's TMA loads into the stages of a ring, which lie kBytes apart.
 template <int kBytes, int kBlocks = 1>
@@ -18,9 +18,10 @@ struct Feed {
   __device__ void box(u32 offset, const TensorMap& map, i32 x, i32 y, i32 z) const {
     tma_load<kCopies>(stage() + offset, map, ring.full(), x, y, z);
   }
+  template <int kSpatial>
   __device__ void im2col(u32 offset, const TensorMap& map, i32 channel, const i32 (&base)[3],
                          i32 image, const i32 (&tap)[3]) const {
-    tma_load_im2col<SPATIAL>(stage() + offset, map, ring.full(), channel, base, image, tap);
+    tma_load_im2col<kSpatial>(stage() + offset, map, ring.full(), channel, base, image, tap);
   }
 
   __device__ u32 stage() const { return stages_address() + ring.stage * kBytes; }

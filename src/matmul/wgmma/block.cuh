@@ -13,7 +13,9 @@
 #include "kernel/nvidia/pipeline.cuh"
 #include "kernel/nvidia/tma.cuh"
 #include "kernel/nvidia/wgmma.cuh"
-#include "ops/conv/solvers/hopper/kernels/params.h"
+#include "matmul/wgmma/params.h"
+
+using namespace warpsmith::mm::wgmma;
 
 constexpr int kSlabRows = 64;
 constexpr int kConsumerRows = SLABS * kSlabRows;

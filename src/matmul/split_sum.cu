@@ -1,7 +1,7 @@
 // Adds the partial results of a split sum; see split_sum.hpp.
 // Example options: -DELEMENT=fp16 -DEPILOGUE=2
-#include "ops/conv/epilogue.h"
-#include "ops/conv/split_sum_params.h"
+#include "matmul/epilogue.h"
+#include "matmul/split_sum_params.h"
 
 #define SPLIT_SUM_PARAMETERS                                                                      \
   const WS_GLOBAL float *WS_RESTRICT partials, WS_GLOBAL Element *result, const SplitSumParams p, \
@@ -16,7 +16,7 @@ WS_FUNCTION Place locate(const SplitSumParams* p, u32 index) {
   Place place = {0, 0};
   WS_UNROLL for (u32 d = 0; d < kSplitSumDims; ++d) {
     if (d >= p->rank) break;
-    const u32 position = peel(&index, p->dims[d].size);
+    const u32 position = divmod(&index, p->dims[d].size);
     place.offset += position * p->dims[d].result_stride;
     place.channel += position * p->dims[d].channel_step;
   }
@@ -93,7 +93,7 @@ WS_KERNEL(kSplitSumThreads, 2) split_sum_transposed(SPLIT_SUM_PARAMETERS) {
   Place place = {0, 0};
   WS_UNROLL for (u32 d = 0; d < kSplitSumDims; ++d) {
     if (d >= 2 && d >= p.rank) break;
-    u32 position = peel(&rest, p.dims[d].size);
+    u32 position = divmod(&rest, p.dims[d].size);
     if (d < 2) position = first[d] = position * p.tile[d].value;
     source += position * p.dims[d].partial_stride;
     place.offset += position * p.dims[d].result_stride;
@@ -108,7 +108,7 @@ WS_KERNEL(kSplitSumThreads, 2) split_sum_transposed(SPLIT_SUM_PARAMETERS) {
   bool inside[kEach];
   WS_UNROLL for (int i = 0; i < kEach; ++i) {
     u32 b = thread_id() + i * kSplitSumThreads;
-    const u32 a = peel(&b, p.tile[0]);
+    const u32 a = divmod(&b, p.tile[0]);
     inside[i] = a < reads && b < writes;
     from[i] = source + a + b * p.dims[1].partial_stride;
     slot[i] = b * pitch + a;
@@ -126,7 +126,7 @@ WS_KERNEL(kSplitSumThreads, 2) split_sum_transposed(SPLIT_SUM_PARAMETERS) {
   block_barrier();
   WS_UNROLL for (int i = 0; i < kEach; ++i) {
     u32 a = thread_id() + i * kSplitSumThreads;
-    const u32 b = peel(&a, p.tile[1]);
+    const u32 b = divmod(&a, p.tile[1]);
     if (a >= reads || b >= writes) continue;
     finish_element(EPILOGUE_OF_KERNEL, result,
                    place.offset + a * p.dims[0].result_stride + b * p.dims[1].result_stride,

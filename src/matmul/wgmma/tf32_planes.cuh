@@ -2,7 +2,7 @@
 // into registers. A stage holds boxes of 32 pixels, each with a swizzled row for every channel.
 #pragma once
 
-#include "ops/conv/solvers/hopper/kernels/block.cuh"
+#include "matmul/wgmma/block.cuh"
 
 // A fragment pairs channels q and q + 4. Odd lanes read the upper one first, or else two lanes
 // would meet in every bank.

@@ -1,7 +1,9 @@
 // Copies one or two tensors of any strides into the workspace, in layouts that TMA can read.
 // Example options: -DELEMENT=bf16
-#include "ops/conv/solvers/hopper/kernels/gather.cuh"
-#include "ops/conv/solvers/hopper/kernels/params.h"
+#include "matmul/wgmma/gather.cuh"
+#include "matmul/wgmma/params.h"
+
+using namespace warpsmith::mm::wgmma;
 
 constexpr int kThreads = 2 * kRepackRows;
 constexpr int kTileChannels = 128 / ELEMENT_BYTES;
@@ -15,7 +17,7 @@ using ElementBits = u16;
 
 WS_FUNCTION void repack_tile(const Element* source, Element* copy, const RepackParams& p, u32 block,
                              u32 tile) {
-  const u32 first_channel = peel(&block, p.channel_tiles) * kTileChannels;
+  const u32 first_channel = divmod(&block, p.channel_tiles) * kTileChannels;
   const u32 first_row = block * kRepackRows;
   const u32 row = thread_id() % kRepackRows, half = thread_id() / kRepackRows;
   const u32 channel = first_channel + half * kThreadChannels;
@@ -23,7 +25,7 @@ WS_FUNCTION void repack_tile(const Element* source, Element* copy, const RepackP
   i64 offset = channel * p.channel_stride;
   u32 rest = first_row + row;
   const i32 present = rest < p.rows ? p.channels - channel : 0;
-  for (u32 d = 0; d < p.dims; ++d) offset += peel(&rest, p.sizes[d]) * p.strides[d];
+  for (u32 d = 0; d < p.dims; ++d) offset += divmod(&rest, p.sizes[d]) * p.strides[d];
   Gathered<kThreadChannels, 1> gathered;
   wait_for_earlier_kernels();
   let_later_kernels_start();

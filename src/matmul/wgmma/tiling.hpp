@@ -1,12 +1,11 @@
-// The shape of a Hopper block (kernels/block.cuh), and what it costs.
+// The shape of a Hopper block (block.cuh), and what it costs.
 #pragma once
 
 #include "device/device_info.hpp"
-#include "ops/conv/solvers/hopper/cost.hpp"
-#include "ops/conv/spec.hpp"
+#include "matmul/wgmma/cost.hpp"
 #include "tune/solver.hpp"
 
-namespace warpsmith::conv::hopper {
+namespace warpsmith::mm::wgmma {
 
 struct Tiling {
   int consumers;  // Warpgroups that multiply,
@@ -27,10 +26,11 @@ struct Tiling {
   // What the stages may take of the block's shared memory.
   std::int64_t room(const DeviceInfo& device) const;
 
-  // A launch with no grid and no arguments yet, whose stages take `stage_room` bytes.
-  Launch launch(std::string_view kernel, DataType dtype, std::int64_t stage_room) const;
+  // A launch with no grid and no arguments yet, whose stages take `stage_room` bytes. The kernel
+  // in "folder/name.cu" is called hopper_name.
+  Launch launch(std::string_view file, DataType dtype, std::int64_t stage_room) const;
   // The same with as many stages of both operands as fit.
-  Launch launch(std::string_view kernel, DataType dtype, const DeviceInfo& device) const;
+  Launch launch(std::string_view file, DataType dtype, const DeviceInfo& device) const;
 
   // Clocks of one SM for one block's step: on the tensor cores, or waiting for shared memory.
   double step_clocks() const;
@@ -38,8 +38,8 @@ struct Tiling {
   double fed_step_clocks(double loaded_lines, bool has_company) const;
 };
 
-// What every Hopper solver requires.
-Refusal refuse_common(const Spec& spec, const DeviceInfo& device);
+// What every solver on this engine requires.
+Refusal refuse_engine(const DeviceInfo& device, DataType dtype, bool tf32);
 
 // Whether tiles `width` wide cover `extent` without much more padding than 32-wide ones would.
 bool fits_snugly(std::int64_t extent, std::int64_t width);
@@ -47,4 +47,4 @@ bool fits_snugly(std::int64_t extent, std::int64_t width);
 // The SMs that clusters of this size can fill: a cluster stays within one of the chip's GPCs.
 std::int64_t usable_sms(const DeviceInfo& device, std::int64_t cluster);
 
-}  // namespace warpsmith::conv::hopper
+}  // namespace warpsmith::mm::wgmma

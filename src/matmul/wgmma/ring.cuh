@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/conv/solvers/hopper/kernels/block.cuh"
+#include "matmul/wgmma/block.cuh"
 
 // The start of a kernel whose two operands both come by TMA. Every thread calls it, and may then
 // use the ring, its multicast partner's barriers included.

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kernel/nvidia/mma.cuh"
-#include "ops/conv/solvers/hopper/kernels/block.cuh"
+#include "matmul/wgmma/block.cuh"
 
 constexpr i64 kNoRow = -1;
 

@@ -1,11 +1,11 @@
-#include "ops/conv/solvers/hopper/repack.hpp"
+#include "matmul/wgmma/repack.hpp"
 
 #include "core/tensor.hpp"
+#include "kernel/defines.hpp"
 #include "kernel/divisor.hpp"
-#include "ops/conv/launch.hpp"
-#include "ops/conv/solvers/hopper/cost.hpp"
+#include "matmul/wgmma/cost.hpp"
 
-namespace warpsmith::conv::hopper {
+namespace warpsmith::mm::wgmma {
 
 View Repacker::channels_last(const View& view) { return add(view, true, 1, 0); }
 
@@ -62,7 +62,7 @@ View Repacker::add(const View& view, bool channels_last, std::int64_t groups,
 
 void Repacker::append_launch() const {
   if (copies_.empty()) return;
-  Launch launch{.kernel = {"ops/conv/solvers/hopper/kernels/repack.cu",
+  Launch launch{.kernel = {"matmul/wgmma/repack.cu",
                            "hopper_repack",
                            {element_define(copies_[0].from.dtype)}},
                 .shape = {.grid = {0}, .block = {2 * kRepackRows}, .starts_early = true}};
@@ -88,4 +88,4 @@ double Repacker::estimate_us(const DeviceInfo& device) const {
              : cost::kRepackUs + bytes / (cost::kRepackShare * device.memory_bytes_per_us);
 }
 
-}  // namespace warpsmith::conv::hopper
+}  // namespace warpsmith::mm::wgmma
