@@ -9,6 +9,7 @@
 
 #include "cli/command.hpp"
 #include "core/error.hpp"
+#include "core/log.hpp"
 #include "core/text.hpp"
 #include "warpsmith/version.hpp"
 
@@ -51,7 +52,7 @@ int dispatch(const Invocation& invocation) {
 
 int report(const char* message, ErrorKind kind) {
   std::fflush(stdout);
-  std::fprintf(stderr, "warpsmith: error: %s\n", message);
+  write_log(LogLevel::kError, message);
   return static_cast<int>(kind);
 }
 

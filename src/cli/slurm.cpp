@@ -1,8 +1,5 @@
 #include "cli/slurm.hpp"
 
-#include <sys/wait.h>
-
-#include <array>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
@@ -10,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/log.hpp"
+#include "core/process.hpp"
 #include "core/text.hpp"
 
 namespace warpsmith::cli {
@@ -26,24 +24,12 @@ std::string shell_words(std::vector<std::string> words) {
   return join(words, " ");
 }
 
-struct Finished {
-  int status;
-  std::string output;
-};
-
-Finished run_program(const std::vector<std::string>& words) {
-  std::FILE* pipe = popen(shell_words(words).c_str(), "r");
-  if (pipe == nullptr) throw unavailable("cannot run {}: {}", words[0], std::strerror(errno));
-  std::string output;
-  for (std::array<char, 256> line{}; std::fgets(line.data(), line.size(), pipe) != nullptr;) {
-    output += line.data();
+FinishedProcess run_slurm(const std::vector<std::string>& words) {
+  try {
+    return run_process(words, {.captures_output = true});
+  } catch (const Error& error) {
+    throw unavailable("--slurm needs Slurm's {} on the PATH: {}", words[0], error.what());
   }
-  const int status = pclose(pipe);
-  constexpr int kNotFound = 127;
-  if (WIFEXITED(status) && WEXITSTATUS(status) == kNotFound && output.empty()) {
-    throw unavailable("--slurm needs Slurm's {} on the PATH", words[0]);
-  }
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : 1, output};
 }
 
 // Asking for a GPU is an error on a cluster that does not schedule them.
@@ -54,8 +40,7 @@ bool should_ask_for_gpu(const SlurmCampaign& campaign) {
     }
   }
   return campaign.wants_gpu &&
-         run_program({"sinfo", "--noheader", "--format=%G"}).output.find("gpu") !=
-             std::string::npos;
+         run_slurm({"sinfo", "--noheader", "--format=%G"}).output.find("gpu") != std::string::npos;
 }
 
 std::string job_script(const std::string& folder, std::int64_t tasks,
@@ -84,7 +69,7 @@ std::vector<RecordLine> tune_on_slurm(const Problems& problems, const SlurmCampa
                                   fmt::format("--array=1-{}", tasks)};
   if (should_ask_for_gpu(campaign)) sbatch.emplace_back("--gres=gpu:1");
   sbatch.insert(sbatch.end(), campaign.sbatch_options.begin(), campaign.sbatch_options.end());
-  run_program({"sbatch", "--version"});
+  run_slurm({"sbatch", "--version"});
 
   std::string folder = fs::current_path() / "warpsmith-campaign-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) {
@@ -98,7 +83,7 @@ std::vector<RecordLine> tune_on_slurm(const Problems& problems, const SlurmCampa
 
   fmt::print(stderr, "Submitting {} problems as {} tasks, and waiting; their logs are in {}\n",
              problems.size(), tasks, folder);
-  const Finished job = run_program(sbatch);
+  const FinishedProcess job = run_slurm(sbatch);
   if (job.status != 0 && trim(job.output).empty()) {
     fs::remove_all(folder);
     throw unavailable("sbatch did not accept the job");

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "cli/output.hpp"
 #include "core/error.hpp"
 #include "core/settings.hpp"
 #include "core/text.hpp"
@@ -57,8 +58,9 @@ std::optional<double> timed_clock_mhz(const std::string& device) {
   return simulated_clock_mhz(open_device(name));
 }
 
-void SimulatedTiming::add_to(JsonLine& line) const {
-  line.add("simulated_time_us", microseconds).add("timing", RawJson{launches_json});
+void SimulatedTiming::add_to(Json& line) const {
+  line["simulated_time_us"] = microseconds;
+  line["timing"] = Json::parse(launches_json);
 }
 
 std::optional<SimulatedTiming> run_with_timing(const Device& device,

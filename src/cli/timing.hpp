@@ -2,10 +2,10 @@
 #pragma once
 
 #include <functional>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 
-#include "cli/json.hpp"
 #include "device/device.hpp"
 
 namespace warpsmith::cli {
@@ -23,7 +23,7 @@ struct SimulatedTiming {
   std::string text;  // The table, with no line break at its end.
   std::string launches_json;
 
-  void add_to(JsonLine& line) const;
+  void add_to(nlohmann::ordered_json& line) const;
 };
 
 // Runs `work`, once. There is a result if the device has the timing model on.

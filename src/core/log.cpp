@@ -4,13 +4,15 @@
 #include <mutex>
 #include <set>
 
+#include "core/printable.hpp"
+
 namespace warpsmith {
 
 void write_log(LogLevel level, std::string_view message) {
   const char* label = level <= LogLevel::kError     ? "error"
                       : level == LogLevel::kWarning ? "warning"
                                                     : "info";
-  const std::string line = fmt::format("warpsmith: {}: {}\n", label, message);
+  const std::string line = fmt::format("warpsmith: {}: {}\n", label, printable(message));
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
 

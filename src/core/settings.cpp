@@ -15,9 +15,12 @@
 namespace warpsmith {
 namespace {
 
-// The first of `variables` that is set and not blank.
+std::atomic<bool> heeds_miopen = false;
+
+// The first of `variables` that counts, is set and is not blank.
 NamedText read(std::initializer_list<const char*> variables) {
   for (const char* variable : variables) {
+    if (!heeds_miopen && std::string_view(variable).starts_with("MIOPEN_")) continue;
     const char* value = std::getenv(variable);
     if (value != nullptr && !trim(value).empty()) return {variable, std::string(trim(value))};
   }
@@ -35,9 +38,9 @@ std::optional<bool> as_switch(std::string_view text) {
   return std::nullopt;
 }
 
-bool read_switch(std::initializer_list<const char*> variables, bool otherwise = false) {
+bool read_switch(std::initializer_list<const char*> variables) {
   const auto [variable, text] = read(variables);
-  if (text.empty()) return otherwise;
+  if (text.empty()) return false;
   if (const auto value = as_switch(text)) return *value;
   throw bad_input("{} is '{:.64}'; it must be 0 or 1 (or yes, no, on, off, true, false)", variable,
                   text);
@@ -139,7 +142,8 @@ Settings read_settings() {
        {"MIOPEN_DEBUG_CONV_WINOGRAD", 3},
        {"MIOPEN_DEBUG_CONV_IMPLICIT_GEMM", 5}}};
   for (const auto& [variable, family] : kFamilySwitches) {
-    if (!read_switch({variable}, true)) s.disabled_families.push_back(family);
+    if (read({variable}).text.empty()) continue;
+    (read_switch({variable}) ? s.enabled_families : s.disabled_families).push_back(family);
   }
 
   s.verify = read_switch({"WARPSMITH_VERIFY"});
@@ -167,6 +171,11 @@ void reload_settings() {
   static auto* const versions = new std::list<Settings>;
   const std::lock_guard lock(mutex);
   current.store(&versions->emplace_back(read_settings()), std::memory_order_release);
+}
+
+void heed_miopen_variables(bool heeds) {
+  heeds_miopen = heeds;
+  reload_settings();
 }
 
 FindMode parse_find_mode(std::string_view text, std::string_view what) {

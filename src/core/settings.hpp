@@ -35,7 +35,9 @@ struct Settings {
   NamedText solver;
   NamedText only_solvers;
   NamedText deny;
-  std::vector<int> disabled_families;  // Values of Family.
+  // Values of Family that a MIOPEN_DEBUG_CONV_* variable switches off, or on.
+  std::vector<int> disabled_families;
+  std::vector<int> enabled_families;
 
   bool verify = false;
   bool guard = false;
@@ -49,6 +51,9 @@ struct Settings {
 const Settings& settings();
 // Reads the environment again. References to the earlier settings stay valid.
 void reload_settings();
+// Makes MIOpen's variables count, and reloads. Only what stands in for MIOpen may ask for it: to
+// the rest, they are meant for a real MIOpen in the same job.
+void heed_miopen_variables(bool heeds = true);
 
 // "fast", "hybrid" or "normal", or one of MIOpen's names or numbers. The error names `what`.
 FindMode parse_find_mode(std::string_view text, std::string_view what);

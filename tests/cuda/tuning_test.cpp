@@ -97,6 +97,7 @@ TEST_F(Tuning, OnlyWhatVerifiedIsStored) {
 }
 
 TEST_F(Tuning, WithNoTimeTheFirstConfigThatVerifiesIsStillFound) {
+  const ScopedMiopenVariables as_the_driver;
   const CopySolver flawed("flawed", 2003, {{1, 5, kWrong}, {2, 20}, {3, 10}});
   solvers_ = {&flawed};
   const ScopedSetting budget("MIOPEN_TUNING_TIME_MS_MAX", "0");
@@ -114,6 +115,7 @@ TEST_F(Tuning, ChangedCodeMakesARecordAHint) {
 }
 
 TEST_F(Tuning, ASearchOfOneSolverDoesNotHideTheOthers) {
+  const ScopedMiopenVariables as_the_driver;
   {
     const ScopedSetting only("MIOPEN_DEBUG_FIND_ONLY_SOLVER", "2002");
     EXPECT_EQ(best_text({kNormal}), "plain:n=0,half=0");
@@ -130,6 +132,7 @@ TEST_F(Tuning, AWorkspaceLimitIsRespectedAndCostsOtherCallersNothing) {
 }
 
 TEST_F(Tuning, SettingsForceAndDenyWhateverTheDatabaseSays) {
+  const ScopedMiopenVariables as_the_driver;
   best({kHybrid});
   const auto with = [&](const char* variable, const char* value) {
     const ScopedSetting setting(variable, value);
@@ -156,6 +159,7 @@ TEST_F(Tuning, SettingsForceAndDenyWhateverTheDatabaseSays) {
 }
 
 TEST_F(Tuning, FindEnforceSearchesAndCleans) {
+  const ScopedMiopenVariables as_the_driver;
   const auto basis_with = [&](const char* value) {
     const ScopedSetting enforce("MIOPEN_FIND_ENFORCE", value);
     return best().basis;
@@ -257,6 +261,7 @@ TEST_F(Running, TheGuardBlamesTheLaunchThatFaulted) {
 }
 
 TEST_F(Running, NumericsAndCommandsAreReported) {
+  const ScopedMiopenVariables as_the_driver;
   const Routine routine(gpu_, problem());
   gpu_.fill(in_.data(), 0, in_.bytes(), nullptr);
   gpu_.fill(in_.data(), 0xFF, 8, nullptr);

@@ -37,6 +37,14 @@ class ScopedSetting {
   std::optional<std::string> old_;
 };
 
+// As in the commands that stand in for MIOpenDriver, for the length of a scope.
+struct ScopedMiopenVariables {
+  ScopedMiopenVariables() { heed_miopen_variables(); }
+  ~ScopedMiopenVariables() { heed_miopen_variables(false); }
+  ScopedMiopenVariables(const ScopedMiopenVariables&) = delete;
+  ScopedMiopenVariables& operator=(const ScopedMiopenVariables&) = delete;
+};
+
 // The message of the Error of this kind that `action` throws; otherwise, what happened instead.
 template <class Action>
 std::string message_of(ErrorKind kind, const Action& action) {

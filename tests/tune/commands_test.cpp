@@ -19,6 +19,7 @@ namespace warpsmith::testing {
 namespace {
 
 TEST(Settings, OurNamesComeBeforeMiopensAndBadValuesAreNamed) {
+  const ScopedMiopenVariables as_the_driver;
   const ScopedSetting theirs("MIOPEN_FIND_MODE", " Dynamic_Hybrid\r");
   EXPECT_EQ(settings().find_mode, FindMode::kHybrid);
   const ScopedSetting ours("WARPSMITH_FIND_MODE", "1");

@@ -3,8 +3,8 @@
 
 #include "cli/driver/driver_flags.hpp"
 #include "cli/driver/raw_files.hpp"
-#include "cli/json.hpp"
 #include "cli/options.hpp"
+#include "cli/output.hpp"
 #include "cli/timing.hpp"
 #include "compat/miopen/output_lines.hpp"
 #include "core/log.hpp"
@@ -22,7 +22,7 @@ struct Job {
   Stage stage;
   std::shared_ptr<const Problem> problem;
   std::unique_ptr<Routine> routine;
-  JsonLine json;
+  Json json = Json::object();
 };
 
 class Driver {
@@ -111,16 +111,16 @@ class Driver {
     const double auxiliary_ms = auxiliary.seconds() * 1000;
     const Choice& choice = job.routine->choice();
     const Work work = job.problem->work();
-    job.json.add("problem", job.problem->text())
-        .add("device", describe(device_.info()))
-        .add("solver", choice.candidate.solver->identity().name)
-        .add("id", choice.candidate.solver->identity().id)
-        .add("config", choice.candidate.config.text())
-        .add("basis", name_of(choice.basis))
-        .add("workspace_bytes", workspace_bytes)
-        .add("flops", work.flops)
-        .add("bytes_read", work.bytes_read)
-        .add("bytes_written", work.bytes_written);
+    job.json.update({{"problem", job.problem->text()},
+                     {"device", describe(device_.info())},
+                     {"solver", choice.candidate.solver->identity().name},
+                     {"id", choice.candidate.solver->identity().id},
+                     {"config", choice.candidate.config.text()},
+                     {"basis", name_of(choice.basis)},
+                     {"workspace_bytes", workspace_bytes},
+                     {"flops", work.flops},
+                     {"bytes_read", work.bytes_read},
+                     {"bytes_written", work.bytes_written}});
 
     const Workload workload(device_, *job.routine, flags_.seed);
     files_.prepare_inputs(device_, *job.problem, workload);
@@ -137,8 +137,9 @@ class Driver {
 
     const bool on_host = device_.info().simulated();
     const double ms = (on_host ? wall_us : workload.device_time_us(std::max(repeats, 1L))) / 1000;
-    job.json.add(on_host ? "host_time_us" : "time_us", ms * 1000);
-    if (flags_.wall != 0) job.json.add("wall_us", wall_us).add("auxiliary_us", auxiliary_ms * 1000);
+    job.json[on_host ? "host_time_us" : "time_us"] = ms * 1000;
+    if (flags_.wall != 0)
+      job.json.update({{"wall_us", wall_us}, {"auxiliary_us", auxiliary_ms * 1000}});
     if (job.stage == Stage::kBackwardBias) return say(lines.time(ms));
     if (flags_.wall != 0) say(lines.wall_time(wall_us / 1000, auxiliary_ms, query_ms));
     say(lines.algorithm(choice));
@@ -153,14 +154,15 @@ class Driver {
     if (flags_.verifies) {
       verdict = Verifier(device_, *job.problem, flags_.seed).check(job.routine->executable());
       say(OutputLines(job.stage, device_.info()).verdict(verdict));
-      job.json.add("verified", verdict.passed).add("error", verdict.error);
+      job.json["verified"] = verdict.passed;
+      job.json["error"] = verdict.error;
     }
     if (!verdict.passed) {
-      job.json.add("detail", verdict.detail);
+      job.json["detail"] = verdict.detail;
       log(LogLevel::kError, "{} is wrong on '{}': {}", job.routine->choice().candidate.text(),
           job.problem->text(), verdict.detail);
     }
-    if (json_) job.json.print();
+    if (json_) print_json_line(job.json);
     return verdict.passed;
   }
 
@@ -174,15 +176,8 @@ class Driver {
 }  // namespace
 
 int conv_command(const Invocation& invocation) {
-  CommonOptions common;
-  std::vector<std::string> words;
-  parse(invocation, {.summary = "Run, time and verify a convolution, as MIOpenDriver does.",
-                     .common = &common,
-                     .takes_timing = true,
-                     .rest = &words,
-                     .footer = describe_flags(conv::line_flags())});
-  if (!common.json) echo_command(invocation);
-  words.insert(words.begin(), invocation.name);
+  const auto [common, words] = start_driver(
+      invocation, "Run, time and verify a convolution, as MIOpenDriver does.", conv::line_flags());
   const conv::Line line = conv::parse_line(words);
   return Driver(line, common).run_all();
 }

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "cli/back_ends.hpp"
-#include "cli/json.hpp"
 #include "cli/options.hpp"
+#include "cli/output.hpp"
 #include "core/settings.hpp"
 #include "device/device.hpp"
 #include "tune/database.hpp"
@@ -12,16 +12,12 @@ namespace {
 
 void print_json(const ListedDevice& device) {
   const DeviceInfo& info = device.info;
-  JsonLine line;
-  line.add("device", device.name)
-      .add("model", info.model)
-      .add("simulated", info.simulated())
-      .add("compute_capability", info.compute_capability)
-      .add("sm_count", info.sm_count)
-      .add("memory_bytes", info.memory_bytes)
-      .add("database_key", device_key(info));
-  if (!device.refusal.empty()) line.add("refusal", device.refusal);
-  line.print();
+  Json line{{"device", device.name},           {"model", info.model},
+            {"simulated", info.simulated()},   {"compute_capability", info.compute_capability},
+            {"sm_count", info.sm_count},       {"memory_bytes", info.memory_bytes},
+            {"database_key", device_key(info)}};
+  if (!device.refusal.empty()) line["refusal"] = device.refusal;
+  print_json_line(line);
 }
 
 }  // namespace
@@ -42,13 +38,12 @@ int devices_command(const Invocation& invocation) {
   const std::vector<std::string> gpus = gpu_names();
   const auto or_none = [](const std::string& path) { return path.empty() ? "none" : path; };
   fmt::print("{}\n", describe(back_ends));
-  fmt::print("Default device:  {}\n", !settings().device.empty() ? settings().device
-                                      : gpus.empty()             ? "sim:h100"
-                                                                 : gpus[0]);
-  fmt::print("Kernel cache:    {}\n",
-             or_none(settings().cache_disabled ? "" : settings().cache_dir));
-  fmt::print("Your records:    {}\n", or_none(settings().db_dir));
-  fmt::print("Shipped records: {}\n", or_none(Database::shipped_dir()));
+  print_line("Default device:  {}", !settings().device.empty() ? settings().device
+                                    : gpus.empty()             ? "sim:h100"
+                                                               : gpus[0]);
+  print_line("Kernel cache:    {}", or_none(settings().cache_disabled ? "" : settings().cache_dir));
+  print_line("Your records:    {}", or_none(settings().db_dir));
+  print_line("Shipped records: {}", or_none(Database::shipped_dir()));
   return kExitOk;
 }
 

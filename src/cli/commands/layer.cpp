@@ -23,16 +23,9 @@ int layer_command(const Invocation& invocation) {
   const auto layers = nn::all_layers();
   const nn::Layer& layer = **std::ranges::find_if(
       layers, [&](const nn::Layer* each) { return invocation.name.starts_with(each->command); });
-  CommonOptions common;
-  std::vector<std::string> words;
-  parse(invocation,
-        {.summary = fmt::format("{}: run, time and verify it, as MIOpenDriver does.", layer.title),
-         .common = &common,
-         .takes_timing = true,
-         .rest = &words,
-         .footer = describe_flags(nn::flags_of(layer))});
-  if (!common.json) echo_command(invocation);
-  words.insert(words.begin(), invocation.name);
+  const auto [common, words] = start_driver(
+      invocation, fmt::format("{}: run, time and verify it, as MIOpenDriver does.", layer.title),
+      nn::flags_of(layer));
   const nn::Flags flags(layer, words);
   const nn::LayerProblems problems = layer.parse(flags);
   const ProblemDriver driver(flags, common);

@@ -1,9 +1,7 @@
 // `warpsmith run`: plan, verify and time every problem of some lists.
-#include <cstdio>
-
 #include "cli/exit_status.hpp"
-#include "cli/json.hpp"
 #include "cli/options.hpp"
+#include "cli/output.hpp"
 #include "cli/timing.hpp"
 #include "cli/workload.hpp"
 #include "core/log.hpp"
@@ -56,24 +54,23 @@ void print(const miopen::ListedProblem& listed, const Result& result, const Devi
   if (!result.detail.empty()) log(LogLevel::kError, "{}: {}", listed.where, result.detail);
   if (!json) {
     const std::optional<double> us = result.timing ? result.timing->microseconds : result.time_us;
-    fmt::print("{:<7}{:>10}  {}  # {}\n", result.outcome, us ? fmt::format("{:.2f}", *us) : "-",
+    print_line("{:<7}{:>10}  {}  # {}", result.outcome, us ? fmt::format("{:.2f}", *us) : "-",
                listed.problem->text(),
                result.choice ? result.choice->candidate.text() : listed.where);
-    std::fflush(stdout);
     return;
   }
-  JsonLine line;
-  line.add("where", listed.where).add("problem", listed.problem->text());
-  line.add("device", describe(device)).add("outcome", result.outcome);
+  Json line{{"where", listed.where}, {"problem", listed.problem->text()}};
+  line["device"] = describe(device);
+  line["outcome"] = result.outcome;
   if (result.choice) {
-    line.add("solver", result.choice->candidate.solver->identity().name)
-        .add("config", result.choice->candidate.config.text())
-        .add("basis", name_of(result.choice->basis));
+    line.update({{"solver", result.choice->candidate.solver->identity().name},
+                 {"config", result.choice->candidate.config.text()},
+                 {"basis", name_of(result.choice->basis)}});
   }
-  if (result.time_us) line.add("time_us", *result.time_us);
+  if (result.time_us) line["time_us"] = *result.time_us;
   if (result.timing) result.timing->add_to(line);
-  if (!result.detail.empty()) line.add("detail", result.detail);
-  line.print();
+  if (!result.detail.empty()) line["detail"] = result.detail;
+  print_json_line(line);
 }
 
 std::vector<KernelSpec> kernels_of_default_choice(Device& device, const Problem& problem) {

@@ -2,7 +2,7 @@
 #include <map>
 
 #include "cli/back_ends.hpp"
-#include "cli/json.hpp"
+#include "cli/output.hpp"
 #include "cli/search_options.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
@@ -47,12 +47,10 @@ class Selftest final : public CampaignListener {
                           : result.ending == Ending::kNoSolver ? "skipped"
                                                                : "ok";
     if (json_) {
-      JsonLine()
-          .add("problem", line)
-          .add("verdict", to_lower(verdict))
-          .add("detail", rows_)
-          .add("device", device_)
-          .print();
+      print_json_line({{"problem", line},
+                       {"verdict", to_lower(verdict)},
+                       {"detail", rows_},
+                       {"device", device_}});
     } else {
       fmt::print("{:<7} {}\n{}", verdict, line, problem_failed_ ? rows_ : "");
       std::fflush(stdout);

@@ -12,11 +12,11 @@
 #include "cli/options.hpp"
 #include "cli/sim/elf.hpp"
 #include "cli/sim/journal_reader.hpp"
-#include "cli/sim/process.hpp"
 #include "cli/timing.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/json.hpp"
+#include "core/process.hpp"
 #include "core/settings.hpp"
 #include "core/text.hpp"
 #include "sim/gpu_model.hpp"
@@ -223,7 +223,7 @@ std::string counted(std::int64_t count, std::string_view noun, std::string_view 
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : plural);
 }
 
-void print_summary(const RunSummary& run, const Ending& ending) {
+void print_summary(const RunSummary& run, const FinishedProcess& ending) {
   if (ending.signal != 0) {
     fmt::print(stderr, "warpsmith: the program ended on signal {} ({})\n", ending.signal,
                strsignal(ending.signal));
@@ -247,7 +247,7 @@ void write_timeline(const RunSummary& run, const std::string& path) {
   timeline.write(path);
 }
 
-void print_json(const RunSummary& run, bool times, const Ending& ending, int status) {
+void print_json(const RunSummary& run, bool times, const FinishedProcess& ending, int status) {
   const auto strings = [](std::vector<std::string> texts) {
     for (std::string& text : texts) text = json_string(text);
     return join(texts, ",");
@@ -278,7 +278,8 @@ int sim_command(const Invocation& invocation) {
   const std::string path = find_program(request.program.front());
   if (has_static_cuda_runtime(path)) throw bad_input("{}", static_runtime_message(path));
 
-  const Ending ending = run_program(path, request.program);
+  const FinishedProcess ending =
+      run_process(request.program, {.path = path, .relays_signals = true});
   RunSummary run = journal.read();
   explain_withheld_libraries(run);
   print_timing(run);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cli/json.hpp"
 #include "cli/options.hpp"
+#include "cli/output.hpp"
 #include "core/error.hpp"
 #include "ops/operations.hpp"
 #include "tune/choose.hpp"
@@ -43,19 +43,18 @@ std::vector<ListedConfig> list_configs(const Solver& solver, const Problem& prob
 
 void print_json(const Problem& problem, const DeviceInfo& device, const SolverIdentity& solver,
                 const Refusal& refusal, const std::vector<ListedConfig>& configs) {
-  std::vector<JsonLine> objects(configs.size());
+  std::vector<Json> objects(configs.size(), Json::object());
   for (std::size_t i = 0; i < configs.size(); ++i) {
-    objects[i]
-        .add("config", configs[i].text)
-        .add("estimate_us", configs[i].estimate_us)
-        .add("workspace_bytes", configs[i].workspace_bytes);
-    if (!configs[i].note.empty()) objects[i].add("note", configs[i].note);
+    objects[i].update({{"config", configs[i].text},
+                       {"estimate_us", configs[i].estimate_us},
+                       {"workspace_bytes", configs[i].workspace_bytes}});
+    if (!configs[i].note.empty()) objects[i]["note"] = configs[i].note;
   }
-  JsonLine line;
-  line.add("problem", problem.text()).add("device", describe(device));
-  line.add("solver", solver.name).add("id", solver.id).add("applicable", !refusal);
-  if (refusal) line.add("refusal", *refusal);
-  line.add("configs", std::move(objects)).print();
+  Json line{{"problem", problem.text()}, {"device", describe(device)}};
+  line.update({{"solver", solver.name}, {"id", solver.id}, {"applicable", !refusal}});
+  if (refusal) line["refusal"] = *refusal;
+  line["configs"] = std::move(objects);
+  print_json_line(line);
 }
 
 void print_text(const SolverIdentity& solver, const Refusal& refusal,
@@ -106,7 +105,7 @@ int solvers_command(const Invocation& invocation) {
     for (const Solver* solver : all_solvers()) {
       const auto [name, id, family] = solver->identity();
       if (common.json) {
-        JsonLine().add("solver", name).add("id", id).print();
+        print_json_line({{"solver", name}, {"id", id}});
       } else {
         fmt::print("{} {}\n", id, name);
       }

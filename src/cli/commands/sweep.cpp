@@ -1,7 +1,7 @@
 #include <cmath>
 #include <cstdio>
 
-#include "cli/json.hpp"
+#include "cli/output.hpp"
 #include "cli/search_options.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
@@ -78,20 +78,19 @@ class SweepReport final : public CampaignListener {
 
  private:
   void print_json(const Row& row) const {
-    JsonLine line;
-    line.add("problem", problems_[row.problem]->text())
-        .add("solver", row.solver)
-        .add("config", row.config)
-        .add("estimate_us", std::round(row.estimate_us * 100) / 100)
-        .add(is_modelled_ ? "simulated_time_us" : "time_us",
-             std::round(row.time_us.value_or(NAN) * 100) / 100)
-        .add("verdict", name_of(row.outcome))
-        .add("error", was_judged(row) ? row.error : NAN)
-        .add("workspace_bytes", row.workspace_bytes)
-        .add("device", device_);
-    if (row.is_rough) line.add("rough", true);
-    if (!row.detail.empty()) line.add("detail", row.detail);
-    line.print();
+    Json line{{"problem", problems_[row.problem]->text()},
+              {"solver", row.solver},
+              {"config", row.config},
+              {"estimate_us", std::round(row.estimate_us * 100) / 100},
+              {is_modelled_ ? "simulated_time_us" : "time_us",
+               std::round(row.time_us.value_or(NAN) * 100) / 100},
+              {"verdict", name_of(row.outcome)},
+              {"error", was_judged(row) ? row.error : NAN},
+              {"workspace_bytes", row.workspace_bytes},
+              {"device", device_}};
+    if (row.is_rough) line["rough"] = true;
+    if (!row.detail.empty()) line["detail"] = row.detail;
+    print_json_line(line);
   }
 
   void print_text(const Row& row) {

@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "cli/driver/driver_flags.hpp"
-#include "cli/json.hpp"
 #include "cli/npy.hpp"
 #include "cli/options.hpp"
+#include "cli/output.hpp"
 #include "cli/timing.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
@@ -148,17 +148,16 @@ Outcome run_and_judge(Device& device, const topk::TopkProblem& problem, const Ro
 
 void print_json(const Device& device, const Routine& routine, const Outcome& outcome) {
   const Candidate& chosen = routine.choice().candidate;
-  JsonLine line;
-  line.add("problem", routine.problem().text())
-      .add("device", describe(device.info()))
-      .add("solver", chosen.solver->identity().name)
-      .add("config", chosen.config.text())
-      .add("workspace_bytes", routine.workspace_bytes())
-      .add("time_us", std::round(outcome.time_us * 100) / 100)
-      .add("verdict", outcome.complaint.empty() ? "ok" : "wrong");
+  Json line{{"problem", routine.problem().text()},
+            {"device", describe(device.info())},
+            {"solver", chosen.solver->identity().name},
+            {"config", chosen.config.text()},
+            {"workspace_bytes", routine.workspace_bytes()},
+            {"time_us", std::round(outcome.time_us * 100) / 100},
+            {"verdict", outcome.complaint.empty() ? "ok" : "wrong"}};
   if (outcome.timing) outcome.timing->add_to(line);
-  if (!outcome.complaint.empty()) line.add("detail", outcome.complaint);
-  line.print();
+  if (!outcome.complaint.empty()) line["detail"] = outcome.complaint;
+  print_json_line(line);
 }
 
 void print_text(const Device& device, const topk::TopkProblem& problem, const Routine& routine,

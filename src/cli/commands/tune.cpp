@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "cli/json.hpp"
+#include "cli/output.hpp"
 #include "cli/progress.hpp"
 #include "cli/search_options.hpp"
 #include "cli/slurm.hpp"
@@ -88,16 +88,17 @@ class TuneReport final : public CampaignListener {
       status_.note(result.kind);
     }
     if (json_) {
-      JsonLine line;
-      line.add("problem", problem).add("device", result.device);
-      line.add("status", is_tuned ? "tuned" : is_current ? "already tuned" : "failed");
+      Json line{{"problem", problem}, {"device", result.device}};
+      line["status"] = is_tuned ? "tuned" : is_current ? "already tuned" : "failed";
       if (is_tuned) {
-        line.add("solver", tally.best->solver).add("config", tally.best->config);
-        line.add(clock_mhz_ ? "simulated_time_us" : "time_us", tally.best->time_us.value_or(NAN));
-        line.add("estimate_us", tally.best->estimate_us).add("configs", tally.configs);
-        if (clock_mhz_) line.add("ranking", ranking_json(tally));
+        line["solver"] = tally.best->solver;
+        line["config"] = tally.best->config;
+        line[clock_mhz_ ? "simulated_time_us" : "time_us"] = tally.best->time_us.value_or(NAN);
+        line["estimate_us"] = tally.best->estimate_us;
+        line["configs"] = tally.configs;
+        if (clock_mhz_) line["ranking"] = ranking_json(tally);
       }
-      line.print();
+      print_json_line(line);
     } else if (is_tuned) {
       fmt::print("{}\n  {}:{}, {}{:.1f} us, best of {}\n", problem, tally.best->solver,
                  tally.best->config,
@@ -143,12 +144,13 @@ class TuneReport final : public CampaignListener {
     return std::llround(row.time_us.value_or(0) * clock_mhz_.value_or(0));
   }
 
-  std::vector<JsonLine> ranking_json(const Tally& tally) const {
-    std::vector<JsonLine> lines;
+  std::vector<Json> ranking_json(const Tally& tally) const {
+    std::vector<Json> lines;
     for (const Row& row : tally.ranking) {
-      JsonLine& line = lines.emplace_back();
-      line.add("solver", row.solver).add("config", row.config).add("cycles", cycles_of(row));
-      line.add("estimate_us", row.estimate_us).add("verdict", name_of(row.outcome));
+      Json& line = lines.emplace_back(Json::object());
+      line.update({{"solver", row.solver}, {"config", row.config}, {"cycles", cycles_of(row)}});
+      line["estimate_us"] = row.estimate_us;
+      line["verdict"] = name_of(row.outcome);
     }
     return lines;
   }
@@ -175,11 +177,7 @@ void compile_only(const Problems& problems, const CampaignOptions& options, bool
       status.note(failure.kind());
     }
     if (json) {
-      JsonLine()
-          .add("device", device)
-          .add("problems", problems.size())
-          .add("kernels", kernels)
-          .print();
+      print_json_line({{"device", device}, {"problems", problems.size()}, {"kernels", kernels}});
     } else {
       fmt::print("{} kernels for {} problems on {} are in {}\n", kernels, problems.size(), device,
                  settings().cache_dir);
@@ -197,7 +195,7 @@ void merge_into_database(const std::vector<RecordLine>& lines, bool json) {
     own.store(old ? merge_records(*old, *line.record) : *line.record);
     ++merged;
   }
-  if (json) return JsonLine().add("merged", merged).add("database", settings().db_dir).print();
+  if (json) return print_json_line({{"merged", merged}, {"database", settings().db_dir}});
   fmt::print("{} records merged into {}\n", merged, settings().db_dir);
 }
 

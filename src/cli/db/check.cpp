@@ -3,8 +3,8 @@
 #include "cli/db/source.hpp"
 #include "cli/db/staleness.hpp"
 #include "cli/db/subcommands.hpp"
-#include "cli/json.hpp"
 #include "cli/options.hpp"
+#include "cli/output.hpp"
 #include "core/error.hpp"
 #include "core/text_file.hpp"
 
@@ -32,7 +32,7 @@ class Checker {
     for (const auto& [kind, count] : counts_) summary += fmt::format(", {} {}", count, kind);
     counts_.erase(std::string(kNote));
     counts_.erase(std::string(kUnchecked));
-    if (!common_.json) fmt::print("{}{}\n", summary, counts_.empty() ? "; no faults" : "");
+    if (!common_.json) print_line("{}{}", summary, counts_.empty() ? "; no faults" : "");
     return counts_.empty();
   }
 
@@ -42,15 +42,13 @@ class Checker {
   void report(const Place& place, std::string_view kind, std::string_view message) {
     ++counts_[std::string(kind)];
     if (!common_.json) {
-      return fmt::print("{}:{}: {}: {}: {}\n", place.file, place.line, kind, place.key, message);
+      return print_line("{}:{}: {}: {}: {}", place.file, place.line, kind, place.key, message);
     }
-    JsonLine()
-        .add("file", place.file)
-        .add("line", place.line)
-        .add("kind", kind)
-        .add("key", place.key)
-        .add("message", message)
-        .print();
+    print_json_line({{"file", place.file},
+                     {"line", place.line},
+                     {"kind", kind},
+                     {"key", place.key},
+                     {"message", message}});
   }
 
   std::size_t check_miopen(const Source& source) {

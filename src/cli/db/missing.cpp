@@ -4,8 +4,8 @@
 #include "cli/db/source.hpp"
 #include "cli/db/subcommands.hpp"
 #include "cli/exit_status.hpp"
-#include "cli/json.hpp"
 #include "cli/options.hpp"
+#include "cli/output.hpp"
 #include "compat/miopen/line_keys.hpp"
 #include "core/log.hpp"
 #include "device/device.hpp"
@@ -127,10 +127,9 @@ int db_missing(const Invocation& invocation) {
   std::erase_if(wanted, [](const Wanted& item) { return item.is_present; });
   for (const Wanted& item : wanted) {
     if (common.json) {
-      JsonLine().add("problem", item.problem).add("where", item.where).add("key", item.key).print();
+      print_json_line({{"problem", item.problem}, {"where", item.where}, {"key", item.key}});
     } else {
-      fmt::print("{}  # {}{}{}\n", item.problem, item.where, item.key.empty() ? "" : ", ",
-                 item.key);
+      print_line("{}  # {}{}{}", item.problem, item.where, item.key.empty() ? "" : ", ", item.key);
     }
   }
   std::fflush(stdout);

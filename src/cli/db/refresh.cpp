@@ -4,8 +4,8 @@
 #include "cli/db/staleness.hpp"
 #include "cli/db/subcommands.hpp"
 #include "cli/exit_status.hpp"
-#include "cli/json.hpp"
 #include "cli/options.hpp"
+#include "cli/output.hpp"
 #include "core/log.hpp"
 #include "core/stopwatch.hpp"
 #include "tune/precompiler.hpp"
@@ -43,7 +43,7 @@ class Refresher {
     }
     save();
     if (!json_) {
-      fmt::print("{}: {} records of {} were stale\n", source_.path, stale.size(),
+      print_line("{}: {} records of {} were stale", source_.path, stale.size(),
                  device_key(device_.info()));
     }
     return status_.value();
@@ -119,8 +119,8 @@ class Refresher {
   }
 
   void report(const Record& record, std::string_view solver, std::string_view outcome) const {
-    if (!json_) return fmt::print("{:<8}{}: {}\n", outcome, record.problem, solver);
-    JsonLine().add("problem", record.problem).add("solver", solver).add("outcome", outcome).print();
+    if (!json_) return print_line("{:<8}{}: {}", outcome, record.problem, solver);
+    print_json_line({{"problem", record.problem}, {"solver", solver}, {"outcome", outcome}});
   }
 
   Source source_;

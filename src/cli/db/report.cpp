@@ -5,19 +5,14 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "cli/json.hpp"
+#include "cli/output.hpp"
+#include "core/printable.hpp"
 #include "core/text.hpp"
 
 namespace warpsmith::cli {
 namespace {
 
 using Kind = Column::Kind;
-
-// A record's text must not move the cursor, or start a line of its own.
-std::string without_controls(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
-  return text;
-}
 
 std::vector<std::string> names_of(const Section& section) {
   std::vector<std::string> names;
@@ -41,14 +36,14 @@ std::string text_table(const Section& section) {
       line +=
           "  " + (section.columns[i].kind == Kind::kNumber ? padding + row[i] : row[i] + padding);
     }
-    table += without_controls(line.erase(line.find_last_not_of(' ') + 1)) + '\n';
+    table += printable_line(line.erase(line.find_last_not_of(' ') + 1)) + '\n';
   }
   return table;
 }
 
 std::string markdown_text(const std::string& text) {
   std::string escaped;
-  for (const char c : without_controls(text)) {
+  for (const char c : printable_line(text)) {
     if (std::string_view("\\`*_[]<>|&~#@$!").find(c) != std::string_view::npos) escaped += '\\';
     escaped += c;
   }
@@ -58,8 +53,7 @@ std::string markdown_text(const std::string& text) {
 std::string markdown_cell(const std::string& text, Kind kind) {
   // A code span has no escapes, so it can hold only harmless text.
   const bool fits_span = !text.empty() && text.find_first_of("`|\\") == std::string::npos;
-  return kind == Kind::kCode && fits_span ? '`' + without_controls(text) + '`'
-                                          : markdown_text(text);
+  return kind == Kind::kCode && fits_span ? '`' + printable_line(text) + '`' : markdown_text(text);
 }
 
 std::string markdown_table(const Section& section) {
@@ -89,10 +83,10 @@ void Report::cut_lists(std::size_t limit) {
 }
 
 std::string to_text(const Report& report) {
-  std::string text = without_controls(report.title) + '\n';
+  std::string text = printable_line(report.title) + '\n';
   for (const Section& section : report.sections) {
     text += '\n' + section.title + '\n';
-    if (!section.note.empty()) text += "  " + without_controls(section.note) + '\n';
+    if (!section.note.empty()) text += "  " + printable_line(section.note) + '\n';
     if (!section.rows.empty()) text += text_table(section);
   }
   return text;
@@ -112,17 +106,16 @@ std::string to_json_lines(const Report& report) {
   std::string text;
   for (const Section& section : report.sections) {
     for (const auto& row : section.rows) {
-      JsonLine line;
-      line.add("section", section.title);
+      Json line{{"section", section.title}};
       for (std::size_t i = 0; i < row.size(); ++i) {
         const Column& column = section.columns[i];
         if (column.kind != Kind::kNumber) {
-          line.add(column.name, row[i]);
+          line[column.name] = row[i];
         } else if (!row[i].empty()) {
-          line.add(column.name, std::strtod(row[i].c_str(), nullptr));
+          line[column.name] = std::strtod(row[i].c_str(), nullptr);
         }
       }
-      text += line.text() + '\n';
+      text += json_line(line) + '\n';
     }
   }
   return text;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cli/db/report.hpp"
+#include "core/printable.hpp"
 
 namespace warpsmith::cli {
 namespace {
@@ -33,7 +34,7 @@ constexpr double kWidth = 800, kHeight = 380, kLeft = 64, kRight = 28, kTop = 12
 
 std::string escape(std::string_view text) {
   std::string escaped;
-  for (const char c : text) {
+  for (const char c : printable_line(text)) {
     switch (c) {
       case '&': escaped += "&amp;"; break;
       case '<': escaped += "&lt;"; break;

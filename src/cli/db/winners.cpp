@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "cli/db/subcommands.hpp"
-#include "cli/json.hpp"
 #include "cli/options.hpp"
+#include "cli/output.hpp"
 #include "core/error.hpp"
 
 namespace warpsmith::cli {
@@ -58,19 +58,18 @@ int db_list(const Invocation& invocation) {
   for (const Source& source : load_sources(paths)) {
     warn_of_faults(source);
     const std::vector<Winner> winners = winners_of(source);
-    if (!json) fmt::print("# {}: {} records\n", source.path, winners.size());
+    if (!json) print_line("# {}: {} records", source.path, winners.size());
     std::string_view device;
     for (const Winner& winner : winners) {
       if (json) {
-        JsonLine line;
-        line.add("device", winner.device).add("key", winner.key).add("winner", winner.choice);
-        if (winner.time_us) line.add("time_us", *winner.time_us);
-        line.print();
+        Json line{{"device", winner.device}, {"key", winner.key}, {"winner", winner.choice}};
+        if (winner.time_us) line["time_us"] = *winner.time_us;
+        print_json_line(line);
         continue;
       }
-      if (winner.device != device) fmt::print("# {}\n", device = winner.device);
+      if (winner.device != device) print_line("# {}", device = winner.device);
       // As comments, so that the listing is itself a list of problems.
-      fmt::print("{}  # {}{}\n", winner.key, winner.choice,
+      print_line("{}  # {}{}", winner.key, winner.choice,
                  winner.time_us ? fmt::format(", {:.2f} us", *winner.time_us) : "");
     }
   }

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "core/error.hpp"
+#include "core/printable.hpp"
 #include "core/settings.hpp"
 #include "core/text.hpp"
 #include "tune/verifier.hpp"
@@ -37,9 +38,21 @@ DriverFlags::DriverFlags(const conv::Line& line)
   }
 }
 
-void echo_command(const Invocation& invocation) {
-  fmt::print("MIOpenDriver {}{}{}\n", invocation.name, invocation.arguments.empty() ? "" : " ",
-             join(invocation.arguments, " "));
+DriverCommand start_driver(const Invocation& invocation, std::string summary,
+                           std::span<const Flag> flags) {
+  heed_miopen_variables();
+  DriverCommand command;
+  parse(invocation, {.summary = std::move(summary),
+                     .common = &command.common,
+                     .takes_timing = true,
+                     .rest = &command.words,
+                     .footer = describe_flags(flags)});
+  if (!command.common.json) {
+    fmt::print("MIOpenDriver {}{}{}\n", invocation.name, invocation.arguments.empty() ? "" : " ",
+               printable_line(join(invocation.arguments, " ")));
+  }
+  command.words.insert(command.words.begin(), invocation.name);
+  return command;
 }
 
 std::string describe_flags(std::span<const Flag> flags) {

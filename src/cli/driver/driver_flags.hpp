@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "cli/command.hpp"
+#include "cli/options.hpp"
 #include "ops/conv/text.hpp"
 
 namespace warpsmith::cli {
@@ -26,8 +26,15 @@ struct DriverFlags {
 // The seed of the data, from MIOPEN_DEBUG_DRIVER_PRNG_SEED.
 std::uint64_t read_seed();
 
-// The first line of MIOpenDriver's output.
-void echo_command(const Invocation& invocation);
+struct DriverCommand {
+  CommonOptions common;
+  std::vector<std::string> words;  // The problem's line.
+};
+
+// How each command in MIOpenDriver's manner begins: it heeds MIOpen's variables, reads the common
+// options and echoes its words.
+DriverCommand start_driver(const Invocation& invocation, std::string summary,
+                           std::span<const Flag> flags);
 
 // For --help.
 std::string describe_flags(std::span<const Flag> flags);

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "cli/driver/driver_flags.hpp"
+#include "cli/output.hpp"
 #include "cli/timing.hpp"
 #include "cli/workload.hpp"
 #include "core/log.hpp"
@@ -27,18 +28,17 @@ bool ProblemDriver::run(const std::shared_ptr<const Problem>& problem, const Tit
   const Routine routine(device_, problem,
                         ChooseOptions{{.find_mode = default_find_mode(device_.info())}});
   const Candidate& chosen = routine.choice().candidate;
-  JsonLine json;
-  json.add("problem", problem->text())
-      .add("device", describe(device_.info()))
-      .add("solver", chosen.solver->identity().name)
-      .add("id", chosen.solver->identity().id)
-      .add("config", chosen.config.text())
-      .add("workspace_bytes", routine.workspace_bytes())
-      .add("bytes_read", problem->work().bytes_read)
-      .add("bytes_written", problem->work().bytes_written);
+  Json json{{"problem", problem->text()},
+            {"device", describe(device_.info())},
+            {"solver", chosen.solver->identity().name},
+            {"id", chosen.solver->identity().id},
+            {"config", chosen.config.text()},
+            {"workspace_bytes", routine.workspace_bytes()},
+            {"bytes_read", problem->work().bytes_read},
+            {"bytes_written", problem->work().bytes_written}};
   time(routine, titles, json);
   const bool is_right = !verifies_ || verify(routine, titles.verified, json);
-  if (json_) json.print();
+  if (json_) print_json_line(json);
   return is_right;
 }
 
@@ -48,7 +48,7 @@ void ProblemDriver::say(const std::string& text) const {
   std::fflush(stdout);
 }
 
-void ProblemDriver::time(const Routine& routine, const Titles& titles, JsonLine& json) const {
+void ProblemDriver::time(const Routine& routine, const Titles& titles, Json& json) const {
   const Workload workload(device_, routine, seed_);
   double first_call_us = 0;
   if (const auto timing = run_with_timing(device_, [&] { first_call_us = workload.run(1); })) {
@@ -60,18 +60,19 @@ void ProblemDriver::time(const Routine& routine, const Titles& titles, JsonLine&
   if (!times_) return;
   const bool on_host = device_.info().simulated();
   const double us = on_host ? wall_us : workload.device_time_us(std::max(repeats, 1L));
-  json.add(on_host ? "host_time_us" : "time_us", us);
+  json[on_host ? "host_time_us" : "time_us"] = us;
   if (wall_) {
-    json.add("wall_us", wall_us);
+    json["wall_us"] = wall_us;
     say(fmt::format("Wall-clock Time {} Elapsed: {:f} ms", titles.timed, wall_us / 1000));
   }
   say(fmt::format("{} {}Time {} Elapsed: {:f} ms", on_host ? "Simulator Host" : "GPU Kernel",
                   titles.says_average ? "Avg " : "", titles.timed, us / 1000));
 }
 
-bool ProblemDriver::verify(const Routine& routine, const std::string& title, JsonLine& json) const {
+bool ProblemDriver::verify(const Routine& routine, const std::string& title, Json& json) const {
   const Verdict verdict = Verifier(device_, routine.problem(), seed_).check(routine.executable());
-  json.add("verified", verdict.passed).add("error", verdict.error);
+  json["verified"] = verdict.passed;
+  json["error"] = verdict.error;
   if (verdict.passed) {
     say(fmt::format("{} Verifies on CPU and {} ({:g} < 1)", title,
                     device_.info().simulated() ? "the simulator" : "GPU", verdict.error));
@@ -79,7 +80,7 @@ bool ProblemDriver::verify(const Routine& routine, const std::string& title, Jso
   }
   // Some faults, such as a write past the end, have no size.
   say(fmt::format("{} FAILED: {:g} > 1", title, verdict.error > 1 ? verdict.error : HUGE_VAL));
-  json.add("detail", verdict.detail);
+  json["detail"] = verdict.detail;
   log(LogLevel::kError, "{} is wrong on '{}': {}", routine.choice().candidate.text(),
       routine.problem().text(), verdict.detail);
   return false;
@@ -87,15 +88,7 @@ bool ProblemDriver::verify(const Routine& routine, const std::string& title, Jso
 
 int drive_line(const Invocation& invocation, std::string summary, const std::vector<Flag>& flags,
                const ProblemDriver::Titles& titles) {
-  CommonOptions common;
-  std::vector<std::string> words;
-  parse(invocation, {.summary = std::move(summary),
-                     .common = &common,
-                     .takes_timing = true,
-                     .rest = &words,
-                     .footer = describe_flags(flags)});
-  if (!common.json) echo_command(invocation);
-  words.insert(words.begin(), invocation.name);
+  const auto [common, words] = start_driver(invocation, std::move(summary), flags);
   const Problems problems = parse_problems(words);
   const ProblemDriver driver(FlagValues(invocation.name, flags, words), common);
   bool all_right = true;

@@ -1,7 +1,8 @@
 // Runs, times and verifies one problem at a time, with MIOpenDriver's lines of output.
 #pragma once
 
-#include "cli/json.hpp"
+#include <nlohmann/json_fwd.hpp>
+
 #include "cli/options.hpp"
 #include "ops/flags.hpp"
 #include "tune/routine.hpp"
@@ -25,8 +26,8 @@ class ProblemDriver {
 
  private:
   void say(const std::string& text) const;
-  void time(const Routine& routine, const Titles& titles, JsonLine& json) const;
-  bool verify(const Routine& routine, const std::string& title, JsonLine& json) const;
+  void time(const Routine& routine, const Titles& titles, nlohmann::ordered_json& json) const;
+  bool verify(const Routine& routine, const std::string& title, nlohmann::ordered_json& json) const;
 
   std::int64_t iterations_;
   bool times_;

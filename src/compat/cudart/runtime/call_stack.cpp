@@ -2,11 +2,7 @@
 
 #include <dlfcn.h>
 #include <execinfo.h>
-#include <fcntl.h>
 #include <link.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -16,6 +12,7 @@
 
 #include "compat/cudart/runtime/call.hpp"
 #include "core/error.hpp"
+#include "core/process.hpp"
 #include "core/text.hpp"
 
 namespace warpsmith::cudart {
@@ -69,30 +66,11 @@ std::vector<Frame> locate(const std::vector<void*>& addresses) {
 
 // Empty if the command is not installed.
 std::string output_of(std::vector<std::string> words) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return {};
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  pid_t child = 0;
-  const int error =
-      posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  close(ends[1]);
-  std::string output;
-  std::array<char, 4096> piece{};
-  for (ssize_t got = 0;
-       (got = TEMP_FAILURE_RETRY(read(ends[0], piece.data(), piece.size()))) > 0;) {
-    output.append(piece.data(), got);
+  try {
+    return run_process(std::move(words), {.captures_output = true, .hides_errors = true}).output;
+  } catch (const Error&) {
+    return {};
   }
-  close(ends[0]);
-  if (error == 0) TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
-  return output;
 }
 
 // One run of addr2line names every frame of the stack that lies in `object`.
