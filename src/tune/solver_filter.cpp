@@ -118,15 +118,22 @@ SolverFilter::SolverFilter(const Problem& problem, const std::string& requested,
 }
 
 Refusal SolverFilter::objection(const Solver& solver) const {
+  bool is_named = false;
   for (const Rule& rule : rules_) {
     const bool selected = std::ranges::any_of(rule.selectors, [&](const Selector& selector) {
       return selector.solver == &solver && (!rule.denies || selector.fields.fields().empty());
     });
     if (selected == rule.denies) return "ruled out by " + rule.source;
+    is_named |= selected;
   }
   const auto family = static_cast<int>(solver.identity().family);
   if (heeds_families_ && std::ranges::count(settings().disabled_families, family) > 0) {
     return "its family is switched off by a MIOPEN_DEBUG_CONV_* variable";
+  }
+  if (solver.identity().family == Family::kWinograd && !is_named &&
+      std::ranges::count(settings().enabled_families, family) == 0) {
+    return "Winograd mixes the windows of a tile, so it runs only when it is asked for by name or "
+           "by MIOPEN_DEBUG_CONV_WINOGRAD=1";
   }
   return std::nullopt;
 }

@@ -6,9 +6,11 @@
 #include "cli/search_options.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "core/settings.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "ops/selftest_lines.hpp"
+#include "tune/solver_filter.hpp"
 #include "warpsmith/version.hpp"
 
 namespace warpsmith::cli {
@@ -131,6 +133,10 @@ int selftest_command(const Invocation& invocation) {
   CampaignOptions options{.device = common.device};
   options.search.top = top.value_or(quick ? 1 : 2);
   require_not_negative(static_cast<double>(options.search.top), "--top");
+  if (solver.empty() && settings().solver.text.empty() && settings().only_solvers.text.empty()) {
+    // Some run only when they are named.
+    for (const Solver* each : all_solvers()) solver += fmt::format("{};", each->identity().name);
+  }
   options.search.plan.solver = solver;
   options.search.verify = VerifyScope::kAll;
 

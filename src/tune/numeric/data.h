@@ -7,9 +7,10 @@
 WS_BEGIN_NAMESPACE(warpsmith::numeric)
 
 typedef enum {
-  kIntegers,  // From -scale to scale; a share of `density` is not 0.
-  kNormal,    // Nearly normal, with full mantissas and a standard deviation of `scale`.
-  kOneHot,    // 1 or -1 at one place in each cell, and 0 elsewhere.
+  kIntegers,   // From -scale to scale; a share of `density` is not 0.
+  kNormal,     // Nearly normal, with full mantissas and a standard deviation of `scale`.
+  kOneHot,     // 1 or -1 at one place in each cell, and 0 elsewhere.
+  kNonFinite,  // A share of `density` becomes an infinity or a NaN, and the rest stays as it is.
 } DataKind;
 
 typedef struct {
@@ -65,6 +66,10 @@ WS_ANYWHERE void fill_element(const View* view, const DataRule* rule, WS_GLOBAL 
   } else if (rule->kind == kIntegers) {
     if (uniform_part(bits, 0) < rule->density)
       value = sign * (1 + floorf(uniform_part(bits, 1) * rule->scale));
+  } else if (rule->kind == kNonFinite) {
+    // With more bits than a part has, as the share may be tiny.
+    if ((float)(bits & 0xFFFFFFFFFF) * 0x1p-40F >= rule->density) return;
+    value = bits >> 61 & 3 ? sign * bits_float(0x7F800000) : bits_float(0x7FFFFFFF);
   } else if (is_hot(view, rule, index)) {
     value = sign;
   }

@@ -37,6 +37,10 @@ void fill_normal(const Target& target, double deviation) {
   fill(target, {.kind = DataKind::kNormal, .scale = static_cast<float>(deviation)});
 }
 
+void scatter_non_finite(const Target& target, double density) {
+  fill(target, {.kind = DataKind::kNonFinite, .density = static_cast<float>(density)});
+}
+
 void fill_one_hot(const Target& target, std::span<const Cell> cells) {
   DataRule rule{.kind = DataKind::kOneHot};
   int d = 0;

@@ -20,6 +20,9 @@ void fill_integers(const Target& target, int largest, double density);
 // Nearly normal, within three standard deviations of 0, and with full mantissas.
 void fill_normal(const Target& target, double deviation);
 
+// Overwrites a share of `density` with infinities and NaNs.
+void scatter_non_finite(const Target& target, double density);
+
 // How one dimension is cut into cells.
 struct Cell {
   std::int64_t size = 1;

@@ -85,6 +85,37 @@ class IndexingTrial final : public ConvTrial {
   Bounds bounds(const Arithmetic& /*arithmetic*/) const override { return {}; }
 };
 
+// The same integers, with a few infinities and NaNs in the tensor that the filter slides over. A
+// solver that multiplies what lies outside a window by zero, and does not leave it out, fails.
+class WindowTrial final : public ConvTrial {
+ public:
+  using ConvTrial::ConvTrial;
+  std::string name() const override { return "window"; }
+
+ private:
+  void fill_factor(const Target& target, OperandIndex tensor) const override {
+    fill_exact_factor(target, terms(), factors());
+    if (tensor != (spec().pass == Pass::kBackwardData ? kY : kX)) return;
+    // About a third of the sums meet one. Tiles overhang at the edges, so most are put there.
+    const double density = 0.1 / terms();
+    numeric::scatter_non_finite({target.site, target.data, target.desc, ~target.seed}, density);
+    for (std::size_t dim = 2; dim < target.desc.shape.size(); ++dim) {
+      const std::int64_t size = target.desc.shape[dim];
+      if (size == 1) continue;
+      Target edge = target;
+      edge.desc.shape[dim] = 1;
+      for (const std::int64_t position : {std::int64_t{0}, size - 1}) {
+        edge.data = static_cast<std::byte*>(target.data) +
+                    position * target.desc.strides[dim] * size_of(spec().dtype);
+        edge.seed += kOperandCount * dim;
+        scatter_non_finite(edge, density * size);
+      }
+    }
+  }
+  void fill_addend(const Target& target) const override { fill_integers(target, 8, 1); }
+  Bounds bounds(const Arithmetic& /*arithmetic*/) const override { return {}; }
+};
+
 // One factor is one-hot, so that each sum is a copy of an element of the other, with all its bits.
 class PrecisionTrial final : public ConvTrial {
  public:
@@ -156,6 +187,10 @@ std::vector<std::unique_ptr<Trial>> make_trials(const Spec& spec, const TrialOpt
       continue;
     }
     trials.push_back(std::make_unique<PrecisionTrial>(spec, options, hot));
+  }
+  // What an activation makes of an infinity is no matter of windows.
+  if (!options.x_is_ones && spec.batch > 0 && spec.epilogue.activation == Activation::kNone) {
+    trials.push_back(std::make_unique<WindowTrial>(spec, options));
   }
   trials.push_back(std::make_unique<RoundingTrial>(spec, options));
   return trials;

@@ -74,6 +74,35 @@ WS_FUNCTION void add_step(Sums& sums, const WideReader& wide, const LaneTerms& t
   }
 }
 
+// One sum over the block's tiles, straight from global memory and with the padding left out. Where
+// the thin tensor is dy, its padding is no part of any window, yet would turn an infinity of x into
+// a NaN. A NaN that does belong ends the sum at once.
+WS_FUNCTION float direct_sum(const Element* thin, const Element* wide, const PatchKernelParams& p,
+                             u32 channel, u32 term) {
+  const PatchParams& patch = p.patch;
+  u32 plane = p.terms.patch[term] / patch.pitch;
+  const u32 top = divmod(&plane, patch.rows) + patch.first_row;
+  const u32 left = p.terms.patch[term] % patch.pitch / ELEMENT_BYTES + patch.first_element;
+  float sum = 0;
+#pragma unroll 1
+  for (u32 number = block_x(); number < p.tiles.count && sum == sum; number += grid_x()) {
+    const PixelTile tile(p, number);
+#pragma unroll 1
+    for (u32 i = 0; i < tile.rows * tile.columns && sum == sum; ++i) {
+      const u32 y = i / tile.columns, x = i % tile.columns;
+      const u32 row = top + (tile.y + y) * patch.row_step;
+      const u32 element = left + (tile.x + x) * patch.element_step;
+      if (row >= p.thin.height || element >= patch.row_elements) continue;
+      const i32 in_thin = tile.image * p.thin.image_stride + plane * p.thin.channel_stride +
+                          row * p.thin.row_stride + element;
+      const i32 in_wide = tile.wide_offset + channel * p.wide.channel_stride +
+                          y * p.wide.row_stride + x * p.wide.column_stride;
+      sum = multiply_add(load_element(thin + in_thin), load_element(wide + in_wide), sum);
+    }
+  }
+  return sum;
+}
+
 WS_KERNEL(kPatchThreads, STRICT ? 1 : 2)
 correlate(const Element* thin, const Element* wide, float* partials,
           const __grid_constant__ PatchKernelParams p) {
@@ -138,14 +167,22 @@ correlate(const Element* thin, const Element* wide, float* partials,
   add_slices(sums, stages, kSlices, 32 * PARTS);
   if (slice != 0) return;
   float* partial = partials + u64{block_x()} * p.partial_elements;
-  WS_UNROLL for (int n = 0; n < 2 * TERM_SLOTS; ++n) {
+  // Calls visit(the sum's place, channel, term) if the lane's sum (m, n) is one of dw's.
+  const auto at = [&](int m, int n, auto visit) {
     const u32 term = first_term + n / 2 * 8 + 2 * lane_in_group() + n % 2;
-    if (term >= p.terms.count) continue;
-    const i32 offset = p.terms.filter[term];
-    WS_UNROLL for (int m = 0; m < kSlots; ++m) {
-      const u32 channel = first_channel + WideReader::row(m, lane_group());
-      if (channel < p.wide.channels)
-        partial[channel * p.terms.channel_stride + offset] = sums.at(m, n / 2, n % 2);
-    }
+    const u32 channel = first_channel + WideReader::row(m, lane_group());
+    if (term >= p.terms.count || channel >= p.wide.channels) return;
+    visit(partial[channel * p.terms.channel_stride + p.terms.filter[term]], channel, term);
+  };
+  float total = 0;
+  WS_UNROLL for (int i = 0; i < 2 * TERM_SLOTS * kSlots; ++i) {
+    const int m = i % kSlots, n = i / kSlots;
+    at(m, n, [&](float& to, u32, u32) { total += to = sums.at(m, n / 2, n % 2); });
+  }
+#pragma unroll 1
+  for (int i = 0; total != total && i < 2 * TERM_SLOTS * kSlots; ++i) {
+    at(i % kSlots, i / kSlots, [&](float& sum, u32 channel, u32 term) {
+      if (sum != sum) sum = direct_sum(thin, wide, p, channel, term);
+    });
   }
 }

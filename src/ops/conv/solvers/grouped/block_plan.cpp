@@ -238,6 +238,7 @@ View view_of(const Patch& patch, const Images& images) {
             .columns = static_cast<u32>(images.size[kColumn])};
   for (int axis = 0; axis < kBoxAxes; ++axis) {
     view.bytes[axis] = patch.pitch[axis];
+    view.strides[axis] = images.stride[axis];
     view.origin -= patch.first[axis] * patch.pitch[axis];
   }
   return view;
@@ -285,6 +286,8 @@ void BlockPlan::set_splits(const Geometry& geometry, const Tiles& tiles, Int spl
                  .row_blocks = make_divisor(blocks[kRow]),
                  .steps = static_cast<u32>(steps),
                  .splits = static_cast<u32>(shape.splits),
+                 .batch = static_cast<u32>(geometry.batch()),
+                 .images = static_cast<u32>(shape.images),
                  .stage_bytes = static_cast<u32>(stage_bytes),
                  .clear_bytes = static_cast<u32>(all_copied ? 0 : stages_bytes),
                  .owners = make_divisor(owners),

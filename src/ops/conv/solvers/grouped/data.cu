@@ -19,6 +19,7 @@
 //   -DRESULT_SAFE_W=0
 #include "matmul/epilogue.h"
 #include "ops/conv/solvers/grouped/data_engines.cuh"
+#include "ops/conv/solvers/grouped/direct_sums.cuh"
 
 namespace warpsmith::conv::grouped {
 
@@ -160,7 +161,7 @@ grouped_data(const Element* __restrict__ source, const Element* __restrict__ wei
     }
   };
 
-  const auto compute = [&](char* patch, const Tile& tile) {
+  const auto compute = [&](u32 step, char* patch, const Tile& tile) {
     const u32 shift = Engine::column_shift();
     Engine engine;
 #pragma unroll 1
@@ -171,6 +172,14 @@ grouped_data(const Element* __restrict__ source, const Element* __restrict__ wei
                  words);
     }
     if (!tile.exists) return;
+    engine.redo_nans([&](int y, int x, int channel) {
+      const Walk& walk = p.walk;
+      return direct_result(
+          p, source, weights,
+          {step * walk.images + tile.image, first_group + lane_result + channel,
+           (place.along[kRow] * walk.tile_rows.value + tile.row) * TILE_H + y,
+           (place.along[kColumn] * walk.tile_columns.value + tile.column) * TILE_W + shift + x});
+    });
     stage_tile({p.result, staged, tile, lane_result, shift}, engine, [&](int channel, float sum) {
       return EPILOGUE ? multiply_add(epilogue.params.alpha, sum, bias[channel]) : sum;
     });
@@ -184,7 +193,7 @@ grouped_data(const Element* __restrict__ source, const Element* __restrict__ wei
       prepare,
       [&](u32 step, u32 stage) {
         for_each_tile<Engine::kWarpWorkers>(
-            p.walk, role, [&](const Tile& tile) { compute(shared + stage, tile); });
+            p.walk, role, [&](const Tile& tile) { compute(step, shared + stage, tile); });
         block_barrier();
         write_result(p, shared, result, step, epilogue);
       });

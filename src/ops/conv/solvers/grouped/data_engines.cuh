@@ -37,6 +37,8 @@ struct EngineDefaults {
   WS_FUNCTION u32 channel_lane() { return 0; }
   WS_FUNCTION u32 column_shift() { return 0; }
   static WS_CONSTEXPR bool holds_column(int /*x*/) { return true; }
+  template <class Direct>
+  WS_FUNCTION void redo_nans(Direct /*direct*/) {}
 };
 
 #if ENGINE == WS_ENGINE_FFMA
@@ -191,7 +193,7 @@ struct Engine : EngineDefaults {
 #else
 // A row of a depthwise filter as a banded matrix, which takes 16 or more source columns to 8 result
 // columns. A quad shares a tile 16 columns wide, each lane with two columns of each half, and mma's
-// 16 rows are both halves of the warp's 8 tiles. The band's zeros can spread a NaN along its row.
+// 16 rows are both halves of the warp's 8 tiles.
 struct Engine : EngineDefaults {
   static constexpr int kWarpWorkers = 8;
   static constexpr int kOwnerChannels = PACK, kLaneChannels = PACK;
@@ -254,6 +256,22 @@ struct Engine : EngineDefaults {
             }
           }
         });
+  }
+
+  // The band's zeros spread a NaN or an infinity along its row, so each NaN is replaced by
+  // direct(y, x, channel). The one loop keeps the code short, and the selects keep the registers.
+  template <class Direct>
+  __device__ __forceinline__ void redo_nans(Direct direct) {
+    constexpr int kSums = TILE_H * PACK * 4;
+    const auto at = [&](int i) -> float& { return sums[i / 4 / PACK][i / 4 % PACK][i % 4]; };
+    float total = 0;
+    WS_UNROLL for (int i = 0; i < kSums; ++i) total += at(i);
+    if (total == total) return;
+#pragma unroll 1
+    for (int i = 0; i < kSums; ++i) {
+      const float redone = direct(i / 4 / PACK, i % 4 / 2 * 8 + i % 2, i / 4 % PACK);
+      WS_UNROLL for (int j = 0; j < kSums; ++j) at(j) = j == i && at(j) != at(j) ? redone : at(j);
+    }
   }
 
   __device__ __forceinline__ float sum(int y, int x, int channel) const {

@@ -94,7 +94,8 @@ struct Box {
 struct View {
   u32 origin;  // The byte at which the first tile has its position 0, 0.
   u32 bytes[kBoxAxes];
-  u32 rows, columns;  // Of the image.
+  u32 rows, columns;      // Of the image.
+  i64 strides[kBoxAxes];  // Of the tensor, in elements.
 };
 
 struct Walk {
@@ -102,6 +103,7 @@ struct Walk {
   // The batch's full steps are dealt to `splits` blocks in turn. If images are left over, one more
   // block takes them.
   u32 steps, splits;
+  u32 batch, images;  // In all, and in a step.
   u32 stage_bytes;
   u32 clear_bytes;  // Zeroed once. What lies outside the tensors is never copied over it.
 

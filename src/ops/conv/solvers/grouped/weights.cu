@@ -18,6 +18,7 @@
 //   -DSPREAD_W=1 -DDILATION_W=1 -DPAD_W=1 -DTILE_W=16 -DEDGE_W=0 -DSOURCE_SAFE_W=0
 //   -DRESULT_SAFE_W=0
 #include "matmul/epilogue.h"
+#include "ops/conv/solvers/grouped/direct_sums.cuh"
 #include "ops/conv/solvers/grouped/weight_engines.cuh"
 
 namespace warpsmith::conv::grouped {
@@ -137,6 +138,17 @@ grouped_weights(const Element* __restrict__ x, const Element* __restrict__ dy, E
     add_copies(p, elements, copies);
   }
   block_barrier();
+  float total = 0;
+#pragma unroll 4
+  for (u32 i = thread_id(); i < elements; i += blockDim.x) total += copies[place_in_copy(i)];
+#pragma unroll 1
+  for (u32 i = thread_id(); total != total && i < elements; i += blockDim.x) {
+    float& sum = copies[place_in_copy(i)];
+    if (sum == sum) continue;
+    const u32 result = first_group * RESULT_WIDTH + i / kFilterElements;
+    const u32 source = result / RESULT_WIDTH * SOURCE_WIDTH + i / kSourceStep % SOURCE_WIDTH;
+    sum = direct_gradient(p, place, x, dy, source, result, i / kTapStep % kTaps);
+  }
   if (p.writes_partials) {
     const u64 split = divide(block_x(), p.walk.channel_blocks);
     float* own = partials + (split * p.filter.groups + first_group) * kGroupElements;
