@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 import warpsmith
-from warpsmith import _call, _native
+from warpsmith import _native, _plans
 
 DEVICE = "cuda:0"
 
@@ -22,14 +22,15 @@ class ParallelPlanner:
         _native.Context(DEVICE)  # With no GPU, fail now.
         self._threads = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
         self._plans = {
-            line: self._threads.submit(_call.plan_for, operation_of(line), DEVICE) for line in lines
+            line: self._threads.submit(_plans.plan_for, operation_of(line), DEVICE)
+            for line in lines
         }
         self._plan_count = 0
 
     def wait(self) -> None:
         """Nothing may be compiling while anything is timed."""
         self._threads.shutdown()
-        self._plan_count = len(_call.plans)
+        self._plan_count = len(_plans.plans)
 
     def outcome(self, line: str) -> tuple[str, str]:
         """The chosen solver's name, or else why there is no plan."""
@@ -40,6 +41,6 @@ class ParallelPlanner:
 
     def check_no_other_plans(self) -> None:
         """A call that made a new plan ran another problem than the line that it is recorded as."""
-        others = [text for text, _ in list(_call.plans)[self._plan_count :]]
+        others = [text for text, _ in list(_plans.plans)[self._plan_count :]]
         if others:
             raise SystemExit("these were run but are not in the suite:\n" + "\n".join(others))

@@ -11,7 +11,7 @@ from torch.nn import functional
 import warpsmith
 from records import BYTES_PER_US
 from timing import GraphTimer, RandomPool
-from warpsmith import _call
+from warpsmith import _plans
 
 _TYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 _NHWC = torch.channels_last
@@ -89,7 +89,7 @@ class Runner:
         ]
         # Ours is first, so that fresh memory cannot hold the peer's right answer.
         got = sides.ours(*input_sets[0])
-        solver = next(reversed(_call.plans.values())).solver
+        solver = next(reversed(_plans.plans.values())).solver
         is_right = _agrees(got, sides.peer(*input_sets[0]), sides.is_exact)
 
         moved = sum(tensor.numel() * tensor.element_size() for tensor in [*input_sets[0], got])

@@ -15,6 +15,21 @@ namespace warpsmith {
 
 class Problem;
 class Routine;
+class Signature;
+
+enum class Access {
+  kUnused,  ///< An optional operand that this operation lacks. Its pointer may be null.
+  kRead,
+  kWrite,
+  kUpdate,  ///< Read, then written, as the result is when beta is not 0.
+};
+
+struct Operand {
+  std::string name;
+  /// The elements that a call touches. Dimensions may be added, merged or reordered.
+  TensorDesc desc;
+  Access access = Access::kRead;
+};
 
 /// What to compute: types, shapes and layouts, with no device and no pointers. Each operation's
 /// header has the functions that make one, and gives the order of its operands.
@@ -22,12 +37,14 @@ class Operation {
  public:
   /// The canonical line, which the `warpsmith` command accepts.
   std::string text() const;
+  /// In the order in which Plan::run() takes their pointers.
+  std::span<const Operand> operands() const;
 
  private:
   friend struct ApiAccess;
   Operation() = default;
   std::shared_ptr<const Problem> problem_;
-  std::vector<int> slots_;
+  std::shared_ptr<const Signature> signature_;
 };
 
 enum class FindMode {
@@ -65,7 +82,8 @@ class Plan {
   /// Queues the operation on `stream`. Allocates no device memory, never waits for the device, and
   /// can be captured in a CUDA graph. Operands are device pointers in the operation's order, each
   /// aligned to its element; unused ones may be null or, at the end, left out. The workspace needs
-  /// no alignment and no particular contents.
+  /// no alignment and no particular contents. A result that shares a byte with another operand is
+  /// refused, unless the operation's header says that it works in place.
   void run(std::span<void* const> operands, void* workspace = nullptr,
            std::int64_t workspace_bytes = 0, Stream stream = nullptr) const;
   void run(std::initializer_list<void*> operands, void* workspace = nullptr,
@@ -77,7 +95,7 @@ class Plan {
   friend struct ApiAccess;
   Plan() = default;
   std::shared_ptr<const Routine> routine_;
-  std::vector<int> slots_;
+  std::shared_ptr<const Signature> signature_;
 };
 
 }  // namespace warpsmith

@@ -1,6 +1,7 @@
 /// Operations that move and combine whole tensors. Tensors have any strides and at most 8
 /// dimensions. With a beta of 0 the result is not read. A result overlaps no other operand, except
 /// that the elementwise ones may work in place: on an input with the same pointer and description.
+/// Scales are rounded to fp32, unless a tensor is fp64, int32 or int64.
 #pragma once
 
 #include <cstdint>
@@ -14,8 +15,8 @@ namespace warpsmith {
 /// y = alpha * x + beta * y: a change of layout or type, a scaling, or with a beta of 1 an
 /// addition. x is broadcast to y's shape by NumPy's rule. Each may have any type; an integer result
 /// is rounded to nearest and saturates. Operands: x, y.
-Operation tensor_transform(const TensorDesc& x, const TensorDesc& y, float alpha = 1,
-                           float beta = 0);
+Operation tensor_transform(const TensorDesc& x, const TensorDesc& y, double alpha = 1,
+                           double beta = 0);
 
 /// Minima and maxima keep a NaN.
 enum class TensorFunction { kAdd, kMultiply, kMin, kMax };
@@ -23,9 +24,9 @@ enum class TensorFunction { kAdd, kMultiply, kMin, kMax };
 /// c = function(alpha_a * a, alpha_b * b) + beta * c.
 struct TensorOp {
   TensorFunction function = TensorFunction::kAdd;
-  float alpha_a = 1;
-  float alpha_b = 1;
-  float beta = 0;
+  double alpha_a = 1;
+  double alpha_b = 1;
+  double beta = 0;
 };
 
 /// a and b are broadcast to c's shape, and types are as for tensor_transform(). Operands: a, b, c.

@@ -6,7 +6,10 @@
 
 namespace warpsmith::python {
 
+void guard_fork_and_exit();
+
 void bind_arrays(nanobind::module_& module);
+void bind_call(nanobind::module_& module);
 void bind_conv(nanobind::module_& module);
 void bind_gemm(nanobind::module_& module);
 void bind_nn(nanobind::module_& module);

@@ -2,8 +2,6 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-
 #include "api/access.hpp"
 #include "bindings.hpp"
 #include "core/settings.hpp"
@@ -11,13 +9,12 @@
 #include "plan.hpp"
 #include "tune/routine.hpp"
 #include "warpsmith/warpsmith.hpp"
+#include "without_gil.hpp"
 
 namespace nb = nanobind;
 
 namespace warpsmith::python {
 namespace {
-
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
@@ -40,13 +37,6 @@ std::vector<Operation> parse(std::string_view line) {
   return operations;
 }
 
-void run(const PlanOnDevice& self, const std::vector<std::uintptr_t>& addresses,
-         std::uintptr_t workspace, std::int64_t workspace_bytes, std::uintptr_t stream) {
-  std::vector<void*> operands(addresses.size());
-  std::ranges::transform(addresses, operands.begin(), to_pointer);
-  self.plan.run(operands, to_pointer(workspace), workspace_bytes, to_pointer(stream));
-}
-
 // As Context::plan, but searching on a miss, unless the settings name another find mode.
 PlanOnDevice search(const Context& context, const Operation& operation, double seconds) {
   const ChooseOptions options{
@@ -58,31 +48,39 @@ PlanOnDevice search(const Context& context, const Operation& operation, double s
 }
 
 void bind_plans(nb::module_& module) {
-  nb::class_<Operation>(module, "Operation").def_prop_ro("text", &Operation::text);
+  nb::enum_<Access>(module, "Access")
+      .value("unused", Access::kUnused)
+      .value("read", Access::kRead)
+      .value("write", Access::kWrite)
+      .value("update", Access::kUpdate);
+  nb::class_<Operand>(module, "Operand")
+      .def_ro("name", &Operand::name)
+      .def_ro("desc", &Operand::desc)
+      .def_ro("access", &Operand::access);
+  nb::class_<Operation>(module, "Operation")
+      .def_prop_ro("text", &Operation::text)
+      .def_prop_ro("operands", [](const Operation& self) {
+        return std::vector(self.operands().begin(), self.operands().end());
+      });
   module.def("parse", parse);
 
   nb::class_<PlanOnDevice>(module, "Plan")
       .def_prop_ro("solver", [](const PlanOnDevice& self) { return self.plan.solution().name; })
       .def_prop_ro("workspace_bytes",
                    [](const PlanOnDevice& self) { return self.plan.workspace_bytes(); })
-      .def("bound_to",
-           [](const PlanOnDevice& self, const Operation& operation) {
-             return PlanOnDevice{self.context, ApiAccess::plan(operation, self.plan)};
-           })
-      .def("run", run, WithoutGil())
-      .def(
-          "synchronize", [](const PlanOnDevice& self) { self.context.synchronize(); },
-          WithoutGil());
+      .def("bound_to", [](const PlanOnDevice& self, const Operation& operation) {
+        return PlanOnDevice{self.context, ApiAccess::plan(operation, self.plan)};
+      });
 
   nb::class_<Context>(module, "Context")
-      .def(nb::init<std::string_view>())
+      .def(nb::init<std::string_view>(), ReleasesGil())
       .def(
           "plan",
           [](const Context& self, const Operation& operation) {
             return PlanOnDevice{self, self.plan(operation)};
           },
-          WithoutGil())
-      .def("search", search, WithoutGil());
+          ReleasesGil())
+      .def("search", search, ReleasesGil());
 }
 
 }  // namespace
@@ -95,8 +93,10 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
   module.def("version", warpsmith::version);
+  guard_fork_and_exit();
   bind_plans(module);
   bind_arrays(module);
+  bind_call(module);
   bind_conv(module);
   bind_gemm(module);
   bind_nn(module);

@@ -3,6 +3,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.hpp"
+#include "kernel/activation.hpp"
 
 namespace nb = nanobind;
 
@@ -10,16 +11,18 @@ namespace warpsmith::python {
 
 void bind_nn(nb::module_& module) {
   using Sizes = std::vector<std::int64_t>;
-  // _nn.py has the names of both enums, in their order.
+  nb::enum_<ActivationFunction> functions(module, "ActivationFunction");
+  for (std::size_t i = 0; i < kActivationFunctionNames.size(); ++i) {
+    functions.value(std::string(kActivationFunctionNames[i]).c_str(),
+                    static_cast<ActivationFunction>(i));
+  }
   nb::class_<Activation>(module, "Activation")
-      .def("__init__", [](Activation* self, int function, float alpha, float beta, float gamma) {
-        new (self) Activation{static_cast<ActivationFunction>(function), alpha, beta, gamma};
-      });
-  nb::class_<Pooling>(module, "Pooling")
-      .def("__init__", [](Pooling* self, int mode, const Sizes& window, const Sizes& stride,
-                          const Sizes& padding) {
-        new (self) Pooling{static_cast<PoolingMode>(mode), window, stride, padding};
-      });
+      .def(nb::init<ActivationFunction, float, float, float>());
+  nb::enum_<PoolingMode>(module, "PoolingMode")
+      .value("max", PoolingMode::kMax)
+      .value("average", PoolingMode::kAverage)
+      .value("average_with_padding", PoolingMode::kAverageWithPadding);
+  nb::class_<Pooling>(module, "Pooling").def(nb::init<PoolingMode, Sizes, Sizes, Sizes>());
   nb::class_<Softmax>(module, "Softmax").def(nb::init<std::int64_t, bool>());
   nb::class_<Lrn>(module, "Lrn").def(nb::init<std::int64_t, float, float, float, bool>());
   nb::class_<BatchNorm>(module, "BatchNorm").def(nb::init<float, float>());

@@ -10,11 +10,12 @@ namespace warpsmith::python {
 
 void bind_tensor_ops(nb::module_& module) {
   using Sizes = std::vector<std::int64_t>;
-  // _tensor_ops.py has the functions' names, in their order.
-  nb::class_<TensorOp>(module, "TensorOp")
-      .def("__init__", [](TensorOp* self, int function, float alpha_a, float alpha_b, float beta) {
-        new (self) TensorOp{static_cast<TensorFunction>(function), alpha_a, alpha_b, beta};
-      });
+  nb::enum_<TensorFunction>(module, "TensorFunction")
+      .value("add", TensorFunction::kAdd)
+      .value("multiply", TensorFunction::kMultiply)
+      .value("min", TensorFunction::kMin)
+      .value("max", TensorFunction::kMax);
+  nb::class_<TensorOp>(module, "TensorOp").def(nb::init<TensorFunction, double, double, double>());
   nb::class_<Patches>(module, "Patches").def(nb::init<Sizes, Sizes, Sizes, Sizes, Sizes>());
 
   module.def("tensor_transform", tensor_transform);

@@ -6,6 +6,7 @@
 
 #include "bindings.hpp"
 #include "plan.hpp"
+#include "without_gil.hpp"
 
 namespace nb = nanobind;
 
@@ -114,7 +115,7 @@ struct Launcher {
     const bool waits = stream.is_none();
     void* const queue = waits ? nullptr : to_pointer(nb::cast<std::uintptr_t>(stream()));
     {
-      const nb::gil_scoped_release released;
+      const WithoutGil released;
       plan.plan.run(pointers, scratch_data, plan.plan.workspace_bytes(), queue);
       if (waits) plan.context.synchronize();
     }

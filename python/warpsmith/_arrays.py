@@ -1,145 +1,109 @@
 """What a call needs from an array's framework: its memory, its stream and new arrays.
 
-DLPack says nothing of streams or allocators, and exporting through it costs more than a launch. So
-PyTorch, NumPy and CuPy are asked directly, and only other frameworks through DLPack.
+DLPack's capsules say nothing of streams or allocators, and cost more than a launch. So PyTorch,
+NumPy and CuPy are asked directly, and only other frameworks for capsules.
 """
 
 import functools
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from warpsmith import _native
 from warpsmith._errors import BadInputError
+from warpsmith._native import TensorDesc, View
 
 Array = Any
 Sizes = tuple[int, ...]
-# The framework's own type and device, the shape and the strides. Cheap to make, and hashable.
-Layout = tuple[Any, Any, Sizes, Sizes]
+Device = tuple[int, int]  # DLPack's kind, and the index.
 
 _TYPE_NAMES = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16", "float64": "fp64"}
 _FRAMEWORK_TYPE_NAMES = {ours: theirs for theirs, ours in _TYPE_NAMES.items()}
-_DLPACK_CPU, _DLPACK_CUDA, _DLPACK_ROCM = 1, 2, 10
-_BACK_ENDS = {_DLPACK_CUDA: "cuda", _DLPACK_ROCM: "hip"}
+DLPACK_CPU, DLPACK_CUDA, DLPACK_ROCM = 1, 2, 10
+_BACK_ENDS = {DLPACK_CUDA: "cuda", DLPACK_ROCM: "hip"}
 
 
+@functools.lru_cache
 def type_name(dtype: Any) -> str:
-    """Ours, for any framework's type."""
-    name = str(dtype).removeprefix("torch.")
+    """Ours, for any framework's type or its name."""
+    name = str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
     return _TYPE_NAMES.get(name, name)
 
 
-def _simulator() -> str:
-    chosen = os.environ.get("WARPSMITH_DEVICE", "").strip().lower()
-    return chosen if chosen.startswith("sim") else "sim"
+def framework_type_name(ours: str) -> str:
+    return _FRAMEWORK_TYPE_NAMES.get(ours, ours)
 
 
 class Framework:
     """Any producer of DLPack. Calls use the default stream, and wait for it."""
 
-    def inspect(self, array: Array, written: bool = False) -> tuple[int, Layout]:
-        """The address of the first element, and the layout."""
+    def reader(self) -> _native.Reader:
+        return _native.Reader(self.view)
+
+    def view(self, array: Array) -> View:
         try:
-            inspected = _native.inspect_writable(array) if written else _native.inspect(array)
+            return _native.view_of_export(array)
         except TypeError:
-            raise self._refusal(array, written) from None
-        return inspected
+            raise self._refusal(array) from None
 
-    def desc(self, layout: Layout) -> _native.TensorDesc:
-        dtype, _, shape, strides = layout
-        return _native.TensorDesc(type_name(dtype), shape, strides)
+    def claim(self, array: Array) -> None:
+        """Is told of each array that a call is about to write to, and may refuse."""
+        try:
+            capsule = array.__dlpack__(max_version=(1, 0), copy=False)
+        except (TypeError, BufferError, AttributeError):
+            raise self._read_only(array) from None
+        # Two exports that lie apart are copies, whatever their flags say.
+        first, second = self.view(array), self.view(array)
+        if not _native.allows_writes(capsule) or first.address != second.address:
+            raise self._read_only(array)
 
-    def device_name(self, device: Any) -> str:
+    def device_name(self, device: Device) -> str:
         kind, index = device
-        if kind != _DLPACK_CPU and kind not in _BACK_ENDS:
+        if kind == DLPACK_CPU:
+            chosen = os.environ.get("WARPSMITH_DEVICE", "").strip().lower()
+            return chosen if chosen.startswith("sim") else "sim"
+        if kind not in _BACK_ENDS:
             raise BadInputError(
                 f"an array is on DLPack device type {kind}; it must be CPU, CUDA or ROCm"
             )
-        return _simulator() if kind == _DLPACK_CPU else f"{_BACK_ENDS[kind]}:{index}"
+        return f"{_BACK_ENDS[kind]}:{index}"
 
-    def dtype(self, name: str, like: Array) -> Any:
-        """The framework's own type for one of our names."""
-        return name
+    def allocator(self, desc: TensorDesc, device: Device) -> Callable[[], Array]:
+        """Makes a dense array each time that it is called."""
+        context = _native.Context(self.device_name(device))
+        return functools.partial(_native.allocate, context, desc, device)
 
-    def empty(self, like: Array, dtype: Any, shape: Sizes, strides: Sizes) -> tuple[int, Array]:
-        """A new dense array on the device of `like`, and its address."""
-        device = self.inspect(like)[1][1]
-        desc = _native.TensorDesc(dtype, shape, strides)
-        return _native.allocate(_native.Context(self.device_name(device)), desc, device)
+    def stream(self, device: Device) -> Callable[[], int] | None:
+        """Gives the current stream. With none, a call waits for the device."""
+        return None
 
-    def workspace(self, like: Array, size: int) -> tuple[int, Array]:
-        return self.empty(like, self.dtype("uint8", like), (size,), (1,))
-
-    def stream(self, like: Array) -> int:
-        return 0
-
-    def finish(self, like: Array, plan: _native.Plan, new: list[Array]) -> list[Array]:
-        """Turns what empty() made into what the caller gets, once the call is queued."""
-        plan.synchronize()
+    def wrapper(self, like: Array) -> Callable[[Array], Array] | None:
+        """Turns what an allocator made into what the caller gets."""
         if not hasattr(like, "__array_namespace__"):
-            return new
-        return [like.__array_namespace__().from_dlpack(array) for array in new]
+            return None
+        from_dlpack: Callable[[Array], Array] = like.__array_namespace__().from_dlpack
+        return from_dlpack
 
-    def _refusal(self, array: Array, written: bool) -> BadInputError:
-        needed = "a writable array" if written else "an array"
+    def _refusal(self, array: Array) -> BadInputError:
         return BadInputError(
-            f"got {type(array).__name__}; it must be {needed} that supports DLPack, "
+            f"got {type(array).__name__}; it must be an array that supports DLPack, "
             "of the same framework as the first argument"
         )
 
-
-class _Torch(Framework):
-    def __init__(self) -> None:
-        self._torch = sys.modules["torch"]
-        public = self._torch.cuda.current_stream
-        self._raw_stream = getattr(
-            self._torch._C, "_cuda_getCurrentRawStream", lambda index: public(index).cuda_stream
+    def _read_only(self, array: Array) -> BadInputError:
+        return BadInputError(
+            f"the call would write to a {type(array).__name__} that is immutable, read-only or "
+            "exported as a copy; it must be a writable array"
         )
 
-    def inspect(self, array: Array, written: bool = False) -> tuple[int, Layout]:
-        if not isinstance(array, self._torch.Tensor):
-            raise self._refusal(array, written)
-        if array.requires_grad and self._torch.is_grad_enabled():
-            raise BadInputError(
-                "a tensor requires grad, and this call records none; "
-                "pass tensor.detach() or use torch.no_grad()"
-            )
-        if array.is_neg():
-            raise BadInputError("a tensor is lazily negated; pass tensor.resolve_neg()")
-        if written:
-            self._torch.autograd.graph.increment_version(array)
-        return array.data_ptr(), (array.dtype, array.device, array.shape, array.stride())
 
-    def device_name(self, device: Any) -> str:
-        if device.type not in ("cpu", "cuda"):
-            raise BadInputError(f"a tensor is on {device}; it must be on the CPU or on CUDA")
-        if device.type == "cpu":
-            return _simulator()
-        # PyTorch for ROCm calls its devices "cuda" too.
-        return f"hip:{device.index}" if self._torch.version.hip else str(device)
-
-    def dtype(self, name: str, like: Array) -> Any:
-        return getattr(self._torch, _FRAMEWORK_TYPE_NAMES.get(name, name))
-
-    def empty(self, like: Array, dtype: Any, shape: Sizes, strides: Sizes) -> tuple[int, Array]:
-        array = like.new_empty_strided(shape, strides, dtype=dtype)
-        return array.data_ptr(), array
-
-    def stream(self, like: Array) -> int:
-        index = like.get_device()
-        return 0 if index < 0 else self._raw_stream(index)
-
-    def finish(self, like: Array, plan: _native.Plan, new: list[Array]) -> list[Array]:
-        if not like.is_cuda:
-            plan.synchronize()
-        return new
-
-
-def _element_strides(array: Array) -> Sizes:
+def _view_of_strided(address: int, array: Array, device: Device) -> View:
     size = array.itemsize
-    if any(stride % size for stride in array.strides):
+    if not size or any(stride % size for stride in array.strides):
         raise BadInputError(f"the strides are {array.strides} bytes; each must be whole elements")
-    return tuple(stride // size for stride in array.strides)
+    strides = [stride // size for stride in array.strides]
+    return View(address, type_name(array.dtype), array.shape, strides, device)
 
 
 class _NumPy(Framework):
@@ -148,56 +112,69 @@ class _NumPy(Framework):
     def __init__(self) -> None:
         self._numpy = sys.modules["numpy"]
 
-    def inspect(self, array: Array, written: bool = False) -> tuple[int, Layout]:
-        if not isinstance(array, self._numpy.ndarray) or (written and not array.flags.writeable):
-            raise self._refusal(array, written)
-        layout = array.dtype, (_DLPACK_CPU, 0), array.shape, _element_strides(array)
-        return array.__array_interface__["data"][0], layout
+    def view(self, array: Array) -> View:
+        if not isinstance(array, self._numpy.ndarray):
+            raise self._refusal(array)
+        return _view_of_strided(array.__array_interface__["data"][0], array, (DLPACK_CPU, 0))
 
-    def dtype(self, name: str, like: Array) -> Any:
-        return self._numpy.dtype(_FRAMEWORK_TYPE_NAMES.get(name, name))
+    def claim(self, array: Array) -> None:
+        if not array.flags.writeable:
+            raise self._read_only(array)
 
-    def empty(self, like: Array, dtype: Any, shape: Sizes, strides: Sizes) -> tuple[int, Array]:
-        in_bytes = [stride * dtype.itemsize for stride in strides]
-        array = self._numpy.ndarray(shape, dtype, strides=in_bytes if all(shape) else None)
-        return array.__array_interface__["data"][0], array
+    def allocator(self, desc: TensorDesc, device: Device) -> Callable[[], Array]:
+        dtype = self._numpy.dtype(framework_type_name(desc.dtype))
+        in_bytes = [stride * dtype.itemsize for stride in desc.strides] if desc.span else None
+        return functools.partial(self._numpy.ndarray, desc.shape, dtype, strides=in_bytes)
 
-    def finish(self, like: Array, plan: _native.Plan, new: list[Array]) -> list[Array]:
-        plan.synchronize()
-        return new
+    def wrapper(self, like: Array) -> None:
+        return None
 
 
 class _CuPy(Framework):
     def __init__(self) -> None:
         self._cupy = sys.modules["cupy"]
-        self._kind = _DLPACK_ROCM if self._cupy.cuda.runtime.is_hip else _DLPACK_CUDA
+        self._kind = DLPACK_ROCM if self._cupy.cuda.runtime.is_hip else DLPACK_CUDA
 
-    def inspect(self, array: Array, written: bool = False) -> tuple[int, Layout]:
+    def view(self, array: Array) -> View:
         if not isinstance(array, self._cupy.ndarray):
-            raise self._refusal(array, written)
-        device = self._kind, array.device.id
-        return array.data.ptr, (array.dtype, device, array.shape, _element_strides(array))
+            raise self._refusal(array)
+        return _view_of_strided(array.data.ptr, array, (self._kind, array.device.id))
 
-    def dtype(self, name: str, like: Array) -> Any:
-        return self._cupy.dtype(_FRAMEWORK_TYPE_NAMES.get(name, name))
+    def claim(self, array: Array) -> None:
+        """CuPy has no read-only arrays."""
 
-    def empty(self, like: Array, dtype: Any, shape: Sizes, strides: Sizes) -> tuple[int, Array]:
-        with like.device:
-            memory = self._cupy.empty(shape, dtype).data
-            in_bytes = tuple(stride * dtype.itemsize for stride in strides)
-            return memory.ptr, self._cupy.ndarray(shape, dtype, memory, in_bytes)
+    def allocator(self, desc: TensorDesc, device: Device) -> Callable[[], Array]:
+        cupy, shape = self._cupy, desc.shape
+        dtype = cupy.dtype(framework_type_name(desc.dtype))
+        in_bytes = tuple(stride * dtype.itemsize for stride in desc.strides)
 
-    def stream(self, like: Array) -> int:
-        return int(self._cupy.cuda.get_current_stream(like.device.id).ptr)
+        def allocate() -> Array:
+            with cupy.cuda.Device(device[1]):
+                return cupy.ndarray(shape, dtype, cupy.empty(shape, dtype).data, in_bytes)
 
-    def finish(self, like: Array, plan: _native.Plan, new: list[Array]) -> list[Array]:
-        return new
+        return allocate
+
+    def stream(self, device: Device) -> Callable[[], int]:
+        return lambda: int(self._cupy.cuda.get_current_stream(device[1]).ptr)
+
+    def wrapper(self, like: Array) -> None:
+        return None
+
+
+def _pytorch() -> Framework:
+    from warpsmith._pytorch import PyTorch
+
+    return PyTorch()
 
 
 @functools.cache
 def _framework_of_type(array_type: type) -> Framework:
-    known = (("torch", "Tensor", _Torch), ("numpy", "ndarray", _NumPy), ("cupy", "ndarray", _CuPy))
-    for module, name, framework in known:
+    known: dict[tuple[str, str], Callable[[], Framework]] = {
+        ("torch", "Tensor"): _pytorch,
+        ("numpy", "ndarray"): _NumPy,
+        ("cupy", "ndarray"): _CuPy,
+    }
+    for (module, name), framework in known.items():
         # An array of a framework that is not imported cannot exist, so nothing is imported here.
         if module in sys.modules and issubclass(array_type, getattr(sys.modules[module], name)):
             return framework()

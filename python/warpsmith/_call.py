@@ -1,70 +1,103 @@
-"""What every operation's Python function shares: the cache of plans, and the launch.
+"""The one way in which an operation's Python function runs.
 
-A function inspects its arrays, hands their layouts and its options to a cached function that makes
-an operation and calls plan_for(), allocates its results, and ends with launch(). See _conv.py.
+    def lrn_forward(x, size=5):
+        return call(_describe_lrn, (size,), x=x)[0]
+
+    def _describe_lrn(size, x):
+        y = dense_like(x)
+        return Described(_native.lrn_forward(_native.Lrn(integer("size", size)), x, y), y=y)
+
+call() takes a module-level function, a tuple of options, and arrays by the names of the operation's
+operands, with None for an absent one. The first array decides the framework. The function gets the
+options by value and a TensorDesc or None for each array, and runs only for a combination that is
+new; an array that it annotates as TensorDesc alone may not be absent. call() returns the results
+that it names: the arrays that were given, or else new ones.
 """
 
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-from warpsmith import _native
-from warpsmith._arrays import Array, Framework, Layout, Sizes
+from warpsmith import _native, _plans
+from warpsmith._arrays import Array, Framework, framework_of
 from warpsmith._errors import BadInputError
-
-# Compiled kernels outlive their plans, so a plan that was dropped is quick to make again.
-CACHE_SIZE = 4096
-
-# By canonical line and device, oldest first.
-plans: dict[tuple[str, str], _native.Plan] = {}
-_plans_lock = threading.Lock()
+from warpsmith._layouts import mismatch
+from warpsmith._native import Access, Operation, TensorDesc
+from warpsmith._options import plain
 
 
-def plan_for(operation: _native.Operation, device: str) -> _native.Plan:
-    key = operation.text, device
-    plan = plans.get(key)
-    if plan is None:
-        plan = _native.Context(device).plan(operation)  # Other threads run meanwhile.
-        with _plans_lock:
-            plans[key] = plan
-            if len(plans) > CACHE_SIZE:
-                del plans[next(iter(plans))]
-    # A transposed convolution has the line of a plain one, but another order of operands.
-    return plan.bound_to(operation)
+class Described:
+    """An operation, and its results by name. For None, a result is as the operation has it."""
+
+    def __init__(self, operation: Operation, **results: TensorDesc | None) -> None:
+        self.operation = operation
+        own = {operand.name: operand.desc for operand in operation.operands}
+        self.results = {name: desc or own[name] for name, desc in results.items()}
 
 
-def common_device(framework: Framework, *layouts: Layout | None) -> str:
-    names = {framework.device_name(layout[1]) for layout in layouts if layout is not None}
+def operand_names(operation: Operation, given: Mapping[str, TensorDesc | None]) -> list[str | None]:
+    """In the operation's order, with None for those that it leaves unused.
+
+    Refuses an array that has not the very elements that the operation will touch.
+    """
+    names: list[str | None] = []
+    for operand in operation.operands:
+        names.append(None if operand.access is Access.unused else operand.name)
+        if names[-1] is None:
+            continue
+        desc = given.get(operand.name)
+        if desc is None:
+            raise BadInputError(f"{operand.name} is None; it must be an array")
+        if operand.desc.span and not desc.has_elements_of(operand.desc):
+            raise mismatch(operand.name, desc, operand.desc)
+    return names
+
+
+def _prepare(
+    describe: Callable[..., Described],
+    options: tuple[Any, ...],
+    arrays: dict[str, Array],
+    views: Sequence[_native.View],
+) -> _native.PreparedCall:
+    like = next(iter(arrays.values()))
+    framework = framework_of(like)
+    given = {n: view for n, view in zip(arrays, views, strict=True) if arrays[n] is not None}
+    device = _common_device(framework, list(given.values()))
+    descs = {name: given[name].desc if name in given else None for name in arrays}
+    for name, annotation in describe.__annotations__.items():
+        if annotation is TensorDesc and name not in given:
+            raise BadInputError(f"{name} is None; it must be an array")
+    described = describe(*plain(options), **descs)
+    operation = described.operation
+
+    new = {name: desc for name, desc in described.results.items() if name not in given}
+    # A new array takes the place of an absent one of its name.
+    places = {name: place for place, name in enumerate([*arrays, *new])}
+    names = operand_names(operation, descs | new)
+    written = [each.name for each in operation.operands if each.access in _WRITES]
+    plan = _plans.plan_for(operation, framework.device_name(device))
+    scratch = TensorDesc("uint8", [plan.workspace_bytes], [1])
+    return _native.PreparedCall(
+        plan,
+        operands=[None if name is None else places[name] for name in names],
+        written=[places[name] for name in written if name in given],
+        results=[places[name] for name in described.results],
+        allocators=[framework.allocator(desc, device) for desc in new.values()],
+        workspace=framework.allocator(scratch, device) if scratch.span else None,
+        stream=framework.stream(device),
+        claim=framework.claim,
+        wrap=framework.wrapper(like),
+    )
+
+
+def _common_device(framework: Framework, views: Sequence[_native.View]) -> tuple[int, int]:
+    names = {framework.device_name(view.device) for view in views}
     if len(names) > 1:
         raise BadInputError(f"the arrays are on {' and '.join(sorted(names))}; they must be on one")
-    return names.pop()
+    return views[0].device
 
 
-def dense_strides(shape: Sequence[int], innermost_first: Sequence[int]) -> Sizes:
-    strides = [0] * len(shape)
-    step = 1
-    for dimension in innermost_first:
-        strides[dimension] = step
-        step *= max(shape[dimension], 1)
-    return tuple(strides)
+_WRITES = Access.write, Access.update
 
-
-def refuse_overlap(
-    out: tuple[int, _native.TensorDesc], inputs: Sequence[tuple[int, _native.TensorDesc]]
-) -> None:
-    """Each is an address and a description. Views with gaps may interleave, so they may pass."""
-    address, desc = out
-    for other_address, other in inputs:
-        meet = max(address, other_address) < min(address + desc.span, other_address + other.span)
-        if meet and (address == other_address or (desc.is_dense and other.is_dense)):
-            raise BadInputError("`out` overlaps an input; it must have memory of its own")
-
-
-def launch(
-    framework: Framework, like: Array, plan: _native.Plan, pointers: Sequence[int], new: list[Array]
-) -> list[Array]:
-    """Queues the plan on the stream of `like`. Returns `new`, its results, fit for the caller."""
-    size = plan.workspace_bytes
-    # The framework's allocator reuses this memory only in stream order, and knows of graphs.
-    address, _held = framework.workspace(like, size) if size else (0, None)
-    plan.run(pointers, address, size, framework.stream(like))
-    return framework.finish(like, plan, new)
+call = _native.Caller(
+    lambda array: framework_of(array).reader(), plain, _prepare, _plans.CACHE_SIZE
+).call

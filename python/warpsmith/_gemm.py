@@ -1,12 +1,14 @@
 """Products of matrices."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from warpsmith import _native, _result
-from warpsmith._arrays import Array
+from warpsmith import _native
+from warpsmith._arrays import Array, type_name
+from warpsmith._call import Described, call
 from warpsmith._errors import BadInputError
+from warpsmith._layouts import dense, out_or, require_like
 from warpsmith._native import TensorDesc
+from warpsmith._options import real
 
 
 def matmul(
@@ -26,9 +28,8 @@ def matmul(
     The result has their type unless `dtype`, or `out`, is fp32. The bias has the result's type and
     one value for each column. With `tf32`, fp32 inputs may be rounded to TF32.
     """
-    scales = _result.real("alpha", alpha), _result.real("beta", beta)
-    settings = *scales, bool(tf32), _result.type_name(dtype)
-    return _result.run(_describe, settings, (a, b) if bias is None else (a, b, bias), out)
+    options = alpha, beta, tf32, None if dtype is None else type_name(dtype)
+    return call(_describe, options, a=a, b=b, bias=bias, c=out)[0]
 
 
 def _with_unit_dimension(tensor: TensorDesc, from_end: int) -> TensorDesc:
@@ -40,28 +41,27 @@ def _with_unit_dimension(tensor: TensorDesc, from_end: int) -> TensorDesc:
 
 
 def _describe(
-    settings: tuple[float, float, bool, str | None],
-    inputs: Sequence[TensorDesc],
-    out: TensorDesc | None,
-) -> _result.Described:
-    alpha, beta, tf32, dtype = settings
-    a, b, *bias = inputs
+    alpha: Any,
+    beta: Any,
+    tf32: Any,
+    dtype: str | None,
+    a: TensorDesc,
+    b: TensorDesc,
+    bias: TensorDesc | None,
+    c: TensorDesc | None,
+) -> Described:
+    alpha, beta = real("alpha", alpha), real("beta", beta)
     for name, factor in ("a", a), ("b", b):
         if not 1 <= len(factor.shape) <= 3:
             raise BadInputError(f"{name} has {len(factor.shape)} dimensions; it must have 1 to 3")
     counts = [factor.shape[0] for factor in (a, b) if len(factor.shape) == 3]
     batch = [count for count in counts if count != 1][:1] or counts[:1]
     shape = [*batch, *a.shape[-2:-1], *(b.shape[-1:] if len(b.shape) > 1 else [])]
-    c = result = _result.result_desc(out, shape, dtype, a.dtype, beta=beta)
+    c = result = out_or(dense(dtype or a.dtype, shape), c, beta=beta, dtype=dtype)
     if len(b.shape) == 1:
         b, c = _with_unit_dimension(b, 0), _with_unit_dimension(c, 0)
     if len(a.shape) == 1:
         a, c = _with_unit_dimension(a, 1), _with_unit_dimension(c, 1)
-    for given in bias:
-        if (given.dtype, list(given.shape)) != (c.dtype, [c.shape[-1]]) or not given.is_dense:
-            raise BadInputError(
-                f"bias is {given.dtype} of shape {given.shape} and strides {given.strides}; "
-                f"it must be {c.shape[-1]} adjacent values of {c.dtype}"
-            )
-    operation = _native.matmul(_native.Gemm(alpha, beta, bool(bias), tf32), a, b, c)
-    return _result.Described(operation, result, 2)
+    require_like(dense(c.dtype, c.shape[-1:]), bias=bias)
+    gemm = _native.Gemm(alpha, beta, bias is not None, bool(tf32))
+    return Described(_native.matmul(gemm, a, b, c), c=result)

@@ -2,15 +2,29 @@ import enum
 from collections.abc import Callable, Sequence
 from typing import Any
 
-_Layout = tuple[str, tuple[int, int], tuple[int, ...], tuple[int, ...]]
-
 def version() -> str: ...
 
 # module.cpp
 
+class Access(enum.Enum):
+    unused = ...
+    read = ...
+    write = ...
+    update = ...
+
+class Operand:
+    @property
+    def name(self) -> str: ...
+    @property
+    def desc(self) -> TensorDesc: ...
+    @property
+    def access(self) -> Access: ...
+
 class Operation:
     @property
     def text(self) -> str: ...
+    @property
+    def operands(self) -> list[Operand]: ...
 
 def parse(line: str, /) -> list[Operation]: ...
 
@@ -20,8 +34,6 @@ class Plan:
     @property
     def workspace_bytes(self) -> int: ...
     def bound_to(self, operation: Operation, /) -> Plan: ...
-    def run(self, operands: Sequence[int], workspace: int, size: int, stream: int, /) -> None: ...
-    def synchronize(self) -> None: ...
 
 class Context:
     def __init__(self, device: str, /) -> None: ...
@@ -42,10 +54,70 @@ class TensorDesc:
     def span(self) -> int: ...
     @property
     def is_dense(self) -> bool: ...
+    def has_elements_of(self, other: TensorDesc, /) -> bool: ...
 
-def inspect(array: Any, /) -> tuple[int, _Layout]: ...
-def inspect_writable(array: Any, /) -> tuple[int, _Layout]: ...
-def allocate(context: Context, desc: TensorDesc, device: tuple[int, int], /) -> tuple[int, Any]: ...
+class View:
+    def __init__(
+        self,
+        address: int,
+        dtype: str,
+        shape: Sequence[int],
+        strides: Sequence[int],
+        device: tuple[int, int],
+        /,
+    ) -> None: ...
+    @property
+    def address(self) -> int: ...
+    @property
+    def desc(self) -> TensorDesc: ...
+    @property
+    def device(self) -> tuple[int, int]: ...
+
+def view_of_export(array: Any, /) -> View: ...
+def allows_writes(capsule: object, /) -> bool: ...
+def allocate(context: Context, desc: TensorDesc, device: tuple[int, int], /) -> Any: ...
+
+# call.cpp
+
+class Reader:
+    def __init__(self, view: Callable[[Any], View], /) -> None: ...
+    # For tensors of exactly these types that `view` would not refuse, it is not called.
+    def take_tensors_directly(
+        self,
+        types: Sequence[type],
+        exchange: object,
+        is_grad_enabled: Callable[[], bool],
+        forward_ad_levels: dict[str, Any],
+        /,
+    ) -> None: ...
+
+class PreparedCall:
+    # A place counts the call's arrays, and then the new ones. Framework explains the functions.
+    def __init__(
+        self,
+        plan: Plan,
+        operands: Sequence[int | None],
+        written: Sequence[int],
+        results: Sequence[int],
+        allocators: Sequence[Callable[[], Any]],
+        workspace: Callable[[], Any] | None,
+        stream: Callable[[], int] | None,
+        claim: Callable[[Any], None],
+        wrap: Callable[[Any], Any] | None,
+    ) -> None: ...
+
+class Caller:
+    def __init__(
+        self,
+        reader_of: Callable[[Any], Reader],
+        plain: Callable[[Any], Any],
+        prepare: Callable[..., PreparedCall],
+        capacity: int,
+        /,
+    ) -> None: ...
+    def call(
+        self, describe: Callable[..., Any], options: tuple[Any, ...], /, **arrays: Any
+    ) -> tuple[Any, ...]: ...
 
 # conv.cpp
 
@@ -95,15 +167,30 @@ def matmul(settings: Gemm, a: TensorDesc, b: TensorDesc, c: TensorDesc, /) -> Op
 
 # nn.cpp
 
+class ActivationFunction(enum.Enum):
+    identity = ...  # And the rest of kActivationFunctionNames.
+
+class PoolingMode(enum.Enum):
+    max = ...
+    average = ...
+    average_with_padding = ...
+
 class Activation:
-    def __init__(self, function: int, alpha: float, beta: float, gamma: float, /) -> None: ...
+    def __init__(
+        self, function: ActivationFunction, alpha: float, beta: float, gamma: float, /
+    ) -> None: ...
 
 class Softmax:
     def __init__(self, dim: int, log: bool, /) -> None: ...
 
 class Pooling:
     def __init__(
-        self, mode: int, window: Sequence[int], stride: Sequence[int], padding: Sequence[int], /
+        self,
+        mode: PoolingMode,
+        window: Sequence[int],
+        stride: Sequence[int],
+        padding: Sequence[int],
+        /,
     ) -> None: ...
 
 class Lrn:
@@ -133,8 +220,16 @@ def batch_norm_backward(x: TensorDesc, dy: TensorDesc, dx: TensorDesc, /) -> Ope
 
 # tensor_ops.cpp
 
+class TensorFunction(enum.Enum):
+    add = ...
+    multiply = ...
+    min = ...
+    max = ...
+
 class TensorOp:
-    def __init__(self, function: int, alpha_a: float, alpha_b: float, beta: float, /) -> None: ...
+    def __init__(
+        self, function: TensorFunction, alpha_a: float, alpha_b: float, beta: float, /
+    ) -> None: ...
 
 class Patches:
     def __init__(

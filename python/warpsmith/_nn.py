@@ -3,22 +3,15 @@
 Each function returns new dense arrays, whose dimensions lie in memory as its first argument's do.
 """
 
-import functools
-from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from warpsmith import _call, _native
-from warpsmith._arrays import Array, Framework, Layout, Sizes, framework_of
+from warpsmith import _native
+from warpsmith._arrays import Array
+from warpsmith._call import Described, call
 from warpsmith._errors import BadInputError
-from warpsmith._options import PerAxis, frozen, integers
-
-# In the order of ActivationFunction and PoolingMode.
-_FUNCTIONS = (
-    *("identity", "sigmoid", "tanh", "relu", "softplus", "abs", "power"),
-    *("clipped_relu", "leaky_relu", "elu", "silu", "gelu"),
-    *("gelu_tanh", "relu6", "hard_sigmoid", "hard_swish", "clamp"),
-)
-_POOLING_MODES = "max", "average", "average_with_padding"
+from warpsmith._layouts import dense, dense_like, require_like
+from warpsmith._native import TensorDesc
+from warpsmith._options import PerAxis, integer, integers, member, real
 
 
 class BatchNormResult(NamedTuple):
@@ -41,7 +34,7 @@ def activation_forward(
     The functions are identity, sigmoid, tanh (beta * tanh(alpha * x)), relu, softplus, abs, power
     ((alpha + beta * x) ** gamma), clipped_relu, leaky_relu, elu, silu and gelu.
     """
-    return _apply(_native.activation_forward, _activation(function, alpha, beta, gamma), x)
+    return call(_describe_activation, (function, alpha, beta, gamma), x=x)[0]
 
 
 def activation_backward(
@@ -54,17 +47,17 @@ def activation_backward(
     gamma: float = 1,
 ) -> Array:
     """The gradient of activation_forward() with respect to x."""
-    return _apply(_native.activation_backward, _activation(function, alpha, beta, gamma), x, dy)
+    return call(_describe_activation_backward, (function, alpha, beta, gamma), x=x, dy=dy)[0]
 
 
 def softmax_forward(x: Array, dim: int = -1, *, log: bool = False) -> Array:
     """Softmax along `dim`, or its logarithm."""
-    return _apply(_native.softmax_forward, (_native.Softmax, dim, bool(log)), x)
+    return call(_describe_softmax, (dim, log), x=x)[0]
 
 
 def softmax_backward(y: Array, dy: Array, dim: int = -1, *, log: bool = False) -> Array:
     """The gradient with respect to x, from the y that softmax_forward() returned."""
-    return _apply(_native.softmax_backward, (_native.Softmax, dim, bool(log)), y, dy)
+    return call(_describe_softmax_backward, (dim, log), y=y, dy=dy)[0]
 
 
 def pooling_forward(
@@ -74,7 +67,7 @@ def pooling_forward(
 
     The window is all of x by default, and the stride is the window.
     """
-    return _apply(_native.pooling_forward, _pooling(mode, window, stride, padding), x)
+    return call(_describe_pooling, (mode, window, stride, padding), x=x)[0]
 
 
 def pooling_backward(
@@ -88,7 +81,7 @@ def pooling_backward(
     padding: PerAxis = 0,
 ) -> Array:
     """The gradient with respect to x, given the y that pooling_forward() returned."""
-    return _apply(_native.pooling_backward, _pooling(mode, window, stride, padding), x, y, dy)
+    return call(_describe_pooling_backward, (mode, window, stride, padding), x=x, y=y, dy=dy)[0]
 
 
 def lrn_forward(
@@ -104,7 +97,7 @@ def lrn_forward(
 
     With `within_channel`, m is over a square of pixels.
     """
-    return _apply(_native.lrn_forward, (_native.Lrn, size, alpha, beta, k, bool(within_channel)), x)
+    return call(_describe_lrn, (size, alpha, beta, k, within_channel), x=x)[0]
 
 
 def lrn_backward(
@@ -118,8 +111,7 @@ def lrn_backward(
     within_channel: bool = False,
 ) -> Array:
     """The gradient of lrn_forward() with respect to x."""
-    settings = _native.Lrn, size, alpha, beta, k, bool(within_channel)
-    return _apply(_native.lrn_backward, settings, x, dy)
+    return call(_describe_lrn_backward, (size, alpha, beta, k, within_channel), x=x, dy=dy)[0]
 
 
 def batch_norm_training(
@@ -138,127 +130,123 @@ def batch_norm_training(
     """
     if (running_mean is None) != (running_variance is None):
         raise BadInputError("only one of running_mean and running_variance is given; pass both")
-    running = {"running_mean": running_mean, "running_variance": running_variance}
-    if running_mean is None:
-        running, momentum = {}, 0
-    settings = _native.BatchNorm, epsilon, momentum
-    parameters = {"scale": scale, "bias": bias}
-    return BatchNormResult(
-        *_run(_native.batch_norm_training, settings, [x], parameters, 2, running)
+    results = call(
+        _describe_batch_norm_training,
+        (epsilon, 0 if running_mean is None else momentum),
+        x=x,
+        scale=scale,
+        bias=bias,
+        running_mean=running_mean,
+        running_variance=running_variance,
     )
+    return BatchNormResult(*results)
 
 
 def batch_norm_inference(
     x: Array, scale: Array, bias: Array, mean: Array, variance: Array, *, epsilon: float = 1e-5
 ) -> Array:
     """Normalises [N, C, ...] by the given statistics."""
-    parameters = {"scale": scale, "bias": bias, "mean": mean, "variance": variance}
-    settings = _native.BatchNorm, epsilon, 0
-    return _run(_native.batch_norm_inference, settings, [x], parameters, 0, {})[0]
+    describe = _describe_batch_norm_inference
+    return call(describe, (epsilon,), x=x, scale=scale, bias=bias, mean=mean, variance=variance)[0]
 
 
 def batch_norm_backward(
     x: Array, dy: Array, scale: Array, mean: Array, inverse_std: Array
 ) -> BatchNormGradients:
     """The gradients of batch_norm_training(), from the statistics that it returned."""
-    parameters = {"scale": scale, "mean": mean, "inverse_std": inverse_std}
-    return BatchNormGradients(*_run(_native.batch_norm_backward, (), [x, dy], parameters, 2, {}))
+    describe = _describe_batch_norm_backward
+    results = call(describe, (), x=x, dy=dy, scale=scale, mean=mean, inverse_std=inverse_std)
+    return BatchNormGradients(*results)
 
 
-_Settings = tuple[Any, ...]  # A native class and its arguments, or nothing.
-_Describe = Callable[..., _native.Operation]
-
-
-def _number_of(name: str, value: str, choices: tuple[str, ...]) -> int:
-    if value not in choices:
-        raise BadInputError(f"{name} is {value!r}; it must be one of {', '.join(choices)}")
-    return choices.index(value)
-
-
-def _activation(function: str, alpha: float | None, beta: float, gamma: float) -> _Settings:
-    number = _number_of("function", function, _FUNCTIONS)
+def activation_settings(
+    function: Any, alpha: Any = None, beta: Any = 1, gamma: Any = 1
+) -> _native.Activation:
+    chosen = member("function", function, _native.ActivationFunction)
     if alpha is None:
         alpha = {"leaky_relu": 0.01, "clipped_relu": 6}.get(function, 1)
-    return _native.Activation, number, alpha, beta, gamma
+    return _native.Activation(chosen, *map(real, ("alpha", "beta", "gamma"), (alpha, beta, gamma)))
 
 
-def _pooling(mode: str, window: PerAxis, stride: PerAxis, padding: PerAxis) -> _Settings:
-    named = {"window": window, "stride": stride, "padding": padding}
-    lists = (tuple(integers(name, frozen(value))) for name, value in named.items())
-    return _native.Pooling, _number_of("mode", mode, _POOLING_MODES), *lists
+def _describe_activation(*options: Any, x: TensorDesc) -> Described:
+    y = dense_like(x)
+    return Described(_native.activation_forward(activation_settings(*options), x, y), y=y)
 
 
-class _Prepared(NamedTuple):
-    plan: _native.Plan
-    shape: Sizes  # Of the result.
-    strides: Sizes
+def _describe_activation_backward(*options: Any, x: TensorDesc, dy: TensorDesc) -> Described:
+    dx = dense_like(x)
+    return Described(_native.activation_backward(activation_settings(*options), x, dy, dx), dx=dx)
 
 
-@functools.lru_cache(maxsize=_call.CACHE_SIZE)
-def _prepare(
-    framework: Framework,
-    describe: _Describe,
-    settings: _Settings,
-    layouts: tuple[Layout, ...],
-    parameters: tuple[tuple[str, Layout], ...],
-) -> _Prepared:
-    try:
-        native = [settings[0](*settings[1:])] if settings else []
-    except TypeError:
-        raise BadInputError(
-            f"the options are {settings[1:]}; each must be a number, and a size or dim a whole one"
-        ) from None
-    tensors = [framework.desc(layout) for layout in layouts]
-    first = tensors[0]
-    shape = first.shape
-    if describe is _native.pooling_forward:
-        shape = tuple(_native.pooling_output_shape(native[0], first))
-    # A broadcast dimension says nothing of the order, so such an input gives a row-major result.
-    order = sorted(range(len(shape)), key=lambda d: (first.strides[d] * all(first.strides), -d))
-    strides = _call.dense_strides(shape, order)
-    operation = describe(*native, *tensors, _native.TensorDesc(first.dtype, shape, strides))
-    for name, layout in parameters:
-        given = framework.desc(layout)
-        if given.dtype != "fp32" or given.shape != shape[1:2] or not given.is_dense:
-            raise BadInputError(
-                f"{name} is {given.dtype} with shape {given.shape} and strides {given.strides}; "
-                f"it must be dense fp32 with shape {shape[1:2]}"
-            )
-    device = _call.common_device(framework, *layouts, *(layout for _, layout in parameters))
-    return _Prepared(_call.plan_for(operation, device), shape, strides)
+def _softmax_settings(dim: Any, log: Any) -> _native.Softmax:
+    return _native.Softmax(integer("dim", dim), bool(log))
 
 
-def _run(
-    describe: _Describe,
-    settings: _Settings,
-    tensors: Sequence[Array],
-    parameters: dict[str, Array],
-    new_parameters: int,
-    updated: dict[str, Array],
-) -> list[Array]:
-    """The operands are `tensors`, the result, and then the three kinds of per-channel array."""
-    like = tensors[0]
-    framework = framework_of(like)
-    addresses, layouts = zip(*map(framework.inspect, tensors), strict=True)
-    read = {name: framework.inspect(array) for name, array in parameters.items()}
-    written = {name: framework.inspect(array, written=True) for name, array in updated.items()}
-    named = tuple((name, layout) for name, (_, layout) in (read | written).items())
-    plan, shape, strides = _prepare(framework, describe, settings, layouts, named)
-    if written:
-        places = [(at, framework.desc(layout)) for at, layout in (read | written).values()]
-        for index in range(len(read), len(places)):
-            try:
-                _call.refuse_overlap(places[index], places[:index])
-            except BadInputError:
-                raise BadInputError(f"{named[index][0]} overlaps another argument") from None
-
-    new = [framework.empty(like, layouts[0][0], shape, strides)]
-    for _ in range(new_parameters):
-        new.append(framework.empty(like, framework.dtype("fp32", like), shape[1:2], (1,)))
-    after_inputs = new[0], *read.values(), *new[1:], *written.values()
-    pointers = [*addresses, *(address for address, _ in after_inputs)]
-    return _call.launch(framework, like, plan, pointers, [array for _, array in new])
+def _describe_softmax(*options: Any, x: TensorDesc) -> Described:
+    y = dense_like(x)
+    return Described(_native.softmax_forward(_softmax_settings(*options), x, y), y=y)
 
 
-def _apply(describe: _Describe, settings: _Settings, *tensors: Array) -> Array:
-    return _run(describe, settings, tensors, {}, 0, {})[0]
+def _describe_softmax_backward(*options: Any, y: TensorDesc, dy: TensorDesc) -> Described:
+    dx = dense_like(y)
+    return Described(_native.softmax_backward(_softmax_settings(*options), y, dy, dx), dx=dx)
+
+
+def pooling_settings(mode: Any, *per_axis: Any) -> _native.Pooling:
+    lists = map(integers, ("window", "stride", "padding"), per_axis)
+    return _native.Pooling(member("mode", mode, _native.PoolingMode), *lists)
+
+
+def _describe_pooling(*options: Any, x: TensorDesc) -> Described:
+    pooling = pooling_settings(*options)
+    y = dense_like(x, _native.pooling_output_shape(pooling, x))
+    return Described(_native.pooling_forward(pooling, x, y), y=y)
+
+
+def _describe_pooling_backward(
+    *options: Any, x: TensorDesc, y: TensorDesc, dy: TensorDesc
+) -> Described:
+    dx = dense_like(x)
+    return Described(_native.pooling_backward(pooling_settings(*options), x, y, dy, dx), dx=dx)
+
+
+def _lrn_settings(size: Any, alpha: Any, beta: Any, k: Any, within_channel: Any) -> _native.Lrn:
+    reals = map(real, ("alpha", "beta", "k"), (alpha, beta, k))
+    return _native.Lrn(integer("size", size), *reals, bool(within_channel))
+
+
+def _describe_lrn(*options: Any, x: TensorDesc) -> Described:
+    y = dense_like(x)
+    return Described(_native.lrn_forward(_lrn_settings(*options), x, y), y=y)
+
+
+def _describe_lrn_backward(*options: Any, x: TensorDesc, dy: TensorDesc) -> Described:
+    dx = dense_like(x)
+    return Described(_native.lrn_backward(_lrn_settings(*options), x, dy, dx), dx=dx)
+
+
+def _describe_batch_norm_training(
+    epsilon: Any, momentum: Any, x: TensorDesc, **parameters: TensorDesc | None
+) -> Described:
+    norm, y = _native.BatchNorm(real("epsilon", epsilon), real("momentum", momentum)), dense_like(x)
+    operation, channels = _native.batch_norm_training(norm, x, y), dense("fp32", x.shape[1:2])
+    require_like(channels, **parameters)
+    return Described(operation, y=y, mean=channels, inverse_std=channels)
+
+
+def _describe_batch_norm_inference(
+    epsilon: Any, x: TensorDesc, **parameters: TensorDesc | None
+) -> Described:
+    y = dense_like(x)
+    operation = _native.batch_norm_inference(_native.BatchNorm(real("epsilon", epsilon), 0), x, y)
+    require_like(dense("fp32", x.shape[1:2]), **parameters)
+    return Described(operation, y=y)
+
+
+def _describe_batch_norm_backward(
+    x: TensorDesc, dy: TensorDesc, **parameters: TensorDesc | None
+) -> Described:
+    dx = dense_like(x)
+    operation, channels = _native.batch_norm_backward(x, dy, dx), dense("fp32", x.shape[1:2])
+    require_like(channels, **parameters)
+    return Described(operation, dx=dx, dscale=channels, dbias=channels)

@@ -5,14 +5,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from warpsmith import _native, _result
-from warpsmith._arrays import Array
+from warpsmith import _native
+from warpsmith._arrays import Array, type_name
+from warpsmith._call import Described, call
 from warpsmith._errors import BadInputError
+from warpsmith._layouts import dense, dense_like, out_or
 from warpsmith._native import TensorDesc
-from warpsmith._options import PerAxis, frozen, integers
-
-# In the order of TensorFunction.
-_FUNCTIONS = "add", "multiply", "min", "max"
+from warpsmith._options import PerAxis, integers, member, real
 
 
 def transform(
@@ -29,9 +28,8 @@ def transform(
     A new result has x's shape and, by default, its type. It is row-major, or with `channels_last`
     has dimension 1 innermost. An integer result is rounded to nearest and saturates.
     """
-    scales = _result.real("alpha", alpha), _result.real("beta", beta)
-    settings = *scales, _result.type_name(dtype), bool(channels_last)
-    return _result.run(_describe_transform, settings, (x,), out)
+    options = alpha, beta, None if dtype is None else type_name(dtype), channels_last
+    return call(_describe_transform, options, x=x, y=out)[0]
 
 
 def tensor_op(
@@ -50,11 +48,8 @@ def tensor_op(
     a and b are broadcast, and may differ in type. A new result has a's type by default, and its
     order in memory if it has its shape. `out` may be a or b.
     """
-    if function not in _FUNCTIONS:
-        raise BadInputError(f"function is {function!r}; it must be one of {', '.join(_FUNCTIONS)}")
-    scales = map(_result.real, ("alpha_a", "alpha_b", "beta"), (alpha_a, alpha_b, beta))
-    settings = _FUNCTIONS.index(function), *scales, _result.type_name(dtype)
-    return _result.run(_describe_op, settings, (a, b), out)
+    options = function, (alpha_a, alpha_b, beta), None if dtype is None else type_name(dtype)
+    return call(_describe_op, options, a=a, b=b, c=out)[0]
 
 
 def im2col(
@@ -71,8 +66,8 @@ def im2col(
 
     There are 1 to 3 spatial dimensions. `padding_after` is `padding` by default.
     """
-    settings = tuple(map(frozen, (window, stride, padding, padding_after, dilation)))
-    return _result.run(_describe_im2col, settings, (image,), out)
+    options = window, stride, padding, padding_after, dilation
+    return call(_describe_im2col, options, image=image, columns=out)[0]
 
 
 def col2im(
@@ -87,40 +82,41 @@ def col2im(
     out: Array | None = None,
 ) -> Array:
     """The adjoint of im2col(), as PyTorch's fold: an image whose spatial dimensions are `size`."""
-    settings = tuple(map(frozen, (size, window, stride, padding, padding_after, dilation)))
-    return _result.run(_describe_col2im, settings, (columns,), out)
+    options = size, window, stride, padding, padding_after, dilation
+    return call(_describe_col2im, options, columns=columns, image=out)[0]
 
 
 def _describe_transform(
-    settings: tuple[float, float, str | None, bool],
-    inputs: Sequence[TensorDesc],
-    out: TensorDesc | None,
-) -> _result.Described:
-    alpha, beta, dtype, channels_last = settings
-    (x,) = inputs
-    shape = (out or x).shape
-    order = list(reversed(range(len(shape))))
-    if channels_last and len(shape) > 2:
-        order.insert(0, order.pop(-2))
-    y = _result.result_desc(out, shape, dtype, x.dtype, beta=beta, innermost_first=order)
-    return _result.Described(_native.tensor_transform(x, y, alpha, beta), y, 1, in_place=True)
+    alpha: Any,
+    beta: Any,
+    dtype: str | None,
+    channels_last: Any,
+    x: TensorDesc,
+    y: TensorDesc | None,
+) -> Described:
+    alpha, beta = real("alpha", alpha), real("beta", beta)
+    new = dense(dtype or x.dtype, (y or x).shape, bool(channels_last))
+    y = out_or(new, y, beta=beta, dtype=dtype)
+    return Described(_native.tensor_transform(x, y, alpha, beta), y=y)
 
 
 def _describe_op(
-    settings: tuple[int, float, float, float, str | None],
-    inputs: Sequence[TensorDesc],
-    out: TensorDesc | None,
-) -> _result.Described:
-    function, alpha_a, alpha_b, beta, dtype = settings
-    a, b = inputs
+    function: Any,
+    scales: tuple[Any, Any, Any],
+    dtype: str | None,
+    a: TensorDesc,
+    b: TensorDesc,
+    c: TensorDesc | None,
+) -> Described:
+    function = member("function", function, _native.TensorFunction)
+    alpha_a, alpha_b, beta = map(real, ("alpha_a", "alpha_b", "beta"), scales)
     sizes = itertools.zip_longest(a.shape[::-1], b.shape[::-1], fillvalue=1)
-    shape = out.shape if out else [second if first == 1 else first for first, second in sizes][::-1]
-    order = list(reversed(range(len(shape))))
-    if list(shape) == list(a.shape) and a.is_dense:
-        order.sort(key=a.strides.__getitem__)
-    c = _result.result_desc(out, shape, dtype, a.dtype, beta=beta, innermost_first=order)
+    shape = c.shape if c else [second if first == 1 else first for first, second in sizes][::-1]
+    is_like_a = tuple(shape) == a.shape and a.is_dense
+    new = dense_like(a, dtype=dtype) if is_like_a else dense(dtype or a.dtype, shape)
+    c = out_or(new, c, beta=beta, dtype=dtype)
     operation = _native.tensor_op(_native.TensorOp(function, alpha_a, alpha_b, beta), a, b, c)
-    return _result.Described(operation, c, 2, in_place=True)
+    return Described(operation, c=c)
 
 
 def _patches(settings: Sequence[Any]) -> _native.Patches:
@@ -128,27 +124,22 @@ def _patches(settings: Sequence[Any]) -> _native.Patches:
     return _native.Patches(*map(integers, names, settings))
 
 
-def _describe_im2col(
-    settings: tuple[Any, ...], inputs: Sequence[TensorDesc], out: TensorDesc | None
-) -> _result.Described:
-    (image,) = inputs
+def _describe_im2col(*settings: Any, image: TensorDesc, columns: TensorDesc | None) -> Described:
     patches = _patches(settings)
-    shape = _native.im2col_output_shape(patches, image)
-    columns = _result.result_desc(out, shape, None, image.dtype)
-    return _result.Described(_native.im2col(patches, image, columns), columns, 1)
+    columns = out_or(dense(image.dtype, _native.im2col_output_shape(patches, image)), columns)
+    return Described(_native.im2col(patches, image, columns), columns=columns)
 
 
 def _describe_col2im(
-    settings: tuple[Any, ...], inputs: Sequence[TensorDesc], out: TensorDesc | None
-) -> _result.Described:
-    (columns,) = inputs
-    size, window = integers("size", settings[0]), integers("window", settings[1])
+    size: Any, *settings: Any, columns: TensorDesc, image: TensorDesc | None
+) -> Described:
+    size, window = integers("size", size), integers("window", settings[0])
     taps = math.prod(window * len(size) if len(window) == 1 else window)
     if len(columns.shape) != 3 or taps < 1 or columns.shape[1] % taps:
         raise BadInputError(
-            f"the columns have shape {tuple(columns.shape)} and a window has {taps} elements; "
+            f"the columns have shape {columns.shape} and a window has {taps} elements; "
             "they must have [N, C * those elements, windows]"
         )
     shape = [columns.shape[0], columns.shape[1] // taps, *size]
-    image = _result.result_desc(out, shape, None, columns.dtype)
-    return _result.Described(_native.col2im(_patches(settings[1:]), image, columns), image, 0)
+    image = out_or(dense(columns.dtype, shape), image)
+    return Described(_native.col2im(_patches(settings), image, columns), image=image)

@@ -1,13 +1,14 @@
 """Top-k."""
 
-import functools
-import operator
 from typing import Any, NamedTuple
 
-from warpsmith import _call, _native
-from warpsmith._arrays import Array, Framework, Layout, Sizes, framework_of
+from warpsmith import _native
+from warpsmith._arrays import Array
+from warpsmith._call import Described, call
 from warpsmith._errors import BadInputError
+from warpsmith._layouts import dense
 from warpsmith._native import TensorDesc
+from warpsmith._options import integer
 
 
 class TopK(NamedTuple):
@@ -30,55 +31,22 @@ def topk(
     every number, the two zeros are equal, and values keep their bits. Of equal elements the one
     with the lowest index is taken first and, if `sorted`, comes first.
     """
-    framework = framework_of(x)
-    address, layout = framework.inspect(x)
-    settings = _integer("k", k), _integer("dim", dim), bool(largest), bool(sorted)
-    if out is None:
-        prepared = _prepare(framework, settings, layout)
-        values, indices = (framework.empty(x, *each) for each in prepared.new_layouts)
-        pointers = address, values[0], indices[0]
-        return TopK(*_call.launch(framework, x, prepared.plan, pointers, [values[1], indices[1]]))
-
-    if not isinstance(out, tuple | list) or len(out) != 2:
+    if out is not None and not (isinstance(out, tuple | list) and len(out) == 2):
         raise BadInputError(f"out is {type(out).__name__}; it must be a pair (values, indices)")
-    values, indices = (framework.inspect(each, written=True) for each in out)
-    prepared = _prepare(framework, settings, layout, values[1], indices[1])
-    pointers = address, values[0], indices[0]
-    operands = list(zip(pointers, prepared.operands, strict=True))
-    _call.refuse_overlap(operands[1], operands[:1])
-    _call.refuse_overlap(operands[2], operands[:2])
-    _call.launch(framework, x, prepared.plan, pointers, [])
-    return TopK(*out)
+    values, indices = out or (None, None)
+    return TopK(*call(_describe, (k, dim, largest, sorted), x=x, values=values, indices=indices))
 
 
-class _Prepared(NamedTuple):
-    plan: _native.Plan
-    operands: list[TensorDesc]  # x, the values and the indices.
-    new_layouts: list[tuple[Any, Sizes, Sizes]]  # For Framework.empty().
-
-
-def _integer(name: str, value: Any) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise BadInputError(f"{name} is {value!r}; it must be a whole number") from None
-    if abs(number) >> 63:
-        raise BadInputError(f"{name} is {number}, which does not fit in 64 bits")
-    return number
-
-
-@functools.lru_cache(maxsize=_call.CACHE_SIZE)
-def _prepare(
-    framework: Framework, settings: tuple[int, int, bool, bool], layout: Layout, *outputs: Layout
-) -> _Prepared:
-    native_settings, x = _native.TopK(*settings), framework.desc(layout)
-    shape = tuple(_native.top_k_output_shape(native_settings, x))
-    strides = _call.dense_strides(shape, range(len(shape))[::-1])
-    types = x.dtype, "int64"
-    values, indices = (
-        map(framework.desc, outputs) if outputs else (TensorDesc(t, shape, strides) for t in types)
-    )
-    operation = _native.top_k(native_settings, x, values, indices)
-    plan = _call.plan_for(operation, _call.common_device(framework, layout, *outputs))
-    new_layouts = [(layout[0], shape, strides), (framework.dtype("int64", None), shape, strides)]
-    return _Prepared(plan, [x, values, indices], new_layouts)
+def _describe(
+    k: Any,
+    dim: Any,
+    largest: Any,
+    sorted: Any,
+    x: TensorDesc,
+    values: TensorDesc | None,
+    indices: TensorDesc | None,
+) -> Described:
+    settings = _native.TopK(integer("k", k), integer("dim", dim), bool(largest), bool(sorted))
+    shape = _native.top_k_output_shape(settings, x)
+    values, indices = values or dense(x.dtype, shape), indices or dense("int64", shape)
+    return Described(_native.top_k(settings, x, values, indices), values=values, indices=indices)

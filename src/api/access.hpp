@@ -5,23 +5,24 @@
 #include <memory>
 #include <utility>
 
+#include "api/signature.hpp"
 #include "warpsmith/context.hpp"
 
 namespace warpsmith {
 
 struct ApiAccess {
-  // The caller's pointer i is the problem's operand slots[i]. With no slots the orders are the
-  // same.
-  static Operation operation(std::shared_ptr<const Problem> problem, std::vector<int> slots = {}) {
+  // Signature's constructor explains `slots` and `names`.
+  static Operation operation(std::shared_ptr<const Problem> problem, std::vector<int> slots = {},
+                             std::initializer_list<std::string_view> names = {}) {
     Operation operation;
+    operation.signature_ = std::make_shared<const Signature>(*problem, std::move(slots), names);
     operation.problem_ = std::move(problem);
-    operation.slots_ = std::move(slots);
     return operation;
   }
   static Plan plan(const Operation& operation, std::shared_ptr<const Routine> routine) {
     Plan plan;
     plan.routine_ = std::move(routine);
-    plan.slots_ = operation.slots_;
+    plan.signature_ = operation.signature_;
     return plan;
   }
   // Operations with one text share a routine, yet may take its operands in different orders.
@@ -35,5 +36,8 @@ struct ApiAccess {
   static const Routine& routine(const Plan& plan) { return *plan.routine_; }
   static Device& device(const Context& context) { return *context.device_; }
 };
+
+// False under NVIDIA_TF32_OVERRIDE=0, with which a user forbids TF32 whatever a program asks for.
+bool is_tf32_enabled();
 
 }  // namespace warpsmith

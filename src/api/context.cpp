@@ -1,7 +1,6 @@
 #include "warpsmith/context.hpp"
 
-#include <algorithm>
-#include <array>
+#include <cstdlib>
 
 #include "api/access.hpp"
 #include "core/error.hpp"
@@ -23,22 +22,21 @@ std::int64_t checked_size(std::int64_t bytes) {
 
 }  // namespace
 
+bool is_tf32_enabled() {
+  const char* setting = std::getenv("NVIDIA_TF32_OVERRIDE");
+  return setting == nullptr || std::string_view(setting) != "0";
+}
+
 std::string Operation::text() const { return problem_->text(); }
+std::span<const Operand> Operation::operands() const { return signature_->operands(); }
 
 Solution Plan::solution() const { return to_solution(routine_->choice()); }
 std::int64_t Plan::workspace_bytes() const { return routine_->workspace_bytes(); }
 
 void Plan::run(std::span<void* const> operands, void* workspace, std::int64_t workspace_bytes,
                Stream stream) const {
-  if (slots_.empty()) return routine_->run({operands, workspace, workspace_bytes, stream});
-  if (operands.size() > slots_.size()) {
-    throw bad_input("the call has {} operands; the operation takes at most {}", operands.size(),
-                    slots_.size());
-  }
-  std::array<void*, kMaxKernelArguments> placed{};
-  for (std::size_t i = 0; i < operands.size(); ++i) placed.at(slots_[i]) = operands[i];
-  const std::size_t count = *std::ranges::max_element(slots_) + 1;
-  routine_->run({{placed.data(), count}, workspace, workspace_bytes, stream});
+  Signature::Pointers pointers;
+  routine_->run({signature_->bind(operands, pointers), workspace, workspace_bytes, stream});
 }
 
 Context::Context(std::string_view device) : device_(&open_device(device)) {}

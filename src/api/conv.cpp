@@ -41,7 +41,7 @@ Spec spec_of(const Convolution& convolution, const TensorDesc& x, const TensorDe
   check_size("dimension 1 of w", w.shape[1], 1);
 
   Spec spec{.dtype = x.dtype,
-            .tf32 = convolution.allow_tf32 && x.dtype == DataType::kFp32,
+            .tf32 = convolution.allow_tf32 && x.dtype == DataType::kFp32 && is_tf32_enabled(),
             .batch = x.shape[0]};
   const std::int64_t inner_channels = w.shape[1] * convolution.groups;
   const std::int64_t input_channels = convolution.transposed ? w.shape[0] : inner_channels;
@@ -100,8 +100,10 @@ Operation make_pass(Pass pass, const Convolution& convolution, const TensorDesc&
   strides_of(spec, output) = strides_from(y.strides);
   spec.epilogue = {epilogue.alpha, epilogue.beta, epilogue.bias, epilogue.residual,
                    static_cast<Activation>(epilogue.activation)};
-  return ApiAccess::operation(std::make_shared<ConvProblem>(spec),
-                              {input, kW, output, kBias, kResidual});
+  return ApiAccess::operation(
+      std::make_shared<ConvProblem>(spec), {input, kW, output, kBias, kResidual},
+      {pass == Pass::kBackwardData ? "dx" : "x", pass == Pass::kBackwardWeights ? "dw" : "w",
+       pass == Pass::kForward ? "y" : "dy"});
 }
 
 }  // namespace

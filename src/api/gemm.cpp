@@ -47,7 +47,7 @@ Operation matmul(const Gemm& gemm, const TensorDesc& a, const TensorDesc& b, con
   return ApiAccess::operation(std::make_shared<gemm::GemmProblem>(
       gemm::Spec{.dtype = a.dtype,
                  .result_type = c.dtype,
-                 .tf32 = gemm.allow_tf32 && a.dtype == DataType::kFp32,
+                 .tf32 = gemm.allow_tf32 && a.dtype == DataType::kFp32 && is_tf32_enabled(),
                  .batch = batch,
                  .m = result.shape[1],
                  .n = result.shape[2],

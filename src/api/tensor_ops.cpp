@@ -6,7 +6,7 @@
 
 namespace warpsmith {
 
-Operation tensor_transform(const TensorDesc& x, const TensorDesc& y, float alpha, float beta) {
+Operation tensor_transform(const TensorDesc& x, const TensorDesc& y, double alpha, double beta) {
   return ApiAccess::operation(std::make_shared<tensor::ElementwiseProblem>(
       tensor::Elementwise{.inputs = {{x, alpha}}, .result = y, .beta = beta}));
 }

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <span>
 
 #include "core/error.hpp"
+#include "core/math.hpp"
 
 namespace warpsmith {
 namespace {
@@ -48,6 +50,58 @@ TensorDesc packed(DataType dtype, std::vector<std::int64_t> shape, bool channels
     stride = saturating_product(stride, std::max<std::int64_t>(shape[outermost_first[i]], 1));
   }
   return {dtype, std::move(shape), std::move(strides)};
+}
+
+// The multiples of `step` from 0 to `last`. A tensor's byte offsets are sums of one from each of a
+// few such progressions.
+struct Progression {
+  std::int64_t step;
+  std::int64_t last;
+  auto operator<=>(const Progression&) const = default;
+};
+
+// The fewest progressions whose sums are those of a byte offset from each tensor, finest first.
+std::vector<Progression> byte_offsets(std::initializer_list<const TensorDesc*> tensors) {
+  std::vector<Progression> all;
+  for (const TensorDesc* tensor : tensors) {
+    const std::int64_t bytes = size_of(tensor->dtype);
+    all.push_back({1, bytes - 1});
+    for (std::size_t i = 0; i < tensor->shape.size(); ++i) {
+      if (tensor->shape[i] <= 1 || tensor->strides[i] == 0) continue;
+      const std::int64_t step = tensor->strides[i] * bytes;
+      all.push_back({step, step * (tensor->shape[i] - 1)});
+    }
+  }
+  std::ranges::sort(all);
+  std::vector<Progression> merged{all.front()};
+  for (const Progression& next : std::span(all).subspan(1)) {
+    Progression& finer = merged.back();
+    if (next.step % finer.step == 0 && next.step <= finer.last + finer.step) {
+      finer.last += next.last;
+    } else {
+      merged.push_back(next);
+    }
+  }
+  return merged;
+}
+
+// Whether `target` is a sum of one member of each progression, or `steps` runs out.
+bool may_sum_to(std::span<const Progression> progressions, std::int64_t target,
+                std::int64_t& steps) {
+  if (progressions.empty()) return target == 0;
+  const auto [step, last] = progressions.back();
+  const auto finer = progressions.first(progressions.size() - 1);
+  std::int64_t reach = 0, divisor = step;
+  for (const Progression& each : finer) {
+    reach += each.last;
+    divisor = std::gcd(divisor, each.step);
+  }
+  if (target % divisor != 0) return false;
+  for (std::int64_t member = round_up(std::max<std::int64_t>(target - reach, 0), step);
+       member <= std::min(last, target); member += step) {
+    if (--steps < 0 || may_sum_to(finer, target - member, steps)) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -119,6 +173,21 @@ bool may_overlap_itself(const TensorDesc& tensor) {
     last += (size - 1) * stride;
   }
   return false;
+}
+
+bool overlap(const TensorDesc& a, const TensorDesc& b, std::int64_t distance) {
+  if (element_count(a) == 0 || element_count(b) == 0) return false;
+  // A tensor's offsets are the same counted back from its last byte, which turns the difference of
+  // an offset of a and one of b into a sum.
+  const std::int64_t target = distance + span_bytes(b) - 1;
+  std::int64_t steps = 1'000'000;
+  return target >= 0 && may_sum_to(byte_offsets({&a, &b}), target, steps);
+}
+
+bool have_same_elements(const TensorDesc& a, const TensorDesc& b) {
+  if (a.dtype != b.dtype) return false;
+  if (element_count(a) == 0 || element_count(b) == 0) return element_count(a) == element_count(b);
+  return byte_offsets({&a}) == byte_offsets({&b});
 }
 
 }  // namespace warpsmith

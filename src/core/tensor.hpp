@@ -27,5 +27,10 @@ std::int64_t element_count(const TensorDesc& tensor);
 std::int64_t span_bytes(const TensorDesc& tensor);
 // False when each dimension steps over all those with smaller strides, as an output's must.
 bool may_overlap_itself(const TensorDesc& tensor);
+// Whether two tensors share a byte, when b starts `distance` bytes after a. Exact, except that it
+// says true for strides so tangled that a million steps do not settle the question.
+bool overlap(const TensorDesc& a, const TensorDesc& b, std::int64_t distance);
+// Whether two tensors with one pointer have the same type and cover the same memory.
+bool have_same_elements(const TensorDesc& a, const TensorDesc& b);
 
 }  // namespace warpsmith

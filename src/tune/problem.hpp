@@ -7,25 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "warpsmith/tensor.hpp"
+#include "warpsmith/plan.hpp"
 
 namespace warpsmith {
 
 class Solver;
 class Trial;
-
-enum class Access {
-  kUnused,  // An optional operand that this problem lacks. Its pointer may be null.
-  kRead,
-  kWrite,
-  kUpdate,  // Read, then written, as the result is when beta is not 0.
-};
-
-struct Operand {
-  std::string name;
-  TensorDesc desc;
-  Access access = Access::kRead;
-};
 
 // The least that any direct method must do.
 struct Work {
@@ -46,6 +33,9 @@ class Problem {
   virtual std::string text() const = 0;
   // In the order in which a call passes its pointers.
   virtual std::vector<Operand> operands() const = 0;
+  // Whether every solver is right when these two operands have the same pointer. No other overlap
+  // of a result is allowed.
+  virtual bool works_in_place(int /*result*/, int /*input*/) const { return false; }
   virtual Work work() const = 0;
 
   // Every pointer is a multiple of this many bytes, and of its own element's size.

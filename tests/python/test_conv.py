@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 import reference
 import warpsmith
 from reference import channels_last, integers
-from warpsmith import _call
+from warpsmith import _plans
 
 X, W = integers(1, (2, 3, 6, 7)), integers(2, (4, 3, 3, 3))
 Y = reference.forward(X, W)
@@ -120,9 +120,9 @@ def test_any_producer_of_dlpack():
 
 def test_a_repeated_call_makes_no_new_plan():
     warpsmith.conv_forward(X, W)
-    before = dict(_call.plans)
+    before = dict(_plans.plans)
     assert_array_equal(warpsmith.conv_forward(-X, W.copy(), stride=[1, 1]), -Y)
-    assert _call.plans == before
+    assert _plans.plans == before
 
 
 def test_threads():
@@ -152,12 +152,12 @@ def _zeros(shape, dtype=np.float32):
         ({"x": X.astype(">f4")}, ">f4"),
         ({"x": X.astype(np.float64), "w": W.astype(np.float64)}, "fp64"),
         ({"w": W.astype(np.float16)}, "fp16"),
-        ({"bias": _zeros(3)}, "the bias is fp32 of shape (3,)"),
+        ({"bias": _zeros(3)}, "bias is fp32 of shape (3,)"),
         ({"bias": _zeros(8)[::2]}, "strides (2,)"),
-        ({"residual": _zeros(Y.shape, np.float16)}, "the residual is fp16"),
-        ({"out": _zeros((2, 4, 4, 4))}, "must have (2, 4, 4, 5)"),
-        ({"out": np.broadcast_to(_zeros(1), Y.shape)}, "writable"),
-        ({"out": X.reshape(-1)[1:161].reshape(Y.shape)}, "overlaps an input"),
+        ({"residual": _zeros(Y.shape, np.float16)}, "residual is fp16"),
+        ({"out": _zeros((2, 4, 4, 4))}, "must be fp32 of shape (2, 4, 4, 5)"),
+        ({"out": np.broadcast_to(_zeros(Y.shape), Y.shape)}, "writable"),
+        ({"out": X.reshape(-1)[1:161].reshape(Y.shape)}, "y overlaps x"),
     ],
 )
 def test_bad_input_is_named(arguments, message):

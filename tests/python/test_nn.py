@@ -182,7 +182,7 @@ X, ONES = normal(2, 3, 4), np.ones(3, np.float32)
         (lambda: ws.activation_forward(X.astype(np.float64), "relu"), "x is fp64"),
         (lambda: ws.activation_backward(X, X[0], "relu"), "dy has shape [3, 4]"),
         (lambda: ws.softmax_forward(X, 3), "from -3 to 2"),
-        (lambda: ws.softmax_forward(X, 0.5), "a whole one"),
+        (lambda: ws.softmax_forward(X, 0.5), "a whole number"),
         (lambda: ws.pooling_forward(X, "max", (2, 2)), "window has 2 values"),
         (lambda: ws.lrn_forward(X, 17), "from 1 to 16"),
         (lambda: ws.batch_norm_training(X, ONES[:2], ONES), "shape (3,)"),

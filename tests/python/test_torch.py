@@ -279,7 +279,7 @@ def test_warming_up_leaves_the_calls_to_pytorch_and_makes_their_plans():
             x.topk(3)
         (row,) = report(reset=True)
         assert row.ran_on == "pytorch"
-        assert (row.problem, "sim") in warpsmith._call.plans
+        assert (row.problem, "sim") in warpsmith._plans.plans
         x.topk(3)
     assert ran_on("warpsmith") == {"topk"}
 

@@ -103,8 +103,7 @@ for _name, _log in (("_softmax", False), ("_log_softmax", True)):
 def _native_activation(function: _Function) -> Any:
     name, alpha = function
     require(name, "we have no such function")
-    kind, *arguments = _nn._activation(str(name), alpha, 1, 1)
-    return kind(*arguments)
+    return _nn.activation_settings(name, alpha)
 
 
 def _describe_forward(function: _Function, x: Tensor) -> Request:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch._prims_common import suggest_memory_format
 
-from warpsmith import _call
+from warpsmith import _layouts
 from warpsmith._arrays import Sizes, type_name
 from warpsmith._native import TensorDesc
 
@@ -40,10 +40,7 @@ def as_it_is(tensor: Tensor) -> Layout:
 
 
 def dense(dtype: Any, shape: Sequence[int], channels_last: bool = False) -> Layout:
-    order = list(reversed(range(len(shape))))
-    if channels_last:
-        order.insert(0, order.pop(-2))
-    return Layout(dtype, tuple(shape), _call.dense_strides(shape, order))
+    return Layout(dtype, tuple(shape), _layouts.dense("uint8", shape, channels_last).strides)
 
 
 def preserved(tensor: Tensor) -> Layout:

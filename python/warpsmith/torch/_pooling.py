@@ -108,8 +108,7 @@ def _problem(pooling: _Pooling, x: Tensor) -> tuple[Any, Layout, Layout]:
     require(x.dim() in (axes + 1, axes + 2), "the input has the wrong number of dimensions")
     pairs = zip(padding * axes, window * axes, strict=False)
     require(all(2 * pad <= size for pad, size in pairs), "the padding is over half the window")
-    kind, *arguments = _nn._pooling(mode, window, stride, padding)
-    native = kind(*arguments)
+    native = _nn.pooling_settings(mode, window, stride, padding)
     # PyTorch's three-dimensional averages are always contiguous.
     keeps_layout = x.dim() == axes + 2 and (axes == 2 or mode == "max")
     channels_last = keeps_layout and suggests_channels_last(x)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from warpsmith import _call
+from warpsmith import _plans
 
 
 class ReportRow(NamedTuple):
@@ -42,7 +42,7 @@ _tallies: dict[tuple[str, str, str, str], Tally] = {}
 
 def tally(operation: str, problem: str, ran_on: str, detail: str) -> Tally:
     key = operation, problem, ran_on, detail
-    if key not in _tallies and len(_tallies) >= _call.CACHE_SIZE:
+    if key not in _tallies and len(_tallies) >= _plans.CACHE_SIZE:
         key = operation, "", ran_on, detail if ran_on == "warpsmith" else "various reasons"
     return _tallies.setdefault(key, Tally())
 

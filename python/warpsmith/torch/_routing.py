@@ -14,10 +14,11 @@ from typing import Any
 
 import torch
 
-from warpsmith import _call, _native
+from warpsmith import _native, _plans
 from warpsmith._arrays import framework_of, type_name
 from warpsmith._errors import BadInputError, UnavailableError
 from warpsmith._native import signature
+from warpsmith._pytorch import dlpack_device
 from warpsmith.torch import _measured, _report
 from warpsmith.torch._layout import Tensor
 from warpsmith.torch._route import Request, Route
@@ -77,7 +78,7 @@ class Planner:
             warnings.warn(f"Warpsmith leaves calls to PyTorch: {error}", stacklevel=1)
             detail = str(error).partition("\n")[0]
         decision = route, _report.tally(name, problem, "warpsmith" if route else "pytorch", detail)
-        if len(self.decisions) >= _call.CACHE_SIZE:
+        if len(self.decisions) >= _plans.CACHE_SIZE:
             self.decisions.clear()  # The plans have a cache of their own.
         self.decisions[key] = decision
         return decision
@@ -85,7 +86,7 @@ class Planner:
     def _device_of(self, tensor: Tensor) -> str:
         if not tensor.is_cuda:
             return self._simulator
-        return framework_of(tensor).device_name(tensor.device)
+        return framework_of(tensor).device_name(dlpack_device(tensor.device))
 
     def _start(
         self, threads: ThreadPoolExecutor, operation: _native.Operation, device: str
@@ -93,7 +94,7 @@ class Planner:
         if (operation.text, device) not in self._started:
             self._started.add((operation.text, device))
             # A failure shows when the call is next made.
-            threads.submit(_call.plan_for, operation, device)
+            threads.submit(_plans.plan_for, operation, device)
 
 
 planner = Planner()
@@ -151,7 +152,7 @@ def _plan(request: Request, device: str) -> _native.Plan:
         # A search needs memory of its own, and PyTorch's allocator may hold nearly all.
         with contextlib.suppress(UnavailableError):
             return _native.Context(device).search(request.operation, SEARCH_SECONDS)
-    return _call.plan_for(request.operation, device)
+    return _plans.plan_for(request.operation, device)
 
 
 def _is_capturing() -> bool:

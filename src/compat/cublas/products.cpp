@@ -83,7 +83,7 @@ bool allows_tf32(const cublasContext& handle, const Arithmetic& arithmetic) {
   const int mode = handle.math & 7;
   const bool is_asked =
       arithmetic.is_fast || mode == CUBLAS_TF32_TENSOR_OP_MATH || mode == CUBLAS_TENSOR_OP_MATH;
-  return is_asked && !arithmetic.is_pedantic && stand_in::is_tf32_enabled();
+  return is_asked && !arithmetic.is_pedantic;
 }
 
 void require_increment(const Matrix& vector, const char* name) {

@@ -57,13 +57,14 @@ void geam(cublasHandle_t handle, const GemmCall& call) {
   non_null(c.data, "C");
   // An input whose factor is 0 is not read, and may be null.
   enqueue(state.stream, [=](Queue& queue) {
-    const TensorOp sum{.alpha_a = alpha.read(queue), .alpha_b = beta.read(queue)};
-    if (sum.alpha_a != 0) non_null(a.data, "A");
-    if (sum.alpha_b != 0) non_null(b.data, "B");
-    if (sum.alpha_a == 0 && sum.alpha_b == 0) return fill(queue, c, 0);
-    if (sum.alpha_b == 0) return queue.transform(a, c, {sum.alpha_a});
-    if (sum.alpha_a == 0) return queue.transform(b, c, {sum.alpha_b});
-    queue.run(tensor_op(sum, a.desc, b.desc, c.desc), {a.data, b.data, c.data});
+    const float of_a = alpha.read(queue), of_b = beta.read(queue);
+    if (of_a != 0) non_null(a.data, "A");
+    if (of_b != 0) non_null(b.data, "B");
+    if (of_a == 0 && of_b == 0) return fill(queue, c, 0);
+    if (of_b == 0) return queue.transform(a, c, {of_a});
+    if (of_a == 0) return queue.transform(b, c, {of_b});
+    queue.run(tensor_op({.alpha_a = of_a, .alpha_b = of_b}, a.desc, b.desc, c.desc),
+              {a.data, b.data, c.data});
   });
 }
 

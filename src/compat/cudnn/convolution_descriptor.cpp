@@ -83,7 +83,7 @@ ConvolutionCall::ConvolutionCall(cudnnConvolutionDescriptor_t desc, const Argume
               .padding = given.padding,
               .dilation = given.dilation,
               .groups = given.groups,
-              .allow_tf32 = asks_for_tensor_cores && stand_in::is_tf32_enabled()};
+              .allow_tf32 = asks_for_tensor_cores};
   flips = given.mode == CUDNN_CONVOLUTION;
 }
 

@@ -22,10 +22,12 @@ void require_broadcast(const Argument& from, const Argument& to) {
 void combine(Queue& queue, const cudnnOpTensorStruct& settings, TensorOp op, const Tensor& a,
              const Tensor& b, const Tensor& c) {
   const auto run_pointwise = [&](PointwiseFunction function) {
-    pointwise(
-        queue,
-        {.function = function, .blend = {1, op.beta}, .scale_a = op.alpha_a, .scale_b = op.alpha_b},
-        a, b, c);
+    pointwise(queue,
+              {.function = function,
+               .blend = {1, static_cast<float>(op.beta)},
+               .scale_a = static_cast<float>(op.alpha_a),
+               .scale_b = static_cast<float>(op.alpha_b)},
+              a, b, c);
   };
   const bool drops_nan = settings.nan == CUDNN_NOT_PROPAGATE_NAN;
   switch (settings.op) {

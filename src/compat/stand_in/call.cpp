@@ -66,9 +66,4 @@ float host_scalar(const void* pointer, DataType type, const char* argument, int 
   return type == DataType::kFp16 ? fp16_to_float(bits) : bf16_to_float(bits);
 }
 
-bool is_tf32_enabled() {
-  const char* setting = std::getenv("NVIDIA_TF32_OVERRIDE");
-  return setting == nullptr || std::strcmp(setting, "0") != 0;
-}
-
 }  // namespace warpsmith::stand_in

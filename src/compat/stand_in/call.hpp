@@ -60,7 +60,4 @@ class Objects {
 
 // A number that the call takes from the host's memory. On a GPU, a device pointer would crash.
 float host_scalar(const void* pointer, DataType type, const char* argument, int status);
-// Whether fp32 may be rounded to TF32 when the program allows it; NVIDIA_TF32_OVERRIDE=0 says no.
-bool is_tf32_enabled();
-
 }  // namespace warpsmith::stand_in

@@ -23,9 +23,15 @@ typedef struct {
 // repeated up to the end of the innermost dimension, and then another.
 enum { kAdjacent, kRepeated, kScattered, kTwoRuns };
 
+// As bits, since not every device has doubles.
 typedef struct {
-  float a, b, old;
+  u64 fp64_bits;
+  float fp32;
   u32 padding;
+} Scale;
+
+typedef struct {
+  Scale a, b, old;
 } Scales;
 
 typedef struct {

@@ -86,6 +86,11 @@ std::string unless_default(std::string_view flag, Number value, Number default_v
   return value == default_value ? "" : fmt::format(" {} {}", flag, value);
 }
 
+// The problem rounds it, if its arithmetic is fp32.
+double scale_in(const FlagValues& flags, std::string_view name) {
+  return parse_real(flags.value(name), fmt::format("--{}", name));
+}
+
 int alignment_in(const FlagValues& flags) {
   return static_cast<int>(flags.integer("alignment", 1, kFullAlignment));
 }
@@ -93,21 +98,21 @@ int alignment_in(const FlagValues& flags) {
 ProblemPointer parse_transform(const FlagValues& flags) {
   const TensorDesc x = parse_tensor(flags, "x");
   return std::make_shared<ElementwiseProblem>(
-      Elementwise{.inputs = {{x, flags.real("alpha")}},
+      Elementwise{.inputs = {{x, scale_in(flags, "alpha")}},
                   .result = parse_tensor(flags, "y", x.dtype, x.shape),
-                  .beta = flags.real("beta"),
+                  .beta = scale_in(flags, "beta"),
                   .alignment = alignment_in(flags)});
 }
 
 ProblemPointer parse_tensor_op(const FlagValues& flags) {
   const TensorDesc a = parse_tensor(flags, "a");
-  return std::make_shared<ElementwiseProblem>(
-      Elementwise{.inputs = {{a, flags.real("alpha_a")},
-                             {parse_tensor(flags, "b", a.dtype, a.shape), flags.real("alpha_b")}},
-                  .result = parse_tensor(flags, "c", a.dtype, a.shape),
-                  .function = static_cast<TensorFunction>(flags.choice("function", kFunctionNames)),
-                  .beta = flags.real("beta"),
-                  .alignment = alignment_in(flags)});
+  return std::make_shared<ElementwiseProblem>(Elementwise{
+      .inputs = {{a, scale_in(flags, "alpha_a")},
+                 {parse_tensor(flags, "b", a.dtype, a.shape), scale_in(flags, "alpha_b")}},
+      .result = parse_tensor(flags, "c", a.dtype, a.shape),
+      .function = static_cast<TensorFunction>(flags.choice("function", kFunctionNames)),
+      .beta = scale_in(flags, "beta"),
+      .alignment = alignment_in(flags)});
 }
 
 template <bool kToImage>
@@ -148,17 +153,20 @@ std::vector<ProblemPointer> parse_line(std::span<const std::string> words) {
 
 std::string ElementwiseProblem::text() const {
   const auto& [inputs, result, function, beta, alignment] = spec_;
+  // The fewest digits that give the value back in the type of the arithmetic.
+  const auto scale = [&](std::string_view flag, double value, float usual) {
+    return needs_fp64() ? unless_default(flag, value, double{usual})
+                        : unless_default(flag, static_cast<float>(value), usual);
+  };
   const std::string start =
-      inputs.size() == 1
-          ? fmt::format("transform -x {} -y {}{}", text_of(inputs[0].desc), text_of(result),
-                        unless_default("-A", inputs[0].scale, 1.0F))
-          : fmt::format("tensor_op -f {} -a {} -b {} -c {}{}{}",
-                        kFunctionNames.at(static_cast<std::size_t>(function)),
-                        text_of(inputs[0].desc), text_of(inputs[1].desc), text_of(result),
-                        unless_default("--alpha_a", inputs[0].scale, 1.0F),
-                        unless_default("--alpha_b", inputs[1].scale, 1.0F));
-  return start + unless_default("-B", beta, 0.0F) +
-         unless_default("--alignment", alignment, kFullAlignment);
+      inputs.size() == 1 ? fmt::format("transform -x {} -y {}{}", text_of(inputs[0].desc),
+                                       text_of(result), scale("-A", inputs[0].scale, 1))
+                         : fmt::format("tensor_op -f {} -a {} -b {} -c {}{}{}",
+                                       kFunctionNames.at(static_cast<std::size_t>(function)),
+                                       text_of(inputs[0].desc), text_of(inputs[1].desc),
+                                       text_of(result), scale("--alpha_a", inputs[0].scale, 1),
+                                       scale("--alpha_b", inputs[1].scale, 1));
+  return start + scale("-B", beta, 0) + unless_default("--alignment", alignment, kFullAlignment);
 }
 
 std::string Im2colProblem::text() const {

@@ -5,6 +5,7 @@
 
 #define ELEMENT fp16  // For its conversions.
 #include "kernel/element.h"
+#include "ops/tensor/params.h"
 
 enum { kFp32, kFp16, kBf16, kFp64, kUint8, kInt8, kInt16, kInt32, kInt64 };
 
@@ -41,7 +42,11 @@ typedef union {
   u64 bits;
 } NumberBits;
 
-WS_FUNCTION Number scaled(float scale, Number value) { return scale * value; }
+WS_FUNCTION Number scaled(Scale scale, Number value) {
+  NumberBits wide;
+  wide.bits = scale.fp64_bits;
+  return (NUMBER == kFp64 ? wide.value : scale.fp32) * value;
+}
 
 WS_FUNCTION Number decode(int type, u64 bits) {
   NumberBits wide;

@@ -31,12 +31,17 @@ void check_broadcast(const Operand& input, const Operand& result) {
       input.name, join(from, ", "), result.name, join(to, ", "), input.name);
 }
 
-// Also turns -0 into 0.
-void check_scale(float& scale, std::string_view tensor) {
-  if (!std::isfinite(scale)) {
-    throw bad_input("the scale of {} is {}; it must be finite in fp32", tensor, scale);
+bool exceeds_fp32(const Operand& operand) {
+  return size_of(operand.desc.dtype) == 8 || operand.desc.dtype == DataType::kInt32;
+}
+
+// Rounded to the type of the arithmetic, with -0 as 0.
+double canonical_scale(double scale, bool is_fp64, std::string_view tensor) {
+  if (!std::isfinite(scale) || (!is_fp64 && std::isinf(static_cast<float>(scale)))) {
+    throw bad_input("the scale of {} is {}; it must be finite in {}", tensor, scale,
+                    is_fp64 ? "fp64" : "fp32");
   }
-  scale += 0.0F;
+  return (is_fp64 ? scale : static_cast<float>(scale)) + 0.0;
 }
 
 }  // namespace
@@ -48,14 +53,15 @@ ElementwiseProblem::ElementwiseProblem(Elementwise spec) : spec_(std::move(spec)
   }
   const std::vector<Operand> given = operands();
   check_result(spec_.result, given.back().name);
-  check_scale(spec_.beta, given.back().name);
+  const bool is_fp64 = std::ranges::any_of(given, exceeds_fp32);
+  spec_.beta = canonical_scale(spec_.beta, is_fp64, given.back().name);
   const std::size_t rank = std::max<std::size_t>(spec_.result.shape.size(), 1);
   spec_.result = with_rank(spec_.result, rank);
   for (std::size_t i = 0; i < spec_.inputs.size(); ++i) {
     auto& [desc, scale] = spec_.inputs[i];
     check_tensor(desc, given[i].name);
     check_broadcast(given[i], given.back());
-    check_scale(scale, given[i].name);
+    scale = canonical_scale(scale, is_fp64, given[i].name);
     desc = with_rank(desc, rank);
     for (std::size_t dim = 0; dim < rank && element_count(desc) > 0; ++dim) {
       if (desc.strides[dim] == 0) desc.shape[dim] = 1;
@@ -75,15 +81,17 @@ bool ElementwiseProblem::copies_bits() const {
 }
 
 bool ElementwiseProblem::needs_fp64() const {
-  return !copies_bits() && std::ranges::any_of(operands(), [](const Operand& operand) {
-    return size_of(operand.desc.dtype) == 8 || operand.desc.dtype == DataType::kInt32;
-  });
+  return !copies_bits() && std::ranges::any_of(operands(), exceeds_fp32);
 }
 
 std::vector<Operand> ElementwiseProblem::operands() const {
   const Access access = spec_.beta == 0 ? Access::kWrite : Access::kUpdate;
   if (spec_.inputs.size() == 1) return {{"x", spec_.inputs[0].desc}, {"y", spec_.result, access}};
   return {{"a", spec_.inputs[0].desc}, {"b", spec_.inputs[1].desc}, {"c", spec_.result, access}};
+}
+
+bool ElementwiseProblem::works_in_place(int /*result*/, int input) const {
+  return spec_.inputs.at(input).desc == spec_.result;
 }
 
 Work ElementwiseProblem::work() const { return moved_bytes(operands()); }

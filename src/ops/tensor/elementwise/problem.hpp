@@ -9,13 +9,13 @@ namespace warpsmith::tensor {
 struct Elementwise {
   struct Input {
     TensorDesc desc;
-    float scale = 1;
+    double scale = 1;
   };
 
   std::vector<Input> inputs;
   TensorDesc result;
   TensorFunction function = TensorFunction::kAdd;
-  float beta = 0;
+  double beta = 0;
   int alignment = kFullAlignment;
 };
 
@@ -36,6 +36,7 @@ class ElementwiseProblem final : public Problem {
 
   std::string text() const override;
   std::vector<Operand> operands() const override;
+  bool works_in_place(int result, int input) const override;
   Work work() const override;
   int alignment() const override { return spec_.alignment; }
   std::unique_ptr<Problem> with_alignment(int bytes) const override;

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "core/tensor.hpp"
@@ -64,7 +65,11 @@ std::vector<Define> common_defines(const ElementwiseProblem& problem) {
 }
 
 Scales scales_of(const Elementwise& spec) {
-  return {spec.inputs.front().scale, spec.inputs.back().scale, spec.beta, 0};
+  const auto in_both_types = [](double scale) {
+    return Scale{std::bit_cast<u64>(scale), static_cast<float>(scale), 0};
+  };
+  return {in_both_types(spec.inputs.front().scale), in_both_types(spec.inputs.back().scale),
+          in_both_types(spec.beta)};
 }
 
 double copy_us(const Problem& problem, const DeviceInfo& device) {

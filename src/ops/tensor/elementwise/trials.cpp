@@ -101,7 +101,7 @@ class ElementwiseTrial final : public Trial {
       overflows |= std::isfinite(value) && std::abs(value) > largest;
       return std::abs(value) * unit + tiny;
     };
-    const auto term = [&](std::size_t i, float scale) {
+    const auto term = [&](std::size_t i, double scale) {
       const Exact value = scale * Exact{given_[i].get(index)};
       return std::pair{value, scale == 1 ? 0 : error_of(value)};
     };
