@@ -63,6 +63,12 @@ bool has_fields(const Config& config, const Selector& selector, const std::strin
 
 }  // namespace
 
+std::string every_solver() {
+  std::string names;
+  for (const Solver* solver : all_solvers()) names.append(solver->identity().name).append(";");
+  return names;
+}
+
 std::vector<Selector> parse_selectors(std::string_view text, std::string_view what,
                                       std::span<const Solver* const> solvers) {
   std::vector<Selector> selectors;

@@ -12,6 +12,8 @@ namespace warpsmith {
 
 // The solvers of all operations. The table of operations defines it.
 std::vector<const Solver*> all_solvers();
+// All their names, as a request that also reaches those which run only when they are named.
+std::string every_solver();
 
 // SOLVER[@TYPE][:FIELD=VALUE,...], where SOLVER is a name or an id. Fields left out match anything.
 struct Selector {

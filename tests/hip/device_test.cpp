@@ -10,6 +10,7 @@
 #include "support/environment.hpp"
 #include "support/paths.hpp"
 #include "tune/choose.hpp"
+#include "tune/solver_filter.hpp"
 
 namespace warpsmith::testing {
 namespace {
@@ -81,7 +82,8 @@ TEST_F(Hip, RefusesWhatItLacksAndReportsFaults) {
 std::set<std::string_view> solvers_reached(bool only_quick, const DeviceInfo& device) {
   std::set<std::string_view> names;
   for (const auto& problem : selftest_problems(only_quick)) {
-    for (const Candidate& candidate : list_candidates(*problem, device)) {
+    for (const Candidate& candidate :
+         list_candidates(*problem, device, {.solver = every_solver()})) {
       names.insert(candidate.solver->identity().name);
     }
   }

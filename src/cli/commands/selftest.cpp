@@ -134,8 +134,7 @@ int selftest_command(const Invocation& invocation) {
   options.search.top = top.value_or(quick ? 1 : 2);
   require_not_negative(static_cast<double>(options.search.top), "--top");
   if (solver.empty() && settings().solver.text.empty() && settings().only_solvers.text.empty()) {
-    // Some run only when they are named.
-    for (const Solver* each : all_solvers()) solver += fmt::format("{};", each->identity().name);
+    solver = every_solver();
   }
   options.search.plan.solver = solver;
   options.search.verify = VerifyScope::kAll;

@@ -11,6 +11,7 @@
 #include "device/kernel_source.hpp"
 #include "ops/selftest_lines.hpp"
 #include "tune/choose.hpp"
+#include "tune/solver_filter.hpp"
 
 namespace warpsmith {
 namespace {
@@ -40,7 +41,8 @@ std::vector<KernelSpec> default_kernels(bool only_quick) {
   std::map<std::string, KernelSpec> by_module;
   for (const auto& problem : problems) {
     std::set<const Solver*> seen;
-    for (const Candidate& candidate : list_candidates(*problem, amd_gpu())) {
+    for (const Candidate& candidate :
+         list_candidates(*problem, amd_gpu(), {.solver = every_solver()})) {
       if (!seen.insert(candidate.solver).second) continue;
       for (const Launch& launch :
            candidate.solver->recipe(*problem, amd_gpu(), candidate.config).launches) {
