@@ -10,7 +10,9 @@
 #include "matmul/mma/tile_loader.cuh"
 #include "ops/conv/solvers/few_channels/params.h"
 
-using namespace warpsmith::matmul;
+namespace warpsmith::conv::few_channels {
+
+using namespace matmul;
 
 constexpr int kThreads = kContractPixels;
 constexpr int kChunk = CHUNK;
@@ -23,7 +25,7 @@ constexpr TileShape kFilter{8 * kSlots, kChunk, ELEMENT_BYTES, true, 0};
 constexpr int kWideBytes = kWide.bytes();
 constexpr int kFilterBytes = kFilter.bytes(), kFilterPitch = kFilter.pitch();
 
-using Sums = Accumulators<4, kSlots>;
+using WarpTile = Accumulators<4, kSlots>;
 using WideReader = TileReader<kWide, 4, Side::kLeft>;
 using FilterReader = TileReader<kFilter, kSlots, Side::kRight>;
 
@@ -37,8 +39,8 @@ struct __align__(128) Shared {
 struct Share {
   __device__ __forceinline__ explicit Share(const ContractParams& p) {
     u32 rest = block_x(), local_image = thread_id();
-    const u32 piece = peel(&rest, p.pieces), local_column = peel(&local_image, p.segment);
-    first_row = p.first_row + peel(&rest, p.bands) * p.band_rows;
+    const u32 piece = divmod(&rest, p.pieces), local_column = divmod(&local_image, p.segment);
+    first_row = p.first_row + divmod(&rest, p.bands) * p.band_rows;
     end_row = min(first_row + p.band_rows, p.end_row);
     image = rest * p.images + local_image;
     column = piece * p.advance + local_column;
@@ -54,7 +56,7 @@ struct Share {
 
 WS_FUNCTION void copy_filter(Element* to, const Element* filter, const ContractParams& p) {
   for (u32 row = thread_id() % 32; row < 8 * kSlots; row += 32) {
-    const i32 offset = p.terms.filter[row];
+    const i32 offset = p.k_table.filter[row];
     // Lanes take neighbouring terms, and each warp a quarter of the chunk.
     constexpr int kEach = kChunk / 4;
 #pragma unroll 2
@@ -65,8 +67,8 @@ WS_FUNCTION void copy_filter(Element* to, const Element* filter, const ContractP
       } vector;
       WS_UNROLL for (int i = 0; i < kEach; ++i) {
         const u32 channel = chunk * kChunk + first + i;
-        const bool inside = offset != kNoTerm && channel < p.wide.channels;
-        vector.element[i] = inside ? filter[channel * p.terms.channel_stride + offset] : 0;
+        const bool inside = offset != kPadding && channel < p.wide.channels;
+        vector.element[i] = inside ? filter[channel * p.k_table.channel_stride + offset] : 0;
       }
       *reinterpret_cast<Vector*>(to + (chunk * kFilterBytes + row * kFilterPitch) / ELEMENT_BYTES +
                                  first) = vector;
@@ -74,12 +76,12 @@ WS_FUNCTION void copy_filter(Element* to, const Element* filter, const ContractP
   }
 }
 
-WS_FUNCTION void store_done_rows(Sums& sums, Shared& shared) {
+WS_FUNCTION void store_done_rows(WarpTile& accumulators, Shared& shared) {
   WS_UNROLL for (int n = 0; n < 2 * kDoneSlots; ++n) {
     if (n % 2 == 1 && !ContractFilter{kAcross}.has_odd_places(n / 2 % kRowSlots)) continue;
     float* row = shared.done[n / 2 * 8 + 2 * lane_in_group() + n % 2] + thread_id() / 32 * 32;
     float values[4];
-    WS_UNROLL for (int m = 0; m < 4; ++m) values[m] = sums.at(m, n / 2, n % 2);
+    WS_UNROLL for (int m = 0; m < 4; ++m) values[m] = accumulators.at(m, n / 2, n % 2);
     if constexpr (WideReader::kInterleaved) {
       store_four(shared_address(row + WideReader::row(0, lane_group())), values);
     } else {
@@ -88,11 +90,11 @@ WS_FUNCTION void store_done_rows(Sums& sums, Shared& shared) {
   }
 }
 
-WS_FUNCTION void move_rows_up(Sums& sums) {
+WS_FUNCTION void move_rows_up(WarpTile& accumulators) {
   WS_UNROLL for (int n = 0; n < 2 * kSlots; ++n) {
     WS_UNROLL for (int m = 0; m < 4; ++m) {
-      sums.at(m, n / 2, n % 2) =
-          n / 2 + kDoneSlots < kSlots ? sums.at(m, n / 2 + kDoneSlots, n % 2) : 0;
+      accumulators.at(m, n / 2, n % 2) =
+          n / 2 + kDoneSlots < kSlots ? accumulators.at(m, n / 2 + kDoneSlots, n % 2) : 0;
     }
   }
 }
@@ -172,7 +174,7 @@ contract(const Element* wide, const Element* filter, Element* thin,
   for (int i = 0; i < STAGES - 1; ++i) copy_next();
   copy_filter(filters, filter, p);
 
-  Sums sums;
+  WarpTile accumulators;
   const WideReader left(stages, thread_id() / 32 * 32);
   const FilterReader right(shared_address(filters), 0);
   for (u32 row = top; row < share.end_row; ++row) {
@@ -182,15 +184,17 @@ contract(const Element* wide, const Element* filter, Element* thin,
       wait_for_copies<STAGES - 2>();
       block_barrier();
       copy_next();  // Which leaves next_stage at the oldest stage, the one that has just arrived.
-      sums.add_product<kChunk / kStepK>(left.moved(next_stage * kWideBytes),
-                                        right.moved(chunk * kFilterBytes));
+      accumulators.add_product<kChunk / kStepK>(left.moved(next_stage * kWideBytes),
+                                                right.moved(chunk * kFilterBytes));
     }
     const bool is_own = row >= share.first_row;
-    if (is_own) store_done_rows(sums, shared);
-    move_rows_up(sums);
+    if (is_own) store_done_rows(accumulators, shared);
+    move_rows_up(accumulators);
     if (is_own) {
       block_barrier();
       if (share.writes) write_cell(shared, thin, p, share, row, EPILOGUE_OF_KERNEL);
     }
   }
 }
+
+}  // namespace warpsmith::conv::few_channels

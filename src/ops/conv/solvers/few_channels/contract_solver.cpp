@@ -40,9 +40,9 @@ void plan_columns(ContractParams& params, const View& view) {
   params.pieces = make_divisor(pieces);
 }
 
-TermTable list_terms(const View& view) {
+KTable fill_k_table(const View& view) {
   const ContractFilter filter = filter_of(view);
-  TermTable table = make_term_table(view);
+  KTable table = make_k_table(view);
   for (int row = 0; row < view.down.taps; ++row) {
     for (int i = 0; i < filter.channels * filter.taps; ++i) {
       const int channel = i / filter.taps, tap = i % filter.taps;
@@ -55,8 +55,6 @@ TermTable list_terms(const View& view) {
 
 class ContractPlan {
  public:
-  static constexpr SolverIdentity kIdentity{"few_channels_contract", 1062, Family::kImplicitGemm};
-
   static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
     if (spec.pass == Pass::kBackwardWeights)
       return "the pass is the weight gradient; it must be another";
@@ -119,7 +117,7 @@ class ContractPlan {
                     static_cast<u32>(ceil_div(view_.down.in + view_.down.pad, view_.down.stride)),
                 .chunks = static_cast<u32>(ceil_div(view_.wide.channels, tile_.k)),
                 .pad_top = static_cast<i32>(view_.down.pad),
-                .terms = list_terms(view_)} {
+                .k_table = fill_k_table(view_)} {
     plan_columns(params_, view_);
     params_.bands = make_divisor(ceil_div(rows(), params_.band_rows));
     if (resident(3) > resident(4)) stages_ = 3;
@@ -149,19 +147,19 @@ class ContractPlan {
   Recipe recipe() const {
     ContractParams params = params_;
     params.wide_prefetch = mma::plan_prefetch(spec_, view_.wide_tensor, device_, blocks());
-    Launch launch{mma::product_kernel(spec_, "few_channels", "contract",
-                                      {{"TAPS_DOWN", view_.down.taps},
-                                       {"STRIDE_DOWN", view_.down.stride},
-                                       {"THIN_CHANNELS", view_.thin.channels},
-                                       {"TAPS_ACROSS", view_.across.taps},
-                                       {"STRIDE_ACROSS", view_.across.stride},
-                                       {"PAD_LEFT", view_.across.pad},
-                                       {"THIN_LAST", channels_last(view_.thin)},
-                                       {"THIN_VECTOR", thin_vector()},
-                                       {"CHUNK", tile_.k},
-                                       {"STAGES", stages_},
-                                       {"CHANNELS_LAST", tile_.along_k},
-                                       {"COPY_BYTES", tile_.copy_bytes}}),
+    Launch launch{kernel_of(spec_, "contract",
+                            {{"TAPS_DOWN", view_.down.taps},
+                             {"STRIDE_DOWN", view_.down.stride},
+                             {"THIN_CHANNELS", view_.thin.channels},
+                             {"TAPS_ACROSS", view_.across.taps},
+                             {"STRIDE_ACROSS", view_.across.stride},
+                             {"PAD_LEFT", view_.across.pad},
+                             {"THIN_LAST", channels_last(view_.thin)},
+                             {"THIN_VECTOR", thin_vector()},
+                             {"CHUNK", tile_.k},
+                             {"STAGES", stages_},
+                             {"CHANNELS_LAST", tile_.along_k},
+                             {"COPY_BYTES", tile_.copy_bytes}}),
                   {.grid = {static_cast<u32>(blocks())},
                    .block = {kContractPixels},
                    .shared_bytes = static_cast<u32>(shared_bytes(stages_)),
@@ -197,7 +195,8 @@ class ContractPlan {
            std::int64_t{params_.chunks} * filter.bytes();
   }
   std::int64_t resident(int stages) const {
-    return mma::resident_blocks(device_, shared_bytes(stages), slots(view_) <= 8 ? 4 : 2);
+    return cost::resident_blocks(
+        device_, {.shared_bytes = shared_bytes(stages), .most = slots(view_) <= 8 ? 4 : 2});
   }
 
   const Spec& spec_;
@@ -212,7 +211,8 @@ class ContractPlan {
 }  // namespace few_channels
 
 const Solver& few_channels_contract_solver() {
-  static const few_channels::PlannedSolver<few_channels::ContractPlan> kSolver;
+  static const PlannerSolver<ConvProblem, few_channels::Planner<few_channels::ContractPlan>>
+      kSolver({"few_channels_contract", 1062, Family::kImplicitGemm});
   return kSolver;
 }
 

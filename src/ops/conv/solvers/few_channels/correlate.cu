@@ -1,12 +1,14 @@
 // The weight gradient: CHANNELS wide channels by all the terms, summed over a block's tiles of
-// pixels. PARTS warps share the terms, TERM_SLOTS each; the rest of the warps share the pixels.
+// pixels. PARTS warps share the terms, K_SLOTS each; the rest of the warps share the pixels.
 // Example options: -DELEMENT=bf16 -DSTRICT=0 -DCHANNELS=64 -DTERM_SLOTS=5 -DPARTS=4 -DPIXELS=256
 // -DPIXEL_BYTES=4 -DCHANNELS_LAST=0 -DCOPY_BYTES=16
 #include "matmul/mma/accumulators.cuh"
 #include "matmul/mma/tile_loader.cuh"
 #include "ops/conv/solvers/few_channels/patch.cuh"
 
-using namespace warpsmith::matmul;
+namespace warpsmith::conv::few_channels {
+
+using namespace matmul;
 
 constexpr int kSlots = CHANNELS / 8;
 constexpr int kSlices = kPatchThreads / 32 / PARTS;
@@ -14,13 +16,13 @@ constexpr int kStepOctets = kStepK / 8;
 constexpr TileShape kWide{CHANNELS, PIXELS, ELEMENT_BYTES, !CHANNELS_LAST, COPY_BYTES};
 constexpr int kWideBytes = kWide.bytes();
 
-using Sums = Accumulators<kSlots, TERM_SLOTS>;
+using WarpTile = Accumulators<kSlots, K_SLOTS>;
 using WideReader = TileReader<kWide, kSlots, Side::kLeft>;
 
 // The offsets in the patch of the terms that this lane reads, with its pixel's share.
-struct LaneTerms {
-  __device__ __forceinline__ LaneTerms(const TermTable& terms, u32 first) {
-    WS_UNROLL for (int n = 0; n < TERM_SLOTS; ++n) {
+struct LaneOffsets {
+  __device__ __forceinline__ LaneOffsets(const KTable& terms, u32 first) {
+    WS_UNROLL for (int n = 0; n < K_SLOTS; ++n) {
       WS_UNROLL for (int i = 0; i <= STRICT; ++i) {
         const u32 term = first + 8 * n + (STRICT ? 2 * lane_in_group() + i : lane_group());
         offset[n][i] =
@@ -30,21 +32,21 @@ struct LaneTerms {
   }
   static __device__ i32 pixel() { return lane_in_group() * (4 / ELEMENT_BYTES); }
 
-  u32 offset[TERM_SLOTS][1 + STRICT];
+  u32 offset[K_SLOTS][1 + STRICT];
 };
 
 // Pixels past the image's edge still have terms inside it, which must not meet even a zero.
-WS_FUNCTION void add_step(Sums& sums, const WideReader& wide, const LaneTerms& terms, u32 patch,
-                          const Octet* octets, const PixelTile& tile) {
+WS_FUNCTION void add_step(WarpTile& accumulators, const WideReader& wide, const LaneOffsets& terms,
+                          u32 patch, const Octet* octets, const PixelTile& tile) {
   if constexpr (STRICT) {
     const Octet octet = octets[0];
     const i32 inside = octet.inside(tile);
     WS_UNROLL for (int first = 0; first < 8; first += 4) {
-      float a[kSlots][4], b[2][TERM_SLOTS][4];
+      float a[kSlots][4], b[2][K_SLOTS][4];
       wide.advanced(first).load_floats(a);
       const auto for_each = [&](auto action) {
         WS_UNROLL for (int i = 0; i < 2; ++i) {
-          WS_UNROLL for (int n = 0; n < TERM_SLOTS; ++n) {
+          WS_UNROLL for (int n = 0; n < K_SLOTS; ++n) {
             WS_UNROLL for (int d = 0; d < 4; ++d)
                 action(b[i][n][d], terms.offset[n][i * STRICT], first + d);
           }
@@ -55,22 +57,22 @@ WS_FUNCTION void add_step(Sums& sums, const WideReader& wide, const LaneTerms& t
       });
       if (inside < 8)
         for_each([&](float& value, u32, i32 pixel) { value = pixel < inside ? value : 0; });
-      WS_UNROLL for (int i = 0; i < 2; ++i) sums.add_floats(a, b[i], i);
+      WS_UNROLL for (int i = 0; i < 2; ++i) accumulators.add_floats(a, b[i], i);
     }
   } else {
-    u32 a[kSlots][2], b[TERM_SLOTS][2];
+    u32 a[kSlots][2], b[K_SLOTS][2];
     WS_UNROLL for (int h = 0; h < 2; ++h) {
       const Octet octet = octets[ELEMENT_IS_FP32 ? 0 : h];
       const int first = ELEMENT_IS_FP32 ? 4 * h : 0;
       const i32 left = octet.inside(tile) - first - terms.pixel();
       const u32 keep = left <= 0 ? 0 : left == 1 && !ELEMENT_IS_FP32 ? 0xFFFF : ~0u;
-      WS_UNROLL for (int n = 0; n < TERM_SLOTS; ++n) {
+      WS_UNROLL for (int n = 0; n < K_SLOTS; ++n) {
         const u32 address = patch + octet.patch + terms.offset[n][0] + first * PIXEL_BYTES;
         b[n][h] = as_operand(gather_word(address, address + PIXEL_BYTES) & keep);
       }
     }
     wide.load_words(a);
-    sums.add_words(a, b);
+    accumulators.add_words(a, b);
   }
 }
 
@@ -80,9 +82,9 @@ WS_FUNCTION void add_step(Sums& sums, const WideReader& wide, const LaneTerms& t
 WS_FUNCTION float direct_sum(const Element* thin, const Element* wide, const PatchKernelParams& p,
                              u32 channel, u32 term) {
   const PatchParams& patch = p.patch;
-  u32 plane = p.terms.patch[term] / patch.pitch;
+  u32 plane = p.k_table.patch[term] / patch.pitch;
   const u32 top = divmod(&plane, patch.rows) + patch.first_row;
-  const u32 left = p.terms.patch[term] % patch.pitch / ELEMENT_BYTES + patch.first_element;
+  const u32 left = p.k_table.patch[term] % patch.pitch / ELEMENT_BYTES + patch.first_element;
   float sum = 0;
 #pragma unroll 1
   for (u32 number = block_x(); number < p.tiles.count && sum == sum; number += grid_x()) {
@@ -111,14 +113,13 @@ correlate(const Element* thin, const Element* wide, float* partials,
   const u32 stages = shared_address(octets + PIXELS / 8);
   const u32 stage_bytes = kWideBytes + p.patch.bytes;
   const u32 first_channel = block_y() * CHANNELS;
-  const u32 slice = thread_id() / 32 / PARTS,
-            first_term = thread_id() / 32 % PARTS * 8 * TERM_SLOTS;
+  const u32 slice = thread_id() / 32 / PARTS, first_k = thread_id() / 32 % PARTS * 8 * K_SLOTS;
   if (thread_id() == 0 && block_y() == 0) {
     prefetch_piece(thin, p.thin_prefetch);
     prefetch_piece(wide, p.other_prefetch);
   }
   if (thread_id() < PIXELS / 8) octets[thread_id()] = Octet(p, thread_id());
-  const LaneTerms terms(p.terms, first_term);
+  const LaneOffsets terms(p.k_table, first_k);
 
   const auto copy_tile = [&](u32 to, u32 number) {
     const PixelTile tile(p, number);
@@ -145,7 +146,7 @@ correlate(const Element* thin, const Element* wide, float* partials,
   let_later_kernels_start();
   copy_tile(stages, block_x());
 
-  Sums sums;
+  WarpTile accumulators;
   const WideReader reader(stages, 0);
   u32 stage = 0;
   for (u32 number = block_x(); number < p.tiles.count; number += grid_x(), stage ^= 1) {
@@ -158,31 +159,33 @@ correlate(const Element* thin, const Element* wide, float* partials,
 #pragma unroll 1
     for (u32 octet = slice * kStepOctets; octet < tile.rows * p.tiles.octets.value;
          octet += kSlices * kStepOctets) {
-      add_step(sums, reader.moved(stage * stage_bytes).advanced(8 * octet), terms, patch,
+      add_step(accumulators, reader.moved(stage * stage_bytes).advanced(8 * octet), terms, patch,
                octets + octet, tile);
     }
   }
 
   block_barrier();
-  add_slices(sums, stages, kSlices, 32 * PARTS);
+  add_slices(accumulators, stages, kSlices, 32 * PARTS);
   if (slice != 0) return;
   float* partial = partials + u64{block_x()} * p.partial_elements;
   // Calls visit(the sum's place, channel, term) if the lane's sum (m, n) is one of dw's.
   const auto at = [&](int m, int n, auto visit) {
-    const u32 term = first_term + n / 2 * 8 + 2 * lane_in_group() + n % 2;
+    const u32 term = first_k + n / 2 * 8 + 2 * lane_in_group() + n % 2;
     const u32 channel = first_channel + WideReader::row(m, lane_group());
-    if (term >= p.terms.count || channel >= p.wide.channels) return;
-    visit(partial[channel * p.terms.channel_stride + p.terms.filter[term]], channel, term);
+    if (term >= p.k_table.count || channel >= p.wide.channels) return;
+    visit(partial[channel * p.k_table.channel_stride + p.k_table.filter[term]], channel, term);
   };
   float total = 0;
-  WS_UNROLL for (int i = 0; i < 2 * TERM_SLOTS * kSlots; ++i) {
+  WS_UNROLL for (int i = 0; i < 2 * K_SLOTS * kSlots; ++i) {
     const int m = i % kSlots, n = i / kSlots;
-    at(m, n, [&](float& to, u32, u32) { total += to = sums.at(m, n / 2, n % 2); });
+    at(m, n, [&](float& to, u32, u32) { total += to = accumulators.at(m, n / 2, n % 2); });
   }
 #pragma unroll 1
-  for (int i = 0; total != total && i < 2 * TERM_SLOTS * kSlots; ++i) {
+  for (int i = 0; total != total && i < 2 * K_SLOTS * kSlots; ++i) {
     at(i % kSlots, i / kSlots, [&](float& sum, u32 channel, u32 term) {
       if (sum != sum) sum = direct_sum(thin, wide, p, channel, term);
     });
   }
 }
+
+}  // namespace warpsmith::conv::few_channels

@@ -18,8 +18,6 @@ constexpr int kMaxSums = 80;
 
 class CorrelatePlan {
  public:
-  static constexpr SolverIdentity kIdentity{"few_channels_correlate", 1063, Family::kImplicitGemm};
-
   static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
     if (spec.pass != Pass::kBackwardWeights) return "the pass must be the weight gradient";
     return require_patches(spec, device, thin_of(spec));
@@ -54,14 +52,15 @@ class CorrelatePlan {
               view_.element_bytes, !channels_last(view_.wide), wide_vector_bytes(view_)},
         params_(plan_patches(view_, tile_.k, false)) {
     if (!params_) return;
-    const std::int64_t slots = ceil_div(view_.terms(), 8);
+    const std::int64_t slots = ceil_div(view_.window_elements(), 8);
     parts_ = std::min<std::uint64_t>(kWarps, std::bit_ceil<std::uint64_t>(ceil_div(
                                                  slots, std::min(5, 4 * kMaxSums / tile_.rows))));
-    term_slots_ = ceil_div(slots, parts_);
-    const std::int64_t summing = (kWarps - parts_) * tile_.rows * term_slots_ * 8 * 4;
+    k_slots_ = ceil_div(slots, parts_);
+    const std::int64_t summing = (kWarps - parts_) * tile_.rows * k_slots_ * 8 * 4;
     shared_bytes_ =
         2 * tile_.k + std::max<std::int64_t>(2 * (tile_.bytes() + params_->patch.bytes), summing);
-    if (mma::resident_blocks(device, shared_bytes_, mma::is_strict(spec) ? 1 : 2) <
+    if (cost::resident_blocks(
+            device, {.shared_bytes = shared_bytes_, .most = mma::is_strict(spec) ? 1 : 2}) <
         config["blocks_per_sm"])
       return;
     resident_ = config["blocks_per_sm"];
@@ -77,8 +76,8 @@ class CorrelatePlan {
     const double steps = round_up(
         ceil_div(params_->tiles.height * params_->tiles.octets.value * 8, depth), kWarps / parts_);
     const double math =
-        tile_.rows * 8.0 * term_slots_ * depth / mma::multiply_adds_per_clock(spec_, device_);
-    const double reads = tile_.rows / 4.0 + term_slots_ * depth / 3.0 + 4;
+        tile_.rows * 8.0 * k_slots_ * depth / mma::multiply_adds_per_clock(spec_, device_);
+    const double reads = tile_.rows / 4.0 + k_slots_ * depth / 3.0 + 4;
     const std::int64_t copies =
         tile_.rows * tile_.k * view_.element_bytes / tile_.copy_bytes + params_->patch.total_copies;
     const double together = ceil_div(grid_x_ * grid_y_, device_.sm_count);
@@ -96,14 +95,14 @@ class CorrelatePlan {
     params.thin_prefetch = mma::plan_prefetch(spec_, view_.thin_tensor, device_, grid_x_);
     params.other_prefetch = mma::plan_prefetch(spec_, view_.wide_tensor, device_, grid_x_);
     params.partial_elements = element_count(spec_, kW);
-    recipe.launches.push_back({mma::product_kernel(spec_, "few_channels", "correlate",
-                                                   {{"CHANNELS", tile_.rows},
-                                                    {"TERM_SLOTS", term_slots_},
-                                                    {"PARTS", parts_},
-                                                    {"PIXELS", tile_.k},
-                                                    {"PIXEL_BYTES", pixel_bytes(view_)},
-                                                    {"CHANNELS_LAST", !tile_.along_k},
-                                                    {"COPY_BYTES", tile_.copy_bytes}}),
+    recipe.launches.push_back({kernel_of(spec_, "correlate",
+                                         {{"CHANNELS", tile_.rows},
+                                          {"K_SLOTS", k_slots_},
+                                          {"PARTS", parts_},
+                                          {"PIXELS", tile_.k},
+                                          {"PIXEL_BYTES", pixel_bytes(view_)},
+                                          {"CHANNELS_LAST", !tile_.along_k},
+                                          {"COPY_BYTES", tile_.copy_bytes}}),
                                {.grid = {static_cast<u32>(grid_x_), static_cast<u32>(grid_y_)},
                                 .block = {kPatchThreads},
                                 .shared_bytes = static_cast<u32>(shared_bytes_),
@@ -136,7 +135,7 @@ class CorrelatePlan {
   View view_;
   matmul::TileShape tile_;
   std::optional<PatchKernelParams> params_;
-  std::int64_t parts_ = 0, term_slots_ = 0;
+  std::int64_t parts_ = 0, k_slots_ = 0;
   std::int64_t shared_bytes_ = 0, resident_ = 0, grid_x_ = 0, grid_y_ = 0;
 };
 
@@ -144,7 +143,8 @@ class CorrelatePlan {
 }  // namespace few_channels
 
 const Solver& few_channels_correlate_solver() {
-  static const few_channels::PlannedSolver<few_channels::CorrelatePlan> kSolver;
+  static const PlannerSolver<ConvProblem, few_channels::Planner<few_channels::CorrelatePlan>>
+      kSolver({"few_channels_correlate", 1063, Family::kImplicitGemm});
   return kSolver;
 }
 

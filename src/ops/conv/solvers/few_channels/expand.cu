@@ -7,18 +7,20 @@
 #include "matmul/mma/warp_product.cuh"
 #include "ops/conv/solvers/few_channels/patch.cuh"
 
-using namespace warpsmith::matmul;
+namespace warpsmith::conv::few_channels {
+
+using namespace matmul;
 
 constexpr int kWarps = kPatchThreads / 32;
 constexpr int kSlots = CHANNELS / 8;
-constexpr int kDepth = STEPS * kStepK;
+constexpr int kK = STEPS * kStepK;
 constexpr int kPerWord = 4 / ELEMENT_BYTES;
-constexpr TileShape kFilter{CHANNELS, kDepth, ELEMENT_BYTES, true, 0};
+constexpr TileShape kFilter{CHANNELS, kK, ELEMENT_BYTES, true, 0};
 constexpr int kFilterBytes = kFilter.bytes(), kFilterPitch = kFilter.pitch();
 // Channels and pixels are dealt to lanes so that each lane's sums make vectors of this length.
 constexpr int kVector = CHANNELS_LAST && kSlots < 16 / ELEMENT_BYTES ? kSlots : 16 / ELEMENT_BYTES;
 
-using Sums = Accumulators<kSlots, 4>;
+using WarpTile = Accumulators<kSlots, 4>;
 using FilterReader = TileReader<kFilter, kSlots, Side::kLeft>;
 
 WS_FUNCTION u32 channel_of(u32 slot, u32 g) {
@@ -39,39 +41,39 @@ struct __align__(8) Word {
   u32 keep;
 };
 
-WS_FUNCTION Word make_word(const TermTable& terms, u32 first) {
-  Word word{terms.patch[first], terms.filter[first] == kNoTerm ? 0 : ~0u};
+WS_FUNCTION Word make_word(const KTable& terms, u32 first) {
+  Word word{terms.patch[first], terms.filter[first] == kPadding ? 0 : ~0u};
   if constexpr (!ELEMENT_IS_FP32) {
     if (!PAIRS) word.offsets |= terms.patch[first + 1] << 16;
-    word.keep = (word.keep & 0xFFFF) | (terms.filter[first + 1] == kNoTerm ? 0 : 0xFFFF0000);
+    word.keep = (word.keep & 0xFFFF) | (terms.filter[first + 1] == kPadding ? 0 : 0xFFFF0000);
   }
   return word;
 }
 
-constexpr int kTermsPerLane = (kDepth + 31) / 32;
+constexpr int kOffsetsPerLane = (kK + 31) / 32;
 
 // Every load goes out before the first store.
 WS_FUNCTION void copy_filter(Element* to, const Element* filter, const PatchKernelParams& p,
-                             const i32 (&offsets)[kTermsPerLane], u32 first_channel) {
+                             const i32 (&offsets)[kOffsetsPerLane], u32 first_channel) {
   const u32 lane = thread_id() % 32, g = thread_id() / 32;
-  Element held[kSlots][kTermsPerLane];
+  Element held[kSlots][kOffsetsPerLane];
   WS_UNROLL for (int slot = 0; slot < kSlots; ++slot) {
     const u32 channel = first_channel + channel_of(slot, g);
-    WS_UNROLL for (int i = 0; i < kTermsPerLane; ++i) {
-      const bool inside = channel < p.wide.channels && offsets[i] != kNoTerm;
-      held[slot][i] = inside ? filter[channel * p.terms.channel_stride + offsets[i]] : 0;
+    WS_UNROLL for (int i = 0; i < kOffsetsPerLane; ++i) {
+      const bool inside = channel < p.wide.channels && offsets[i] != kPadding;
+      held[slot][i] = inside ? filter[channel * p.k_table.channel_stride + offsets[i]] : 0;
     }
   }
   WS_UNROLL for (int slot = 0; slot < kSlots; ++slot) {
-    WS_UNROLL for (int i = 0; i < kTermsPerLane; ++i) {
-      if (32 * i + lane < kDepth)
+    WS_UNROLL for (int i = 0; i < kOffsetsPerLane; ++i) {
+      if (32 * i + lane < kK)
         to[(8 * slot + g) * (kFilterPitch / ELEMENT_BYTES) + 32 * i + lane] = held[slot][i];
     }
   }
 }
 
-WS_FUNCTION void multiply(Sums& sums, const FilterReader& filter, const Word* words, u32 patch,
-                          const PatchKernelParams& p, u32 first_octet) {
+WS_FUNCTION void multiply(WarpTile& accumulators, const FilterReader& filter, const Word* words,
+                          u32 patch, const PatchKernelParams& p, u32 first_octet) {
   const u32 q = STRICT ? lane_in_group() : lane_group() / 2;
   u32 pixels[4];
   WS_UNROLL for (int n = 0; n < 4; ++n) {
@@ -92,10 +94,10 @@ WS_FUNCTION void multiply(Sums& sums, const FilterReader& filter, const Word* wo
             b[n][d] = bits_float(is_last ? bits & four[d].keep : bits);
           }
         }
-        sums.add_floats(a, b, i);
+        accumulators.add_floats(a, b, i);
       }
     };
-    const u32 last = (p.terms.count - 1) / 4 * 4;
+    const u32 last = (p.k_table.count - 1) / 4 * 4;
 #pragma unroll 1
     for (u32 depth = 0; depth < last; depth += 4) add_four(depth, false);
     add_four(last, true);
@@ -116,13 +118,14 @@ WS_FUNCTION void multiply(Sums& sums, const FilterReader& filter, const Word* wo
         }
       }
       filter.advanced(step * kStepK).load_words(a);
-      sums.add_words(a, b);
+      accumulators.add_words(a, b);
     }
   }
 }
 
-WS_FUNCTION void store(Sums& sums, Element* wide, const PatchKernelParams& p, const PixelTile& tile,
-                       u32 first_octet, u32 first_channel, Epilogue epilogue) {
+WS_FUNCTION void store(WarpTile& accumulators, Element* wide, const PatchKernelParams& p,
+                       const PixelTile& tile, u32 first_octet, u32 first_channel,
+                       Epilogue epilogue) {
   constexpr int kCount = VECTOR_STORES ? kVector : 1;
   constexpr int kChannels = CHANNELS_LAST ? kCount : 1, kPixels = kCount / kChannels;
   const u32 q = lane_in_group();
@@ -136,8 +139,8 @@ WS_FUNCTION void store(Sums& sums, Element* wide, const PatchKernelParams& p, co
       if (channel >= p.wide.channels) continue;
       float values[kCount];
       WS_UNROLL for (int v = 0; v < kCount; ++v) {
-        values[v] = CHANNELS_LAST ? sums.at(slot + v, column / 2, column % 2)
-                                  : sums.at(slot, (column + v) / 2, (column + v) % 2);
+        values[v] = CHANNELS_LAST ? accumulators.at(slot + v, column / 2, column % 2)
+                                  : accumulators.at(slot, (column + v) / 2, (column + v) % 2);
       }
       finish_vector(epilogue, wide, offset + channel * p.wide.channel_stride, channel,
                     CHANNELS_LAST, values, kCount);
@@ -158,10 +161,10 @@ expand(const Element* thin, const Element* filter, Element* wide,
     prefetch_piece(thin, p.thin_prefetch);
     prefetch_piece(filter, p.other_prefetch);
   }
-  if (thread_id() < 8 * STEPS) words[thread_id()] = make_word(p.terms, thread_id() * kPerWord);
-  i32 offsets[kTermsPerLane];
-  WS_UNROLL for (int i = 0; i < kTermsPerLane; ++i) offsets[i] =
-      p.terms.filter[32 * i + thread_id() % 32];
+  if (thread_id() < 8 * STEPS) words[thread_id()] = make_word(p.k_table, thread_id() * kPerWord);
+  i32 offsets[kOffsetsPerLane];
+  WS_UNROLL for (int i = 0; i < kOffsetsPerLane; ++i) offsets[i] =
+      p.k_table.filter[32 * i + thread_id() % 32];
 
   wait_for_earlier_kernels();
   let_later_kernels_start();
@@ -186,11 +189,14 @@ expand(const Element* thin, const Element* filter, Element* wide,
     const u32 jobs = (tile.rows * p.tiles.octets.value + 3) / 4 * blocks;
     for (u32 job = thread_id() / 32; job < jobs; job += kWarps) {
       u32 strip = job;
-      const u32 block = peel(&strip, p.channel_blocks);
-      Sums sums;
-      multiply(sums, reader.moved(block * kFilterBytes), words, patches + stage * p.patch.bytes, p,
-               4 * strip);
-      store(sums, wide, p, tile, 4 * strip, first_channel + block * CHANNELS, EPILOGUE_OF_KERNEL);
+      const u32 block = divmod(&strip, p.channel_blocks);
+      WarpTile accumulators;
+      multiply(accumulators, reader.moved(block * kFilterBytes), words,
+               patches + stage * p.patch.bytes, p, 4 * strip);
+      store(accumulators, wide, p, tile, 4 * strip, first_channel + block * CHANNELS,
+            EPILOGUE_OF_KERNEL);
     }
   }
 }
+
+}  // namespace warpsmith::conv::few_channels

@@ -12,8 +12,6 @@ namespace {
 
 class ExpandPlan {
  public:
-  static constexpr SolverIdentity kIdentity{"few_channels_expand", 1061, Family::kImplicitGemm};
-
   static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
     if (spec.pass == Pass::kBackwardWeights)
       return "the pass is the weight gradient; it must be another";
@@ -41,14 +39,14 @@ class ExpandPlan {
         params_(plan_patches(view_, config["pixels"], reads_pairs(view_))) {
     if (!params_) return;
     constexpr int kFilterBudget = 48 << 10;
-    steps_ = ceil_div(params_->terms.count * view_.element_bytes, 32);
+    steps_ = ceil_div(params_->k_table.count * view_.element_bytes, 32);
     const int filter_bytes = matmul::TileShape{channels_, steps_ * 32, 1, true, 0}.bytes();
     const std::int64_t blocks = ceil_div(view_.wide.channels, channels_);
     grid_y_ = ceil_div(blocks, std::max(1, kFilterBudget / filter_bytes));
     params_->channel_blocks = make_divisor(ceil_div(blocks, grid_y_));
     shared_bytes_ =
         64 * steps_ + params_->channel_blocks.value * filter_bytes + 2 * params_->patch.bytes;
-    resident_ = mma::resident_blocks(device, shared_bytes_, 2);
+    resident_ = cost::resident_blocks(device, {.shared_bytes = shared_bytes_, .most = 2});
     grid_x_ =
         std::clamp<std::int64_t>(resident_ * device.sm_count / grid_y_, 1, params_->tiles.count);
   }
@@ -77,13 +75,13 @@ class ExpandPlan {
     PatchKernelParams params = *params_;
     params.thin_prefetch = mma::plan_prefetch(spec_, view_.thin_tensor, device_, grid_x_);
     params.other_prefetch = mma::plan_prefetch(spec_, kW, device_, grid_x_);
-    Launch launch{mma::product_kernel(spec_, "few_channels", "expand",
-                                      {{"CHANNELS", channels_},
-                                       {"STEPS", steps_},
-                                       {"PIXEL_BYTES", pixel_bytes(view_)},
-                                       {"PAIRS", reads_pairs(view_)},
-                                       {"CHANNELS_LAST", channels_last(view_.wide)},
-                                       {"VECTOR_STORES", stores_vectors()}}),
+    Launch launch{kernel_of(spec_, "expand",
+                            {{"CHANNELS", channels_},
+                             {"STEPS", steps_},
+                             {"PIXEL_BYTES", pixel_bytes(view_)},
+                             {"PAIRS", reads_pairs(view_)},
+                             {"CHANNELS_LAST", channels_last(view_.wide)},
+                             {"VECTOR_STORES", stores_vectors()}}),
                   {.grid = {static_cast<u32>(grid_x_), static_cast<u32>(grid_y_)},
                    .block = {kPatchThreads},
                    .shared_bytes = static_cast<u32>(shared_bytes_),
@@ -117,7 +115,8 @@ class ExpandPlan {
 }  // namespace few_channels
 
 const Solver& few_channels_expand_solver() {
-  static const few_channels::PlannedSolver<few_channels::ExpandPlan> kSolver;
+  static const PlannerSolver<ConvProblem, few_channels::Planner<few_channels::ExpandPlan>> kSolver(
+      {"few_channels_expand", 1061, Family::kImplicitGemm});
   return kSolver;
 }
 

@@ -8,6 +8,8 @@
 #include "matmul/l2_prefetch.h"
 #include "matmul/mma/tile_shape.h"
 
+namespace warpsmith::conv::few_channels {
+
 struct ImageParams {
   u32 images, channels, height, width;
   i32 image_stride, channel_stride, row_stride, column_stride;
@@ -35,13 +37,13 @@ struct PatchParams {
 };
 
 // The thin channels and the filter's taps as one flat index.
-constexpr int kMaxTerms = 256;
-constexpr i32 kNoTerm = -1;
-struct TermTable {
+constexpr int kMaxK = 256;
+constexpr i32 kPadding = -1;
+struct KTable {
   u32 count;
-  i32 channel_stride;     // Of the filter, between wide channels.
-  i32 filter[kMaxTerms];  // The offset in the filter, or kNoTerm for padding.
-  u16 patch[kMaxTerms];   // In bytes, from the pixel's own place in the patch.
+  i32 channel_stride;  // Of the filter, between wide channels.
+  i32 filter[kMaxK];   // The offset in the filter, or kPadding for padding.
+  u16 patch[kMaxK];    // In bytes, from the pixel's own place in the patch.
 };
 
 constexpr int kPatchThreads = 256;
@@ -51,10 +53,10 @@ struct PatchKernelParams {
   ImageParams thin, wide;
   PixelTiles tiles;
   PatchParams patch;
-  warpsmith::matmul::L2Prefetch thin_prefetch, other_prefetch;
+  matmul::L2Prefetch thin_prefetch, other_prefetch;
   Divisor channel_blocks;  // Of expand.cu: how many a block takes.
   u32 partial_elements;    // Of correlate.cu.
-  TermTable terms;
+  KTable k_table;
 };
 
 constexpr int kContractPixels = 128;  // And as many threads.
@@ -81,7 +83,7 @@ struct ContractFilter {
 // Of contract.cu. A block's pixels are the same `segment` columns of one row in several images.
 struct ContractParams {
   ImageParams thin, wide;
-  warpsmith::matmul::L2Prefetch wide_prefetch;
+  matmul::L2Prefetch wide_prefetch;
   Divisor segment;
   u32 images;
   Divisor pieces, bands;  // Segments across an image, and ranges of rows down it.
@@ -89,7 +91,9 @@ struct ContractParams {
   u32 first_row, band_rows, end_row;
   u32 chunks;  // Of the wide channels.
   i32 pad_top;
-  TermTable terms;
+  KTable k_table;
 };
+
+}  // namespace warpsmith::conv::few_channels
 
 #endif

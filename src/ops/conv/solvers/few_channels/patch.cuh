@@ -6,11 +6,13 @@
 #include "kernel/nvidia/shared.cuh"
 #include "ops/conv/solvers/few_channels/params.h"
 
+namespace warpsmith::conv::few_channels {
+
 struct PixelTile {
   __device__ __forceinline__ PixelTile(const PatchKernelParams& p, u32 number) {
     const u32 width = 8 * p.tiles.octets.value;
-    x = peel(&number, p.tiles.across) * width;
-    y = peel(&number, p.tiles.down) * p.tiles.height;
+    x = divmod(&number, p.tiles.across) * width;
+    y = divmod(&number, p.tiles.down) * p.tiles.height;
     image = number;
     rows = min(p.tiles.height, p.wide.height - y);
     columns = min(width, p.wide.width - x);
@@ -26,7 +28,7 @@ struct PixelTile {
 struct __align__(16) Octet {
   Octet() = default;
   __device__ __forceinline__ Octet(const PatchKernelParams& p, u32 number) {
-    x = 8 * peel(&number, p.tiles.octets);
+    x = 8 * divmod(&number, p.tiles.octets);
     y = number;
     // Past the tile's last row, any place inside the patch will do.
     patch = (y < p.tiles.height ? y * p.patch.row_step * p.patch.pitch : 0) + x * PIXEL_BYTES;
@@ -69,9 +71,9 @@ WS_FUNCTION void copy_patch_by(u32 to, const Element* thin, const PatchKernelPar
 #pragma unroll 2
   for (u32 i = thread_id(); i < patch.total_copies; i += kPatchThreads) {
     u32 plane = i;
-    const u32 copy = peel(&plane, patch.copies);
+    const u32 copy = divmod(&plane, patch.copies);
     const u32 address = to + plane * patch.pitch + copy * kCopyBytes;
-    const u32 row = top + peel(&plane, patch.rows);
+    const u32 row = top + divmod(&plane, patch.rows);
     const u32 element = left + copy * (kCopyBytes / ELEMENT_BYTES);
     const bool inside = row < p.thin.height && element < patch.row_elements;
     const Element* from =
@@ -97,3 +99,5 @@ WS_FUNCTION void copy_patch(u32 to, const Element* thin, const PatchKernelParams
     copy_patch_by<ELEMENT_BYTES>(to, thin, p, tile);
   }
 }
+
+}  // namespace warpsmith::conv::few_channels

@@ -34,8 +34,8 @@ PixelTiles plan_tiles(const View& view, std::int64_t pixels) {
 }
 
 // `skipped` elements of each of the patch's rows lie before the first pixel's window.
-TermTable list_terms(const View& view, const PatchParams& patch, std::int64_t skipped, bool pairs) {
-  TermTable table = make_term_table(view);
+KTable fill_k_table(const View& view, const PatchParams& patch, std::int64_t skipped, bool pairs) {
+  KTable table = make_k_table(view);
   const std::int64_t shared = interleaved(view.thin);
   const Run run(view, pairs);
   for (std::int64_t plane = 0; plane < view.thin.channels / shared; ++plane) {
@@ -63,9 +63,9 @@ Refusal require_patches(const Spec& spec, const DeviceInfo& device, OperandIndex
     return fmt::format("the columns of {} are {} elements apart; its rows must be contiguous",
                        operand_name(spec, thin), view.thin.column_stride);
   }
-  if (view.terms() > kMaxTerms) {
+  if (view.window_elements() > kMaxK) {
     return fmt::format("the channels of {} times the taps are {}; the most is {}",
-                       operand_name(spec, thin), view.terms(), kMaxTerms);
+                       operand_name(spec, thin), view.window_elements(), kMaxK);
   }
   return {};
 }
@@ -78,7 +78,7 @@ bool reads_pairs(const View& view) {
   const std::int64_t terms =
       view.thin.channels / interleaved(view.thin) * view.down.taps * Run(view, true).length;
   return view.element_bytes == 2 && pixel_bytes(view) % 4 == 0 && view.across.dilation == 1 &&
-         terms <= std::min<std::int64_t>(kMaxTerms, view.terms() * 3 / 2);
+         terms <= std::min<std::int64_t>(kMaxK, view.window_elements() * 3 / 2);
 }
 
 std::optional<PatchKernelParams> plan_patches(const View& view, std::int64_t pixels, bool pairs) {
@@ -110,7 +110,7 @@ std::optional<PatchKernelParams> plan_patches(const View& view, std::int64_t pix
                            .wide = view.wide,
                            .tiles = tiles,
                            .patch = patch,
-                           .terms = list_terms(view, patch, skipped, pairs)};
+                           .k_table = fill_k_table(view, patch, skipped, pairs)};
 }
 
 }  // namespace warpsmith::conv::few_channels

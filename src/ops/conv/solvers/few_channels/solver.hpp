@@ -1,51 +1,30 @@
-// The frame of the few-channel solvers. Each has a Plan, made from a problem and a config, with:
-//   static constexpr SolverIdentity kIdentity;
-//   static Refusal refusal(spec, device);
-//   static std::vector<Config> candidates(spec, device);
-//   bool fits() const;  // In the device's shared memory.
-//   double us() const;
-//   Recipe recipe() const;
+// The planner of a solver that makes a Plan of each config, which says whether it fits() the
+// device, how many us() it takes, and its recipe().
 #pragma once
 
 #include "ops/conv/problem.hpp"
-#include "ops/conv/solvers/mma/common.hpp"
+#include "tune/planner.hpp"
 
 namespace warpsmith::conv::few_channels {
 
 template <class Plan>
-class PlannedSolver final : public ConvSolver {
- public:
-  SolverIdentity identity() const override { return Plan::kIdentity; }
-
-  Refusal refuse(const ConvProblem& problem, const DeviceInfo& device) const override {
-    if (Refusal refusal = Plan::refusal(problem.spec(), device)) return refusal;
-    if (list_configs(problem, device).empty()) {
-      return "the filter and the smallest tile need more shared memory than a block can have";
-    }
-    return {};
+struct Planner {
+  static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
+    return Plan::refusal(spec, device);
   }
+  Planner(const Spec& spec, const DeviceInfo& device) : spec(spec), device(device) {}
 
-  std::vector<Config> list_configs(const ConvProblem& problem,
-                                   const DeviceInfo& device) const override {
-    constexpr std::size_t kMostConfigs = 5;
-    constexpr double kNear = 1.15;
-    std::vector<mma::RankedConfig> ranked;
-    for (const Config& config : Plan::candidates(problem.spec(), device)) {
-      const Plan plan(problem.spec(), device, config);
-      if (plan.fits()) ranked.push_back({config, plan.us()});
-    }
-    return mma::near_the_best(ranked, kMostConfigs, kNear);
+  std::vector<Config> candidates() const {
+    std::vector<Config> configs = Plan::candidates(spec, device);
+    std::erase_if(configs, [&](const Config& each) { return !Plan(spec, device, each).fits(); });
+    return configs;
   }
+  Shortlist shortlist() const { return {.most = 5, .within = 1.15}; }
+  double estimate_us(const Config& config) const { return Plan(spec, device, config).us(); }
+  Recipe build(const Config& config) const { return Plan(spec, device, config).recipe(); }
 
-  double estimate(const ConvProblem& problem, const DeviceInfo& device,
-                  const Config& config) const override {
-    return Plan(problem.spec(), device, config).us();
-  }
-
-  Recipe build(const ConvProblem& problem, const DeviceInfo& device,
-               const Config& config) const override {
-    return Plan(problem.spec(), device, config).recipe();
-  }
+  const Spec& spec;
+  const DeviceInfo& device;
 };
 
 }  // namespace warpsmith::conv::few_channels

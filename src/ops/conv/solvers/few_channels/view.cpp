@@ -3,16 +3,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "core/tensor.hpp"
+#include "kernel/defines.hpp"
 #include "ops/conv/layout.hpp"
 
 namespace warpsmith::conv::few_channels {
 namespace {
 
 constexpr std::int64_t kMaxReach = 1 << 12;
+
+const Fitted kLaunchUs{2.0};
+const Fitted kMemoryPrice{1.11};
 
 ImageParams image_params(const Spec& spec, OperandIndex tensor) {
   const Dims shape = shape_of(spec, tensor);
@@ -35,13 +38,18 @@ Axis reversed(Axis axis) {
 
 }  // namespace
 
-Refusal require_view(const Spec& spec, const DeviceInfo& device, OperandIndex thin) {
+Refusal require_thin(const Spec& spec, const DeviceInfo& device, OperandIndex thin) {
   if (Refusal refusal = mma::require_mma(spec, device)) return refusal;
   if (const std::int64_t channels = thin == kX ? spec.c : spec.k; channels > kMaxThinChannels) {
     return fmt::format("{} has {} channels; the most is {}", operand_name(spec, thin), channels,
                        kMaxThinChannels);
   }
   if (spec.groups != 1) return fmt::format("there are {} groups; there must be 1", spec.groups);
+  return {};
+}
+
+Refusal require_view(const Spec& spec, const DeviceInfo& device, OperandIndex thin) {
+  if (Refusal refusal = require_thin(spec, device, thin)) return refusal;
   if (spec.axes[kDepth].in != 1 || !spec.axes[kDepth].is_pointwise())
     return "the problem is 3-D; it must be 1-D or 2-D";
   for (const Axis& axis : spec.axes) {
@@ -110,19 +118,24 @@ int wide_vector_bytes(const View& view) {
   return length * view.element_bytes;
 }
 
-TermTable make_term_table(const View& view) {
-  TermTable table{.channel_stride = static_cast<i32>(view.wide_stride)};
-  std::ranges::fill(table.filter, kNoTerm);
+KTable make_k_table(const View& view) {
+  KTable table{.channel_stride = static_cast<i32>(view.wide_stride)};
+  std::ranges::fill(table.filter, kPadding);
   return table;
+}
+
+KernelSpec kernel_of(const Spec& spec, const std::string& name, std::vector<Define> defines) {
+  defines.insert(defines.begin(), {element_define(spec.dtype), {"STRICT", mma::is_strict(spec)}});
+  return {fmt::format("ops/conv/solvers/few_channels/{}.cu", name), name, std::move(defines)};
 }
 
 double streaming_us(const View& view, const DeviceInfo& device, double clocks) {
   const auto elements = [](const ImageParams& image) {
     return static_cast<double>(image.images) * image.channels * image.height * image.width;
   };
-  const double memory_us = (elements(view.thin) + elements(view.wide)) * view.element_bytes /
-                           (0.9 * device.memory_bytes_per_us);
-  return 2.0 + std::cbrt(std::pow(memory_us, 3) + std::pow(clocks / mma::clocks_per_us(device), 3));
+  const double bytes = (elements(view.thin) + elements(view.wide)) * view.element_bytes;
+  return kLaunchUs + cost::overlapped(kMemoryPrice * cost::memory_us(device, bytes),
+                                      clocks / cost::clocks_per_us(device));
 }
 
 }  // namespace warpsmith::conv::few_channels

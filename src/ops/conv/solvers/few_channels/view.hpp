@@ -4,11 +4,14 @@
 
 #include "ops/conv/solvers/few_channels/params.h"
 #include "ops/conv/solvers/mma/common.hpp"
+#include "tune/cost.hpp"
 
 namespace warpsmith::conv::few_channels {
 
 inline constexpr std::int64_t kMaxThinChannels = 8;
 
+// One group, and few channels in that tensor.
+Refusal require_thin(const Spec& spec, const DeviceInfo& device, OperandIndex thin);
 // What view_of() needs.
 Refusal require_view(const Spec& spec, const DeviceInfo& device, OperandIndex thin);
 
@@ -25,7 +28,7 @@ struct View {
     return static_cast<i32>(origin + channel * thin_stride + row * down_stride +
                             column * across_stride);
   }
-  std::int64_t terms() const { return thin.channels * down.taps * across.taps; }
+  std::int64_t window_elements() const { return thin.channels * down.taps * across.taps; }
 };
 
 View view_of(const Spec& spec, OperandIndex thin);
@@ -49,7 +52,10 @@ std::int64_t thin_vector_length(const View& view);
 int wide_vector_bytes(const View& view);
 
 // Empty, but for the filter's stride.
-TermTable make_term_table(const View& view);
+KTable make_k_table(const View& view);
+
+// One of this folder's, with -DELEMENT and -DSTRICT added to its options.
+KernelSpec kernel_of(const Spec& spec, const std::string& name, std::vector<Define> defines);
 
 // The time of a kernel whose busiest SM takes `clocks`, and which reads or writes each tensor once.
 double streaming_us(const View& view, const DeviceInfo& device, double clocks);

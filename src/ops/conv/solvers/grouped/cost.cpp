@@ -1,58 +1,52 @@
-// Counts what a block asks of the SM's schedulers, shared memory and tensor cores, and of DRAM. The
-// constants come from timings of many tiles and blocks on H100 and H200.
+// Counts what a block asks of the SM's schedulers, shared memory and tensor cores, and of DRAM.
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "core/math.hpp"
 #include "ops/conv/solvers/grouped/search.hpp"
+#include "tune/cost.hpp"
 
 namespace warpsmith::conv::grouped {
 namespace {
 
 // The price of each kind of work, against the hardware's peak rate.
-constexpr double kMultiplyAddPrice = 0.81;
-constexpr double kOtherInstructionPrice = 1.23;
-constexpr double kCopyInstructionPrice = 0.719;
-constexpr double kWavefrontPrice = 0.362;
-constexpr double kWavefrontStall = 0.124;  // Even when shared memory is not the limit.
-constexpr double kCopyWavefrontPrice = 1.28;
-constexpr double kTensorPrice = 0.926;
-constexpr double kReadPrice = 0.94;
-constexpr double kWritePrice = 1.1;
-constexpr double kHaloPrice = 0.2;           // Halos come from L2.
-constexpr double kNarrowChunkPrice = 0.233;  // For each halving from 16 bytes.
-constexpr double kPartialSumPrice = 0.196;
+const Fitted kMultiplyAddPrice{0.81};
+const Fitted kOtherInstructionPrice{1.23};
+const Fitted kCopyInstructionPrice{0.719};
+const Fitted kWavefrontPrice{0.362};
+const Fitted kWavefrontStall{0.124};  // Even when shared memory is not the limit.
+const Fitted kCopyWavefrontPrice{1.28};
+const Fitted kTensorPrice{0.926};
+const Fitted kReadPrice{0.94};
+const Fitted kWritePrice{1.1};
+const Fitted kHaloPrice{0.2};           // Halos come from L2.
+const Fitted kNarrowChunkPrice{0.233};  // For each halving from 16 bytes.
+const Fitted kPartialSumPrice{0.196};
 
 // The bytes that a run of adjacent ones costs beyond its length.
-constexpr double kRunBytes = 1.35;
-constexpr double kSplitSectorBytes = 42.6;
-constexpr double kSplitLineBytes = 18.6;
+const Fitted kRunBytes{1.35};
+const Fitted kSplitSectorBytes{42.6};
+const Fitted kSplitLineBytes{18.6};
 
 // A warp's instructions, beyond its tiles and copies.
-constexpr double kStepInstructions = 9.52;
-constexpr double kSetupInstructions = 340;
-constexpr double kStagedWeightInstructions = 0.736;
-constexpr double kSummedWeightInstructions = 1.67;
+const Fitted kStepInstructions{9.52};
+const Fitted kSetupInstructions{340};
+const Fitted kStagedWeightInstructions{0.736};
+const Fitted kSummedWeightInstructions{1.67};
 
 // With this many warps an SM issues at half its rate; more for tensor cores, which are slower to
 // answer. A block alone loses this share of its time at barriers.
-constexpr double kHalfRateWarps = 1.25;
-constexpr double kHalfRateTensorWarps = 2.35;
-constexpr double kBarrierShare = 0.0963;
-constexpr double kPartialWaveShare = 0.631;
-constexpr double kExposedGradientShare = 1.26;
-constexpr double kExposedShare = 0.604;
+const Fitted kHalfRateWarps{1.25};
+const Fitted kHalfRateTensorWarps{2.35};
+const Fitted kBarrierShare{0.0963};
+const Fitted kPartialWaveShare{0.631};
+const Fitted kExposedGradientShare{1.26};
+const Fitted kExposedShare{0.604};
 
-constexpr double kLaunchUs = 0.0985;
-constexpr double kLaunchAndSumUs = 0.897;
-constexpr double kLoadUs = 1.27;
-constexpr double kSplitSumUs = 0.2;
-
-// Limits that are close to each other overlap imperfectly.
-double soft_max(double a, double b, double c) {
-  return std::cbrt(a * a * a + b * b * b + c * c * c);
-}
+const Fitted kLaunchUs{0.0985};
+const Fitted kLaunchAndSumUs{0.897};
+const Fitted kLoadUs{1.27};
+const Fitted kSplitSumUs{0.2};
 
 double copied_elements(const Patch& patch, const Images& images) {
   double elements = 1;
@@ -80,8 +74,8 @@ double memory_bytes(const Geometry& geometry, const BlockPlan& plan, const Patch
                         geometry.batch() / plan.shape.images;
   const Int run = run_bytes(geometry, patch, images);
   const int halvings = 4 - std::countr_zero<u64>(patch.chunk * geometry.element_bytes);
-  const double waste =
-      kRunBytes + (run % 32 != 0 ? kSplitSectorBytes : 0) + (run % 128 != 0 ? kSplitLineBytes : 0);
+  const double waste = kRunBytes + (run % 32 != 0 ? kSplitSectorBytes : 0.0) +
+                       (run % 128 != 0 ? kSplitLineBytes : 0.0);
   return geometry.element_bytes * (once + kHaloPrice * (copied - once)) * (1 + waste / run) *
          (1 + kNarrowChunkPrice * halvings);
 }
@@ -93,21 +87,22 @@ double copy_wavefronts(const Patch& patch, const Images& images, Int element_byt
 
 // What one step takes when the SM is kept busy.
 double step_clocks(const Geometry& geometry, const Tiles& tiles, const BlockPlan& plan) {
-  const TileCost& cost = tiles.cost;
+  const TileCost& tile = tiles.cost;
   const double warps = plan.threads / 32.0, warp_tiles = warps * plan.tiles_of_worker();
   const double instructions =
-      warp_tiles * (kMultiplyAddPrice * cost.multiply_adds +
-                    kOtherInstructionPrice * (cost.instructions - cost.multiply_adds)) +
+      warp_tiles * (kMultiplyAddPrice * tile.multiply_adds +
+                    kOtherInstructionPrice * (tile.instructions - tile.multiply_adds)) +
       kCopyInstructionPrice * (plan.source.copy_instructions + plan.result.copy_instructions) +
       kStepInstructions * warps;
   const double tile_wavefronts =
-      warp_tiles * (cost.source_accesses * plan.source.wavefronts +
-                    cost.result_accesses * plan.result.wavefronts + cost.weight_wavefronts);
+      warp_tiles * (tile.source_accesses * plan.source.wavefronts +
+                    tile.result_accesses * plan.result.wavefronts + tile.weight_wavefronts);
   const double wavefronts =
       kWavefrontPrice * tile_wavefronts +
       kCopyWavefrontPrice * (copy_wavefronts(plan.source, geometry.source, geometry.element_bytes) +
                              copy_wavefronts(plan.result, geometry.result, geometry.element_bytes));
-  return soft_max(instructions / 4, wavefronts, kTensorPrice * warp_tiles * cost.tensor_clocks) +
+  return cost::overlapped(instructions / 4, wavefronts,
+                          kTensorPrice * warp_tiles * tile.tensor_clocks) +
          kWavefrontStall * tile_wavefronts;
 }
 
@@ -139,23 +134,21 @@ double load_us(const Geometry& geometry, const BlockPlan& plan) {
 }  // namespace
 
 Int resident_blocks(const Tiles& tiles, const BlockPlan& plan, const DeviceInfo& device) {
-  constexpr Int kReservedBytes = 1024, kMaxBlocks = 16;
-  if (plan.shared_bytes > device.shared_bytes_per_block || plan.grid() >= Int{1} << 31) return 0;
-  const Int threads = std::min(tiles.resident_threads(), device.max_threads_per_sm);
-  return std::min(
-      {kMaxBlocks, threads / plan.threads,
-       device.shared_bytes_per_sm / (round_up(plan.shared_bytes, 128) + kReservedBytes)});
+  const Int most = std::min<Int>(16, tiles.resident_threads() / plan.threads);
+  if (most == 0 || plan.grid() >= Int{1} << 31) return 0;
+  return cost::resident_blocks(
+      device,
+      {.shared_bytes = round_up(plan.shared_bytes, 128), .threads = plan.threads, .most = most});
 }
 
 double estimate_us(const Geometry& geometry, const Tiles& tiles, const BlockPlan& plan,
                    const DeviceInfo& device) {
-  const Int busiest = ceil_div(plan.grid(), device.sm_count);
+  const Int busiest = cost::blocks_per_sm(device, plan.grid());
   const Int resident = std::min(busiest, resident_blocks(tiles, plan, device));
   const double waves = ceil_div(busiest, resident), steps = plan.steps_of_block();
   const double weights = 1.0 * geometry.source.width * geometry.result.width * geometry.taps();
 
-  const double clocks_per_us =
-      device.fp32_flops_per_us / (256.0 * device.sm_count) * busy_share(tiles, plan, resident);
+  const double clocks_per_us = cost::clocks_per_us(device) * busy_share(tiles, plan, resident);
   const double step_us = step_clocks(geometry, tiles, plan) / clocks_per_us;
   const double setup_us = setup_clocks(geometry, plan, weights) / clocks_per_us;
   const double blocks = busiest + kPartialWaveShare * (waves * resident - busiest);
@@ -169,7 +162,7 @@ double estimate_us(const Geometry& geometry, const Tiles& tiles, const BlockPlan
 
   // Nothing overlaps the first wave's setup and loads, or the last step's arithmetic.
   double time_us = (geometry.weight_gradient ? kLaunchAndSumUs : kLaunchUs) + resident * setup_us +
-                   soft_max(compute_us, memory_us, latency_us) +
+                   cost::overlapped(compute_us, memory_us, latency_us) +
                    (geometry.weight_gradient ? kExposedGradientShare : kExposedShare) *
                        std::min(compute_us, memory_us) / (steps * waves);
   if (plan.params.writes_partials) {

@@ -84,6 +84,12 @@ std::vector<Cut> cuts_of(Int count, Int most) {
   return cuts;
 }
 
+// A step's offsets have 32 bits.
+Int image_limit(const Geometry& geometry) {
+  const Int stride = std::max(geometry.source.stride[kImage], geometry.result.stride[kImage]);
+  return std::min<Int>(32, 1 + (Int{1} << 31) / (stride * geometry.element_bytes + 1));
+}
+
 BlockShape smallest_block(const Geometry& geometry, const Tiles& tiles) {
   const bool flat = tiles.shape.flat;
   return {.slots = 1,
@@ -133,12 +139,6 @@ class BlockSearch {
   }
 
  private:
-  // A step's offsets have 32 bits.
-  Int image_limit() const {
-    const Int stride = std::max(geometry_.source.stride[kImage], geometry_.result.stride[kImage]);
-    return std::min<Int>(32, 1 + (Int{1} << 31) / (stride * geometry_.element_bytes + 1));
-  }
-
   // The source positions that a region reads along one axis, over those that are its own.
   static double halo(const Reach& reach, Int tiles, Int all_tiles) {
     const int extra = std::max(0, reach.last + 1 - reach.first - reach.advance);
@@ -166,7 +166,7 @@ class BlockSearch {
       return tiles_.shape.flat ? std::vector<Cut>{{tiles, 1}} : cuts_of(tiles, most);
     };
     const std::vector<Cut> slots = cuts_of(tiles_.slots, 64), across = regions(tiles_.across, 256);
-    const std::vector<Cut> images = cuts_of(geometry_.batch(), image_limit());
+    const std::vector<Cut> images = cuts_of(geometry_.batch(), image_limit(geometry_));
     const Int tile_bytes =
         tiles_.pack * geometry_.element_bytes *
         (geometry_.source.width * tiles_.rows.advance() * tiles_.columns.advance() +
@@ -283,7 +283,30 @@ bool can_run(const Geometry& geometry, Engine engine, const DeviceInfo& device) 
                        [&](const Tiles& tiles) { return fits(geometry, tiles, device); });
 }
 
-std::vector<Config> shortlist(const Geometry& geometry, Engine engine, const DeviceInfo& device) {
+bool can_run(const Geometry& geometry, Engine engine, const DeviceInfo& device,
+             const Config& config) {
+  if (!std::ranges::is_permutation(config.fields(), config_of({}, {}).fields(), {},
+                                   &Config::Field::name, &Config::Field::name)) {
+    return false;
+  }
+  const BlockShape block = block_of(config);
+  const auto within = [](Int value, Int least, Int most) {
+    return least <= value && value <= most;
+  };
+  return for_each_tile(geometry, engine, [&](const Tiles& tiles) {
+    const BlockShape least = smallest_block(geometry, tiles);
+    return config_of(tiles.shape, block) == config &&
+           within(block.slots, 1, std::min<Int>(tiles.slots, 64)) &&
+           within(block.images, 1, std::min(geometry.batch(), image_limit(geometry))) &&
+           within(block.tile_rows, least.tile_rows, tiles.down) &&
+           within(block.tile_columns, least.tile_columns, tiles.across) &&
+           within(block.workers, 1, 1024) && block.workers % tiles.warp_workers == 0 &&
+           within(block.splits, 1, geometry.batch() / block.images) &&
+           resident_blocks(tiles, {geometry, tiles, block, BlockPlan::kExact}, device) > 0;
+  });
+}
+
+std::vector<Config> search(const Geometry& geometry, Engine engine, const DeviceInfo& device) {
   std::deque<Tiles> all;
   std::vector<std::pair<double, std::size_t>> order;
   for_each_tile(geometry, engine, [&](const Tiles& tiles) {

@@ -14,8 +14,11 @@ Int resident_blocks(const Tiles& tiles, const BlockPlan& plan, const DeviceInfo&
 double estimate_us(const Geometry& geometry, const Tiles& tiles, const BlockPlan& plan,
                    const DeviceInfo& device);
 
-// Whether any block fits the device, which is when the shortlist is not empty.
+// Whether any block fits the device, which is when the search finds some.
 bool can_run(const Geometry& geometry, Engine engine, const DeviceInfo& device);
-std::vector<Config> shortlist(const Geometry& geometry, Engine engine, const DeviceInfo& device);
+// Whether this config does, whose fields may be any at all.
+bool can_run(const Geometry& geometry, Engine engine, const DeviceInfo& device,
+             const Config& config);
+std::vector<Config> search(const Geometry& geometry, Engine engine, const DeviceInfo& device);
 
 }  // namespace warpsmith::conv::grouped

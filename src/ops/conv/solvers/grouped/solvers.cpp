@@ -7,6 +7,7 @@
 #include "ops/conv/solvers/grouped/search.hpp"
 #include "ops/conv/solvers/mma/common.hpp"
 #include "ops/conv/split_sum.hpp"
+#include "tune/planner.hpp"
 
 namespace warpsmith::conv {
 namespace grouped {
@@ -76,7 +77,6 @@ Recipe recipe_of(const Spec& spec, const Geometry& geometry, const Tiles& tiles,
                 .shape = {.grid = {static_cast<u32>(plan.grid())},
                           .block = {static_cast<u32>(plan.threads)},
                           .shared_bytes = static_cast<u32>(plan.shared_bytes),
-
                           .starts_early = true}};
   const bool backward = spec.pass == Pass::kBackwardData;
   launch.arguments = {operand_argument(spec, backward ? kY : kX),
@@ -144,52 +144,48 @@ Refusal require_bands(const Geometry& geometry) {
                      fewest_taps);
 }
 
-class SlidingSolver final : public ConvSolver {
+class Planner {
  public:
   using Requirement = Refusal (*)(const Geometry&);
 
-  SlidingSolver(SolverIdentity identity, Engine engine, Requirement requirement)
-      : identity_(identity), engine_(engine), requirement_(requirement) {}
-
-  SolverIdentity identity() const override { return identity_; }
-
-  Refusal refuse(const ConvProblem& problem, const DeviceInfo& device) const override {
-    if (Refusal refusal = refuse_geometry(problem.spec(), device)) return refusal;
-    const Geometry geometry(problem.spec());
-    if (Refusal refusal = requirement_(geometry)) return refusal;
-    if (can_run(geometry, engine_, device)) return std::nullopt;
+  static Refusal refusal(const Spec& spec, const DeviceInfo& device, Engine engine,
+                         Requirement requirement) {
+    if (Refusal refusal = refuse_geometry(spec, device)) return refusal;
+    const Geometry geometry(spec);
+    if (Refusal refusal = requirement(geometry)) return refusal;
+    if (can_run(geometry, engine, device)) return std::nullopt;
     return fmt::format(
         "a group's {} x {} x {} weights and their window must fit a block's registers and shared "
         "memory",
         geometry.result.width, geometry.source.width, geometry.taps());
   }
 
-  std::vector<Config> list_configs(const ConvProblem& problem,
-                                   const DeviceInfo& device) const override {
-    return shortlist(Geometry(problem.spec()), engine_, device);
+  Planner(const Spec& spec, const DeviceInfo& device, Engine engine, Requirement /*requirement*/)
+      : spec_(spec), device_(device), engine_(engine), geometry_(spec) {}
+
+  std::vector<Config> configs() const { return search(geometry_, engine_, device_); }
+  bool accepts(const Config& config) const { return can_run(geometry_, engine_, device_, config); }
+
+  double estimate_us(const Config& config) const {
+    const Tiles tiles(geometry_, tile_of(engine_, config));
+    const BlockPlan plan(geometry_, tiles, block_of(config), BlockPlan::kExact);
+    return grouped::estimate_us(geometry_, tiles, plan, device_);
   }
 
-  double estimate(const ConvProblem& problem, const DeviceInfo& device,
-                  const Config& config) const override {
-    const Geometry geometry(problem.spec());
-    const Tiles tiles(geometry, tile_of(engine_, config));
-    const BlockPlan plan(geometry, tiles, block_of(config), BlockPlan::kExact);
-    return grouped::estimate_us(geometry, tiles, plan, device);
-  }
-
-  Recipe build(const ConvProblem& problem, const DeviceInfo& device,
-               const Config& config) const override {
-    const Geometry geometry(problem.spec());
-    const Tiles tiles(geometry, tile_of(engine_, config));
-    const BlockPlan plan(geometry, tiles, block_of(config), BlockPlan::kExact);
-    return recipe_of(problem.spec(), geometry, tiles, plan, device);
+  Recipe build(const Config& config) const {
+    const Tiles tiles(geometry_, tile_of(engine_, config));
+    const BlockPlan plan(geometry_, tiles, block_of(config), BlockPlan::kExact);
+    return recipe_of(spec_, geometry_, tiles, plan, device_);
   }
 
  private:
-  SolverIdentity identity_;
+  const Spec& spec_;
+  const DeviceInfo& device_;
   Engine engine_;
-  Requirement requirement_;
+  Geometry geometry_;
 };
+
+using SlidingSolver = PlannerSolver<ConvProblem, Planner, Engine, Planner::Requirement>;
 
 }  // namespace
 }  // namespace grouped

@@ -16,9 +16,9 @@ struct Place {
 WS_FUNCTION Place place_of_block(const Walk& walk) {
   Place place;
   u32 rest = block_x();
-  place.along[kChannel] = peel(&rest, walk.channel_blocks);
-  place.along[kColumn] = peel(&rest, walk.column_blocks);
-  place.along[kRow] = peel(&rest, walk.row_blocks);
+  place.along[kChannel] = divmod(&rest, walk.channel_blocks);
+  place.along[kColumn] = divmod(&rest, walk.column_blocks);
+  place.along[kRow] = divmod(&rest, walk.row_blocks);
   place.along[kImage] = rest < walk.splits ? rest : walk.steps;
   return place;
 }
@@ -53,7 +53,7 @@ WS_FUNCTION void list_items(const Box& box, const Place& place, char* shared) {
     WS_UNROLL for (int i = 0; i < kBoxAxes; ++i) {
       const int a = kOrder[CHANNELS_LAST][i];
       const BoxAxis& axis = box.axes[a];
-      const i32 index = a == kImage ? rest : peel(&rest, axis.items);
+      const i32 index = a == kImage ? rest : divmod(&rest, axis.items);
       const i32 start = place.along[a] * axis.advance + axis.first;
       const i32 position = max(start, 0) + index;
       const i32 left = min(start + axis.extent, axis.size) - position;
@@ -191,10 +191,10 @@ WS_FUNCTION Role role_of_thread(const Walk& walk, u32 in_warp) {
   const bool computes = index < walk.owners.value * walk.workers.value;
   if (!computes) index = 0;
   if (CHANNELS_LAST && kWarpWorkers == 1) {
-    const u32 owner = peel(&index, walk.owners);
+    const u32 owner = divmod(&index, walk.owners);
     return {owner, index, computes};
   }
-  const u32 worker = peel(&index, walk.workers);
+  const u32 worker = divmod(&index, walk.workers);
   return {index, worker, computes};
 }
 
@@ -213,8 +213,8 @@ WS_FUNCTION void for_each_tile(const Walk& walk, const Role& role, Visit visit) 
     Tile tile;
     tile.exists = next < walk.tiles;
     tile.image = tile.exists ? next : 0;
-    tile.column = peel(&tile.image, walk.tile_columns);
-    tile.row = peel(&tile.image, walk.tile_rows);
+    tile.column = divmod(&tile.image, walk.tile_columns);
+    tile.row = divmod(&tile.image, walk.tile_rows);
     visit(tile);
   }
 }
