@@ -28,9 +28,9 @@ fuzzer(command_line ops/operations.cpp ops/*/text*.cpp ops/*/text/*.cpp ops/*/pr
        ops/conv/bias/problem.cpp ops/conv/geometry.cpp ops/conv/layout.cpp
        ops/flags.cpp ops/tensor/operands.cpp ops/tensor/*/problem.cpp
        ops/nn/common/line.cpp ops/nn/common/problem.cpp ops/nn/pooling/pooling.cpp)
-fuzzer(problem_list core/text_file.cpp compat/miopen/command_list.cpp)
+fuzzer(problem_list core/text_file.cpp compat/miopen/command_list.cpp compat/miopen/shell_words.cpp)
 fuzzer(miopen_database core/text_file.cpp compat/miopen/text_*.cpp compat/miopen/key.cpp)
-fuzzer(records tune/record.cpp tune/config.cpp)
+fuzzer(records tune/record.cpp tune/record_m*.cpp tune/config.cpp)
 fuzzer(npy cli/npy.cpp)
 fuzzer(ptx sim/module.cpp sim/ptx/*.cpp sim/decode/*.cpp)
 fuzzer(machine core/text_file.cpp sim/machines/*.cpp)

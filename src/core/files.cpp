@@ -48,15 +48,28 @@ int write_and_close(int file, std::string_view content, Durability durability) {
   return error;
 }
 
+// Returns the new file, or -1 with errno set.
+int create_aside(const fs::path& folder, fs::path& aside) {
+  // Random, since hosts that share a folder may have equal process ids.
+  std::uint64_t unique = 0;
+  if (getrandom(&unique, sizeof(unique), 0) < 0) return -1;
+  aside = folder / fmt::format(".warpsmith-{:016x}.tmp", unique);
+  return open(aside.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+
+// Through a symbolic link, rather than over it.
+fs::path target_of(const std::string& path) {
+  std::error_code ignored;
+  const fs::path target = fs::is_symlink(path, ignored) ? fs::canonical(path, ignored) : "";
+  return target.empty() ? fs::path(path) : target;
+}
+
 int write_aside_and_rename(const fs::path& path, std::string_view content, Durability durability) {
   std::error_code failure;
   if (path.has_parent_path()) fs::create_directories(path.parent_path(), failure);
   if (failure) return failure.value();
-  // Random, since hosts that share a folder may have equal process ids.
-  std::uint64_t unique = 0;
-  if (getrandom(&unique, sizeof(unique), 0) < 0) return errno;
-  const fs::path aside = path.parent_path() / fmt::format(".warpsmith-{:016x}.tmp", unique);
-  const int file = open(aside.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  fs::path aside;
+  const int file = create_aside(path.parent_path(), aside);
   if (file < 0) return errno;
   if (struct stat old{}; stat(path.c_str(), &old) == 0) fchmod(file, old.st_mode & 0777);
   int error = write_and_close(file, content, durability);
@@ -91,10 +104,28 @@ void publish_file(const std::string& path, std::string_view content, Durability 
     const int file = open(path.c_str(), O_WRONLY | O_CLOEXEC);
     error = file < 0 ? errno : write_and_close(file, content, Durability::kUnsynced);
   } else {
-    const fs::path target = fs::is_symlink(path, ignored) ? fs::canonical(path, ignored) : "";
-    error = write_aside_and_rename(target.empty() ? fs::path(path) : target, content, durability);
+    error = write_aside_and_rename(target_of(path), content, durability);
   }
   if (error != 0) throw unavailable("cannot write {}: {}", path, std::strerror(error));
+}
+
+void require_writable(const std::string& path) {
+  std::error_code ignored;
+  if (fs::is_other(fs::status(path, ignored))) {
+    if (access(path.c_str(), W_OK) == 0) return;
+    throw unavailable("cannot write {}: {}", path, std::strerror(errno));
+  }
+  // Missing folders will be created, in the last that exists.
+  fs::path folder = fs::absolute(target_of(path)).parent_path();
+  while (fs::symlink_status(folder, ignored).type() == fs::file_type::not_found) {
+    folder = folder.parent_path();
+  }
+  fs::path aside;
+  const int file = create_aside(folder, aside);
+  const int error = file < 0 ? errno : write_and_close(file, "\n", Durability::kUnsynced);
+  if (file >= 0) unlink(aside.c_str());
+  if (error != 0)
+    throw unavailable("cannot write in {}: {}", folder.string(), std::strerror(error));
 }
 
 std::vector<std::string> matching_paths(const std::string& pattern) {

@@ -23,6 +23,9 @@ enum class Durability {
 void publish_file(const std::string& path, std::string_view content,
                   Durability durability = Durability::kSynced);
 
+// Throws now what publish_file() would throw later, as far as that can be known. Changes nothing.
+void require_writable(const std::string& path);
+
 // The paths that match a shell pattern, sorted.
 std::vector<std::string> matching_paths(const std::string& pattern);
 // `path` as a pattern that matches only itself.

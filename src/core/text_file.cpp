@@ -1,7 +1,8 @@
 #include "core/text_file.hpp"
 
+#include <iconv.h>
+
 #include <algorithm>
-#include <optional>
 
 #include "core/error.hpp"
 #include "core/files.hpp"
@@ -25,36 +26,19 @@ void refuse_binary_formats(std::string_view bytes, std::string_view file) {
   }
 }
 
-// For UTF-16, which byte of each pair is the high one. With no BOM, ASCII text shows it by zeros.
-std::optional<int> utf16_high_byte(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xfe")) return 1;
-  if (bytes.starts_with("\xfe\xff")) return 0;
-  if (bytes.size() < 4) return std::nullopt;
-  for (const int high : {0, 1}) {
-    if (bytes[high] == 0 && bytes[high + 2] == 0 && bytes[1 - high] != 0) return high;
+// `encoding` takes its byte order from the text's mark. What is no character is left out.
+std::string to_utf8(std::string_view bytes, const char* encoding) {
+  iconv_t converter = iconv_open("UTF-8//IGNORE", encoding);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+    throw unavailable("this system's iconv cannot read {}", encoding);
   }
-  return std::nullopt;
-}
-
-std::string from_utf16(std::string_view bytes, int high) {
-  std::string text;
-  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    unsigned unit = static_cast<unsigned char>(bytes[i + high]) << 8 |
-                    static_cast<unsigned char>(bytes[i + 1 - high]);
-    // Nothing that these files mean needs a surrogate pair.
-    if (unit >= 0xd800 && unit < 0xe000) unit = 0xfffd;
-    if (unit < 0x80) {
-      text += static_cast<char>(unit);
-      continue;
-    }
-    if (unit < 0x800) {
-      text += static_cast<char>(0xc0 | unit >> 6);
-    } else {
-      text += static_cast<char>(0xe0 | unit >> 12);
-      text += static_cast<char>(0x80 | (unit >> 6 & 0x3f));
-    }
-    text += static_cast<char>(0x80 | (unit & 0x3f));
-  }
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char* from = const_cast<char*>(bytes.data());
+  char* to = text.data();
+  std::size_t bytes_left = bytes.size(), room = text.size();
+  iconv(converter, &from, &bytes_left, &to, &room);
+  iconv_close(converter);
+  text.resize(text.size() - room);
   return text;
 }
 
@@ -66,7 +50,8 @@ std::size_t colour_code_length(std::string_view text) {
 }
 
 std::string normalise(std::string_view text) {
-  // A BOM may be anywhere in files that were joined; the spaces come from web pages.
+  // A BOM may be anywhere in files that were joined; the spaces come from web pages; zeros are what
+  // wider encodings add to ASCII.
   constexpr std::pair<std::string_view, std::string_view> kReplacements[] = {
       {"\r\r\n", "\n"},  {"\r\n", "\n"},       {"\r", "\n"}, {"\xef\xbb\xbf", ""},
       {"\xc2\xa0", " "}, {"\xe2\x80\x8b", ""}, {"\x1a", ""}, {"\0"sv, ""}};
@@ -99,8 +84,8 @@ std::string normalise(std::string_view text) {
 
 std::string decode_text(std::string_view bytes, std::string_view file) {
   refuse_binary_formats(bytes, file);
-  const std::optional<int> high = utf16_high_byte(bytes);
-  return high ? normalise(from_utf16(bytes, *high)) : normalise(bytes);
+  const bool is_utf16 = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
+  return is_utf16 ? normalise(to_utf8(bytes, "UTF-16")) : normalise(bytes);
 }
 
 std::string read_text(const std::string& path, std::int64_t max_bytes) {

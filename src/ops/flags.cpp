@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/tensor.hpp"
 #include "core/text.hpp"
+#include "ops/unknown_flag.hpp"
 
 namespace warpsmith {
 namespace {
@@ -49,8 +50,9 @@ FlagValues::FlagValues(std::string_view command, std::vector<Flag> flags,
     const auto flag =
         std::ranges::find_if(flags_, [&](const Flag& each) { return spells(name, each); });
     if (flag == flags_.end()) {
-      throw bad_input("{0} has no flag '{1:.64}'; `warpsmith {0} --help` lists them", command,
-                      word);
+      throw UnknownFlag(fmt::format("{0} has no flag '{1:.64}'; `warpsmith {0} --help` lists them",
+                                    command, word),
+                        i);
     }
     std::optional<std::string>& given = given_[flag - flags_.begin()];
     if (name != word) {

@@ -62,7 +62,8 @@ std::vector<OperationRow> operations() {
 }  // namespace
 
 bool is_operation(std::string_view word) {
-  for (const OperationRow& operation : operations()) {
+  static const std::vector<OperationRow> kOperations = operations();
+  for (const OperationRow& operation : kOperations) {
     if (!word.starts_with(operation.name)) continue;
     // Types that we lack are known too, so that the operation can refuse them by name.
     for (const char* type : {"", "fp16", "bfp16", "int8", "fp8", "bfp8", "fp16fp32", "bfp16fp32"}) {

@@ -22,7 +22,7 @@ constexpr std::array kQuickLines{
     Line{"conv -n 1 -c 16 -H 6 -W 5 -k 17 -y 3 -x 3 -p 1 -q 1 -F 1"},
     Line{"conv -n 0 -c 4 -H 5 -W 5 -k 4 -y 3 -x 3 -F 4"},
     Line{"topk --shape 3x5000 --dtype fp16 -k 8"},
-    Line{"activfp16 -n 3 -c 3 -H 7 -W 11 -m 11 -F 1"},
+    Line{"activfp16 -n 3 -c 3 -H 7 -W 11 -m gelu -F 1"},
     Line{"softmax -n 2 -c 3000 -H 1 -W 1 -F 1"},
     Line{"poolfp16 --input 2x16x9x8,NHWC -p 1 -q 1 -v 2 -u 2 -F 1"},
     Line{"pool --input 3x5x7x7 -y 7 -x 7 -m avg"},

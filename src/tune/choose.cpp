@@ -10,6 +10,7 @@
 #include "tune/precompiler.hpp"
 #include "tune/search.hpp"
 #include "tune/solver_filter.hpp"
+#include "tune/standing.hpp"
 
 namespace warpsmith {
 namespace {
@@ -137,8 +138,7 @@ Choice choose_config(Device& device, const Problem& problem, const Candidate& mo
 // ahead of those that were only if the cost model prefers it to all of them.
 Ranking rank(Device& device, const Problem& problem, const ChooseOptions& options) {
   const std::vector<Candidate> candidates = allowed_candidates(problem, device.info(), options);
-  const Record record =
-      database_of(options).find(device_key(device.info()), problem.text()).value_or(Record{});
+  const Record record = find_record(database_of(options), device, problem).value_or(Record{});
   enum Tier { kPreferred, kRecorded, kOther, kRejected };
   std::array<std::vector<Choice>, 4> tiers;
   std::vector<const Solver*> seen;

@@ -10,18 +10,21 @@
 #include "core/hash.hpp"
 #include "core/log.hpp"
 #include "tune/record_file.hpp"
+#include "tune/record_migration.hpp"
 
 namespace warpsmith {
 namespace {
 
 namespace fs = std::filesystem;
 
+// A key as a file spells it, which may be as an earlier release did.
 struct Key {
-  const std::string& device;
-  const std::string& problem;
+  std::string device;
+  std::string problem;
 
   bool names(const RecordLine& line) const {
-    return line.record && line.record->device == device && line.record->problem == problem;
+    return line.record && line.record->device == device &&
+           line.record->problem == migrated_problem(problem);
   }
   std::string file_in(const std::string& folder) const {
     const std::string hash = hash_hex(device + '\n' + problem);
@@ -29,22 +32,21 @@ struct Key {
   }
 };
 
-// Adds the entries of solvers that `total` says nothing of.
-void fill_in(std::optional<Record>& total, const Record& record) {
-  if (!total) total = Record{record.device, record.problem};
-  for (const Entry& entry : record.entries) {
-    if (!total->mentions(entry.solver)) total->entries.push_back(entry);
-  }
-  total->rejected.insert(total->rejected.end(), record.rejected.begin(), record.rejected.end());
-  total->outpaced.insert(total->outpaced.end(), record.outpaced.begin(), record.outpaced.end());
-  total->normalize();
+// Today's first.
+std::vector<Key> spellings_of(const std::string& device, const std::string& problem) {
+  std::vector<Key> keys{{device, problem}};
+  if (auto former = former_problem(problem)) keys.push_back({device, std::move(*former)});
+  return keys;
 }
 
 // A damaged database must not stop a program, so faults are warnings here.
-void look_in_file(const std::string& path, const Key& key, std::optional<Record>& total) {
+void look_in_file(const std::string& path, const Key& key, const CurrencyOf& currency_of,
+                  std::optional<Record>& total) {
   try {
     for (const RecordLine& line : lines_for(path, key.device, key.problem)) {
-      if (key.names(line)) fill_in(total, *line.record);
+      if (key.names(line)) {
+        total = total ? overlay_records(*total, *line.record, currency_of) : *line.record;
+      }
       if (!line.complaint.empty()) {
         warn_once(fmt::format("passing over a record in {}: {}", path, line.complaint));
       }
@@ -52,6 +54,25 @@ void look_in_file(const std::string& path, const Key& key, std::optional<Record>
   } catch (const Error& error) {
     warn_once(error.what());
   }
+}
+
+const std::string& folder_to_write(const std::vector<std::string>& paths) {
+  if (!paths.at(0).empty()) return paths[0];
+  throw unavailable("there is no home folder for the database; set WARPSMITH_DB_DIR");
+}
+
+// Of a key's own file, which is removed once it has no lines.
+void edit_lines(const std::string& path,
+                const std::function<void(std::vector<RecordLine>&)>& edit) {
+  std::vector<RecordLine> lines =
+      parse_record_lines(read_file_if_present(path, kMaxDatabaseFileBytes).value_or(""), path);
+  edit(lines);
+  if (const std::string text = format_database(lines); !text.empty()) {
+    return publish_file(path, text);
+  }
+  std::error_code error;
+  fs::remove(path, error);
+  if (error) throw unavailable("cannot remove {}: {}", path, error.message());
 }
 
 }  // namespace
@@ -68,6 +89,8 @@ std::vector<RecordLine> read_record_lines(const std::string& path) {
     }
     if (error) throw bad_input("cannot read {}: {}", path, error.message());
     std::ranges::sort(files);
+    const std::string own = fs::path(path) / "records/";
+    std::ranges::stable_partition(files, [&](const auto& file) { return !file.starts_with(own); });
   }
   std::vector<RecordLine> lines;
   for (const std::string& file : files) {
@@ -100,44 +123,55 @@ std::string Database::shipped_dir() {
   return *found;
 }
 
-std::optional<Record> Database::find(const std::string& device, const std::string& problem) const {
-  const Key key{device, problem};
+std::optional<Record> Database::find(const std::string& device, const std::string& problem,
+                                     const CurrencyOf& currency_of) const {
+  const std::vector<Key> keys = spellings_of(device, problem);
   std::optional<Record> total;
+  const auto look_in_sorted = [&](const std::string& file) {
+    for (const Key& key : keys) look_in_file(file, key, currency_of, total);
+  };
   for (const std::string& path : paths_) {
     std::error_code absent;
     const fs::file_status status = path.empty() ? fs::file_status() : fs::status(path, absent);
     if (!fs::is_directory(status)) {
-      if (fs::exists(status)) look_in_file(path, key, total);
+      if (fs::exists(status)) look_in_sorted(path);
       continue;
     }
-    look_in_file(key.file_in(path), key, total);
-    for (const std::string& file : matching_paths(literal_pattern(path) + "/*.jsonl")) {
-      look_in_file(file, key, total);
-    }
+    for (const Key& key : keys) look_in_file(key.file_in(path), key, currency_of, total);
+    std::ranges::for_each(matching_paths(literal_pattern(path) + "/*.jsonl"), look_in_sorted);
   }
   return total;
 }
 
 void Database::store(const Record& record) const {
   if (paths_.empty()) return;
-  if (paths_[0].empty()) {
-    throw unavailable("there is no home folder for the database; set WARPSMITH_DB_DIR");
+  for (const Key& key : spellings_of(record.device, record.problem)) {
+    edit_lines(key.file_in(folder_to_write(paths_)), [&](std::vector<RecordLine>& lines) {
+      std::erase_if(lines, [&](const RecordLine& line) { return key.names(line); });
+      if (key.problem != record.problem || (record.entries.empty() && record.rejected.empty())) {
+        return;
+      }
+      lines.push_back({.record = record});
+      lines.back().record->normalize();
+    });
   }
-  const Key key{record.device, record.problem};
-  const std::string path = key.file_in(paths_[0]);
-  std::vector<RecordLine> lines =
-      parse_record_lines(read_file_if_present(path, kMaxDatabaseFileBytes).value_or(""), path);
-  std::erase_if(lines, [&](const RecordLine& line) { return key.names(line); });
-  if (!record.entries.empty() || !record.rejected.empty()) {
-    lines.push_back({.record = record});
-    lines.back().record->normalize();
+}
+
+void Database::store_newer(const RecordLine& newer) const {
+  if (paths_.empty()) return;
+  auto [device, problem] = key_of_line(newer.text);
+  edit_lines(Key{std::move(device), std::move(problem)}.file_in(folder_to_write(paths_)),
+             [&](std::vector<RecordLine>& lines) { lines.push_back(newer); });
+}
+
+void Database::require_writable() const {
+  if (paths_.empty()) return;
+  try {
+    warpsmith::require_writable(folder_to_write(paths_) + "/records/any");
+  } catch (const Error& error) {
+    throw unavailable("no record can be stored: {}; WARPSMITH_DB_DIR chooses the folder",
+                      error.what());
   }
-  if (const std::string text = format_database(lines); !text.empty()) {
-    return publish_file(path, text);
-  }
-  std::error_code error;
-  fs::remove(path, error);
-  if (error) throw unavailable("cannot remove {}: {}", path, error.message());
 }
 
 }  // namespace warpsmith

@@ -3,9 +3,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "device/device_info.hpp"
@@ -60,9 +62,22 @@ std::string record_prefix(const std::string& device, const std::string& problem)
 std::string_view record_text(std::string_view line);
 // Empty for a record of a newer format. Throws kBadInput for a malformed one.
 std::optional<Record> parse_record(std::string_view line);
-// The entries of both. Of two for one solver the faster is kept, unless they are one config with
-// different fingerprints: its code has changed, and `later`'s is kept.
-Record merge_records(const Record& earlier, const Record& later);
+// The device and the problem of a line of any format; empty where it has none.
+std::pair<std::string, std::string> key_of_line(std::string_view line);
+
+// Whether an entry's fingerprint is today's. Only the device of its record can tell.
+enum class Currency { kStale, kUnknown, kCurrent };
+// Asked only where records disagree. An empty one says kUnknown.
+using CurrencyOf = std::function<Currency(const Record&, const Entry&)>;
+
+// The entries of both. Of two for one solver a current one beats a stale one, and otherwise the
+// faster is kept, unless they are one config with different fingerprints: then `later`'s is. A
+// rejection removes an entry that is not known to be current.
+Record merge_records(const Record& earlier, const Record& later,
+                     const CurrencyOf& currency_of = {});
+// What `first` says of each solver, and what `second` says of the others. A stale entry of `first`
+// gives way to a current one, or to a rejection.
+Record overlay_records(Record first, const Record& second, const CurrencyOf& currency_of = {});
 
 // One line of a database, whatever it holds.
 struct RecordLine {
@@ -77,11 +92,16 @@ struct RecordLine {
 
 // Every line that is not blank. A BOM and CRLF are accepted.
 std::vector<RecordLine> parse_record_lines(std::string_view text, const std::string& file);
-// Of one file, or of every *.jsonl under a folder. Throws kBadInput if there is no such path.
+// Of one file, or of every *.jsonl under a folder, with the folder's own records last. Throws
+// kBadInput if there is no such path.
 std::vector<RecordLine> read_record_lines(const std::string& path);
-// Sorted JSON Lines with one record for each key (merge_records, in the order given). Lines of a
-// newer format are kept as they are, and malformed ones are left out.
-std::string format_database(const std::vector<RecordLine>& lines);
+// One record for each key (merge_records, in the order given), in the order of their keys.
+std::vector<Record> merged_records(const std::vector<RecordLine>& lines,
+                                   const CurrencyOf& currency_of = {});
+// Those as sorted JSON Lines. Lines of a newer format are kept as they are, and malformed ones are
+// left out.
+std::string format_database(const std::vector<RecordLine>& lines,
+                            const CurrencyOf& currency_of = {});
 
 // Looks records up without loading them, so its size costs nothing at start-up.
 class Database {
@@ -94,11 +114,16 @@ class Database {
   // Empty if the library was installed without them.
   static std::string shipped_dir();
 
-  // Each solver's entry from the first path that has one.
-  std::optional<Record> find(const std::string& device, const std::string& problem) const;
-  // Replaces the first path's record of that key; one with no entries removes it. Throws
+  // The records of all paths, joined by overlay_records().
+  std::optional<Record> find(const std::string& device, const std::string& problem,
+                             const CurrencyOf& currency_of = {}) const;
+  // Replaces the first path's record of that key; one with no entries removes it. These three throw
   // kUnavailable, leaving what was there.
   void store(const Record& record) const;
+  // Keeps a line of a newer format, for the release that can read it.
+  void store_newer(const RecordLine& newer) const;
+  // Finds out now whether a later store() could work.
+  void require_writable() const;
 
   const std::vector<std::string>& paths() const { return paths_; }
 

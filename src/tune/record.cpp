@@ -1,6 +1,5 @@
-// A record's text, and the merging of records.
+// A record's text.
 #include <algorithm>
-#include <map>
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
@@ -8,6 +7,7 @@
 #include "core/text.hpp"
 #include "tune/config.hpp"
 #include "tune/database.hpp"
+#include "tune/record_migration.hpp"
 
 namespace warpsmith {
 namespace {
@@ -126,7 +126,8 @@ std::optional<Record> parse_record(std::string_view line) {
   if (format > kRecordFormat) return std::nullopt;
   if (format < 1) throw bad_input("\"format\" is {}; it must be at least 1", format);
 
-  Record record{.device = text_member(object, "device"), .problem = text_member(object, "problem")};
+  Record record{.device = text_member(object, "device"),
+                .problem = migrated_problem(text_member(object, "problem"))};
   for (const Json& item : list_member(object, "solvers")) {
     Entry entry = parse_entry(item);
     if (record.entry_of(entry.solver) != nullptr) {
@@ -138,6 +139,15 @@ std::optional<Record> parse_record(std::string_view line) {
   if (object.contains("outpaced")) record.outpaced = names_member(object, "outpaced");
   record.normalize();
   return record;
+}
+
+std::pair<std::string, std::string> key_of_line(std::string_view line) {
+  const Json object = Json::parse(line, nullptr, false);
+  const auto text_of = [&](const char* name) {
+    const auto found = object.find(name);
+    return found != object.end() && found->is_string() ? found->get<std::string>() : "";
+  };
+  return {text_of("device"), text_of("problem")};
 }
 
 const Entry* Record::entry_of(std::string_view solver) const {
@@ -166,23 +176,6 @@ bool Record::mentions(std::string_view solver) const {
          std::ranges::count(outpaced, solver) > 0;
 }
 
-Record merge_records(const Record& earlier, const Record& later) {
-  Record merged = earlier;
-  for (const Entry& entry : later.entries) {
-    const auto old = std::ranges::find(merged.entries, entry.solver, &Entry::solver);
-    if (old == merged.entries.end()) {
-      merged.entries.push_back(entry);
-    } else if (entry.time_us < old->time_us ||
-               (entry.config == old->config && entry.fingerprint != old->fingerprint)) {
-      *old = entry;
-    }
-  }
-  merged.rejected.insert(merged.rejected.end(), later.rejected.begin(), later.rejected.end());
-  merged.outpaced.insert(merged.outpaced.end(), later.outpaced.begin(), later.outpaced.end());
-  merged.normalize();
-  return merged;
-}
-
 std::vector<RecordLine> parse_record_lines(std::string_view text, const std::string& file) {
   std::vector<RecordLine> lines;
   for (std::int64_t number = 1; !text.empty(); ++number) {
@@ -203,22 +196,6 @@ std::vector<RecordLine> parse_record_lines(std::string_view text, const std::str
 std::string_view record_text(std::string_view line) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   return trim(line.starts_with(kByteOrderMark) ? line.substr(kByteOrderMark.size()) : line);
-}
-
-std::string format_database(const std::vector<RecordLine>& lines) {
-  std::map<std::pair<std::string, std::string>, Record> records;
-  std::vector<std::string> texts;
-  for (const RecordLine& line : lines) {
-    if (line.is_newer()) texts.push_back(line.text + '\n');
-    if (!line.record) continue;
-    const auto [place, is_first] =
-        records.try_emplace({line.record->device, line.record->problem}, *line.record);
-    if (!is_first) place->second = merge_records(place->second, *line.record);
-  }
-  for (const auto& [key, record] : records) texts.push_back(format_record(record) + '\n');
-  std::ranges::sort(texts);
-  texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
-  return join(texts, "");
 }
 
 }  // namespace warpsmith

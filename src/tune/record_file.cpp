@@ -13,6 +13,7 @@
 
 #include "core/files.hpp"
 #include "core/log.hpp"
+#include "tune/record_migration.hpp"
 
 namespace warpsmith {
 namespace {
@@ -93,9 +94,10 @@ class LoadedFile {
       return parse_record_lines(bisect(text_, bytes_, record_prefix(device, problem), path_),
                                 path_);
     }
+    const std::string migrated = migrated_problem(problem);
     std::vector<RecordLine> lines;
     std::ranges::copy_if(parsed_, std::back_inserter(lines), [&](const RecordLine& line) {
-      return !line.complaint.empty() || (line.record && line.record->problem == problem);
+      return !line.complaint.empty() || (line.record && line.record->problem == migrated);
     });
     return lines;
   }

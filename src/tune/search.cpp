@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "device/sim/sim_device.hpp"
 #include "tune/database.hpp"
+#include "tune/standing.hpp"
 #include "tune/timer.hpp"
 
 namespace warpsmith {
@@ -237,7 +238,7 @@ void SearchObserver::settled(const Problem& problem, const Measurement& measurem
 std::vector<Candidate> search_order(Device& device, const Problem& problem,
                                     const SearchOptions& options, const Database* database) {
   std::optional<Record> record;
-  if (database != nullptr) record = database->find(device_key(device.info()), problem.text());
+  if (database != nullptr) record = find_record(*database, device, problem);
   std::vector<Candidate> first;
   std::vector<Candidate> rest;
   std::map<const Solver*, std::int64_t> places;
@@ -294,7 +295,7 @@ void store_search(const Database& database, Device& device, const Problem& probl
                   const std::vector<Measurement>& measurements, const SearchOptions& options) {
   if (database.paths().empty()) return;
   const Record blank{device_key(device.info()), problem.text()};
-  Record record = Database({database.paths()[0]}).find(blank.device, blank.problem).value_or(blank);
+  Record record = find_record(Database({database.paths()[0]}), device, problem).value_or(blank);
   for (const Measurement& measurement : measurements) {
     // An error says something of this machine, and nothing of the solver.
     if (!is_failure(measurement.outcome) || measurement.outcome == Outcome::kError) continue;

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "core/text.hpp"
+#include "kernel/activation.hpp"
 #include "ops/operations.hpp"
 #include "tune/choose.hpp"
 #include "tune/verifier.hpp"
@@ -60,11 +61,12 @@ void check(const std::string& line) {
 }
 
 TEST(Layers, EveryActivation) {
-  for (int mode = 0; mode < 16; ++mode) {
+  for (const std::string_view mode : kActivationFunctionNames) {
+    if (mode == "clamp") continue;
     check(fmt::format("activ -n 3 -c 3 -H 7 -W 11 -m {} -A 2 -B 0.75 -G 3", mode));
   }
-  check("activ -n 3 -c 3 -H 7 -W 11 -m 16 -A -1 -B 2");
-  for (const int mode : {1, 10, 11, 12})
+  check("activ -n 3 -c 3 -H 7 -W 11 -m 10 -A -1 -B 2");
+  for (const char* mode : {"1", "silu", "gelu", "gelu_tanh"})
     check(fmt::format("activbfp16 -n 3 -c 8 -H 7 -W 11 -m {}", mode));
   check("activfp16 -n 2 -c 8 -H 9 -W 20 -m 8 -A 0.1 -L NHWC");
 }
@@ -191,7 +193,7 @@ TEST(Layers, RandomTypesAndStrides) {
     for (std::int64_t& size : shape) size = std::array{1, 2, 3, 4, 8}[pick(5)];
     // The windows keep the shape, so that one list of sizes serves all four tensors.
     const std::array<std::pair<const char*, std::string>, 5> layers{
-        {{"activ", fmt::format("-m {}", pick(12))},
+        {{"activ", fmt::format("-m {}", kActivationFunctionNames.at(pick(12)))},
          {"softmax", fmt::format("-a {} -m {}", pick(3), pick(2))},
          {"pool", fmt::format("-Z 3 -o 1 -p 1 -q 1 -m {}", pick(2) == 0 ? "max" : "avg")},
          {"lrn", fmt::format("-N {} -m {}", 1 + pick(5), pick(2) == 0 ? "cross" : "within")},
@@ -232,7 +234,7 @@ TEST(Layers, TheTrialsRejectANeighbouringProblem) {
 }
 
 TEST(Layers, BadLinesNameTheRule) {
-  for (const auto& [line, part] : {std::pair{"activ -m 12", "from 0 to 11"},
+  for (const auto& [line, part] : {std::pair{"activ -m 11", "from 0 to 10, or a name"},
                                    {"activ -m 7 -A -1", "must not be negative"},
                                    {"activ -m 8 -A 1e60", "finite"},
                                    {"activint8 -n 1", "no operation"},

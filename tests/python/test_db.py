@@ -122,7 +122,7 @@ def test_merge_keeps_the_faster_and_the_newer_format(cli):
     cli("db merge a.jsonl b.jsonl -o a.jsonl")
     assert Path("a.jsonl").read_text().splitlines() == [record(1, 4), record(2), newer]
     cli("db merge a.jsonl")
-    assert cli("db export").stdout.splitlines() == [record(1, 4), record(2)]
+    assert cli("db export").stdout.splitlines() == [record(1, 4), record(2), newer]
 
 
 def test_merge_writes_nothing_while_something_is_amiss(cli):

@@ -154,3 +154,36 @@ def test_help_and_version(cli):
     assert re.search(r"version: \d+\.\d+\.\d+", cli("--version").stdout)
     for command in re.findall(r"^  (\w+)", cli("--help").stdout, re.M):
         assert "Usage: warpsmith" in cli(f"{command} --help").stdout
+
+
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("MIOPEN_DEBUG_FIND_ONLY_SOLVER", "ConvAsm1x1U"),
+        ("MIOPEN_FIND_MODE", "unknown to us"),
+        ("MIOPEN_LOG_LEVEL", "8"),
+    ],
+)
+def test_miopens_variables_steer_only_the_driver(cli, variable, value):
+    setting = {variable: value}
+    assert variable in cli(SMALL, status=2, **setting).stderr
+    cli("topk --shape 4x6 -k 2", **setting)
+    cli("run --dry-run -", stdin=SMALL, **setting)
+
+
+def test_verify_says_that_it_did_not_judge_a_file(cli):
+    Path("x.bin").write_bytes(bytes(1008))
+    assert "does not judge the results on x.bin" in cli(f"{SMALL} -F 1 -d x.bin").stdout
+    (row,) = cli(f"{SMALL} -F 1 -d x.bin --json").objects()
+    assert row["files_not_judged"] == "x.bin"
+    assert "judge" not in cli(f"{SMALL} -F 1 -d x.bin -V 0").stdout + cli(f"{SMALL} -F 1").stdout
+
+
+def test_tune_and_selftest_take_the_simulator_only_by_name(cli):
+    no_gpu = {"WARPSMITH_DEVICE": "", "CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "-1"}
+    Path("list").write_text("activ -n 1 -c 2 -H 4 -W 4 -F 1")
+    for line in ["tune list", "selftest --quick"]:
+        assert "--device sim" in cli(line, status=3, **no_gpu).stderr
+    assert [path.name for path in Path().iterdir()] == ["list"]
+    for option in ["--compile-only", "--device sim", "--timing"]:
+        cli(f"tune list {option}", **no_gpu)

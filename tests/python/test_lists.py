@@ -1,5 +1,7 @@
 """Lists and logs, through `warpsmith run`."""
 
+import json
+import pprint
 from pathlib import Path
 
 import pytest
@@ -102,3 +104,103 @@ def test_every_line_of_miopens_model_lists_gets_a_solver(cli, miopen_data):
     assert not result.stderr
     assert len(result.objects()) > 2900
     assert all(row["solver"] for row in result.objects())
+
+
+LOGS = ROOT / "tests/cases/logs"
+SIX = "convfp16 -n 1 -c 8 -H 6 -W 6 -k 8 -F 1"
+LOGGED = "MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver "
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("pool_old_flags.txt", ["pool --input 3x5x9x9 -v 2 -u 2 -F 1"]),
+        ("python_list.txt", [SIX]),
+        ("json_wrapped.log", [SIX]),
+        ("wrapped_console.log", [f"{SIX} -p 1 -q 1 -g 8 -F 4", f"{SIX} -c 4 -k 4 -p 1 -q 1 -F 4"]),
+        ("other_command.log", ["conv -n 1 -F 1"]),
+    ],
+)
+def test_logs_as_people_have_them(cli, name, lines):
+    found = problems(cli("run --dry-run --json", LOGS / name))
+    assert found == problems(read(cli, "\n".join(lines)))
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("script_variable.sh", "'${EXTRA}' is a shell variable that was not expanded"),
+        ("mistyped.txt", "mistyped.txt:1: 'convbf16' is no operation"),
+    ],
+)
+def test_logs_with_a_bad_line(cli, name, message):
+    assert message in cli("run --dry-run", LOGS / name, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ("activ -m 10 -A -1 -B 1 -G 0", "activ -m clamp -A -1 -B 1"),
+        ("lrn -A 0.1 -B 0.75 -F 1 -H 4 -K 2 -N 3 -W 4 -c 5 -m 1 -n 2", None),
+        ("lrn -m 0", "lrn -m within"),
+        ("pool -d 3 -M 0 -n 2 -c 3 -D 4 -H 5 -W 6 -Z 2", "pool --input 2x3x4x5x6 -Z 2"),
+    ],
+)
+def test_miopens_spellings(cli, theirs, ours):
+    ours = ours or theirs.replace("-m 1", "-m cross")
+    assert problems(read(cli, theirs)) == problems(read(cli, ours))
+
+
+def test_commands_within_literals(cli):
+    words = [A.split(), B.split()]
+    for content in [
+        repr(words),
+        json.dumps(words),
+        json.dumps(words, indent=2),
+        "\n".join(pprint.pformat(each, width=40, compact=True) for each in words),
+        json.dumps([A, B]),
+        json.dumps({"log": f"start\n{A}\r\n{B}\n", "time": "12:00"}),
+        repr(CLEAN.encode()),
+    ]:
+        assert problems(read(cli, content)) == [A, B], content
+
+
+def test_a_line_wrapped_anywhere_is_never_another_problem(cli):
+    line = (
+        "convfp16 -n 12 -c 32 -H 14 -W 14 -k 32 -y 3 -x 3 --in_layout NHWC -m conv -g 16 -F 4 -t 1"
+    )
+    (wanted,) = problems(read(cli, line))
+    cuts = [f"{LOGGED}{line[:i]}\n{line[i:]}\n" for i in range(1, len(line))]
+    assert problems(read(cli, "".join(cuts), status=2)) == [wanted]
+    at_blanks = [cut for cut in cuts[12:] if "\n " in cut]
+    assert problems(read(cli, "".join(at_blanks))) == [wanted]
+    assert "cut short" in read(cli, LOGGED + line[:20], status=2).stderr
+
+
+def test_other_programs_lines_are_passed_over(cli):
+    others = [
+        "python train.py --model conv --epochs 10 --batch 32 --workers 4",
+        "python bench.py softmax --size 3",
+        "srun -N 1 -n 8 -c 4 python train.py",
+        "ls -l results",
+        "head -n 5",
+        "convert -resize 50 a.png",
+        "-bash: nvcc: command not found",
+        "- a bullet",
+        "--------",
+    ]
+    assert problems(read(cli, "".join(f"{A}\n{other}\n" for other in others))) == [A]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["cnov -n 5", "conv2d -n 5 -F 1", "gem -m 8", "srun conv -n 1 --typo 2", "conv --typo 1"],
+)
+def test_a_mistyped_command_is_reported(cli, line):
+    assert "list:1: " in read(cli, f"{line}\n{A}", status=2).stderr
+
+
+def test_too_many_commands_are_refused_before_any_is_parsed(cli):
+    content = "".join(f"conv -n {i}\n" for i in range(1_000_001))
+    result = read(cli, content, status=2)
+    assert "list:1000001: a list may have at most 1000000 distinct commands" in result.stderr

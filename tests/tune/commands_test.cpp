@@ -18,6 +18,16 @@
 namespace warpsmith::testing {
 namespace {
 
+TEST(Settings, MiopensVariablesLeaveTheLibraryAlone) {
+  const ScopedSetting mode("MIOPEN_FIND_MODE", "normal");
+  const ScopedSetting family("MIOPEN_DEBUG_CONV_IMPLICIT_GEMM", "0");
+  const ScopedSetting only("MIOPEN_DEBUG_FIND_ONLY_SOLVER", "60");
+  const ScopedSetting malformed("MIOPEN_FIND_ENFORCE", "of a later MIOpen");
+  EXPECT_FALSE(settings().find_mode.has_value());
+  EXPECT_TRUE(settings().disabled_families.empty());
+  EXPECT_EQ(settings().only_solvers.text, "");
+}
+
 TEST(Settings, OurNamesComeBeforeMiopensAndBadValuesAreNamed) {
   const ScopedMiopenVariables as_the_driver;
   const ScopedSetting theirs("MIOPEN_FIND_MODE", " Dynamic_Hybrid\r");

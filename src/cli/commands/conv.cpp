@@ -8,6 +8,7 @@
 #include "cli/timing.hpp"
 #include "compat/miopen/output_lines.hpp"
 #include "core/log.hpp"
+#include "core/printable.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "ops/operations.hpp"
@@ -43,6 +44,11 @@ class Driver {
       say(fmt::format("Info: '--wall {}' is ignored because '--time' is not set", flags_.wall));
     } else if (flags_.wall == 2) {
       warm_up();
+    }
+    if (flags_.verifies && !files_.paths().empty()) {
+      say(fmt::format(
+          "Info: '--verify' runs the kernels on its own data; it does not judge the results on {}",
+          printable_line(files_.paths())));
     }
     std::vector<Job> jobs;
     for (auto& problem : conv::problems_of(line_)) {
@@ -156,6 +162,7 @@ class Driver {
       say(OutputLines(job.stage, device_.info()).verdict(verdict));
       job.json["verified"] = verdict.passed;
       job.json["error"] = verdict.error;
+      if (!files_.paths().empty()) job.json["files_not_judged"] = files_.paths();
     }
     if (!verdict.passed) {
       job.json["detail"] = verdict.detail;

@@ -3,9 +3,10 @@
 
 #include "cli/back_ends.hpp"
 #include "cli/output.hpp"
+#include "cli/output_file.hpp"
 #include "cli/search_options.hpp"
 #include "core/error.hpp"
-#include "core/files.hpp"
+#include "core/printable.hpp"
 #include "core/settings.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
@@ -20,7 +21,10 @@ namespace {
 class Selftest final : public CampaignListener {
  public:
   Selftest(const Problems& problems, std::string path, bool json)
-      : problems_(problems), path_(std::move(path)), json_(json) {}
+      : problems_(problems),
+        path_(std::move(path)),
+        file_(path_, OutputFile::Content::kOther),
+        json_(json) {}
 
   void started(const WorkerInfo& worker) override {
     device_ = worker.device;
@@ -93,12 +97,13 @@ class Selftest final : public CampaignListener {
   }
 
   void save(const std::string& summary) const {
-    publish_file(path_, fmt::format("Warpsmith {} self-test on {}\n\n{}{}", version(), device_,
-                                    summary, details_));
+    file_.write(printable(fmt::format("Warpsmith {} self-test on {}\n\n{}{}", version(), device_,
+                                      summary, details_)));
   }
 
   const Problems& problems_;
   std::string path_;
+  OutputFile file_;
   bool json_;
   Stopwatch clock_;
   ExitStatus status_;
@@ -129,8 +134,9 @@ int selftest_command(const Invocation& invocation) {
          .common = &common,
          .footer = "Stores no tuning records. The report names the devices, their drivers and the "
                    "results.\nExample: warpsmith selftest --device opencl"});
-  if (trim(path).empty()) throw bad_input("--output is empty; it must name a file");
-  CampaignOptions options{.device = common.device};
+  if (trim(path).empty() || path == "-")
+    throw bad_input("--output is '{}'; it must name a file", path);
+  CampaignOptions options{.device = common.device, .needs_named_simulator = true};
   options.search.top = top.value_or(quick ? 1 : 2);
   require_not_negative(static_cast<double>(options.search.top), "--top");
   if (solver.empty() && settings().solver.text.empty() && settings().only_solvers.text.empty()) {

@@ -1,14 +1,13 @@
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 
 #include "cli/driver/driver_flags.hpp"
 #include "cli/npy.hpp"
 #include "cli/options.hpp"
 #include "cli/output.hpp"
+#include "cli/output_file.hpp"
 #include "cli/timing.hpp"
 #include "core/error.hpp"
-#include "core/files.hpp"
 #include "core/tensor.hpp"
 #include "ops/topk/check/judge.hpp"
 #include "ops/topk/check/reference.hpp"
@@ -53,17 +52,6 @@ Request parse_request(const Invocation& invocation) {
     throw bad_input("--data cannot be used with --input");
   }
   return request;
-}
-
-void require_different(const std::string& a, const std::string& b, std::string_view flags) {
-  const auto resolved = [](const std::string& path) {
-    std::error_code error;
-    const auto whole = std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
-    return error ? std::filesystem::path(path) : whole;
-  };
-  if (!a.empty() && !b.empty() && resolved(a) == resolved(b)) {
-    throw bad_input("{} both name {}; one would overwrite the other", flags, a);
-  }
 }
 
 // A call's three tensors on the device, each with no more than the problem's alignment.
@@ -186,6 +174,8 @@ int topk_command(const Invocation& invocation) {
   require_different(request.values, request.indices, "--values and --indices");
   require_different(request.input, request.values, "--input and --values");
   require_different(request.input, request.indices, "--input and --indices");
+  const OutputFile values_file(request.values, OutputFile::Content::kOther);
+  const OutputFile indices_file(request.indices, OutputFile::Content::kOther);
   const DataKind kind = request.data.empty() ? kNormal : topk::parse_data_kind(request.data);
   std::optional<NpyArray> input;
   if (!request.input.empty()) input = read_npy(request.input);
@@ -208,12 +198,12 @@ int topk_command(const Invocation& invocation) {
                       : print_text(device, *problem, routine, tensors, outcome);
   if (!outcome.complaint.empty()) throw check_failed("the result is wrong: {}", outcome.complaint);
 
-  const auto save = [&](const std::string& path, topk::OperandIndex operand,
-                        const TensorDesc& desc) {
-    if (!path.empty()) publish_file(path, format_npy(desc, tensors.download(operand, desc)));
+  const auto npy_of = [&](topk::OperandIndex operand, const TensorDesc& desc) {
+    return format_npy(desc, tensors.download(operand, desc));
   };
-  save(request.values, topk::kValues, topk::values_desc(spec));
-  save(request.indices, topk::kIndices, topk::indices_desc(spec));
+  if (!request.values.empty()) values_file.write(npy_of(topk::kValues, topk::values_desc(spec)));
+  if (!request.indices.empty())
+    indices_file.write(npy_of(topk::kIndices, topk::indices_desc(spec)));
   return kExitOk;
 }
 

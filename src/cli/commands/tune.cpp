@@ -4,13 +4,15 @@
 #include <map>
 #include <set>
 
+#include "cli/db/source.hpp"
+#include "cli/db/staleness.hpp"
 #include "cli/output.hpp"
+#include "cli/output_file.hpp"
 #include "cli/progress.hpp"
 #include "cli/search_options.hpp"
 #include "cli/slurm.hpp"
 #include "cli/timing.hpp"
 #include "core/error.hpp"
-#include "core/files.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "tune/database.hpp"
@@ -126,7 +128,7 @@ class TuneReport final : public CampaignListener {
     std::vector<RecordLine> lines;
     for (const std::string& device : device_keys_) {
       for (const auto& problem : problems_) {
-        auto record = Database::standard().find(device, problem->text());
+        auto record = Database::standard().find(device, problem->text(), currency_on(device_));
         if (record) lines.push_back({.record = std::move(record)});
       }
     }
@@ -186,15 +188,9 @@ void compile_only(const Problems& problems, const CampaignOptions& options, bool
 }
 
 // The tasks have stored these already, unless the nodes do not share the database's folder.
-void merge_into_database(const std::vector<RecordLine>& lines, bool json) {
-  const Database own({settings().db_dir});
-  std::size_t merged = 0;
-  for (const RecordLine& line : lines) {
-    if (!line.record) continue;
-    const auto old = own.find(line.record->device, line.record->problem);
-    own.store(old ? merge_records(*old, *line.record) : *line.record);
-    ++merged;
-  }
+void merge_into_database(const std::vector<RecordLine>& lines, const std::string& device,
+                         bool json) {
+  const std::size_t merged = merge_into_user_database(lines, currency_on(device));
   if (json) return print_json_line({{"merged", merged}, {"database", settings().db_dir}});
   fmt::print("{} records merged into {}\n", merged, settings().db_dir);
 }
@@ -247,10 +243,13 @@ int tune_command(const Invocation& invocation) {
     options.search.within = kTimedWithin;
   }
   options.uses_every_gpu = true;
+  options.needs_named_simulator = true;
   options.stores = true;
   options.skips_tuned = !force;
   options.search.seconds = budget;
 
+  const OutputFile output_file(output, OutputFile::Content::kRecords, files);
+  if (!only_compiles) Database::standard().require_writable();
   ExitStatus status;
   Problems problems = read_problems(files, status);
   if (!shard.empty()) problems = shard_of(problems, shard);
@@ -266,14 +265,14 @@ int tune_command(const Invocation& invocation) {
     slurm.wants_gpu =
         !to_lower(common.device.empty() ? settings().device : common.device).starts_with("sim");
     records = tune_on_slurm(problems, slurm, status);
-    merge_into_database(records, common.json);
+    merge_into_database(records, common.device, common.json);
   } else {
     TuneReport report(problems, common.device, common.json, status);
     run_campaign(problems, options, report);
     report.conclude();
     if (!output.empty()) records = report.records();
   }
-  if (!output.empty()) publish_file(output, format_database(records));
+  if (!output.empty()) output_file.write(format_database(records));
   return status.value();
 }
 

@@ -7,6 +7,7 @@
 #include "cli/output.hpp"
 #include "core/error.hpp"
 #include "core/text_file.hpp"
+#include "tune/record_migration.hpp"
 
 namespace warpsmith::cli {
 namespace {
@@ -19,6 +20,12 @@ struct Place {
   std::int64_t line;
   std::string_view key;
 };
+
+// As the line spells it, which is what a bisection compares.
+std::string stored_problem(const RecordLine& line) {
+  return former_problem(line.record->problem) ? key_of_line(line.text).second
+                                              : line.record->problem;
+}
 
 class Checker {
  public:
@@ -104,7 +111,7 @@ class Checker {
     for (std::size_t i = 1; i < lines.size(); ++i) {
       const RecordLine& line = lines[i];
       if (bytes[line.file] <= kSmallDatabaseFileBytes || !line.record) continue;
-      const std::string prefix = record_prefix(line.record->device, line.record->problem);
+      const std::string prefix = record_prefix(line.record->device, stored_problem(line));
       const RecordLine& before = lines[i - 1];
       const bool follows =
           before.file != line.file || before.text < prefix || before.text.starts_with(prefix);

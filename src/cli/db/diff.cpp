@@ -2,6 +2,7 @@
 
 #include "cli/db/subcommands.hpp"
 #include "cli/options.hpp"
+#include "cli/output_file.hpp"
 #include "core/error.hpp"
 #include "core/settings.hpp"
 #include "core/text.hpp"
@@ -29,6 +30,11 @@ int db_diff(const Invocation& invocation) {
   for (const std::string_view name : split(mode_names, ',')) {
     modes.push_back(parse_find_mode(name, "--find-modes"));
   }
+  std::vector<std::string> inputs{path_a, path_b};
+  inputs.insert(inputs.end(), lists.begin(), lists.end());
+  require_different(markdown, html, "--markdown and --html");
+  const OutputFile markdown_file(markdown, OutputFile::Content::kOther, inputs);
+  const OutputFile html_file(html, OutputFile::Content::kOther, inputs);
   const auto load = lists.empty() ? load_source : load_our_source;
   const Source a = load(path_a);
   const Source b = load(path_b);
@@ -46,9 +52,9 @@ int db_diff(const Invocation& invocation) {
 
   const std::string json = common.json ? to_json_lines(report) : "";
   if (limit > 0) report.cut_lists(limit);
-  if (markdown != "-" && html != "-") write_output("-", common.json ? json : to_text(report));
-  if (!markdown.empty()) write_output(markdown, to_markdown(report));
-  if (!html.empty()) write_output(html, to_html(report));
+  if (markdown != "-" && html != "-") fmt::print("{}", common.json ? json : to_text(report));
+  if (!markdown.empty()) markdown_file.write(to_markdown(report));
+  if (!html.empty()) html_file.write(to_html(report));
   return status.value();
 }
 

@@ -3,6 +3,7 @@
 #include "cli/db/source.hpp"
 #include "cli/db/subcommands.hpp"
 #include "cli/options.hpp"
+#include "cli/output_file.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "ops/operations.hpp"
@@ -15,14 +16,15 @@ int db_import(const Invocation& invocation) {
   parse(invocation,
         {.summary = "Print the problems in MIOpen's databases, as a list that `tune` takes. Their "
                     "times are of AMD's kernels and cannot rank ours.",
-         .options = {{"FILE", &paths, "Find-db or perf-db text files", kRequired},
+         .options = {{"FILE", &paths, "Find-db or perf-db text files, or their folders", kRequired},
                      {"-o,--output", &output, "Write the list here"}}});
+  const OutputFile target(output, OutputFile::Content::kOther, paths);
   std::string list;
   std::unordered_set<std::string> seen;
   std::size_t fault_count = 0;
   std::size_t refused_count = 0;
-  for (const std::string& path : paths) {
-    const Source source = load_source(path);
+  for (const Source& source : load_sources(paths)) {
+    const std::string& path = source.path;
     if (!source.lines.empty()) throw bad_input("{} is a database of ours; use `db merge`", path);
     if (!source.miopen) continue;
     for (const std::string& fault : source.faults()) {
@@ -39,7 +41,7 @@ int db_import(const Invocation& invocation) {
       }
     }
   }
-  write_output(output, list);
+  target.write(list);
   std::fflush(stdout);
   fmt::print(stderr, "{} problems; {} keys are of problems that we do not offer; {} faults\n",
              seen.size(), refused_count, fault_count);

@@ -5,10 +5,13 @@
 #include <set>
 
 #include "cli/db/source.hpp"
+#include "cli/db/staleness.hpp"
 #include "cli/db/subcommands.hpp"
 #include "cli/options.hpp"
+#include "cli/output_file.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
+#include "core/printable.hpp"
 
 namespace warpsmith::cli {
 namespace {
@@ -68,41 +71,69 @@ void refuse_unless_forced(const std::vector<std::string>& faults, bool force) {
   throw check_failed("nothing is written; --force goes on without what is named above");
 }
 
-void merge_into_user_database(const Source& merged) {
-  const Source user = load_user_source();
-  const Database database({user.path});
-  for (const Record& record : merged.records()) {
-    const std::optional<Record> old = database.find(record.device, record.problem);
-    database.store(old ? merge_records(*old, record) : record);
-  }
+// `db export DB` reads like `db list DB`, so it must not cost that database a record.
+void refuse_to_lose_records(const std::string& path, const Source& exported) {
+  if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return;
+  const auto key_of = [](const RecordLine& line) {
+    return line.record ? std::pair(line.record->device, line.record->problem)
+                       : key_of_line(line.text);
+  };
+  std::set<std::pair<std::string, std::string>> keys;
+  for (const RecordLine& line : exported.lines) keys.insert(key_of(line));
+  const auto lost = std::ranges::count_if(load_source(path).lines, [&](const RecordLine& line) {
+    return line.complaint.empty() && !keys.contains(key_of(line));
+  });
+  if (lost == 0) return;
+  throw bad_input(
+      "{0} has {1} records that your database, {2}, lacks; `db export -o {0}` replaces the file "
+      "all "
+      "the same, and `db merge {0}` adds them to yours",
+      path, lost, exported.path);
 }
+
+constexpr const char* kDeviceHelp = "The device whose stale entries give way to current ones";
 
 }  // namespace
 
 int db_export(const Invocation& invocation) {
-  std::string output;
+  std::string file, output, device;
   bool force = false;
-  parse(invocation,
-        {.summary = "Write the user's database as sorted JSON Lines.",
-         .options = {{"FILE", &output, "Standard output by default"},
-                     {"-o,--output", &output, "The same as FILE"},
-                     {"--force", &force, "Leave malformed records out, rather than stop"}}});
+  parse(
+      invocation,
+      {.summary = "Write the user's database as sorted JSON Lines.",
+       .options = {{"FILE", &file, "Standard output by default; it must not lose a record"},
+                   {"-o,--output", &output, "In place of FILE, one whose records may be replaced"},
+                   {"--device", &device, kDeviceHelp},
+                   {"--force", &force, "Leave malformed records out, rather than stop"}}});
+  if (!file.empty() && !output.empty()) {
+    throw bad_input(
+        "export writes your database to one file, but {} and {} are named; `db merge {} -o {}` "
+        "copies another",
+        file, output, file, output);
+  }
+  const OutputFile target(file.empty() ? output : file, OutputFile::Content::kRecords);
   const Source source = load_user_source();
   refuse_unless_forced(source.faults(), force);
-  write_output(output, format_database(source.lines));
+  refuse_to_lose_records(file, source);
+  if (source.lines.empty()) warn("your database, {}, has no records", source.path);
+  target.write(format_database(source.lines, currency_on(device)));
   return kExitOk;
 }
 
 int db_merge(const Invocation& invocation) {
   std::vector<std::string> paths;
-  std::string output;
+  std::string output, device;
   bool force = false;
   parse(invocation,
-        {.summary = "Join databases. Of two entries for one solver the faster is kept.",
+        {.summary = "Join databases. Of two entries for one solver the current one is kept, else "
+                    "the faster.",
          .options = {{"DATABASE", &paths, "Files or folders; shards are named *I-of-N*", kRequired},
                      {"-o,--output", &output,
                       "A file, which may be an input, or -; by default, into the user's database"},
+                     {"--device", &device, kDeviceHelp},
                      {"--force", &force, "Go on without missing shards and malformed records"}}});
+  const OutputFile target(output, OutputFile::Content::kRecords);
+  if (output.empty()) Database({settings().db_dir}).require_writable();
   Source merged;
   for (const std::string& path : paths) {
     std::ranges::move(load_our_source(path).lines, std::back_inserter(merged.lines));
@@ -112,14 +143,17 @@ int db_merge(const Invocation& invocation) {
     faults.push_back("the shard " + shard + " is missing");
   }
   refuse_unless_forced(faults, force);
+  std::size_t count = 0;
   if (output.empty()) {
-    merge_into_user_database(merged);
+    count = merge_into_user_database(merged.lines, currency_on(device));
   } else {
-    write_output(output, format_database(merged.lines));
+    const std::string text = format_database(merged.lines, currency_on(device));
+    target.write(text);
+    count = std::ranges::count(text, '\n');
   }
   std::fflush(stdout);
-  fmt::print(stderr, "merged {} records into {}\n", merged.records().size(),
-             output.empty() ? settings().db_dir : output);
+  fmt::print(stderr, "merged {} records into {}\n", count,
+             printable_line(output.empty() ? settings().db_dir : output));
   return kExitOk;
 }
 

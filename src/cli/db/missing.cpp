@@ -83,12 +83,6 @@ std::vector<Wanted> look_in_miopen(const miopen::ProblemList& list,
   return wanted;
 }
 
-bool is_named_like_database(const std::string& path) {
-  constexpr std::string_view kEndings[] = {"fdb.txt", ".pdb.txt", ".updb.txt", ".db.txt",
-                                           ".udb.txt"};
-  return std::ranges::any_of(kEndings, [&](auto ending) { return path.ends_with(ending); });
-}
-
 }  // namespace
 
 int db_missing(const Invocation& invocation) {
@@ -101,8 +95,8 @@ int db_missing(const Invocation& invocation) {
                      {"--db", &databases,
                       "Ours or MIOpen's, in place of the user's and the shipped records"}},
          .common = &common});
-  std::ranges::copy_if(lists, std::back_inserter(databases), is_named_like_database);
-  std::erase_if(lists, is_named_like_database);
+  std::ranges::copy_if(lists, std::back_inserter(databases), miopen::is_named_like_database);
+  std::erase_if(lists, miopen::is_named_like_database);
   if (lists.empty()) throw bad_input("only databases are named; name a list of problems too");
   ExitStatus status;
   const miopen::ProblemList list = read_lists(lists, status);

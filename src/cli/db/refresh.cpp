@@ -1,4 +1,4 @@
-#include <filesystem>
+#include <algorithm>
 
 #include "cli/db/source.hpp"
 #include "cli/db/staleness.hpp"
@@ -6,8 +6,11 @@
 #include "cli/exit_status.hpp"
 #include "cli/options.hpp"
 #include "cli/output.hpp"
+#include "cli/output_file.hpp"
+#include "core/files.hpp"
 #include "core/log.hpp"
 #include "core/stopwatch.hpp"
+#include "core/text.hpp"
 #include "tune/precompiler.hpp"
 #include "tune/search.hpp"
 
@@ -31,6 +34,7 @@ class Refresher {
 
   int run() {
     const std::vector<StaleRecord> stale = find_stale();
+    if (!stale.empty() && source_.path != "-") require_writable(source_.lines[stale[0].line].file);
     const SearchOptions options{.verify = VerifyScope::kAll};
     const Precompiler precompiler(device_, stale.size(), [&](std::size_t i) {
       return kernels_to_search(*stale[i].problem, device_.info(), stale[i].candidates, options);
@@ -78,6 +82,14 @@ class Refresher {
     RecordLine& line = source_.lines[stale.line];
     if (line.file != unsaved_file_ || since_save_.seconds() > kSaveSeconds) save();
     Record record = *line.record;
+    if (stale.gone.size() == record.entries.size()) {
+      // They may be another release's, and they still say which problem is to be tuned.
+      for (const std::string& solver : stale.gone) report(record, solver, "kept");
+      warn_once(
+          "a record none of whose configs is offered is kept; `warpsmith db list | warpsmith tune "
+          "-` replaces it");
+      return;
+    }
     for (const std::string& solver : stale.gone) {
       std::erase_if(record.entries, [&](const Entry& entry) { return entry.solver == solver; });
       report(record, solver, "removed");
@@ -97,23 +109,19 @@ class Refresher {
     const Database scratch({scratch_.path()});
     scratch.store(record);
     store_search(scratch, device_, *stale.problem, measurements, options);
-    const std::optional<Record> updated = scratch.find(record.device, record.problem);
-    line.text = updated ? format_record(*updated) : "";
+    line.text = format_record(scratch.find(record.device, record.problem).value_or(record));
     unsaved_file_ = line.file;
   }
 
-  // The file's other lines, sound or not, stay as they are.
+  // The file's other lines, sound or not, stay as they are, but sorted: a migrated key may move.
   void save() {
     if (unsaved_file_.empty()) return;
-    std::string text;
+    std::vector<std::string> texts;
     for (const RecordLine& line : source_.lines) {
-      if (line.file == unsaved_file_ && !line.text.empty()) text += line.text + '\n';
+      if (line.file == unsaved_file_) texts.push_back(line.text + '\n');
     }
-    if (text.empty() && unsaved_file_ != source_.path) {
-      std::filesystem::remove(unsaved_file_);
-    } else {
-      write_output(unsaved_file_, text);
-    }
+    std::ranges::sort(texts);
+    OutputFile(unsaved_file_, OutputFile::Content::kRecords).write(join(texts, ""));
     unsaved_file_.clear();
     since_save_ = {};
   }
@@ -139,7 +147,8 @@ int db_refresh(const Invocation& invocation) {
   std::string path;
   parse(invocation,
         {.summary = "Verify and time stale entries again, with no search. Those that fail, or that "
-                    "no solver offers any more, are removed.",
+                    "no solver offers any more, are removed, unless that would leave nothing of "
+                    "their record.",
          .options = {{"DATABASE", &path, "A file or folder of ours; the user's by default"}},
          .common = &common});
   Source source = path.empty() ? load_user_source() : load_our_source(path);

@@ -1,10 +1,10 @@
 #include "cli/db/source.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
-#include <map>
 
+#include "cli/db/staleness.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/log.hpp"
@@ -12,8 +12,51 @@
 #include "core/text_file.hpp"
 
 namespace warpsmith::cli {
+namespace {
 
 namespace fs = std::filesystem;
+
+Source load_file(const std::string& path) {
+  const std::string text = read_text(path, kMaxDatabaseFileBytes);
+  const std::string_view content = trim(text);
+  if (content.empty() || content.starts_with('{') || content.ends_with('}') ||
+      path.ends_with(".jsonl")) {
+    return {path, parse_record_lines(text, path)};
+  }
+  try {
+    return {.path = path, .miopen = miopen::parse_text_database(text)};
+  } catch (const Error& error) {
+    throw bad_input("{}: {}", path, error.what());
+  }
+}
+
+bool is_folder(const std::string& path) {
+  std::error_code absent;
+  return fs::is_directory(path, absent);
+}
+
+// Our records, unless it has only MIOpen's; then each of MIOpen's files.
+std::vector<Source> load_folder(const std::string& path) {
+  std::vector<Source> sources{{path, read_record_lines(path)}};
+  std::vector<std::string> files;
+  for (const auto& item : fs::recursive_directory_iterator(path)) {
+    if (miopen::is_named_like_database(item.path().native())) files.push_back(item.path());
+  }
+  std::ranges::sort(files);
+  if (!files.empty() && sources[0].lines.empty()) sources.clear();
+  for (const std::string& file : files) {
+    try {
+      sources.push_back(load_file(file));
+    } catch (const Error& error) {
+      if (files.size() == 1 && sources.empty()) throw;
+      warn("{}", error.what());
+    }
+  }
+  if (sources.empty()) throw bad_input("no database in {} can be read", path);
+  return sources;
+}
+
+}  // namespace
 
 std::vector<std::string> Source::faults() const {
   std::vector<std::string> found;
@@ -30,34 +73,17 @@ std::vector<std::string> Source::faults() const {
 }
 
 std::vector<Record> Source::records() const {
-  std::map<std::pair<std::string, std::string>, Record> by_key;
-  for (const RecordLine& line : lines) {
-    if (!line.record) continue;
-    const auto [place, is_first] =
-        by_key.try_emplace({line.record->device, line.record->problem}, *line.record);
-    if (!is_first) place->second = merge_records(place->second, *line.record);
-  }
-  std::vector<Record> merged;
-  for (auto& [key, record] : by_key) {
-    if (!record.entries.empty()) merged.push_back(std::move(record));
-  }
+  std::vector<Record> merged = merged_records(lines, currency_on());
+  std::erase_if(merged, [](const Record& record) { return record.entries.empty(); });
   return merged;
 }
 
 Source load_source(const std::string& path) {
-  if (std::error_code absent; fs::is_directory(path, absent))
-    return {path, read_record_lines(path)};
-  const std::string text = read_text(path, kMaxDatabaseFileBytes);
-  const std::string_view content = trim(text);
-  if (content.empty() || content.starts_with('{') || content.ends_with('}') ||
-      path.ends_with(".jsonl")) {
-    return {path, parse_record_lines(text, path)};
-  }
-  try {
-    return {.path = path, .miopen = miopen::parse_text_database(text)};
-  } catch (const Error& error) {
-    throw bad_input("{}: {}", path, error.what());
-  }
+  if (!is_folder(path)) return load_file(path);
+  std::vector<Source> sources = load_folder(path);
+  if (sources.size() == 1 || !sources[0].miopen) return std::move(sources[0]);
+  throw bad_input("{} holds {} of MIOpen's databases; name one, such as {}", path, sources.size(),
+                  sources[0].path);
 }
 
 Source load_our_source(const std::string& path) {
@@ -71,13 +97,19 @@ Source load_user_source() {
   const std::string& folder = settings().db_dir;
   if (folder.empty()) throw unavailable("there is no home folder; set WARPSMITH_DB_DIR");
   std::error_code absent;
+  if (is_folder(folder)) return {folder, read_record_lines(folder)};
   return fs::exists(folder, absent) ? load_our_source(folder) : Source{folder};
 }
 
 std::vector<Source> load_sources(const std::vector<std::string>& paths) {
   std::vector<Source> sources;
-  sources.reserve(paths.size());
-  for (const std::string& path : paths) sources.push_back(load_source(path));
+  for (const std::string& path : paths) {
+    if (is_folder(path)) {
+      std::ranges::move(load_folder(path), std::back_inserter(sources));
+    } else {
+      sources.push_back(load_file(path));
+    }
+  }
   if (paths.empty()) sources.push_back(load_user_source());
   return sources;
 }
@@ -89,18 +121,18 @@ void warn_of_faults(const Source& source) {
        faults.front());
 }
 
-void write_output(const std::string& path, std::string_view text) {
-  if (path.empty() || path == "-") return fmt::print("{}", text);
-  std::error_code absent;
-  if (fs::is_directory(path, absent)) throw bad_input("{} is a folder; name a file", path);
-  if (!fs::is_other(path, absent)) {
-    // Through a symbolic link, rather than over it.
-    const fs::path target = fs::canonical(path, absent);
-    return publish_file(absent ? path : target.string(), text);
+std::size_t merge_into_user_database(const std::vector<RecordLine>& lines,
+                                     const CurrencyOf& currency_of) {
+  const Database database({settings().db_dir});
+  const std::vector<Record> records = merged_records(lines, currency_of);
+  for (const Record& record : records) {
+    const std::optional<Record> old = database.find(record.device, record.problem, currency_of);
+    database.store(old ? merge_records(*old, record, currency_of) : record);
   }
-  // A pipe or a device, such as /dev/null, must not be replaced by a file.
-  std::ofstream stream(path, std::ios::binary);
-  if (!(stream << text).flush()) throw unavailable("cannot write {}", path);
+  for (const RecordLine& line : lines) {
+    if (line.is_newer()) database.store_newer(line);
+  }
+  return records.size() + std::ranges::count_if(lines, &RecordLine::is_newer);
 }
 
 ScratchFolder::ScratchFolder() : path_(fs::temp_directory_path() / "warpsmith-XXXXXX") {

@@ -17,24 +17,25 @@ struct Source {
 
   // Of malformed lines, and of MIOpen's duplicates: "file:line: what".
   std::vector<std::string> faults() const;
-  // Ours, with the lines of one key merged, in the order of their keys.
+  // Ours that have a winner, with the lines of one key merged, in the order of their keys.
   std::vector<Record> records() const;
 };
 
-// A file, a folder of ours, or "-". Throws kBadInput.
+// A file, a folder with one database, or "-". Throws kBadInput.
 Source load_source(const std::string& path);
 // The same, refusing MIOpen's files.
 Source load_our_source(const std::string& path);
 // Empty until something has been tuned.
 Source load_user_source();
-// The user's database if there are no paths.
+// The user's database if there are no paths. Each of MIOpen's files in a folder is one more.
 std::vector<Source> load_sources(const std::vector<std::string>& paths);
 
 // For commands that pass over what `db check` would report.
 void warn_of_faults(const Source& source);
 
-// To standard output if the path is empty or "-"; else whole or not at all.
-void write_output(const std::string& path, std::string_view text);
+// Adds the lines' records to the user's database, one by one. Returns how many keys they have.
+std::size_t merge_into_user_database(const std::vector<RecordLine>& lines,
+                                     const CurrencyOf& currency_of);
 
 // An empty database that is removed at the end of its scope.
 class ScratchFolder {

@@ -1,10 +1,7 @@
 #include "cli/db/staleness.hpp"
 
-#include <algorithm>
-
 #include "core/error.hpp"
 #include "ops/operations.hpp"
-#include "tune/executable.hpp"
 
 namespace warpsmith::cli {
 
@@ -14,21 +11,17 @@ std::shared_ptr<const Problem> problem_of(const Record& record) {
   throw bad_input("no lookup will find it, since its canonical line is '{}'", problems[0]->text());
 }
 
-Standing standing_of(Device& device, const Problem& problem, const Entry& entry) {
-  const auto solvers = problem.solvers();
-  const auto found = std::ranges::find(
-      solvers, entry.solver, [](const Solver* solver) { return solver->identity().name; });
-  if (found == solvers.end()) return {"there is no such solver"};
-  const Solver& solver = **found;
-  const DeviceInfo& info = device.info();
-  if (const Refusal refusal = solver.refusal(problem, info)) return {"it now refuses: " + *refusal};
-
-  const Config config = Config::parse(entry.config);
-  if (!solver.accepts(problem, info, config)) return {"it no longer accepts " + entry.config};
-  const bool is_fresh =
-      entry.fingerprint == recipe_fingerprint(device, solver.recipe(problem, info, config));
-  return {is_fresh ? "" : "its code or its compiler has changed",
-          Candidate{&solver, config, solver.estimate_us(problem, info, config)}};
+CurrencyOf currency_on(const std::string& device_name) {
+  return [device_name](const Record& record, const Entry& entry) {
+    try {
+      Device& device = open_device(device_name);
+      if (record.device != device_key(device.info())) return Currency::kUnknown;
+      return currency_of(device, *problem_of(record), entry);
+    } catch (const Error&) {
+      // Databases can be joined on a machine with no compiler, and may hold unknown problems.
+      return Currency::kUnknown;
+    }
+  };
 }
 
 }  // namespace warpsmith::cli

@@ -1,24 +1,17 @@
-// Whether a record's entries still describe the code that the library would run.
+// From a record back to its problem, and so to the standing of its entries.
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
-#include "tune/choose.hpp"
-#include "tune/database.hpp"
+#include "tune/standing.hpp"
 
 namespace warpsmith::cli {
 
 // Throws kBadInput if the record's line is not one problem's canonical text.
 std::shared_ptr<const Problem> problem_of(const Record& record);
 
-struct Standing {
-  std::string why_stale;               // Empty if it is fresh.
-  std::optional<Candidate> candidate;  // Empty if its solver or config is no longer offered.
-};
-
-// For a record of this device. Compiles nothing, and ignores the settings that rule solvers out.
-Standing standing_of(Device& device, const Problem& problem, const Entry& entry);
+// Judges the records of the device of this name, which it opens only when asked.
+CurrencyOf currency_on(const std::string& device_name = {});
 
 }  // namespace warpsmith::cli

@@ -47,6 +47,11 @@ RawFiles::RawFiles(const conv::Line& line) : dumps_(line.flags.any_integer("dump
   result_names_[line.input()] = "dump_bwd_din_gpu.bin";
   result_names_[conv::kW] = "dump_bwd_dwei_gpu.bin";
   result_names_[line.output()] = "dump_fwd_out_gpu.bin";
+  if (dumps_) require_writable(input_names_[conv::kW]);
+  for (const std::string_view flag : {"in_data", "weights", "dout_data", "in_bias"}) {
+    const std::string_view path = line.flags.value(flag);
+    if (!path.empty()) paths_.append(paths_.empty() ? "" : ", ").append(path);
+  }
 
   const std::pair<conv::OperandIndex, std::string_view> flags[] = {
       {line.input(), "in_data"}, {conv::kW, "weights"}, {line.output(), "dout_data"}};

@@ -15,6 +15,9 @@ class RawFiles {
   // Reads the files that the line names. Throws kBadInput for one of the wrong length.
   explicit RawFiles(const conv::Line& line);
 
+  // Those that the line names, parted by commas; empty if it names none.
+  const std::string& paths() const { return paths_; }
+
   // Before a pass. A dumped input is kept, so that its one file is true of every pass.
   void prepare_inputs(Device& device, const Problem& problem, const Workload& workload);
   // After the pass's first call.
@@ -26,6 +29,7 @@ class RawFiles {
   using ByOperand = std::array<T, conv::kOperandCount>;
 
   bool dumps_;
+  std::string paths_;
   ByOperand<const char*> input_names_{};
   ByOperand<const char*> result_names_{};
   ByOperand<std::optional<std::string>> contents_;

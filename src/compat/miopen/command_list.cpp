@@ -1,8 +1,10 @@
 #include "compat/miopen/command_list.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <optional>
 
+#include "compat/miopen/shell_words.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "core/text_file.hpp"
@@ -11,45 +13,31 @@ namespace warpsmith::miopen {
 namespace {
 
 using IsOperation = bool (*)(std::string_view);
-
-constexpr std::string_view kBlanks = " \t\v\f";
-constexpr std::string_view kQuotes = "\"'`";
-
-bool is_one_of(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-// A word processor's dashes count, so that a line with them is reported rather than passed over.
-bool is_flag(std::string_view word) {
-  return (word.size() > 1 && word[0] == '-') || word.starts_with("\u2013") ||
-         word.starts_with("\u2014") || word.starts_with("\u2212");
-}
-
-void skip_blanks(std::string_view& text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-}
-
-// Up to the next blank, with no regard for quotes: what surrounds a command may be any prose.
-std::string_view take_raw_word(std::string_view& text) {
-  skip_blanks(text);
-  const std::string_view word = text.substr(0, text.find_first_of(kBlanks));
-  text.remove_prefix(word.size());
-  return word;
-}
-
-// Also without what leads up to an opening quote, as in `command="conv`.
-std::string_view without_quotes(std::string_view word) {
-  while (!word.empty() && is_one_of(word.back(), kQuotes)) word.remove_suffix(1);
-  return word.substr(word.find_last_of(kQuotes) + 1);
-}
+using Words = std::vector<std::string>;
+using Lead = ListedCommand::Lead;
 
 bool names_driver(std::string_view word) {
   const std::string name = to_lower(without_quotes(word));
   return name.ends_with("miopendriver") || name.ends_with("miopendriver.exe");
 }
 
-// The text from the first command's operation on. After the driver's name any word that a flag
-// follows counts as one, so that an operation we lack is reported rather than passed over.
-std::optional<std::string_view> find_start(std::string_view text, IsOperation is_operation) {
+Lead lead_of(std::string_view previous) {
+  if (previous.empty() || previous == "--" || previous.ends_with(';') ||
+      previous.starts_with('$') || previous.starts_with("\"$") || previous.ends_with("warpsmith") ||
+      names_driver(previous)) {
+    return Lead::kOurs;
+  }
+  return is_flag(previous) ? Lead::kFlag : Lead::kOtherWord;
+}
+
+struct Start {
+  std::string_view text;  // From the operation on.
+  Lead lead;
+};
+
+// Of the first command. After the driver's name any word that a flag follows counts as an
+// operation, so that one we lack is reported rather than passed over.
+std::optional<Start> find_start(std::string_view text, IsOperation is_operation) {
   const char* const end = text.data() + text.size();
   std::string_view previous;
   std::string_view word = take_raw_word(text);
@@ -59,9 +47,9 @@ std::optional<std::string_view> find_start(std::string_view text, IsOperation is
     const bool has_flags = is_flag(without_quotes(next)) || next == "\\";
     if (!name.empty() && !is_flag(name) && previous != "-m" && previous != "--mode") {
       const bool after_driver = names_driver(previous);
-      if (has_flags && after_driver) return std::string_view(name.data(), end);
-      if ((has_flags || after_driver) && is_operation(to_lower(name))) {
-        return std::string_view(name.data(), end);
+      if ((has_flags && after_driver) ||
+          ((has_flags || after_driver) && is_operation(to_lower(name)))) {
+        return Start{{name.data(), end}, lead_of(previous)};
       }
     }
     previous = word;
@@ -70,97 +58,185 @@ std::optional<std::string_view> find_start(std::string_view text, IsOperation is
   return std::nullopt;
 }
 
-// A row of numbered flags with no operation: a misspelt one, or a lost continuation.
-bool has_many_numbered_flags(std::string_view text) {
-  int count = 0;
-  std::string_view previous;
-  for (auto word = take_raw_word(text); !word.empty() && word[0] != '#';
-       word = take_raw_word(text)) {
-    count += is_flag(previous) && !is_digit(previous[1]) && std::ranges::all_of(word, is_digit);
-    previous = word;
+// An operation with a type that does not exist, or with one slip of the fingers.
+bool resembles_operation(const std::string& word, IsOperation is_operation) {
+  constexpr std::size_t kLongest = 24;
+  if (word.size() > kLongest ||
+      !std::ranges::all_of(word, [](unsigned char c) { return std::isalnum(c) != 0; })) {
+    return false;
   }
-  return count >= 3;
-}
-
-bool ends_command(std::string_view text) {
-  return text.empty() || is_one_of(text[0], "#|&;<>`") || text.starts_with("2>") ||
-         text.starts_with("1>");
-}
-
-// Splits as a shell would, up to a comment, a redirection, or the end of quotes around the command.
-std::vector<std::string> take_words(std::string_view& text) {
-  std::vector<std::string> words;
-  for (skip_blanks(text); !ends_command(text); skip_blanks(text)) {
-    std::string& word = words.emplace_back();
-    while (!text.empty() && !is_one_of(text[0], kBlanks)) {
-      const char c = text[0];
-      const bool may_open = word.empty() || word.back() == '=' || word == "-";
-      const std::size_t close = may_open && (c == '"' || c == '\'') ? text.find(c, 1) : text.npos;
-      if (close != text.npos) {
-        word += text.substr(1, close - 1);
-        text.remove_prefix(close + 1);
-      } else if (is_one_of(c, kQuotes) || is_one_of(c, ";|>")) {
-        if (word.empty()) words.pop_back();
-        return words;
-      } else {
-        if (c == '\\' && text.size() > 1) text.remove_prefix(1);
-        word += text[0];
-        text.remove_prefix(1);
-      }
+  for (std::size_t i = 0; i <= word.size(); ++i) {
+    const std::string before = word.substr(0, i), after = word.substr(std::min(i + 1, word.size()));
+    if (is_operation(before) || is_operation(before + after)) return true;
+    if (!after.empty() && is_operation(before + after[0] + word[i] + after.substr(1))) return true;
+    for (char c = 'a'; c <= 'z'; ++c) {
+      if (is_operation(before + c + after) || is_operation(before + c + word.substr(i)))
+        return true;
     }
   }
-  return words;
+  return false;
 }
+
+// The flags, each with its value, in which a line ends.
+struct FlagRow {
+  explicit FlagRow(std::string_view line) {
+    for (auto word = take_raw_word(line); !word.empty() && word[0] != '#';) {
+      const std::string_view next = take_raw_word(line);
+      ++words;
+      if (!is_spelt_as_flag(word)) {
+        words_before = words;
+        flags.clear();
+        numbered_letters = 0;
+        word = next;
+        continue;
+      }
+      flags.push_back(word.substr(0, word.find('=')));
+      numbered_letters += word.size() == 2 && is_number(next) ? 1 : 0;
+      const bool has_value = word == flags.back() && !is_spelt_as_flag(next);
+      word = has_value ? take_raw_word(line) : next;
+    }
+  }
+
+  // "-n" or "--name", and not "-1", "-bash:" or "----".
+  static bool is_spelt_as_flag(std::string_view word) {
+    if (word.size() == 2) return word[0] == '-' && word[1] != '-' && !is_number(word.substr(1));
+    return word.size() > 2 && word.starts_with("--") &&
+           std::isalpha(static_cast<unsigned char>(word[2])) != 0;
+  }
+
+  std::vector<std::string_view> flags;
+  int numbered_letters = 0;  // Flags such as "-n 8".
+  std::size_t words = 0;
+  std::size_t words_before = 0;
+};
+
+// What is wrong with a line that has no command, if it was meant as one.
+std::string complaint_about(std::string_view line, IsOperation is_operation) {
+  if (line.find('-') == line.npos) return {};
+  const FlagRow row(line);
+  std::string_view rest = line;
+  const std::string first = to_lower(take_raw_word(rest));
+  const bool has_number = row.numbered_letters > 0 || line.find("--shape") != line.npos;
+  if (row.words_before == 1 && has_number && resembles_operation(first, is_operation)) {
+    return fmt::format("'{}' is no operation; `warpsmith --help` lists them", first);
+  }
+  // A lost continuation, or an operation past recognition.
+  if (row.numbered_letters < (row.words_before == 0 ? 1 : 3)) return {};
+  return fmt::format("'{}' has flags but no operation, such as conv, before them", excerpt(line));
+}
+
+std::string_view peek(LineReader reader) { return reader.next() ? reader.line() : ""; }
 
 // The marks of sh, PowerShell and cmd.
 bool is_continued(std::string_view line) {
   return line.ends_with('\\') || line.ends_with(" `") || line.ends_with(" ^");
 }
 
-// Joins the lines that continue the reader's current one. Past the limit it only skips them.
-std::string take_continued_line(LineReader& reader) {
-  std::string joined;
-  for (bool more = true; more;) {
-    std::string_view line = reader.line();
-    more = is_continued(line);
-    if (more) line.remove_suffix(1);
-    if (joined.size() <= kMaxCommandBytes) joined.append(line.substr(0, kMaxCommandBytes)) += ' ';
-    more = more && reader.next();
-  }
-  return joined;
+// Past the limit a line only has to be known to be too long.
+void append_bounded(std::string& line, std::string_view more) {
+  if (line.size() <= kMaxCommandBytes) line.append(" ").append(more.substr(0, kMaxCommandBytes));
 }
+
+class Finder {
+ public:
+  Finder(std::string_view text, IsOperation is_operation,
+         const std::function<void(ListedCommand)>& visit)
+      : reader_(text), is_operation_(is_operation), visit_(visit) {}
+
+  void run() {
+    while (reader_.next()) {
+      number_ = reader_.number();
+      std::string line = take_unquoted_line();
+      if (!find_start(line, is_operation_)) {
+        if (auto complaint = complaint_about(line, is_operation_); !complaint.empty()) {
+          complain(std::move(complaint));
+        }
+        continue;
+      }
+      while (is_continued(line)) {
+        line.pop_back();
+        if (reader_.next()) line.append(" ").append(reader_.line());
+      }
+      if (line.size() > kMaxCommandBytes) {
+        complain(fmt::format("the command is longer than {} bytes", kMaxCommandBytes));
+      } else {
+        find_in(line);
+      }
+    }
+  }
+
+ private:
+  void complain(std::string complaint) const {
+    visit_({.line = number_, .complaint = std::move(complaint)});
+  }
+
+  std::string take_unquoted_line() {
+    std::string line(reader_.line());
+    if (line.find('"') == line.npos && line.find('\'') == line.npos) return line;
+    while (continues_word_list(reader_.line(), peek(reader_)) && reader_.next()) {
+      append_bounded(line, reader_.line());
+    }
+    return without_literals(line);
+  }
+
+  void find_in(const std::string& line) {
+    const bool logged = line.find("MIOpen(") != line.npos && line.find("[LogCmd") != line.npos;
+    for (auto start = find_start(line, is_operation_); start;
+         start = find_start(start->text, is_operation_)) {
+      const std::size_t length = start->text.size();
+      Words words = take_words(start->text);
+      if (start->text.size() == length) break;
+      if (words.empty()) continue;
+      words[0] = to_lower(words[0]);
+      if (start->text.empty() && !take_wrapped_lines(words, logged)) {
+        return complain("the command seems to be cut within a word, and to go on in the next line");
+      }
+      visit_({.line = number_,
+              .words = std::move(words),
+              .logged_by_miopen = logged,
+              .lead = start->lead});
+    }
+  }
+
+  // A console or a mail program breaks a long line and leaves no mark. Returns false if the break
+  // may be within a word, since the first part alone would be another problem.
+  bool take_wrapped_lines(Words& words, bool logged) {
+    while (words.size() < kMaxCommandBytes) {
+      std::string_view next = peek(reader_);
+      if (next.empty() || next[0] == '#' || next.size() > kMaxCommandBytes) break;
+      // A long flag may be a switch, though none of MIOpen's is.
+      const bool lacks_value =
+          FlagRow::is_spelt_as_flag(words.back()) && (logged || words.back().size() == 2);
+      const bool gives_mode = words.back() == "-m" && next.starts_with("conv ");
+      if (!gives_mode && find_start(next, is_operation_)) break;
+      const FlagRow row(next);
+      const auto is_repeat = [&](std::string_view flag) {
+        return std::ranges::count(words, flag) > 0;
+      };
+      if (row.words_before > 1 || std::ranges::any_of(row.flags, is_repeat)) break;
+      if (row.words_before == 1 && !lacks_value) {
+        const bool is_fragment = logged && row.flags.size() > 1;
+        if (row.flags.empty() || !(is_fragment || is_number(next.substr(0, 1)))) break;
+        reader_.next();
+        return false;
+      }
+      reader_.next();
+      std::ranges::move(take_words(next), std::back_inserter(words));
+    }
+    return true;
+  }
+
+  LineReader reader_;
+  IsOperation is_operation_;
+  const std::function<void(ListedCommand)>& visit_;
+  std::int64_t number_ = 0;  // The first line of the command in hand.
+};
 
 }  // namespace
 
 void find_commands(std::string_view text, IsOperation is_operation,
                    const std::function<void(ListedCommand)>& visit) {
-  for (LineReader reader(text); reader.next();) {
-    const std::int64_t number = reader.number();
-    if (!find_start(reader.line(), is_operation)) {
-      if (has_many_numbered_flags(reader.line())) {
-        visit(
-            {.line = number,
-             .complaint = fmt::format("'{}' has flags but no operation, such as conv, before them",
-                                      excerpt(reader.line()))});
-      }
-      continue;
-    }
-    const std::string line = take_continued_line(reader);
-    if (line.size() > kMaxCommandBytes) {
-      visit({.line = number,
-             .complaint = fmt::format("the command is longer than {} bytes", kMaxCommandBytes)});
-      continue;
-    }
-    const bool logged = line.find("MIOpen(") != line.npos && line.find("[LogCmd") != line.npos;
-    for (auto rest = find_start(line, is_operation); rest; rest = find_start(*rest, is_operation)) {
-      const std::size_t length = rest->size();
-      std::vector<std::string> words = take_words(*rest);
-      if (rest->size() == length) break;
-      if (words.empty()) continue;
-      words[0] = to_lower(words[0]);
-      visit({.line = number, .words = std::move(words), .logged_by_miopen = logged});
-    }
-  }
+  Finder(text, is_operation, visit).run();
 }
 
 }  // namespace warpsmith::miopen

@@ -140,6 +140,12 @@ class Parser {
 
 }  // namespace
 
+bool is_named_like_database(std::string_view path) {
+  constexpr std::string_view kEndings[] = {"fdb.txt", ".pdb.txt", ".updb.txt",
+                                           ".db.txt", ".udb.txt", ".udb"};
+  return std::ranges::any_of(kEndings, [&](auto ending) { return path.ends_with(ending); });
+}
+
 TextDatabase parse_text_database(std::string_view text) { return Parser(text).parse(); }
 
 }  // namespace warpsmith::miopen

@@ -39,6 +39,9 @@ struct TextDatabase {
   std::vector<Remark> remarks;  // In the order of their lines.
 };
 
+// Whether MIOpen gives its find-db or perf-db files such names, the SQLite ones included.
+bool is_named_like_database(std::string_view path);
+
 // Of decoded text. Throws kBadInput only past kMaxDatabaseRemarks.
 TextDatabase parse_text_database(std::string_view text);
 

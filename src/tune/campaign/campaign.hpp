@@ -16,6 +16,8 @@ struct CampaignOptions {
   std::string device;
   // Unless a device is named, share the problems among the GPUs of each model.
   bool uses_every_gpu = false;
+  // With no GPU, fail rather than take the simulator unasked.
+  bool needs_named_simulator = false;
   SearchOptions search;
   bool stores = false;       // Each problem's winners, as soon as they are known.
   bool skips_tuned = false;  // Problems whose records are current.

@@ -37,6 +37,12 @@ struct Share {
 // Records are kept by model, so each model of GPU needs the whole list.
 Share share_of(const CampaignOptions& options, std::size_t gpu) {
   const bool is_named = !options.device.empty() || !settings().device.empty();
+  if (options.needs_named_simulator && !is_named && gpu_names().empty()) {
+    throw unavailable(
+        "there is no GPU, and `warpsmith devices` says why; for the simulator, give --device sim "
+        "or "
+        "set WARPSMITH_DEVICE=sim");
+  }
   if (!options.uses_every_gpu || is_named || gpu_names().size() < 2) return {options.device};
   const std::vector<std::string> names = gpu_names();
   const auto key = [](std::size_t i) {

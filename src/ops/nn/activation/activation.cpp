@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "kernel/activation.hpp"
-
+#include "ops/activation_flag.hpp"
 #include "ops/nn/common/launch.hpp"
 #include "ops/nn/common/line.hpp"
 #include "ops/nn/common/places.hpp"
@@ -46,7 +46,7 @@ class ActivationProblem final : public LayerProblem {
     return std::make_unique<ActivationProblem>(*this);
   }
   std::string flags() const override {
-    return fmt::format("-m {} -A {} -B {} -G {} -F {}", static_cast<int>(settings_.function),
+    return fmt::format("-m {} -A {} -B {} -G {} -F {}", activation_word(settings_.function),
                        settings_.alpha, settings_.beta, settings_.gamma, direction());
   }
 
@@ -54,9 +54,8 @@ class ActivationProblem final : public LayerProblem {
 };
 
 LayerProblems parse(const Flags& flags) {
-  const Activation settings{
-      static_cast<ActivationFunction>(flags.integer("mode", 0, kernel::kActivationClamp)),
-      flags.real("alpha"), flags.real("beta"), flags.real("gamma")};
+  const Activation settings{activation_of(flags, "mode"), flags.real("alpha"), flags.real("beta"),
+                            flags.real("gamma")};
   return flags.passes(
       [&](bool backward) { return activation_problem(settings, flags.tensors(), backward); });
 }
@@ -70,18 +69,14 @@ LayerPointer activation_problem(const Activation& settings, const Tensors& tenso
 const Layer& activation_layer() {
   static const OneLaunchSolver<ActivationProblem> kSolver("portable_activation", 1200,
                                                           {&ActivationProblem::launch});
-  static const Layer kLayer{
-      "activ",
-      "Activation",
-      {{'m', "mode", "3",
-        "0 identity, 1 sigmoid, 2 tanh, 3 ReLU, 4 softplus, 5 abs, 6 power, 7 clipped ReLU, "
-        "8 leaky ReLU, 9 ELU, 10 SiLU, 11 GELU, 12 GELU by tanh, 13 ReLU6, 14 hard sigmoid, 15 "
-        "hard swish, 16 clamp"},
-       {'A', "alpha", "1", "Of modes 2, 6 to 9 and 16"},
-       {'B', "beta", "1", "Of modes 2, 6 and 16"},
-       {'G', "gamma", "1", "Of mode 6"}},
-      parse,
-      {&kSolver}};
+  static const Layer kLayer{"activ",
+                            "Activation",
+                            {{'m', "mode", "3", kActivationFlagHelp},
+                             {'A', "alpha", "1", "Of modes 2 and 6 to 10"},
+                             {'B', "beta", "1", "Of modes 2, 6 and 10"},
+                             {'G', "gamma", "1", "Of mode 6"}},
+                            parse,
+                            {&kSolver}};
   return kLayer;
 }
 

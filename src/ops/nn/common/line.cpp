@@ -28,6 +28,18 @@ bool has_size_flags(const Layer& layer) {
   return std::ranges::count(layer.flags, "input", &Flag::name) == 0;
 }
 
+// Until 2022 it had them, and its -D, -H and -W meant sizes too. Logs of those years still do.
+std::vector<Flag> flags_for(const Layer& layer, std::span<const std::string> words) {
+  const auto names_a_size = [](std::string_view word) {
+    return word == "-n" || word == "-c" || word.starts_with("--batchsize") ||
+           word.starts_with("--in_channels");
+  };
+  if (has_size_flags(layer) || std::ranges::none_of(words, names_a_size)) return flags_of(layer);
+  constexpr Flag kOthers[] = {
+      {'d', "spatial_dim", "2", ""}, {'D', "in_d", "32", ""}, {'\0', "input", "", ""}};
+  return merged(merged(kOthers, kSizeFlags), flags_of(layer));
+}
+
 DataType type_of(const Layer& layer, std::string_view command) {
   for (const std::string_view both : {"fp16fp32", "bfp16fp32"}) {
     if (layer.has_fp32_parameters && command.substr(layer.command.size()) == both) {
@@ -77,13 +89,15 @@ std::vector<Flag> flags_of(const Layer& layer) {
 }
 
 Flags::Flags(const Layer& layer, std::span<const std::string> words)
-    : FlagValues(layer.command, flags_of(layer), words), dtype_(type_of(layer, words[0])) {}
+    : FlagValues(layer.command, flags_for(layer, words), words), dtype_(type_of(layer, words[0])) {}
 
 TensorDesc Flags::input() const {
   if (!value("input").empty()) return tensor(kX, {});
   if (!has_flag("in_d")) throw bad_input("--input is empty; it must have sizes");
+  const bool is_flat = has_flag("spatial_dim") && integer("spatial_dim", 2, 3) == 2;
   return tensor(kX, {integer("batchsize"), integer("in_channels"),
-                     std::max<std::int64_t>(integer("in_d"), 1), integer("in_h"), integer("in_w")});
+                     is_flat ? 1 : std::max<std::int64_t>(integer("in_d"), 1), integer("in_h"),
+                     integer("in_w")});
 }
 
 TensorDesc Flags::tensor(Role role, const std::vector<std::int64_t>& shape) const {

@@ -175,9 +175,15 @@ class LrnProblem final : public LayerProblem {
   Lrn settings_;
 };
 
+bool is_within_channel(const Flags& flags) {
+  // MIOpen logs its enumerator, though its driver takes only the names.
+  const std::string_view mode = flags.value("mode");
+  return mode == "0" || (mode != "1" && flags.choice("mode", kModeNames) == 1);
+}
+
 LayerProblems parse(const Flags& flags) {
   const Lrn settings{flags.integer("lrnN", 1, kLargestSize), flags.real("alpha"),
-                     flags.real("beta"), flags.real("lrnK"), flags.choice("mode", kModeNames) == 1};
+                     flags.real("beta"), flags.real("lrnK"), is_within_channel(flags)};
   return flags.passes(
       [&](bool backward) { return lrn_problem(settings, flags.tensors(), backward); });
 }
@@ -195,7 +201,7 @@ const Layer& lrn_layer() {
       "row_lrn", 1231, {&LrnProblem::rows_launch, 0.85, &LrnProblem::refuse_rows});
   static const Layer kLayer{"lrn",
                             "LRN",
-                            {{'m', "mode", "within", "within a channel, or cross channels"},
+                            {{'m', "mode", "within", "within (0) a channel, or cross (1) channels"},
                              {'N', "lrnN", "5", "The window's size"},
                              {'A', "alpha", "0.001", "The factor of the mean square"},
                              {'B', "beta", "0.75", "The exponent"},
