@@ -123,6 +123,7 @@ Settings read_settings() {
   s.cache_dir =
       read_folder({"WARPSMITH_CACHE_DIR", "MIOPEN_CUSTOM_CACHE_DIR"}, "XDG_CACHE_HOME", ".cache");
   s.cache_disabled = read_switch({"WARPSMITH_DISABLE_CACHE", "MIOPEN_DISABLE_CACHE"});
+  if (const int bound = read_integer({"WARPSMITH_CACHE_MB"}, 1 << 30)) s.cache_megabytes = bound;
   s.nvrtc = read({"WARPSMITH_NVRTC"}).text;
   s.compile_threads =
       read_integer({"WARPSMITH_COMPILE_THREADS", "MIOPEN_COMPILE_PARALLEL_LEVEL"}, 1024);

@@ -1,6 +1,7 @@
 // The environment variables, read once. docs/settings.md lists them with their MIOPEN_* aliases.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,6 +27,7 @@ struct Settings {
   bool db_disabled = false;
   std::string cache_dir;  // Empty where there is no home folder.
   bool cache_disabled = false;
+  std::int64_t cache_megabytes = 2048;
   std::string nvrtc;        // The library's path, in place of a search for it.
   int compile_threads = 0;  // 0 for one on each core.
 

@@ -34,14 +34,15 @@ void* BlockPool::allocate(std::int64_t bytes, std::string_view label) {
       pointer = allocate_(size, label);
     }
   }
-  if (reusers_ > 0) reusable_.emplace(pointer, size);
+  in_use_[pointer] = reusers_ > 0 ? size : 0;
   return pointer;
 }
 
 void BlockPool::release(void* pointer) noexcept {
   const std::lock_guard lock(mutex_);
-  const auto block = reusable_.extract(pointer);
-  if (block && reusers_ > 0) {
+  if (abandoned_.extract(pointer)) return;
+  const auto block = in_use_.extract(pointer);
+  if (block && block.mapped() > 0 && reusers_ > 0) {
     spares_.emplace(block.mapped(), pointer);
   } else {
     free_(pointer);
@@ -59,6 +60,13 @@ std::int64_t BlockPool::spare_bytes() {
   std::int64_t bytes = 0;
   for (const auto& [size, pointer] : spares_) bytes += size;
   return bytes;
+}
+
+void BlockPool::abandon() noexcept {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [pointer, size] : in_use_) abandoned_.insert(pointer);
+  in_use_.clear();
+  spares_.clear();
 }
 
 void BlockPool::free_spares() noexcept {

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace warpsmith {
 
@@ -23,6 +24,9 @@ class BlockPool {
   void release(void* pointer) noexcept;
   void reuse(bool on) noexcept;
   std::int64_t spare_bytes();
+  // A reset of the device has freed every block. Releasing one now must not free a newer block that
+  // has its address.
+  void abandon() noexcept;
 
  private:
   void free_spares() noexcept;
@@ -31,7 +35,9 @@ class BlockPool {
   Free free_;
   std::mutex mutex_;
   int reusers_ = 0;
-  std::unordered_map<void*, std::int64_t> reusable_;  // In use, with their rounded sizes.
+  // Each with its size class, or with 0 if it was allocated while reuse was off.
+  std::unordered_map<void*, std::int64_t> in_use_;
+  std::unordered_multiset<void*> abandoned_;
   std::multimap<std::int64_t, void*> spares_;
 };
 

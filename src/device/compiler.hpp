@@ -8,8 +8,9 @@
 namespace warpsmith {
 
 enum class CodeKind {
-  kPtx,    // With line information, for the simulator.
-  kCubin,  // For a GPU.
+  kPtx,           // With line information, for the simulator.
+  kCubin,         // For a GPU.
+  kPtxForDriver,  // What a GPU that is newer than the compiler gets when it asks for kCubin.
 };
 
 struct Target {
@@ -18,7 +19,7 @@ struct Target {
   int newest_cuda = 99;  // The newest major version whose code the driver accepts.
 };
 
-// A hash of the source with its headers, the options, the target and the compiler's version.
+// A hash of the code (see KernelSource), the options, the target and the compiler's version.
 std::string kernel_fingerprint(const KernelSpec& spec, const Target& target);
 
 // From the disk cache, else the compiler; may be called from many threads. Throws kUnavailable,

@@ -78,10 +78,12 @@ class Device {
   virtual const Kernel& kernel(const KernelSpec& spec) = 0;
   // Makes a later kernel() quick, without disturbing the device.
   virtual void precompile(const KernelSpec& spec) { kernel(spec); }
-  // A hash of the source with its headers, the options, the target and the compiler's version.
+  // A hash of the code (see KernelSource), the options, the target and the compiler's version.
   virtual std::string fingerprint(const KernelSpec& spec) = 0;
   virtual TensorMap encode(const TensorMapDesc& desc, const void* base) = 0;
 
+  // Throws kUnavailable if this device cannot give the kernel such blocks or clusters.
+  virtual void check_launch(const Kernel& /*kernel*/, const LaunchShape& /*shape*/) {}
   // Allocates nothing and never waits for the device.
   virtual void launch(const Kernel& kernel, const LaunchShape& shape,
                       std::span<const KernelArgument> arguments, Stream stream) = 0;
@@ -91,8 +93,8 @@ class Device {
   }
   virtual void synchronize(Stream stream) = 0;
 
-  // The device time, in microseconds, of what `enqueue` puts on the stream that it is given: the
-  // median of `replays`, free of launch gaps. The simulator returns the host's time.
+  // The device time, in microseconds, of the launches that `enqueue` makes on the stream it is
+  // given: the median of `replays`, free of launch gaps. The simulator returns the host's time.
   virtual double time_us(const std::function<void(Stream)>& enqueue, int replays) = 0;
 
   // The live allocation that holds `pointer`, if there is one.

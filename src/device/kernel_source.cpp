@@ -6,6 +6,7 @@
 #include "core/hash.hpp"
 #include "core/once_map.hpp"
 #include "core/text.hpp"
+#include "device/bare_code.hpp"
 
 namespace warpsmith {
 namespace {
@@ -76,8 +77,13 @@ const KernelSource& source_of(const KernelSpec& spec) {
     }
     collect_headers(source.text, source.headers);
     std::string all = spec.file + '\0' + source.text;
-    for (const EmbeddedFile& header : source.headers) all.append(1, '\0').append(header.text);
-    source.hash = hash_hex(all);
+    std::string code = bare_code(source.text);
+    for (const EmbeddedFile& header : source.headers) {
+      all.append(1, '\0').append(header.text);
+      code.append(1, '\0').append(bare_code(header.text));
+    }
+    source.text_hash = hash_hex(all);
+    source.code_hash = hash_hex(code);
     return source;
   });
 }

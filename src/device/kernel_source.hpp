@@ -13,7 +13,9 @@ namespace warpsmith {
 struct KernelSource {
   std::string text;
   std::vector<EmbeddedFile> headers;
-  std::string hash;  // Of the file's name, its text and its headers.
+  // Of the code alone, its own and its headers': blind to comments, layout and paths.
+  std::string code_hash;
+  std::string text_hash;  // Of every byte and path, which line information depends on.
 };
 
 // Kept until the process ends. Throws kUnavailable if there is no such embedded file.

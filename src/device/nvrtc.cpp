@@ -21,6 +21,7 @@ struct Nvrtc {
   int version = 0;
   RuntimeCompiler compiler;
   RuntimeCompiler::Output ptx, cubin;
+  std::vector<int> architectures;
 };
 
 // In order: a toolkit that the user named, our own folder, the library path, the usual toolkits,
@@ -97,6 +98,14 @@ Nvrtc load(int newest_major) {
   int minor = 0;
   get_version(&major, &minor);
   api.version = major * 100 + minor;
+  int (*count_architectures)(int*) = nullptr;
+  int (*list_architectures)(int*) = nullptr;
+  api.compiler.bind("GetNumSupportedArchs", count_architectures);
+  api.compiler.bind("GetSupportedArchs", list_architectures);
+  int count = 0;
+  count_architectures(&count);
+  api.architectures.resize(count);
+  list_architectures(api.architectures.data());
   return api;
 }
 
@@ -110,6 +119,10 @@ const Nvrtc& nvrtc(const Target& target) {
 
 int nvrtc_version(const Target& target) { return nvrtc(target).version; }
 
+const std::vector<int>& nvrtc_architectures(const Target& target) {
+  return nvrtc(target).architectures;
+}
+
 Compilation nvrtc_compile(const Target& target, const EmbeddedFile& source,
                           std::span<const EmbeddedFile> headers,
                           std::span<const std::string> options) {
@@ -118,7 +131,7 @@ Compilation nvrtc_compile(const Target& target, const EmbeddedFile& source,
   // From 12.9 NVRTC has a cache of its own, for which it would start the driver.
   if (api.version >= 1209) words.emplace_back("--no-cache");
   return api.compiler.compile(source, headers, words,
-                              target.kind == CodeKind::kPtx ? api.ptx : api.cubin);
+                              target.kind == CodeKind::kCubin ? api.cubin : api.ptx);
 }
 
 }  // namespace warpsmith

@@ -107,29 +107,34 @@ Database database_of(const ChooseOptions& options) {
 
 struct Ranking {
   std::vector<Choice> choices;
-  bool needs_search = true;
+  std::optional<Choice> best_recorded;
+  bool prefers_untimed = false;
+
+  bool needs_search(Device& device, const Problem& problem) {
+    if (!best_recorded || prefers_untimed) return true;
+    complete(device, problem, *best_recorded);
+    return !best_recorded->verified();
+  }
 };
 
+std::vector<Choice> completed(Device& device, const Problem& problem, std::vector<Choice> choices) {
+  for (Choice& choice : choices) complete(device, problem, choice);
+  return choices;
+}
+
 // The solver's recorded config if it is still accepted and allowed, else `modelled`.
-Choice choose_config(Device& device, const Problem& problem, const Candidate& modelled,
+Choice choose_config(const DeviceInfo& info, const Problem& problem, const Candidate& modelled,
                      const ChooseOptions& options, const Entry* entry) {
   Choice choice{.candidate = modelled, .time_us = modelled.estimate_us};
   if (entry != nullptr) {
     const Solver& solver = *modelled.solver;
-    const DeviceInfo& info = device.info();
     const Config config = Config::parse(entry->config);
     const SolverFilter filter(problem, options.plan.solver, options.is_fallback);
     if (solver.accepts(problem, info, config) &&
         !config_objection(solver, config, problem, info, filter, options.plan.workspace_limit)) {
       const Candidate recorded{&solver, config, solver.estimate_us(problem, info, config)};
-      choice = {recorded, Basis::kStaleHint, entry->time_us};
+      choice = {recorded, Basis::kStaleHint, entry->time_us, 0, entry->fingerprint};
     }
-  }
-  const Recipe recipe = modelled.solver->recipe(problem, device.info(), choice.candidate.config);
-  choice.workspace_bytes = padded_workspace_bytes(recipe);
-  if (choice.basis == Basis::kStaleHint &&
-      entry->fingerprint == recipe_fingerprint(device, recipe)) {
-    choice.basis = Basis::kRecord;
   }
   return choice;
 }
@@ -147,7 +152,8 @@ Ranking rank(Device& device, const Problem& problem, const ChooseOptions& option
     if (std::ranges::count(seen, candidate.solver) > 0) continue;
     seen.push_back(candidate.solver);
     const std::string_view name = candidate.solver->identity().name;
-    Choice choice = choose_config(device, problem, candidate, options, record.entry_of(name));
+    Choice choice =
+        choose_config(device.info(), problem, candidate, options, record.entry_of(name));
     met_a_timed_one |=
         choice.basis != Basis::kCostModel || std::ranges::count(record.outpaced, name) > 0;
     const Tier tier = choice.basis != Basis::kCostModel               ? kRecorded
@@ -159,10 +165,10 @@ Ranking rank(Device& device, const Problem& problem, const ChooseOptions& option
   std::ranges::stable_sort(tiers[kRecorded], {}, &Choice::time_us);
 
   Ranking ranking;
-  ranking.needs_search = tiers[kRecorded].empty() || !tiers[kRecorded][0].verified() ||
-                         std::ranges::any_of(tiers[kPreferred], [&](const Choice& choice) {
-                           return !record.entry_of(choice.candidate.solver->identity().name);
-                         });
+  if (!tiers[kRecorded].empty()) ranking.best_recorded = tiers[kRecorded][0];
+  ranking.prefers_untimed = std::ranges::any_of(tiers[kPreferred], [&](const Choice& choice) {
+    return !record.entry_of(choice.candidate.solver->identity().name);
+  });
   for (auto& tier : tiers) std::ranges::move(tier, std::back_inserter(ranking.choices));
   return ranking;
 }
@@ -216,18 +222,33 @@ std::vector<Candidate> list_candidates(const Problem& problem, const DeviceInfo&
 
 std::vector<Choice> list_solutions(Device& device, const Problem& problem,
                                    const ChooseOptions& options) {
-  return rank(device, problem, options).choices;
+  return completed(device, problem, rank(device, problem, options).choices);
 }
 
 bool needs_search(Device& device, const Problem& problem, const ChooseOptions& options) {
-  return rank(device, problem, options).needs_search;
+  return rank(device, problem, options).needs_search(device, problem);
+}
+
+Recipe complete(Device& device, const Problem& problem, Choice& choice) {
+  Recipe recipe = choice.candidate.solver->recipe(problem, device.info(), choice.candidate.config);
+  choice.workspace_bytes = padded_workspace_bytes(recipe);
+  if (choice.basis == Basis::kStaleHint &&
+      choice.recorded_fingerprint == recipe_fingerprint(device, recipe)) {
+    choice.basis = Basis::kRecord;
+  }
+  return recipe;
 }
 
 std::vector<Choice> find_solutions(Device& device, const Problem& problem,
                                    const ChooseOptions& options) {
+  return completed(device, problem, find_incomplete_solutions(device, problem, options));
+}
+
+std::vector<Choice> find_incomplete_solutions(Device& device, const Problem& problem,
+                                              const ChooseOptions& options) {
   // Immediate mode names its solver in order to have no search.
   const bool is_immediate = !options.plan.solver.empty() && !options.plan.find_mode;
-  if (options.is_fallback || is_immediate) return list_solutions(device, problem, options);
+  if (options.is_fallback || is_immediate) return rank(device, problem, options).choices;
 
   FindMode mode = options.plan.find_mode.value_or(settings().find_mode.value_or(FindMode::kFast));
   const FindEnforce enforce = settings().find_enforce;
@@ -239,7 +260,8 @@ std::vector<Choice> find_solutions(Device& device, const Problem& problem,
   }
   if (mode != FindMode::kNormal) {
     Ranking ranking = rank(device, problem, options);
-    if (mode == FindMode::kFast || !ranking.needs_search) return std::move(ranking.choices);
+    if (mode == FindMode::kFast || !ranking.needs_search(device, problem))
+      return std::move(ranking.choices);
   }
   return search_and_store(device, problem, options);
 }

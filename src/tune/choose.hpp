@@ -37,6 +37,7 @@ struct Choice {
   Basis basis = Basis::kCostModel;
   double time_us = 0;  // On the simulator, the cost model's or the timing model's.
   std::int64_t workspace_bytes = 0;
+  std::string recorded_fingerprint;
 
   bool verified() const { return basis == Basis::kRecord || basis == Basis::kSearch; }
 };
@@ -64,5 +65,11 @@ bool needs_search(Device& device, const Problem& problem, const ChooseOptions& o
 // list_solutions(), after a search if the find mode asks for one. A search's results are stored.
 std::vector<Choice> find_solutions(Device& device, const Problem& problem,
                                    const ChooseOptions& options = {});
+
+// find_solutions() in two steps, so that a plan builds the recipe of no solution that it does not
+// take. Until complete() has built it, a choice has no workspace size and a record counts as stale.
+std::vector<Choice> find_incomplete_solutions(Device& device, const Problem& problem,
+                                              const ChooseOptions& options);
+Recipe complete(Device& device, const Problem& problem, Choice& choice);
 
 }  // namespace warpsmith

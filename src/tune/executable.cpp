@@ -1,5 +1,7 @@
 #include "tune/executable.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <mutex>
@@ -10,7 +12,6 @@
 #include "core/parallel.hpp"
 #include "core/tensor.hpp"
 #include "device/compiler.hpp"
-#include "device/decode_argument.hpp"
 #include "device/trace.hpp"
 
 namespace warpsmith {
@@ -83,6 +84,38 @@ bool is_first_use(const Device& device, const KernelSpec& kernel) {
   return used->emplace(&device, module_key(kernel)).second;
 }
 
+// A struct is shown as 32-bit words.
+std::string describe(const Value& value) {
+  const auto as = [&](auto number) {
+    std::memcpy(&number, value.bytes.data(), sizeof number);
+    return fmt::format("{}", number);
+  };
+  if (*value.type == typeid(std::int64_t)) return as(std::int64_t{});
+  if (*value.type == typeid(std::uint64_t)) return as(std::uint64_t{});
+  if (*value.type == typeid(std::uint32_t)) return as(std::uint32_t{});
+  if (*value.type == typeid(std::int32_t)) return as(std::int32_t{});
+  if (*value.type == typeid(float)) return as(float{});
+  if (*value.type == typeid(double)) return as(double{});
+  return decode_bytes(value.bytes.data(), value.bytes.size());
+}
+
+// All that the kernel is told by an argument, but for the caller's addresses.
+std::string identity_of(const Argument& argument) {
+  const auto place = [](const BufferRef& ref) {
+    return fmt::format("{}+{}", ref.operand, ref.byte_offset);
+  };
+  if (const auto* ref = std::get_if<BufferRef>(&argument.content)) return place(*ref);
+  if (const auto* value = std::get_if<Value>(&argument.content)) {
+    return {reinterpret_cast<const char*>(value->bytes.data()), value->bytes.size()};
+  }
+  const auto& [base, map] = std::get<TensorMapRef>(argument.content);
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", place(base),
+                     static_cast<int>(map.mode), static_cast<int>(map.element), map.rank,
+                     map.extents, map.byte_strides, map.traversal_strides, map.swizzle_bytes,
+                     map.l2_promotion_bytes, map.box, map.lower_corner, map.upper_corner,
+                     map.channels_per_pixel, map.pixels_per_column);
+}
+
 class DeclaredTensors {
  public:
   DeclaredTensors(Device& device, std::span<const Extent> tensors) : device_(device) {
@@ -101,9 +134,13 @@ std::int64_t padded_workspace_bytes(const Recipe& recipe) {
 }
 
 std::string recipe_fingerprint(Device& device, const Recipe& recipe) {
-  std::string all;
-  for (const Launch& launch : recipe.launches) {
-    all += device.fingerprint(launch.kernel) + ' ' + launch.kernel.entry + '\n';
+  std::string all = std::to_string(recipe.workspace_bytes);
+  for (const auto& [kernel, shape, arguments] : recipe.launches) {
+    const auto& [grid, block, shared_bytes, cluster, starts_early] = shape;
+    all += fmt::format("\n{} {} {} {} {} {} {} {} {} {} {}", device.fingerprint(kernel),
+                       kernel.entry, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                       shared_bytes, cluster, starts_early);
+    for (const Argument& argument : arguments) all += '\n' + identity_of(argument);
   }
   return hash_hex(all).substr(0, 16);
 }
@@ -119,7 +156,10 @@ Executable::Executable(Device& device, const Problem& problem, Recipe recipe)
       recipe_.launches, [&](const Launch& step) { return is_first_use(device, step.kernel); });
   parallel_for(
       std::ssize(kernels_),
-      [&](std::int64_t i) { kernels_[i] = &device.kernel(recipe_.launches[i].kernel); },
+      [&](std::int64_t i) {
+        kernels_[i] = &device.kernel(recipe_.launches[i].kernel);
+        device.check_launch(*kernels_[i], recipe_.launches[i].shape);
+      },
       unseen > 1 ? settings().compile_threads : 1);
 }
 
@@ -186,7 +226,7 @@ void Executable::run_watched(const Call& call) const {
     if (is_tracing()) {
       TracedArguments arguments;
       for (const Argument& argument : step.arguments) {
-        arguments.emplace_back(argument.name, describe_argument(step.kernel, argument, call));
+        arguments.emplace_back(argument.name, describe_argument(argument, call));
       }
       span.emplace(step.kernel.entry, step.shape, arguments, call.stream);
     }
@@ -196,8 +236,7 @@ void Executable::run_watched(const Call& call) const {
   }
 }
 
-std::string Executable::describe_argument(const KernelSpec& kernel, const Argument& argument,
-                                          const Call& call) const {
+std::string Executable::describe_argument(const Argument& argument, const Call& call) const {
   const auto describe_place = [&](const BufferRef& place) {
     if (resolve(place, call) == nullptr) return std::string("null");
     const bool is_workspace = place.operand == BufferRef::kWorkspace;
@@ -207,9 +246,7 @@ std::string Executable::describe_argument(const KernelSpec& kernel, const Argume
                        is_workspace ? recipe_.workspace_bytes : extents_[place.operand].bytes);
   };
   if (const auto* place = std::get_if<BufferRef>(&argument.content)) return describe_place(*place);
-  if (const auto* value = std::get_if<Value>(&argument.content)) {
-    return decode_argument(kernel, *value->type, value->bytes);
-  }
+  if (const auto* value = std::get_if<Value>(&argument.content)) return describe(*value);
   const auto& [base, desc] = std::get<TensorMapRef>(argument.content);
   return fmt::format("{} over {}", describe(desc), describe_place(base));
 }

@@ -20,13 +20,14 @@ struct Call {
 
 // What a caller must provide: the recipe's own need, and room to align it.
 std::int64_t padded_workspace_bytes(const Recipe& recipe);
-// A hash of every kernel's fingerprint, in order. Compiles nothing.
+// A hash of what the device is given: each launch's code, shape and arguments. Compiles nothing.
 std::string recipe_fingerprint(Device& device, const Recipe& recipe);
 
 // A recipe with its kernels compiled and loaded. Any number of threads may run it.
 class Executable {
  public:
-  // Compiles the kernels in parallel.
+  // Compiles the kernels in parallel. Throws kUnavailable if one does not compile or fit the
+  // device.
   Executable(Device& device, const Problem& problem, Recipe recipe);
 
   // For one that will be run many times outside a graph.
@@ -45,8 +46,7 @@ class Executable {
   void launch(std::size_t index, const Call& call) const;
   // On the simulator, or with the trace or the guard on.
   void run_watched(const Call& call) const;
-  std::string describe_argument(const KernelSpec& kernel, const Argument& argument,
-                                const Call& call) const;
+  std::string describe_argument(const Argument& argument, const Call& call) const;
 
   Device* device_;
   Recipe recipe_;

@@ -3,31 +3,43 @@
 #include <algorithm>
 #include <bit>
 #include <cstdio>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/tensor.hpp"
 #include "device/trace.hpp"
 #include "tune/check_numerics.hpp"
-#include "tune/verifier.hpp"
+#include "tune/vetting.hpp"
 
 namespace warpsmith {
 
 Routine::Routine(Device& device, std::shared_ptr<const Problem> problem,
                  const ChooseOptions& options)
     : device_(&device), problem_(std::move(problem)), operands_(problem_->operands()) {
-  std::optional<Verifier> verifier;
-  for (Choice& choice : find_solutions(device, *problem_, options)) {
+  Vetting vetting(device, *problem_);
+  std::vector<std::pair<std::string, Error>> unusable;
+  bool met_a_wrong_one = false;
+  for (Choice& choice : find_incomplete_solutions(device, *problem_, options)) {
     const Candidate& candidate = choice.candidate;
-    auto executable = std::make_unique<Executable>(
-        device, *problem_, candidate.solver->recipe(*problem_, device.info(), candidate.config));
-    if (settings().verify && choice.basis != Basis::kSearch) {
-      if (!verifier) verifier.emplace(device, *problem_);
-      if (const Verdict verdict = verifier->check(*executable); !verdict.passed) {
-        warn("passing over {}, which is wrong for {}: {}", candidate.text(), problem_->text(),
-             verdict.detail);
-        continue;
-      }
+    std::unique_ptr<Executable> executable;
+    try {
+      executable =
+          std::make_unique<Executable>(device, *problem_, complete(device, *problem_, choice));
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kUnavailable) throw;
+      unusable.emplace_back(candidate.text(), error);
+      continue;
+    }
+    // Only now is it known that the fault was theirs, and not that of a missing compiler, say.
+    for (const auto& [name, error] : std::exchange(unusable, {})) {
+      warn("passing over {} for {}: {}", name, problem_->text(), error.what());
+    }
+    if (const Refusal fault = vetting.fault_of(choice, *executable)) {
+      warn("passing over {}, which is wrong for {}: {}", candidate.text(), problem_->text(),
+           *fault);
+      met_a_wrong_one = true;
+      continue;
     }
     if (is_logged(LogLevel::kInfo)) {
       log(LogLevel::kInfo, "chose {} ({}) for {}", candidate.text(), name_of(choice.basis),
@@ -38,6 +50,7 @@ Routine::Routine(Device& device, std::shared_ptr<const Problem> problem,
     executable_ = std::move(executable);
     return;
   }
+  if (!met_a_wrong_one) throw Error(unusable.at(0).second);
   throw check_failed("no solution verified for {}", problem_->text());
 }
 

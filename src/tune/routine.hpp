@@ -13,7 +13,7 @@ namespace warpsmith {
 // outside needs. Any number of threads may run it.
 class Routine {
  public:
-  // Takes the first of find_solutions(); under WARPSMITH_VERIFY, the first that verifies.
+  // Takes the first of find_solutions() that compiles, fits the device and passes its vetting.
   Routine(Device& device, std::shared_ptr<const Problem> problem,
           const ChooseOptions& options = {});
 

@@ -72,7 +72,7 @@ WarmStart warm(Device& device, std::string name,
   const auto compile = [&](std::int64_t i) {
     try {
       device.precompile(kernels[i]);
-      if (!load_cached_kernel(device.fingerprint(kernels[i]))) {
+      if (!load_cached(cache_key(kernels[i], device.fingerprint(kernels[i])))) {
         throw unavailable("{} was compiled, but is not in the cache", kernels[i].file);
       }
       const std::lock_guard lock(mutex);

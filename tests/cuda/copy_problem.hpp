@@ -26,6 +26,8 @@ class CopySolver final : public Solver {
 
   int version = 0;  // A change of source.
   int least_alignment = 4;
+  std::uint32_t cluster = 2;
+  std::string source = "extern \"C\" __global__ void copy() {}";
   int launches = 1;  // The copy passes through so many pieces of the workspace, less one.
 
   SolverIdentity identity() const override { return identity_; }
@@ -49,10 +51,9 @@ class CopySolver final : public Solver {
     for (int left = launches; left > 0; --left) {
       const BufferRef to =
           left == 1 ? BufferRef{1} : recipe.reserve_workspace(std::int64_t{4} * params.count);
-      recipe.launches.push_back(
-          {{"copy.cu", "copy", {{"VERSION", version}}, "extern \"C\" __global__ void copy() {}"},
-           {.grid = {4}, .cluster = 2, .starts_early = true},
-           {{"in", from}, {"out", to}, {"params", Value(params)}}});
+      recipe.launches.push_back({{"copy.cu", "copy", {{"VERSION", version}}, source},
+                                 {.grid = {4}, .cluster = cluster, .starts_early = true},
+                                 {{"in", from}, {"out", to}, {"params", Value(params)}}});
       from = to;
     }
     return recipe;

@@ -2,8 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "cuda/copy_problem.hpp"
-#include "device/cuda/context.hpp"
-#include "device/cuda/launching.hpp"
+#include "device/cuda/driver.hpp"
 #include "tune/routine.hpp"
 
 namespace warpsmith::testing {
@@ -68,17 +67,35 @@ TEST_F(LaunchGraph, OneStreamNeverWaitsForAnother) {
 }
 
 TEST_F(LaunchGraph, APlanMadeAndRunInACaptureGivesItPlainLaunches) {
-  const cuda::Driver& api = cuda::driver();
-  cuda::Handle context = nullptr, executable = nullptr;
-  api.cuDevicePrimaryCtxRetain(&context, 0);
-  const cuda::CurrentContext scope(context);
-  const cuda::OwnedHandle graph =
-      cuda::capture(api, &side_stream_, [&] { enqueue(plan(3), &side_stream_); });
+  begin_fake_capture(&side_stream_);
+  enqueue(plan(3), &side_stream_);
+  const auto replay = end_fake_capture(&side_stream_);
   EXPECT_NE(calls_[0]->out, calls_[0]->in);
-  ASSERT_EQ(api.cuGraphInstantiateWithFlags(&executable, graph.get(), 0), 0);
-  api.cuGraphLaunch(executable, nullptr);
-  api.cuGraphExecDestroy(executable);
+  replay();
   EXPECT_EQ(calls_[0]->out, calls_[0]->in);
+}
+
+TEST_F(LaunchGraph, ItsNodesKeepTheirClustersAndEarlyStarts) {
+  const std::int64_t plain = state_.plain_edges, programmatic = state_.programmatic_edges;
+  state_.last_cluster = 0;
+  plan(3);
+  EXPECT_EQ(state_.last_cluster, 2);
+  EXPECT_EQ(state_.plain_edges, plain);
+  EXPECT_EQ(state_.programmatic_edges, programmatic + 2);
+}
+
+TEST_F(LaunchGraph, PlansOutliveAResetOfTheDevice) {
+  const Routine one = plan(1), three = plan(3);
+  EXPECT_TRUE(runs_as_graph(three));
+  auto buffer = std::make_unique<DeviceBuffer>(gpu_, 256, "from before");
+  reset_fake_device();
+  EXPECT_FALSE(runs_as_graph(one));
+  EXPECT_FALSE(runs_as_graph(three));
+  EXPECT_TRUE(runs_as_graph(plan(3)));
+  // The reset freed it, and its address may be another's by now.
+  const std::int64_t live = state_.live_allocations;
+  buffer.reset();
+  EXPECT_EQ(state_.live_allocations, live);
 }
 
 TEST_F(LaunchGraph, APlanDoesWithoutAGraphThatTheDriverRefuses) {

@@ -5,7 +5,7 @@
 
 #include "core/files.hpp"
 #include "cuda/copy_problem.hpp"
-#include "device/cuda/driver.hpp"
+#include "device/cuda/cuda_device.hpp"
 #include "support/environment.hpp"
 #include "support/paths.hpp"
 #include "tune/campaign/campaign.hpp"
@@ -195,6 +195,73 @@ TEST_F(Running, VerifyFallsToTheNextSolution) {
   EXPECT_CONTAINS(GetCapturedStderr(), "warning: passing over broken");
 }
 
+TEST_F(Running, ASolutionThatDoesNotCompileOrFitGivesWayToTheNext) {
+  const auto warning = [&] {
+    CaptureStderr();
+    EXPECT_EQ(Routine(gpu_, problem()).choice().candidate.solver, &plain_);
+    return GetCapturedStderr();
+  };
+  tiled_.cluster = 2 * kLargestFakeCluster;
+  EXPECT_CONTAINS(warning(), "no room for such a cluster");
+  tiled_.source = "nonsense";
+  EXPECT_CONTAINS(warning(), "passing over tiled:n=0,half=0 for copy 64 16: cannot compile");
+  plain_.source = "more nonsense";
+  EXPECT_CONTAINS(message_of(ErrorKind::kUnavailable, [&] { Routine(gpu_, problem()); }),
+                  "cannot compile copy.cu");
+}
+
+// A GPU of its own, since open_device() would remember it.
+std::unique_ptr<Device> gpu_of_generation(int major) {
+  fake_driver_state().capability_major = major;
+  std::unique_ptr<Device> gpu = cuda::open_cuda_device(0);
+  fake_driver_state().capability_major = 9;
+  return gpu;
+}
+
+TEST_F(Running, OnUnprovenHardwareAPickIsVerifiedOnceAndTheVerdictKept) {
+  const ScopedSetting cache("WARPSMITH_CACHE_DIR", scratch_.path() / "cache");
+  const CopySolver broken("broken", 2004, {{1, 4, kWrong}});
+  solvers_ = {&broken, &plain_};
+  const std::unique_ptr<Device> ampere = gpu_of_generation(8);
+  for (const bool is_first : {true, false}) {
+    const std::int64_t before = copies_run();
+    CaptureStderr();
+    EXPECT_EQ(Routine(*ampere, problem()).choice().candidate.solver, &plain_);
+    EXPECT_CONTAINS(GetCapturedStderr(), "passing over broken:n=0,half=0, which is wrong");
+    EXPECT_EQ(copies_run() > before, is_first);
+  }
+  int verdicts = 0;
+  for (const std::string& path : matching_paths(scratch_.path() / "cache/kernels/*")) {
+    verdicts += read_file(path, 1 << 20).size() < 200 ? 1 : 0;
+  }
+  EXPECT_EQ(verdicts, 2);
+}
+
+TEST_F(Running, AGpuNewerThanTheCompilerGetsPtx) {
+  const KernelSpec copy = plain_.recipe(*problem(), {}, {{"n", 0}}).launches[0].kernel;
+  gpu_of_generation(99)->kernel(copy);
+  EXPECT_TRUE(fake_driver_state().loaded_ptx);
+  gpu_of_generation(8)->kernel(copy);
+  EXPECT_FALSE(fake_driver_state().loaded_ptx);
+}
+
+TEST_F(Running, TheFingerprintFollowsWhatTheDeviceIsGiven) {
+  const Recipe original = plain_.recipe(*problem(), {}, {{"n", 0}});
+  const auto changes_it = [&](const auto& edit) {
+    Recipe recipe = original;
+    edit(recipe.launches[0]);
+    return recipe_fingerprint(gpu_, recipe) != recipe_fingerprint(gpu_, original);
+  };
+  EXPECT_FALSE(changes_it([](Launch& l) { l.kernel.text = "// Why.\n" + l.kernel.text; }));
+  EXPECT_FALSE(changes_it([](Launch& l) { l.kernel.file = "elsewhere/copy.cu"; }));
+  EXPECT_FALSE(changes_it([](Launch& l) { l.arguments[0].name = "input"; }));
+  EXPECT_TRUE(changes_it([](Launch& l) { l.kernel.text += "int more;"; }));
+  EXPECT_TRUE(changes_it([](Launch& l) { ++l.shape.grid.y; }));
+  EXPECT_TRUE(changes_it([](Launch& l) { l.shape.shared_bytes = 16; }));
+  EXPECT_TRUE(changes_it([](Launch& l) { l.arguments[0].content = BufferRef{0, 4}; }));
+  EXPECT_TRUE(changes_it([](Launch& l) { l.arguments[2].content = Value(CopyParams{}); }));
+}
+
 TEST_F(Running, ACallIsCheckedAndAllocatesNothing) {
   const Routine routine(gpu_, problem());
   const std::int64_t allocations = fake_driver_state().allocations;
@@ -220,12 +287,10 @@ TEST_F(Running, AMisalignedFirstCallCanBeCaptured) {
   plain_.version = 2;
   const ScopedSetting trace("WARPSMITH_TRACE", scratch_.path() / "trace.txt");
   const ScopedSetting guard("WARPSMITH_GUARD", "1");
-  cuda::Handle graph = nullptr;
   const std::int64_t before = copies_run();
-  cuda::driver().cuStreamBeginCapture_v2(this, 0);
+  begin_fake_capture(this);
   run(Routine(gpu_, problem(), {.plan = {.solver = "tiled"}}), 4, this);
-  cuda::driver().cuStreamEndCapture(this, &graph);
-  cuda::driver().cuGraphDestroy(graph);
+  end_fake_capture(this);
   EXPECT_EQ(copies_run(), before);
   const std::string text = read_file(scratch_.path() / "trace.txt", 1 << 20);
   EXPECT_CONTAINS(text, "warpsmith copy 64 4\n#   solution plain:");

@@ -72,6 +72,7 @@ TEST_F(Hip, RefusesWhatItLacksAndReportsFaults) {
   EXPECT_CONTAINS(refusal([&] { launch({.cluster = 2}, nullptr); }), "cluster 2");
   EXPECT_CONTAINS(refusal([&] { gpu_.encode({}, nullptr); }), "HIP has no tensor maps");
   EXPECT_CONTAINS(refusal([&] { gpu_.allocate(std::int64_t{1} << 40, "x"); }), "(HIP error 2)");
+  EXPECT_EQ(state_.last_error, 0) << "the program would take it for its own";
   state_.sticky_error = 700;
   EXPECT_CONTAINS(message_of(ErrorKind::kCheckFailed, [&] { gpu_.synchronize(nullptr); }),
                   "a kernel faulted: illegal address");

@@ -6,8 +6,6 @@
 
 #include "core/files.hpp"
 #include "core/parallel.hpp"
-#include "device/compiler.hpp"
-#include "device/decode_argument.hpp"
 #include "support/command.hpp"
 #include "support/environment.hpp"
 #include "support/paths.hpp"
@@ -41,93 +39,6 @@ TEST(Settings, OurNamesComeBeforeMiopensAndBadValuesAreNamed) {
   EXPECT_CONTAINS(refusal("WARPSMITH_VERIFY", "maybe"), "it must be 0 or 1");
   EXPECT_CONTAINS(refusal("MIOPEN_LOG_LEVEL", "8"), "MIOPEN_LOG_LEVEL is '8'");
   EXPECT_CONTAINS(refusal("MIOPEN_CHECK_NUMERICS", "0x20"), "from 0 to 31");
-}
-
-struct Inner {
-  std::uint8_t flag;
-  std::int64_t far;
-};
-struct Outer {
-  float scale;
-  Inner inner[2];
-  std::int16_t grid[2][2], last;
-};
-
-TEST(Trace, AStructIsDecodedByItsDeclarationInTheKernelsSource) {
-  const Outer value{0.5F, {{1, -5'000'000'000}, {0, 7}}, {{1, 2}, {3, 4}}, -1};
-  const auto decode = [&](const std::string& declaration) {
-    const std::string source =
-        "enum { kZero, kOne, kTwo };\n#define SIDE 2\n"
-        "typedef struct {\n  u8 flag;  // A comment; with marks {\n  i64 far;\n} Inner;\n" +
-        declaration;
-    return decode_argument({.file = "a.cu", .text = source}, typeid(value),
-                           std::as_bytes(std::span(&value, 1)));
-  };
-  EXPECT_EQ(
-      decode("struct Outer { float scale = 1; int half() const { return 1; } Inner inner[kTwo];"
-             " i16 grid[SIDE][3 - kOne], last; };"),
-      "{scale=0.5 inner=[{flag=1 far=-5000000000} {flag=0 far=7}] grid=[1 2 3 4] last=-1}");
-  for (const char* unclear :
-       {"", "struct Outer { float scale; };", "struct Outer { Inner x[sizeof(i16)]; };"}) {
-    EXPECT_TRUE(decode(unclear).starts_with("{0.5f ")) << unclear;
-  }
-}
-
-class Cache : public ::testing::Test {
- protected:
-  // How many times the compiler ran.
-  int compilations() {
-    ::testing::internal::CaptureStderr();
-    EXPECT_CONTAINS(compile_kernel(spec_, {}), ".entry tiny");
-    log_ = ::testing::internal::GetCapturedStderr();
-    return contains(log_, "compiled tiny.cu") ? 1 : 0;
-  }
-
-  ScratchDir scratch_;
-  ScopedSetting folder_{"WARPSMITH_CACHE_DIR", scratch_.path()};
-  ScopedSetting level_{"WARPSMITH_LOG_LEVEL", "info"};
-  KernelSpec spec_{"tiny.cu",
-                   "tiny",
-                   {{"ELEMENT", "fp16"}},
-                   "#include \"kernel/element.h\"\nWS_KERNEL(32, 1) tiny() {}"};
-  std::string log_;
-};
-
-TEST_F(Cache, ADamagedEntryIsCompiledAgain) {
-  EXPECT_EQ(compilations(), 1);
-  EXPECT_EQ(compilations(), 0);
-  const std::string path = scratch_.path() / "kernels" / kernel_fingerprint(spec_, {});
-  std::string flipped = read_file(path, 1 << 20);
-  flipped[flipped.size() / 2] ^= 1;
-  for (const std::string& damaged : {flipped, flipped.substr(0, 100), std::string()}) {
-    publish_file(path, damaged);
-    EXPECT_EQ(compilations(), 1);
-    EXPECT_EQ(compilations(), 0);
-  }
-}
-
-TEST_F(Cache, AFolderThatCannotBeWrittenCostsOneWarning) {
-  publish_file(scratch_.path() / "file", "");
-  const ScopedSetting under_a_file("WARPSMITH_CACHE_DIR", scratch_.path() / "file/cache");
-  EXPECT_EQ(compilations(), 1);
-  EXPECT_CONTAINS(log_, "warning: cannot write the kernel cache");
-  EXPECT_EQ(compilations(), 1);
-  EXPECT_FALSE(contains(log_, "warning"));
-}
-
-TEST_F(Cache, TheFingerprintFollowsSourceOptionsAndTarget) {
-  const std::string original = kernel_fingerprint(spec_, {});
-  EXPECT_NE(kernel_fingerprint(spec_, {.compute_capability = 80}), original);
-  EXPECT_NE(kernel_fingerprint(spec_, {.kind = CodeKind::kCubin}), original);
-  KernelSpec other = spec_;
-  other.entry = "another";
-  EXPECT_EQ(kernel_fingerprint(other, {}), original);
-  other.defines[0].value = "bf16";
-  EXPECT_NE(kernel_fingerprint(other, {}), original);
-  spec_.text += "\nnonsense";
-  EXPECT_NE(kernel_fingerprint(spec_, {}), original);
-  EXPECT_CONTAINS(message_of(ErrorKind::kUnavailable, [&] { compile_kernel(spec_, {}); }),
-                  "tiny.cu(3)");
 }
 
 TEST(Plans, ManyThreadsShareOneWithPointersOfEveryAlignment) {

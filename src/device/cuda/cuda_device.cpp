@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <mutex>
 #include <vector>
@@ -10,8 +11,9 @@
 #include "core/once_map.hpp"
 #include "device/block_pool.hpp"
 #include "device/cuda/context.hpp"
+#include "device/cuda/kernel_chain.hpp"
 #include "device/cuda/launch_graph.hpp"
-#include "device/cuda/launching.hpp"
+#include "device/cuda/primary_context.hpp"
 
 namespace warpsmith::cuda {
 namespace {
@@ -39,38 +41,72 @@ int doubling_code(int bytes, int smallest) {
   return static_cast<int>(std::bit_width(static_cast<unsigned>(bytes / smallest)));
 }
 
+struct CudaKernel final : Kernel {
+  explicit CudaKernel(KernelSpec spec) : spec(std::move(spec)) {}
+
+  struct Loaded {
+    Handle function;
+    std::uint64_t generation;  // The context's.
+    int max_threads;
+    std::int64_t max_dynamic_shared_bytes;
+  };
+
+  KernelSpec spec;
+  mutable std::atomic<const Loaded*> loaded = nullptr;
+};
+
+// The driver's form of a shape. It points into itself.
+class DriverLaunch {
+ public:
+  DriverLaunch(const LaunchShape& shape, Stream stream)
+      : config_{{shape.grid.x, shape.grid.y, shape.grid.z},
+                {shape.block.x, shape.block.y, shape.block.z},
+                shape.shared_bytes,
+                stream,
+                attributes_.data(),
+                0} {
+    unsigned& count = config_.attribute_count;
+    if (shape.cluster > 1) attributes_[count++] = {kClusterShape, {shape.cluster, 1, 1}};
+    if (shape.starts_early) attributes_[count++] = {kStartsEarly, {1}};
+  }
+  DriverLaunch(const DriverLaunch&) = delete;
+  DriverLaunch& operator=(const DriverLaunch&) = delete;
+
+  const LaunchConfig* config() const { return &config_; }
+
+ private:
+  std::array<LaunchAttribute, 2> attributes_;
+  LaunchConfig config_;
+};
+
 class DriverDevice final : public Device {
  public:
   DriverDevice(const Driver& api, DeviceInfo info, ModuleCompiler compiler)
-      : api_(api), info_(std::move(info)), compiler_(std::move(compiler)) {
-    int handle = 0;
-    api_.check(api_.cuDeviceGet(&handle, info_.index), "open the GPU");
-    api_.check(api_.cuDevicePrimaryCtxRetain(&context_, handle), "open the GPU");
-  }
+      : api_(api), info_(std::move(info)), compiler_(std::move(compiler)) {}
 
   const DeviceInfo& info() const override { return info_; }
 
   void* allocate(std::int64_t bytes, std::string_view label) override {
-    const BesideCapture scope(context_, api_);
+    const BesideCapture scope(context(), api_);
     return pool_.allocate(bytes, label);
   }
   void release(void* pointer) noexcept override {
-    const BesideCapture scope(context_, api_);
+    const BesideCapture scope(context(), api_);
     pool_.release(pointer);
   }
   void reuse_memory(bool on) noexcept override {
-    const BesideCapture scope(context_, api_);
+    const BesideCapture scope(context(), api_);
     pool_.reuse(on);
   }
   std::int64_t free_bytes() override {
-    const BesideCapture scope(context_, api_);
+    const BesideCapture scope(context(), api_);
     std::size_t free = 0;
     std::size_t total = 0;
     api_.check(api_.cuMemGetInfo_v2(&free, &total), "ask for the free memory");
     return static_cast<std::int64_t>(free) + pool_.spare_bytes();
   }
   std::optional<Extent> allocation_at(const void* pointer) override {
-    const CurrentContext scope(context_, api_);
+    const CurrentContext scope(context(), api_);
     Extent extent;
     if (api_.cuPointerGetAttribute(&extent.start, kRangeStart, pointer) != 0 ||
         api_.cuPointerGetAttribute(&extent.bytes, kRangeBytes, pointer) != 0) {
@@ -81,37 +117,40 @@ class DriverDevice final : public Device {
 
   void copy_to_device(void* to, const void* from, std::int64_t bytes) override {
     if (bytes == 0) return;
-    const BesideCapture scope(context_, api_);
+    const BesideCapture scope(context(), api_);
     api_.check(api_.cuMemcpyHtoD_v2(to, from, bytes), "copy to the GPU");
     // From pageable memory, the copy returns once the bytes are staged.
     api_.check(api_.cuStreamSynchronize(nullptr), "copy to the GPU");
   }
   void copy_to_host(void* to, const void* from, std::int64_t bytes) override {
     if (bytes == 0) return;
-    const BesideCapture scope(context_, api_);
+    const BesideCapture scope(context(), api_);
     api_.check(api_.cuMemcpyDtoH_v2(to, from, bytes), "copy from the GPU");
   }
   void copy_on_device(void* to, const void* from, std::int64_t bytes, Stream stream) override {
     if (bytes == 0) return;
-    const CurrentContext scope(context_, api_);
+    const CurrentContext scope(context(), api_);
     api_.check(api_.cuMemcpyDtoDAsync_v2(to, from, bytes, stream), "copy within the GPU");
   }
   void fill(void* to, std::uint8_t byte, std::int64_t bytes, Stream stream) override {
     if (bytes == 0) return;
-    const CurrentContext scope(context_, api_);
+    const CurrentContext scope(context(), api_);
     api_.check(api_.cuMemsetD8Async(to, byte, bytes, stream), "fill the GPU's memory");
   }
 
   void precompile(const KernelSpec& spec) override { code_for(spec); }
   const Kernel& kernel(const KernelSpec& spec) override {
-    return kernels_.get(module_key(spec) + ' ' + spec.entry, [&] { return load_kernel(spec); });
+    const CudaKernel& kernel = *kernels_.get(module_key(spec) + ' ' + spec.entry,
+                                             [&] { return std::make_unique<CudaKernel>(spec); });
+    load(kernel, context_.current());
+    return kernel;
   }
   std::string fingerprint(const KernelSpec& spec) override { return compiler_.fingerprint(spec); }
 
   TensorMap encode(const TensorMapDesc& desc, const void* base) override {
     if (api_.cuTensorMapEncodeTiled == nullptr)
       throw unavailable("{} has no tensor maps", api_.family);
-    const CurrentContext scope(context_, api_);
+    const CurrentContext scope(context(), api_);
     TensorMap map;
     const MapElement element = map_element(desc.element);
     const int swizzle = doubling_code(desc.swizzle_bytes, 32);
@@ -133,80 +172,97 @@ class DriverDevice final : public Device {
     return map;
   }
 
+  void check_launch(const Kernel& kernel, const LaunchShape& shape) override {
+    const PrimaryContext::State state = context_.current();
+    const CudaKernel::Loaded& loaded = load(kernel, state);
+    const auto refuse = [&](const std::string& reason) {
+      throw unavailable("cannot launch {} with {}: {}", name_of(kernel), describe(shape), reason);
+    };
+    if (shape.block.count() > static_cast<std::uint64_t>(loaded.max_threads)) {
+      refuse(fmt::format("a block of it may have {} threads", loaded.max_threads));
+    }
+    if (shape.shared_bytes > loaded.max_dynamic_shared_bytes) {
+      refuse(
+          fmt::format("a block of it may have {} shared bytes", loaded.max_dynamic_shared_bytes));
+    }
+    if (shape.cluster == 1) return;
+    // A MIG slice, or a chip with SMs fused off, may have no room for a large cluster.
+    const CurrentContext scope(state.handle, api_);
+    int clusters = 0;
+    if (api_.cuOccupancyMaxActiveClusters == nullptr ||
+        api_.cuOccupancyMaxActiveClusters(&clusters, loaded.function,
+                                          DriverLaunch(as_run(shape), nullptr).config()) != 0 ||
+        clusters == 0) {
+      refuse("this GPU has no room for such a cluster");
+    }
+  }
+
   void launch(const Kernel& kernel, const LaunchShape& shape,
               std::span<const KernelArgument> arguments, Stream stream) override {
-    const auto& loaded = static_cast<const CudaKernel&>(kernel);
-    ArgumentValues values = values_of(arguments);
-    std::array<LaunchAttribute, 2> attributes;
-    unsigned count = 0;
-    if (shape.cluster > 1) attributes[count++] = {kClusterShape, {shape.cluster, 1, 1}};
-    if (shape.starts_early && info_.compute_capability >= 90) {
-      attributes[count++] = {kStartsEarly, {1}};
-    }
-    const LaunchConfig config{{shape.grid.x, shape.grid.y, shape.grid.z},
-                              {shape.block.x, shape.block.y, shape.block.z},
-                              shape.shared_bytes,
-                              stream,
-                              attributes.data(),
-                              count};
-    const CurrentContext scope(context_, api_);
+    const PrimaryContext::State state = context_.current();
+    Handle function = load(kernel, state).function;
+    const CurrentContext scope(state.handle, api_);
+    if (stream == &timed_chain_) return timed_chain_->append(function, as_run(shape), arguments);
     if (const Result result =
-            api_.cuLaunchKernelEx(&config, loaded.function, values.data(), nullptr)) {
-      api_.fail(result, fmt::format("launch {} with {}", loaded.name, describe(shape)));
+            api_.cuLaunchKernelEx(DriverLaunch(as_run(shape), stream).config(), function,
+                                  values_of(arguments).data(), nullptr)) {
+      api_.fail(result, fmt::format("launch {} with {}", name_of(kernel), describe(shape)));
     }
   }
 
   std::unique_ptr<LaunchSeries> join(std::span<const LaunchSeries::Step> steps) override {
-    return make_launch_graph(*this, api_, context_, steps);
+    std::vector<GraphStep> nodes;
+    for (const auto& [kernel, shape] : steps) {
+      nodes.push_back({load(*kernel, context_.current()).function, as_run(shape)});
+    }
+    return make_launch_graph(*this, api_, context_, nodes);
   }
 
   void synchronize(Stream stream) override {
-    const BesideCapture scope(context_, api_);
+    const BesideCapture scope(context(), api_);
     api_.check(api_.cuStreamSynchronize(stream), "wait for the GPU");
   }
   bool is_capturing(Stream stream) override {
-    const CurrentContext scope(context_, api_);
+    if (stream == &timed_chain_) return true;
+    const CurrentContext scope(context(), api_);
     int status = 0;
     api_.check(api_.cuStreamIsCapturing(stream, &status), "ask about the stream");
     return status != 0;
   }
   bool is_lost() override {
-    const BesideCapture scope(context_, api_);
+    const BesideCapture scope(context(), api_);
     return is_fault(api_.cuStreamSynchronize(nullptr));
   }
 
   double time_us(const std::function<void(Stream)>& enqueue, int replays) override {
     const std::lock_guard lock(timing_mutex_);
-    const BesideCapture scope(context_, api_);
+    const BesideCapture scope(context(), api_);
     constexpr std::string_view kAction = "time kernels";
-    if (timing_stream_ == nullptr) {
-      api_.check(api_.cuStreamCreate(&timing_stream_, kNonBlockingStream), kAction);
-    }
-    while (std::ssize(events_) <= replays) {
+    const OwnedHandle stream = make_stream(api_);
+    std::vector<OwnedHandle> events;
+    while (std::ssize(events) <= replays) {
       Handle event = nullptr;
       api_.check(api_.cuEventCreate(&event, 0), kAction);
-      events_.push_back(event);
+      events.emplace_back(event, api_.cuEventDestroy_v2);
     }
-    OwnedHandle graph(nullptr, nullptr);
-    if (api_.cuGraphLaunch != nullptr) {
-      graph = instantiate(enqueue);
-      api_.check(api_.cuGraphUpload(graph.get(), timing_stream_), kAction);
+    std::optional<KernelChain> chain;
+    if (api_.cuGraphCreate != nullptr) {
+      timed_chain_ = &chain.emplace(api_);
+      enqueue(static_cast<Stream>(&timed_chain_));
+      chain->instantiate(stream.get());
     }
     // The caller may have prepared its data on the default stream.
     api_.check(api_.cuStreamSynchronize(nullptr), kAction);
-    api_.check(api_.cuEventRecord(events_[0], timing_stream_), kAction);
+    api_.check(api_.cuEventRecord(events[0].get(), stream.get()), kAction);
     for (int i = 1; i <= replays; ++i) {
-      if (graph) {
-        api_.check(api_.cuGraphLaunch(graph.get(), timing_stream_), kAction);
-      } else {
-        enqueue(timing_stream_);
-      }
-      api_.check(api_.cuEventRecord(events_[i], timing_stream_), kAction);
+      chain ? chain->launch(stream.get()) : enqueue(stream.get());
+      api_.check(api_.cuEventRecord(events[i].get(), stream.get()), kAction);
     }
-    api_.check(api_.cuStreamSynchronize(timing_stream_), kAction);
+    api_.check(api_.cuStreamSynchronize(stream.get()), kAction);
     std::vector<float> milliseconds(replays);
     for (int i = 0; i < replays; ++i) {
-      api_.check(api_.cuEventElapsedTime(&milliseconds[i], events_[i], events_[i + 1]), kAction);
+      api_.check(api_.cuEventElapsedTime(&milliseconds[i], events[i].get(), events[i + 1].get()),
+                 kAction);
     }
     std::ranges::sort(milliseconds);
     return 1000.0 * milliseconds.at((replays - 1) / 2);
@@ -217,43 +273,62 @@ class DriverDevice final : public Device {
     return code_.get(module_key(spec), [&] { return compiler_.compile(spec); });
   }
 
-  CudaKernel load_kernel(const KernelSpec& spec) {
+  Handle context() noexcept { return context_.current().handle; }
+
+  static const std::string& name_of(const Kernel& kernel) {
+    return static_cast<const CudaKernel&>(kernel).spec.entry;
+  }
+
+  LaunchShape as_run(LaunchShape shape) const {
+    shape.starts_early = shape.starts_early && info_.compute_capability >= 90;
+    return shape;
+  }
+
+  // Loads it on first use, and again after a reset of the device.
+  const CudaKernel::Loaded& load(const Kernel& any, const PrimaryContext::State& state) {
+    const auto& kernel = static_cast<const CudaKernel&>(any);
+    const CudaKernel::Loaded* loaded = kernel.loaded;
+    if (loaded != nullptr && loaded->generation == state.generation) return *loaded;
+    const std::string module = fmt::format("{} {}", state.generation, module_key(kernel.spec));
+    kernel.loaded = loaded = &functions_.get(module + ' ' + kernel.spec.entry, [&] {
+      return load_function(kernel.spec, module, state);
+    });
+    return *loaded;
+  }
+
+  CudaKernel::Loaded load_function(const KernelSpec& spec, const std::string& module_name,
+                                   const PrimaryContext::State& state) {
     const std::string& code = code_for(spec);
-    const BesideCapture scope(context_, api_);
+    const BesideCapture scope(state.handle, api_);
     const std::string action = fmt::format("load {} from {}", spec.entry, spec.file);
-    Handle module = modules_.get(module_key(spec), [&] {
+    Handle module = modules_.get(module_name, [&] {
       Handle loaded = nullptr;
       api_.check(api_.cuModuleLoadData(&loaded, code.data()), action);
       return loaded;
     });
-    CudaKernel kernel;
-    kernel.name = spec.entry;
-    api_.check(api_.cuModuleGetFunction(&kernel.function, module, spec.entry.c_str()), action);
-    if (api_.cuFuncSetAttribute == nullptr) return kernel;
-    // Lifting the limits once keeps launches free of state that threads would share.
+    CudaKernel::Loaded loaded{nullptr, state.generation, info_.max_threads_per_block,
+                              info_.shared_bytes_per_block};
+    Handle& function = loaded.function;
+    api_.check(api_.cuModuleGetFunction(&function, module, spec.entry.c_str()), action);
+    if (api_.cuFuncSetAttribute == nullptr) return loaded;
     int static_bytes = 0;
-    api_.check(api_.cuFuncGetAttribute(&static_bytes, kStaticSharedBytes, kernel.function), action);
-    api_.check(
-        api_.cuFuncSetAttribute(kernel.function, kMaxDynamicSharedBytes,
-                                static_cast<int>(info_.shared_bytes_per_block) - static_bytes),
-        action);
+    api_.check(api_.cuFuncGetAttribute(&static_bytes, kStaticSharedBytes, function), action);
+    api_.check(api_.cuFuncGetAttribute(&loaded.max_threads, kFunctionMaxThreads, function), action);
+    loaded.max_dynamic_shared_bytes -= static_bytes;
+    // Lifting the limits once keeps launches free of state that threads would share.
+    api_.check(api_.cuFuncSetAttribute(function, kMaxDynamicSharedBytes,
+                                       static_cast<int>(loaded.max_dynamic_shared_bytes)),
+               action);
     if (info_.is_hopper()) {
-      api_.check(api_.cuFuncSetAttribute(kernel.function, kLargeClustersAllowed, 1), action);
+      api_.check(api_.cuFuncSetAttribute(function, kLargeClustersAllowed, 1), action);
     }
-    return kernel;
-  }
-
-  OwnedHandle instantiate(const std::function<void(Stream)>& enqueue) {
-    const OwnedHandle graph = capture(api_, timing_stream_, [&] { enqueue(timing_stream_); });
-    Handle executable = nullptr;
-    api_.check(api_.cuGraphInstantiateWithFlags(&executable, graph.get(), 0), "prepare a graph");
-    return {executable, api_.cuGraphExecDestroy};
+    return loaded;
   }
 
   const Driver& api_;
   DeviceInfo info_;
   ModuleCompiler compiler_;
-  Handle context_ = nullptr;
+  PrimaryContext context_{api_, info_.index, [this] { pool_.abandon(); }};
   // Its callers make the device's context current.
   BlockPool pool_{[this](std::int64_t bytes, std::string_view label) {
                     void* pointer = nullptr;
@@ -265,11 +340,12 @@ class DriverDevice final : public Device {
                   [this](void* pointer) { api_.cuMemFree_v2(pointer); }};
   OnceMap<std::string> code_;
   OnceMap<Handle> modules_;
-  OnceMap<CudaKernel> kernels_;
+  OnceMap<CudaKernel::Loaded> functions_;
+  OnceMap<std::unique_ptr<CudaKernel>> kernels_;
 
   std::mutex timing_mutex_;
-  Handle timing_stream_ = nullptr;
-  std::vector<Handle> events_;
+  // Its own address is the stream that time_us() hands out, whose launches join the chain.
+  KernelChain* timed_chain_ = nullptr;
 };
 
 }  // namespace

@@ -31,6 +31,7 @@ enum DeviceAttribute : int {
   kSharedBytesPerBlock = 97,
 };
 enum FunctionAttribute : int {
+  kFunctionMaxThreads = 0,
   kStaticSharedBytes = 1,
   kMaxDynamicSharedBytes = 8,
   kLargeClustersAllowed = 14,
@@ -45,6 +46,8 @@ enum MapElement : int {
   kMapBf16 = 9,
   kMapTf32 = 11,
 };
+inline constexpr unsigned char kProgrammaticPort = 1;
+inline constexpr unsigned char kProgrammaticEdge = 1;
 inline constexpr int kRelaxedCapture = 2;
 inline constexpr unsigned kNonBlockingStream = 1;
 inline constexpr std::uintptr_t kPerThreadStream = 2;
@@ -75,59 +78,69 @@ struct KernelNodeParams {
   Handle context;
 };
 
+struct EdgeData {
+  unsigned char from_port;
+  unsigned char to_port;
+  unsigned char type;
+  unsigned char reserved[5];
+};
+
 // Each exported name, with its parameters.
-#define WARPSMITH_CUDA_FUNCTIONS(F)                                                               \
-  F(cuInit, unsigned)                                                                             \
-  F(cuDriverGetVersion, int*)                                                                     \
-  F(cuGetErrorString, Result, const char**)                                                       \
-  F(cuDeviceGetCount, int*)                                                                       \
-  F(cuDeviceGet, int*, int)                                                                       \
-  F(cuDeviceGetName, char*, int, int)                                                             \
-  F(cuDeviceGetAttribute, int*, DeviceAttribute, int)                                             \
-  F(cuDeviceTotalMem_v2, std::size_t*, int)                                                       \
-  F(cuDevicePrimaryCtxRetain, Handle*, int)                                                       \
-  F(cuCtxGetCurrent, Handle*)                                                                     \
-  F(cuCtxPushCurrent_v2, Handle)                                                                  \
-  F(cuCtxPopCurrent_v2, Handle*)                                                                  \
-  F(cuMemAlloc_v2, Address*, std::size_t)                                                         \
-  F(cuMemFree_v2, Address)                                                                        \
-  F(cuMemGetInfo_v2, std::size_t*, std::size_t*)                                                  \
-  F(cuMemcpyHtoD_v2, Address, const void*, std::size_t)                                           \
-  F(cuMemcpyDtoH_v2, void*, const void*, std::size_t)                                             \
-  F(cuMemcpyDtoDAsync_v2, Address, const void*, std::size_t, Handle)                              \
-  F(cuMemsetD8Async, Address, unsigned char, std::size_t, Handle)                                 \
-  F(cuPointerGetAttribute, void*, PointerAttribute, const void*)                                  \
-  F(cuModuleLoadData, Handle*, const void*)                                                       \
-  F(cuModuleGetFunction, Handle*, Handle, const char*)                                            \
-  F(cuFuncGetAttribute, int*, FunctionAttribute, Handle)                                          \
-  F(cuFuncSetAttribute, Handle, FunctionAttribute, int)                                           \
-  F(cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)                                \
-  F(cuStreamCreate, Handle*, unsigned)                                                            \
-  F(cuStreamDestroy_v2, Handle)                                                                   \
-  F(cuStreamSynchronize, Handle)                                                                  \
-  F(cuStreamBeginCapture_v2, Handle, int)                                                         \
-  F(cuStreamEndCapture, Handle, Handle*)                                                          \
-  F(cuStreamIsCapturing, Handle, int*)                                                            \
-  F(cuThreadExchangeStreamCaptureMode, int*)                                                      \
-  F(cuEventCreate, Handle*, unsigned)                                                             \
-  F(cuEventRecord, Handle, Handle)                                                                \
-  F(cuEventElapsedTime, float*, Handle, Handle)                                                   \
-  F(cuGraphInstantiateWithFlags, Handle*, Handle, unsigned long long)                             \
-  F(cuGraphUpload, Handle, Handle)                                                                \
-  F(cuGraphLaunch, Handle, Handle)                                                                \
-  F(cuGraphExecKernelNodeSetParams_v2, Handle, Handle, const KernelNodeParams*)                   \
-  F(cuGraphExecDestroy, Handle)                                                                   \
-  F(cuGraphDestroy, Handle)                                                                       \
-  F(cuTensorMapEncodeTiled, void*, MapElement, std::uint32_t, const void*, const std::uint64_t*,  \
-    const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, int, int, int, int)         \
-  F(cuTensorMapEncodeIm2col, void*, MapElement, std::uint32_t, const void*, const std::uint64_t*, \
-    const std::uint64_t*, const int*, const int*, std::uint32_t, std::uint32_t,                   \
+#define WARPSMITH_CUDA_FUNCTIONS(F)                                                                \
+  F(cuInit, unsigned)                                                                              \
+  F(cuDriverGetVersion, int*)                                                                      \
+  F(cuGetErrorString, Result, const char**)                                                        \
+  F(cuDeviceGetCount, int*)                                                                        \
+  F(cuDeviceGet, int*, int)                                                                        \
+  F(cuDeviceGetName, char*, int, int)                                                              \
+  F(cuDeviceGetAttribute, int*, DeviceAttribute, int)                                              \
+  F(cuDeviceTotalMem_v2, std::size_t*, int)                                                        \
+  F(cuDevicePrimaryCtxRetain, Handle*, int)                                                        \
+  F(cuCtxGetId, Handle, unsigned long long*)                                                       \
+  F(cuCtxGetCurrent, Handle*)                                                                      \
+  F(cuCtxPushCurrent_v2, Handle)                                                                   \
+  F(cuCtxPopCurrent_v2, Handle*)                                                                   \
+  F(cuMemAlloc_v2, Address*, std::size_t)                                                          \
+  F(cuMemFree_v2, Address)                                                                         \
+  F(cuMemGetInfo_v2, std::size_t*, std::size_t*)                                                   \
+  F(cuMemcpyHtoD_v2, Address, const void*, std::size_t)                                            \
+  F(cuMemcpyDtoH_v2, void*, const void*, std::size_t)                                              \
+  F(cuMemcpyDtoDAsync_v2, Address, const void*, std::size_t, Handle)                               \
+  F(cuMemsetD8Async, Address, unsigned char, std::size_t, Handle)                                  \
+  F(cuPointerGetAttribute, void*, PointerAttribute, const void*)                                   \
+  F(cuModuleLoadData, Handle*, const void*)                                                        \
+  F(cuModuleGetFunction, Handle*, Handle, const char*)                                             \
+  F(cuFuncGetAttribute, int*, FunctionAttribute, Handle)                                           \
+  F(cuFuncSetAttribute, Handle, FunctionAttribute, int)                                            \
+  F(cuOccupancyMaxActiveClusters, int*, Handle, const LaunchConfig*)                               \
+  F(cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)                                 \
+  F(cuStreamCreate, Handle*, unsigned)                                                             \
+  F(cuStreamDestroy_v2, Handle)                                                                    \
+  F(cuStreamSynchronize, Handle)                                                                   \
+  F(cuStreamIsCapturing, Handle, int*)                                                             \
+  F(cuThreadExchangeStreamCaptureMode, int*)                                                       \
+  F(cuEventCreate, Handle*, unsigned)                                                              \
+  F(cuEventDestroy_v2, Handle)                                                                     \
+  F(cuEventRecord, Handle, Handle)                                                                 \
+  F(cuEventElapsedTime, float*, Handle, Handle)                                                    \
+  F(cuGraphCreate, Handle*, unsigned)                                                              \
+  F(cuGraphAddKernelNode_v2, Handle*, Handle, const Handle*, std::size_t, const KernelNodeParams*) \
+  F(cuGraphKernelNodeSetAttribute, Handle, LaunchAttributeId, const void*)                         \
+  F(cuGraphInstantiateWithFlags, Handle*, Handle, unsigned long long)                              \
+  F(cuGraphUpload, Handle, Handle)                                                                 \
+  F(cuGraphLaunch, Handle, Handle)                                                                 \
+  F(cuGraphExecKernelNodeSetParams_v2, Handle, Handle, const KernelNodeParams*)                    \
+  F(cuGraphExecDestroy, Handle)                                                                    \
+  F(cuGraphDestroy, Handle)                                                                        \
+  F(cuTensorMapEncodeTiled, void*, MapElement, std::uint32_t, const void*, const std::uint64_t*,   \
+    const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, int, int, int, int)          \
+  F(cuTensorMapEncodeIm2col, void*, MapElement, std::uint32_t, const void*, const std::uint64_t*,  \
+    const std::uint64_t*, const int*, const int*, std::uint32_t, std::uint32_t,                    \
     const std::uint32_t*, int, int, int, int)
 
 // These are null in a driver from before CUDA 12.3.
-#define WARPSMITH_NEWER_CUDA_FUNCTIONS(F)                                             \
-  F(cuStreamGetCaptureInfo_v3, Handle, int*, std::uint64_t*, Handle*, const Handle**, \
-    const void**, std::size_t*)
+#define WARPSMITH_NEWER_CUDA_FUNCTIONS(F) \
+  F(cuGraphAddDependencies_v2, Handle, const Handle*, const Handle*, const EdgeData*, std::size_t)
 
 struct Driver {
   std::string absence;     // Why there is no GPU; if not empty, nothing below may be used.

@@ -60,7 +60,7 @@ std::string compiler_name() {
 }
 
 std::string kernel_fingerprint(const KernelSpec& spec, const std::string& target) {
-  return hash_hex(fmt::format("{}\n{}{}\n{}", compiler_name(), kPreamble, source_of(spec).hash,
+  return hash_hex(fmt::format("{}\n{}{}\n{}", compiler_name(), kPreamble, source_of(spec).code_hash,
                               join(options_for(spec, target), "\n")));
 }
 

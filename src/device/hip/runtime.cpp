@@ -55,13 +55,24 @@ void adapt_contexts(Runtime& api) {
   };
 }
 
+// The program shares HIP's last error with us, and would take a failure that we survive for its
+// own.
+Result clearing_last_error(Result result) {
+  if (result != 0) driver().hipGetLastError();
+  return result;
+}
+
+Result allocate(void** pointer, std::size_t bytes) {
+  return clearing_last_error(driver().hipMalloc(pointer, bytes));
+}
+
 Result get_range(void* value, cuda::PointerAttribute attribute, const void* pointer) {
   void* start = nullptr;
   std::size_t bytes = 0;
   const Result result = driver().hipMemGetAddressRange(&start, &bytes, pointer);
   if (attribute == cuda::kRangeStart) std::memcpy(value, &start, sizeof start);
   if (attribute == cuda::kRangeBytes) std::memcpy(value, &bytes, sizeof bytes);
-  return result;
+  return clearing_last_error(result);
 }
 
 Result launch(const cuda::LaunchConfig* config, Handle function, void** arguments, void** extra) {
@@ -105,6 +116,7 @@ Runtime load() {
                   true);
   }
   adapt_contexts(api);
+  api.cuMemAlloc_v2 = allocate;
   api.cuPointerGetAttribute = get_range;
   api.cuLaunchKernelEx = launch;
   api.cuGetErrorString = [](Result result, const char** text) {

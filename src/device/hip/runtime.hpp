@@ -32,7 +32,6 @@ inline constexpr Result kInvalidDevice = 101;
   F(cuDeviceGet, hipDeviceGet)                                             \
   F(cuDeviceGetName, hipDeviceGetName)                                     \
   F(cuDeviceTotalMem_v2, hipDeviceTotalMem)                                \
-  F(cuMemAlloc_v2, hipMalloc)                                              \
   F(cuMemFree_v2, hipFree)                                                 \
   F(cuMemGetInfo_v2, hipMemGetInfo)                                        \
   F(cuMemcpyHtoD_v2, hipMemcpyHtoD)                                        \
@@ -42,16 +41,20 @@ inline constexpr Result kInvalidDevice = 101;
   F(cuModuleLoadData, hipModuleLoadData)                                   \
   F(cuModuleGetFunction, hipModuleGetFunction)                             \
   F(cuStreamCreate, hipStreamCreateWithFlags)                              \
+  F(cuStreamDestroy_v2, hipStreamDestroy)                                  \
   F(cuStreamSynchronize, hipStreamSynchronize)                             \
   F(cuStreamIsCapturing, hipStreamIsCapturing)                             \
   F(cuThreadExchangeStreamCaptureMode, hipThreadExchangeStreamCaptureMode) \
   F(cuEventCreate, hipEventCreateWithFlags)                                \
+  F(cuEventDestroy_v2, hipEventDestroy)                                    \
   F(cuEventRecord, hipEventRecord)                                         \
   F(cuEventElapsedTime, hipEventElapsedTime)
 
 // The calls that differ, each with its result and its parameters.
 #define WARPSMITH_HIP_FUNCTIONS(F)                                                           \
   F(hipGetErrorString, const char*, Result)                                                  \
+  F(hipGetLastError, Result)                                                                 \
+  F(hipMalloc, Result, void**, std::size_t)                                                  \
   F(hipGetDevice, Result, int*)                                                              \
   F(hipSetDevice, Result, int)                                                               \
   F(hipDeviceGetAttribute, Result, int*, DeviceAttribute, int)                               \

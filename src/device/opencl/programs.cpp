@@ -54,7 +54,7 @@ std::string Programs::options_for(const KernelSpec& spec) const {
 
 std::string Programs::fingerprint(const KernelSpec& spec) const {
   return hash_hex(
-      fmt::format("opencl {}\n{}\n{}", compiler_, source_of(spec).hash, options_for(spec)));
+      fmt::format("opencl {}\n{}\n{}", compiler_, source_of(spec).code_hash, options_for(spec)));
 }
 
 Handle Programs::get(const KernelSpec& spec) {
@@ -93,7 +93,7 @@ Handle Programs::build(const KernelSpec& spec) const {
   log(LogLevel::kInfo, "the driver refused the cached {}: {}", spec.file, error_text(result));
   const Compilation fresh = compile();
   if (!fresh.succeeded) throw unavailable("cannot compile {}:\n{}", spec.file, trim(fresh.log));
-  store_cached_kernel(fingerprint(spec), fresh);
+  store_cached(cache_key(spec, fingerprint(spec)), fresh);
   return program.release();
 }
 

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <functional>
 #include <map>
 #include <string_view>
@@ -27,15 +28,29 @@ constexpr std::size_t kMemoryBytes = std::size_t{1} << 30;
 
 using Graph = std::vector<std::function<void()>>;
 
+// Its address is a handle that a reset of the device makes void.
+struct Function {
+  bool is_copy;
+  unsigned long long context;
+};
+
 thread_local std::vector<Handle> contexts;
 thread_local int capture_mode = 0;
 std::map<Handle, Graph> captures;
 std::map<const char*, std::size_t> allocations;
 Result sticky_error = 0;
 double clock_us = 0;
-char scan_function, copy_function, any_handle;
+char any_handle;
+unsigned long long context_id = 1;
+bool is_context_live = true;
+std::deque<Function> functions;
 
-Result usable() { return contexts.empty() ? kNoContext : sticky_error; }
+const Function* live_function(Handle handle) {
+  const auto* function = static_cast<const Function*>(handle);
+  return function->context == context_id ? function : nullptr;
+}
+
+Result usable() { return contexts.empty() || !is_context_live ? kNoContext : sticky_error; }
 Result usable_beside_capture() {
   return !captures.empty() && capture_mode != kRelaxedCapture ? kSpoilsCapture : usable();
 }
@@ -79,6 +94,19 @@ FakeDriverState& warpsmith::testing::fake_driver_state() {
   return state;
 }
 
+void warpsmith::testing::reset_fake_device() {
+  is_context_live = false;
+  ++context_id;
+}
+
+void warpsmith::testing::begin_fake_capture(void* stream) { captures[stream] = {}; }
+
+std::function<void()> warpsmith::testing::end_fake_capture(void* stream) {
+  return [graph = std::move(captures.extract(stream).mapped())] {
+    for (const auto& work : graph) work();
+  };
+}
+
 extern "C" {
 
 #define DECLARE(name, ...) Result name(__VA_ARGS__);
@@ -97,14 +125,20 @@ Result cuDeviceGetName(char* name, int size, int device) {
   return 0;
 }
 Result cuDeviceGetAttribute(int* value, DeviceAttribute attribute, int) {
-  return give(value, attribute == kCapabilityMajor   ? 9
+  return give(value, attribute == kCapabilityMajor   ? fake_driver_state().capability_major
                      : attribute == kCapabilityMinor ? 0
                      : attribute == kSmCount         ? 2
                                                      : 1024);
 }
 Result cuDeviceTotalMem_v2(std::size_t* bytes, int) { return give(bytes, kMemoryBytes); }
 
-Result cuDevicePrimaryCtxRetain(Handle* context, int) { return give(context, &any_handle); }
+Result cuDevicePrimaryCtxRetain(Handle* context, int) {
+  is_context_live = true;
+  return give(context, &any_handle);
+}
+Result cuCtxGetId(Handle, unsigned long long* id) {
+  return give(id, context_id, is_context_live ? 0 : kNoContext);
+}
 Result cuCtxGetCurrent(Handle* context) {
   return give(context, contexts.empty() ? nullptr : contexts.back());
 }
@@ -155,19 +189,25 @@ Result cuPointerGetAttribute(void* value, PointerAttribute attribute, const void
 }
 
 Result cuModuleLoadData(Handle* module, const void* image) {
-  const bool is_cubin = std::memcmp(image, "\177ELF", 4) == 0;
-  return give(module, &any_handle, is_cubin ? usable_beside_capture() : kInvalidValue);
+  fake_driver_state().loaded_ptx =
+      std::strstr(static_cast<const char*>(image), ".target sm_") != nullptr;
+  const bool is_code = fake_driver_state().loaded_ptx || std::memcmp(image, "\177ELF", 4) == 0;
+  return give(module, &any_handle, is_code ? usable_beside_capture() : kInvalidValue);
 }
 Result cuModuleGetFunction(Handle* function, Handle, const char* name) {
-  return give(function, std::string_view(name) == "copy" ? &copy_function : &scan_function,
-              usable());
+  functions.push_back({std::string_view(name) == "copy", context_id});
+  return give(function, &functions.back(), usable());
 }
-Result cuFuncGetAttribute(int* value, FunctionAttribute, Handle) {
-  return give(value, 0, usable());
+Result cuFuncGetAttribute(int* value, FunctionAttribute attribute, Handle) {
+  return give(value, attribute == kFunctionMaxThreads ? 1024 : 0, usable());
 }
 Result cuFuncSetAttribute(Handle, FunctionAttribute, int) { return usable(); }
+Result cuOccupancyMaxActiveClusters(int* clusters, Handle, const LaunchConfig* config) {
+  return give(clusters, kLargestFakeCluster / config->attributes[0].value[0], usable());
+}
 Result cuLaunchKernelEx(const LaunchConfig* config, Handle function, void** arguments, void**) {
-  if (function == &scan_function) {
+  if (live_function(function) == nullptr) return kInvalidValue;
+  if (!live_function(function)->is_copy) {
     return enqueue(config->stream, [&] {
       run_scan(*static_cast<u64**>(arguments[0]), *static_cast<ScanParams*>(arguments[1]),
                *static_cast<ScanResult**>(arguments[2]), config->grid[0]);
@@ -189,21 +229,8 @@ Result cuStreamDestroy_v2(Handle stream) {
 Result cuStreamSynchronize(Handle stream) {
   return captures.contains(stream) ? kSpoilsCapture : usable_beside_capture();
 }
-Result cuStreamBeginCapture_v2(Handle stream, int) { return give(&captures[stream], Graph{}); }
-Result cuStreamEndCapture(Handle stream, Handle* graph) {
-  return give(graph, new Graph(std::move(captures.extract(stream).mapped())));
-}
 Result cuStreamIsCapturing(Handle stream, int* status) {
   return give(status, captures.contains(stream));
-}
-// A node's handle is its place in the graph.
-Result cuStreamGetCaptureInfo_v3(Handle stream, int* status, std::uint64_t*, Handle*,
-                                 const Handle** last, const void**, std::size_t* count) {
-  static Handle node;
-  node = reinterpret_cast<Handle>(captures.at(stream).size() - 1);
-  *status = 1;
-  *last = &node;
-  return give(count, 1, usable());
 }
 Result cuThreadExchangeStreamCaptureMode(int* mode) {
   std::swap(*mode, capture_mode);
@@ -211,6 +238,10 @@ Result cuThreadExchangeStreamCaptureMode(int* mode) {
 }
 
 Result cuEventCreate(Handle* event, unsigned) { return give(event, new double); }
+Result cuEventDestroy_v2(Handle event) {
+  delete static_cast<double*>(event);
+  return 0;
+}
 Result cuEventRecord(Handle event, Handle) {
   return give(static_cast<double*>(event), clock_us, usable());
 }
@@ -218,6 +249,26 @@ Result cuEventElapsedTime(float* milliseconds, Handle start, Handle end) {
   return give(milliseconds, (*static_cast<double*>(end) - *static_cast<double*>(start)) / 1000);
 }
 
+Result cuGraphCreate(Handle* graph, unsigned) { return give(graph, new Graph); }
+// A node's handle is its place in the graph.
+Result cuGraphAddKernelNode_v2(Handle* node, Handle graph, const Handle*, std::size_t edges,
+                               const KernelNodeParams* params) {
+  if (live_function(params->function) == nullptr) return kInvalidValue;
+  Graph& nodes = *static_cast<Graph*>(graph);
+  nodes.push_back(bound_copy(params->arguments));
+  fake_driver_state().plain_edges += static_cast<std::int64_t>(edges);
+  return give(node, reinterpret_cast<Handle>(nodes.size() - 1), usable());
+}
+Result cuGraphKernelNodeSetAttribute(Handle, LaunchAttributeId id, const void* value) {
+  if (id != kClusterShape) return kInvalidValue;
+  return give(&fake_driver_state().last_cluster, *static_cast<const unsigned*>(value));
+}
+Result cuGraphAddDependencies_v2(Handle, const Handle*, const Handle*, const EdgeData* edge,
+                                 std::size_t) {
+  if (edge->type != kProgrammaticEdge || edge->from_port != kProgrammaticPort) return kInvalidValue;
+  ++fake_driver_state().programmatic_edges;
+  return 0;
+}
 Result cuGraphInstantiateWithFlags(Handle* executable, Handle graph, unsigned long long) {
   if (fake_driver_state().refuses_graphs) return kOutOfMemory;
   if (const Result status = usable_beside_capture()) return status;
@@ -227,7 +278,7 @@ Result cuGraphInstantiateWithFlags(Handle* executable, Handle graph, unsigned lo
 Result cuGraphUpload(Handle, Handle) { return usable(); }
 Result cuGraphExecKernelNodeSetParams_v2(Handle executable, Handle node,
                                          const KernelNodeParams* params) {
-  if (params->function != &copy_function) return kInvalidValue;
+  if (live_function(params->function) == nullptr) return kInvalidValue;
   return give(&static_cast<Graph*>(executable)->at(reinterpret_cast<std::size_t>(node)),
               bound_copy(params->arguments), usable());
 }

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <utility>
 
 using namespace warpsmith::testing;
 using std::size_t;
@@ -35,6 +36,7 @@ extern "C" {
 int hipInit(unsigned) { return 0; }
 int hipRuntimeGetVersion(int* version) { return give(version, 60241134); }
 const char* hipGetErrorString(int error) { return error == 700 ? "illegal address" : "refused"; }
+int hipGetLastError() { return std::exchange(state.last_error, 0); }
 int hipGetDeviceCount(int* count) { return give(count, 2); }
 int hipGetDevice(int* device) { return give(device, state.current_device); }
 int hipSetDevice(int device) { return give(&state.current_device, device); }
@@ -51,7 +53,7 @@ int hipGetDeviceProperties(char* properties, int device) {
 }
 
 int hipMalloc(void** pointer, size_t bytes) {
-  if (bytes > 1 << 30 || posix_memalign(pointer, 256, bytes) != 0) return 2;
+  if (bytes > 1 << 30 || posix_memalign(pointer, 256, bytes) != 0) return state.last_error = 2;
   last_allocation = static_cast<char*>(*pointer);
   last_bytes = bytes;
   return give(&state.allocating_device, state.current_device);
@@ -91,10 +93,12 @@ int hipModuleLaunchKernel(void*, unsigned grid_x, unsigned grid_y, unsigned grid
 }
 
 int hipStreamCreateWithFlags(void** stream, unsigned) { return give(stream, &events); }
+int hipStreamDestroy(void*) { return 0; }
 int hipStreamSynchronize(void*) { return state.sticky_error; }
 int hipStreamIsCapturing(void*, int* status) { return give(status, 0); }
 int hipThreadExchangeStreamCaptureMode(int*) { return 0; }
 int hipEventCreateWithFlags(int** event, unsigned) { return give(event, &events.emplace_back()); }
+int hipEventDestroy(int*) { return 0; }
 int hipEventRecord(int* event, void*) { return give(event, state.launches); }
 int hipEventElapsedTime(float* milliseconds, const int* start, const int* end) {
   return give(milliseconds, (*end - *start) * kFakeLaunchMilliseconds);

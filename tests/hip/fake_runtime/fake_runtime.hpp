@@ -17,6 +17,7 @@ struct FakeHipState {
   int first_argument = 0;
   std::string loaded_code;
   int sticky_error = 0;
+  int last_error = 0;
 };
 
 FakeHipState& fake_hip_state();
