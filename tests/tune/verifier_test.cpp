@@ -42,7 +42,9 @@ constexpr const char* kSource = R"(
 enum { kNone, kSplitSum, kOneWrongElement, kUnwrittenTail, kWritePastTheEnd, kTf32, kSumsInFp16,
        kDroppedSplit, kReadPastTheEnd, kChangedInput, kWriteInAGap, kTrustsTheWorkspace,
        kAssumesAlignment, kUnrepeatable, kWildWrite, kTakesSeconds };
-float tf32(float value) { return bits_float((float_bits(value) + 0x1000) & ~0x1FFFu); }
+float tf32(float value) {
+  return value != value ? value : bits_float((float_bits(value) + 0x1000) & ~0x1FFFu);
+}
 float fp16(float value) {
   asm("{ .reg .f16 h; cvt.rn.f16.f32 h, %0; cvt.f32.f16 %0, h; }" : "+f"(value));
   return value;
