@@ -37,7 +37,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--sample", type=int, help="only so many cases, drawn by a fixed seed")
     results = RESULTS_DIR / SUITES[suite].with_suffix(".csv").name
     parser.add_argument("--csv", type=Path, default=results, help="the results")
-    parser.add_argument("--workers", type=int, default=4, help="processes that check side by side")
+    parser.add_argument("--workers", type=int, default=8, help="processes that check side by side")
     parser.add_argument("--resume", action="store_true", help="skip cases already in the results")
     parser.add_argument("--list", action="store_true", help="print the cases' canonical lines")
     parser.add_argument("--report", action="store_true", help="summarise the results; run nothing")

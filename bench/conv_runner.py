@@ -55,7 +55,7 @@ def _peer(case: Case, bias: Any, like_result: Any) -> Callable[..., Any]:
     return lambda dy, x: backward(dy, x, like_result, None, *options, [False, True, False])[1]
 
 
-def _unsearched(peer: Callable[..., Any], inputs: list[Any]) -> Any:
+def _aside(peer: Callable[..., Any], inputs: list[Any], *, searches: bool) -> Any:
     """PyTorch keeps cuDNN's plans by thread, so this call leaves none in a later search's way."""
     stream = torch.cuda.current_stream()
 
@@ -63,7 +63,7 @@ def _unsearched(peer: Callable[..., Any], inputs: list[Any]) -> Any:
         with torch.cuda.stream(stream):
             return peer(*inputs)
 
-    torch.backends.cudnn.benchmark = False
+    torch.backends.cudnn.benchmark = searches
     try:
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(call).result()
@@ -115,13 +115,14 @@ class Runner:
             _ours(case, bias)(*inputs, out=result)
         except warpsmith.Error as error:
             return str(error)
-        expected = _unsearched(_peer(case, bias, result), inputs)
+        # Most of a first search goes to compiling and loading, which the timed one is then spared.
+        expected = _aside(_peer(case, bias, result), inputs, searches=True)
         from_peer = disagreement(result, expected, case.variant.tolerance)
         if not from_peer:
             return ""
         # Either may be at fault, so float64 decides.
         in_float64 = _peer(case, bias if bias is None else bias.double(), result.double())
-        exact = _unsearched(in_float64, [tensor.double() for tensor in inputs])
+        exact = _aside(in_float64, [tensor.double() for tensor in inputs], searches=False)
         from_exact = disagreement(result, exact, case.variant.tolerance)
         if not from_exact:
             print(f"ours agrees with float64; the peer is {from_peer}", file=sys.stderr)

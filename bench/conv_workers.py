@@ -17,6 +17,7 @@ from conv_cases import Case
 from conv_runner import Runner
 
 _CASES_IN_ROUND = 24  # Of each process.
+_MOST_CACHED_BYTES = 3 << 30
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class Measurement:
     gpu: str
 
 
+def _leave_room() -> None:
+    """For the others' searches, which pass over the plans whose workspace does not fit."""
+    if torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > _MOST_CACHED_BYTES:
+        torch.cuda.empty_cache()
+
+
 def _work(
     rounds: list[list[Case]], meet: Barrier, turn: Lock, rows: "multiprocessing.Queue[Measurement]"
 ) -> None:
@@ -37,17 +44,18 @@ def _work(
     planner.wait()
     for cases in rounds:
         outcomes = [planner.outcome(case.line()) for case in cases]
-        failures = [
-            failure or runner.check(case)
-            for case, (_, failure) in zip(cases, outcomes, strict=True)
-        ]
+        failures = []
+        for case, (_, failure) in zip(cases, outcomes, strict=True):
+            failures.append(failure or runner.check(case))
+            _leave_room()
+        torch.cuda.synchronize()
         meet.wait()
         with turn:
             for case, (solver, _), failure in zip(cases, outcomes, failures, strict=True):
                 peer_us = runner.peer_us(case)
                 ours_us = None if failure else runner.ours_us(case)
                 rows.put(Measurement(case, peer_us, ours_us, solver, failure, runner.gpu))
-            torch.cuda.empty_cache()  # The others' searches need the room.
+                _leave_room()
         meet.wait()
     planner.check_no_other_plans()
 

@@ -40,7 +40,7 @@ class RandomPool:
         needed = count * sum(padded)
         if dtype not in self._buffers or self._buffers[dtype].numel() < needed:
             self._buffers[dtype] = torch.randn(
-                1 << needed.bit_length(), dtype=dtype, device="cuda", generator=self._generator
+                needed + needed // 4, dtype=dtype, device="cuda", generator=self._generator
             )
         pieces = iter(self._buffers[dtype][:needed].split(padded * count))
         return [[next(pieces)[:size] for size in sizes] for _ in range(count)]
