@@ -37,11 +37,8 @@ struct TensorMapRef {
 struct Value {
   template <class T>
     requires(std::is_trivially_copyable_v<T> && !std::is_pointer_v<T>)
-  explicit Value(const T& given) : bytes(sizeof(T)), type(&typeid(T)) {
-    T value = given;
-#if __has_builtin(__builtin_clear_padding)
-    __builtin_clear_padding(&value);  // The fingerprint covers every byte.
-#endif
+  explicit Value(const T& value) : bytes(sizeof(T)), type(&typeid(T)) {
+    // Padding is fingerprinted too, but GCC 12's __builtin_clear_padding also clears some members.
     std::memcpy(bytes.data(), &value, sizeof(T));
   }
 
