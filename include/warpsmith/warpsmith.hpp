@@ -6,6 +6,7 @@
 #include "warpsmith/error.hpp"
 #include "warpsmith/gemm.hpp"
 #include "warpsmith/nn.hpp"
+#include "warpsmith/norm.hpp"
 #include "warpsmith/plan.hpp"
 #include "warpsmith/tensor.hpp"
 #include "warpsmith/tensor_ops.hpp"

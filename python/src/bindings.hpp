@@ -13,6 +13,7 @@ void bind_call(nanobind::module_& module);
 void bind_conv(nanobind::module_& module);
 void bind_gemm(nanobind::module_& module);
 void bind_nn(nanobind::module_& module);
+void bind_norm(nanobind::module_& module);
 void bind_tensor_ops(nanobind::module_& module);
 void bind_topk(nanobind::module_& module);
 void bind_torch(nanobind::module_& module);

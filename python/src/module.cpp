@@ -100,6 +100,7 @@ NB_MODULE(_native, module) {
   bind_conv(module);
   bind_gemm(module);
   bind_nn(module);
+  bind_norm(module);
   bind_tensor_ops(module);
   bind_topk(module);
   bind_torch(module);

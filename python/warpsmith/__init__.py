@@ -10,15 +10,19 @@ from warpsmith._native import version as _version
 from warpsmith._nn import (
     activation_backward,
     activation_forward,
-    batch_norm_backward,
-    batch_norm_inference,
-    batch_norm_training,
     lrn_backward,
     lrn_forward,
     pooling_backward,
     pooling_forward,
     softmax_backward,
     softmax_forward,
+)
+from warpsmith._norm import (
+    batch_norm_backward,
+    batch_norm_inference,
+    batch_norm_training,
+    norm_backward,
+    norm_forward,
 )
 from warpsmith._tensor_ops import col2im, im2col, tensor_op, transform
 from warpsmith._topk import topk
@@ -51,6 +55,8 @@ __all__ = [
     "lrn_backward",
     "lrn_forward",
     "matmul",
+    "norm_backward",
+    "norm_forward",
     "pooling_backward",
     "pooling_forward",
     "softmax_backward",

@@ -218,6 +218,45 @@ def batch_norm_training(settings: BatchNorm, x: TensorDesc, y: TensorDesc, /) ->
 def batch_norm_inference(settings: BatchNorm, x: TensorDesc, y: TensorDesc, /) -> Operation: ...
 def batch_norm_backward(x: TensorDesc, dy: TensorDesc, dx: TensorDesc, /) -> Operation: ...
 
+# norm.cpp
+
+class NormKind(enum.Enum):
+    batch = ...
+    group = ...
+    instance = ...
+    layer = ...
+    rms = ...
+
+class Norm:
+    kind: NormKind
+    groups: int
+    dims: Sequence[int]
+    epsilon: float
+    scale: bool
+    bias: bool
+    parameter_type: str
+    activation: Activation
+    evaluation: bool
+    residual: bool
+    mask: bool
+
+class NormForward:
+    def __init__(
+        self, momentum: float, out_of_place: bool, moments: bool, coefficients: bool, /
+    ) -> None: ...
+
+class NormBackward:
+    def __init__(self, dscale: bool, dbias: bool, dresidual: bool, sums: bool, /) -> None: ...
+
+def norm_statistics_shape(norm: Norm, x: TensorDesc, /) -> list[int]: ...
+def norm_parameter_shape(norm: Norm, x: TensorDesc, /) -> list[int]: ...
+def norm_forward(
+    norm: Norm, x: TensorDesc, y: TensorDesc, options: NormForward, /
+) -> Operation: ...
+def norm_backward(
+    norm: Norm, x: TensorDesc, dy: TensorDesc, dx: TensorDesc, options: NormBackward, /
+) -> Operation: ...
+
 # tensor_ops.cpp
 
 class TensorFunction(enum.Enum):

@@ -1,29 +1,16 @@
-"""Activations, softmax, pooling, LRN and batch norm.
+"""Activations, softmax, pooling and LRN.
 
 Each function returns new dense arrays, whose dimensions lie in memory as its first argument's do.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from warpsmith import _native
 from warpsmith._arrays import Array
 from warpsmith._call import Described, call
-from warpsmith._errors import BadInputError
-from warpsmith._layouts import dense, dense_like, require_like
+from warpsmith._layouts import dense_like
 from warpsmith._native import TensorDesc
 from warpsmith._options import PerAxis, integer, integers, member, real
-
-
-class BatchNormResult(NamedTuple):
-    y: Array
-    mean: Array
-    inverse_std: Array
-
-
-class BatchNormGradients(NamedTuple):
-    dx: Array
-    dscale: Array
-    dbias: Array
 
 
 def activation_forward(
@@ -32,7 +19,8 @@ def activation_forward(
     """function(x). `alpha` is by default 0.01 for leaky_relu, 6 for clipped_relu and otherwise 1.
 
     The functions are identity, sigmoid, tanh (beta * tanh(alpha * x)), relu, softplus, abs, power
-    ((alpha + beta * x) ** gamma), clipped_relu, leaky_relu, elu, silu and gelu.
+    ((alpha + beta * x) ** gamma), clipped_relu, leaky_relu, elu, silu, gelu, gelu_tanh, relu6,
+    hard_sigmoid, hard_swish and clamp (from alpha to beta).
     """
     return call(_describe_activation, (function, alpha, beta, gamma), x=x)[0]
 
@@ -114,51 +102,6 @@ def lrn_backward(
     return call(_describe_lrn_backward, (size, alpha, beta, k, within_channel), x=x, dy=dy)[0]
 
 
-def batch_norm_training(
-    x: Array,
-    scale: Array,
-    bias: Array,
-    running_mean: Array | None = None,
-    running_variance: Array | None = None,
-    *,
-    momentum: float = 0.1,
-    epsilon: float = 1e-5,
-) -> BatchNormResult:
-    """Normalises [N, C, ...] by its own statistics, and updates the running ones in place.
-
-    All arrays but x are dense float32, with one value for each channel.
-    """
-    if (running_mean is None) != (running_variance is None):
-        raise BadInputError("only one of running_mean and running_variance is given; pass both")
-    results = call(
-        _describe_batch_norm_training,
-        (epsilon, 0 if running_mean is None else momentum),
-        x=x,
-        scale=scale,
-        bias=bias,
-        running_mean=running_mean,
-        running_variance=running_variance,
-    )
-    return BatchNormResult(*results)
-
-
-def batch_norm_inference(
-    x: Array, scale: Array, bias: Array, mean: Array, variance: Array, *, epsilon: float = 1e-5
-) -> Array:
-    """Normalises [N, C, ...] by the given statistics."""
-    describe = _describe_batch_norm_inference
-    return call(describe, (epsilon,), x=x, scale=scale, bias=bias, mean=mean, variance=variance)[0]
-
-
-def batch_norm_backward(
-    x: Array, dy: Array, scale: Array, mean: Array, inverse_std: Array
-) -> BatchNormGradients:
-    """The gradients of batch_norm_training(), from the statistics that it returned."""
-    describe = _describe_batch_norm_backward
-    results = call(describe, (), x=x, dy=dy, scale=scale, mean=mean, inverse_std=inverse_std)
-    return BatchNormGradients(*results)
-
-
 def activation_settings(
     function: Any, alpha: Any = None, beta: Any = 1, gamma: Any = 1
 ) -> _native.Activation:
@@ -223,30 +166,3 @@ def _describe_lrn(*options: Any, x: TensorDesc) -> Described:
 def _describe_lrn_backward(*options: Any, x: TensorDesc, dy: TensorDesc) -> Described:
     dx = dense_like(x)
     return Described(_native.lrn_backward(_lrn_settings(*options), x, dy, dx), dx=dx)
-
-
-def _describe_batch_norm_training(
-    epsilon: Any, momentum: Any, x: TensorDesc, **parameters: TensorDesc | None
-) -> Described:
-    norm, y = _native.BatchNorm(real("epsilon", epsilon), real("momentum", momentum)), dense_like(x)
-    operation, channels = _native.batch_norm_training(norm, x, y), dense("fp32", x.shape[1:2])
-    require_like(channels, **parameters)
-    return Described(operation, y=y, mean=channels, inverse_std=channels)
-
-
-def _describe_batch_norm_inference(
-    epsilon: Any, x: TensorDesc, **parameters: TensorDesc | None
-) -> Described:
-    y = dense_like(x)
-    operation = _native.batch_norm_inference(_native.BatchNorm(real("epsilon", epsilon), 0), x, y)
-    require_like(dense("fp32", x.shape[1:2]), **parameters)
-    return Described(operation, y=y)
-
-
-def _describe_batch_norm_backward(
-    x: TensorDesc, dy: TensorDesc, **parameters: TensorDesc | None
-) -> Described:
-    dx = dense_like(x)
-    operation, channels = _native.batch_norm_backward(x, dy, dx), dense("fp32", x.shape[1:2])
-    require_like(channels, **parameters)
-    return Described(operation, dx=dx, dscale=channels, dbias=channels)

@@ -1,5 +1,7 @@
 #include "warpsmith/nn.hpp"
 
+#include <set>
+
 #include "api/access.hpp"
 #include "core/error.hpp"
 #include "core/tensor.hpp"
@@ -86,9 +88,35 @@ Operation lrn_pass(const Lrn& settings, Given given, bool backward) {
   return ApiAccess::operation(nn::lrn_problem(settings, tensors_of(given), backward));
 }
 
-Operation batch_norm_pass(const BatchNorm& settings, Given given, nn::NormPass pass) {
-  require_rank(*given.begin()->second, 2);
-  return ApiAccess::operation(nn::batch_norm_problem(settings, tensors_of(given), pass));
+// In order, and each once.
+Sizes normalized_dims(const Norm& norm, const TensorDesc& x) {
+  require_rank(x, norm.kind <= NormKind::kInstance ? 2 : 1);
+  if (norm.kind <= NormKind::kInstance) return {};
+  const std::int64_t rank = std::ssize(x.shape);
+  std::set<std::int64_t> dims;
+  for (const std::int64_t dim : norm.dims) {
+    if (dim >= -rank && dim < rank) dims.insert((dim + rank) % rank);
+  }
+  if (dims.empty() || dims.size() != norm.dims.size()) {
+    throw bad_input("dims is [{}]; it must have different dimensions from {} to {}",
+                    join(norm.dims, ", "), -rank, rank - 1);
+  }
+  return {dims.begin(), dims.end()};
+}
+
+Sizes sizes_of(const TensorDesc& x, const Sizes& dims, bool are_chosen) {
+  Sizes sizes;
+  for (std::int64_t d = 0; d < std::ssize(x.shape); ++d) {
+    if (std::ranges::binary_search(dims, d) == are_chosen) sizes.push_back(x.shape[d]);
+  }
+  return sizes;
+}
+
+Operation norm_pass(nn::NormSpec spec, Given given) {
+  const TensorDesc& x = *given.begin()->second;
+  spec.norm.dims = normalized_dims(spec.norm, x);
+  for (std::int64_t& dim : spec.norm.dims) dim += dim < 2 ? 0 : nn::kRank - std::ssize(x.shape);
+  return ApiAccess::operation(std::make_shared<nn::NormProblem>(spec, tensors_of(given)));
 }
 
 }  // namespace
@@ -138,16 +166,42 @@ Operation lrn_backward(const Lrn& lrn, const TensorDesc& x, const TensorDesc& dy
   return lrn_pass(lrn, {{kX, &x}, {kDy, &dy}, {kDx, &dx}}, true);
 }
 
+Sizes norm_statistics_shape(const Norm& norm, const TensorDesc& x) {
+  const Sizes dims = normalized_dims(norm, x);
+  switch (norm.kind) {
+    case NormKind::kBatch: return {x.shape[1]};
+    case NormKind::kGroup: return {x.shape[0], norm.groups};
+    case NormKind::kInstance: return {x.shape[0], x.shape[1]};
+    default: return sizes_of(x, dims, false);
+  }
+}
+
+Sizes norm_parameter_shape(const Norm& norm, const TensorDesc& x) {
+  const Sizes dims = normalized_dims(norm, x);
+  return sizes_of(x, dims.empty() ? Sizes{1} : dims, true);
+}
+
+Operation norm_forward(const Norm& norm, const TensorDesc& x, const TensorDesc& y,
+                       const NormForward& options) {
+  return norm_pass({.norm = norm, .forward = options}, {{kX, &x}, {kY, &y}});
+}
+
+Operation norm_backward(const Norm& norm, const TensorDesc& x, const TensorDesc& dy,
+                        const TensorDesc& dx, const NormBackward& options) {
+  return norm_pass({.norm = norm, .backward = options, .is_backward = true},
+                   {{kX, &x}, {kDy, &dy}, {kDx, &dx}});
+}
+
 Operation batch_norm_training(const BatchNorm& norm, const TensorDesc& x, const TensorDesc& y) {
-  return batch_norm_pass(norm, {{kX, &x}, {kY, &y}}, nn::NormPass::kTraining);
+  return norm_forward({.epsilon = norm.epsilon}, x, y, {.momentum = norm.momentum});
 }
 
 Operation batch_norm_inference(const BatchNorm& norm, const TensorDesc& x, const TensorDesc& y) {
-  return batch_norm_pass(norm, {{kX, &x}, {kY, &y}}, nn::NormPass::kInference);
+  return norm_forward({.epsilon = norm.epsilon, .evaluation = true}, x, y);
 }
 
 Operation batch_norm_backward(const TensorDesc& x, const TensorDesc& dy, const TensorDesc& dx) {
-  return batch_norm_pass({}, {{kX, &x}, {kDy, &dy}, {kDx, &dx}}, nn::NormPass::kBackward);
+  return norm_backward({}, x, dy, dx);
 }
 
 }  // namespace warpsmith

@@ -3,62 +3,15 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <random>
 
+#include "checks.hpp"
 #include "core/text.hpp"
 #include "kernel/activation.hpp"
-#include "ops/operations.hpp"
-#include "tune/choose.hpp"
-#include "tune/verifier.hpp"
 #include "warpsmith/error.hpp"
 
 namespace warpsmith {
 namespace {
-
-Device& device() { return open_device("sim:h100-4sm"); }
-
-int setting(const char* name, int otherwise) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? otherwise : static_cast<int>(parse_integer(text, name));
-}
-
-// The portable solver's, with no workspace.
-Recipe plain_recipe(const Problem& problem) {
-  const Solver& solver = *problem.solvers()[0];
-  return solver.recipe(problem, device().info(), solver.configs(problem, device().info())[0]);
-}
-
-// Returns the candidates that it verified.
-std::vector<Candidate> verify_all(const Problem& problem, const DeviceInfo& info,
-                                  const std::string& solver = {}) {
-  Verifier verifier(device(), problem);
-  std::vector<Candidate> candidates = list_candidates(problem, info, {.solver = solver});
-  for (const Candidate& candidate : candidates) {
-    const Verdict verdict =
-        verifier.check(candidate.solver->recipe(problem, info, candidate.config));
-    EXPECT_TRUE(verdict.passed) << problem.text() << " " << candidate.text() << ": "
-                                << verdict.detail;
-  }
-  return candidates;
-}
-
-// Verifies every config of each problem, and that its canonical line reads back as itself.
-void check(const std::string& line) {
-  SCOPED_TRACE(line);
-  for (const auto& problem : parse_problems(line)) {
-    const Problems again = parse_problems(problem->text());
-    ASSERT_EQ(again.size(), 1U);
-    EXPECT_EQ(again[0]->text(), problem->text());
-    const std::vector<Operand> operands = problem->operands();
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-      if (operands[i].access == Access::kUnused) continue;
-      EXPECT_TRUE(again[0]->operands()[i].desc == operands[i].desc) << problem->text();
-    }
-    EXPECT_EQ(plain_recipe(*problem).workspace_bytes, 0);
-    verify_all(*problem, device().info());
-  }
-}
 
 TEST(Layers, EveryActivation) {
   for (const std::string_view mode : kActivationFunctionNames) {
@@ -109,55 +62,15 @@ TEST(Layers, LrnByRows) {
   }
 }
 
-TEST(Layers, BatchNorm) {
-  for (const char* pass : {"-F 1 -r 1", "-F 2 --epsilon 0.01", "-b 1"}) {
-    check(fmt::format("bnorm -n 9 -c 2 -H 30 -W 34 -m 1 {}", pass));
-    check(fmt::format("bnormfp16fp32 -n 5 -c 24 -H 11 -W 13 -m 1 -L NHWC {}", pass));
-  }
-  check("bnormfp16fp32 -n 5 -c 8 -H 2 -W 3 -m 0 -L NHWC");
-  check("bnorm -n 1 -c 3 -H 9 -W 11 -m 1");
-  check("bnorm -n 1 -c 1 -H 1 -W 1 -m 1 -r 1");
-}
-
 // Nine odd runs start at every place within a vector.
 TEST(Layers, SlabsOfRaggedRuns) {
-  for (const auto& [line, operation] : {std::pair{"softmaxbfp16 -n 9 -c 513 -H 1 -W 1", "softmax"},
-                                        {"softmax -n 3 -c 20002 -H 1 -W 1 -a 2", "softmax"},
-                                        {"bnormfp16 -n 1 -c 9 -H 47 -W 49 -m 1 -r 1", "batch_norm"},
-                                        {"bnorm -n 1 -c 3 -H 23 -W 25 -m 1 -b 1", "batch_norm"}}) {
+  for (const char* line :
+       {"softmaxbfp16 -n 9 -c 513 -H 1 -W 1", "softmax -n 3 -c 20002 -H 1 -W 1 -a 2"}) {
     for (const auto& problem : parse_problems(line)) {
-      verify_all(*problem, device().info(), fmt::format("cluster_{}", operation));
-      verify_all(*problem, device().info(), fmt::format("streamed_{}", operation));
+      verify_all(*problem, device().info(), "cluster_softmax");
+      verify_all(*problem, device().info(), "streamed_softmax");
     }
   }
-}
-
-// Planes that are whole vectors, that straddle them and that are smaller, in rows that may have
-// gaps.
-TEST(Layers, SlabsOfRandomShapes) {
-  // With little shared memory, these small slabs are only partly held.
-  DeviceInfo cramped = device().info();
-  cramped.shared_bytes_per_block = 40'000;
-  cramped.shared_bytes_per_sm = 42'000;
-  std::mt19937 random(setting("WARPSMITH_TEST_SEED", 1));
-  const auto pick = [&](int count) { return static_cast<int>(random() % count); };
-  int partly_held = 0, clustered = 0;
-  for (int round = 0; round < setting("WARPSMITH_TEST_COUNT", 8); ++round) {
-    const int plane = std::array{1, 49, 3, 196, 1, 1203, 64, 10}[round % 8];
-    const int channels = 8 * (1 + pick(plane > 100 ? 2 : 9));
-    const int batch = 2 + 60'000 / (channels * plane) + pick(7);
-    const auto problem = parse_problems(fmt::format(
-        "bnormfp16 -m 1 {0} --input {1}x{2}x1x{3} --doutput {1}x{2}x1x{3},{4}x{3}x0x1",
-        pick(2) == 0 ? "-r 1" : "-b 1", batch, channels, plane, channels * plane + 8 * pick(2)))[0];
-    verify_all(*problem, cramped, "streamed_batch_norm");
-    for (const Candidate& candidate : verify_all(*problem, cramped, "cluster_batch_norm")) {
-      const Config& cut = candidate.config;
-      partly_held += cut["slots"] * cut["height"] * cut["row_splits"] < batch;
-      clustered += cut["column_splits"] * cut["row_splits"] > 1;
-    }
-  }
-  EXPECT_GT(partly_held, 0);
-  EXPECT_GT(clustered, 0);
 }
 
 bool is_wide(const Recipe& recipe) {

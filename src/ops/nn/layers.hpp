@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/nn/common/problem.hpp"
+#include "ops/nn/norm/problem.hpp"
 #include "warpsmith/nn.hpp"
 
 namespace warpsmith::nn {
@@ -34,15 +35,9 @@ LayerPointer pooling_problem(const PoolingSettings& settings, const Tensors& ten
 const Layer& lrn_layer();
 LayerPointer lrn_problem(const Lrn& settings, const Tensors& tensors, bool backward);
 
-enum class NormPass { kTraining, kInference, kBackward };
-const Layer& batch_norm_layer();
-// With `per_activation`, statistics are over N alone.
-LayerPointer batch_norm_problem(const BatchNorm& settings, const Tensors& tensors, NormPass pass,
-                                bool per_activation = false);
-
-inline std::array<const Layer*, 5> all_layers() {
-  return {&activation_layer(), &softmax_layer(), &pooling_layer(), &lrn_layer(),
-          &batch_norm_layer()};
+inline std::array<const Layer*, 8> all_layers() {
+  return {&activation_layer(), &softmax_layer(),    &pooling_layer(),    &lrn_layer(),
+          &batch_norm_layer(), &group_norm_layer(), &layer_norm_layer(), &rms_norm_layer()};
 }
 
 }  // namespace warpsmith::nn

@@ -95,6 +95,10 @@ Dims dims_of(const LayerProblem& problem, const WalkStrides& strides, const Axis
   return joined;
 }
 
+bool has_stride(const Dim& dim, std::int64_t stride) {
+  return std::ranges::count(std::span(dim.strides).first(kParameter), stride) == kParameter;
+}
+
 int vectorize(const LayerProblem& problem, Dims& dims, const Dims& others, int most_bytes) {
   if (dims.empty()) return 1;
   std::int64_t bits = dims[0].size | most_bytes / size_of(problem.dtype());

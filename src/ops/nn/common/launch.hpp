@@ -27,6 +27,8 @@ struct Dim {
   std::array<std::int64_t, kWalkTensors> strides;
 };
 using Dims = std::vector<Dim>;
+// In the first, the second and the result alike.
+bool has_stride(const Dim& dim, std::int64_t stride);
 using WalkStrides = std::array<std::vector<std::int64_t>, kWalkTensors>;
 
 // Of `input`, of dy in a backward pass, and of the result. The parameters' are 0.

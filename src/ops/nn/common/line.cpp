@@ -42,7 +42,7 @@ std::vector<Flag> flags_for(const Layer& layer, std::span<const std::string> wor
 
 DataType type_of(const Layer& layer, std::string_view command) {
   for (const std::string_view both : {"fp16fp32", "bfp16fp32"}) {
-    if (layer.has_fp32_parameters && command.substr(layer.command.size()) == both) {
+    if (layer.has_fp32_suffix && command.substr(layer.command.size()) == both) {
       command.remove_suffix(4);
     }
   }
@@ -149,7 +149,7 @@ std::string LayerProblem::text() const {
   const std::string_view layout = shape[kD] == 1 ? "NHWC" : "NDHWC";
 
   std::string line = fmt::format("{}{}", layer().command, kTypeSuffixes[static_cast<int>(dtype())]);
-  if (layer().has_fp32_parameters && dtype() != DataType::kFp32) line += "fp32";
+  if (layer().has_fp32_suffix && dtype() != DataType::kFp32) line += "fp32";
   if (has_size_flags(layer()) && shape[kD] != 0) {
     line += fmt::format(" -n {} -c {}", shape[kN], shape[kC]);
     if (shape[kD] != 1) line += fmt::format(" -D {}", shape[kD]);

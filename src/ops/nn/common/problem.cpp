@@ -37,8 +37,11 @@ LayerProblem::LayerProblem(const Layer& layer, Tensors tensors, std::vector<Role
   tensors_.alignment = std::max(alignment(), size_of(dtype()));
   for (const Role role : roles_) {
     TensorDesc& desc = tensors_.by_role[role];
-    const bool is_like_y = (role == kY || role == kDy) && !y_shape.empty();
-    check(desc, kRoleNames[role], dtype(), is_like_y ? y_shape : tensor(kX).shape);
+    const bool is_like_y = role == kY || role == kDy;
+    const bool may_differ = is_like_y && layer.mixes_types &&
+                            (desc.dtype == DataType::kFp32 || dtype() == DataType::kFp32);
+    check(desc, kRoleNames[role], may_differ ? desc.dtype : dtype(),
+          is_like_y && !y_shape.empty() ? y_shape : tensor(kX).shape);
     if (role == result() && may_overlap_itself(desc)) {
       throw bad_input("{} has shape {} and strides {}; an output's elements must not overlap",
                       kRoleNames[role], join(desc.shape, "x"), join(desc.strides, ","));

@@ -58,7 +58,8 @@ struct Layer {
   std::vector<Flag> flags;   // Beside those of every layer, which these may replace.
   LayerProblems (*parse)(const Flags& flags);
   std::vector<const Solver*> solvers;
-  bool has_fp32_parameters = false;
+  bool mixes_types = false;      // Either x or y may be fp32 while the other has 16 bits.
+  bool has_fp32_suffix = false;  // As in bnormfp16fp32.
 };
 
 class LayerProblem : public Problem {

@@ -1,6 +1,9 @@
 // The trials of every layer. References are computed on the host's threads, whatever the device.
 #include "tune/trial.hpp"
 
+#include <fmt/core.h>
+
+#include <random>
 #include <utility>
 
 #include "core/tensor.hpp"
@@ -42,7 +45,15 @@ numeric::Site host_site(Device& device) {
   return site;
 }
 
+// A mask: dense bytes, which a reference sees as numbers.
+bool is_bytes(const TensorDesc& desc) { return desc.dtype == DataType::kUint8; }
+
 std::vector<float> download(Device& device, void* data, const TensorDesc& desc) {
+  if (is_bytes(desc)) {
+    std::vector<std::uint8_t> bytes(element_count(desc));
+    if (!bytes.empty()) device.copy_to_host(bytes.data(), data, bytes.size());
+    return {bytes.begin(), bytes.end()};
+  }
   const numeric::SiteBuffer copy(host_site(device), data, desc);
   std::vector<float> values(element_count(desc));
   for_each_element(desc, [&](std::int64_t index, std::int64_t offset) {
@@ -58,6 +69,22 @@ void upload(Device& device, void* data, const TensorDesc& desc, const std::vecto
     numeric::store(static_cast<numeric::Type>(desc.dtype), copy.data(), offset, values[index]);
   });
   device.copy_to_device(data, copy.data(), span_bytes(desc));
+}
+
+void fill_bytes(Device& device, void* data, const TensorDesc& desc, std::uint64_t seed) {
+  std::vector<std::uint8_t> bytes(element_count(desc));
+  std::ranges::generate(bytes, std::mt19937_64(seed));
+  if (!bytes.empty()) device.copy_to_device(data, bytes.data(), bytes.size());
+}
+
+Finding compare_bytes(std::string_view name, const std::vector<float>& bytes,
+                      const std::vector<Bounded>& wanted) {
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    if (std::abs(bytes[i] - wanted[i].value) <= wanted[i].error) continue;
+    return {false, HUGE_VAL,
+            fmt::format("{}[{}] is {}; it should be {}", name, i, bytes[i], wanted[i].value)};
+  }
+  return {};
 }
 
 class LayerTrial final : public Trial {
@@ -81,8 +108,13 @@ class LayerTrial final : public Trial {
     const numeric::Site site(device);
     for (std::size_t i = 0; i < operands_.size(); ++i) {
       if (!is_read(operands_[i])) continue;
-      numeric::fill_normal({site, pointers[i], operands_[i].desc, seed_ * operands_.size() + i},
-                           i == 0 ? data_.deviation : 1);
+      const std::uint64_t seed = seed_ * operands_.size() + i;
+      if (is_bytes(operands_[i].desc)) {
+        fill_bytes(device, pointers[i], operands_[i].desc, seed);
+      } else {
+        numeric::fill_normal({site, pointers[i], operands_[i].desc, seed},
+                             i == 0 ? data_.deviation : 1);
+      }
     }
     if (is_read(operands_[0]) && (data_.mean != 0 || data_.whole_numbers)) {
       std::vector<float> x = inputs.read(0);
@@ -111,8 +143,12 @@ class LayerTrial final : public Trial {
     for (std::size_t i = 0; i < operands_.size() && worst.passed; ++i) {
       if (expected_[i].empty()) continue;
       Finding finding =
-          numeric::compare(host_site(device), operands_[i].name, pointers[i], operands_[i].desc,
-                           expected_[i].data(), {.worst = 1, .deviation = 1});
+          is_bytes(operands_[i].desc)
+              ? compare_bytes(operands_[i].name, download(device, pointers[i], operands_[i].desc),
+                              tensors_[i].wanted)
+              : numeric::compare(host_site(device), operands_[i].name, pointers[i],
+                                 operands_[i].desc, expected_[i].data(),
+                                 {.worst = 1, .deviation = 1});
       if (finding.error > worst.error) worst = std::move(finding);
     }
     return worst;
@@ -124,11 +160,12 @@ class LayerTrial final : public Trial {
     for (std::size_t i = 0; i < operands_.size(); ++i) {
       const auto& [name, desc, access] = operands_[i];
       if (access != Access::kWrite && access != Access::kUpdate) continue;
-      tensors_[i].wanted.resize(element_count(desc));
+      tensors_[i].wanted.assign(element_count(desc), {});
       expected_[i].resize(element_count(desc));
     }
     problem_.reference(tensors_, longest_sum == 0 ? HUGE_VAL : longest_sum + kMergingDepth);
     for (std::size_t i = 0; i < operands_.size(); ++i) {
+      if (is_bytes(operands_[i].desc)) continue;
       const std::vector<Bounded> wanted = std::exchange(tensors_[i].wanted, {});
       if (wanted.empty()) continue;
       for_each_element(numeric::without_gaps(operands_[i].desc), [&](auto index, auto offset) {

@@ -21,13 +21,7 @@ std::vector<Argument> Grouping::arguments(BufferRef partials, Value params) cons
 
 Grouping GroupProblem::grouping_of(Role input, const AxisSet& reduced,
                                    std::string_view operation) const {
-  WalkStrides strides = strides_of(*this, input);
-  std::int64_t stride = layer().has_fp32_parameters ? 1 : 0;
-  for (int d = kRank - 1; d >= 0; --d) {
-    if (reduced[d]) continue;
-    strides[kParameter][d] = stride;
-    stride *= tensor(kX).shape[d];
-  }
+  const WalkStrides strides = strides_of(*this, input);
   return {operation, dims_of(*this, strides, reduced, false),
           dims_of(*this, strides, reduced, true), tensor_arguments(*this, input)};
 }

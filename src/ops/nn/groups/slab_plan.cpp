@@ -9,10 +9,6 @@
 namespace warpsmith::nn {
 namespace {
 
-bool has_stride(const Dim& dim, std::int64_t stride) {
-  return std::ranges::count(std::span(dim.strides).first(kParameter), stride) == kParameter;
-}
-
 // Removes the first of `dims`.
 Dim take(Dims& dims) {
   const Dim first = dims.front();
@@ -44,7 +40,6 @@ std::optional<Matrices> matrices_of(const GroupProblem& problem) {
   Matrices m{.vector = kSlabVectorBytes / size_of(problem.dtype()),
              .inputs = problem.is_backward() ? 2 : 1,
              .reduces = grouping.reduces};
-  const bool has_parameters = problem.layer().has_fp32_parameters;
   if (!terms.empty() && has_stride(terms[0], 1)) m.plane = take(terms).size;
   std::int64_t length = m.plane;
   if (terms.empty() && m.plane > 1) {
@@ -62,13 +57,11 @@ std::optional<Matrices> matrices_of(const GroupProblem& problem) {
       m.rows = take(terms).size;
     }
     if (!groups.empty() && has_stride(groups[0], m.plane)) {
-      if (has_parameters && groups[0].strides[kParameter] != 1) return {};
       m.channels = take(groups).size;
     }
     length *= m.channels;
   }
   if (!groups.empty()) {
-    if (has_parameters && groups[0].strides[kParameter] != m.channels) return {};
     m.image_strides = groups[0].strides;
     m.images = take(groups).size;
   }

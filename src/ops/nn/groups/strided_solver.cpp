@@ -149,11 +149,8 @@ Recipe StridedSolver::build(const GroupProblem& problem, const DeviceInfo& /*dev
   params.splits = ceil_div(plan.term_count, steps * plan.rows);
 
   Recipe recipe;
-  // Only batch norm's forward pass has a summary for each element of a vector along the terms.
-  const bool shares_summary =
-      !plan.across_groups && (!problem.layer().has_fp32_parameters || problem.is_backward());
   recipe.arithmetic.longest_sum =
-      steps * (shares_summary ? plan.vector : 1) + edges + ceil_div(params.splits, plan.rows);
+      steps * (plan.across_groups ? 1 : plan.vector) + edges + ceil_div(params.splits, plan.rows);
   BufferRef partials = problem.buffer(problem.result());  // Any pointer, while it is unused.
   const auto add_launch = [&](u32 phase, u32 grid_y) {
     params.phase = phase;

@@ -1,0 +1,50 @@
+#include "warpsmith/norm.hpp"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.hpp"
+#include "core/error.hpp"
+#include "core/tensor.hpp"
+
+namespace nb = nanobind;
+
+namespace warpsmith::python {
+
+void bind_norm(nb::module_& module) {
+  nb::enum_<NormKind>(module, "NormKind")
+      .value("batch", NormKind::kBatch)
+      .value("group", NormKind::kGroup)
+      .value("instance", NormKind::kInstance)
+      .value("layer", NormKind::kLayer)
+      .value("rms", NormKind::kRms);
+  nb::class_<Norm>(module, "Norm")
+      .def(nb::init<>())
+      .def_rw("kind", &Norm::kind)
+      .def_rw("groups", &Norm::groups)
+      .def_rw("dims", &Norm::dims)
+      .def_rw("epsilon", &Norm::epsilon)
+      .def_rw("scale", &Norm::scale)
+      .def_rw("bias", &Norm::bias)
+      .def_prop_rw(
+          "parameter_type",
+          [](const Norm& norm) { return std::string(name_of(norm.parameter_type)); },
+          [](Norm& norm, const std::string& name) {
+            const std::optional<DataType> type = parse_data_type(name);
+            if (!type) throw bad_input("'{:.64}' is no element type", name);
+            norm.parameter_type = *type;
+          })
+      .def_rw("activation", &Norm::activation)
+      .def_rw("evaluation", &Norm::evaluation)
+      .def_rw("residual", &Norm::residual)
+      .def_rw("mask", &Norm::mask);
+  nb::class_<NormForward>(module, "NormForward").def(nb::init<float, bool, bool, bool>());
+  nb::class_<NormBackward>(module, "NormBackward").def(nb::init<bool, bool, bool, bool>());
+
+  module.def("norm_statistics_shape", norm_statistics_shape);
+  module.def("norm_parameter_shape", norm_parameter_shape);
+  module.def("norm_forward", norm_forward);
+  module.def("norm_backward", norm_backward);
+}
+
+}  // namespace warpsmith::python

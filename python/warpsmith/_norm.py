@@ -1,0 +1,252 @@
+"""Batch, group, instance, layer and RMS norm, with the residual and the activation that follow.
+
+Results that are shaped like x are dense, and their dimensions lie in memory as those of x do.
+"""
+
+from typing import Any, NamedTuple
+
+from warpsmith import _native
+from warpsmith._arrays import Array, type_name
+from warpsmith._call import Described, call
+from warpsmith._errors import BadInputError
+from warpsmith._layouts import dense, dense_like, require_like
+from warpsmith._native import Access, Operation, TensorDesc
+from warpsmith._nn import activation_settings
+from warpsmith._options import PerAxis, integer, integers, member, real
+
+
+class NormResult(NamedTuple):
+    """None stands for what was not asked for, or what this norm lacks."""
+
+    y: Array
+    mean: Array | None = None
+    inverse_std: Array | None = None
+    coefficients: Array | None = None
+    mask: Array | None = None
+    running_mean: Array | None = None
+    running_variance: Array | None = None
+
+
+class NormGradients(NamedTuple):
+    dx: Array
+    dscale: Array | None = None
+    dbias: Array | None = None
+    dresidual: Array | None = None
+
+
+class BatchNormResult(NamedTuple):
+    y: Array
+    mean: Array
+    inverse_std: Array
+
+
+class BatchNormGradients(NamedTuple):
+    dx: Array
+    dscale: Array
+    dbias: Array
+
+
+def norm_forward(
+    x: Array,
+    kind: str,
+    scale: Array | None = None,
+    bias: Array | None = None,
+    *,
+    groups: int = 1,
+    dims: PerAxis = -1,
+    epsilon: float = 1e-5,
+    activation: str = "identity",
+    alpha: float | None = None,
+    beta: float | None = None,
+    residual: Array | None = None,
+    moments: Array | None = None,
+    running_mean: Array | None = None,
+    running_variance: Array | None = None,
+    momentum: float = 0.1,
+    training: bool = True,
+    in_place: bool = True,
+    mask: bool = False,
+    coefficients: bool = False,
+    dtype: Any = None,
+) -> NormResult:
+    """activation((x - mean) * inverse_std * scale + bias + residual).
+
+    `kind` is "batch", "group" (of `groups`) or "instance" for x of [N, C, ...], or "layer" or "rms"
+    over `dims`. The scale, the bias and the running statistics are float32 or of the type of x.
+    `dtype` is that of y; one of x and y may be float32 while the other has 16 bits.
+
+    Batch norm updates the running statistics, or with `in_place=False` returns new ones; with
+    `training=False` it normalises by them. docs/norms.md explains `moments`, `coefficients` and
+    `mask`.
+    """
+    is_running = _has_running_statistics(running_mean, running_variance)
+    if not training and not is_running:
+        raise BadInputError("training is False; that needs running_mean and running_variance")
+    settings = kind, groups, dims, epsilon, activation, alpha, beta
+    is_new = is_running and training and not in_place
+    y_type = None if dtype is None else type_name(dtype)
+    options = settings, momentum if is_running else 0, is_new, mask, coefficients, y_type
+    arrays = {"x": x, "scale": scale, "bias": bias, "residual": residual, "moments": moments}
+    if training:
+        arrays.update(running_mean=running_mean, running_variance=running_variance)
+    else:
+        arrays.update(mean=running_mean, variance=running_variance)
+    wanted = training and kind != "rms", training, coefficients, mask, is_new, is_new
+    return NormResult(*_spread(call(_describe_forward, options, **arrays), wanted))
+
+
+def norm_backward(
+    x: Array,
+    dy: Array,
+    kind: str,
+    scale: Array | None = None,
+    bias: Array | None = None,
+    mean: Array | None = None,
+    inverse_std: Array | None = None,
+    *,
+    groups: int = 1,
+    dims: PerAxis = -1,
+    epsilon: float = 1e-5,
+    activation: str = "identity",
+    alpha: float | None = None,
+    beta: float | None = None,
+    running_mean: Array | None = None,
+    running_variance: Array | None = None,
+    residual: Array | None = None,
+    mask: Array | None = None,
+    sums: Array | None = None,
+    dresidual: bool = False,
+    parameter_gradients: bool = True,
+) -> NormGradients:
+    """The gradients of norm_forward(), from its arguments and the statistics that it returned.
+
+    For batch norm with `training=False`, pass the running statistics in their place. `mask`
+    replaces `residual`. With `sums`, dy is the gradient at the activation's input.
+    """
+    arrays = {"x": x, "dy": dy, "scale": scale, "bias": bias}
+    arrays.update(residual=residual, mask=mask, sums=sums)
+    if not _has_running_statistics(running_mean, running_variance):
+        arrays.update(mean=mean, inverse_std=inverse_std)
+    elif mean is None and inverse_std is None:
+        arrays.update(mean=running_mean, variance=running_variance)
+    else:
+        raise BadInputError(
+            "both saved and running statistics are given; pass those that were used"
+        )
+    wanted = (
+        parameter_gradients and scale is not None,
+        parameter_gradients and bias is not None,
+        dresidual,
+    )
+    settings = kind, groups, dims, epsilon, activation, alpha, beta
+    return NormGradients(*_spread(call(_describe_backward, (settings, *wanted), **arrays), wanted))
+
+
+def batch_norm_training(
+    x: Array,
+    scale: Array,
+    bias: Array,
+    running_mean: Array | None = None,
+    running_variance: Array | None = None,
+    *,
+    momentum: float = 0.1,
+    epsilon: float = 1e-5,
+) -> BatchNormResult:
+    """Normalises [N, C, ...] by its own statistics, and updates the running ones in place."""
+    running = {"running_mean": running_mean, "running_variance": running_variance}
+    result = norm_forward(x, "batch", scale, bias, momentum=momentum, epsilon=epsilon, **running)
+    return BatchNormResult(*result[:3])
+
+
+def batch_norm_inference(
+    x: Array, scale: Array, bias: Array, mean: Array, variance: Array, *, epsilon: float = 1e-5
+) -> Array:
+    """Normalises [N, C, ...] by the given statistics."""
+    running = {"running_mean": mean, "running_variance": variance}
+    return norm_forward(x, "batch", scale, bias, epsilon=epsilon, training=False, **running).y
+
+
+def batch_norm_backward(
+    x: Array, dy: Array, scale: Array, mean: Array, inverse_std: Array
+) -> BatchNormGradients:
+    """The gradients of batch_norm_training(), from the statistics that it returned."""
+    # With no activation the bias is not read, so the scale can stand for it.
+    return BatchNormGradients(*norm_backward(x, dy, "batch", scale, scale, mean, inverse_std)[:3])
+
+
+def _has_running_statistics(mean: Array | None, variance: Array | None) -> bool:
+    if (mean is None) != (variance is None):
+        raise BadInputError("only one of running_mean and running_variance is given; pass both")
+    return mean is not None
+
+
+def _spread(results: tuple[Array, ...], wanted: tuple[bool, ...]) -> list[Array | None]:
+    """The first result, then a place for each optional one."""
+    left = iter(results)
+    return [next(left), *[next(left) if is_wanted else None for is_wanted in wanted]]
+
+
+def _norm_of(settings: tuple[Any, ...], arrays: dict[str, TensorDesc | None]) -> _native.Norm:
+    kind, groups, dims, epsilon, activation, alpha, beta = settings
+    norm = _native.Norm()
+    norm.kind = member("kind", kind, _native.NormKind)
+    norm.groups, norm.dims = integer("groups", groups), integers("dims", dims)
+    norm.epsilon = real("epsilon", epsilon)
+    norm.activation = activation_settings(activation, alpha, 1 if beta is None else beta)
+    norm.scale, norm.bias = arrays["scale"] is not None, arrays["bias"] is not None
+    norm.residual, norm.mask = arrays["residual"] is not None, arrays.get("mask") is not None
+    norm.evaluation = "variance" in arrays
+    parameters = filter(None, map(arrays.get, ("scale", "bias", "running_mean", "variance")))
+    norm.parameter_type = next((each.dtype for each in parameters), "fp32")
+    return norm
+
+
+def _described(
+    operation: Operation,
+    norm: _native.Norm,
+    like_x: dict[str, TensorDesc],
+    given: dict[str, TensorDesc | None],
+) -> Described:
+    """Checks the arrays whose layout is dictated, and lays out those that are written."""
+    x = like_x["x"]
+    statistics = _native.norm_statistics_shape(norm, x)
+    parameters = _native.norm_parameter_shape(norm, x)
+    results = {}
+    for operand in operation.operands:
+        name, own = operand.name, operand.desc
+        if operand.access is Access.unused:
+            continue
+        if name in like_x:
+            desc = like_x[name]
+        elif name == "mask":
+            desc = dense(own.dtype, own.shape[-1:])
+        elif name in ("moments", "sums", "coefficients"):
+            desc = dense(own.dtype, own.shape[:3])
+        else:
+            desc = dense(own.dtype, statistics if name in ("mean", "inverse_std") else parameters)
+        require_like(desc, **{name: given.get(name)})
+        if operand.access is Access.write:
+            results[name] = desc
+    return Described(operation, **results)
+
+
+def _describe_forward(*options: Any, x: TensorDesc, **arrays: TensorDesc | None) -> Described:
+    settings, momentum, is_new, mask, coefficients, dtype = options
+    norm, y = _norm_of(settings, arrays), dense_like(x, dtype=dtype)
+    norm.mask = bool(mask)
+    has_moments = arrays["moments"] is not None
+    forward = _native.NormForward(
+        real("momentum", momentum), bool(is_new), has_moments, bool(coefficients)
+    )
+    operation = _native.norm_forward(norm, x, y, forward)
+    return _described(operation, norm, {"x": x, "y": y, "residual": y}, arrays)
+
+
+def _describe_backward(
+    settings: Any, *wanted: Any, x: TensorDesc, dy: TensorDesc, **arrays: TensorDesc | None
+) -> Described:
+    norm, dx, residual = _norm_of(settings, arrays), dense_like(x), dense_like(x, dtype=dy.dtype)
+    dscale, dbias, dresidual = map(bool, wanted)
+    backward = _native.NormBackward(dscale, dbias, dresidual, arrays["sums"] is not None)
+    like_x = {"x": x, "dy": dy, "dx": dx, "residual": residual, "dresidual": residual}
+    return _described(_native.norm_backward(norm, x, dy, dx, backward), norm, like_x, arrays)

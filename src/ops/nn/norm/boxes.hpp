@@ -1,0 +1,25 @@
+// The solver of kernels/boxes.cu, which takes every norm.
+#pragma once
+
+#include "ops/nn/norm/launch.hpp"
+
+namespace warpsmith::nn {
+
+class BoxPlanner {
+ public:
+  BoxPlanner(const NormProblem& problem, const DeviceInfo& device);
+
+  double estimate_us(const Config& config) const;
+  Recipe build(const Config& config) const;
+  // Writes a forward pass's mask, from the statistics that an earlier launch saved.
+  Launch mask_launch() const;
+
+ private:
+  Launch launch(const char* entry, std::int64_t blocks) const;
+
+  const NormProblem& problem_;
+  const DeviceInfo& device_;
+  BoxParams params_{};
+};
+
+}  // namespace warpsmith::nn

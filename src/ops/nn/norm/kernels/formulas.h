@@ -1,0 +1,204 @@
+// The arithmetic of all the norms, apart from how a kernel moves its data.
+//
+// ACTIVATION is a function's number. RESIDUAL, MASK and DRESIDUAL say that a pass has that operand,
+// and FROZEN that a backward pass's statistics did not come from x.
+#ifndef WARPSMITH_OPS_NN_NORM_KERNELS_FORMULAS_H
+#define WARPSMITH_OPS_NN_NORM_KERNELS_FORMULAS_H
+
+#define PRECISE_ACTIVATIONS (BACKWARD ? X_IS_FP32 || (DRESIDUAL && Y_IS_FP32) : Y_IS_FP32)
+
+#include "kernel/activation.h"
+#include "ops/nn/norm/kernels/operands.h"
+
+// Forward: the mean of `count` elements, and the sum of their squared distances from it. Unlike
+// sums of x and of its square, these keep their precision when the mean is large.
+// Backward: the sums of g and of g * (x - mean), where g is the gradient at the activation's input.
+typedef struct {
+  float first, second, count;
+} Total;
+
+WS_FUNCTION Total make_total(float first, float second, float count) {
+  const Total total = {first, second, count};
+  return total;
+}
+
+WS_FUNCTION Total merged(Total total, Total other) {
+  if (BACKWARD) return make_total(total.first + other.first, total.second + other.second, 0.0f);
+  const float count = total.count + other.count, distance = other.first - total.first;
+  const float share = total.count == 0.0f ? 1.0f : other.count * fast_reciprocal(count);
+  const float shift = distance * share;
+  return make_total(total.first + shift,
+                    total.second + multiply_add(shift * total.count, distance, other.second),
+                    count);
+}
+
+// A team is the threads whose ids are equal modulo `teams`, a power of two. Its first thread gets
+// the result. `scratch` has room for every thread's.
+WS_FUNCTION Total merged_in_team(Total own, u32 teams, WS_SHARED Total* scratch) {
+#if defined(__CUDA_ARCH__)
+  for (u32 gap = 16; gap >= teams; gap /= 2) {
+    own = merged(own, make_total(__shfl_down_sync(~0u, own.first, gap),
+                                 __shfl_down_sync(~0u, own.second, gap),
+                                 __shfl_down_sync(~0u, own.count, gap)));
+  }
+  teams = max(teams, 32u);
+#endif
+  const u32 thread = thread_id();
+  for (u32 gap = kLayerThreads / 2; gap >= teams; gap /= 2) {
+    if (thread >= gap && thread < 2 * gap) scratch[thread] = own;
+    block_barrier();
+    if (thread < gap) own = merged(own, scratch[thread + gap]);
+  }
+  block_barrier();
+  return own;
+}
+
+typedef struct {
+  float mean, inverse_std;
+} Statistics;
+
+WS_FUNCTION float inverse_std_of(const Norm* norm, float variance) {
+  return 1.0f / sqrtf(variance + norm->settings.epsilon);
+}
+
+// For a forward pass in training.
+WS_FUNCTION Statistics statistics_of(const Norm* norm, Total total) {
+  const bool is_centred = norm->settings.is_centred;
+  const float variance = total.second / norm->settings.count;
+  const Statistics statistics = {
+      is_centred ? total.first : 0.0f,
+      inverse_std_of(norm,
+                     is_centred ? variance : multiply_add(total.first, total.first, variance))};
+  return statistics;
+}
+
+// For every other pass.
+WS_FUNCTION Statistics given_statistics(const Norm* norm, Index group) {
+  Statistics statistics = {0.0f, 0.0f};
+  if (BACKWARD && !FROZEN) {
+    if (norm->settings.is_centred) statistics.mean = norm->mean[group];
+    statistics.inverse_std = norm->inverse_std[group];
+  } else {
+    const float spread = load_parameter(norm, norm->running_variance, group);
+    statistics.mean = load_parameter(norm, norm->running_mean, group);
+    statistics.inverse_std =
+        norm->settings.is_given_variance ? inverse_std_of(norm, spread) : spread;
+  }
+  return statistics;
+}
+
+WS_FUNCTION void save_statistics(const Norm* norm, Index group, Statistics statistics) {
+  if (norm->settings.is_centred) norm->mean[group] = statistics.mean;
+  norm->inverse_std[group] = statistics.inverse_std;
+}
+
+WS_FUNCTION void update_running_statistics(const Norm* norm, Index group, Total total) {
+  if (!norm->settings.writes_running) return;
+  const float momentum = norm->settings.momentum, kept = 1.0f - momentum;
+  const float mean = kept * load_parameter(norm, norm->running_mean, group);
+  const float variance = kept * load_parameter(norm, norm->running_variance, group);
+  const float unbiased = total.second / fmaxf(norm->settings.count - 1.0f, 1.0f);
+  store_parameter(norm, norm->first_update, group, multiply_add(momentum, total.first, mean));
+  store_parameter(norm, norm->second_update, group, multiply_add(momentum, unbiased, variance));
+}
+
+// The activation's input is (x - mean) * factor + shift + residual.
+// dx is g * factor - (x - mean) * slope - offset.
+typedef struct {
+  float mean, factor, shift, slope, offset;
+} Coefficients;
+
+WS_FUNCTION Coefficients coefficients_of(Statistics statistics, float scale, float bias) {
+  const Coefficients k = {statistics.mean, scale * statistics.inverse_std, bias, 0.0f, 0.0f};
+  return k;
+}
+
+// `total` is the group's, of g times the scale.
+WS_FUNCTION Coefficients with_group_gradient(const Norm* norm, Coefficients k, float inverse_std,
+                                             Total total) {
+  const float share = inverse_std / norm->settings.count;
+  k.slope = total.second * inverse_std * inverse_std * share;
+  k.offset = norm->settings.is_centred ? total.first * share : 0.0f;
+  return k;
+}
+
+// `at` counts channels over all images, of which there are `count`.
+WS_FUNCTION void save_coefficients(const Norm* norm, u32 at, u32 count, Coefficients k) {
+  if (!norm->settings.writes_coefficients) return;
+  norm->coefficients[at] = k.mean;
+  norm->coefficients[(u64)count + at] = k.factor;
+  norm->coefficients[(u64)count * 2 + at] = k.shift;
+}
+
+// `total.second` is of g * (x - mean) * inverse_std.
+WS_FUNCTION void save_parameter_gradients(const Norm* norm, Index at, Total total) {
+  if (norm->settings.writes_dscale) store_parameter(norm, norm->first_update, at, total.second);
+  if (norm->settings.writes_dbias) store_parameter(norm, norm->second_update, at, total.first);
+}
+
+// What a pass reads of one vector's elements.
+typedef struct {
+  Vector x, dy, residual;
+  u32 mask;  // Element i has bit i.
+} Inputs;
+
+// The mask's bits are `mask_step` apart. If that is 1, they lie within a byte.
+WS_FUNCTION Inputs load_inputs(const Norm* norm, Offsets at, Offset mask_step, bool is_last_use) {
+  Inputs in;
+  in.x = load_vector(norm->x, at.of[kFirst], X_IS_FP32, is_last_use);
+  if (BACKWARD) in.dy = load_vector(norm->dy, at.of[kSecond], Y_IS_FP32, is_last_use);
+  if (RESIDUAL) in.residual = load_vector(norm->residual, at.of[kResult], Y_IS_FP32, is_last_use);
+  in.mask = 0;
+  WS_UNROLL for (int i = 0; BACKWARD && MASK && i < VECTOR; ++i) {
+    const Index bit = at.of[kParameter] + i * mask_step;
+    if (mask_step != 1) in.mask |= (norm->mask[bit / 8] >> bit % 8 & 1) << i;
+    if (mask_step == 1 && i == 0) in.mask = norm->mask[bit / 8] >> (VECTOR == 8 ? 0 : bit % 8);
+  }
+  return in;
+}
+
+WS_FUNCTION float centred(const Inputs* in, int i, Coefficients k) {
+  return value_in(&in->x, i, X_IS_FP32) - k.mean;
+}
+
+WS_FUNCTION float activation_input(const Inputs* in, int i, Coefficients k) {
+  const float normalized = multiply_add(centred(in, i, k), k.factor, k.shift);
+  return RESIDUAL ? normalized + value_in(&in->residual, i, Y_IS_FP32) : normalized;
+}
+
+// g.
+WS_FUNCTION float incoming_gradient(const Norm* norm, const Inputs* in, int i, Coefficients k) {
+  const float dy = value_in(&in->dy, i, Y_IS_FP32);
+  const ActivationParams activation = norm->settings.activation;
+  return MASK ? masked_gradient(ACTIVATION, (in->mask >> i & 1) != 0, dy, activation)
+              : activation_gradient(ACTIVATION, activation_input(in, i, k), dy, activation);
+}
+
+WS_FUNCTION float input_gradient(float g, float centred_x, Coefficients k) {
+  return FROZEN ? g * k.factor
+                : multiply_add(g, k.factor, -multiply_add(centred_x, k.slope, k.offset));
+}
+
+// Writes all that a pass makes of one vector. Element i has the coefficients k[i * k_step].
+// Forward, a mask needs a vector of 8 channels.
+WS_FUNCTION void finish_vector(const Norm* norm, const Inputs* in, Offsets at,
+                               const Coefficients* k, int k_step) {
+  float results[VECTOR], gradients[VECTOR];
+  u32 mask = 0;
+  WS_UNROLL for (int i = 0; i < VECTOR; ++i) {
+    const Coefficients own = k[i * k_step];
+    if (BACKWARD) {
+      gradients[i] = incoming_gradient(norm, in, i, own);
+      results[i] = input_gradient(gradients[i], centred(in, i, own), own);
+    } else {
+      const float input = activation_input(in, i, own);
+      results[i] = activate(ACTIVATION, input, norm->settings.activation);
+      if (activation_passes(ACTIVATION, input, norm->settings.activation)) mask |= 1u << i;
+    }
+  }
+  store_vector(norm->result, at.of[kResult], results, BACKWARD ? X_IS_FP32 : Y_IS_FP32);
+  if (DRESIDUAL) store_vector(norm->dresidual, at.of[kResult], gradients, Y_IS_FP32);
+  if (MASK && !BACKWARD) norm->mask[(Index)at.of[kParameter] / 8] = (u8)mask;
+}
+
+#endif

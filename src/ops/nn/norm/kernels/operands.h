@@ -1,0 +1,116 @@
+// The operands of every norm kernel, and how their elements are read and written.
+//
+// ELEMENT is the problem's 16-bit type, if it has one. X_IS_FP32 says the type of x and dx, and
+// Y_IS_FP32 that of y, dy, the residual and its gradient.
+#ifndef WARPSMITH_OPS_NN_NORM_KERNELS_OPERANDS_H
+#define WARPSMITH_OPS_NN_NORM_KERNELS_OPERANDS_H
+
+#include "ops/nn/common/walk.h"
+#include "ops/nn/norm/kernels/params.h"
+
+// Those that a problem lacks may point anywhere. Results may be inputs too, so none is `restrict`.
+#define NORM_PARAMETERS                                                                    \
+  const WS_GLOBAL u8 *x, const WS_GLOBAL u8 *dy, WS_GLOBAL u8 *result,                     \
+      const WS_GLOBAL u8 *residual, WS_GLOBAL u8 *dresidual, WS_GLOBAL u8 *mask,           \
+      const WS_GLOBAL u8 *scale, const WS_GLOBAL u8 *bias, WS_GLOBAL float *mean,          \
+      WS_GLOBAL float *inverse_std, const WS_GLOBAL u8 *running_mean,                      \
+      const WS_GLOBAL u8 *running_variance, WS_GLOBAL u8 *first_update,                    \
+      WS_GLOBAL u8 *second_update, WS_GLOBAL float *coefficients, WS_GLOBAL float *totals, \
+      const NormSettings settings
+#define NORM_OF_KERNEL \
+  {x,                  \
+   dy,                 \
+   result,             \
+   residual,           \
+   dresidual,          \
+   mask,               \
+   scale,              \
+   bias,               \
+   mean,               \
+   inverse_std,        \
+   running_mean,       \
+   running_variance,   \
+   first_update,       \
+   second_update,      \
+   coefficients,       \
+   totals,             \
+   settings}
+
+typedef struct {
+  const WS_GLOBAL u8 *x, *dy;
+  WS_GLOBAL u8* result;
+  const WS_GLOBAL u8* residual;
+  WS_GLOBAL u8 *dresidual, *mask;
+  const WS_GLOBAL u8 *scale, *bias;
+  WS_GLOBAL float *mean, *inverse_std;
+  const WS_GLOBAL u8 *running_mean, *running_variance;
+  // The new running mean and variance; in the backward pass, dscale and dbias.
+  WS_GLOBAL u8 *first_update, *second_update;
+  WS_GLOBAL float *coefficients, *totals;
+  NormSettings settings;
+} Norm;
+
+WS_FUNCTION float load_parameter(const Norm* norm, const WS_GLOBAL u8* vector, Index at) {
+  return norm->settings.has_fp32_parameters ? ((const WS_GLOBAL float*)vector)[at]
+                                            : load_element((const WS_GLOBAL Element*)vector + at);
+}
+
+WS_FUNCTION void store_parameter(const Norm* norm, WS_GLOBAL u8* vector, Index at, float value) {
+  if (norm->settings.has_fp32_parameters) {
+    ((WS_GLOBAL float*)vector)[at] = value;
+  } else {
+    store_element((WS_GLOBAL Element*)vector + at, value);
+  }
+}
+
+WS_FUNCTION float scale_at(const Norm* norm, Index at) {
+  return norm->settings.has_scale ? load_parameter(norm, norm->scale, at) : 1.0f;
+}
+
+WS_FUNCTION float bias_at(const Norm* norm, Index at) {
+  return norm->settings.has_bias ? load_parameter(norm, norm->bias, at) : 0.0f;
+}
+
+// VECTOR elements as they lie in memory. `is_fp32` is a constant, so unused words take no register.
+typedef struct {
+  float words[VECTOR];
+} Vector;
+
+// What `is_last_use` leaves L2 first, and so leaves room for results that the next kernel reads.
+WS_FUNCTION Vector load_vector(const WS_GLOBAL u8* tensor, Offset at, bool is_fp32,
+                               bool is_last_use) {
+  const int bytes = is_fp32 ? 4 : 2, words = VECTOR * bytes / 4;
+  const WS_GLOBAL u8* from = tensor + (i64)at * bytes;
+  Vector vector;
+#if defined(__CUDA_ARCH__)
+  if (is_last_use && words == 4) {
+    float* to = vector.words;
+    asm("ld.global.cs.v4.f32 {%0, %1, %2, %3}, [%4];"
+        : "=f"(to[0]), "=f"(to[1 % VECTOR]), "=f"(to[2 % VECTOR]), "=f"(to[3 % VECTOR])
+        : "l"(from)
+        : "memory");
+    return vector;
+  }
+#endif
+  if (words == 0) vector.words[0] = bits_float(*(const WS_GLOBAL u16*)from);
+  load_floats((const WS_GLOBAL float*)from, vector.words, words);
+  return vector;
+}
+
+WS_FUNCTION float value_in(const Vector* vector, int i, bool is_fp32) {
+#if !ELEMENT_IS_FP32
+  const u32 pair = float_bits(vector->words[i / 2]);
+  if (!is_fp32) return i % 2 == 0 ? pair_low(pair) : pair_high(pair);
+#endif
+  return vector->words[i];
+}
+
+WS_FUNCTION void store_vector(WS_GLOBAL u8* tensor, Offset at, const float* values, bool is_fp32) {
+  if (is_fp32) {
+    store_floats((WS_GLOBAL float*)tensor + at, values, VECTOR);
+  } else {
+    store_elements((WS_GLOBAL Element*)tensor + at, values, VECTOR);
+  }
+}
+
+#endif

@@ -1,0 +1,185 @@
+// Batch, group and instance norm, by tiles (tile.h). Between the passes, thread c looks after
+// channel c of the strip.
+//
+// STAGE says which passes a launch makes. With both, a cluster's blocks (CLUSTER) share a strip of
+// whole groups. MERGES says that a group's total is made of several: of channels, parts or both.
+// Example options: -DELEMENT=bf16 -DBACKWARD=0 -DX_IS_FP32=0 -DY_IS_FP32=0 -DVECTOR=8
+// -DACTIVATION=3 -DRESIDUAL=1 -DMASK=1 -DDRESIDUAL=0 -DFROZEN=0 -DSTAGE=1 -DVECTORS=0 -DHELD=4
+// -DROW_DIMS=1 -DBLOCKS=3 -DMERGES=0 -DCLUSTER=0 -DEVICTS=1 -DSUMS_IMAGES=0
+// Example options: -DELEMENT=fp16 -DBACKWARD=1 -DX_IS_FP32=0 -DY_IS_FP32=0 -DVECTOR=8
+// -DACTIVATION=10 -DRESIDUAL=0 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0 -DSTAGE=2 -DVECTORS=2 -DHELD=4
+// -DROW_DIMS=2 -DBLOCKS=3 -DMERGES=1 -DCLUSTER=1 -DEVICTS=1 -DSUMS_IMAGES=1
+#include "ops/nn/norm/kernels/tile.h"
+
+#if CLUSTER
+#include "kernel/nvidia/cluster.cuh"
+#endif
+
+enum { kScratchColumns = STAGE == kApplyStage ? 1 : kLayerThreads * kOwnColumns };
+
+typedef struct {
+  float means[kTileChannels], factors[kTileChannels], shifts[kTileChannels];
+  float slopes[kTileChannels], offsets[kTileChannels];
+  float firsts[kScratchColumns], seconds[kScratchColumns];
+  float counts[kLayerThreads];
+  Total channels[kTileChannels];  // The block's, for its cluster.
+  Total scratch[kLayerThreads];
+} Shared;
+
+// From each channel's thread to the threads that have its columns.
+WS_FUNCTION void hand_out(const TileParams* p, const Tile* tile, Coefficients own,
+                          WS_SHARED Shared* shared, Coefficients* k) {
+  const u32 thread = thread_id();
+  shared->means[thread] = own.mean, shared->factors[thread] = own.factor;
+  shared->shifts[thread] = own.shift;
+  if (BACKWARD) shared->slopes[thread] = own.slope, shared->offsets[thread] = own.offset;
+  block_barrier();
+  WS_UNROLL for (int i = 0; i < kOwnColumns; ++i) {
+    const u32 c = channel_of(p, tile, i);
+    k[i].mean = shared->means[c], k[i].factor = shared->factors[c], k[i].shift = shared->shifts[c];
+    if (BACKWARD) k[i].slope = shared->slopes[c], k[i].offset = shared->offsets[c];
+  }
+}
+
+// And back: each channel's thread gets the total of its columns.
+WS_FUNCTION Total collect(const TileParams* p, const Tile* tile, const Total* own,
+                          WS_SHARED Shared* shared) {
+  const u32 row_length = p->width.value * kOwnColumns;
+  if (tile->rows > 0) {
+    WS_UNROLL for (int i = 0; i < kOwnColumns; ++i) {
+      const u32 slot = (tile->row * p->width.value + tile->column) * kOwnColumns + i;
+      shared->firsts[slot] = own[i].first, shared->seconds[slot] = own[i].second;
+    }
+    if (tile->column == 0) shared->counts[tile->row] = own[0].count;
+  }
+  block_barrier();
+  const u32 teams = p->channel_teams, channel = thread_id() & (teams - 1);
+  const u32 entries = channel < tile->channels ? p->height.value * p->plane.value : 0;
+  Total total = make_total(0.0f, 0.0f, 0.0f);
+  _Pragma("unroll 4") for (u32 entry = thread_id() / teams; entry < entries;
+                           entry += kLayerThreads / teams) {
+    u32 row = entry;
+    const u32 column =
+        VECTORS == kAcrossPlanes ? channel * p->plane.value + divmod(&row, p->plane) : channel;
+    const u32 slot = row * row_length + column;
+    total =
+        merged(total, make_total(shared->firsts[slot], shared->seconds[slot], shared->counts[row]));
+  }
+  return merged_in_team(total, teams, shared->scratch);
+}
+
+WS_FUNCTION Total part_of_channel(const Norm* norm, const TileParams* p, const Tile* tile, u32 part,
+                                  u32 channel, WS_SHARED Shared* shared) {
+  if (STAGE == kApplyStage) {
+    return load_total(norm->totals, &p->totals, part,
+                      tile->image * p->totals.channels.value + channel);
+  }
+  const WS_SHARED Total* total = &shared->channels[channel - tile->first_channel];
+#if CLUSTER
+  u32 words[3][1];
+  WS_UNROLL for (int i = 0; i < 3; ++i) {
+    load_peer(words[i], peer_address(shared_address(total), part) + 4 * i);
+  }
+  return make_total(bits_float(words[0][0]), bits_float(words[1][0]), bits_float(words[2][0]));
+#else
+  return *total;
+#endif
+}
+
+// Each channel's thread gets its group's total. In the backward pass, channels that share a group
+// are weighted by their scales.
+WS_FUNCTION Total total_of_group(const Norm* norm, const TileParams* p, const Tile* tile,
+                                 u32 own_channel, WS_SHARED Shared* shared) {
+  const Divisor channels = p->totals.group_channels;
+  const u32 teams = p->group_teams, first_group = divide(tile->first_channel, channels);
+  const u32 first = (first_group + (thread_id() & (teams - 1))) * channels.value;
+  const u32 entries =
+      first < tile->first_channel + tile->channels ? p->totals.parts * channels.value : 0;
+  Total total = make_total(0.0f, 0.0f, 0.0f);
+  _Pragma("unroll 4") for (u32 entry = thread_id() / teams; entry < entries;
+                           entry += kLayerThreads / teams) {
+    u32 part = entry;
+    const u32 channel = first + divmod(&part, channels);
+    const Total term = part_of_channel(norm, p, tile, part, channel, shared);
+    total = merged(total,
+                   BACKWARD && channels.value > 1 ? scaled(term, scale_at(norm, channel)) : term);
+  }
+  shared->scratch[thread_id()] = merged_in_team(total, teams, shared->scratch);
+  block_barrier();
+  return shared->scratch[divide(own_channel, channels) - first_group];
+}
+
+WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p) {
+  WS_SHARED_ARRAY Shared shared;
+  const Norm norm = NORM_OF_KERNEL;
+  const Tile tile =
+      tile_of(&p, STAGE == kSummarizeStage ? block_x() : grid_x() - 1 - block_x(), CLUSTER);
+  const bool has_channel = thread_id() < tile.channels;
+  const u32 channel = tile.first_channel + (has_channel ? thread_id() : 0);
+  const u32 at = tile.image * p.totals.channels.value + channel;
+  const u32 group = divide(at, p.totals.group_channels);
+  let_later_kernels_start();
+  wait_for_earlier_kernels();
+
+  // Everything is asked for at once, so that the block waits for memory only once.
+  Batch batch;
+  load_batch(&norm, &p, &tile, STAGE == kApplyStage ? tile.batches - 1 : 0,
+             EVICTS && STAGE == kApplyStage, &batch);
+  const bool finds_statistics = !BACKWARD && !settings.is_evaluation;
+  const bool has_totals = finds_statistics || (BACKWARD && p.totals.parts > 0);
+  Total total = make_total(0.0f, 0.0f, 0.0f);
+  if (STAGE == kApplyStage && !MERGES && has_totals) total = load_total(totals, &p.totals, 0, at);
+  const float own_scale = scale_at(&norm, channel), own_bias = bias_at(&norm, channel);
+  Statistics statistics = {0.0f, 0.0f};
+  if (!finds_statistics) statistics = given_statistics(&norm, group);
+
+  Coefficients k[kOwnColumns];
+  if (STAGE != kApplyStage) {
+    if (BACKWARD) hand_out(&p, &tile, coefficients_of(statistics, own_scale, own_bias), &shared, k);
+    Total own[kOwnColumns];
+    summarize_rows(&norm, &p, &tile, k, &batch, own);
+    total = collect(&p, &tile, own, &shared);
+    if (has_channel && (STAGE == kSummarizeStage || SUMS_IMAGES)) {
+      store_total(totals, &p.totals, tile.split, at, total);
+    }
+    if (STAGE == kSummarizeStage) return;
+    if (MERGES) shared.channels[thread_id()] = total;
+#if CLUSTER
+    cluster_barrier_for_shared();
+#else
+    if (MERGES) block_barrier();
+#endif
+  }
+  if (MERGES) total = total_of_group(&norm, &p, &tile, channel, &shared);
+#if CLUSTER
+  cluster_arrive_relaxed();
+#endif
+
+  if (finds_statistics) statistics = statistics_of(&norm, total);
+  Coefficients own = coefficients_of(statistics, own_scale, own_bias);
+  if (BACKWARD) {
+    const float weight = p.totals.group_channels.value == 1 ? own_scale : 1.0f;
+    own = with_group_gradient(&norm, own, statistics.inverse_std, scaled(total, weight));
+  }
+  hand_out(&p, &tile, own, &shared, k);
+  if (has_channel && tile.split == 0) {
+    if (!BACKWARD) save_coefficients(&norm, at, channels_in_part(&p.totals), own);
+    if (finds_statistics && at == group * p.totals.group_channels.value) {
+      save_statistics(&norm, group, statistics);
+      update_running_statistics(&norm, group, total);
+    }
+    total.second *= statistics.inverse_std;
+    if (BACKWARD && !SUMS_IMAGES) save_parameter_gradients(&norm, channel, total);
+  }
+  finish_rows(&norm, &p, &tile, k, &batch);
+
+#if CLUSTER
+  cluster_wait();
+#endif
+  if (SUMS_IMAGES && STAGE == kApplyStage) {
+    for (u32 block = block_x(); block * p.totals.teams < p.totals.channels.value;
+         block += grid_x()) {
+      sum_parameter_gradients(&norm, &p.totals, block, shared.scratch);
+    }
+  }
+}

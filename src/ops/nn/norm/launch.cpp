@@ -1,0 +1,146 @@
+#include "ops/nn/norm/launch.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+
+#include "core/tensor.hpp"
+#include "kernel/activation.hpp"
+#include "kernel/divisor.hpp"
+
+namespace warpsmith::nn {
+
+using enum NormOperand;
+
+KernelSpec norm_kernel(const NormProblem& problem, std::string_view file, std::string entry,
+                       int vector, bool with_mask) {
+  KernelSpec kernel =
+      kernel_of(problem, fmt::format("ops/nn/norm/kernels/{}", file), std::move(entry));
+  const bool x_is_fp32 = problem.dtype() == DataType::kFp32, is_backward = problem.is_backward();
+  std::ranges::find(kernel.defines, "ELEMENT", &Define::name)->value =
+      name_of(x_is_fp32 ? problem.y_type() : problem.dtype());
+  kernel.defines.insert(kernel.defines.end(),
+                        {{"X_IS_FP32", x_is_fp32},
+                         {"Y_IS_FP32", problem.y_type() == DataType::kFp32},
+                         {"VECTOR", vector},
+                         {"ACTIVATION", static_cast<int>(problem.norm().activation.function)},
+                         {"RESIDUAL", problem.has(kResidual)},
+                         {"MASK", problem.has(kMask) && (is_backward || with_mask)},
+                         {"DRESIDUAL", problem.has(kDresidual)},
+                         {"FROZEN", is_backward && problem.norm().evaluation}});
+  return kernel;
+}
+
+std::vector<Argument> norm_arguments(const NormProblem& problem, Value params,
+                                     std::optional<BufferRef> totals) {
+  const Norm& norm = problem.norm();
+  const BufferRef result = problem.buffer(problem.result());
+  const auto first_of = [&](std::initializer_list<NormOperand> operands) {
+    for (const NormOperand operand : operands) {
+      if (const std::optional<int> slot = problem.slot(operand)) return BufferRef{*slot};
+    }
+    return result;
+  };
+  const NormSettings settings{.activation = params_of(norm.activation),
+                              .epsilon = norm.epsilon,
+                              .momentum = problem.spec().forward.momentum,
+                              .count = static_cast<float>(volume(problem.group_box())),
+                              .is_centred = norm.kind != NormKind::kRms,
+                              .is_evaluation = norm.evaluation,
+                              .is_given_variance = !problem.spec().given_inverse_std,
+                              .has_scale = problem.has(kScale),
+                              .has_bias = problem.has(kBias),
+                              .has_fp32_parameters = norm.parameter_type == DataType::kFp32,
+                              .writes_running = problem.has(kRunningMean),
+                              .writes_coefficients = problem.has(kCoefficients),
+                              .writes_dscale = problem.has(kDscale),
+                              .writes_dbias = problem.has(kDbias)};
+  return {{"x", problem.buffer(kX)},
+          {"dy", problem.is_backward() ? problem.buffer(kDy) : result},
+          {"result", result},
+          {"residual", first_of({kResidual})},
+          {"dresidual", first_of({kDresidual})},
+          {"mask", first_of({kMask})},
+          {"scale", first_of({kScale})},
+          {"bias", first_of({kBias})},
+          {"mean", first_of({kMean})},
+          {"inverse_std", first_of({kSpread})},
+          {"running_mean", first_of({kRunningMean, kMean})},
+          {"running_variance", first_of({kRunningVariance, kSpread})},
+          {"first_update", first_of({kDscale, kNewRunningMean, kRunningMean})},
+          {"second_update", first_of({kDbias, kNewRunningVariance, kRunningVariance})},
+          {"coefficients", first_of({kCoefficients})},
+          {"totals", totals.value_or(first_of({kTotals}))},
+          {"settings", Value(settings)},
+          {"params", std::move(params)}};
+}
+
+WalkStrides norm_strides(const NormProblem& problem) {
+  WalkStrides strides = strides_of(problem, kX);
+  if (problem.has(kMask)) {
+    strides[kParameter] =
+        TensorDesc::channels_last(DataType::kUint8, problem.tensor(kX).shape).strides;
+  }
+  return strides;
+}
+
+int widest_norm_vector(const NormProblem& problem) {
+  return std::max(
+      problem.alignment() / std::max(size_of(problem.dtype()), size_of(problem.y_type())), 1);
+}
+
+int vector_along(const Dim& dim, const Dims& others, int widest) {
+  if (!has_stride(dim, 1)) return 1;
+  std::int64_t bits = dim.size | widest;
+  for (const Dim& other : others)
+    bits |= other.strides[kFirst] | other.strides[kSecond] | other.strides[kResult];
+  return 1 << std::countr_zero(static_cast<u64>(bits));
+}
+
+Dim in_vectors(Dim dim, int vector) {
+  dim.size /= vector;
+  for (std::int64_t& stride : dim.strides) stride *= vector;
+  return dim;
+}
+
+TotalsLayout whole_totals(const NormProblem& problem) {
+  const bool is_over_channels = problem.is_over_channels();
+  const std::int64_t group_channels = is_over_channels ? problem.group_box()[kC] : 1;
+  const auto divisor = [](std::int64_t value) {
+    return make_divisor(std::clamp<std::int64_t>(value, 1, 0x7FFFFFFF));
+  };
+  return {.channels = divisor(volume(problem.parameters())),
+          .group_channels = divisor(group_channels),
+          .images = divisor(is_over_channels ? problem.groups()[kN] : 1),
+          .parts = 1,
+          .least_count = static_cast<float>(volume(problem.group_box()) / group_channels),
+          .is_normalized = !is_over_channels};
+}
+
+TotalsLayout with_teams_for(TotalsLayout layout, std::int64_t entries) {
+  const u64 lanes = std::bit_ceil(static_cast<u64>(ceil_div(entries, 4)));
+  layout.teams = static_cast<u32>(std::max<u64>(kLayerThreads / lanes, 4));
+  return layout;
+}
+
+bool wants_parameter_gradients(const NormProblem& problem) {
+  return problem.has(kDscale) || problem.has(kDbias);
+}
+
+Launch parameter_gradients_launch(const NormProblem& problem, const TotalsLayout& layout,
+                                  std::optional<BufferRef> totals) {
+  const TotalsLayout teamed =
+      with_teams_for(layout, std::int64_t{layout.parts} * layout.images.value);
+  return {norm_kernel(problem, "merge.cu", "norm_parameter_gradients", 1),
+          {.grid = {static_cast<u32>(ceil_div(teamed.channels.value, teamed.teams))},
+           .block = {kLayerThreads},
+           .starts_early = true},
+          norm_arguments(problem, Value(teamed), totals)};
+}
+
+double copy_us(const NormProblem& problem, const DeviceInfo& device) {
+  const Work work = problem.work();
+  return static_cast<double>(work.bytes_read + work.bytes_written) / device.memory_bytes_per_us;
+}
+
+}  // namespace warpsmith::nn

@@ -1,0 +1,199 @@
+#include "ops/nn/norm/problem.hpp"
+
+#include <numeric>
+
+#include "core/error.hpp"
+#include "core/tensor.hpp"
+#include "core/text.hpp"
+#include "kernel/activation.hpp"
+
+namespace warpsmith::nn {
+namespace {
+
+using enum NormKind;
+using enum NormOperand;
+
+const Layer& layer_of(NormKind kind) {
+  switch (kind) {
+    case kBatch: return batch_norm_layer();
+    case kGroup:
+    case kInstance: return group_norm_layer();
+    case kLayer: return layer_norm_layer();
+    case kRms: return rms_norm_layer();
+  }
+  throw bad_input("the norm's kind is {}; it must be from 0 to 4", static_cast<int>(kind));
+}
+
+TensorDesc dense(DataType dtype, const Place& shape) {
+  return TensorDesc::contiguous(dtype, {shape.begin(), shape.end()});
+}
+
+}  // namespace
+
+std::int64_t volume(const Place& box) {
+  return std::reduce(box.begin(), box.end(), std::int64_t{1}, std::multiplies());
+}
+
+NormProblem::NormProblem(const NormSpec& spec, const Tensors& tensors)
+    : LayerProblem(layer_of(spec.norm.kind), tensors,
+                   spec.is_backward ? std::vector{kX, kDy, kDx} : std::vector{kX, kY}),
+      spec_(spec) {
+  if (is_backward()) {
+    spec_.forward = {};
+  } else {
+    spec_.backward = {};
+  }
+  spec_.norm.activation = checked(norm().activation);
+  check_settings();
+  drop_ignored_settings();
+  cut_into_boxes();
+  add_operands();
+}
+
+void NormProblem::check_settings() const {
+  const auto& [norm, forward, backward, is_backward, per_activation, given_inverse_std] = spec_;
+  require_finite(norm.epsilon, "epsilon");
+  if (norm.epsilon < 0) throw bad_input("epsilon is {}; it must not be negative", norm.epsilon);
+  if (!(forward.momentum >= 0 && forward.momentum <= 1)) {
+    throw bad_input("the momentum is {}; it must be from 0 to 1", forward.momentum);
+  }
+  const DataType type = norm.parameter_type;
+  if (type != DataType::kFp32 && type != dtype() && type != y_type()) {
+    throw bad_input(
+        "the parameters are {} and x is {}; they must be fp32, or of the type of x or y",
+        name_of(type), name_of(dtype()));
+  }
+  const std::int64_t channels = tensor(kX).shape[kC];
+  if (norm.kind == kGroup && (norm.groups < 1 || channels % norm.groups != 0)) {
+    throw bad_input("there are {} groups; their number must divide the {} channels", norm.groups,
+                    channels);
+  }
+  const auto only_for = [](bool is_allowed, bool is_asked, std::string_view what,
+                           std::string_view where) {
+    if (is_asked && !is_allowed) throw bad_input("{} only for {}", what, where);
+  };
+  only_for(norm.kind == kBatch, norm.evaluation, "evaluation mode is", "batch norm");
+  only_for(norm.kind == kBatch, forward.momentum != 0 || forward.out_of_place,
+           "running statistics are", "batch norm");
+  only_for(!norm.evaluation, forward.moments, "moments are", "training");
+  only_for(!norm.evaluation, forward.out_of_place, "new running statistics are", "training");
+  only_for(is_over_channels() && !per_activation,
+           norm.residual || norm.mask || forward.moments || forward.coefficients || backward.sums ||
+               backward.dresidual,
+           "a residual, a mask, moments, coefficients and sums are",
+           "batch, group and instance norm");
+  only_for(!backward.sums, backward.dresidual, "dresidual is",
+           "a pass with no sums: with those, it is dy itself");
+  if (norm.mask && !has_two_slopes(norm.activation.function)) {
+    throw bad_input("the activation is {}; a mask is only for the ReLUs and the clamp",
+                    name_of(norm.activation.function));
+  }
+  if (is_over_channels() && norm.kind != kBatch && tensor(kX).shape[kN] * channels >> 31 != 0) {
+    throw bad_input("x has shape {}; images times channels must be below 2^31",
+                    join(tensor(kX).shape, "x"));
+  }
+}
+
+void NormProblem::drop_ignored_settings() {
+  Norm& norm = spec_.norm;
+  const std::int64_t channels = tensor(kX).shape[kC];
+  if (norm.kind == kInstance) norm.kind = kGroup, norm.groups = std::max<std::int64_t>(channels, 1);
+  if (norm.kind != kGroup) norm.groups = 1;
+  // An axis of one element is in every box.
+  std::erase_if(norm.dims,
+                [&](std::int64_t d) { return is_over_channels() || tensor(kX).shape[d] == 1; });
+  if (norm.evaluation) spec_.forward.momentum = 0;
+  spec_.given_inverse_std &= norm.evaluation;
+  const bool reads_variance = norm.evaluation && !spec_.given_inverse_std;
+  if (!reads_variance && (is_backward() || norm.evaluation)) norm.epsilon = Norm().epsilon;
+  if (is_backward()) {
+    spec_.backward.dscale &= norm.scale;
+    spec_.backward.dbias &= norm.bias;
+    if (spec_.backward.sums) norm.activation = Norm().activation, norm.mask = false;
+    if (norm.mask || norm.activation == Norm().activation) norm.residual = false;
+  }
+  if (!norm.scale && !norm.bias && !norm.evaluation && spec_.forward.momentum == 0 &&
+      !spec_.forward.out_of_place) {
+    norm.parameter_type = DataType::kFp32;
+  }
+}
+
+void NormProblem::cut_into_boxes() {
+  const std::vector<std::int64_t>& shape = tensor(kX).shape;
+  for (int d = 0; d < kRank; ++d) {
+    const bool has_parameters = is_over_channels() ? d == kC || (spec_.per_activation && d != kN)
+                                                   : std::ranges::count(norm().dims, d) > 0;
+    const bool is_reduced = norm().kind == kGroup ? d != kN : has_parameters != is_over_channels();
+    parameters_[d] = has_parameters ? shape[d] : 1;
+    parameter_box_[d] = has_parameters ? 1 : shape[d];
+    groups_[d] = is_reduced ? 1 : shape[d];
+    group_box_[d] = is_reduced ? shape[d] : 1;
+  }
+  if (norm().kind == kGroup) {
+    groups_[kC] = shape[kC] == 0 ? 0 : norm().groups;
+    group_box_[kC] = std::max<std::int64_t>(shape[kC] / norm().groups, 1);
+  }
+  if (volume(group_box_) == 0 && !norm().evaluation) {
+    throw bad_input("x has shape {}; a norm's statistics need at least one value",
+                    join(shape, "x"));
+  }
+}
+
+void NormProblem::add_operands() {
+  const Norm& norm = spec_.norm;
+  const auto add = [&](NormOperand operand, const char* name, const TensorDesc& desc, Access access,
+                       bool is_used = true) {
+    validate(desc, name);
+    if (is_used) slots_[static_cast<int>(operand)] = static_cast<int>(operands_.size());
+    operands_.push_back({name, desc, is_used ? access : Access::kUnused});
+  };
+  using enum Access;
+  const TensorDesc parameter = dense(norm.parameter_type, parameters_);
+  const auto per_channel = [&](std::int64_t planes) {
+    return dense(DataType::kFp32, {planes, groups_[kN], parameters_[kC], 1, 1});
+  };
+  const TensorDesc mask =
+      dense(DataType::kUint8, {1, 1, 1, 1, ceil_div(element_count(tensor(kX)), 8)});
+  TensorDesc residual = tensor(result());
+  residual.dtype = y_type();
+  const auto add_statistics = [&] {
+    const TensorDesc desc = norm.evaluation ? parameter : dense(DataType::kFp32, groups_);
+    const Access access = norm.evaluation || is_backward() ? kRead : kWrite;
+    add(kMean, "mean", desc, access, norm.kind != kRms);
+    add(kSpread, norm.evaluation && !spec_.given_inverse_std ? "variance" : "inverse_std", desc,
+        access);
+  };
+
+  add(kScale, "scale", parameter, kRead, norm.scale);
+  if (is_backward()) {
+    const bool recomputes_input = !norm.mask && norm.activation != Norm().activation;
+    add_statistics();
+    add(kDscale, "dscale", parameter, kWrite, spec_.backward.dscale);
+    add(kDbias, "dbias", parameter, kWrite, spec_.backward.dbias);
+    add(kBias, "bias", parameter, kRead, norm.bias && recomputes_input);
+    add(kResidual, "residual", residual, kRead, norm.residual);
+    add(kMask, "mask", mask, kRead, norm.mask);
+    add(kTotals, "sums", per_channel(2), kRead, spec_.backward.sums);
+    add(kDresidual, "dresidual", residual, kWrite, spec_.backward.dresidual);
+    return;
+  }
+  const auto& [momentum, out_of_place, moments, coefficients] = spec_.forward;
+  add(kBias, "bias", parameter, kRead, norm.bias);
+  add_statistics();
+  add(kRunningMean, "running_mean", parameter, out_of_place ? kRead : kUpdate,
+      momentum != 0 || out_of_place);
+  add(kRunningVariance, "running_variance", parameter, out_of_place ? kRead : kUpdate,
+      momentum != 0 || out_of_place);
+  add(kResidual, "residual", residual, kRead, norm.residual);
+  add(kTotals, "moments", per_channel(2), kRead, moments);
+  add(kCoefficients, "coefficients", per_channel(3), kWrite, coefficients);
+  add(kMask, "mask", mask, kWrite, norm.mask);
+  add(kNewRunningMean, "new_running_mean", parameter, kWrite, out_of_place);
+  add(kNewRunningVariance, "new_running_variance", parameter, kWrite, out_of_place);
+}
+
+std::optional<int> NormProblem::slot(NormOperand operand) const {
+  return slots_[static_cast<int>(operand)];
+}
+
+}  // namespace warpsmith::nn

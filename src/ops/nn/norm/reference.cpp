@@ -1,0 +1,287 @@
+// A norm's trials and its float64 reference.
+#include "core/tensor.hpp"
+#include "ops/nn/common/places.hpp"
+#include "ops/nn/norm/problem.hpp"
+#include "tune/numeric/activation.hpp"
+
+namespace warpsmith::nn {
+namespace {
+
+using enum NormOperand;
+
+struct Member {
+  std::int64_t index;  // In row-major order.
+  std::int64_t group, parameter;
+  std::int64_t bit;  // Of the mask.
+};
+
+struct Moments {
+  Bounded mean;
+  Bounded squares;  // The sum of the squared distances from the mean.
+};
+
+// Of terms that are each `weight` elements with a mean and a variance. Each update of a running
+// mean rounds the mean once, and its step three times.
+Moments moments_of(std::span<const float> means, std::span<const float> variances, double weight,
+                   double depth) {
+  const auto count = static_cast<double>(means.size());
+  double sum = 0;
+  for (const float mean : means) sum += mean;
+  const auto [least, most] = std::ranges::minmax(means);
+  const double step_error = kUnitRoundoff * (std::max(most, -least) + 3.0 * (most - least));
+  const Bounded mean(sum / count, count == 1 ? 0 : std::min(depth, count) * step_error);
+  Sum squares;
+  for (const float term : means) squares.add((term - mean) * (term - mean) * weight);
+  for (const float variance : variances) squares.add(Bounded(variance) * weight);
+  return {mean, squares.total(depth, 2)};
+}
+
+class Reference {
+ public:
+  Reference(const NormProblem& problem, HostTensors& tensors, double depth)
+      : problem_(problem),
+        norm_(problem.norm()),
+        tensors_(tensors),
+        depth_(depth),
+        x_(tensors[0].given),
+        count_(static_cast<double>(volume(problem.group_box()))),
+        channels_(problem.groups()[kN] * problem.parameters()[kC]),
+        activation_{norm_.activation, problem.tensor(problem.result()).dtype == DataType::kFp32},
+        means_(volume(problem.groups())),
+        inverse_stds_(means_.size()) {}
+
+  void forward() {
+    std::vector<Bounded> passes(norm_.mask ? x_.size() : 0);
+    for_each_box(problem_.groups(), problem_.group_box(),
+                 [&](std::int64_t group, const std::vector<Member>& members) {
+                   norm_.evaluation ? read_statistics(group) : find_statistics(group, members);
+                   for (const Member& member : members) {
+                     const Bounded input = activation_input(member);
+                     tensors_[1].wanted[member.index] = activation_.activate(input);
+                     if (norm_.mask) passes[member.bit] = activation_.passes(input);
+                   }
+                 });
+    for (std::int64_t bit = 0; bit < std::ssize(passes); ++bit) {
+      Bounded& byte = of(kMask).wanted[bit / 8];
+      byte = {byte.value + passes[bit].value * (1 << bit % 8),
+              byte.error + passes[bit].error * (1 << bit % 8)};
+    }
+    for (std::int64_t at = 0; problem_.has(kCoefficients) && at < channels_; ++at) {
+      const std::int64_t group = at / problem_.group_box()[kC],
+                         channel = at % problem_.parameters()[kC];
+      want(kCoefficients, at, means_[group]);
+      want(kCoefficients, channels_ + at, scale(channel) * inverse_stds_[group]);
+      want(kCoefficients, 2 * channels_ + at, given(kBias, channel));
+    }
+  }
+
+  void backward() {
+    gradients_.resize(x_.size());
+    for_each_box(problem_.groups(), problem_.group_box(),
+                 [&](std::int64_t group, const std::vector<Member>& members) {
+                   read_statistics(group);
+                   for (const Member& member : members) {
+                     want(kDresidual, member.index,
+                          gradients_[member.index] = incoming_gradient(member));
+                   }
+                   differentiate(group, members);
+                 });
+    for_each_box(problem_.parameters(), problem_.parameter_box(),
+                 [&](std::int64_t parameter, const std::vector<Member>& members) {
+                   sum_parameter_gradients(parameter, members);
+                 });
+  }
+
+ private:
+  HostTensor& of(NormOperand operand) const { return tensors_[problem_.slot(operand).value()]; }
+  Bounded given(NormOperand operand, std::int64_t at) const {
+    return problem_.has(operand) ? of(operand).given[at] : 0;
+  }
+  Bounded scale(std::int64_t at) const { return norm_.scale ? given(kScale, at) : 1; }
+  void want(NormOperand operand, std::int64_t at, Bounded value) const {
+    if (problem_.has(operand)) of(operand).wanted[at] = value;
+  }
+
+  Member member_at(const Place& at) const {
+    const std::vector<std::int64_t>& shape = problem_.tensor(kX).shape;
+    Member member{};
+    for (int d = 0; d < kRank; ++d) {
+      member.index = member.index * shape[d] + at[d];
+      member.group = member.group * problem_.groups()[d] + at[d] / problem_.group_box()[d];
+      member.parameter =
+          member.parameter * problem_.parameters()[d] + at[d] / problem_.parameter_box()[d];
+    }
+    for (const Axis d : {kN, kD, kH, kW, kC}) member.bit = member.bit * shape[d] + at[d];
+    return member;
+  }
+
+  void for_each_box(
+      const Place& counts, const Place& box,
+      const std::function<void(std::int64_t, const std::vector<Member>&)>& visit) const {
+    in_parallel(volume(counts), std::max<std::int64_t>(volume(box), 1),
+                [&](std::int64_t from, std::int64_t to) {
+                  std::vector<Member> members;
+                  for (std::int64_t number = from; number < to; ++number) {
+                    Place first = place_of(number, counts), end{};
+                    for (int d = 0; d < kRank; ++d) end[d] = (first[d] *= box[d]) + box[d];
+                    members.clear();
+                    for_each_place(first, end,
+                                   [&](const Place& at) { members.push_back(member_at(at)); });
+                    visit(number, members);
+                  }
+                });
+  }
+
+  Bounded inverse_std(Bounded variance) const { return power(variance + norm_.epsilon, -0.5); }
+
+  void read_statistics(std::int64_t group) {
+    const bool is_variance = norm_.evaluation && !problem_.spec().given_inverse_std;
+    means_[group] = given(kMean, group);
+    inverse_stds_[group] = is_variance ? inverse_std(given(kSpread, group)) : given(kSpread, group);
+  }
+
+  Moments moments_of_group(std::int64_t group, const std::vector<Member>& members) const {
+    if (problem_.has(kTotals)) {
+      const std::span<const float> moments = of(kTotals).given;
+      const std::int64_t channels = problem_.group_box()[kC], first = group * channels;
+      return moments_of(moments.subspan(first, channels),
+                        moments.subspan(channels_ + first, channels),
+                        count_ / static_cast<double>(channels), depth_);
+    }
+    std::vector<float> values;
+    values.reserve(members.size());
+    for (const Member& member : members) values.push_back(x_[member.index]);
+    return moments_of(values, {}, 1, depth_);
+  }
+
+  void find_statistics(std::int64_t group, const std::vector<Member>& members) {
+    const auto [mean, squares] = moments_of_group(group, members);
+    const bool is_centred = norm_.kind != NormKind::kRms;
+    want(kMean, group, means_[group] = is_centred ? mean : 0);
+    want(kSpread, group,
+         inverse_stds_[group] =
+             inverse_std(is_centred ? squares / count_ : squares / count_ + mean * mean));
+    const NormForward& options = problem_.spec().forward;
+    const auto blend = [&](NormOperand old, NormOperand fresh, Bounded value) {
+      const Bounded momentum = options.momentum;
+      want(options.out_of_place ? fresh : old, group,
+           (1 - momentum) * given(old, group) + momentum * value);
+    };
+    blend(kRunningMean, kNewRunningMean, mean);
+    blend(kRunningVariance, kNewRunningVariance, squares / std::max(count_ - 1, 1.0));
+  }
+
+  Bounded centred(const Member& member) const { return x_[member.index] - means_[member.group]; }
+
+  Bounded activation_input(const Member& member) const {
+    const Bounded normalized =
+        centred(member) * inverse_stds_[member.group] * scale(member.parameter) +
+        given(kBias, member.parameter);
+    return norm_.residual ? normalized + given(kResidual, member.index) : normalized;
+  }
+
+  Bounded incoming_gradient(const Member& member) const {
+    const Bounded dy = tensors_[1].given[member.index];
+    if (!norm_.mask) return activation_.gradient(activation_input(member), dy);
+    const auto byte = static_cast<int>(of(kMask).given[member.bit / 8]);
+    return activation_.masked_gradient((byte >> member.bit % 8 & 1) != 0, dy);
+  }
+
+  void differentiate(std::int64_t group, const std::vector<Member>& members) const {
+    Sum plain, weighted;
+    if (problem_.has(kTotals)) {
+      const std::int64_t channels = problem_.group_box()[kC];
+      for (std::int64_t at = group * channels; at < (group + 1) * channels; ++at) {
+        plain.add(given(kTotals, at) * scale(at % problem_.parameters()[kC]));
+        weighted.add(given(kTotals, channels_ + at) * scale(at % problem_.parameters()[kC]));
+      }
+    } else {
+      for (const Member& member : members) {
+        plain.add(gradients_[member.index] * scale(member.parameter));
+        weighted.add(gradients_[member.index] * centred(member) * scale(member.parameter));
+      }
+    }
+    const Bounded inverse_std = inverse_stds_[group];
+    const Bounded offset = norm_.kind == NormKind::kRms ? 0 : plain.total(depth_) / count_;
+    const Bounded slope = weighted.total(depth_) * inverse_std * inverse_std / count_;
+    for (const Member& member : members) {
+      const Bounded g = gradients_[member.index] * scale(member.parameter);
+      tensors_[2].wanted[member.index] =
+          (norm_.evaluation ? g : g - (offset + centred(member) * slope)) * inverse_std;
+    }
+  }
+
+  void sum_parameter_gradients(std::int64_t parameter, const std::vector<Member>& members) const {
+    Sum plain, weighted;
+    if (problem_.has(kTotals)) {
+      for (std::int64_t at = parameter; at < channels_; at += problem_.parameters()[kC]) {
+        plain.add(given(kTotals, at));
+        weighted.add(given(kTotals, channels_ + at) * inverse_stds_[at / problem_.group_box()[kC]]);
+      }
+    } else {
+      for (const Member& member : members) {
+        plain.add(gradients_[member.index]);
+        weighted.add(gradients_[member.index] * centred(member) * inverse_stds_[member.group]);
+      }
+    }
+    want(kDbias, parameter, plain.total(depth_));
+    want(kDscale, parameter, weighted.total(depth_));
+  }
+
+  const NormProblem& problem_;
+  const Norm& norm_;
+  HostTensors& tensors_;
+  double depth_;
+  const std::vector<float>& x_;
+  double count_;           // Of a group's elements.
+  std::int64_t channels_;  // Over all images, in a plane of the moments, sums or coefficients.
+  numeric::ActivationReference activation_;
+  std::vector<Bounded> means_, inverse_stds_, gradients_;
+};
+
+}  // namespace
+
+std::vector<DataSet> NormProblem::data_sets() const {
+  // The large mean is as far out as the type allows while the values still differ.
+  return {{"rounding"},
+          {"large mean", 1, dtype() == DataType::kFp32 ? 2000.0F : 20.0F},
+          {"variance near epsilon", 0.003F}};
+}
+
+// Given statistics are near those of x, and differ from one group to the next.
+void NormProblem::derive_inputs(const DataSet& data, const InputEditor& inputs) const {
+  const auto mean = [&](float normal) { return data.mean + data.deviation * normal / 4; };
+  const auto deviation = [&](float normal) { return data.deviation * std::exp(normal / 4); };
+  const auto variance = [&](float normal) { return deviation(normal) * deviation(normal); };
+  const auto change = [&](NormOperand operand, const auto& first_half, const auto& second_half) {
+    if (!has(operand)) return;
+    std::vector<float> values = inputs.read(slot(operand).value());
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      values[i] = i < values.size() / 2 ? first_half(values[i]) : second_half(values[i]);
+    }
+    inputs.write(slot(operand).value(), values);
+  };
+  if (is_backward() || norm().evaluation) {
+    const auto spread = [&](float normal) {
+      return norm().evaluation && !spec_.given_inverse_std ? variance(normal)
+                                                           : 1 / deviation(normal);
+    };
+    change(kMean, mean, mean);
+    change(kSpread, spread, spread);
+  }
+  if (is_backward()) {
+    const auto root = static_cast<float>(std::sqrt(volume(group_box()) / group_box()[kC]));
+    change(
+        kTotals, [&](float normal) { return normal * root; },
+        [&](float normal) { return normal * root * data.deviation; });
+  } else {
+    change(kTotals, mean, variance);
+  }
+}
+
+void NormProblem::reference(HostTensors& tensors, double depth) const {
+  Reference reference(*this, tensors, depth);
+  is_backward() ? reference.backward() : reference.forward();
+}
+
+}  // namespace warpsmith::nn

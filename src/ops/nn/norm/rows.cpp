@@ -1,0 +1,182 @@
+#include "ops/nn/norm/rows.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+
+#include "core/tensor.hpp"
+#include "tune/cost.hpp"
+
+namespace warpsmith::nn {
+namespace {
+
+constexpr std::int64_t kLargestCluster = 16, kMostHeld = 16, kSectorBytes = 32;
+
+// The axes that are normalised, or the others. The fourth tensor is the one that is dense over
+// them.
+Dims dims_along(const NormProblem& problem, bool are_normalized) {
+  const Place& shape = are_normalized ? problem.parameters() : problem.groups();
+  WalkStrides strides = strides_of(problem, kX);
+  strides[kParameter] =
+      TensorDesc::contiguous(DataType::kFp32, {shape.begin(), shape.end()}).strides;
+  AxisSet axes{};
+  for (const std::int64_t d : problem.norm().dims) axes[d] = true;
+  const Dims dims = dims_of(problem, strides, axes, are_normalized);
+  return dims.empty() ? Dims{{1, {1, 1, 1, 1}}} : dims;
+}
+
+}  // namespace
+
+Refusal RowPlanner::refusal(const NormProblem& problem, const DeviceInfo& device) {
+  if (device.compute_capability < 80) {
+    return fmt::format("the device is {}; asynchronous copies need sm_80", device.model);
+  }
+  if (problem.is_empty()) return "x is empty";
+  if (dims_along(problem, true).size() > 1 || volume(problem.groups()) >> 30 != 0) {
+    return "takes only fewer than 2^30 groups, whose elements lie in the order of their parameters";
+  }
+  return {};
+}
+
+RowPlanner::RowPlanner(const NormProblem& problem, const DeviceInfo& device)
+    : problem_(problem),
+      device_(device),
+      groups_(dims_along(problem, false)),
+      members_(dims_along(problem, true)) {
+  across_groups_ =
+      groups_[0].size > 1 && groups_[0].strides[kResult] < members_[0].strides[kResult];
+  int widest = widest_norm_vector(problem);
+  if (!across_groups_) {
+    vector_ = vector_along(members_[0], groups_, widest);
+    members_[0] = in_vectors(members_[0], vector_);
+  } else if (groups_[0].strides[kParameter] == 1) {
+    Dims others(groups_.begin() + 1, groups_.end());
+    others.push_back(members_[0]);
+    // Each group of a vector has its own statistics and sums in registers.
+    if (problem.is_backward()) widest = std::min(widest, 4);
+    vector_ = vector_along(groups_[0], others, widest);
+    groups_[0] = in_vectors(groups_[0], vector_);
+  }
+}
+
+bool RowPlanner::has_bias() const {
+  return problem_.has(NormOperand::kBias) || problem_.has(NormOperand::kDbias);
+}
+
+RowPlanner::Cut RowPlanner::cut(std::int64_t lanes, std::int64_t stages) const {
+  Cut cut{.lanes = lanes,
+          .held = ceil_div(members_[0].size, lanes),
+          .stages = stages,
+          .team = std::min<std::int64_t>(lanes, kLayerThreads),
+          .cluster = ceil_div(lanes, kLayerThreads)};
+  cut.tiles = ceil_div(static_cast<std::int64_t>(walk_of(groups_).count), kLayerThreads / cut.team);
+  const bool is_backward = problem_.is_backward();
+  const auto slot_bytes = [&](DataType type) { return std::max(vector_ * size_of(type), 4); };
+  cut.tile_bytes =
+      cut.held * kLayerThreads *
+      (slot_bytes(problem_.dtype()) + (is_backward ? slot_bytes(problem_.y_type()) : 0));
+
+  const std::int64_t groups = across_groups_ ? vector_ : 1;
+  const int for_parameter = (is_backward ? 2 : 1) + (problem_.has(NormOperand::kBias) ? 1 : 0) +
+                            (problem_.has(NormOperand::kDbias) ? 1 : 0);
+  const std::int64_t registers = (is_backward ? 44 + 8 * groups : 36 + 3 * groups) +
+                                 cut.held * (vector_ / groups) * for_parameter;
+  const std::int64_t shared_bytes =
+      stages * cut.tile_bytes + (is_backward ? 2 * vector_ : groups) * kLayerThreads * 4 + 16;
+  cut.resident = registers > 240 || shared_bytes > device_.shared_bytes_per_block
+                     ? 0
+                     : cost::resident_blocks(
+                           device_, {shared_bytes, kLayerThreads, round_up(registers, 8), 4});
+  return cut;
+}
+
+std::vector<Config> RowPlanner::candidates() const {
+  const std::int64_t members = members_[0].size;
+  // Neighbouring threads should fill a sector.
+  const std::int64_t neighbours =
+      std::max<std::int64_t>(kSectorBytes / (vector_ * size_of(problem_.dtype())), 1);
+  const std::int64_t most =
+      kLayerThreads * (device_.is_hopper() && !across_groups_ ? kLargestCluster : 1);
+  std::vector<Config> configs;
+  for (std::int64_t lanes = 1; lanes <= most && lanes < 2 * members; lanes *= 2) {
+    if (members > kMostHeld * lanes || (!across_groups_ && lanes < std::min(neighbours, members)))
+      continue;
+    for (const std::int64_t stages : {2, 3}) {
+      for (std::int64_t blocks = cut(lanes, stages).resident; blocks > 0; blocks /= 2) {
+        configs.push_back({{"lanes", lanes}, {"stages", stages}, {"blocks", blocks}});
+      }
+    }
+  }
+  return configs;
+}
+
+std::int64_t RowPlanner::workers(const Config& config) const {
+  const Cut cut = this->cut(config["lanes"], config["stages"]);
+  const std::int64_t most =
+      std::max<std::int64_t>(cost::usable_sms(device_, ceil_div(cut.cluster, config["blocks"])) *
+                                 config["blocks"] / cut.cluster,
+                             1);
+  return ceil_div(cut.tiles, ceil_div(cut.tiles, most));
+}
+
+double RowPlanner::estimate_us(const Config& config) const {
+  const Cut cut = this->cut(config["lanes"], config["stages"]);
+  const std::int64_t workers = this->workers(config);
+  const auto rounds = static_cast<double>(ceil_div(cut.tiles, workers));
+  const double run_bytes = static_cast<double>(
+      (across_groups_ ? kLayerThreads / cut.team : cut.team) * vector_ * size_of(problem_.dtype()));
+  const double tile_us = 0.4 + 0.015 * static_cast<double>(cut.held * vector_) +
+                         (cut.team > 32 ? 0.1 : 0) + (cut.cluster > 1 ? 0.8 : 0);
+  const double sums_bytes = 16 * static_cast<double>(workers * volume(problem_.parameters()));
+  return 2 +
+         cost::overlapped(copy_us(problem_, device_) * (1 + (across_groups_ ? 16 : 2) / run_bytes),
+                          rounds * tile_us) +
+         (wants_parameter_gradients(problem_) ? 2 + cost::memory_us(device_, sums_bytes) : 0);
+}
+
+Recipe RowPlanner::build(const Config& config) const {
+  const Cut cut = this->cut(config["lanes"], config["stages"]);
+  const std::int64_t workers = this->workers(config);
+  const auto team = static_cast<u32>(cut.team), peers = kLayerThreads / team;
+  RowParams params{
+      .groups = walk_of(groups_),
+      .members = static_cast<u32>(members_[0].size),
+      .tiles = static_cast<u32>(cut.tiles),
+      .team = {across_groups_ ? peers : 1, team},
+      .peers = {across_groups_ ? 1 : team, peers},
+      .cluster_log2 = static_cast<u32>(std::countr_zero(static_cast<u64>(cut.cluster))),
+      .totals = whole_totals(problem_)};
+  std::ranges::copy(members_[0].strides, params.member_strides);
+  params.totals.parts = wants_parameter_gradients(problem_) ? workers : 0;
+
+  KernelSpec kernel = norm_kernel(problem_, "rows.cu", "norm_rows", vector_);
+  kernel.defines.insert(kernel.defines.end(), {{"HELD", cut.held},
+                                               {"STAGES", cut.stages},
+                                               {"BLOCKS", cut.resident},
+                                               {"ACROSS_GROUPS", across_groups_},
+                                               {"FLAT", groups_.size() == 1},
+                                               {"CLUSTER", cut.cluster > 1},
+                                               {"CENTRED", problem_.norm().kind != NormKind::kRms},
+                                               {"BIAS", has_bias()}});
+  Recipe recipe;
+  std::optional<BufferRef> sums;
+  if (params.totals.parts > 0)
+    sums = recipe.reserve_workspace(workers * 2 * volume(problem_.parameters()) *
+                                    std::int64_t{sizeof(float)});
+  recipe.launches.push_back({std::move(kernel),
+                             {.grid = {static_cast<u32>(workers * cut.cluster)},
+                              .block = {kLayerThreads},
+                              .shared_bytes = static_cast<u32>(cut.stages * cut.tile_bytes),
+                              .cluster = static_cast<u32>(cut.cluster),
+                              .starts_early = true},
+                             norm_arguments(problem_, Value(params), sums)});
+  recipe.arithmetic.longest_sum = cut.held * vector_;
+  if (sums) {
+    recipe.launches.push_back(parameter_gradients_launch(problem_, params.totals, sums));
+    recipe.arithmetic.longest_sum +=
+        ceil_div(cut.tiles, workers) * (across_groups_ ? vector_ : 1) + ceil_div(workers, 64) + 4;
+  }
+  return recipe;
+}
+
+}  // namespace warpsmith::nn

@@ -1,0 +1,44 @@
+// The solver of kernels/rows.cu.
+#pragma once
+
+#include "ops/nn/norm/launch.hpp"
+#include "tune/shortlist.hpp"
+
+namespace warpsmith::nn {
+
+// A config's fields:
+//   lanes   the threads that share a group; past a block's, they are a cluster
+//   stages  the tiles that a block has in shared memory
+//   blocks  for each SM
+class RowPlanner {
+ public:
+  static Refusal refusal(const NormProblem& problem, const DeviceInfo& device);
+  RowPlanner(const NormProblem& problem, const DeviceInfo& device);
+
+  std::vector<Config> candidates() const;
+  Shortlist shortlist() const { return {.most = 12, .within = 2}; }
+  double estimate_us(const Config& config) const;
+  Recipe build(const Config& config) const;
+
+ private:
+  struct Cut {
+    std::int64_t lanes, held, stages;
+    std::int64_t team, cluster;  // The lanes within a block, and the blocks.
+    std::int64_t tiles;
+    std::int64_t tile_bytes;  // That a block reads.
+    std::int64_t resident;    // The most blocks that an SM holds.
+  };
+
+  Cut cut(std::int64_t lanes, std::int64_t stages) const;
+  // Of blocks, or of clusters.
+  std::int64_t workers(const Config& config) const;
+  bool has_bias() const;
+
+  const NormProblem& problem_;
+  const DeviceInfo& device_;
+  Dims groups_, members_;
+  bool across_groups_ = false;
+  int vector_ = 1;
+};
+
+}  // namespace warpsmith::nn

@@ -1,0 +1,34 @@
+#include "ops/nn/norm/solvers.hpp"
+
+#include "ops/nn/norm/boxes.hpp"
+#include "ops/nn/norm/rows.hpp"
+#include "ops/nn/norm/tiles.hpp"
+#include "tune/planner.hpp"
+
+namespace warpsmith::nn {
+
+using BoxSolver = PlannerSolver<NormProblem, BoxPlanner>;
+using TileSolver = PlannerSolver<NormProblem, TilePlanner, Passes>;
+
+std::vector<const Solver*> batch_norm_solvers() {
+  static const BoxSolver kPortable({"portable_batch_norm", 1240, Family::kOther});
+  static const TileSolver kCluster({"cluster_batch_norm", 1241, Family::kOther}, Passes::kTogether);
+  static const TileSolver kStreamed({"streamed_batch_norm", 1242, Family::kOther}, Passes::kApart);
+  return {&kPortable, &kCluster, &kStreamed};
+}
+
+std::vector<const Solver*> group_norm_solvers() {
+  static const BoxSolver kPortable({"portable_group_norm", 1250, Family::kOther});
+  static const TileSolver kCluster({"cluster_group_norm", 1251, Family::kOther}, Passes::kTogether);
+  static const TileSolver kStreamed({"streamed_group_norm", 1252, Family::kOther}, Passes::kApart);
+  return {&kPortable, &kCluster, &kStreamed};
+}
+
+std::vector<const Solver*> layer_norm_solvers() {
+  static const BoxSolver kPortable({"portable_layer_norm", 1260, Family::kOther});
+  static const PlannerSolver<NormProblem, RowPlanner> kRows(
+      {"row_layer_norm", 1261, Family::kOther});
+  return {&kPortable, &kRows};
+}
+
+}  // namespace warpsmith::nn
