@@ -21,6 +21,7 @@ enum class ActivationFunction {
   kHardSigmoid,  ///< relu6(x + 3) / 6
   kHardSwish,    ///< x * relu6(x + 3) / 6
   kClamp,        ///< max(alpha, min(beta, x))
+  kNone = kIdentity,
 };
 
 struct Activation {

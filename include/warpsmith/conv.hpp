@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "warpsmith/fusion.hpp"
 #include "warpsmith/plan.hpp"
 #include "warpsmith/tensor.hpp"
 
@@ -24,7 +25,7 @@ struct Convolution {
   bool allow_tf32 = false;  ///< fp32 inputs may be rounded to TF32. Other types ignore it.
 };
 
-enum class ConvActivation { kNone, kRelu, kSilu, kGelu };
+using ConvActivation = ActivationFunction;
 
 /// result = activation(alpha * sum + bias + residual + beta * result), in fp32, rounded once.
 /// With a beta of 0 the result is not read.
@@ -34,17 +35,18 @@ struct ConvEpilogue {
   bool bias = false;      ///< Dense, of the result's type, one for each of its channels.
   bool residual = false;  ///< Of the result's type, shape and strides.
   ConvActivation activation = ConvActivation::kNone;
+  Fusion fusion;
 };
 
 /// The shape of y.
 std::vector<std::int64_t> conv_output_shape(const Convolution& convolution, const TensorDesc& x,
                                             const TensorDesc& w);
 
-/// Operands: x, w, y, bias, residual.
+/// Operands: x, w, y, bias, residual, and the rest of Fusion's.
 Operation conv_forward(const Convolution& convolution, const TensorDesc& x, const TensorDesc& w,
                        const TensorDesc& y, const ConvEpilogue& epilogue = {});
 
-/// Operands: dx, w, dy, bias, residual.
+/// Operands: dx, w, dy, bias, residual, and the rest of Fusion's.
 Operation conv_backward_data(const Convolution& convolution, const TensorDesc& dx,
                              const TensorDesc& w, const TensorDesc& dy,
                              const ConvEpilogue& epilogue = {});

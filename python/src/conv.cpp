@@ -12,13 +12,24 @@ void bind_conv(nb::module_& module) {
   using Sizes = std::vector<std::int64_t>;
   nb::class_<Convolution>(module, "Convolution")
       .def(nb::init<Sizes, Sizes, Sizes, Sizes, Sizes, std::int64_t, bool, bool>());
-  nb::enum_<ConvActivation>(module, "ConvActivation")
-      .value("none", ConvActivation::kNone)
-      .value("relu", ConvActivation::kRelu)
-      .value("silu", ConvActivation::kSilu)
-      .value("gelu", ConvActivation::kGelu);
+  nb::class_<Fusion>(module, "Fusion")
+      .def(nb::init<>())
+      .def_rw("slope", &Fusion::slope)
+      .def_rw("fp32_bias", &Fusion::fp32_bias)
+      .def_rw("norm", &Fusion::norm)
+      .def_rw("norm_affine", &Fusion::norm_affine)
+      .def_rw("fp32_norm", &Fusion::fp32_norm)
+      .def_rw("epsilon", &Fusion::epsilon)
+      .def_rw("preactivation", &Fusion::preactivation)
+      .def_rw("saved", &Fusion::saved)
+      .def_rw("coefficients", &Fusion::coefficients)
+      .def_rw("mask", &Fusion::mask)
+      .def_rw("moments", &Fusion::moments)
+      .def_rw("sums", &Fusion::sums)
+      .def_rw("per_image", &Fusion::per_image);
   nb::class_<ConvEpilogue>(module, "ConvEpilogue")
-      .def(nb::init<float, float, bool, bool, ConvActivation>());
+      .def(nb::init<float, float, bool>())
+      .def(nb::init<float, float, bool, bool, ActivationFunction, Fusion>());
   module.def("conv_output_shape", conv_output_shape);
   module.def("conv_forward", conv_forward);
   module.def("conv_backward_data", conv_backward_data);

@@ -1,16 +1,24 @@
 """Convolution and its two gradients."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 from warpsmith import _native
 from warpsmith._arrays import Array
 from warpsmith._call import Described, call
-from warpsmith._layouts import dense, is_channels_last, out_or, require_like
+from warpsmith._epilogue import (
+    Activation,
+    Epilogue,
+    Operands,
+    Options,
+    layout_models,
+    norm_operands,
+    unpacked,
+)
+from warpsmith._errors import BadInputError
+from warpsmith._layouts import dense, is_channels_last, out_or
 from warpsmith._native import TensorDesc
-from warpsmith._options import PerAxis, integer, integers, member, real
-
-Activation = Literal["relu", "silu", "gelu"]
+from warpsmith._options import PerAxis, integer, integers, real
 
 
 def conv_forward(
@@ -27,20 +35,34 @@ def conv_forward(
     tf32: bool = False,
     residual: Array | None = None,
     activation: Activation | None = None,
+    slope: float = 0.01,
+    norm: Sequence[Array | None] | None = None,
+    eps: float = 1e-5,
+    preactivation: bool = False,
+    moments: bool = False,
+    per_image: bool = False,
     alpha: float = 1.0,
     beta: float = 0.0,
     out: Array | None = None,
-) -> Array:
-    """y = activation(alpha * conv(x, w) + bias + residual + beta * out), rounded once.
+) -> Any:
+    """y = activation(norm(alpha * conv(x, w) + bias) + residual + beta * out), rounded once.
 
     Shapes and settings have PyTorch's meanings: x is [N, C, ...] and w is [K, C / groups, ...] or,
     if transposed, [C, K / groups, ...], with one to three spatial dimensions and any strides. The
     arrays are all float32, float16 or bfloat16, and sums are float32. `tf32` lets float32 inputs be
     rounded to TF32. Without `out`, y is a new array, channels-last if x or w is.
+
+    `norm` is batch norm in evaluation mode: (mean, variance) or (mean, variance, scale, bias).
+    Those vectors, and the bias, may be float32 whatever x is. `slope` is a leaky ReLU's.
+
+    `preactivation` and `moments` each add a result, which makes it a tuple: the activation's input,
+    and the mean and biased variance of each channel of y as float32 [2, 1, K]; with `per_image`,
+    [2, N, K].
     """
     settings = stride, padding, dilation, output_padding, groups, transposed, tf32
-    options = settings, alpha, beta, activation
-    return call(_describe_forward, options, x=x, w=w, bias=bias, residual=residual, y=out)[0]
+    options = alpha, beta, activation, slope, eps, preactivation, moments, False, per_image
+    arrays = {"bias": bias, "residual": residual, "y": out, **norm_operands(norm)}
+    return unpacked(call(_describe_forward, (settings, options), x=x, w=w, **arrays))
 
 
 def conv_backward_data(
@@ -55,13 +77,33 @@ def conv_backward_data(
     transposed: bool = False,
     output_padding: PerAxis = 0,
     tf32: bool = False,
+    residual: Array | None = None,
+    activation: Activation | None = None,
+    slope: float = 0.01,
+    saved: Array | None = None,
+    coefficients: Array | None = None,
+    mask: Array | None = None,
+    sums: bool = False,
+    per_image: bool = False,
     alpha: float = 1.0,
     beta: float = 0.0,
     out: Array | None = None,
-) -> Array:
-    """dx = alpha * gradient + beta * out, for conv_forward() with the same settings."""
+) -> Any:
+    """dx = alpha * gradient + residual + beta * out, for conv_forward() with the same settings.
+
+    With an `activation` that made x, dx is then multiplied by its derivative. That is taken at
+    `saved`, or at (saved - mean) * a + b if `coefficients` holds those three as float32 [3, M, C];
+    or for a ReLU it is read from `mask`, a uint8 array with a bit for each element in channels-last
+    order. With `sums` the result is (dx, sums): float32 [2, M, C], the sums of dx and of
+    dx * (saved - mean) over each channel. M is N with `per_image`, and otherwise 1.
+    """
     settings = stride, padding, dilation, output_padding, groups, transposed, tf32
-    return call(_describe_backward_data, (settings, alpha, beta, x_shape), dy=dy, w=w, dx=out)[0]
+    options = alpha, beta, activation, slope, 0, False, False, sums, per_image
+    arrays = {"residual": residual, "saved": saved, "coefficients": coefficients, "mask": mask}
+    results = call(
+        _describe_backward_data, (settings, options, x_shape), dy=dy, w=w, dx=out, **arrays
+    )
+    return unpacked(results)
 
 
 def conv_backward_weights(
@@ -96,51 +138,53 @@ def _convolution(settings: tuple[Any, ...]) -> _native.Convolution:
     )
 
 
-def _result(
-    shape: Sequence[int], out: TensorDesc | None, beta: float, *models: TensorDesc
-) -> TensorDesc:
-    new = dense(models[0].dtype, shape, any(map(is_channels_last, models)))
-    return out_or(new, out, beta=beta)
+def _fused_result(
+    shape: Sequence[int],
+    out: TensorDesc | None,
+    options: Options,
+    operands: Operands,
+    *factors: TensorDesc,
+) -> tuple[TensorDesc, _native.ConvEpilogue, dict[str, TensorDesc]]:
+    """The result, its epilogue, and any further results."""
+    if len(shape) < 3:
+        raise BadInputError(f"x has {len(shape)} dimensions; it must have 3, 4 or 5")
+    channels_last = any(map(is_channels_last, layout_models(operands) or factors))
+    new = dense(factors[0].dtype, shape, channels_last)
+    result = out_or(new, out, beta=real("beta", options.beta))
+    e = Epilogue(options, operands, result, *shape[:2])
+    native = _native.ConvEpilogue(e.alpha, e.beta, e.bias, e.residual, e.activation, e.fusion)
+    return result, native, e.outputs
 
 
 def _describe_forward(
     settings: tuple[Any, ...],
-    alpha: Any,
-    beta: Any,
-    activation: Any,
+    options: tuple[Any, ...],
     x: TensorDesc,
     w: TensorDesc,
-    bias: TensorDesc | None,
-    residual: TensorDesc | None,
     y: TensorDesc | None,
+    **operands: TensorDesc | None,
 ) -> Described:
-    convolution, alpha, beta = _convolution(settings), real("alpha", alpha), real("beta", beta)
-    function = member("activation", activation or "none", _native.ConvActivation)
+    convolution = _convolution(settings)
     shape = _native.conv_output_shape(convolution, x, w)
-    y = out_or(
-        dense(x.dtype, shape, any(map(is_channels_last, [residual] if residual else [x, w]))),
-        y,
-        beta=beta,
-    )
-    require_like(dense(y.dtype, shape[1:2]), bias=bias)
-    require_like(y, residual=residual)
-    epilogue = _native.ConvEpilogue(alpha, beta, bias is not None, residual is not None, function)
-    return Described(_native.conv_forward(convolution, x, w, y, epilogue), y=y)
+    y, epilogue, outputs = _fused_result(shape, y, Options(*options), operands, x, w)
+    return Described(_native.conv_forward(convolution, x, w, y, epilogue), y=y, **outputs)
 
 
 def _describe_backward_data(
     settings: tuple[Any, ...],
-    alpha: Any,
-    beta: Any,
+    options: tuple[Any, ...],
     shape: Any,
     dy: TensorDesc,
     w: TensorDesc,
     dx: TensorDesc | None,
+    **operands: TensorDesc | None,
 ) -> Described:
-    alpha, beta = real("alpha", alpha), real("beta", beta)
-    dx = _result(integers("x_shape", shape), dx, beta, dy, w)
-    epilogue = _native.ConvEpilogue(alpha, beta, False, False, _native.ConvActivation.none)
-    return Described(_native.conv_backward_data(_convolution(settings), dx, w, dy, epilogue), dx=dx)
+    given = Options(*options)
+    if given.activation is not None and operands["saved"] is None and operands["mask"] is None:
+        raise BadInputError(f"the derivative of {given.activation} needs `saved` or `mask`")
+    dx, epilogue, outputs = _fused_result(integers("x_shape", shape), dx, given, operands, dy, w)
+    operation = _native.conv_backward_data(_convolution(settings), dx, w, dy, epilogue)
+    return Described(operation, dx=dx, **outputs)
 
 
 def _describe_backward_weights(
@@ -153,6 +197,7 @@ def _describe_backward_weights(
     dw: TensorDesc | None,
 ) -> Described:
     alpha, beta = real("alpha", alpha), real("beta", beta)
-    dw = _result(integers("w_shape", shape), dw, beta, dy, x)
+    new = dense(dy.dtype, integers("w_shape", shape), is_channels_last(dy) or is_channels_last(x))
+    dw = out_or(new, dw, beta=beta)
     operation = _native.conv_backward_weights(_convolution(settings), x, dw, dy, alpha, beta)
     return Described(operation, dw=dw)

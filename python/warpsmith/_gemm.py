@@ -1,12 +1,14 @@
 """Products of matrices."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from warpsmith import _native
 from warpsmith._arrays import Array, type_name
 from warpsmith._call import Described, call
+from warpsmith._epilogue import Activation, Epilogue, Options, norm_operands, unpacked
 from warpsmith._errors import BadInputError
-from warpsmith._layouts import dense, out_or, require_like
+from warpsmith._layouts import dense, out_or
 from warpsmith._native import TensorDesc
 from warpsmith._options import real
 
@@ -21,15 +23,33 @@ def matmul(
     tf32: bool = False,
     dtype: Any = None,
     out: Array | None = None,
-) -> Array:
-    """alpha * (a @ b) + bias + beta * out, summed in fp32 and rounded once.
+    residual: Array | None = None,
+    activation: Activation | None = None,
+    slope: float = 0.01,
+    norm: Sequence[Array | None] | None = None,
+    eps: float = 1e-5,
+    preactivation: bool = False,
+    moments: bool = False,
+    saved: Array | None = None,
+    coefficients: Array | None = None,
+    mask: Array | None = None,
+    sums: bool = False,
+    per_image: bool = False,
+) -> Any:
+    """activation(alpha * (a @ b) + bias + residual + beta * out), in fp32 and rounded once.
 
     a and b are vectors, matrices or batches of matrices, with any strides, as for NumPy's matmul.
-    The result has their type unless `dtype`, or `out`, is fp32. The bias has the result's type and
-    one value for each column. With `tf32`, fp32 inputs may be rounded to TF32.
+    The result has their type unless `dtype`, or `out`, is fp32. The bias has the result's type or
+    is fp32, and has one value for each column. With `tf32`, fp32 inputs may be rounded to TF32.
+
+    The keywords after `out` are those of conv_forward() and conv_backward_data(), with columns for
+    channels and the matrices of a batch for images.
     """
-    options = alpha, beta, tf32, None if dtype is None else type_name(dtype)
-    return call(_describe, options, a=a, b=b, bias=bias, c=out)[0]
+    fused = alpha, beta, activation, slope, eps, preactivation, moments, sums, per_image
+    options = fused, tf32, None if dtype is None else type_name(dtype)
+    arrays = {"residual": residual, "saved": saved, "coefficients": coefficients, "mask": mask}
+    arrays |= norm_operands(norm)
+    return unpacked(call(_describe, options, a=a, b=b, bias=bias, c=out, **arrays))
 
 
 def _with_unit_dimension(tensor: TensorDesc, from_end: int) -> TensorDesc:
@@ -41,16 +61,16 @@ def _with_unit_dimension(tensor: TensorDesc, from_end: int) -> TensorDesc:
 
 
 def _describe(
-    alpha: Any,
-    beta: Any,
+    fused: tuple[Any, ...],
     tf32: Any,
     dtype: str | None,
     a: TensorDesc,
     b: TensorDesc,
-    bias: TensorDesc | None,
     c: TensorDesc | None,
+    **operands: TensorDesc | None,
 ) -> Described:
-    alpha, beta = real("alpha", alpha), real("beta", beta)
+    options = Options(*fused)
+    beta = real("beta", options.beta)
     for name, factor in ("a", a), ("b", b):
         if not 1 <= len(factor.shape) <= 3:
             raise BadInputError(f"{name} has {len(factor.shape)} dimensions; it must have 1 to 3")
@@ -62,6 +82,6 @@ def _describe(
         b, c = _with_unit_dimension(b, 0), _with_unit_dimension(c, 0)
     if len(a.shape) == 1:
         a, c = _with_unit_dimension(a, 1), _with_unit_dimension(c, 1)
-    require_like(dense(c.dtype, c.shape[-1:]), bias=bias)
-    gemm = _native.Gemm(alpha, beta, bias is not None, bool(tf32))
-    return Described(_native.matmul(gemm, a, b, c), c=result)
+    e = Epilogue(options, operands, result, batch[0] if batch else 1, c.shape[-1])
+    gemm = _native.Gemm(e.alpha, e.beta, e.bias, bool(tf32), e.residual, e.activation, e.fusion)
+    return Described(_native.matmul(gemm, a, b, c), c=result, **e.outputs)

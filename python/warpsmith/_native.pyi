@@ -135,15 +135,31 @@ class Convolution:
         /,
     ) -> None: ...
 
-class ConvActivation(enum.Enum):
-    none = ...
-    relu = ...
-    silu = ...
-    gelu = ...
+class Fusion:
+    slope: float
+    fp32_bias: bool
+    norm: bool
+    norm_affine: bool
+    fp32_norm: bool
+    epsilon: float
+    preactivation: bool
+    saved: bool
+    coefficients: bool
+    mask: bool
+    moments: bool
+    sums: bool
+    per_image: bool
 
 class ConvEpilogue:
     def __init__(
-        self, alpha: float, beta: float, bias: bool, residual: bool, activation: ConvActivation, /
+        self,
+        alpha: float,
+        beta: float,
+        bias: bool,
+        residual: bool = ...,
+        activation: ActivationFunction = ...,
+        fusion: Fusion = ...,
+        /,
     ) -> None: ...
 
 def conv_output_shape(conv: Convolution, x: TensorDesc, w: TensorDesc, /) -> list[int]: ...
@@ -161,7 +177,17 @@ def conv_backward_bias(dy: TensorDesc, alpha: float, beta: float, /) -> Operatio
 # gemm.cpp
 
 class Gemm:
-    def __init__(self, alpha: float, beta: float, bias: bool, allow_tf32: bool, /) -> None: ...
+    def __init__(
+        self,
+        alpha: float,
+        beta: float,
+        bias: bool,
+        allow_tf32: bool,
+        residual: bool,
+        activation: ActivationFunction,
+        fusion: Fusion,
+        /,
+    ) -> None: ...
 
 def matmul(settings: Gemm, a: TensorDesc, b: TensorDesc, c: TensorDesc, /) -> Operation: ...
 

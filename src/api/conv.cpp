@@ -1,6 +1,7 @@
 #include "warpsmith/conv.hpp"
 
 #include "api/access.hpp"
+#include "api/epilogue.hpp"
 #include "core/error.hpp"
 #include "core/tensor.hpp"
 #include "core/text.hpp"
@@ -13,10 +14,6 @@ namespace warpsmith {
 namespace {
 
 using namespace conv;
-
-static_assert(static_cast<Activation>(ConvActivation::kRelu) == Activation::kRelu &&
-              static_cast<Activation>(ConvActivation::kSilu) == Activation::kSilu &&
-              static_cast<Activation>(ConvActivation::kGelu) == Activation::kGelu);
 
 void require_like_x(const TensorDesc& x, const TensorDesc& other, std::string_view name) {
   validate(other, name);
@@ -98,10 +95,11 @@ Operation make_pass(Pass pass, const Convolution& convolution, const TensorDesc&
   strides_of(spec, input) = strides_from(x.strides);
   spec.w = strides_from(w.strides);
   strides_of(spec, output) = strides_from(y.strides);
-  spec.epilogue = {epilogue.alpha, epilogue.beta, epilogue.bias, epilogue.residual,
-                   static_cast<Activation>(epilogue.activation)};
+  spec.epilogue = epilogue_of(epilogue);
+  std::vector<int> slots{input, kW, output};
+  for (int slot = mm::kBias; slot < kOperandCount; ++slot) slots.push_back(slot);
   return ApiAccess::operation(
-      std::make_shared<ConvProblem>(spec), {input, kW, output, kBias, kResidual},
+      std::make_shared<ConvProblem>(spec), std::move(slots),
       {pass == Pass::kBackwardData ? "dx" : "x", pass == Pass::kBackwardWeights ? "dw" : "w",
        pass == Pass::kForward ? "y" : "dy"});
 }

@@ -1,6 +1,7 @@
 #include "warpsmith/gemm.hpp"
 
 #include "api/access.hpp"
+#include "api/epilogue.hpp"
 #include "core/error.hpp"
 #include "core/tensor.hpp"
 #include "core/text.hpp"
@@ -55,9 +56,7 @@ Operation matmul(const Gemm& gemm, const TensorDesc& a, const TensorDesc& b, con
                  .a = strides_of(left),
                  .b = strides_of(right),
                  .c = strides_of(result),
-                 .alpha = gemm.alpha,
-                 .beta = gemm.beta,
-                 .bias = gemm.bias}));
+                 .epilogue = epilogue_of(gemm)}));
 }
 
 }  // namespace warpsmith

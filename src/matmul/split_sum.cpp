@@ -107,7 +107,9 @@ void append_split_sum(Recipe& recipe, const SplitResult& result, BufferRef parti
   launch.shape = {
       .grid = {static_cast<u32>(blocks)}, .block = {kSplitSumThreads}, .starts_early = true};
   launch.arguments = {{"partials", partials}, {"result", result.buffer}, {"params", Value(params)}};
-  add_epilogue(launch, result.epilogue);
+  Epilogue epilogue = result.epilogue;
+  epilogue.fp32_result = false;  // ELEMENT says so.
+  add_epilogue(launch, epilogue);
   recipe.launches.push_back(std::move(launch));
 }
 

@@ -27,6 +27,12 @@ bool steps_by_multiples(const View& view, const Extent& dim, int bytes) {
 
 }  // namespace
 
+TensorDesc View::desc() const {
+  const auto& [depth, height, width] = strides.spatial;
+  return {
+      dtype, {shape.begin(), shape.end()}, {strides.outer, strides.channel, depth, height, width}};
+}
+
 std::array<Extent, 4> View::row_dims() const {
   return {{{shape[4], strides.spatial[2]},
            {shape[3], strides.spatial[1]},

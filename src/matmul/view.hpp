@@ -38,6 +38,7 @@ struct View {
 
   std::int64_t pixels() const { return shape[2] * shape[3] * shape[4]; }
   std::int64_t bytes() const;
+  TensorDesc desc() const;
   // All dimensions but the channels, innermost first.
   std::array<Extent, 4> row_dims() const;
   // The stride of the pixels of one image, or of all images, if they are evenly spaced.

@@ -4,6 +4,7 @@
 
 #include "core/math.hpp"
 #include "core/tensor.hpp"
+#include "kernel/activation.hpp"
 #include "ops/conv/geometry.hpp"
 #include "ops/conv/layout.hpp"
 
@@ -107,13 +108,31 @@ void draw_layouts(Random& random, Spec& spec) {
 }
 
 void draw_epilogue(Random& random, Spec& spec) {
-  if (random.percent(70)) return;
-  spec.epilogue.alpha = random.one_of({1.0F, 0.5F, -1.3F});
-  spec.epilogue.beta = random.one_of({0.0F, 0.0F, 1.0F, -0.7F});
+  if (random.percent(55)) return;
+  spec.epilogue.alpha = random.one_of({1.0F, 1.0F, 0.5F, -1.3F});
+  spec.epilogue.beta = random.one_of({0.0F, 0.0F, 0.0F, 0.0F, 1.0F, -0.7F});
   if (spec.pass == Pass::kBackwardWeights) return;
-  spec.epilogue.bias = random.percent(70);
-  spec.epilogue.residual = random.percent(50);
-  spec.epilogue.activation = static_cast<Activation>(random.between(0, 3));
+  using enum ActivationFunction;
+  Epilogue& e = spec.epilogue;
+  e.bias = random.percent(60);
+  e.fp32_bias = random.percent(30);
+  e.residual = random.percent(50);
+  e.activation = random.one_of({kIdentity, kRelu, kRelu, kRelu6, kLeakyRelu, kSilu, kGelu,
+                                kGeluTanh, kHardSwish, kHardSigmoid, kSigmoid});
+  e.slope = 0.3F;
+  e.per_image = random.percent(30);
+  if (random.percent(60)) {
+    e.norm = random.percent(30);
+    e.norm_affine = e.norm && random.percent(70);
+    e.fp32_norm = random.percent(50);
+    e.preactivation = random.percent(25);
+    e.moments = random.percent(40);
+  } else {
+    e.mask = has_two_slopes(e.activation) && random.percent(50);
+    e.saved = !e.mask || random.percent(70);
+    e.coefficients = e.saved && random.percent(70);
+    e.sums = random.percent(70);
+  }
 }
 
 }  // namespace

@@ -135,8 +135,12 @@ class NanProbe {
   bool every_image_ = false;
 };
 
-void check(const Solver& solver, const Case& one, Random& random) {
+void check(const Solver& listed, const Case& one, Random& random) {
   const ConvProblem problem(one.spec);
+  // With the pass that finds any statistics.
+  const Solver& solver =
+      **std::ranges::find(problem.solvers(), listed.identity().id,
+                          [](const Solver* each) { return each->identity().id; });
   const std::string replay =
       fmt::format("WARPSMITH_TEST_SMS={} WARPSMITH_TEST_CONFIG={} WARPSMITH_TEST_LINE='{}'",
                   one.info.sm_count, one.config.text(), problem.text());

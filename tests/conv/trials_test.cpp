@@ -8,13 +8,13 @@
 #include "conv/random_spec.hpp"
 #include "core/tensor.hpp"
 #include "core/text.hpp"
+#include "matmul/check/result_check.hpp"
 #include "ops/conv/check/reference.hpp"
 #include "ops/conv/launch.hpp"
 #include "ops/conv/layout.hpp"
 #include "ops/conv/problem.hpp"
 #include "ops/conv/split_sum.hpp"
 #include "ops/conv/text.hpp"
-#include "tune/numeric/tally.h"
 #include "tune/verifier.hpp"
 
 namespace warpsmith::conv {
@@ -130,7 +130,7 @@ TEST(ConvTrials, JudgeASumOfFourMillionTerms) {
 }
 
 TEST(ConvReference, GivesAnswersWorkedOutByHand) {
-  const auto expected = [](const std::string& flags) {
+  const auto is_expected = [](const std::string& flags, const std::vector<float>& answer) {
     const ConvProblem problem(
         spec_of("conv -n 1 -c 1 -H 1 -W 5 -k 1 -y 1 -x 2 -q 1 -v 2 -j 2 " + flags));
     const Tensors tensors(problem);
@@ -138,17 +138,21 @@ TEST(ConvReference, GivesAnswersWorkedOutByHand) {
     tensors.set(kW, {10, -1});
     tensors.set(kY, {1, 2, 3});
     const Spec& spec = problem.spec();
-    const auto buffer = compute_expected(numeric::Site(simulator()), spec, tensors.pointers, false);
-    std::vector<float> values(element_count(spec, spec.result()));
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      values[i] = buffer.data<numeric::Expected>()[i].value;
-    }
-    return values;
+    const numeric::Site site(simulator());
+    mm::ResultCheck check(problem.operands(), tensor_view(spec, spec.result()), spec.epilogue);
+    check.compute_reference(site, factors_for_reference(spec), tensors.pointers, false);
+    tensors.set(spec.result(), answer);
+    if (spec.epilogue.moments) tensors.set(static_cast<OperandIndex>(mm::kMoments), {18, 296});
+    return check.judge(site, tensors.pointers, {}).passed;
   };
-  EXPECT_EQ(expected("-F 1"), (std::vector<float>{-2, 16, 40}));
-  EXPECT_EQ(expected("-F 2"), (std::vector<float>{0, 19, 0, 28, 0}));
-  EXPECT_EQ(expected("-F 4"), (std::vector<float>{16, 10}));
-  EXPECT_EQ(expected("-F 1 --alpha 2 --beta 3 --activation relu"), (std::vector<float>{0, 38, 89}));
+  EXPECT_TRUE(is_expected("-F 1", {-2, 16, 40}));
+  EXPECT_FALSE(is_expected("-F 1", {-2, 16, 41}));
+  EXPECT_TRUE(is_expected("-F 2", {0, 19, 0, 28, 0}));
+  EXPECT_TRUE(is_expected("-F 4", {16, 10}));
+  EXPECT_TRUE(is_expected("-F 1 --alpha 2 --beta 3 --activation relu", {0, 38, 89}));
+  EXPECT_TRUE(is_expected("-F 1 --moments 1", {-2, 16, 40}));
+  EXPECT_TRUE(is_expected("-F 1 --activation relu", {0, 16, 40}));
+  EXPECT_FALSE(is_expected("-F 1 --activation relu --moments 1", {0, 16, 40}));
 }
 
 TEST(ConvTrials, TheCudaKernelsAgreeWithTheHost) {

@@ -109,9 +109,9 @@ Spec random_spec(std::mt19937& random) {
             .m = size(),
             .n = size(),
             .k = size(),
-            .alpha = below(2) == 0 ? 1.0F : -0.5F,
-            .beta = static_cast<float>(below(2)),
-            .bias = below(2) == 0,
+            .epilogue = {.alpha = below(2) == 0 ? 1.0F : -0.5F,
+                         .beta = static_cast<float>(below(2)),
+                         .bias = below(2) == 0},
             .alignment = 2};
   for (const OperandIndex operand : {kA, kB, kC}) {
     const std::vector<std::int64_t> shape = describe(spec, operand).shape;

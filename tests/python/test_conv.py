@@ -1,3 +1,4 @@
+import math
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +12,7 @@ from reference import channels_last, integers
 from warpsmith import _plans
 
 X, W = integers(1, (2, 3, 6, 7)), integers(2, (4, 3, 3, 3))
-Y = reference.forward(X, W)
+Y = reference.forward(X, W).astype(np.float32)
 
 
 @pytest.mark.parametrize(
@@ -143,7 +144,7 @@ def _zeros(shape, dtype=np.float32):
         ({"stride": 1.5}, "stride is 1.5"),
         ({"stride": 1 << 70}, "64 bits"),
         ({"groups": 2}, "group"),
-        ({"activation": "tanh"}, "'tanh'"),
+        ({"activation": "tanh"}, "the activation is tanh"),
         ({"beta": 1}, "needs `out`"),
         ({"x": X.tolist()}, "got list"),
         ({"w": Foreign(W)}, "same framework"),
@@ -168,3 +169,70 @@ def test_bad_input_is_named(arguments, message):
 def test_a_gradient_of_the_wrong_shape_is_refused():
     with pytest.raises(ValueError, match="must be 2x4x7x7"):
         warpsmith.conv_backward_data(_zeros(Y.shape), W, (2, 3, 9, 9))
+
+
+def per_channel(vector):
+    return vector[..., None, None]
+
+
+def test_a_norm_a_second_output_and_moments():
+    mean, scale, bias = (integers(seed, 4) for seed in (3, 4, 5))
+    norm = mean, np.full(4, 3, np.float32), scale, bias
+    y, inputs, moments = warpsmith.conv_forward(
+        X, W, norm=norm, eps=1, activation="relu6", preactivation=True, moments=True
+    )
+    assert_array_equal(inputs, (Y - per_channel(mean)) / 2 * per_channel(scale) + per_channel(bias))
+    assert_array_equal(y, np.clip(inputs, 0, 6))
+    expected = [y.mean((0, 2, 3))[None], y.var((0, 2, 3))[None]]
+    np.testing.assert_allclose(moments, expected, rtol=1e-5)
+
+
+def test_a_large_mean_does_not_spoil_the_variance():
+    _, moments = warpsmith.conv_forward(
+        X, W, np.full(4, 1e5, np.float32), moments=True, per_image=True
+    )
+    np.testing.assert_allclose(moments[1], Y.var((2, 3)), rtol=1e-3)
+
+
+@pytest.mark.parametrize("by_mask", [False, True])
+def test_a_relus_gradient_and_a_norms_sums(by_mask):
+    saved, residual, coefficients = (
+        integers(3, X.shape),
+        integers(4, X.shape),
+        integers(5, (3, 1, 3)),
+    )
+    mean, a, b = per_channel(coefficients)
+    passes = integers(6, X.shape) > 0 if by_mask else (saved - mean) * a + b > 0
+    mask = np.packbits(passes.transpose(0, 2, 3, 1), bitorder="little") if by_mask else None
+    fused = {"residual": residual, "saved": saved, "coefficients": coefficients, "mask": mask}
+    g, sums = warpsmith.conv_backward_data(Y, W, X.shape, activation="relu", sums=True, **fused)
+    assert_array_equal(g, (warpsmith.conv_backward_data(Y, W, X.shape) + residual) * passes)
+    assert_array_equal(sums[:, 0], [g.sum((0, 2, 3)), (g * (saved - mean)).sum((0, 2, 3))])
+
+
+def test_a_linear_layer_with_gelu_both_ways():
+    a, b, bias = integers(1, (5, 3)) / 4, integers(2, (3, 4)), integers(3, 4)
+    y, inputs = warpsmith.matmul(a, b, bias, activation="gelu", preactivation=True)
+    assert_array_equal(inputs, a @ b + bias)
+    cdf = (1 + np.vectorize(math.erf)(inputs / 2**0.5)) / 2
+    np.testing.assert_allclose(y, inputs * cdf, atol=1e-5)
+    g, sums = warpsmith.matmul(a, b, activation="gelu", saved=inputs, sums=True)
+    slope = cdf + inputs * np.exp(-(inputs**2) / 2) / (2 * np.pi) ** 0.5
+    np.testing.assert_allclose(g, a @ b * slope, atol=1e-5)
+    np.testing.assert_allclose(sums[0, 0], g.sum(0), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("fused", "message"),
+    [
+        ({"activation": "relu"}, "needs `saved` or `mask`"),
+        ({"activation": "elu", "saved": X}, "the activation is elu"),
+        ({"activation": "silu", "mask": np.zeros(32, np.uint8)}, "a mask needs relu"),
+        ({"activation": "relu", "mask": np.zeros(31, np.uint8)}, "mask is uint8 of shape"),
+        ({"coefficients": np.zeros((3, 1, 3), np.float32)}, "need the saved tensor"),
+        ({"saved": X, "coefficients": np.zeros((3, 2, 3), np.float32)}, "coefficients is fp32"),
+    ],
+)
+def test_a_fusion_that_lacks_a_part_is_refused(fused, message):
+    with pytest.raises(warpsmith.BadInputError, match=message):
+        warpsmith.conv_backward_data(Y, W, X.shape, **fused)

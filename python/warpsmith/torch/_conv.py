@@ -105,7 +105,7 @@ class _Problem:
 
 
 def _epilogue(bias: bool) -> _native.ConvEpilogue:
-    return _native.ConvEpilogue(1, 0, bias, False, _native.ConvActivation.none)
+    return _native.ConvEpilogue(1, 0, bias)
 
 
 def _describe_forward(settings: Sequence[Any], x: Tensor, w: Tensor, bias: Tensor) -> Request:

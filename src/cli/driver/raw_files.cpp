@@ -38,10 +38,15 @@ std::string download(Device& device, const Operand& operand, const void* pointer
   return bytes;
 }
 
+// An epilogue's operands have no names of MIOpenDriver's.
+std::string dump_name(const char* name, const Operand& operand) {
+  return name != nullptr ? name : "dump_" + operand.name + ".bin";
+}
+
 }  // namespace
 
 RawFiles::RawFiles(const conv::Line& line) : dumps_(line.flags.any_integer("dump_output") != 0) {
-  input_names_ = {nullptr, "dump_wei.bin", nullptr, "dump_bias.bin", "dump_residual.bin"};
+  input_names_ = {nullptr, "dump_wei.bin"};
   input_names_[line.input()] = "dump_in.bin";
   input_names_[line.output()] = "dump_dout.bin";
   result_names_[line.input()] = "dump_bwd_din_gpu.bin";
@@ -64,7 +69,8 @@ RawFiles::RawFiles(const conv::Line& line) : dumps_(line.flags.any_integer("dump
   if (biased == line.steps.end() && !line.bias)
     throw bad_input("--in_bias is given; it needs -b 1");
   if (biased == line.steps.end()) return;
-  contents_[conv::kBias] = read_tensor(line, "in_bias", conv::describe(biased->spec, conv::kBias));
+  contents_[mm::kBias] =
+      read_tensor(line, "in_bias", conv::operands_of(biased->spec)[mm::kBias].desc);
 }
 
 void RawFiles::prepare_inputs(Device& device, const Problem& problem, const Workload& workload) {
@@ -77,7 +83,7 @@ void RawFiles::prepare_inputs(Device& device, const Problem& problem, const Work
     }
     if (!dumps_) continue;
     if (!content) content = download(device, operands[i], workload.operand(i));
-    publish_file(input_names_[i], *content, Durability::kUnsynced);
+    publish_file(dump_name(input_names_[i], operands[i]), *content, Durability::kUnsynced);
   }
 }
 
@@ -87,8 +93,9 @@ void RawFiles::dump_result(Device& device, const Problem& problem, const Workloa
   const std::vector<Operand> operands = problem.operands();
   for (std::size_t i = 0; i < operands.size(); ++i) {
     if (operands[i].access != Access::kWrite && operands[i].access != Access::kUpdate) continue;
-    publish_file(is_bias_gradient ? "dump_bwd_db_gpu.bin" : result_names_[i],
-                 download(device, operands[i], workload.operand(i)), Durability::kUnsynced);
+    publish_file(
+        dump_name(is_bias_gradient ? "dump_bwd_db_gpu.bin" : result_names_[i], operands[i]),
+        download(device, operands[i], workload.operand(i)), Durability::kUnsynced);
   }
 }
 

@@ -103,13 +103,13 @@ WS_FUNCTION void pin(float (&d)[kCount]) {
 // clang-format on
 
 template <bool kMnMajorA, bool kMnMajorB>
-WS_FUNCTION void wgmma(float* d, u64 a, u64 b) {
+WS_FUNCTION void wgmma_multiply(float* d, u64 a, u64 b) {
   static_assert(ELEMENT_BYTES == 2 || !(kMnMajorA || kMnMajorB));
   asm volatile(WS_WGMMA(WS_SHARED_A) : "l"(a), "l"(b), "n"(int{kMnMajorA}), "n"(int{kMnMajorB}));
 }
 
 template <bool kMnMajorB>
-WS_FUNCTION void wgmma(float* d, const u32 (&a)[4], u64 b) {
+WS_FUNCTION void wgmma_multiply(float* d, const u32 (&a)[4], u64 b) {
   static_assert(ELEMENT_BYTES == 2 || !kMnMajorB);
   asm volatile(WS_WGMMA(WS_REGISTER_A)
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(int{kMnMajorB}));

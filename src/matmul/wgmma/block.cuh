@@ -88,9 +88,9 @@ WS_FUNCTION void multiply_stages(Sums& sums, StageRing& ring, u32 consumer, u32 
     WS_UNROLL for (int slice = 0; slice < kSlices; ++slice) {
       WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) {
         WS_UNROLL for (int column = 0; column < TILE_N; column += WGMMA_N) {
-          wgmma<Rows::kMnMajor, Columns::kMnMajor>(sums.slabs[slab] + column / 2,
-                                                   rows.descriptor(slab * kSlabRows, slice),
-                                                   columns.descriptor(column, slice));
+          wgmma_multiply<Rows::kMnMajor, Columns::kMnMajor>(
+              sums.slabs[slab] + column / 2, rows.descriptor(slab * kSlabRows, slice),
+              columns.descriptor(column, slice));
         }
       }
     }
@@ -118,8 +118,8 @@ WS_FUNCTION void multiply_fragments(Sums& sums, const Columns& columns, const Lo
     wgmma_fence();
     WS_UNROLL for (int i = 0; i < kGroupSlices * SLABS; ++i) {
       WS_UNROLL for (int column = 0; column < TILE_N; column += WGMMA_N) {
-        wgmma<Columns::kMnMajor>(sums.slabs[i % SLABS] + column / 2, fragments[i],
-                                 columns.descriptor(column, first + i / SLABS));
+        wgmma_multiply<Columns::kMnMajor>(sums.slabs[i % SLABS] + column / 2, fragments[i],
+                                          columns.descriptor(column, first + i / SLABS));
       }
     }
     wgmma_commit();

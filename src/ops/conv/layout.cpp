@@ -46,18 +46,16 @@ std::string_view operand_name(const Spec& spec, OperandIndex operand) {
   switch (operand) {
     case kX: return spec.pass == Pass::kBackwardData ? "dx" : "x";
     case kW: return spec.pass == Pass::kBackwardWeights ? "dw" : "w";
-    case kY: return spec.pass == Pass::kForward ? "y" : "dy";
-    case kBias: return "bias";
-    default: return "residual";
+    default: return spec.pass == Pass::kForward ? "y" : "dy";
   }
 }
 
-TensorDesc describe(const Spec& spec, OperandIndex operand) {
-  if (operand == kBias) return {spec.dtype, {shape_of(spec, spec.result())[1]}, {1}};
-  const OperandIndex tensor = operand == kResidual ? spec.result() : operand;
-  const Dims shape = shape_of(spec, tensor);
-  const Dims strides = as_dims(strides_of(spec, tensor));
-  return {spec.dtype, {shape.begin(), shape.end()}, {strides.begin(), strides.end()}};
+mm::View tensor_view(const Spec& spec, OperandIndex tensor) {
+  return {{tensor}, spec.dtype, spec.alignment, shape_of(spec, tensor), strides_of(spec, tensor)};
+}
+
+TensorDesc describe(const Spec& spec, OperandIndex tensor) {
+  return tensor_view(spec, tensor).desc();
 }
 
 Dims shape_of(const Spec& spec, OperandIndex tensor) {

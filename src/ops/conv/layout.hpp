@@ -14,10 +14,10 @@ using mm::Dims;
 
 // "x", or "dx" where it is a gradient.
 std::string_view operand_name(const Spec& spec, OperandIndex operand);
-// Five-dimensional, but for the bias.
-TensorDesc describe(const Spec& spec, OperandIndex operand);
+mm::View tensor_view(const Spec& spec, OperandIndex tensor);
+// Five-dimensional.
+TensorDesc describe(const Spec& spec, OperandIndex tensor);
 
-// From here on, `tensor` is kX, kW or kY.
 Dims shape_of(const Spec& spec, OperandIndex tensor);
 const Strides& strides_of(const Spec& spec, OperandIndex tensor);
 Strides& strides_of(Spec& spec, OperandIndex tensor);

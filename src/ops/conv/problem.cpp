@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "core/error.hpp"
 #include "core/tensor.hpp"
 #include "core/text.hpp"
+#include "matmul/statistics.hpp"
 #include "ops/conv/check/trials.hpp"
 #include "ops/conv/layout.hpp"
 #include "ops/conv/solvers/list.hpp"
@@ -14,19 +14,6 @@
 
 namespace warpsmith::conv {
 namespace {
-
-void check_epilogue(const Spec& spec) {
-  const Epilogue& epilogue = spec.epilogue;
-  if (!std::isfinite(epilogue.alpha) || !std::isfinite(epilogue.beta)) {
-    throw bad_input("alpha is {} and beta is {}; both must be finite in fp32", epilogue.alpha,
-                    epilogue.beta);
-  }
-  if (spec.pass == Pass::kBackwardWeights &&
-      (epilogue.bias || epilogue.residual || epilogue.activation != Activation::kNone)) {
-    throw bad_input(
-        "the weight gradient takes alpha and beta, but no bias, residual or activation");
-  }
-}
 
 void check_tensors(const Spec& spec) {
   for (const OperandIndex tensor : {kX, kW, kY}) {
@@ -58,11 +45,27 @@ void canonicalize(Spec& spec) {
     }
   }
   spec.alignment = std::clamp(spec.alignment, size_of(spec.dtype), kFullAlignment);
-  spec.epilogue.alpha += 0.0F;  // Turns -0 into 0.
-  spec.epilogue.beta += 0.0F;
+  spec.epilogue = checked(spec.epilogue, tensor_view(spec, spec.result()));
+  if (spec.pass == Pass::kBackwardWeights &&
+      spec.epilogue != Epilogue{spec.epilogue.alpha, spec.epilogue.beta}) {
+    throw bad_input(
+        "the weight gradient takes alpha and beta, but no bias, residual, activation or other "
+        "step");
+  }
 }
 
 }  // namespace
+
+std::vector<Operand> operands_of(const Spec& spec) {
+  std::vector<Operand> operands = epilogue_operands(spec.epilogue, describe(spec, spec.result()),
+                                                    shape_of(spec, spec.result())[1]);
+  for (const OperandIndex index : {kY, kW, kX}) {
+    operands.insert(operands.begin(),
+                    {std::string(operand_name(spec, index)), describe(spec, index)});
+  }
+  operands[spec.result()].access = spec.epilogue.beta == 0 ? Access::kWrite : Access::kUpdate;
+  return operands;
+}
 
 void check_size(std::string_view what, std::int64_t value, std::int64_t least) {
   if (value < least) throw bad_input("{} is {}; it must be at least {}", what, value, least);
@@ -99,30 +102,19 @@ ConvProblem::ConvProblem(const Spec& spec) : spec_(spec) {
   check_size("the number of input channels", spec.groups * spec.c, 1);
   check_size("the number of output channels", spec.groups * spec.k, 1);
   for (int index = 0; index < 3; ++index) check_axis(spec.axes[index], index);
-  check_epilogue(spec);
   check_tensors(spec);
   canonicalize(spec_);
 }
 
 std::string ConvProblem::text() const { return canonical_line(spec_); }
 
-std::vector<Operand> ConvProblem::operands() const {
-  std::vector<Operand> operands;
-  operands.reserve(kOperandCount);
-  for (const OperandIndex index : {kX, kW, kY, kBias, kResidual}) {
-    operands.push_back({std::string(operand_name(spec_, index)), describe(spec_, index)});
-  }
-  operands[spec_.result()].access = spec_.epilogue.beta == 0 ? Access::kWrite : Access::kUpdate;
-  if (!spec_.epilogue.bias) operands[kBias].access = Access::kUnused;
-  if (!spec_.epilogue.residual) operands[kResidual].access = Access::kUnused;
-  return operands;
-}
+std::vector<Operand> ConvProblem::operands() const { return operands_of(spec_); }
 
 Work ConvProblem::work() const {
   Work work{.flops = 2.0 * static_cast<double>(element_count(spec_, kY)) *
                      static_cast<double>(spec_.c * spec_.taps())};
   for (const Operand& operand : operands()) {
-    const std::int64_t bytes = warpsmith::element_count(operand.desc) * size_of(spec_.dtype);
+    const std::int64_t bytes = warpsmith::element_count(operand.desc) * size_of(operand.desc.dtype);
     const bool updated = operand.access == Access::kUpdate;
     if (updated || operand.access == Access::kRead) work.bytes_read += bytes;
     if (updated || operand.access == Access::kWrite) work.bytes_written += bytes;
@@ -137,7 +129,16 @@ std::unique_ptr<Problem> ConvProblem::with_alignment(int bytes) const {
 }
 
 std::span<const Solver* const> ConvProblem::solvers() const {
-  return spec_.batch == 0 ? empty_batch_solvers() : all_solvers();
+  if (!spec_.epilogue.has_statistics()) {
+    return spec_.batch == 0 ? empty_batch_solvers() : all_solvers();
+  }
+  const auto output_of = [](const Problem& problem) {
+    const Spec& spec = dynamic_cast<const ConvProblem&>(problem).spec();
+    return mm::SolversWithStatistics::Output{tensor_view(spec, spec.result()), spec.epilogue};
+  };
+  static const mm::SolversWithStatistics kEmpty(empty_batch_solvers(), output_of);
+  static const mm::SolversWithStatistics kAll(all_solvers(), output_of);
+  return spec_.batch == 0 ? kEmpty.all() : kAll.all();
 }
 
 std::vector<std::unique_ptr<Trial>> ConvProblem::trials(std::uint64_t seed) const {

@@ -14,6 +14,8 @@ inline constexpr std::array<std::string_view, 3> kAxisNames{"depth", "height", "
 void check_size(std::string_view what, std::int64_t value, std::int64_t least);
 void check_axis(const Axis& axis, int index);
 
+std::vector<Operand> operands_of(const Spec& spec);
+
 // A Spec that has been checked, in canonical form: dimensions of size 1 have a stride of 0.
 class ConvProblem final : public Problem {
  public:

@@ -14,8 +14,9 @@ namespace warpsmith::conv {
 // The result is y, x (as dx) or w (as dw); the other two are the inputs.
 enum class Pass { kForward, kBackwardData, kBackwardWeights };
 
-// The order of a call's pointers.
-enum OperandIndex : int { kX, kW, kY, kBias, kResidual, kOperandCount };
+// The first of a call's pointers. Those of the epilogue follow.
+enum OperandIndex : int { kX, kW, kY };
+using mm::kOperandCount;
 
 struct Axis {
   std::int64_t in = 1;
@@ -36,7 +37,6 @@ struct Axis {
 
 enum AxisIndex : int { kDepth, kHeight, kWidth };
 
-using mm::Activation;
 using mm::Epilogue;
 using mm::Strides;
 

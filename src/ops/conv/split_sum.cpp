@@ -22,7 +22,7 @@ std::array<Dim, 6> result_dims(const Spec& spec) {
     dims[2] = {spec.c, strides.channel};
   } else {
     const std::int64_t channels = shape[1] / spec.groups;
-    const std::int64_t step = spec.epilogue.bias ? 1 : 0;
+    const std::int64_t step = spec.epilogue.uses_channels() ? 1 : 0;
     dims[0] = {spec.batch, strides.outer};
     dims[1] = {spec.groups, channels * strides.channel, channels * step};
     dims[2] = {channels, strides.channel, step};

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "core/error.hpp"
 #include "core/tensor.hpp"
 #include "core/text.hpp"
+#include "matmul/statistics.hpp"
 #include "ops/gemm/text.hpp"
 
 namespace warpsmith::gemm {
@@ -36,10 +36,6 @@ void check(const Spec& spec) {
       throw bad_input("{} is {}; it must be from 0 to 2^31 - 1", name, size);
     }
   }
-  if (!std::isfinite(spec.alpha) || !std::isfinite(spec.beta)) {
-    throw bad_input("alpha is {} and beta is {}; both must be finite in fp32", spec.alpha,
-                    spec.beta);
-  }
   for (const OperandIndex matrix : {kA, kB, kC}) {
     validate(describe(spec, matrix), kOperandNames[matrix]);
   }
@@ -58,47 +54,53 @@ Strides strides_taken(const TensorDesc& matrix) {
 }  // namespace
 
 TensorDesc describe(const Spec& spec, OperandIndex operand) {
-  if (operand == kBias) return {spec.result_type, {spec.n}, {1}};
   const Strides& strides = operand == kA ? spec.a : operand == kB ? spec.b : spec.c;
   return {operand == kC ? spec.result_type : spec.dtype,
           {spec.batch, operand == kB ? spec.k : spec.m, operand == kA ? spec.k : spec.n},
           {strides.batch, strides.row, strides.column}};
 }
 
+mm::View result_view(const Spec& spec) {
+  return {{kC},
+          spec.result_type,
+          spec.alignment,
+          {spec.batch, spec.n, 1, 1, spec.m},
+          {spec.c.batch, spec.c.column, {0, 0, spec.c.row}}};
+}
+
 GemmProblem::GemmProblem(const Spec& spec) : spec_(spec) {
   check(spec);
-  if (spec_.alpha == 0) spec_.k = 0;
-  if (spec_.k == 0) spec_.alpha = 1;
-  spec_.beta += 0.0F;  // Turns -0 into 0.
+  spec_.c = strides_taken(describe(spec_, kC));
+  spec_.epilogue = checked(spec.epilogue, result_view(spec_));
+  spec_.epilogue.fp32_result = spec.result_type != spec.dtype;
+  if (spec_.epilogue.alpha == 0) spec_.k = 0;
+  if (spec_.k == 0) spec_.epilogue.alpha = 1;
   spec_.a = strides_taken(describe(spec_, kA));
   spec_.b = strides_taken(describe(spec_, kB));
-  spec_.c = strides_taken(describe(spec_, kC));
   spec_.alignment = std::clamp(spec.alignment, size_of(spec.dtype), kFullAlignment);
 }
 
 std::string GemmProblem::text() const { return canonical_line(spec_); }
 
 std::vector<Operand> GemmProblem::operands() const {
-  std::vector<Operand> operands;
-  operands.reserve(kOperandCount);
-  for (const OperandIndex index : {kA, kB, kC, kBias}) {
-    operands.push_back({std::string(kOperandNames[index]), describe(spec_, index)});
+  std::vector<Operand> operands = epilogue_operands(spec_.epilogue, describe(spec_, kC), spec_.n);
+  for (const OperandIndex index : {kC, kB, kA}) {
+    operands.insert(operands.begin(), {std::string(kOperandNames[index]), describe(spec_, index)});
   }
-  operands[kC].access = spec_.beta == 0 ? Access::kWrite : Access::kUpdate;
-  if (!spec_.bias) operands[kBias].access = Access::kUnused;
+  operands[kC].access = spec_.epilogue.beta == 0 ? Access::kWrite : Access::kUpdate;
   return operands;
 }
 
 Work GemmProblem::work() const {
-  const auto bytes = [&](OperandIndex operand) {
-    const TensorDesc desc = describe(spec_, operand);
-    return std::min(element_count(desc) * size_of(desc.dtype), span_bytes(desc));
-  };
-  return {.flops = 2.0 * static_cast<double>(element_count(describe(spec_, kC))) *
-                   static_cast<double>(spec_.k),
-          .bytes_read = bytes(kA) + bytes(kB) + (spec_.beta != 0 ? bytes(kC) : 0) +
-                        (spec_.bias ? bytes(kBias) : 0),
-          .bytes_written = bytes(kC)};
+  Work work{.flops = 2.0 * static_cast<double>(element_count(describe(spec_, kC))) *
+                     static_cast<double>(spec_.k)};
+  for (const auto& [name, desc, access] : operands()) {
+    const std::int64_t bytes =
+        std::min(element_count(desc) * size_of(desc.dtype), span_bytes(desc));
+    if (access == Access::kUpdate || access == Access::kRead) work.bytes_read += bytes;
+    if (access == Access::kUpdate || access == Access::kWrite) work.bytes_written += bytes;
+  }
+  return work;
 }
 
 std::unique_ptr<Problem> GemmProblem::with_alignment(int bytes) const {
@@ -107,6 +109,12 @@ std::unique_ptr<Problem> GemmProblem::with_alignment(int bytes) const {
   return std::make_unique<GemmProblem>(changed);
 }
 
-std::span<const Solver* const> GemmProblem::solvers() const { return all_solvers(); }
+std::span<const Solver* const> GemmProblem::solvers() const {
+  static const mm::SolversWithStatistics kWithStatistics(all_solvers(), [](const Problem& problem) {
+    const Spec& spec = dynamic_cast<const GemmProblem&>(problem).spec();
+    return mm::SolversWithStatistics::Output{result_view(spec), spec.epilogue};
+  });
+  return spec_.epilogue.has_statistics() ? kWithStatistics.all() : all_solvers();
+}
 
 }  // namespace warpsmith::gemm

@@ -8,7 +8,7 @@
 namespace warpsmith::gemm {
 
 inline constexpr std::int64_t kMaxSize = (std::int64_t{1} << 31) - 1;
-inline constexpr std::array<std::string_view, kOperandCount> kOperandNames{"a", "b", "c", "bias"};
+inline constexpr std::array<std::string_view, 3> kOperandNames{"a", "b", "c"};
 
 // A Spec that has been checked, in canonical form: a stride that is never taken is 0, and a product
 // that alpha cancels has no terms.

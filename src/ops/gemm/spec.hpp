@@ -1,14 +1,14 @@
-// c = alpha * a b + bias + beta * c, for each of a batch of matrices: a is m x k, and b is k x n.
+// c = epilogue(a b), for each of a batch of matrices: a is m x k, and b is k x n.
 #pragma once
 
 #include <cstdint>
 
-#include "warpsmith/tensor.hpp"
+#include "matmul/epilogue.hpp"
 
 namespace warpsmith::gemm {
 
-// The order of a call's pointers.
-enum OperandIndex : int { kA, kB, kC, kBias, kOperandCount };
+// The first of a call's pointers. Those of the epilogue follow.
+enum OperandIndex : int { kA, kB, kC };
 
 // In elements. They say what is transposed, and hold the leading dimension.
 struct Strides {
@@ -20,22 +20,22 @@ struct Strides {
 
 struct Spec {
   DataType dtype = DataType::kFp32;        // Of a and b.
-  DataType result_type = DataType::kFp32;  // Of c and the bias: the same, or fp32.
+  DataType result_type = DataType::kFp32;  // Of c: the same, or fp32.
   bool tf32 = false;
   std::int64_t batch = 1;
   std::int64_t m = 1;
   std::int64_t n = 1;
   std::int64_t k = 1;
   Strides a, b, c;
-  float alpha = 1;
-  float beta = 0;
-  bool bias = false;  // Dense, one for each column.
+  mm::Epilogue epilogue;
   int alignment = 16;
 
   bool operator==(const Spec&) const = default;
 };
 
-// [batch, rows, columns], but for the bias.
+// [batch, rows, columns].
 TensorDesc describe(const Spec& spec, OperandIndex operand);
+// c as the epilogue sees it: its columns are channels, and its rows lie along the width.
+mm::View result_view(const Spec& spec);
 
 }  // namespace warpsmith::gemm

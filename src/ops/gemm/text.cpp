@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "core/tensor.hpp"
 #include "core/text.hpp"
+#include "ops/epilogue_flags.hpp"
 #include "ops/gemm/problem.hpp"
 
 namespace warpsmith::gemm {
@@ -30,7 +31,6 @@ constexpr Flag kFlags[] = {
     {'\0', "a_strides", "", "Instead, any strides of a: BATCHxROWxCOLUMN"},
     {'\0', "b_strides", "", "Of b, likewise"},
     {'\0', "c_strides", "", "Of c, likewise"},
-    {'\0', "add_bias", "0", "Add a bias to each column"},
     {'\0', "tf32", "0", "fp32 inputs may be rounded to TF32"},
     {'\0', "alignment", "16", "Of every pointer, in bytes"},
     {'V', "verify", "0", "Verify the result"}};
@@ -100,7 +100,7 @@ std::string stride_flags(const TensorDesc& matrix, std::string_view name, bool b
 
 }  // namespace
 
-std::vector<Flag> line_flags() { return merged(kFlags, kDriverFlags); }
+std::vector<Flag> line_flags() { return merged(merged(kFlags, epilogue_flags()), kDriverFlags); }
 
 Spec parse_line(std::span<const std::string> words) {
   std::string_view command = words[0];
@@ -117,9 +117,7 @@ Spec parse_line(std::span<const std::string> words) {
             .m = flags.integer("a_h"),
             .n = flags.integer("b_w"),
             .k = flags.integer("a_w"),
-            .alpha = flags.real("alpha"),
-            .beta = flags.real("beta"),
-            .bias = is_set("add_bias"),
+            .epilogue = read_epilogue(flags, flags.real("alpha"), flags.real("beta")),
             .alignment = static_cast<int>(flags.integer("alignment", 1, kFullAlignment))};
   const bool by_columns = is_set("isColMajor");
   spec.a = read_strides(flags, spec, kA, by_columns != is_set("transA"));
@@ -139,11 +137,11 @@ std::string canonical_line(const Spec& spec) {
   line += fmt::format(" -m {} -n {} -k {} -u {:d} -v {:d}", spec.m, spec.n, spec.k,
                       a_by_columns != by_columns, b_by_columns != by_columns);
   if (by_columns) line += " -C 1";
-  if (spec.alpha != 1) line += fmt::format(" -A {}", spec.alpha);
-  if (spec.beta != 0) line += fmt::format(" -B {}", spec.beta);
+  if (spec.epilogue.alpha != 1) line += fmt::format(" -A {}", spec.epilogue.alpha);
+  if (spec.epilogue.beta != 0) line += fmt::format(" -B {}", spec.epilogue.beta);
   line += stride_flags(a, "a", a_by_columns) + stride_flags(b, "b", b_by_columns) +
           stride_flags(c, "c", by_columns);
-  if (spec.bias) line += " --add_bias 1";
+  line += epilogue_text(spec.epilogue);
   if (spec.tf32) line += " --tf32 1";
   if (spec.alignment != kFullAlignment) line += fmt::format(" --alignment {}", spec.alignment);
   return line;

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "core/tensor.hpp"
+#include "matmul/check/result_check.hpp"
 #include "ops/gemm/problem.hpp"
-#include "ops/gemm/reference.hpp"
 #include "tune/numeric/sums.hpp"
 
 namespace warpsmith::gemm {
@@ -11,10 +11,36 @@ namespace {
 
 enum class Pass { kIndexing, kOneHotA, kOneHotB, kRounding };
 
+mm::model::Matrix matrix_of(const TensorDesc& tensor, int first, int second) {
+  const auto index = [&](int dim) {
+    const auto size = static_cast<u64>(tensor.shape[dim]);
+    return mm::model::Index{{{1, 0, 0}, {1, 0, 0}, {1, 0, 0}, {size, tensor.strides[dim], 0}},
+                            size};
+  };
+  return {.first = index(first),
+          .second = index(second),
+          .group_stride = tensor.strides[0],
+          .extent = {1, 1, 1}};
+}
+
+mm::Factors factors_for_reference(const Spec& spec) {
+  const TensorDesc a = describe(spec, kA), b = describe(spec, kB);
+  return {{kA, kB},
+          {a, b},
+          {.a = matrix_of(a, 1, 2),
+           .b = matrix_of(b, 2, 1),
+           .sums = matrix_of(numeric::without_gaps(describe(spec, kC)), 1, 2),
+           .groups = static_cast<u64>(spec.batch),
+           .type = static_cast<numeric::Type>(spec.dtype)}};
+}
+
 class GemmTrial final : public Trial {
  public:
-  GemmTrial(const Spec& spec, Pass pass, std::uint64_t seed)
-      : spec_(spec), pass_(pass), seed_(seed) {}
+  GemmTrial(const GemmProblem& problem, Pass pass, std::uint64_t seed)
+      : spec_(problem.spec()),
+        pass_(pass),
+        seed_(seed),
+        check_(problem.operands(), result_view(spec_), spec_.epilogue) {}
 
   std::string name() const override {
     constexpr std::array kNames{"indexing", "precision with one-hot a", "precision with one-hot b",
@@ -27,16 +53,15 @@ class GemmTrial final : public Trial {
     const numeric::Site site(device);
     const auto target = [&](OperandIndex operand) {
       return numeric::Target{site, operands[operand], describe(spec_, operand),
-                             seed_ * kOperandCount + operand};
+                             seed_ * mm::kOperandCount + operand};
     };
     for (const OperandIndex factor : {kA, kB}) fill_factor(target(factor), factor);
-    if (spec_.beta != 0) fill_addend(target(kC));
-    if (spec_.bias) fill_addend(target(kBias));
+    check_.fill(site, operands, seed_, pass_ == Pass::kIndexing);
   }
 
   void compute_reference(Device& device, std::span<void* const> operands) override {
-    expected_ = {};
-    expected_ = compute_expected(numeric::Site(device), spec_, operands, is_typical());
+    check_.compute_reference(numeric::Site(device), factors_for_reference(spec_), operands,
+                             is_typical());
   }
 
   Finding judge(Device& device, std::span<void* const> operands,
@@ -45,8 +70,7 @@ class GemmTrial final : public Trial {
                                    : is_typical()
                                        ? numeric::sum_bounds(terms(), spec_.tf32, arithmetic)
                                        : numeric::copy_bounds(spec_.tf32);
-    return compare(numeric::Site(device), "c", operands[kC], describe(spec_, kC),
-                   expected_.data<numeric::Expected>(), bounds);
+    return check_.judge(numeric::Site(device), operands, bounds);
   }
 
  private:
@@ -62,15 +86,10 @@ class GemmTrial final : public Trial {
     fill_one_hot(target, cells);
   }
 
-  void fill_addend(const numeric::Target& target) const {
-    if (pass_ == Pass::kIndexing) return fill_integers(target, 8, 1);
-    fill_normal(target, 1);
-  }
-
   Spec spec_;
   Pass pass_;
   std::uint64_t seed_;
-  numeric::SiteBuffer expected_;
+  mm::ResultCheck check_;
 };
 
 // One matrix that the whole batch shares can be one-hot; one that otherwise overlaps cannot.
@@ -85,7 +104,7 @@ bool can_be_one_hot(TensorDesc factor) {
 std::vector<std::unique_ptr<Trial>> GemmProblem::trials(std::uint64_t seed) const {
   std::vector<std::unique_ptr<Trial>> trials;
   const auto add = [&](Pass pass) {
-    trials.push_back(std::make_unique<GemmTrial>(spec_, pass, seed));
+    trials.push_back(std::make_unique<GemmTrial>(*this, pass, seed));
   };
   add(Pass::kIndexing);
   if (can_be_one_hot(describe(spec_, kA))) add(Pass::kOneHotA);

@@ -53,7 +53,7 @@ std::vector<KernelSpec> default_kernels(bool only_quick) {
   std::vector<KernelSpec> kernels{{"tune/scan.cu", "", {{"UNROLL", 4}}},
                                   {"ops/topk/check/check.cu"},
                                   {"tune/numeric/numeric.cu"},
-                                  {"ops/conv/check/reference.cu"}};
+                                  {"matmul/check/product.cu"}};
   for (const auto& [key, kernel] : by_module) kernels.push_back(kernel);
   return kernels;
 }

@@ -4,8 +4,10 @@
 
 #include "core/math.hpp"
 #include "core/tensor.hpp"
+#include "matmul/check/result_check.hpp"
 #include "ops/conv/check/reference.hpp"
 #include "ops/conv/layout.hpp"
+#include "ops/conv/problem.hpp"
 #include "tune/numeric/sums.hpp"
 
 namespace warpsmith::conv {
@@ -18,7 +20,10 @@ using numeric::Target;
 
 class ConvTrial : public Trial {
  public:
-  ConvTrial(const Spec& spec, const TrialOptions& options) : spec_(spec), options_(options) {}
+  ConvTrial(const Spec& spec, const TrialOptions& options)
+      : spec_(spec),
+        options_(options),
+        check_(named_operands(), tensor_view(spec, spec.result()), spec.epilogue) {}
 
   void fill(Device& device, std::span<void* const> operands) const final {
     const Site site(device, options_.always_device);
@@ -30,26 +35,19 @@ class ConvTrial : public Trial {
       if (tensor == spec_.result() || (tensor == kX && options_.x_is_ones)) continue;
       fill_factor(target(tensor), tensor);
     }
-    if (spec_.epilogue.beta != 0) fill_addend(target(spec_.result()));
-    if (spec_.epilogue.bias) fill_addend(target(kBias));
-    if (spec_.epilogue.residual) fill_addend(target(kResidual));
+    check_.fill(site, operands, options_.seed, adds_integers());
   }
 
   void compute_reference(Device& device, std::span<void* const> operands) final {
     std::vector<void*> pointers(operands.begin(), operands.end());
     if (options_.x_is_ones) pointers[kX] = nullptr;
-    expected_ = {};
-    expected_ =
-        compute_expected(Site(device, options_.always_device), spec_, pointers, is_typical());
+    check_.compute_reference(Site(device, options_.always_device), factors_for_reference(spec_),
+                             pointers, is_typical());
   }
 
   Finding judge(Device& device, std::span<void* const> operands,
                 const Arithmetic& arithmetic) const final {
-    const OperandIndex result = spec_.result();
-    return compare(Site(device, options_.always_device),
-                   options_.x_is_ones ? "db" : operand_name(spec_, result), operands[result],
-                   describe(spec_, result), expected_.data<numeric::Expected>(),
-                   bounds(arithmetic));
+    return check_.judge(Site(device, options_.always_device), operands, bounds(arithmetic));
   }
 
   bool applies_to(const Arithmetic& arithmetic) const override {
@@ -58,7 +56,7 @@ class ConvTrial : public Trial {
 
  protected:
   virtual void fill_factor(const Target& target, OperandIndex tensor) const = 0;
-  virtual void fill_addend(const Target& target) const { fill_normal(target, 1); }
+  virtual bool adds_integers() const { return false; }
   virtual Bounds bounds(const Arithmetic& arithmetic) const = 0;
 
   const Spec& spec() const { return spec_; }
@@ -66,9 +64,15 @@ class ConvTrial : public Trial {
   int factors() const { return options_.x_is_ones ? 1 : 2; }
 
  private:
+  std::vector<Operand> named_operands() const {
+    std::vector<Operand> operands = operands_of(spec_);
+    if (options_.x_is_ones) operands[kW].name = "db";
+    return operands;
+  }
+
   Spec spec_;
   TrialOptions options_;
-  numeric::SiteBuffer expected_;
+  mm::ResultCheck check_;
 };
 
 // Small integers whose sums are exact in any order, so that one wrong term shows.
@@ -81,7 +85,7 @@ class IndexingTrial final : public ConvTrial {
   void fill_factor(const Target& target, OperandIndex /*tensor*/) const override {
     fill_exact_factor(target, terms(), factors());
   }
-  void fill_addend(const Target& target) const override { fill_integers(target, 8, 1); }
+  bool adds_integers() const override { return true; }
   Bounds bounds(const Arithmetic& /*arithmetic*/) const override { return {}; }
 };
 
@@ -112,7 +116,7 @@ class WindowTrial final : public ConvTrial {
       }
     }
   }
-  void fill_addend(const Target& target) const override { fill_integers(target, 8, 1); }
+  bool adds_integers() const override { return true; }
   Bounds bounds(const Arithmetic& /*arithmetic*/) const override { return {}; }
 };
 
@@ -188,8 +192,10 @@ std::vector<std::unique_ptr<Trial>> make_trials(const Spec& spec, const TrialOpt
     }
     trials.push_back(std::make_unique<PrecisionTrial>(spec, options, hot));
   }
-  // What an activation makes of an infinity is no matter of windows.
-  if (!options.x_is_ones && spec.batch > 0 && spec.epilogue.activation == Activation::kNone) {
+  // What an activation or a statistic makes of an infinity is no matter of windows.
+  if (!options.x_is_ones && spec.batch > 0 &&
+      spec.epilogue.activation == ActivationFunction::kIdentity &&
+      !spec.epilogue.has_statistics()) {
     trials.push_back(std::make_unique<WindowTrial>(spec, options));
   }
   trials.push_back(std::make_unique<RoundingTrial>(spec, options));

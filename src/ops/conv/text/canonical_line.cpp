@@ -4,6 +4,7 @@
 #include "ops/conv/layout.hpp"
 #include "ops/conv/text.hpp"
 #include "ops/conv/text/spellings.hpp"
+#include "ops/epilogue_flags.hpp"
 
 namespace warpsmith::conv {
 namespace {
@@ -25,19 +26,6 @@ std::string layout_flag(const Spec& spec, bool has_depth, OperandIndex tensor) {
   std::vector<std::int64_t> strides = describe(spec, tensor).strides;
   if (!has_depth) strides.erase(strides.begin() + 2);
   return fmt::format(" --{}_strides {}", prefix, join(strides, "x"));
-}
-
-std::string epilogue_flags(const Epilogue& epilogue) {
-  std::string flags;
-  if (epilogue.alpha != 1) flags += fmt::format(" --alpha {}", epilogue.alpha);
-  if (epilogue.beta != 0) flags += fmt::format(" --beta {}", epilogue.beta);
-  if (epilogue.bias) flags += " --add_bias 1";
-  if (epilogue.residual) flags += " --residual 1";
-  if (epilogue.activation != Activation::kNone) {
-    flags += fmt::format(" --activation {}",
-                         kActivationNames.at(static_cast<std::size_t>(epilogue.activation)));
-  }
-  return flags;
 }
 
 }  // namespace
@@ -63,7 +51,9 @@ std::string canonical_line(const Spec& spec) {
   for (const OperandIndex tensor : {kX, kW, kY}) line += layout_flag(spec, has_depth, tensor);
   if (spec.tf32) line += " --tf32 1";
   if (spec.alignment != kFullAlignment) line += fmt::format(" --alignment {}", spec.alignment);
-  return line + epilogue_flags(spec.epilogue);
+  if (spec.epilogue.alpha != 1) line += fmt::format(" --alpha {}", spec.epilogue.alpha);
+  if (spec.epilogue.beta != 0) line += fmt::format(" --beta {}", spec.epilogue.beta);
+  return line + epilogue_text(spec.epilogue);
 }
 
 }  // namespace warpsmith::conv

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "ops/conv/text.hpp"
+#include "ops/epilogue_flags.hpp"
 
 namespace warpsmith::conv {
 namespace {
@@ -53,9 +54,6 @@ constexpr auto kFlags = std::to_array<Flag>({
     {'\0', "tf32", "0", "1 allows fp32 inputs to be rounded to TF32"},
     {'\0', "alpha", "1", "the sum's factor"},
     {'\0', "beta", "0", "the factor of the result's old value"},
-    {'\0', "add_bias", "0", "1 adds a bias to the first pass's result"},
-    {'\0', "residual", "0", "1 adds a tensor to the first pass's result"},
-    {'\0', "activation", "none", "none, relu, silu or gelu, on the first pass's result"},
     {'\0', "only_bias_gradient", "0", "1 computes the bias gradient, and no pass"},
 
     {'i', "iter", "10", "timed runs"},
@@ -81,6 +79,9 @@ constexpr auto kFlags = std::to_array<Flag>({
 
 }  // namespace
 
-std::span<const Flag> line_flags() { return kFlags; }
+std::span<const Flag> line_flags() {
+  static const std::vector<Flag> kAll = merged(kFlags, epilogue_flags());
+  return kAll;
+}
 
 }  // namespace warpsmith::conv

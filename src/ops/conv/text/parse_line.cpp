@@ -9,6 +9,7 @@
 #include "ops/conv/problem.hpp"
 #include "ops/conv/text.hpp"
 #include "ops/conv/text/spellings.hpp"
+#include "ops/epilogue_flags.hpp"
 
 namespace warpsmith::conv {
 namespace {
@@ -139,10 +140,8 @@ Line parse_line(std::span<const std::string> words) {
   const std::int64_t mask = line.flags.integer("forw", 0, 7);
   const bool only_bias_gradient = line.flags.is_on("only_bias_gradient");
   line.bias_gradient = only_bias_gradient || (line.bias && mask != 1);
-  Epilogue fused = line.common.epilogue;
-  fused.bias = line.flags.is_on("add_bias");
-  fused.residual = line.flags.is_on("residual");
-  fused.activation = static_cast<Activation>(line.flags.choice("activation", kActivationNames));
+  const Epilogue fused =
+      read_epilogue(line.flags, line.common.epilogue.alpha, line.common.epilogue.beta);
   if (only_bias_gradient) {
     if (fused == line.common.epilogue) return line;
     throw bad_input("the bias gradient takes alpha and beta, but no bias, residual or activation");

@@ -6,10 +6,9 @@
 
 namespace warpsmith::conv {
 
-// By DataType, OperandIndex, AxisIndex and Activation.
+// By DataType, OperandIndex and AxisIndex.
 inline constexpr std::array<std::string_view, 3> kCommands{"conv", "convfp16", "convbfp16"};
 inline constexpr std::array<std::string_view, 3> kTensorPrefixes{"in", "fil", "out"};
 inline constexpr std::array<std::string_view, 3> kAxisSuffixes{"d", "h", "w"};
-inline constexpr std::array<std::string_view, 4> kActivationNames{"none", "relu", "silu", "gelu"};
 
 }  // namespace warpsmith::conv

@@ -12,8 +12,8 @@ typedef struct {
 
 typedef struct {
   i64 split, batch, row, column;
-  float alpha, beta;
-  u32 bias_row_step, bias_column_step;  // One is 1, if there is a bias.
+  u32 rows_are_channels;  // Else the columns are the epilogue's channels.
+  u32 padding;
 } GemmResult;
 
 typedef struct {
@@ -24,9 +24,6 @@ typedef struct {
 } GemmParams;
 
 enum { kGemmStep = 16, kGemvThreads = 256, kGemvLoads = 4 };
-
-// -DSCALING: what the Hopper kernel does to its sums before TMA takes them.
-enum { kUnscaled, kOnlyAlpha, kBiasAcross, kBiasDown };
 
 // The order in which the NVIDIA kernels take tiles. A band of row tiles is walked a column at a
 // time, so that the tiles which run together are near to a square and share their lines in L2.

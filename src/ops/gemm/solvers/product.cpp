@@ -14,9 +14,6 @@
 namespace warpsmith::gemm {
 namespace {
 
-static_assert(int{kA} == conv::kX && int{kB} == conv::kW && int{kC} == conv::kY &&
-              int{kBias} == conv::kBias);
-
 Spec with_batch_as_rows(Spec spec) {
   const auto continues = [&](const Strides& strides) {
     return spec.m == 1 || strides.batch == spec.m * strides.row;
@@ -46,7 +43,7 @@ Product::Product(const Spec& original) : spec_(with_batch_as_rows(original)) {
   const Spec& s = spec_;
   params_ = {.left = {s.a.batch, s.a.row, s.a.column},
              .right = {s.b.batch, s.b.column, s.b.row},
-             .result = {0, s.c.batch, s.c.row, s.c.column, s.alpha, s.beta, 0, s.bias},
+             .result = {0, s.c.batch, s.c.row, s.c.column},
              .batch = static_cast<u32>(s.batch),
              .rows = static_cast<u32>(s.m),
              .columns = static_cast<u32>(s.n),
@@ -63,7 +60,7 @@ Product Product::turned() const {
   std::swap(p.left, p.right);
   std::swap(p.rows, p.columns);
   std::swap(p.result.row, p.result.column);
-  std::swap(p.result.bias_row_step, p.result.bias_column_step);
+  p.result.rows_are_channels = other.is_turned_;
   return other;
 }
 
@@ -75,13 +72,16 @@ Product Product::split(std::int64_t splits, std::int64_t step) const {
   p.terms_per_split = each;
   p.splits = ceil_div(spec_.k, each);
   const std::int64_t matrix = spec_.m * spec_.n;
-  p.result = {
-      .split = spec_.batch * matrix, .batch = matrix, .row = p.columns, .column = 1, .alpha = 1};
+  p.result = {.split = spec_.batch * matrix, .batch = matrix, .row = p.columns, .column = 1};
   return cut;
 }
 
 DataType Product::result_type() const {
   return params_.splits > 1 ? DataType::kFp32 : spec_.result_type;
+}
+
+mm::Epilogue Product::epilogue() const {
+  return params_.splits > 1 ? mm::Epilogue{.fp32_result = true} : spec_.epilogue;
 }
 
 bool Product::can_split() const { return spec_.batch * spec_.m * spec_.n <= kMaxSize; }
@@ -132,7 +132,7 @@ double Product::memory_us(const DeviceInfo& device) const {
              static_cast<double>(factor.lines * spec_.k) * size_of(spec_.dtype);
   }
   bytes += static_cast<double>(tile_count(1, 1)) * size_of(result_type()) *
-           (params_.result.beta != 0 ? 2 : 1);
+           (epilogue().tensors_read() + epilogue().tensors_written());
   return bytes / device.memory_bytes_per_us;
 }
 
@@ -151,19 +151,19 @@ void Product::append(Recipe& recipe, Launch launch, BufferRef result) const {
   if (std::ranges::count(defines, "ELEMENT", &Define::name) == 0) {
     defines.push_back(element_define(spec_.dtype));
   }
-  defines.emplace_back("RESULT_IS_FP32", result_type() == DataType::kFp32);
   launch.arguments.push_back({params_.splits > 1 ? "partials" : "c", result});
-  launch.arguments.push_back(argument_of(kBias));
   launch.arguments.push_back({"params", Value(params_)});
+  add_epilogue(launch, epilogue());
   recipe.launches.push_back(std::move(launch));
   if (recipe.arithmetic.longest_sum == 0) recipe.arithmetic.longest_sum = params_.terms_per_split;
   if (params_.splits == 1) return;
-  mm::SplitResult c{
-      {kC},
-      spec_.result_type,
-      spec_.alignment,
-      {{spec_.batch, spec_.c.batch}, {spec_.m, spec_.c.row}, {spec_.n, spec_.c.column, spec_.bias}},
-      {spec_.alpha, spec_.beta, spec_.bias}};
+  mm::SplitResult c{{kC},
+                    spec_.result_type,
+                    spec_.alignment,
+                    {{spec_.batch, spec_.c.batch},
+                     {spec_.m, spec_.c.row},
+                     {spec_.n, spec_.c.column, spec_.epilogue.uses_channels()}},
+                    spec_.epilogue};
   if (is_turned_) std::swap(c.dims[1], c.dims[2]);
   mm::append_split_sum(recipe, c, result, params_.splits);
 }
@@ -181,7 +181,7 @@ conv::Spec as_convolution(const Spec& spec) {
                      .x = {spec.a.batch, spec.a.column, {0, 0, spec.a.row}},
                      .w = {spec.b.column, spec.b.row},
                      .y = {spec.c.batch, spec.c.column, {0, 0, spec.c.row}},
-                     .epilogue = {spec.alpha, spec.beta, spec.bias},
+                     .epilogue = spec.epilogue,
                      .alignment = spec.alignment};
   lowered.axes[conv::kWidth] = {.in = spec.m, .out = spec.m};
   return lowered;

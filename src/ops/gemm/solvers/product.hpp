@@ -34,7 +34,9 @@ class Product {
   const GemmParams& params() const { return params_; }
   Factor left() const { return {is_turned_ ? kB : kA, params_.rows, params_.left}; }
   Factor right() const { return {is_turned_ ? kA : kB, params_.columns, params_.right}; }
+  // These two are the kernel's own, and not those of a split sum after it.
   DataType result_type() const;
+  mm::Epilogue epilogue() const;
   bool is_empty() const { return spec_.batch == 0 || spec_.m == 0 || spec_.n == 0; }
   bool can_split() const;
 
@@ -53,7 +55,7 @@ class Product {
 
   // Where the kernel writes: c, or else a new piece of the workspace.
   BufferRef reserve_result(Recipe& recipe) const;
-  // Gives `launch` its types and its last three arguments, the result, the bias and the params, and
+  // Gives `launch` its types and its last arguments, the result, the params and the epilogue, and
   // appends it, and then the sum of any splits.
   void append(Recipe& recipe, Launch launch, BufferRef result) const;
 

@@ -181,7 +181,8 @@ class ContractPlan {
 
   // A cell's stores. A vector has one bias.
   std::int64_t thin_vector() const {
-    if (!has_contiguous_rows(view_.thin) || (spec_.epilogue.bias && channels_last(view_.thin)))
+    if (!has_contiguous_rows(view_.thin) ||
+        (spec_.epilogue.uses_channels() && channels_last(view_.thin)))
       return 1;
     return std::gcd(thin_vector_length(view_), view_.across.stride * interleaved(view_.thin));
   }

@@ -99,11 +99,9 @@ WS_FUNCTION void stage_tile(const Window<Result, kStagedBytes>& window, const En
   }
 }
 
-// Alpha and the bias were applied to the tiles, where the channel is known.
+// Alpha, the bias and the norm were applied to the tiles, where the channel is known.
 WS_FUNCTION void write_result(const Params& p, const char* shared, Element* result, u32 step,
                               Epilogue epilogue) {
-  epilogue.params.alpha = 1;
-  epilogue.params.has_bias = 0;
   auto* bytes = reinterpret_cast<char*>(result);
   for_each_chunk(p.result_box, shared, bytes, step, p.result_offset, [&](auto chunks) {
     if constexpr (EPILOGUE) {
@@ -112,8 +110,9 @@ WS_FUNCTION void write_result(const Params& p, const char* shared, Element* resu
         float values[RESULT_CHUNK];
         load_floats(reinterpret_cast<const float*>(shared + chunks.shared(i)), values,
                     RESULT_CHUNK);
-        finish_vector(epilogue, result, reinterpret_cast<Element*>(chunks.global(i)) - result, 0, 0,
-                      values, RESULT_CHUNK);
+        finish_scaled_vector(epilogue, result,
+                             reinterpret_cast<Element*>(chunks.global(i)) - result, 0, 0, values,
+                             RESULT_CHUNK);
       }
     } else {
       move_chunks<RESULT_CHUNK * ELEMENT_BYTES>(
@@ -139,7 +138,7 @@ grouped_data(const Element* __restrict__ source, const Element* __restrict__ wei
   const char* own_weights = shared + p.weights_offset + role.owner * p.owner_weight_bytes;
   char* staged = shared + p.result_offset;
   u32 words[Engine::kWeightWords];
-  float bias[Engine::kLaneChannels] = {};
+  ChannelTerms terms[Engine::kLaneChannels] = {};
 
   const auto prepare = [&] {
     constexpr int kRows = kTaps <= 64 ? TAPS_H : 1;
@@ -147,11 +146,11 @@ grouped_data(const Element* __restrict__ source, const Element* __restrict__ wei
     for (int row = 0; row < TAPS_H; row += kRows) {
       stage_weights<kRows>(p, first_group, row, weights, shared + p.weights_offset);
     }
-    if (EPILOGUE && epilogue.params.has_bias) {
+    if constexpr (EPILOGUE) {
       const u32 first = first_group * RESULT_WIDTH + lane_result;
       WS_UNROLL for (int i = 0; i < Engine::kLaneChannels; ++i) {
         if (first + i < p.filter.groups * RESULT_WIDTH) {
-          bias[i] = load_element(epilogue.bias + first + i);
+          terms[i] = channel_terms(epilogue, first + i, 0);
         }
       }
     }
@@ -180,9 +179,8 @@ grouped_data(const Element* __restrict__ source, const Element* __restrict__ wei
            (place.along[kRow] * walk.tile_rows.value + tile.row) * TILE_H + y,
            (place.along[kColumn] * walk.tile_columns.value + tile.column) * TILE_W + shift + x});
     });
-    stage_tile({p.result, staged, tile, lane_result, shift}, engine, [&](int channel, float sum) {
-      return EPILOGUE ? multiply_add(epilogue.params.alpha, sum, bias[channel]) : sum;
-    });
+    stage_tile({p.result, staged, tile, lane_result, shift}, engine,
+               [&](int channel, float sum) { return scaled(terms[channel], sum); });
   };
 
   walk_steps(

@@ -127,6 +127,7 @@ Refusal refuse_geometry(const Spec& spec, const DeviceInfo& device) {
   if (const Axis& depth = spec.axes[kDepth]; depth.in != 1 || !depth.is_pointwise()) {
     return "the convolution is 3-D; it must be 1-D or 2-D";
   }
+  if (spec.epilogue.coefficients) return "its stores do not know the channel of a coefficient";
   if (spec.batch > kMaxBatch) {
     return fmt::format("the batch size is {}; it must be at most 2^30", spec.batch);
   }

@@ -48,9 +48,9 @@ int spread_vector_for(const Spec& spec, const View& dx) {
 
 ImagePass::ImagePass(const Spec& original) : spec(without_skipped_inputs(original)) {
   const bool forward = spec.pass == Pass::kForward;
-  source = view_of(spec, forward ? kX : kY);
-  filter = view_of(spec, kW);
-  result = view_of(spec, spec.result());
+  source = tensor_view(spec, forward ? kX : kY);
+  filter = tensor_view(spec, kW);
+  result = tensor_view(spec, spec.result());
   depth = forward ? spec.c : spec.k;
   columns = forward ? spec.k : spec.c;
   filter_is_mn_major = !forward;
@@ -157,7 +157,7 @@ void ImageLaunch::choose_store() {
   bool tma_can = one_phase && pass_.spec.epilogue.is_identity() &&
                  (pass_.spec.groups == 1 || pass_.columns % 64 == 0);
   if (pass_.spread_vector > 0) {
-    rows_innermost_ = !view_of(pass_.spec, kX).has_channel_runs();
+    rows_innermost_ = !tensor_view(pass_.spec, kX).has_channel_runs();
     vector_ = pass_.spread_vector;
     tma_can = false;
   } else if (result.has_channel_runs() && pass_.columns * size % 16 == 0) {
@@ -208,7 +208,7 @@ double ImageLaunch::store_clocks() const {
 
 double ImageLaunch::memory_us() const {
   const auto read = static_cast<double>(pass_.source.bytes() + pass_.filter.bytes());
-  const auto written = static_cast<double>(view_of(pass_.spec, pass_.spec.result()).bytes());
+  const auto written = static_cast<double>(tensor_view(pass_.spec, pass_.spec.result()).bytes());
   return (read / cost::kReadShare + written / cost::kWriteShare) / device_.memory_bytes_per_us;
 }
 

@@ -46,7 +46,7 @@ class PatchWgrad {
         device_(device),
         pass_(as_forward(spec)),
         grid_(pass_),
-        dy_(view_of(spec, kY)) {
+        dy_(tensor_view(spec, kY)) {
     pitch_ = spec.out_pixels();
     if (!grid_.gathers()) {
       if (!dy_.has_rows()) dy_ = repacker_.channels_last(dy_);
@@ -87,7 +87,7 @@ class PatchWgrad {
     const Tiling& tiling = work.tiling;
     const std::int64_t stages =
         std::min<std::int64_t>(kMaxStages, tiling.room(device_) / stage_bytes(config, plan));
-    View result = view_of(spec_, kW);
+    View result = tensor_view(spec_, kW);
     result.strides = work.result_strides(config);
     const PatchWgradParams params{.result = work.result_params(config),
                                   .pixels = pixel_rows(pass_, pitch_),

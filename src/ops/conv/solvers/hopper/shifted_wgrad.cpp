@@ -45,7 +45,7 @@ class ShiftedWgrad {
           "{}",
           across.taps, across.dilation, kLargestDilation);
     }
-    if (view_of(spec, kX).has_channel_runs() && !refuse_mn_major(spec)) {
+    if (tensor_view(spec, kX).has_channel_runs() && !refuse_mn_major(spec)) {
       return "x is channels-last and 16-bit, which hopper_wgrad takes as it is";
     }
     return std::nullopt;
@@ -54,8 +54,8 @@ class ShiftedWgrad {
   ShiftedWgrad(const Spec& spec, const DeviceInfo& device, Route /*route*/)
       : spec_(spec),
         device_(device),
-        x_(view_of(spec, kX)),
-        dy_(view_of(spec, kY)),
+        x_(tensor_view(spec, kX)),
+        dy_(tensor_view(spec, kY)),
         step_pixels_(128 / size_of(spec.dtype)),
         tap_lines_(round_up(spec.c, kShiftedBoxLines)),
         lines_(spec.taps() / spec.axes[kWidth].taps * tap_lines_) {

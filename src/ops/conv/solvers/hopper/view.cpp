@@ -6,10 +6,6 @@
 
 namespace warpsmith::conv::hopper {
 
-View view_of(const Spec& spec, OperandIndex tensor) {
-  return {{tensor}, spec.dtype, spec.alignment, shape_of(spec, tensor), strides_of(spec, tensor)};
-}
-
 Spec without_skipped_inputs(Spec spec) {
   if (spec.pass == Pass::kBackwardData) return spec;
   for (int i = 0; i < 3; ++i) {

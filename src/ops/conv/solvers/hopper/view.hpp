@@ -13,8 +13,6 @@ namespace warpsmith::conv::hopper {
 using mm::View;
 using namespace mm::wgmma;
 
-View view_of(const Spec& spec, OperandIndex tensor);
-
 // Where a 1-tap axis with a stride only skips inputs, x's strides do the skipping instead.
 Spec without_skipped_inputs(Spec spec);
 

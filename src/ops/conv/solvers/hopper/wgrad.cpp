@@ -28,12 +28,12 @@ constexpr std::array<Tiling, 14> kTilings{{{2, 1, 256},
 
 Refusal refuse_channels_last(const Spec& spec) {
   if (Refusal refusal = refuse_mn_major(spec)) return refusal;
-  return refuse_im2col(view_of(spec, kX), window_ranges(spec), spatial_rank(spec));
+  return refuse_im2col(tensor_view(spec, kX), window_ranges(spec), spatial_rank(spec));
 }
 
 std::optional<int> source_as_it_is(const Spec& spec) {
-  const View x = view_of(spec, kX);
-  const View dy = view_of(spec, kY);
+  const View x = tensor_view(spec, kX);
+  const View dy = tensor_view(spec, kY);
   if (x.has_channel_runs() && dy.has_rows() && !refuse_channels_last(spec)) {
     return SOURCE_CHANNELS_LAST;
   }
@@ -61,8 +61,8 @@ class Wgrad {
   Wgrad(const Spec& spec, const DeviceInfo& device, Route route)
       : spec_(without_skipped_inputs(spec)),
         device_(device),
-        x_(view_of(spec_, kX)),
-        dy_(view_of(spec_, kY)),
+        x_(tensor_view(spec_, kX)),
+        dy_(tensor_view(spec_, kY)),
         step_pixels_(128 / size_of(spec.dtype)) {
     if (route == Route::kAsItIs) {
       source_ = source_as_it_is(spec_).value();

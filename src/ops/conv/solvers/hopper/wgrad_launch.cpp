@@ -14,7 +14,7 @@ bool writes_partials(const Config& config) { return config["partials"] != 0; }
 // Tiles have a filter's channels innermost. Into any other layout they are written element by
 // element.
 bool scatters(const Spec& spec) {
-  return !view_of(spec, kW).has_channel_runs(4 * size_of(spec.dtype));
+  return !tensor_view(spec, kW).has_channel_runs(4 * size_of(spec.dtype));
 }
 
 // For when one wave would leave many SMs idle: the splits, up to 8, whose waves waste least.
@@ -67,7 +67,7 @@ void WgradWork::add_configs(std::vector<Config>& configs, const Config& base) co
       const Config config = base.with("cluster", cluster).with("splits", splits);
       // Kernels address a filter's taps as one dimension. Otherwise, and for whole lines in place
       // of scattered elements, even one sum goes through the workspace.
-      const bool can_finish = splits == 1 && view_of(spec, kW).pixel_stride().has_value();
+      const bool can_finish = splits == 1 && tensor_view(spec, kW).pixel_stride().has_value();
       if (can_finish) configs.push_back(config.with("partials", 0));
       if (!can_finish || scatters(spec)) configs.push_back(config.with("partials", 1));
     };
@@ -91,7 +91,7 @@ double WgradWork::estimate_us(const Config& config, double step_clocks) const {
   if (partial) ends += sums / cluster * cost::kPartialClocksPerSum;
   if (cluster > 1) ends += cost::kClusterClocks + sums * cost::kClusterClocksPerSum;
   if (!partial && scatters(spec)) {
-    const bool is_cached = view_of(spec, kW).bytes() <= device.l2_bytes;
+    const bool is_cached = tensor_view(spec, kW).bytes() <= device.l2_bytes;
     ends += sums / cluster * cost::kScatterClocksPerSum *
             (is_cached ? 1 : cost::kUncachedScatterPenalty);
   }
@@ -100,7 +100,7 @@ double WgradWork::estimate_us(const Config& config, double step_clocks) const {
       static_cast<double>(ceil_div(tiles * cluster * splits, usable_sms(device, cluster)));
   const double sum_us =
       cost::clocks_to_us(device, waves * step_clocks * ceil_div(steps, cluster * splits));
-  const double memory_us = (view_of(spec, kX).bytes() + view_of(spec, kY).bytes()) /
+  const double memory_us = (tensor_view(spec, kX).bytes() + tensor_view(spec, kY).bytes()) /
                            cost::kReadShare / device.memory_bytes_per_us;
   return cost::kLaunchUs + cost::overlapped(sum_us, memory_us) +
          cost::clocks_to_us(device, waves * ends) +

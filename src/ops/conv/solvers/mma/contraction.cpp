@@ -200,7 +200,7 @@ std::int64_t vector_length(const Spec& spec, const Contraction& product, Operand
   std::int64_t length =
       std::min<std::int64_t>(most, std::max(1, spec.alignment / size_of(spec.dtype)));
   const auto must_divide = [&](std::int64_t value) { length = std::gcd(length, value); };
-  const bool has_bias = tensor == product.result && spec.epilogue.bias;
+  const bool has_bias = tensor == product.result && spec.epilogue.uses_channels();
   std::int64_t run = 1, channel_step = 0;
   bool ended = false;
   for (const Digit& digit : along.digits) {

@@ -2,10 +2,10 @@
 // plain matrices. Blocks are persistent, and -DMULTICAST of them, one above the other, share the
 // right factor. Each map is (along the lines in memory, across them, batch).
 // clang-format off
-// Example options: -DELEMENT=fp16 -DRESULT_IS_FP32=0 -DTILE_N=256 -DSLABS=1 -DCONSUMERS=2
+// Example options: -DELEMENT=fp16 -DTILE_N=256 -DSLABS=1 -DCONSUMERS=2
 //   -DDEPTH_BYTES=128 -DBLOCKS_PER_SM=1 -DPRODUCERS=1 -DPRODUCER_REGISTERS=40
 //   -DCONSUMER_REGISTERS=232 -DSTAGES=4 -DCHUNK_BUFFERS=2 -DSTORE=0 -DROWS_INNERMOST=0
-//   -DSTORE_VECTOR=4 -DMULTICAST=2 -DLEFT_ALONG_TERMS=1 -DRIGHT_ALONG_TERMS=0 -DSCALING=2
+//   -DSTORE_VECTOR=4 -DMULTICAST=2 -DLEFT_ALONG_TERMS=1 -DRIGHT_ALONG_TERMS=0
 // clang-format on
 #include "matmul/wgmma/feed.cuh"
 #include "matmul/wgmma/ring.cuh"
@@ -93,34 +93,6 @@ struct TileWriter {
     finish_results(to, row, tile.column + column, ROWS_INNERMOST, values, STORE_VECTOR);
   }
 
-  // alpha and the bias, applied in the registers. Where TMA writes across the columns, those come
-  // in aligned pairs.
-  __device__ void scale(Sums& sums) const {
-    constexpr int kRun = ROWS_INNERMOST ? 1 : 2;
-    const u32 first_row =
-        tile.row + thread_id() / 128 * kConsumerRows + thread_id() % 128 / 32 * 16 + lane_id() / 4;
-    const u32 first_column = tile.column + lane_id() % 4 * 2;
-    float down[2 * SLABS] = {};
-    WS_UNROLL for (int i = 0; i < 2 * SLABS; ++i) {
-      const u32 row = first_row + i / 2 * kSlabRows + i % 2 * 8;
-      if (SCALING == kBiasDown && row < p.rows) load_results(to.bias + row, down + i, 1);
-    }
-    const Result* biases = to.bias + first_column;
-    const auto left = static_cast<i32>(p.columns - first_column);
-    WS_UNROLL for (int column = 0; column < TILE_N; column += 8) {
-      float across[2] = {};
-      WS_UNROLL for (int j = 0; j < 2; j += kRun) {
-        if (SCALING == kBiasAcross && column + j < left) {
-          load_results(biases + column + j, across + j, kRun);
-        }
-      }
-      WS_UNROLL for (int i = 0; i < 4 * SLABS; ++i) {
-        float& sum = sums.slabs[i / 4][column / 2 + i % 4];
-        sum = multiply_add(p.result.alpha, sum, SCALING == kBiasDown ? down[i / 2] : across[i % 2]);
-      }
-    }
-  }
-
   __device__ void copy_out(const TensorMap& map, u32 buffer, u32 row, u32 column) const {
     row += tile.row;
     column += tile.column;
@@ -137,7 +109,6 @@ struct TileWriter {
 
   __device__ void store(Sums& sums, ChunkBuffers& buffers, const TensorMap& map) const {
     if constexpr (STORE == STORE_TMA) {
-      if constexpr (SCALING != kUnscaled) scale(sums);
       store_by_tma(sums, buffers,
                    [&](u32 buffer, u32 row, u32 column) { copy_out(map, buffer, row, column); });
     } else if constexpr (STORE == STORE_DIRECT) {
@@ -150,7 +121,7 @@ struct TileWriter {
 
 HOPPER_KERNEL hopper_gemm(KERNEL_CONSTANT TensorMap left, KERNEL_CONSTANT TensorMap right,
                           KERNEL_CONSTANT TensorMap result_map, KERNEL_CONSTANT TileOrder order,
-                          Result* result, const Result* bias, KERNEL_CONSTANT GemmParams p) {
+                          Output* result, KERNEL_CONSTANT GemmParams p, EPILOGUE_PARAMETERS) {
   const u32 warp = uniform_warp_id();
   Ring<MULTICAST> ring = open_ring(warp, left, right, result_map);
   wait_for_earlier_kernels();
@@ -184,8 +155,9 @@ HOPPER_KERNEL hopper_gemm(KERNEL_CONSTANT TensorMap left, KERNEL_CONSTANT Tensor
 #else
       multiply_stages<LeftOperand, RightOperand>(sums, ring, warp / 4, tile.steps);
 #endif
-      TileWriter{p, tile, destination_of(result, bias, p.result, tile.split, tile.batch)}.store(
-          sums, buffers, result_map);
+      TileWriter{p, tile,
+                 destination_of(result, EPILOGUE_OF_KERNEL, p.result, tile.split, tile.batch)}
+          .store(sums, buffers, result_map);
     });
     // Shared memory must outlive its readers.
     if constexpr (STORE == STORE_TMA) wait_for_store_reads<0>();

@@ -144,7 +144,7 @@ class Plan {
                                  {{"STORE", store_},
                                   {"ROWS_INNERMOST", rows_innermost_},
                                   {"STORE_VECTOR", store_ == STORE_TMA ? 4 : vector_},
-                                  {"SCALING", scaling()},
+
                                   {"MULTICAST", multicast_},
                                   {"LEFT_ALONG_TERMS", left_.along_terms},
                                   {"RIGHT_ALONG_TERMS", right_.along_terms}});
@@ -167,13 +167,6 @@ class Plan {
 
  private:
   std::int64_t blocks() const { return multicast_ * cluster_; }
-
-  int scaling() const {
-    const GemmResult& to = product_.params().result;
-    if (store_ != STORE_TMA) return kUnscaled;
-    if (to.bias_row_step != 0) return kBiasDown;
-    return to.bias_column_step != 0 ? kBiasAcross : to.alpha != 1 ? kOnlyAlpha : kUnscaled;
-  }
 
   View result_view() const {
     const GemmParams& p = product_.params();
@@ -198,7 +191,7 @@ class Plan {
     const int longest = product_.result_vector(rows_innermost_, whole);
     vector_ = longest < 4 ? 1 : rows_innermost_ || cluster_ > 1 ? 4 : longest;
     // TMA writes whole 16-byte pieces, which is why no line may end within one.
-    const bool by_tma = longest == whole && p.splits == 1 && p.result.beta == 0 &&
+    const bool by_tma = longest == whole && p.splits == 1 && product_.epilogue().is_identity() &&
                         product_.result_type() == product_.spec().dtype &&
                         result_view().has_planes();
     store_ = cluster_ > 1 ? STORE_REDUCED : by_tma ? STORE_TMA : STORE_DIRECT;
@@ -214,8 +207,8 @@ class Plan {
     const GemmResult& to = product_.params().result;
     const double sums = tiling_.rows() * tiling_.columns;
     const bool scatters = rows_innermost_ && to.row > 1;
-    const double bytes =
-        sums * (scatters ? kSectorBytes : size_of(product_.result_type())) * (to.beta != 0 ? 2 : 1);
+    const double bytes = sums * (scatters ? kSectorBytes : size_of(product_.result_type())) *
+                         (1 + product_.epilogue().tensors_read());
     if (store_ == STORE_TMA) return cost::kTmaStoreClocks + bytes * cost::kTmaStoreClocksPerByte;
     const double writes = bytes * cost::kDirectStoreClocksPerByte +
                           sums / 32 / vector_ * cost::kClocksPerStoreInstruction;

@@ -1,7 +1,7 @@
 // GEMM on mma.sync or, with -DSTRICT=1, on FFMA: the convolution's tiles, loaders and warp
 // products, over factors of any strides and alignment.
 // clang-format off
-// Example options: -DELEMENT=bf16 -DRESULT_IS_FP32=0 -DSTRICT=0 -DTILE_M=64 -DTILE_N=64
+// Example options: -DELEMENT=bf16 -DSTRICT=0 -DTILE_M=64 -DTILE_N=64
 //   -DWARP_ROWS=32 -DDEPTH=64 -DSTAGES=4 -DLEFT_ALONG_TERMS=1 -DLEFT_COPY_BYTES=16
 //   -DRIGHT_ALONG_TERMS=0 -DRIGHT_COPY_BYTES=2 -DRESULT_VECTOR=4
 // clang-format on
@@ -57,7 +57,7 @@ struct Stream {
 
 WS_KERNEL(kThreads, 2)
 mma_gemm(const Element* left, const Element* right, const __grid_constant__ TileOrder order,
-         Result* result, const Result* bias, const __grid_constant__ GemmParams p) {
+         Output* result, const __grid_constant__ GemmParams p, EPILOGUE_PARAMETERS) {
   extern __shared__ __align__(1024) float shared_floats[];
   const u32 tiles = shared_address(shared_floats);
   const TilePlace place(order, block_x());
@@ -117,7 +117,8 @@ mma_gemm(const Element* left, const Element* right, const __grid_constant__ Tile
   constexpr int kLanes = TILE_N / RESULT_VECTOR;
   const u32 across = thread_id() % kLanes * RESULT_VECTOR;
   if (column + across >= p.columns) return;
-  const Destination to = destination_of(result, bias, p.result, place.split, place.batch);
+  const Destination to =
+      destination_of(result, EPILOGUE_OF_KERNEL, p.result, place.split, place.batch);
   const u32 end = min(p.rows - row, u32{TILE_M});
 #pragma unroll 4
   for (u32 down = thread_id() / kLanes; down < end; down += kThreads / kLanes) {

@@ -2,7 +2,7 @@
 // of a row or, if the matrix lies along its rows, of VECTOR rows. Further vectors are further
 // blocks, which find the matrix in the cache.
 // clang-format off
-// Example options: -DELEMENT=fp16 -DRESULT_IS_FP32=0 -DALONG_TERMS=1 -DVECTOR=8 -DRIGHT_VECTOR=8
+// Example options: -DELEMENT=fp16 -DALONG_TERMS=1 -DVECTOR=8 -DRIGHT_VECTOR=8
 //   -DTEAM=32
 // clang-format on
 #include "ops/gemm/solvers/portable/block.h"
@@ -13,7 +13,7 @@
 
 WS_KERNEL(kGemvThreads, 2)
 portable_gemv(const WS_GLOBAL Element* WS_RESTRICT left, const WS_GLOBAL Element* WS_RESTRICT right,
-              WS_GLOBAL Result* result, const WS_GLOBAL Result* bias, const GemmParams p) {
+              WS_GLOBAL Output* result, const GemmParams p, EPILOGUE_PARAMETERS) {
   WS_SHARED_ARRAY float parts[TEAM][TEAMS * ROWS + 1];
 
   const Task task = task_of_block(&p, TEAMS * ROWS, 1);
@@ -56,7 +56,8 @@ portable_gemv(const WS_GLOBAL Element* WS_RESTRICT left, const WS_GLOBAL Element
     }
     block_barrier();
   }
-  const Destination to = destination_of(result, bias, p.result, task.split, task.batch);
+  const Destination to =
+      destination_of(result, EPILOGUE_OF_KERNEL, p.result, task.split, task.batch);
   for (u32 row = thread_id(); row < TEAMS * ROWS && task.row + row < p.rows; row += kGemvThreads) {
     float sum = parts[0][row];
     finish_results(to, task.row + row, task.column, false, &sum, 1);

@@ -1,7 +1,7 @@
 // The portable GEMM. Tiles go through registers to shared memory as fp32, a step ahead of their
 // products, and a thread has EACH x EACH sums in squares of 4 x 4.
 // clang-format off
-// Example options: -DELEMENT=fp16 -DRESULT_IS_FP32=0 -DTILE_M=128 -DTILE_N=128 -DEACH=8
+// Example options: -DELEMENT=fp16 -DTILE_M=128 -DTILE_N=128 -DEACH=8
 //   -DLEFT_ALONG_TERMS=1 -DLEFT_VECTOR=4 -DRIGHT_ALONG_TERMS=0 -DRIGHT_VECTOR=1 -DRESULT_VECTOR=4
 // clang-format on
 #include "ops/gemm/solvers/portable/block.h"
@@ -66,7 +66,7 @@ WS_FUNCTION void read_lines(const WS_SHARED float* from, u32 lane, u32 tile, flo
 
 WS_KERNEL(THREADS, 512 / THREADS)
 portable_gemm(const WS_GLOBAL Element* WS_RESTRICT left, const WS_GLOBAL Element* WS_RESTRICT right,
-              WS_GLOBAL Result* result, const WS_GLOBAL Result* bias, const GemmParams p) {
+              WS_GLOBAL Output* result, const GemmParams p, EPILOGUE_PARAMETERS) {
   WS_SHARED_ARRAY float left_tiles[2][kGemmStep * PITCH(TILE_M)];
   WS_SHARED_ARRAY float right_tiles[2][kGemmStep * PITCH(TILE_N)];
 
@@ -118,7 +118,8 @@ portable_gemm(const WS_GLOBAL Element* WS_RESTRICT left, const WS_GLOBAL Element
   let_later_kernels_start();
 
   // Rows move up through the registers, so that the writing of one is compiled once.
-  const Destination to = destination_of(result, bias, p.result, task.split, task.batch);
+  const Destination to =
+      destination_of(result, EPILOGUE_OF_KERNEL, p.result, task.split, task.batch);
   _Pragma("unroll 1") for (int i = 0; i < EACH; ++i) {
     const u32 row = task.row + line_of(row_lane, i, TILE_M);
     WS_UNROLL for (int j = 0; j < EACH; j += RESULT_VECTOR) {

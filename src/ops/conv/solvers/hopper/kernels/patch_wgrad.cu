@@ -124,7 +124,7 @@ WS_FUNCTION void multiply_patches(Sums& sums, const PatchTile& tile, Ring<> ring
       }
       wgmma_fence();
       WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) {
-        wgmma<!kGathered>(sums.slabs[slab], fragments[slab], dy.descriptor(0, slice));
+        wgmma_multiply<!kGathered>(sums.slabs[slab], fragments[slab], dy.descriptor(0, slice));
       }
       wgmma_commit();
       wgmma_wait<1>();

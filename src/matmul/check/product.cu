@@ -1,34 +1,15 @@
-// The float64 reference on a GPU; see reference_model.h.
+// The float64 reference on a GPU; see product_model.h.
 // Example options:
-#include "ops/conv/check/reference_model.h"
+#include "matmul/check/atomic_add.h"
+#include "matmul/check/product_model.h"
 
-WS_USING_NAMESPACE(warpsmith::conv::model)
+WS_USING_NAMESPACE(warpsmith::mm::model)
 
 enum {
   kStep = 16,      // Terms in shared memory at once.
   kLocated = 128,  // Terms whose places are worked out at once.
   kOwnColumns = 8
 };
-
-#if defined(__OPENCL_C_VERSION__)
-#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
-// OpenCL adds only integers atomically. The first guess is the zero that most sums still hold.
-WS_FUNCTION void add_double(WS_GLOBAL double* sum, double term) {
-  for (u64 seen = 0, guess = 1; seen != guess;) {
-    guess = seen;
-    seen = atom_cmpxchg((volatile WS_GLOBAL u64*)sum, guess, as_ulong(as_double(guess) + term));
-  }
-}
-WS_FUNCTION void add_float(WS_GLOBAL float* sum, float term) {
-  for (u32 seen = 0, guess = 1; seen != guess;) {
-    guess = seen;
-    seen = atomic_cmpxchg((volatile WS_GLOBAL u32*)sum, guess, as_uint(as_float(guess) + term));
-  }
-}
-#else
-WS_FUNCTION void add_double(double* sum, double term) { atomicAdd(sum, term); }
-WS_FUNCTION void add_float(float* sum, float term) { atomicAdd(sum, term); }
-#endif
 
 // Each 32 threads take eight columns, so that those past a narrow group's last one can rest.
 WS_KERNEL(kCheckThreads, 3)
@@ -91,14 +72,5 @@ multiply(const WS_GLOBAL void* a, const WS_GLOBAL void* b, WS_GLOBAL void* sums,
       }
     }
     block_barrier();
-  }
-}
-
-WS_KERNEL(kCheckThreads, 1)
-finish(WS_GLOBAL double* sums, const WS_GLOBAL float* squares, const WS_GLOBAL void* old,
-       const WS_GLOBAL void* bias, const WS_GLOBAL void* residual, const Finish f) {
-  const u64 threads = (u64)grid_x() * kCheckThreads;
-  for (u64 i = (u64)block_x() * kCheckThreads + thread_id(); i < f.result.count; i += threads) {
-    finish_sum(&f, i, sums, squares, old, bias, residual);
   }
 }

@@ -1,16 +1,16 @@
-// The definition of convolution that results are checked against, for the host and for GPUs.
+// The float64 product that results are checked against, for the host and for GPUs. It is defined
+// as a convolution, of which a GEMM is the case with one tap.
 //
 // Within a group there are three kinds of index: an output pixel of some image, a filter, and a
 // column (a channel and a tap). An element of x is named by a pixel and a column, one of w by a
 // filter and a column, and one of y by a pixel and a filter. A pass multiplies two tensors and adds
 // the product to the third. So backward data scatters here, where every solver gathers.
-#ifndef WARPSMITH_OPS_CONV_CHECK_REFERENCE_MODEL_H
-#define WARPSMITH_OPS_CONV_CHECK_REFERENCE_MODEL_H
+#ifndef WARPSMITH_MATMUL_CHECK_PRODUCT_MODEL_H
+#define WARPSMITH_MATMUL_CHECK_PRODUCT_MODEL_H
 
-#include "matmul/epilogue_params.h"
 #include "tune/numeric/tally.h"
 
-WS_BEGIN_NAMESPACE(warpsmith::conv::model)
+WS_BEGIN_NAMESPACE(warpsmith::mm::model)
 
 WS_USING_NAMESPACE(numeric)
 
@@ -96,47 +96,6 @@ WS_ANYWHERE double factor_at(const Product* p, const WS_GLOBAL void* tensor, i64
   if (offset < 0) return 0;
   const double value = tensor ? load(p->type, tensor, offset) : 1;
   return p->squares ? value * value : value;
-}
-
-// The epilogue, and each element's share in the error bounds.
-typedef struct {
-  View result;
-  u64 channel_period;  // The channel of an element is index / channel_period % channels.
-  u64 channels;
-  EpilogueParams epilogue;
-} Finish;
-
-WS_ANYWHERE double activated(double value, u32 activation) {
-  if (activation == kActivationSilu) return value / (1 + exp(-value));
-  if (activation == kActivationGelu) return value * (1 + erf(value / sqrt(2.0))) / 2;
-  return activation == kActivationRelu && value < 0 ? 0 : value;
-}
-
-// Replaces sums[index] with an Expected. `squares` may be null.
-WS_ANYWHERE void finish_sum(const Finish* f, u64 index, WS_GLOBAL double* sums,
-                            const WS_GLOBAL float* squares, const WS_GLOBAL void* old,
-                            const WS_GLOBAL void* bias, const WS_GLOBAL void* residual) {
-  const EpilogueParams epilogue = f->epilogue;
-  const Type type = f->result.type;
-  const u64 offset = offset_of(&f->result, index);
-  const double sum = sums[index];
-  const double terms[4] = {
-      epilogue.alpha * sum,
-      epilogue.has_bias ? load(type, bias, index / f->channel_period % f->channels) : 0.0,
-      epilogue.has_residual ? load(type, residual, offset) : 0.0,
-      epilogue.beta != 0 ? (double)epilogue.beta * load(type, old, offset) : 0.0};
-  const double size = fabs(terms[0]) + fabs(terms[1]) + fabs(terms[2]) + fabs(terms[3]);
-
-  // Each step rounds once. A smooth activation has a slope of up to 1.13, and errors of its own.
-  const bool smooth = epilogue.activation > kActivationRelu;
-  const double slope = smooth ? 1.13 : 1;
-  const u32 roundings = (epilogue.alpha != 1) + epilogue.has_bias + epilogue.has_residual +
-                        2 * (epilogue.beta != 0) + 8 * smooth;
-  const double root = squares ? sqrtf(squares[index]) : 0;
-  const Expected expected = make_expected(
-      activated(terms[0] + terms[1] + terms[2] + terms[3], epilogue.activation),
-      slope * fabsf(epilogue.alpha) * fmax(root, fabs(sum)), slope * roundings * 0x1p-24 * size);
-  ((WS_GLOBAL Expected*)sums)[index] = expected;
 }
 
 WS_END_NAMESPACE

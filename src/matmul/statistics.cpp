@@ -1,0 +1,229 @@
+#include "matmul/statistics.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "kernel/defines.hpp"
+#include "matmul/statistics_params.h"
+#include "tune/cost.hpp"
+
+namespace warpsmith::mm {
+namespace {
+
+using Output = SolversWithStatistics::Output;
+
+constexpr std::string_view kOnePart = "one_part";
+
+BufferRef totals_of(const Epilogue& epilogue) { return {epilogue.moments ? kMoments : kSums}; }
+
+// The launch of statistics_pass.cu.
+class Pass {
+ public:
+  Pass(const Output& output, const DeviceInfo& device, bool one_part)
+      : result_(output.result), epilogue_(output.epilogue), device_(device) {
+    params_ = {.image_stride = epilogue_.per_image ? result_.strides.outer : 0,
+               .channel_stride = result_.strides.channel,
+               .channels = static_cast<u32>(result_.shape[1]),
+               .images = static_cast<u32>(epilogue_.images())};
+    choose_vector(summed_dims());
+    const std::int64_t columns = along_channels_ ? params_.channels / vector_ : 1;
+    params_.column_bits = std::min<u32>(std::bit_width<u64>(columns - 1), one_part ? 2 : 5);
+    params_.channel_tiles = ceil_div(along_channels_ ? columns : params_.channels,
+                                     std::int64_t{1} << params_.column_bits);
+    constexpr std::int64_t kBlocksPerSm = 4, kLeastLoads = 8;
+    const std::int64_t rows = kStatisticsThreads >> params_.column_bits;
+    const std::int64_t parts =
+        std::min<std::int64_t>(kBlocksPerSm * device.sm_count / std::max<std::int64_t>(tiles(), 1),
+                               params_.vectors / (rows * kLeastLoads));
+    params_.parts = one_part ? 1 : std::max<std::int64_t>(parts, 1);
+  }
+
+  double estimate_us() const {
+    const double busy_share =
+        std::min(1.0, static_cast<double>(tiles() * params_.parts + 1) / device_.sm_count);
+    const double bytes = static_cast<double>(result_.bytes()) * (1 + reads_saved());
+    return cost::kLaunchUs + cost::memory_us(device_, bytes) / busy_share +
+           (params_.parts > 1 ? statistics_merge_us(device_, epilogue_, params_.parts) : 0);
+  }
+
+  void append(Recipe& recipe) const {
+    if (tiles() == 0) return;
+    const BufferRef out = params_.parts > 1 ? reserve_statistics(recipe, epilogue_, params_.parts)
+                                            : totals_of(epilogue_);
+    recipe.launches.push_back({{"matmul/statistics_pass.cu",
+                                "find_statistics",
+                                {element_define(result_.dtype),
+                                 statistics_define(epilogue_),
+                                 {"VECTOR", vector_},
+                                 {"ALONG_CHANNELS", along_channels_},
+                                 {"SAVED", reads_saved()}}},
+                               {.grid = {static_cast<u32>(tiles() * params_.parts)},
+                                .block = {kStatisticsThreads},
+                                .starts_early = true},
+                               {{"result", result_.buffer},
+                                {"saved", BufferRef{kSaved}},
+                                {"coefficients", BufferRef{kCoefficients}},
+                                {"out", out},
+                                {"params", Value(params_)},
+                                {"has_coefficients", Value(u32{epilogue_.coefficients})}}});
+    if (params_.parts > 1) append_statistics_merge(recipe, epilogue_, out, params_.parts);
+  }
+
+ private:
+  std::int64_t tiles() const { return std::int64_t{params_.channel_tiles} * params_.images; }
+  bool reads_saved() const { return epilogue_.sums && epilogue_.saved; }
+
+  // By rising stride, with neighbours joined.
+  std::vector<Extent> summed_dims() const {
+    std::array<Extent, 4> all = result_.row_dims();
+    if (epilogue_.per_image) all[3].size = 1;
+    std::ranges::sort(all, {}, &Extent::stride);
+    std::vector<Extent> dims;
+    for (const Extent& dim : all) {
+      if (dim.size == 1) continue;
+      if (!dims.empty() && dim.stride == dims.back().stride * dims.back().size) {
+        dims.back().size *= dim.size;
+      } else {
+        dims.push_back(dim);
+      }
+    }
+    if (dims.empty()) dims.push_back({1, 0});
+    return dims;
+  }
+
+  void choose_vector(std::vector<Extent> dims) {
+    along_channels_ = params_.channels > 1 && params_.channel_stride == 1;
+    Extent channels{params_.channels, params_.channel_stride};
+    Extent& along = along_channels_ ? channels : dims[0];
+    vector_ = along.stride == 1 ? std::max(result_.alignment / size_of(result_.dtype), 1) : 1;
+    vector_ = std::gcd(vector_, std::gcd(along.size, params_.image_stride));
+    if (!along_channels_) vector_ = std::gcd(vector_, channels.stride);
+    for (const Extent& dim : dims) {
+      if (&dim != &along) vector_ = std::gcd(vector_, dim.stride);
+    }
+    along = {along.size / vector_, along.stride * vector_};
+    params_.vectors = 1;
+    for (const Extent& dim : dims) {
+      params_.dims[params_.rank++] = {static_cast<u64>(dim.size), dim.stride};
+      params_.vectors *= dim.size;
+    }
+  }
+
+  View result_;
+  const Epilogue& epilogue_;
+  const DeviceInfo& device_;
+  StatisticsParams params_{};
+  bool along_channels_ = false;
+  std::int64_t vector_ = 1;
+};
+
+bool writes_statistics(const Recipe& recipe) {
+  return std::ranges::any_of(recipe.launches, [](const Launch& launch) {
+    return launch.kernel.file.starts_with("matmul/statistics_");
+  });
+}
+
+class WithStatistics final : public Solver {
+ public:
+  WithStatistics(const Solver& solver, Output (*output_of)(const Problem&))
+      : solver_(solver), output_of_(output_of) {}
+
+  SolverIdentity identity() const override { return solver_.identity(); }
+  Refusal refusal(const Problem& problem, const DeviceInfo& device) const override {
+    return solver_.refusal(problem, device);
+  }
+
+  std::vector<Config> configs(const Problem& problem, const DeviceInfo& device) const override {
+    std::vector<Config> configs = solver_.configs(problem, device);
+    const auto first = std::ranges::find_if(
+        configs, [&](const Config& config) { return has_twin(problem, device, config); });
+    if (first != configs.end()) configs.push_back(first->with(kOnePart, 1));
+    return configs;
+  }
+
+  bool accepts(const Problem& problem, const DeviceInfo& device,
+               const Config& config) const override {
+    const Config own = without_twin_field(config);
+    return solver_.accepts(problem, device, own) &&
+           (own == config || (config[kOnePart] == 1 && has_twin(problem, device, own)));
+  }
+
+  double estimate_us(const Problem& problem, const DeviceInfo& device,
+                     const Config& config) const override {
+    const Output output = output_of_(problem);
+    const Config own = without_twin_field(config);
+    const bool needs_pass = !writes_statistics(solver_.recipe(problem, device, own));
+    return solver_.estimate_us(problem, device, own) +
+           (needs_pass ? Pass(output, device, own != config).estimate_us() : 0);
+  }
+
+  Recipe recipe(const Problem& problem, const DeviceInfo& device,
+                const Config& config) const override {
+    const Output output = output_of_(problem);
+    const Config own = without_twin_field(config);
+    Recipe recipe = solver_.recipe(problem, device, own);
+    if (!writes_statistics(recipe)) {
+      Pass(output, device, own != config).append(recipe);
+    }
+    return recipe;
+  }
+
+ private:
+  static Config without_twin_field(const Config& config) {
+    if (std::ranges::count(config.fields(), kOnePart, &Config::Field::name) == 0) return config;
+    Config own;
+    for (const Config::Field& field : config.fields()) {
+      if (field.name != kOnePart) own = own.with(field.name, field.value);
+    }
+    return own;
+  }
+
+  bool has_twin(const Problem& problem, const DeviceInfo& device, const Config& config) const {
+    const Recipe own = solver_.recipe(problem, device, config);
+    return own.workspace_bytes == 0 && !writes_statistics(own);
+  }
+
+  const Solver& solver_;
+  Output (*output_of_)(const Problem&);
+};
+
+}  // namespace
+
+Define statistics_define(const Epilogue& epilogue) {
+  return {"STATISTICS", epilogue.moments ? 1 : epilogue.sums ? 2 : 0};
+}
+
+BufferRef reserve_statistics(Recipe& recipe, const Epilogue& epilogue, std::int64_t parts) {
+  return recipe.reserve_workspace(epilogue.images() * parts * 3 * epilogue.result_shape[1] * 4);
+}
+
+void append_statistics_merge(Recipe& recipe, const Epilogue& epilogue, BufferRef partials,
+                             std::int64_t parts) {
+  const std::int64_t channels = epilogue.result_shape[1];
+  const auto blocks = static_cast<u32>(epilogue.images() * ceil_div(channels, kMergedChannels));
+  recipe.launches.push_back({{"matmul/statistics_merge.cu",
+                              "merge_statistics",
+                              {element_define(DataType::kFp32), statistics_define(epilogue)}},
+                             {.grid = {blocks}, .block = {kMergeThreads}, .starts_early = true},
+                             {{"partials", partials},
+                              {"statistics", totals_of(epilogue)},
+                              {"images", Value(static_cast<u32>(epilogue.images()))},
+                              {"channels", Value(static_cast<u32>(channels))},
+                              {"parts", Value(static_cast<u32>(parts))}}});
+}
+
+double statistics_merge_us(const DeviceInfo& device, const Epilogue& epilogue, std::int64_t parts) {
+  const auto partials = static_cast<double>(epilogue.images() * parts * epilogue.result_shape[1]);
+  return cost::kLaunchUs + cost::memory_us(device, 12 * partials);
+}
+
+SolversWithStatistics::SolversWithStatistics(std::span<const Solver* const> solvers,
+                                             Output (*output_of)(const Problem&)) {
+  for (const Solver* solver : solvers) {
+    solvers_.push_back(std::make_unique<WithStatistics>(*solver, output_of));
+    pointers_.push_back(solvers_.back().get());
+  }
+}
+
+}  // namespace warpsmith::mm
