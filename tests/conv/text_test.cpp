@@ -88,7 +88,7 @@ TEST(ConvText, BadLinesNameTheValueAndTheRule) {
       {"conv -U fp8", "casts"},
       {"conv -F 1 --out_strides 0x900x30x1", "must not overlap"},
       {"conv --in_strides 1x1", "it needs 4"},
-      {"conv -F 4 --activation relu", "no bias, residual or activation"},
+      {"conv -F 4 --activation relu", "no bias, residual, activation"},
       {"convfp16 --tf32 1", "applies to fp32"},
       {"conv --alpha 1e39", "finite"},
       {"conv --alignment 12", "power of two"},
