@@ -7,7 +7,7 @@
 #include "kernel/nvidia/async_copy.cuh"
 #endif
 
-namespace warpsmith::matmul {
+namespace warpsmith::mm {
 
 // Both are multiples of 16, and 0 for no prefetch.
 struct L2Prefetch {
@@ -24,6 +24,6 @@ WS_FUNCTION void prefetch_piece(const void* tensor, L2Prefetch prefetch) {
 }
 #endif
 
-}  // namespace warpsmith::matmul
+}  // namespace warpsmith::mm
 
 #endif

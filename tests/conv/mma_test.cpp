@@ -60,7 +60,7 @@ TEST_P(MmaPath, IsRight) {
 INSTANTIATE_TEST_SUITE_P(
     Conv, MmaPath,
     ::testing::Values(
-        Case{"RingOfTermsWraps", "mma_igemm",
+        Case{"RingOfOffsetsWraps", "mma_igemm",
              "convbfp16 -n 1 -c 150 -H 7 -W 7 -k 40 -y 3 -x 3 -p 1 -q 1 -F 1", "", 1},
         Case{"ClusterAddsItsTiles", "mma_igemm",
              "convbfp16 -n 1 -c 150 -H 7 -W 7 -k 40 -y 3 -x 3 -p 1 -q 1 -F 1", "cluster", 8},
@@ -69,6 +69,8 @@ INSTANTIATE_TEST_SUITE_P(
              "0.5"},
         Case{"FullWidthFilterBackward", "mma_igemm",
              "conv -n 2 -c 1 -H 9 -W 44 -k 10 -y 3 -x 44 -F 2"},
+        Case{"ManyPhasesInOneLaunch", "mma_igemm",
+             "convfp16 -n 2 -c 8 -H 40 -W 23 -k 8 -y 11 -x 4 -p 5 -q 2 -u 9 -v 6 -j 2 -F 2"},
         Case{"AmpereRoundsAndSplits", "mma_igemm",
              "conv -n 6 -c 8 -H 20 -W 20 -k 12 -y 3 -x 3 -p 1 -q 1 -F 4 --tf32 1", "splits", 8,
              "sim:a100"},
@@ -86,6 +88,27 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"UnfoldScattersPatches", "few_channels_unfold",
              "convfp16 -n 2 -c 3 -H 16 -W 24 -k 24 -y 8 -x 8 -u 8 -v 8 -F 2"}),
     name_of_case);
+
+Define& wide_option(Recipe& recipe) {
+  return *std::ranges::find(recipe.launches.at(0).kernel.defines, "WIDE", &Define::name);
+}
+
+// No simulator holds a tensor that needs 64-bit offsets, so small ones are given them. Their high
+// words matter all the same, in the padding and for the reversed taps of a data gradient.
+TEST(PortableIgemm, IsRightWithWideOffsets) {
+  const Case one{.solver = "portable_igemm"};
+  Recipe large = recipe_of(one, problem_of("convfp16 -n 64 -c 64 -H 1024 -W 1024 -k 8 -F 1"));
+  EXPECT_EQ(wide_option(large).value, "1");
+  for (const char* pass : {"1", "2", "4"}) {
+    const ConvProblem problem = problem_of(
+        std::string("convfp16 -n 3 -c 10 -H 9 -W 11 -k 6 -g 2 -y 3 -x 4 -p 2 -q 1 -u 2 -v 3 -F ") +
+        pass);
+    Recipe recipe = recipe_of(one, problem);
+    EXPECT_EQ(std::exchange(wide_option(recipe).value, "1"), "0");
+    const Verdict verdict = Verifier(open_device("sim"), problem).check(recipe);
+    EXPECT_TRUE(verdict.passed) << problem.text() << ": " << verdict.detail;
+  }
+}
 
 // Where the fp16 result is a NaN, when the inputs are ones but for a NaN at x[nan_at].
 std::vector<bool> nans_of(const Case& one, const ConvProblem& problem, std::size_t nan_at) {
@@ -135,8 +158,8 @@ TEST(MmaSolvers, RefusalsNameTheValueAndTheRule) {
             "a stride is 2; with few filters it must be 1");
   EXPECT_EQ(refusal("mma_halo", "convfp16 -c 64 -k 64 -y 5 -x 5 -F 1"),
             "the filter has 25 taps; it must have 2 to 9");
-  EXPECT_EQ(refusal("mma_igemm", "conv -c 8 -k 8 -y 3 -x 3 -u 9 -v 9 -F 2"),
-            "the strides make 81 phases, a launch each; the most is 64");
+  EXPECT_EQ(refusal("mma_igemm", "conv -c 8 -k 8 -y 17 -x 17 -p 8 -q 8 -F 1"),
+            "the taps of the axes that reach past an edge add up to 34; the most is 30");
 }
 
 }  // namespace

@@ -92,6 +92,8 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"GemvAlongTerms", "portable_gemv", "gemmbfp16 -m 3 -n 20 -k 40000 -v 1 --add_bias 1",
              "splits=2", 132},
         Case{"GemvAlongRows", "portable_gemv", "gemm -b 2 -m 300 -n 1 -k 77 -u 1 --ldb 3 -B 1", ""},
+        Case{"TiledEngineWidens", "portable_tiled_gemm",
+             "gemmfp16fp32 -b 2 -m 70 -n 132 -k 52 -u 1 --add_bias 1", ""},
         Case{"TiledLarge", "portable_gemm", "gemmfp16 -m 252 -n 128 -k 52 -u 1", "tile_m=128"},
         Case{"TiledSplitsByColumns", "portable_gemm",
              "gemmbfp16fp32 -b 2 -m 9 -n 5 -k 999 -C 1 --add_bias 1", "splits=2"},

@@ -1,4 +1,7 @@
-"""A folder may include only the folders before it, and public headers only each other."""
+"""A folder may include only the folders before it, and public headers only each other.
+
+No operation may include another's solvers.
+"""
 
 from pathlib import Path
 
@@ -34,6 +37,17 @@ def _layer_of(path: Path) -> str | None:
     return next((layer for layer in LAYERS if path.is_relative_to(ROOT / layer)), None)
 
 
+def _operation_of(path: Path) -> str | None:
+    parts = path.relative_to(ROOT).parts
+    return parts[2] if parts[:2] == ("src", "ops") and len(parts) > 3 else None
+
+
+def _is_foreign_solver(path: Path, header: Path) -> bool:
+    own, other = _operation_of(path), _operation_of(header)
+    is_solver = any("solver" in part for part in header.relative_to(ROOT).parts)
+    return own is not None and other not in (None, own) and is_solver
+
+
 def violations(path: Path) -> list[str]:
     name = path.relative_to(ROOT)
     layer = _layer_of(path)
@@ -44,4 +58,6 @@ def violations(path: Path) -> list[str]:
         used = _layer_of(header)
         if used is None or LAYERS.index(used) > LAYERS.index(layer) or (layer, used) in _FORBIDDEN:
             found.append(f"{name}: {layer} may not include {header.relative_to(ROOT)}")
+        elif _is_foreign_solver(path, header):
+            found.append(f"{name}: {header.relative_to(ROOT)} belongs to another operation's solvers")
     return found

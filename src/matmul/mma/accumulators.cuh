@@ -2,10 +2,9 @@
 // result.
 #pragma once
 
-#include "kernel/nvidia/cluster.cuh"
 #include "matmul/mma/warp_product.cuh"
 
-namespace warpsmith::matmul {
+namespace warpsmith::mm {
 
 WS_FUNCTION void store_four(u32 address, const float (&v)[4]) {
   store_shared(address, float_bits(v[0]), float_bits(v[1]), float_bits(v[2]), float_bits(v[3]));
@@ -64,40 +63,4 @@ WS_FUNCTION void store_accumulators(Accumulators<kLeftSlots, kRightSlots>& warp,
   }
 }
 
-struct RowRange {
-  u32 first, end;
-};
-
-// Adds the tiles of a cluster's blocks, in the order of their ranks. Each block gets the totals of
-// some of the rows, in its own tile. With more than one block, all must call cluster_wait() last.
-template <int kColumns, int kPitch, int kThreads, int kMaxBlocks>
-WS_FUNCTION RowRange add_cluster(u32 tile, u32 rows, u32 rank, Divisor blocks) {
-  RowRange mine{0, rows};
-#if __CUDA_ARCH__ >= 900
-  if (blocks.value > 1) {
-    constexpr int kLanes = kColumns / 4;
-    mine = {divide(rows * rank, blocks), divide(rows * (rank + 1), blocks)};
-    cluster_barrier_for_shared();
-    for (u32 row = mine.first + thread_id() / kLanes; row < mine.end; row += kThreads / kLanes) {
-      const u32 address = tile + 4 * row * kPitch + 16 * (thread_id() % kLanes);
-      u32 parts[kMaxBlocks][4] = {};
-      WS_UNROLL for (u32 peer = 0; peer < kMaxBlocks; ++peer) {
-        if (peer < blocks.value) load_peer(parts[peer], peer_address(address, peer));
-      }
-      float total[4] = {};
-      WS_UNROLL for (const auto& part : parts) {
-        WS_UNROLL for (int i = 0; i < 4; ++i) total[i] += bits_float(part[i]);
-      }
-      store_four(address, total);
-    }
-    // Once the totals are stored the loads have returned, which is all that the peers wait for.
-    block_barrier();
-    cluster_arrive_relaxed();
-    return mine;
-  }
-#endif
-  block_barrier();
-  return mine;
-}
-
-}  // namespace warpsmith::matmul
+}  // namespace warpsmith::mm

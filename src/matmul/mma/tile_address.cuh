@@ -4,7 +4,7 @@
 #include "kernel/portable.h"
 #include "matmul/mma/tile_shape.h"
 
-namespace warpsmith::matmul {
+namespace warpsmith::mm {
 
 // The address that is `lines` and `bytes` further on. Where the tile is swizzled, these must not
 // carry into the low three bits of the line, or the low seven of the byte, that `address` has.
@@ -18,4 +18,4 @@ WS_FUNCTION u32 tile_address(u32 address, u32 lines, u32 bytes) {
   return (address ^ ((bytes ^ twist) & kMixed)) + lines * kPitch + (bytes & ~kMixed);
 }
 
-}  // namespace warpsmith::matmul
+}  // namespace warpsmith::mm

@@ -7,7 +7,7 @@
 #include "kernel/nvidia/shared.cuh"
 #include "matmul/mma/tile_address.cuh"
 
-namespace warpsmith::matmul {
+namespace warpsmith::mm {
 
 // One row's, or one k's, share of an element's address. The element lies at the sum of the two
 // offsets, unless the two masks have a bit in common: then it is zero, and is not read.
@@ -119,4 +119,4 @@ class TileLoader {
   u32 held_[kRepeats][kEach];
 };
 
-}  // namespace warpsmith::matmul
+}  // namespace warpsmith::mm

@@ -2,7 +2,7 @@
 #ifndef WARPSMITH_MATMUL_MMA_TILE_SHAPE_H
 #define WARPSMITH_MATMUL_MMA_TILE_SHAPE_H
 
-namespace warpsmith::matmul {
+namespace warpsmith::mm {
 
 // A `rows` x `k` piece of an operand.
 struct TileShape {
@@ -29,6 +29,6 @@ struct TileShape {
   constexpr int bytes() const { return (k_major() ? rows : k) * pitch(); }
 };
 
-}  // namespace warpsmith::matmul
+}  // namespace warpsmith::mm
 
 #endif

@@ -10,7 +10,7 @@
 #include "kernel/nvidia/shared.cuh"
 #include "matmul/mma/tile_address.cuh"
 
-namespace warpsmith::matmul {
+namespace warpsmith::mm {
 
 constexpr int kStepK = 32 / ELEMENT_BYTES;
 
@@ -178,4 +178,4 @@ struct Accumulators {
   }
 };
 
-}  // namespace warpsmith::matmul
+}  // namespace warpsmith::mm

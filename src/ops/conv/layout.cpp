@@ -139,28 +139,6 @@ bool offsets_fit_32_bits(const Spec& spec) {
 
 bool is_pointwise(const Spec& spec) { return std::ranges::all_of(spec.axes, &Axis::is_pointwise); }
 
-Spec with_pointwise_axes_joined(Spec spec) {
-  Axis& width = spec.axes[kWidth];
-  for (const int index : {kHeight, kDepth}) {
-    Axis& axis = spec.axes[index];
-    const auto continues = [&](const Strides& strides) {
-      return axis.in == 1 || width.in == 1 ||
-             strides.spatial[index] == strides.spatial[kWidth] * width.in;
-    };
-    if (!width.is_pointwise() || !axis.is_pointwise() || !continues(spec.x) || !continues(spec.y) ||
-        width.in * axis.in >= std::int64_t{1} << 31) {
-      break;
-    }
-    for (Strides* strides : {&spec.x, &spec.y}) {
-      if (width.in == 1) strides->spatial[kWidth] = strides->spatial[index];
-      strides->spatial[index] = 0;
-    }
-    width.in = width.out = width.in * axis.in;
-    axis = {};
-  }
-  return spec;
-}
-
 std::int64_t sum_length(const Spec& spec) {
   if (spec.pass == Pass::kForward) return spec.c * spec.taps();
   if (spec.pass == Pass::kBackwardWeights) return spec.batch * spec.out_pixels();

@@ -41,9 +41,6 @@ std::optional<std::int64_t> flat_pixel_stride(const Spec& spec, OperandIndex ten
 bool offsets_fit_32_bits(const Spec& spec);
 // A 1x1 filter with unit strides and no padding: a plain matrix product.
 bool is_pointwise(const Spec& spec);
-// The same problem, with pointwise axes folded into the width wherever the strides allow. Rows are
-// then longer, and more often a multiple of a vector.
-Spec with_pointwise_axes_joined(Spec spec);
 // The most terms that the sum for one element of the result can have.
 std::int64_t sum_length(const Spec& spec);
 

@@ -32,6 +32,10 @@ struct Axis {
   std::int64_t pad_after() const { return (out - 1) * stride + window() - pad - in; }
   // Output position i reads input position i alone.
   bool is_pointwise() const { return taps == 1 && stride == 1 && pad == 0 && in == out; }
+  // Whether the windows cover the input exactly once.
+  bool windows_tile() const {
+    return pad == 0 && window() == taps && in == out * taps && (out == 1 || stride == taps);
+  }
   bool operator==(const Axis&) const = default;
 };
 
@@ -56,6 +60,8 @@ struct Spec {
   std::int64_t in_pixels() const { return axes[0].in * axes[1].in * axes[2].in; }
   std::int64_t out_pixels() const { return axes[0].out * axes[1].out * axes[2].out; }
   std::int64_t taps() const { return axes[0].taps * axes[1].taps * axes[2].taps; }
+  // IEEE fp32, which tensor cores cannot give.
+  bool is_strict() const { return dtype == DataType::kFp32 && !tf32; }
   OperandIndex result() const {
     return pass == Pass::kForward ? kY : pass == Pass::kBackwardData ? kX : kW;
   }

@@ -55,18 +55,11 @@ DimOrder result_order(const Spec& spec) {
   return order;
 }
 
-Strides partial_strides(const Spec& spec) {
-  const Dims shape = shape_of(spec, spec.result());
-  const std::vector<std::int64_t> own = describe(spec, spec.result()).strides;
-  Dims strides{};
-  for (std::size_t dim = 0; dim < shape.size(); ++dim) {
-    if (shape[dim] == 1) continue;
-    strides[dim] = 1;
-    for (std::size_t inner = 0; inner < shape.size(); ++inner) {
-      if (own[inner] < own[dim]) strides[dim] *= shape[inner];
-    }
-  }
-  return {strides[0], strides[1], {strides[2], strides[3], strides[4]}};
+std::vector<Dim> result_dims(const Spec& spec, const DimOrder& order) {
+  const std::array<Dim, 6> dims = result_dims(spec);
+  std::vector<Dim> ordered;
+  for (const ResultDim dim : order) ordered.push_back(dims.at(static_cast<std::size_t>(dim)));
+  return ordered;
 }
 
 bool can_split_sum(const Spec& spec) { return element_count(spec, spec.result()) <= kMaxSize; }
@@ -77,9 +70,8 @@ BufferRef reserve_partials(Recipe& recipe, const Spec& spec, std::int64_t splits
 
 void append_split_sum(Recipe& recipe, const Spec& spec, BufferRef partials, std::int64_t splits,
                       const DimOrder& order) {
-  const std::array<Dim, 6> dims = result_dims(spec);
-  mm::SplitResult result{{spec.result()}, spec.dtype, spec.alignment, {}, spec.epilogue};
-  for (const ResultDim dim : order) result.dims.push_back(dims.at(static_cast<std::size_t>(dim)));
+  const mm::SplitResult result{
+      {spec.result()}, spec.dtype, spec.alignment, result_dims(spec, order), spec.epilogue};
   mm::append_split_sum(recipe, result, partials, splits);
 }
 

@@ -3,9 +3,8 @@
 
 #include <array>
 
-#include "device/device_info.hpp"
+#include "matmul/split_sum.hpp"
 #include "ops/conv/spec.hpp"
-#include "tune/recipe.hpp"
 
 namespace warpsmith::conv {
 
@@ -18,8 +17,7 @@ DimOrder channels_first_order(const Spec& spec);  // NCDHW, or KCZYX with K coun
 DimOrder channels_last_order(const Spec& spec);   // NDHWC, or KZYXC.
 DimOrder result_order(const Spec& spec);          // The result's own, by its strides.
 
-// The strides of one partial result in result_order().
-Strides partial_strides(const Spec& spec);
+std::vector<mm::SplitResult::Dim> result_dims(const Spec& spec, const DimOrder& order);
 
 // Whether the result is small enough: it must have fewer than 2^31 elements.
 bool can_split_sum(const Spec& spec);

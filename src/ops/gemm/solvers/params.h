@@ -23,7 +23,7 @@ typedef struct {
   u32 splits, terms_per_split;
 } GemmParams;
 
-enum { kGemmStep = 16, kGemvThreads = 256, kGemvLoads = 4 };
+enum { kGemvThreads = 256, kGemvLoads = 4 };
 
 // The order in which the NVIDIA kernels take tiles. A band of row tiles is walked a column at a
 // time, so that the tiles which run together are near to a square and share their lines in L2.

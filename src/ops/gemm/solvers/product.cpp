@@ -172,21 +172,6 @@ Argument argument_of(OperandIndex operand) {
   return {std::string(kOperandNames[operand]), BufferRef{operand}};
 }
 
-conv::Spec as_convolution(const Spec& spec) {
-  conv::Spec lowered{.dtype = spec.dtype,
-                     .tf32 = spec.tf32,
-                     .batch = spec.batch,
-                     .c = spec.k,
-                     .k = spec.n,
-                     .x = {spec.a.batch, spec.a.column, {0, 0, spec.a.row}},
-                     .w = {spec.b.column, spec.b.row},
-                     .y = {spec.c.batch, spec.c.column, {0, 0, spec.c.row}},
-                     .epilogue = spec.epilogue,
-                     .alignment = spec.alignment};
-  lowered.axes[conv::kWidth] = {.in = spec.m, .out = spec.m};
-  return lowered;
-}
-
 Refusal require_terms(const Spec& spec) {
   if (spec.batch > 0 && spec.m > 0 && spec.n > 0 && spec.k > 0) return {};
   return fmt::format("the batch count, m, n and k are {}, {}, {} and {}; none may be 0", spec.batch,

@@ -1,7 +1,6 @@
 // A GEMM as its kernels see it (params.h), and what their solvers' recipes have in common.
 #pragma once
 
-#include "ops/conv/spec.hpp"
 #include "ops/gemm/problem.hpp"
 #include "ops/gemm/solvers/params.h"
 
@@ -66,10 +65,6 @@ class Product {
 };
 
 Argument argument_of(OperandIndex operand);
-
-// The same sums as the forward pass of a 1x1 convolution, whose operands have the same numbers. It
-// stands for all of the GEMM only if the batch shares b and the types are alike.
-conv::Spec as_convolution(const Spec& spec);
 
 // Empty if there is something to multiply.
 Refusal require_terms(const Spec& spec);

@@ -12,7 +12,7 @@
 
 namespace warpsmith::conv::few_channels {
 
-using namespace matmul;
+using namespace mm;
 
 constexpr int kThreads = kContractPixels;
 constexpr int kChunk = CHUNK;

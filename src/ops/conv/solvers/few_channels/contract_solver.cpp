@@ -127,9 +127,10 @@ class ContractPlan {
 
   double us() const {
     const ContractFilter across = filter_of(view_);
-    const bool skips = mma::is_strict(spec_) && !across.has_odd_places(across.row_slots() - 1);
+    const bool skips = spec_.is_strict() && !across.has_odd_places(across.row_slots() - 1);
     const double area = kContractPixels * (8.0 * slots(view_) - (skips ? 4 * view_.down.taps : 0));
-    const double math = area * tile_.k / mma::multiply_adds_per_clock(spec_, device_);
+    const double math =
+        area * tile_.k / mm::multiply_adds_per_clock(spec_.dtype, spec_.tf32, device_);
     const double reads =
         (16.0 * slots(view_) + 64 + 2048.0 / tile_.copy_bytes) * tile_.k * view_.element_bytes / 64;
     const double ending = view_.down.stride * view_.thin.channels *
@@ -146,7 +147,7 @@ class ContractPlan {
 
   Recipe recipe() const {
     ContractParams params = params_;
-    params.wide_prefetch = mma::plan_prefetch(spec_, view_.wide_tensor, device_, blocks());
+    params.wide_prefetch = plan_prefetch(spec_, view_.wide_tensor, device_, blocks());
     Launch launch{kernel_of(spec_, "contract",
                             {{"TAPS_DOWN", view_.down.taps},
                              {"STRIDE_DOWN", view_.down.stride},
@@ -169,7 +170,7 @@ class ContractPlan {
                    operand_argument(spec_, view_.thin_tensor),
                    {"params", Value(params)}}};
     add_epilogue(launch, spec_.epilogue);
-    return {.launches = {launch}, .arithmetic = {.truncates = !mma::is_strict(spec_)}};
+    return {.launches = {launch}, .arithmetic = {.truncates = !spec_.is_strict()}};
   }
 
  private:
@@ -188,8 +189,8 @@ class ContractPlan {
   }
 
   std::int64_t shared_bytes(int stages) const {
-    const matmul::TileShape filter{static_cast<int>(8 * slots(view_)), tile_.k, view_.element_bytes,
-                                   true, 0};
+    const mm::TileShape filter{static_cast<int>(8 * slots(view_)), tile_.k, view_.element_bytes,
+                               true, 0};
     const std::int64_t done =
         view_.down.stride * 8 * filter_of(view_).row_slots() * kContractPitch * 4;
     return 8 * kContractPixels + done + stages * tile_.bytes() +
@@ -203,7 +204,7 @@ class ContractPlan {
   const Spec& spec_;
   const DeviceInfo& device_;
   View view_;
-  matmul::TileShape tile_;
+  mm::TileShape tile_;
   ContractParams params_;
   int stages_ = 4;
 };

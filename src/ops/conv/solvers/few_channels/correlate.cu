@@ -8,7 +8,7 @@
 
 namespace warpsmith::conv::few_channels {
 
-using namespace matmul;
+using namespace mm;
 
 constexpr int kSlots = CHANNELS / 8;
 constexpr int kSlices = kPatchThreads / 32 / PARTS;

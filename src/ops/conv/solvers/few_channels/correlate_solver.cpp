@@ -59,9 +59,8 @@ class CorrelatePlan {
     const std::int64_t summing = (kWarps - parts_) * tile_.rows * k_slots_ * 8 * 4;
     shared_bytes_ =
         2 * tile_.k + std::max<std::int64_t>(2 * (tile_.bytes() + params_->patch.bytes), summing);
-    if (cost::resident_blocks(
-            device, {.shared_bytes = shared_bytes_, .most = mma::is_strict(spec) ? 1 : 2}) <
-        config["blocks_per_sm"])
+    if (cost::resident_blocks(device, {.shared_bytes = shared_bytes_,
+                                       .most = spec.is_strict() ? 1 : 2}) < config["blocks_per_sm"])
       return;
     resident_ = config["blocks_per_sm"];
     grid_y_ = ceil_div(view_.wide.channels, tile_.rows);
@@ -75,8 +74,8 @@ class CorrelatePlan {
     const int depth = 32 / view_.element_bytes;
     const double steps = round_up(
         ceil_div(params_->tiles.height * params_->tiles.octets.value * 8, depth), kWarps / parts_);
-    const double math =
-        tile_.rows * 8.0 * k_slots_ * depth / mma::multiply_adds_per_clock(spec_, device_);
+    const double math = tile_.rows * 8.0 * k_slots_ * depth /
+                        mm::multiply_adds_per_clock(spec_.dtype, spec_.tf32, device_);
     const double reads = tile_.rows / 4.0 + k_slots_ * depth / 3.0 + 4;
     const std::int64_t copies =
         tile_.rows * tile_.k * view_.element_bytes / tile_.copy_bytes + params_->patch.total_copies;
@@ -89,11 +88,11 @@ class CorrelatePlan {
 
   Recipe recipe() const {
     Recipe recipe{
-        .arithmetic = {.truncates = !mma::is_strict(spec_), .longest_sum = rounds() * tile_.k}};
+        .arithmetic = {.truncates = !spec_.is_strict(), .longest_sum = rounds() * tile_.k}};
     const BufferRef partials = reserve_partials(recipe, spec_, grid_x_);
     PatchKernelParams params = *params_;
-    params.thin_prefetch = mma::plan_prefetch(spec_, view_.thin_tensor, device_, grid_x_);
-    params.other_prefetch = mma::plan_prefetch(spec_, view_.wide_tensor, device_, grid_x_);
+    params.thin_prefetch = plan_prefetch(spec_, view_.thin_tensor, device_, grid_x_);
+    params.other_prefetch = plan_prefetch(spec_, view_.wide_tensor, device_, grid_x_);
     params.partial_elements = element_count(spec_, kW);
     recipe.launches.push_back({kernel_of(spec_, "correlate",
                                          {{"CHANNELS", tile_.rows},
@@ -133,7 +132,7 @@ class CorrelatePlan {
   const Spec& spec_;
   const DeviceInfo& device_;
   View view_;
-  matmul::TileShape tile_;
+  mm::TileShape tile_;
   std::optional<PatchKernelParams> params_;
   std::int64_t parts_ = 0, k_slots_ = 0;
   std::int64_t shared_bytes_ = 0, resident_ = 0, grid_x_ = 0, grid_y_ = 0;

@@ -9,7 +9,7 @@
 
 namespace warpsmith::conv::few_channels {
 
-using namespace matmul;
+using namespace mm;
 
 constexpr int kWarps = kPatchThreads / 32;
 constexpr int kSlots = CHANNELS / 8;

@@ -40,7 +40,7 @@ class ExpandPlan {
     if (!params_) return;
     constexpr int kFilterBudget = 48 << 10;
     steps_ = ceil_div(params_->k_table.count * view_.element_bytes, 32);
-    const int filter_bytes = matmul::TileShape{channels_, steps_ * 32, 1, true, 0}.bytes();
+    const int filter_bytes = mm::TileShape{channels_, steps_ * 32, 1, true, 0}.bytes();
     const std::int64_t blocks = ceil_div(view_.wide.channels, channels_);
     grid_y_ = ceil_div(blocks, std::max(1, kFilterBudget / filter_bytes));
     params_->channel_blocks = make_divisor(ceil_div(blocks, grid_y_));
@@ -58,7 +58,7 @@ class ExpandPlan {
     const double jobs =
         ceil_div(tiles.height * tiles.octets.value, 4) * params_->channel_blocks.value;
     const double math = 32.0 * channels_ * steps_ * 32 / view_.element_bytes /
-                        mma::multiply_adds_per_clock(spec_, device_);
+                        mm::multiply_adds_per_clock(spec_.dtype, spec_.tf32, device_);
     const double gathers = reads_pairs(view_) || view_.element_bytes == 4 ? 12 : 20;
     const double stores = channels_ * (stores_vectors() ? view_.element_bytes / 2.0 : 8);
     const double job = std::max(math, steps_ * (gathers + channels_ / 4.0) + stores) + 0.2 * math;
@@ -73,8 +73,8 @@ class ExpandPlan {
 
   Recipe recipe() const {
     PatchKernelParams params = *params_;
-    params.thin_prefetch = mma::plan_prefetch(spec_, view_.thin_tensor, device_, grid_x_);
-    params.other_prefetch = mma::plan_prefetch(spec_, kW, device_, grid_x_);
+    params.thin_prefetch = plan_prefetch(spec_, view_.thin_tensor, device_, grid_x_);
+    params.other_prefetch = plan_prefetch(spec_, kW, device_, grid_x_);
     Launch launch{kernel_of(spec_, "expand",
                             {{"CHANNELS", channels_},
                              {"STEPS", steps_},
@@ -91,7 +91,7 @@ class ExpandPlan {
                    operand_argument(spec_, view_.wide_tensor),
                    {"params", Value(params)}}};
     add_epilogue(launch, spec_.epilogue);
-    return {.launches = {launch}, .arithmetic = {.truncates = !mma::is_strict(spec_)}};
+    return {.launches = {launch}, .arithmetic = {.truncates = !spec_.is_strict()}};
   }
 
  private:

@@ -53,7 +53,7 @@ struct PatchKernelParams {
   ImageParams thin, wide;
   PixelTiles tiles;
   PatchParams patch;
-  matmul::L2Prefetch thin_prefetch, other_prefetch;
+  mm::L2Prefetch thin_prefetch, other_prefetch;
   Divisor channel_blocks;  // Of expand.cu: how many a block takes.
   u32 partial_elements;    // Of correlate.cu.
   KTable k_table;
@@ -83,7 +83,7 @@ struct ContractFilter {
 // Of contract.cu. A block's pixels are the same `segment` columns of one row in several images.
 struct ContractParams {
   ImageParams thin, wide;
-  matmul::L2Prefetch wide_prefetch;
+  mm::L2Prefetch wide_prefetch;
   Divisor segment;
   u32 images;
   Divisor pieces, bands;  // Segments across an image, and ranges of rows down it.

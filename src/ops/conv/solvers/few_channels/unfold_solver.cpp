@@ -19,11 +19,6 @@ namespace {
 // Smaller patches are better read in place.
 constexpr std::int64_t kLeastPatchElements = 128;
 
-bool windows_tile(const Axis& axis) {
-  return axis.pad == 0 && axis.window() == axis.taps && axis.in == axis.out * axis.taps &&
-         (axis.out == 1 || axis.stride == axis.taps);
-}
-
 Spec product_of(Spec spec) {
   spec.c *= spec.taps();
   for (Axis& axis : spec.axes) axis = {.in = axis.out, .out = axis.out};
@@ -55,7 +50,7 @@ class UnfoldPlanner {
       return fmt::format("a patch has {} elements; the least is {}", spec.c * spec.taps(),
                          kLeastPatchElements);
     }
-    if (!std::ranges::all_of(spec.axes, windows_tile))
+    if (!std::ranges::all_of(spec.axes, &Axis::windows_tile))
       return "the windows must cover x exactly once, with no padding";
     if (!is_dense(spec, kW, Layout::kNchw) && !is_dense(spec, kW, Layout::kNhwc))
       return "w must be dense, NCHW or NHWC";

@@ -39,7 +39,8 @@ Axis reversed(Axis axis) {
 }  // namespace
 
 Refusal require_thin(const Spec& spec, const DeviceInfo& device, OperandIndex thin) {
-  if (Refusal refusal = mma::require_mma(spec, device)) return refusal;
+  if (Refusal refusal = mm::require_mma(device)) return refusal;
+  if (!offsets_fit_32_bits(spec)) return "a tensor spans 2^31 elements or more; offsets are 32-bit";
   if (const std::int64_t channels = thin == kX ? spec.c : spec.k; channels > kMaxThinChannels) {
     return fmt::format("{} has {} channels; the most is {}", operand_name(spec, thin), channels,
                        kMaxThinChannels);
@@ -125,7 +126,7 @@ KTable make_k_table(const View& view) {
 }
 
 KernelSpec kernel_of(const Spec& spec, const std::string& name, std::vector<Define> defines) {
-  defines.insert(defines.begin(), {element_define(spec.dtype), {"STRICT", mma::is_strict(spec)}});
+  defines.insert(defines.begin(), {element_define(spec.dtype), {"STRICT", spec.is_strict()}});
   return {fmt::format("ops/conv/solvers/few_channels/{}.cu", name), name, std::move(defines)};
 }
 

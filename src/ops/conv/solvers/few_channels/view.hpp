@@ -2,8 +2,9 @@
 // tensor to the wide one. Where y is the thin one, which needs unit strides, the filter is flipped.
 #pragma once
 
+#include "matmul/mma/engine.hpp"
+#include "ops/conv/spec.hpp"
 #include "ops/conv/solvers/few_channels/params.h"
-#include "ops/conv/solvers/mma/common.hpp"
 #include "tune/cost.hpp"
 
 namespace warpsmith::conv::few_channels {

@@ -127,7 +127,7 @@ struct Params {
   View source, result;
   Filter filter;
   // What the first steps read of the kernel's two inputs.
-  warpsmith::matmul::L2Prefetch prefetches[2];
+  warpsmith::mm::L2Prefetch prefetches[2];
 
   // Where things lie in shared memory. The weight gradient's result is part of each stage.
   u32 result_offset;

@@ -5,7 +5,6 @@
 #include "ops/conv/launch.hpp"
 #include "ops/conv/problem.hpp"
 #include "ops/conv/solvers/grouped/search.hpp"
-#include "ops/conv/solvers/mma/common.hpp"
 #include "ops/conv/split_sum.hpp"
 #include "tune/planner.hpp"
 
@@ -49,8 +48,8 @@ KernelSpec kernel_of(const Spec& spec, const Geometry& geometry, const Tiles& ti
 }
 
 // The images that the first wave of blocks starts with, which lie at the tensor's beginning.
-matmul::L2Prefetch prefetch_images(const Spec& spec, const Images& images, Int count, Int blocks,
-                                   const DeviceInfo& device) {
+mm::L2Prefetch prefetch_images(const Spec& spec, const Images& images, Int count, Int blocks,
+                               const DeviceInfo& device) {
   if (!device.is_hopper() || spec.alignment < 16 || count == 0) return {};
   const Int span = (std::min(count, spec.batch) - 1) * images.stride[kImage] + images.image_span();
   const Int bytes = std::min(span * size_of(spec.dtype), device.l2_bytes / 4) / 16 * 16;
@@ -67,7 +66,7 @@ Params params_of(const Spec& spec, const Geometry& geometry, const Tiles& tiles,
   params.prefetches[0] = prefetch_images(spec, geometry.source, images, plan.grid(), device);
   params.prefetches[1] = geometry.weight_gradient
                              ? prefetch_images(spec, geometry.result, images, plan.grid(), device)
-                             : mma::plan_prefetch(spec, kW, device, plan.grid());
+                             : plan_prefetch(spec, kW, device, plan.grid());
   return params;
 }
 

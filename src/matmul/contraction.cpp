@@ -1,0 +1,132 @@
+#include "matmul/contraction.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "core/tensor.hpp"
+
+namespace warpsmith::mm {
+
+std::int64_t Index::size() const {
+  std::int64_t size = 1;
+  for (const Digit& digit : digits) size *= digit.extent;
+  return size;
+}
+
+std::int64_t Index::offset(int tensor, std::int64_t value) const {
+  std::int64_t sum = 0;
+  for (const Digit& digit : digits) {
+    if (digit.extent <= 1) continue;
+    sum += value % digit.extent * digit.stride[tensor];
+    value /= digit.extent;
+  }
+  return sum;
+}
+
+std::int64_t Index::least_stride(int tensor) const {
+  const auto digit = std::ranges::find_if(digits, [](const Digit& d) { return d.extent > 1; });
+  return digit == digits.end() ? std::numeric_limits<std::int64_t>::max()
+                               : std::abs(digit->stride[tensor]);
+}
+
+std::int64_t Window::period() const { return inflation / std::gcd(inflation, dilation); }
+
+bool Window::is_padded() const {
+  // A phase with fewer positions than the others computes one more, and drops it.
+  const std::int64_t last = (round_up(positions, inflation) - 1) * stride + (taps - 1) * dilation;
+  return origin <= -inflation || last + origin >= size * inflation;
+}
+
+Tensor tensor_of(Argument argument, const TensorDesc& desc, int alignment) {
+  return {std::move(argument), desc.dtype, alignment, element_count(desc),
+          span_bytes(desc) / size_of(desc.dtype)};
+}
+
+std::int64_t Contraction::phases() const {
+  return windows[0].phases() * windows[1].phases() * windows[2].phases();
+}
+
+std::int64_t Contraction::mask_bits() const {
+  std::int64_t bits = 0;
+  for (const Window& window : windows) bits += window.is_padded() ? window.phase_taps() : 0;
+  return bits;
+}
+
+double Contraction::span() const {
+  return std::max(
+      {m.size(), n.size(), k.size(), tensors[0].span, tensors[1].span, tensors[2].span});
+}
+
+double Contraction::reach() const {
+  double farthest = std::max({m.size(), n.size(), k.size()});
+  for (const int tensor : {a, b, result}) {
+    double sum = 0;
+    for (const Index* index : {&m, &n, &k}) {
+      for (const Digit& digit : index->digits) {
+        sum += (digit.extent - 1) * std::abs(static_cast<double>(digit.stride[tensor]));
+      }
+    }
+    farthest = std::max(farthest, sum);
+  }
+  return farthest;
+}
+
+Refusal Contraction::refuse_beyond(int most_bits, double farthest, std::int64_t limit) const {
+  if (mask_bits() > most_bits) {
+    return fmt::format("the taps of the axes that reach past an edge add up to {}; the most is {}",
+                       mask_bits(), most_bits);
+  }
+  if (farthest <= limit) return {};
+  return fmt::format("a tensor spans {:.0f} elements; the most is {}", farthest, limit);
+}
+
+std::int64_t Contraction::vector_length(int tensor, const Index& along, const Index& across,
+                                        int most) const {
+  // The length must divide the contiguous run, and everything that moves the run's start.
+  std::int64_t length =
+      std::clamp(tensors[tensor].alignment / size_of(tensors[tensor].dtype), 1, most);
+  const auto must_divide = [&](std::int64_t value) { length = std::gcd(length, value); };
+  const bool heeds_channels = tensor == result && along.counts_channels && epilogue.uses_channels();
+  std::int64_t run = 1;
+  bool ended = false, ran_over_channels = false;
+  for (int d = 0; d < kDigits; ++d) {
+    const Digit& digit = along.digits[d];
+    if (digit.extent <= 1) continue;
+    const bool is_outer_or_inner = d == 0 || d == kDigits - 1;
+    if (run == 1) ran_over_channels = is_outer_or_inner;
+    ended |= digit.stride[tensor] != run;
+    ended |= heeds_channels && ran_over_channels != is_outer_or_inner;
+    if (!is_outer_or_inner && along.kind != kPlainIndex) {
+      const Window& window = windows[d - 1];
+      ended |= window.inflation > 1 || (tensor == image() && window.is_padded());
+    }
+    if (ended) {
+      must_divide(digit.stride[tensor]);
+    } else {
+      run *= digit.extent;
+    }
+  }
+  must_divide(run);
+  for (const Digit& digit : across.digits) {
+    if (digit.extent > 1) must_divide(digit.stride[tensor]);
+  }
+  for (const Window& window : windows) must_divide(window.unit_stride[tensor]);
+  if (groups.extent > 1) must_divide(groups.stride[tensor]);
+  must_divide(origin[tensor]);
+  if (tensor == result) std::ranges::for_each(zero_offsets, must_divide);
+  return length;
+}
+
+Contraction oriented(Contraction product) {
+  if (product.m.least_stride(product.result) < product.n.least_stride(product.result)) {
+    std::swap(product.m, product.n);
+    std::swap(product.a, product.b);
+  }
+  return product;
+}
+
+}  // namespace warpsmith::mm

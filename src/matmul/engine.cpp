@@ -1,0 +1,216 @@
+#include "matmul/engine.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "core/tensor.hpp"
+#include "kernel/defines.hpp"
+#include "matmul/grid.hpp"
+#include "tune/cost.hpp"
+
+namespace warpsmith::mm {
+namespace {
+
+constexpr std::int64_t kMaxSplits = 1 << 14;
+
+const Fitted kSplitSumPrice{1.15};
+
+// A config may lack a field that it should have.
+std::int64_t field_or_one(const Config& config, std::string_view name) {
+  const auto field = std::ranges::find(config.fields(), name, &Config::Field::name);
+  return field == config.fields().end() ? 1 : field->value;
+}
+
+std::vector<SplitResult::Dim> outermost_first(std::vector<SplitResult::Dim> dims) {
+  std::ranges::stable_sort(dims, std::greater(), &SplitResult::Dim::stride);
+  return dims;
+}
+
+// The same product into a dense fp32 result, whose dimensions keep their order.
+Contraction into_partials(Contraction c) {
+  const std::vector<SplitResult::Dim> dims = outermost_first(c.result_dims);
+  // No two elements of a result overlap, so an offset tells its indices.
+  const auto make_dense = [&](std::int64_t& offset) {
+    std::int64_t rest = std::exchange(offset, 0);
+    for (const SplitResult::Dim& dim : dims) {
+      if (dim.size == 1) continue;
+      offset = offset * dim.size + rest / dim.stride;
+      rest %= dim.stride;
+    }
+  };
+  for (Index* index : {&c.m, &c.n}) {
+    for (Digit& digit : index->digits) make_dense(digit.stride[c.result]);
+  }
+  for (Window& window : c.windows) make_dense(window.unit_stride[c.result]);
+  make_dense(c.groups.stride[c.result]);
+  std::ranges::for_each(c.zero_offsets, make_dense);
+  c.tensors[c.result].dtype = DataType::kFp32;
+  c.tensors[c.result].alignment = kFullAlignment;
+  c.epilogue = {.fp32_result = c.dtype() != DataType::kFp32};
+  return c;
+}
+
+}  // namespace
+
+Engine::Engine(Contraction product, const DeviceInfo& device, bool has_clusters)
+    : product_(std::move(product)),
+      device_(device),
+      has_clusters_(has_clusters),
+      store_(store_of(product_)) {}
+
+Refusal Engine::objection() const {
+  const auto fits = [&](const Tile& tile) { return takes(tile, 1, 1); };
+  if (refusal_ || std::ranges::any_of(tiles_, fits)) return refusal_;
+  return "no tile both fits a block's shared memory and leaves the grid few enough blocks";
+}
+
+std::int64_t Engine::tile_count(const Tile& tile) const {
+  return ceil_div(product_.m.size(), tile.m) * ceil_div(product_.n.size(), tile.n) *
+         product_.groups.extent * product_.phases();
+}
+
+bool Engine::takes(const Tile& tile, std::int64_t cluster, std::int64_t splits) const {
+  const bool may_split = product_.tensors[product_.result].elements <= kMaxNarrowIndex;
+  return tile.resident > 0 && cluster >= 1 && splits >= 1 &&
+         cluster <= (has_clusters_ && device_.is_hopper() ? kMaxCluster : 1) &&
+         splits <= (may_split ? kMaxSplits : 1) &&
+         (cluster * splits - 1) * tile.k < std::max<std::int64_t>(product_.k.size(), 1) &&
+         tile_count(tile) <= max_blocks_ / (cluster * splits);
+}
+
+Engine::Grid Engine::grid_of(const Tile& tile, std::int64_t cluster, std::int64_t splits) const {
+  const std::int64_t steps = ceil_div(product_.k.size(), cluster * splits * tile.k);
+  double mean_steps = steps;
+  for (const Window& window : product_.windows) {
+    mean_steps *= static_cast<double>(window.taps) / (window.inflation * window.phase_taps());
+  }
+  return {tile, cluster, splits, tile_count(tile) * cluster * splits, steps, mean_steps, store_};
+}
+
+Config Engine::config_of(const Tile& tile, std::int64_t cluster, std::int64_t splits) const {
+  return (has_clusters_ ? tile.config.with("cluster", cluster) : tile.config)
+      .with("splits", splits);
+}
+
+Engine::Grid Engine::grid_of(const Config& config) const {
+  const auto is_named = [&](const Tile& tile) {
+    return std::ranges::all_of(tile.config.fields(), [&](const Config::Field& field) {
+      return config[field.name] == field.value;
+    });
+  };
+  return grid_of(*std::ranges::find_if(tiles_, is_named), field_or_one(config, "cluster"),
+                 config["splits"]);
+}
+
+bool Engine::accepts(const Config& config) const {
+  const std::int64_t cluster = field_or_one(config, "cluster");
+  const std::int64_t splits = field_or_one(config, "splits");
+  return std::ranges::any_of(tiles_, [&](const Tile& tile) {
+    return takes(tile, cluster, splits) && config == config_of(tile, cluster, splits);
+  });
+}
+
+// The cuts that fill the device up to a few times, and that leave no part of k empty.
+std::vector<Config> Engine::configs(bool may_split) const {
+  constexpr std::int64_t kLongestSum = 1 << 16;
+  const std::int64_t k = product_.k.size(), sms = device_.sm_count;
+  std::vector<RankedConfig> ranked;
+  for (const Tile& tile : tiles_) {
+    const std::int64_t tiles = tile_count(tile), slots = sms * tile.resident;
+    std::set<std::pair<std::int64_t, std::int64_t>> cuts{{1, 1}};
+    const auto add = [&](std::int64_t cluster, std::int64_t splits) {
+      const std::int64_t each = round_up(ceil_div(k, cluster * splits), tile.k);
+      splits = may_split ? ceil_div(k, cluster * each) : 1;
+      if ((cluster * splits - 1) * each < k) cuts.emplace(cluster, splits);
+    };
+    for (std::int64_t cluster = 1; cluster <= kMaxCluster && k > 0 && tiles > 0; ++cluster) {
+      if (tiles * cluster <= 8 * slots) add(cluster, 1);
+      if (cluster == 1) add(1, std::min(ceil_div(k, kLongestSum), kMaxSplits));
+      for (const std::int64_t blocks : {sms, slots, 2 * slots, 3 * slots, 4 * slots}) {
+        const std::int64_t splits = blocks / (tiles * cluster);
+        if (may_split && splits > 1 && 4 % cluster == 0) add(cluster, splits);
+      }
+    }
+    for (const auto& [cluster, splits] : cuts) {
+      if (!takes(tile, cluster, splits)) continue;
+      ranked.push_back({config_of(tile, cluster, splits),
+                        total_us(grid_of(tile, cluster, splits)),
+                        {static_cast<std::int64_t>(tile.variant)}});
+    }
+  }
+  return shortlist(std::move(ranked), shortlist_);
+}
+
+double Engine::memory_us(const Grid& grid) const {
+  const auto elements = [&](int tensor) {
+    return static_cast<double>(
+        std::min(product_.tensors[tensor].elements, product_.tensors[tensor].span));
+  };
+  const double written =
+      grid.splits > 1 ? 4 * grid.splits : size_of(product_.tensors[product_.result].dtype);
+  return cost::memory_us(device_,
+                         (elements(product_.a) + elements(product_.b)) * size_of(product_.dtype()) +
+                             elements(product_.result) * written);
+}
+
+double Engine::total_us(const Grid& grid) const {
+  const Tensor& result = product_.tensors[product_.result];
+  if (grid.splits == 1) return kernel_us(grid);
+  return kernel_us(grid) +
+         kSplitSumPrice * split_sum_us(device_, result.elements, result.dtype, grid.splits);
+}
+
+double Engine::estimate_us(const Config& config) const { return total_us(grid_of(config)); }
+
+void Engine::append_kernel(Recipe& recipe, const Contraction& c, const Grid& grid) const {
+  const ContractionParams params =
+      params_of(c, {grid.tile.m, grid.tile.n, grid.cluster, grid.splits}, device_.sm_count);
+  const std::int64_t blocks = block_count(params), grid_y = ceil_div(blocks, kMaxNarrowIndex);
+  const bool scatters = !c.zero_offsets.empty() || std::ranges::any_of(c.windows, [](auto& window) {
+    return window.inflation > 1;
+  });
+  Launch launch = launch_of(grid);
+  launch.kernel.defines.insert(launch.kernel.defines.end(), {element_define(c.dtype()),
+                                                             {"TILE_M", grid.tile.m},
+                                                             {"TILE_N", grid.tile.n},
+                                                             {"SCATTERS", scatters}});
+  launch.shape.grid = {static_cast<u32>(ceil_div(blocks, grid_y)), static_cast<u32>(grid_y)};
+  launch.shape.block = {static_cast<u32>(grid.tile.threads)};
+  launch.shape.cluster = grid.cluster;
+  launch.shape.starts_early = true;
+  launch.arguments.insert(launch.arguments.begin(), {c.tensors[c.a].argument,
+                                                     c.tensors[c.b].argument,
+                                                     c.tensors[c.result].argument,
+                                                     {"params", Value(params)}});
+  add_epilogue(launch, c.epilogue);
+  recipe.launches.push_back(std::move(launch));
+  recipe.arithmetic = arithmetic_;
+  recipe.arithmetic.longest_sum *= grid.steps * grid.tile.k;
+}
+
+void Engine::append_partials(Recipe& recipe, const Config& config) const {
+  append_kernel(recipe, into_partials(product_), grid_of(config));
+}
+
+void Engine::append(Recipe& recipe, const Config& config) const {
+  const Grid grid = grid_of(config);
+  if (grid.blocks == 0) return;
+  if (grid.splits == 1) return append_kernel(recipe, product_, grid);
+  const Tensor& result = product_.tensors[product_.result];
+  const BufferRef partials = reserve_partials(recipe, result.elements, grid.splits);
+  Contraction partial = into_partials(product_);
+  partial.tensors[partial.result].argument = {"partials", partials};
+  append_kernel(recipe, partial, grid);
+  append_split_sum(recipe,
+                   {std::get<BufferRef>(result.argument.content), result.dtype, result.alignment,
+                    outermost_first(product_.result_dims), product_.epilogue},
+                   partials, grid.splits);
+}
+
+Recipe Engine::build(const Config& config) const {
+  Recipe recipe;
+  append(recipe, config);
+  return recipe;
+}
+
+}  // namespace warpsmith::mm
