@@ -32,7 +32,8 @@ fuzzer(problem_list core/text_file.cpp compat/miopen/command_list.cpp compat/mio
 fuzzer(miopen_database core/text_file.cpp compat/miopen/text_*.cpp compat/miopen/key.cpp)
 fuzzer(records tune/record.cpp tune/record_m*.cpp tune/config.cpp)
 fuzzer(npy cli/npy.cpp)
-fuzzer(ptx sim/module.cpp sim/ptx/*.cpp sim/decode/*.cpp)
-fuzzer(machine core/text_file.cpp sim/machines/*.cpp)
-fuzzer(fatbin compat/cudart/fatbin.cpp)
+fuzzer(ptx sim/ptx/module.cpp sim/ptx/types.cpp sim/ptx/syntax/*.cpp sim/ptx/decode/*.cpp)
+fuzzer(machine core/text_file.cpp sim/machines/description.cpp compat/gpgpu_sim/config.cpp
+       compat/gpgpu_sim/options.cpp)
+fuzzer(fatbin compat/cuda/fatbin.cpp)
 target_link_libraries(fatbin PRIVATE zstd lz4)

@@ -1,4 +1,4 @@
-#include "compat/cudart/fatbin.hpp"
+#include "compat/cuda/fatbin.hpp"
 
 #include "fuzz.hpp"
 

@@ -1,11 +1,12 @@
+#include "compat/gpgpu_sim/config.hpp"
 #include "core/error.hpp"
 #include "core/text_file.hpp"
 #include "fuzz.hpp"
-#include "sim/machines/gpgpu_config.hpp"
 
 void fuzz_one(std::string_view input) {
   using namespace warpsmith;
   using namespace warpsmith::sim;
+  using namespace warpsmith::gpgpu_sim;
   const std::string text = decode_text(input, "");
   const auto base = [](std::string_view) { return Description(); };
   const auto include = [&](const std::string& path) {

@@ -1,7 +1,7 @@
 #include <string>
 
 #include "fuzz.hpp"
-#include "sim/module.hpp"
+#include "sim/ptx/module.hpp"
 
 // Indexes the text, then parses and decodes every kernel in it.
 void fuzz_one(std::string_view input) {
@@ -9,7 +9,7 @@ void fuzz_one(std::string_view input) {
   static sim::Memory memory;
   require(memory.live_buffers().empty(), "a module frees its variables");
   try {
-    sim::Module module(memory, "input", std::string(input));
+    sim::ptx::Module module(memory, "input", std::string(input));
     for (const std::string& name : module.kernel_names()) {
       const sim::Kernel& kernel = module.kernel(name);
       for (const sim::Parameter& parameter : kernel.parameters) {

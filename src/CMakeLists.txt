@@ -1,5 +1,5 @@
 # The library. Sources are found by folder, so a new solver needs no line here.
-set(layers core sim device kernel tune matmul ops api compat/miopen)
+set(layers core sim device kernel tune matmul ops api compat/gpgpu_sim compat/miopen)
 list(TRANSFORM layers APPEND /*.cpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layers})
 
@@ -23,7 +23,7 @@ foreach(file IN LISTS machine_files)
   string(APPEND machine_rows "{\"${name}\", R\"machine(${text})machine\"},\n")
 endforeach()
 file(CONFIGURE OUTPUT generated/shipped_machines.inc CONTENT "@machine_rows@" @ONLY)
-set_source_files_properties(sim/gpu_model.cpp PROPERTIES
+set_source_files_properties(sim/machines/catalog.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 set_source_files_properties(core/version.cpp PROPERTIES
@@ -31,14 +31,14 @@ set_source_files_properties(core/version.cpp PROPERTIES
 
 # The hot loops: the simulator's instructions, the host references and the grouped solvers' search.
 set(hot_sources ${sources})
-list(FILTER hot_sources INCLUDE REGEX "/src/sim/(exec|check|timing/gpu|timing/trace)/|/grouped/(block_plan|cost|search|tiling)|reference[a-z_]*\\.cpp$")
+list(FILTER hot_sources INCLUDE REGEX "/src/sim/(ptx/exec|check|timing/gpu|timing/trace)/|/src/sim/core/(block|grid|scheduler)|recorder\\.cpp$|/grouped/(block_plan|cost|search|tiling)|reference[a-z_]*\\.cpp$")
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # Registers are read as whatever type an instruction names, and selects must vectorise.
 list(FILTER hot_sources INCLUDE REGEX "/src/sim/")
 set_property(SOURCE ${hot_sources} APPEND PROPERTY
   COMPILE_OPTIONS -fno-strict-aliasing -fno-trapping-math -fno-math-errno)
-set_property(SOURCE sim/exec/tensor_core.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+set_property(SOURCE sim/ptx/exec/tensor_core.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 
 # For the front ends and tests, which see the library's inner headers.
 add_library(warpsmith_internal INTERFACE)

@@ -38,7 +38,7 @@ foreach(isa avx2 baseline)
   endforeach()
 endforeach()
 
-target_link_libraries(test_cli_sim PRIVATE warpsmith_runtime)
+target_link_libraries(test_cli_sim PRIVATE cuda_support)
 
 # Linked with NVIDIA's own libraries, by an RPATH, which the stand-ins must get past.
 foreach(library cudart cudnn cublas)

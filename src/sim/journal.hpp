@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "sim/report.hpp"
+#include "sim/core/report.hpp"
 
 namespace warpsmith::sim {
 

@@ -5,9 +5,9 @@
 
 #include "core/error.hpp"
 #include "sim/check/checker.hpp"
-#include "sim/exec/grid.hpp"
+#include "sim/core/grid.hpp"
 #include "sim/journal.hpp"
-#include "sim/timing/model.hpp"
+#include "sim/ptx/timing/model.hpp"
 
 namespace warpsmith::sim {
 
@@ -72,7 +72,7 @@ void Machine::set_options(const Options& options) {
 
 Machine::TimingSettings Machine::set_timing(TimingSettings settings) {
   const std::lock_guard lock(mutex_);
-  timing_model_ = settings ? std::make_shared<timing::Model>(settings) : nullptr;
+  timing_model_ = settings ? std::make_shared<ptx::timing::Model>(settings) : nullptr;
   return std::exchange(timing_settings_, std::move(settings));
 }
 

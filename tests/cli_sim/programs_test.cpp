@@ -215,11 +215,11 @@ TEST_F(CudaProgram, InterfaceIsTheToolkits) {
       ours=$B/lib/warpsmith/${real##*/}
       names "$real" > real.txt
       names "$ours" | comm -23 real.txt - | sed 's/^/not exported: /'
-      ls "$S"/src/compat/cudart/exports/*.cpp | grep -v missing.cpp |
+      ls "$S"/src/compat/cuda/cudart/*.cpp | grep -v missing.cpp |
         sed 's/.*/#include "&"/' > export_sources.inc
       echo '#include <cuda_runtime_api.h>' | c++ -E -xc++ -I"$toolkit/include" - |
         grep -o 'cuda\w*(' | tr -d '(' | sort -u > declared.txt
-      grep -o 'cuda\w*' "$S/src/compat/cudart/exports/missing.def" | sort > missing.txt
+      grep -o 'cuda\w*' "$S/src/compat/cuda/cudart/missing.def" | sort > missing.txt
       sed 's/@.*//' real.txt | sort | comm -12 - declared.txt | comm -23 - missing.txt |
         sed 's/.*/static_assert(is_called_alike(ours::&, ::&), "&");/' > export_checks.inc
       test "$(wc -l < export_checks.inc)" -gt 180

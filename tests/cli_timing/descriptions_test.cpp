@@ -6,7 +6,7 @@
 #include "core/files.hpp"
 #include "core/text.hpp"
 #include "device/device.hpp"
-#include "sim/gpu_model.hpp"
+#include "sim/machines/catalog.hpp"
 #include "sim/machines/description.hpp"
 #include "support/environment.hpp"
 #include "support/paths.hpp"

@@ -288,13 +288,13 @@ TEST(Ptx, DamagedTextIsRefusedAsBadInput) {
   const std::string sound(std::istreambuf_iterator<char>(file), {});
   std::mt19937 random(7);
   Memory memory;
-  EXPECT_EQ(Module(memory, "sound", sound).kernel("k").parameters.size(), 2);
+  EXPECT_EQ(ptx::Module(memory, "sound", sound).kernel("k").parameters.size(), 2);
   for (int round = 0; round < 400; ++round) {
     std::string text = sound;
     const std::string piece = sound.substr(random() % sound.size(), random() % 6);
     text.replace(random() % text.size(), random() % 6, piece);
     EXPECT_NE(
-        message_of(ErrorKind::kBadInput, [&] { Module(memory, "damaged", text).kernel("k"); }),
+        message_of(ErrorKind::kBadInput, [&] { ptx::Module(memory, "damaged", text).kernel("k"); }),
         "(an error of another kind)");
   }
 }

@@ -6,6 +6,7 @@
 
 #include "device/compiler.hpp"
 #include "sim/machine.hpp"
+#include "sim/ptx/module.hpp"
 
 namespace warpsmith::sim {
 
@@ -42,7 +43,7 @@ class Bench {
   }
 
   Machine machine;
-  std::optional<Module> module;
+  std::optional<ptx::Module> module;
   int* data;
 };
 

@@ -3,8 +3,8 @@
 #include <functional>
 #include <memory>
 
+#include "sim/core/integers.hpp"
 #include "sim/harness.hpp"
-#include "sim/integers.hpp"
 #include "sim/timing/result.hpp"
 
 namespace warpsmith::sim::timing {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "compat/cublas/routines.hpp"
-#include "compat/cudart/runtime/streams.hpp"
+#include "compat/runtime/streams.hpp"
 #include "compat/stand_in/pointwise.hpp"
 #include "core/tensor.hpp"
 #include "warpsmith/gemm.hpp"
@@ -192,7 +192,7 @@ void dot(cublasHandle_t handle, std::int64_t n, const Matrix& x, const Matrix& y
     staged(queue);
     queue.copy_to_host(result, staged.c.first.data, sizeof *result);
   });
-  cudart::synchronize_stream(stand_in::handle_of(state.stream));
+  runtime::synchronize_stream(stand_in::handle_of(state.stream));
 }
 
 }  // namespace warpsmith::cublas

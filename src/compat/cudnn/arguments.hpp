@@ -8,7 +8,7 @@
 
 namespace warpsmith::cudnn {
 
-using cudart::set_if_wanted;
+using runtime::set_if_wanted;
 using stand_in::Blend, stand_in::Order, stand_in::Queue, stand_in::Sizes, stand_in::Tensor;
 using stand_in::enqueue;
 

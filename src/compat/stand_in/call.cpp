@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "compat/cudart/runtime/findings.hpp"
+#include "compat/runtime/findings.hpp"
 #include "core/half.hpp"
 #include "sim/machine.hpp"
 
@@ -13,7 +13,7 @@ namespace {
 int status_of(const Statuses& statuses, const std::function<void()>& body) {
   const auto reject = [](int status, const std::string& reason) {
     last_reason() = reason;
-    if (!reason.empty()) cudart::warn_of_call(reason);
+    if (!reason.empty()) runtime::warn_of_call(reason);
     return status;
   };
   try {
@@ -21,7 +21,7 @@ int status_of(const Statuses& statuses, const std::function<void()>& body) {
     return 0;
   } catch (const Rejection& rejected) {
     return reject(rejected.status, rejected.what());
-  } catch (const cudart::Failure& failure) {
+  } catch (const runtime::Failure& failure) {
     return reject(statuses.execution_failed, failure.reason);
   } catch (const Error& error) {
     last_reason() = error.what();
@@ -34,7 +34,7 @@ int status_of(const Statuses& statuses, const std::function<void()>& body) {
 
 int library_call(const Statuses& statuses, const std::function<void()>& body, const char* name) {
   int status = statuses.execution_failed;
-  cudart::api_call([&] { status = status_of(statuses, body); }, name);
+  runtime::api_call([&] { status = status_of(statuses, body); }, name);
   return status;
 }
 

@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "compat/cudart/runtime/call.hpp"
+#include "compat/runtime/call.hpp"
 #include "core/error.hpp"
 #include "warpsmith/tensor.hpp"
 
@@ -42,7 +42,7 @@ template <class T>
 class Objects {
  public:
   static T* create() {
-    T* const name = reinterpret_cast<T*>(cudart::new_handle());
+    T* const name = reinterpret_cast<T*>(runtime::new_handle());
     all().try_emplace(name);
     return name;
   }
@@ -55,7 +55,7 @@ class Objects {
   static void destroy(T* name) { all().erase(name); }
 
  private:
-  static std::map<T*, T>& all() { return cudart::lasting<std::map<T*, T>>(); }
+  static std::map<T*, T>& all() { return runtime::lasting<std::map<T*, T>>(); }
 };
 
 // A number that the call takes from the host's memory. On a GPU, a device pointer would crash.

@@ -6,9 +6,9 @@
 #include <unordered_map>
 
 #include "api/access.hpp"
-#include "compat/cudart/runtime/call.hpp"
-#include "compat/cudart/runtime/findings.hpp"
-#include "compat/cudart/runtime/streams.hpp"
+#include "compat/runtime/call.hpp"
+#include "compat/runtime/findings.hpp"
+#include "compat/runtime/streams.hpp"
 #include "compat/stand_in/pointwise.hpp"
 #include "core/settings.hpp"
 #include "core/tensor.hpp"
@@ -22,7 +22,7 @@ namespace {
 constexpr std::size_t kMostPlans = 4096;
 
 Plan plan_of(const Operation& operation) {
-  auto& plans = cudart::lasting<std::unordered_map<std::string, Plan>>();
+  auto& plans = runtime::lasting<std::unordered_map<std::string, Plan>>();
   std::string text = operation.text();
   if (const auto found = plans.find(text); found != plans.end())
     return ApiAccess::plan(operation, found->second);
@@ -41,8 +41,8 @@ void require_on_device(const void* pointer) {
   std::vector<sim::Report> reports{
       {.defect = sim::Defect::kOutOfBounds,
        .message = "a tensor is in plain host memory, which kernels cannot reach"}};
-  cudart::record_faults(reports);
-  cudart::report(std::move(reports));
+  runtime::record_faults(reports);
+  runtime::report(std::move(reports));
   throw Fault{};
 }
 
@@ -103,7 +103,7 @@ void Queue::transform(const Tensor& from, const Tensor& to, Blend blend) {
 }
 
 void Queue::copy_to_host(void* to, const void* from, std::int64_t bytes) const {
-  cudart::run(cudart::copy_work(to, from, bytes, cudart::CopyKind::kDeviceToHost), stream_);
+  runtime::run(runtime::copy_work(to, from, bytes, runtime::CopyKind::kDeviceToHost), stream_);
 }
 
 Tensor Queue::scratch(const TensorDesc& like, Order order) {
@@ -161,7 +161,7 @@ const Context& context() {
 }
 
 void enqueue(Stream stream, std::function<void(Queue&)> body) {
-  cudart::submit_for_stand_in(handle_of(stream), [body = std::move(body)](sim::StreamId id) {
+  runtime::submit_for_stand_in(handle_of(stream), [body = std::move(body)](sim::StreamId id) {
     Queue queue(id);
     try {
       body(queue);

@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "compat/cudart/abi.hpp"
+#include "compat/runtime/types.hpp"
 #include "warpsmith/context.hpp"
 
 namespace warpsmith::stand_in {
@@ -65,8 +65,8 @@ class Queue {
   std::vector<std::shared_ptr<void>> memory_;
 };
 
-inline cudart::Handle handle_of(Stream stream) {
-  return cudart::Handle{reinterpret_cast<std::uintptr_t>(stream)};
+inline runtime::Handle handle_of(Stream stream) {
+  return runtime::Handle{reinterpret_cast<std::uintptr_t>(stream)};
 }
 
 // The simulated device.

@@ -11,9 +11,10 @@
 #include "device/compiler.hpp"
 #include "sim/machine.hpp"
 #include "sim/machines/description.hpp"
+#include "sim/ptx/module.hpp"
+#include "sim/ptx/tensor_map.hpp"
 #include "sim/statistics/session.hpp"
 #include "sim/submission.hpp"
-#include "sim/tensor_map.hpp"
 
 namespace warpsmith {
 namespace {
@@ -122,8 +123,8 @@ class SimDevice final : public Device {
   const Kernel& kernel(const KernelSpec& spec) override {
     const std::string key = module_key(spec);
     return kernels_.get(key + '\n' + spec.entry, [&] {
-      const auto& module = modules_.get(key, [&] {
-        return std::make_unique<sim::Module>(
+      const auto& module = modules_.get(key, [&]() -> std::unique_ptr<sim::Module> {
+        return std::make_unique<sim::ptx::Module>(
             machine_.memory(), spec.file, without_folder(compile_kernel(spec, target_), spec.file));
       });
       return SimKernel(module->kernel(spec.entry));
@@ -133,7 +134,7 @@ class SimDevice final : public Device {
     return kernel_fingerprint(spec, target_);
   }
   TensorMap encode(const TensorMapDesc& desc, const void* base) override {
-    return sim::encode_tensor_map(desc, base);
+    return sim::ptx::encode_tensor_map(desc, base);
   }
 
   void launch(const Kernel& kernel, const LaunchShape& shape,

@@ -1,7 +1,8 @@
 #include "sim/check/checker.hpp"
 
 #include "sim/check/races.hpp"
-#include "sim/exec/observers.hpp"
+#include "sim/core/grid.hpp"
+#include "sim/core/observers.hpp"
 
 namespace warpsmith::sim {
 namespace {
@@ -29,7 +30,7 @@ std::unique_ptr<Observer> Checker::observe_launch(Grid& grid, StreamId stream) {
   streams_.begin(stream);
   std::vector<std::unique_ptr<Observer>> all;
   if (checks_.shared_races || checks_.global_races || checks_.async)
-    all.push_back(make_race_check(checks_));
+    all.push_back(make_race_check(checks_, grid.program.model));
   if (initialization_) all.push_back(initialization_->observe_launch());
   if (checks_.streams) all.push_back(streams_.observe_launch(grid));
   if (all.empty()) return nullptr;

@@ -6,6 +6,7 @@
 
 #include "sim/check/initialization.hpp"
 #include "sim/check/streams.hpp"
+#include "sim/core/options.hpp"
 
 namespace warpsmith::sim {
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "sim/integers.hpp"
+#include "sim/core/lanes.hpp"
 
 namespace warpsmith::sim {
 
@@ -13,9 +13,11 @@ namespace warpsmith::sim {
 struct Past {
   u32 of_all = 0;
   u32 of_some = 0;
-  u32 some = 0;
+  Lanes some = 0;
 
-  u32 lanes_at(u32 time) const { return time <= of_all ? ~0U : time <= of_some ? some : 0; }
+  Lanes lanes_at(u32 time) const {
+    return time <= of_all ? kEveryLane : time <= of_some ? some : 0;
+  }
   // Where two sets of lanes end at different times, both get the later: a race may then be missed,
   // but none is invented.
   void join(const Past& other);

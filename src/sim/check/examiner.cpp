@@ -1,10 +1,11 @@
 #include "sim/check/examiner.hpp"
 
 #include <cstring>
+#include <utility>
 
 namespace warpsmith::sim {
 
-inline u32 Examiner::known_lanes(const Clock& clock, const AccessRecord& earlier) const {
+inline Lanes Examiner::known_lanes(const Clock& clock, const AccessRecord& earlier) const {
   return clock.past_of(own_.cluster, earlier.cluster, earlier.agent).lanes_at(earlier.time) &
          ~earlier.in_flight;
 }
@@ -13,19 +14,28 @@ inline bool Examiner::needs_proxy_fence(const AccessRecord& earlier) const {
   return own_.is_bulk && earlier.writes() && !earlier.is_bulk;
 }
 
+inline bool Examiner::needs_write_back(const AccessRecord& earlier) const {
+  return model_.needs_write_back && earlier.cluster != own_.cluster && earlier.writes() &&
+         !earlier.is_strong();
+}
+
 inline bool Examiner::is_own_past(const AccessRecord& earlier) const {
   return earlier.cluster == own_.cluster && earlier.agent == own_.warp;
 }
 
 inline bool Examiner::is_ordered(u32 earlier, int lane) {
-  if (earlier / kLanes != judged_) {
-    judged_ = earlier / kLanes;
+  if (earlier / kMaxLanes != judged_) {
+    judged_ = earlier / kMaxLanes;
     const AccessRecord& record = history_.record_of(earlier);
     const bool crosses = needs_proxy_fence(record);
-    ordered_ = known_lanes(crosses ? knowledge_.fenced : knowledge_.sure, record);
+    ordered_ = known_lanes(
+        crosses || needs_write_back(record) ? knowledge_.fenced : knowledge_.sure, record);
     in_program_order_ = is_own_past(record) && !crosses ? ~record.in_flight : 0;
+    if (model_.lanes_in_lockstep && is_own_past(record)) ordered_ = kEveryLane;
+    // Such data is written back, but a missing acquire is still to be looked for.
+    if (needs_write_back(record)) ordered_ &= known_lanes(knowledge_.sure, record);
   }
-  return ((ordered_ | (in_program_order_ & 1U << lane)) >> earlier % kLanes & 1) != 0;
+  return ((ordered_ | (in_program_order_ & lane_bit(lane))) >> earlier % kMaxLanes & 1) != 0;
 }
 
 // One access is reported once, so this takes and returns whether it has been.
@@ -60,7 +70,7 @@ inline bool Examiner::is_ordered(u32 earlier, int lane) {
   });
 }
 
-[[gnu::flatten]] void Examiner::examine(const Access& access, u32 lanes) {
+[[gnu::flatten]] void Examiner::examine(const Access& access, Lanes lanes) {
   access_ = &access;
   for (const int lane : each_lane(lanes)) {
     if (Cell* cell = history_.shadow.single_cell(access.host[lane], access.bytes)) {
@@ -81,7 +91,7 @@ bool Examiner::was_signalled(u32 earlier) const {
   if (signals_ == nullptr) return false;
   const AccessRecord& record = history_.record_of(earlier);
   const auto found = signals_->find({record.cluster, record.rank});
-  return found != signals_->end() && found->second / kLanes > earlier / kLanes &&
+  return found != signals_->end() && found->second / kMaxLanes > earlier / kMaxLanes &&
          !is_own_past(record);
 }
 
@@ -94,7 +104,7 @@ Lack Examiner::lack_between_strong(const Cell& cell, u32 earlier) {
     return Lack::kWiderScope;
   // Volatile accesses never race by the letter of the model, which suits flags. But data, which no
   // thread tests, needs its ordering like any other.
-  if (signals_ != nullptr && (is_volatile(*record.instruction) || is_volatile(*own_.instruction))) {
+  if (signals_ != nullptr && (record.instruction->is_volatile || own_.instruction->is_volatile)) {
     const bool is_flag =
         history_.is_flag_read(own_) || history_.is_flag_read(record) ||
         (cell.others[0] != 0 && history_.is_flag_read(history_.record_of(cell.others[0])));
@@ -107,21 +117,61 @@ Lack Examiner::lack_between_strong(const Cell& cell, u32 earlier) {
   return Lack::kNothing;
 }
 
-Lack Examiner::find_lack(const Cell& cell, u32 earlier, int lane) {
+// A store that may be atomic is taken to be so where another thread tests what it finds there.
+bool Examiner::may_be_atomic_pair(const AccessRecord& store, const AccessRecord& other) {
+  if (!store.instruction->may_be_atomic || !other.is_strong()) return false;
+  return other.proved_atomic || history_.is_flag_read(other);
+}
+
+bool Examiner::may_be_stale(const Cell& cell, u64 address) const {
+  if (model_.line_bytes == 0) return cell.was_read != 0;
+  bool was_read = false;
+  history_.lines.for_each_cell(address / model_.line_bytes, 1,
+                               [&](const Cell& line, u64) { was_read = line.was_read != 0; });
+  return was_read;
+}
+
+void Examiner::note_lines(const Access& access) {
+  if (own_.is_strong() && !own_.writes()) return;
+  u64 last = 0;
+  for (const int lane : each_lane(access.actor.lanes)) {
+    const u64 number = access.host[lane] / model_.line_bytes;
+    if (std::exchange(last, number) == number) continue;
+    history_.lines.for_each_cell(number, 1, [&](Cell& line, u64) {
+      if (own_.writes()) {
+        if (line.others[0] != 0) line.was_read = 1;
+        line.write = stamp_ + lane;
+        return;
+      }
+      line.others[0] = stamp_ + lane;
+      if (line.write == 0) return;
+      const AccessRecord& write = history_.record_of(line.write);
+      const Lanes known = known_lanes(knowledge_.sure, write) | known_lanes(knowledge_.seen, write);
+      if (write.cluster != own_.cluster && known == 0) line.was_read = 1;
+    });
+  }
+}
+
+Lack Examiner::find_lack(const Cell& cell, u32 earlier, int lane, u64 address) {
   const AccessRecord& record = history_.record_of(earlier);
-  const u32 bit = 1U << earlier % kLanes;
+  const Lanes bit = lane_bit(earlier % kMaxLanes);
+  if (needs_write_back(record) && (known_lanes(knowledge_.fenced, record) & bit) == 0 &&
+      ((known_lanes(knowledge_.sure, record) | known_lanes(knowledge_.seen, record)) & bit) != 0) {
+    return Lack::kWriteBack;
+  }
   if ((known_lanes(knowledge_.sure, record) & bit) != 0 ||
-      (is_own_past(record) && (bit & ~record.in_flight) == 1U << lane)) {
+      (is_own_past(record) && (bit & ~record.in_flight) == lane_bit(lane))) {
     return Lack::kProxyFence;
   }
   // Without an acquire, only a plain read can go wrong, and only from a cache that an earlier plain
   // read has filled. NVIDIA's own last-block reduction relies on this.
   if ((known_lanes(knowledge_.seen, record) & bit) != 0) {
-    const bool may_be_stale =
-        cell.was_read != 0 && !own_.is_strong() && !own_.writes() && record.cluster != own_.cluster;
-    return may_be_stale ? Lack::kAcquireFence : Lack::kNothing;
+    const bool is_cached = !own_.is_strong() && !own_.writes() && record.cluster != own_.cluster;
+    return is_cached && may_be_stale(cell, address) ? Lack::kAcquireFence : Lack::kNothing;
   }
-  if (record.is_strong() && own_.is_strong()) return lack_between_strong(cell, earlier);
+  if ((record.is_strong() && own_.is_strong()) || may_be_atomic_pair(record, own_) ||
+      may_be_atomic_pair(own_, record))
+    return lack_between_strong(cell, earlier);
   if (record.is_async) return Lack::kWait;
   return was_signalled(earlier) ? Lack::kReleaseFence : Lack::kAnyOrder;
 }
@@ -131,7 +181,7 @@ bool Examiner::stores_the_same(u32 earlier, int lane) const {
       history_.record_of(earlier).kind != AccessKind::kWrite)
     return false;
   const auto data = [&](u32 of) { return access_->data + of * access_->bytes; };
-  const u32 other = earlier % kLanes;
+  const u32 other = earlier % kMaxLanes;
   const bool is_this_store =
       earlier - other == stamp_ && access_->host[other] == access_->host[lane];
   const void* before =
@@ -141,11 +191,11 @@ bool Examiner::stores_the_same(u32 earlier, int lane) const {
 
 // Returns whether it is a race. Threads that all store one value, as to a flag, make none.
 [[gnu::noinline]] bool Examiner::judge(const Cell& cell, u32 earlier, int lane, u64 address) {
-  const Lack lack = find_lack(cell, earlier, lane);
+  const Lack lack = find_lack(cell, earlier, lane, address);
   if (lack == Lack::kNothing || (lack != Lack::kWait && stores_the_same(earlier, lane)))
     return false;
-  report_race({history_.record_of(earlier), static_cast<int>(earlier % kLanes), own_, warp_, lane,
-               lack, address, signals_ == nullptr});
+  report_race({history_.record_of(earlier), static_cast<int>(earlier % kMaxLanes), own_, warp_,
+               lane, lack, address, signals_ == nullptr});
   return true;
 }
 

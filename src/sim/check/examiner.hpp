@@ -4,6 +4,7 @@
 
 #include "sim/check/ordering.hpp"
 #include "sim/check/race_report.hpp"
+#include "sim/core/program.hpp"
 
 namespace warpsmith::sim {
 
@@ -15,31 +16,38 @@ using Signals = std::map<std::pair<u32, u32>, u32>;
 class Examiner {
  public:
   // `signals` is null for shared memory.
-  Examiner(History& history, Signals* signals, const Warp& warp, const Knowledge& knowledge,
-           u32 stamp)
-      : history_(history),
+  Examiner(const MemoryModel& model, History& history, Signals* signals, const Warp& warp,
+           const Knowledge& knowledge, u32 stamp)
+      : model_(model),
+        history_(history),
         signals_(signals),
         warp_(warp),
         knowledge_(knowledge),
         stamp_(stamp),
         own_(history.record_of(stamp)) {}
 
-  void examine(const Access& access, u32 lanes);
+  void examine(const Access& access, Lanes lanes);
   void examine(const BulkAccess& access);
+  // After examine(), where the model has lines: notes those of which a cache may hold an old copy.
+  void note_lines(const Access& access);
 
  private:
   bool examine_cell(Cell& cell, int lane, u64 address, bool reported);
   void examine_range(int lane, u64 host, u64 bytes);
-  u32 known_lanes(const Clock& clock, const AccessRecord& earlier) const;
+  Lanes known_lanes(const Clock& clock, const AccessRecord& earlier) const;
   bool needs_proxy_fence(const AccessRecord& earlier) const;
+  bool needs_write_back(const AccessRecord& earlier) const;
+  bool may_be_stale(const Cell& cell, u64 address) const;
+  bool may_be_atomic_pair(const AccessRecord& store, const AccessRecord& other);
   bool is_own_past(const AccessRecord& earlier) const;
   bool is_ordered(u32 earlier, int lane);
   bool was_signalled(u32 earlier) const;
   Lack lack_between_strong(const Cell& cell, u32 earlier);
-  Lack find_lack(const Cell& cell, u32 earlier, int lane);
+  Lack find_lack(const Cell& cell, u32 earlier, int lane, u64 address);
   bool stores_the_same(u32 earlier, int lane) const;
   bool judge(const Cell& cell, u32 earlier, int lane, u64 address);
 
+  const MemoryModel& model_;
   History& history_;
   Signals* signals_;
   const Warp& warp_;
@@ -48,8 +56,8 @@ class Examiner {
   const AccessRecord own_;
   const Access* access_ = nullptr;
   u32 judged_ = 0;  // The record that the next two describe.
-  u32 ordered_ = 0;
-  u32 in_program_order_ = 0;
+  Lanes ordered_ = 0;
+  Lanes in_program_order_ = 0;
 };
 
 }  // namespace warpsmith::sim

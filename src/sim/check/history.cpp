@@ -1,7 +1,5 @@
 #include "sim/check/history.hpp"
 
-#include "sim/check/value_uses.hpp"
-
 namespace warpsmith::sim {
 
 u32 History::add(const AccessRecord& record, Ticket ticket) {
@@ -9,27 +7,27 @@ u32 History::add(const AccessRecord& record, Ticket ticket) {
     std::vector<u32>& numbers = in_flight_[ticket];
     if (!numbers.empty() && records_[numbers.back()].kind == record.kind) {
       records_[numbers.back()].in_flight |= record.in_flight;
-      return numbers.back() * kLanes;
+      return numbers.back() * kMaxLanes;
     }
     numbers.push_back(records_.size());
   } else {
-    const u64 place = reinterpret_cast<u64>(record.instruction) / sizeof(Instruction);
+    const u64 place = record.instruction->statement;
     u32& recent = recent_[(place * 8 + record.warp) % recent_.size()];
     const AccessRecord& known = records_[recent];
     if (known.instruction == record.instruction && known.time == record.time &&
         known.agent == record.agent && known.cluster == record.cluster) {
-      return recent * kLanes;
+      return recent * kMaxLanes;
     }
     recent = records_.size();
   }
   records_.push_back(record);
-  return (records_.size() - 1) * kLanes;
+  return (records_.size() - 1) * kMaxLanes;
 }
 
-void History::complete(Ticket ticket, u32 lanes, u32 agent, u32 time) {
+void History::complete(Ticket ticket, Lanes lanes, u32 agent, u32 time) {
   const auto found = in_flight_.find(ticket);
   if (found == in_flight_.end()) return;
-  u32 remaining = 0;
+  Lanes remaining = 0;
   for (const u32 number : found->second) {
     AccessRecord& record = records_[number];
     if (record.time == 0) {
@@ -45,8 +43,8 @@ void History::complete(Ticket ticket, u32 lanes, u32 agent, u32 time) {
 bool History::is_flag_read(const AccessRecord& record) {
   const auto [known, added] = flag_reads_.try_emplace(record.instruction);
   if (added)
-    known->second =
-        record.is_strong() && may_test_value(*record.code->syntax, record.instruction->statement);
+    known->second = record.instruction->order != Order::kWeak &&
+                    record.code->may_test_value(record.instruction->statement);
   return known->second;
 }
 
@@ -54,6 +52,7 @@ bool History::forget_if_full() {
   constexpr std::size_t kMaxRecords = 1 << 24;
   if (records_.size() < kMaxRecords) return false;
   shadow.clear();
+  lines.clear();
   records_.resize(1);
   in_flight_.clear();
   recent_ = {};

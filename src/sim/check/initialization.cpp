@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "sim/exec/access.hpp"
+#include "sim/core/bad_access.hpp"
 
 namespace warpsmith::sim {
 namespace {
@@ -37,14 +37,14 @@ class LaunchObserver final : public Observer {
   void on_access(const Access& access) override {
     const Place place = find(access.target);
     if (place.written == nullptr) return;
-    u32 unwritten = 0;
+    Lanes unwritten = 0;
     for (const int lane : each_lane(access.actor.lanes)) {
       const u64 offset = access.host[lane] - place.base;
       if (access.kind != AccessKind::kWrite && !place.written->any(offset, access.bytes))
-        unwritten |= 1U << lane;
+        unwritten |= lane_bit(lane);
       if (access.kind != AccessKind::kRead) place.written->set(offset, access.bytes);
     }
-    const bool is_matrix = access.actor.instruction.flow == Flow::kAligned;
+    const bool is_matrix = access.actor.instruction.is_matrix;
     if (unwritten == 0 || (is_matrix && unwritten != access.actor.lanes)) return;
     const int lane = first_lane(unwritten);
     report(access.actor, lane, access.kind, {access.host[lane], access.bytes},
@@ -58,7 +58,7 @@ class LaunchObserver final : public Observer {
       return place.written->any(range.address - place.base, range.bytes);
     };
     // A whole warp's rows of a wgmma may be such padding.
-    if (access.actor.instruction.flow == Flow::kAligned) return;
+    if (access.actor.instruction.is_matrix) return;
     if (access.kind != AccessKind::kWrite && std::ranges::none_of(access.ranges, has_any)) {
       report(access.actor, first_lane(access.actor.lanes), access.kind, access.ranges.front(), 1);
     }
@@ -85,9 +85,9 @@ class LaunchObserver final : public Observer {
 
   static void report(const Actor& actor, int lane, AccessKind kind, HostRange range, int count) {
     const Warp& warp = actor.warp;
-    const Code& code = *warp.frame->code;
+    const StatementId place{warp.code, actor.instruction.statement};
     const auto describe = [&] {
-      Site site = site_of(warp, code, actor.instruction, lane);
+      Site site = site_of(warp, place, lane);
       site.action = describe_access(kind, range.bytes);
       return Report{.defect = Defect::kUninitialized,
                     .message = fmt::format("a {} at {}, which nothing has written", site.action,
@@ -95,8 +95,7 @@ class LaunchObserver final : public Observer {
                     .sites = {site},
                     .buffer = buffer_at(warp.block.cluster, range.address)};
     };
-    warp.grid().report(Defect::kUninitialized, code.syntax->statements[actor.instruction.statement],
-                       describe, nullptr, count);
+    warp.grid().report(Defect::kUninitialized, place, describe, {}, count);
   }
 
   InitializationCheck& check_;

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "sim/exec/observer.hpp"
-#include "sim/memory.hpp"
+#include "sim/core/memory.hpp"
+#include "sim/core/observer.hpp"
 
 namespace warpsmith::sim {
 

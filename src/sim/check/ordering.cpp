@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "sim/core/grid.hpp"
+
 namespace warpsmith::sim {
 namespace {
 
@@ -27,10 +29,10 @@ void join_fenced(Fenced& into, const Fenced& from) {
 
 // Calls visit(address, lanes) for each run of lanes with one address.
 template <class Visit>
-void for_each_address(u32 lanes, const u64* host, const Visit& visit) {
+void for_each_address(Lanes lanes, const u64* host, const Visit& visit) {
   while (lanes != 0) {
     const u64 address = host[first_lane(lanes)];
-    u32 same = 0;
+    Lanes same = 0;
     for (; lanes != 0 && host[first_lane(lanes)] == address; lanes &= lanes - 1)
       same |= lanes & -lanes;
     visit(address, same);
@@ -52,15 +54,15 @@ Ordering::Ordering(const Cluster& cluster, Released& released)
       warps_per_block_(cluster.blocks.front().warps.size()),
       agents_(warps_per_block_ * cluster.blocks.size()),
       warps_(agents_) {
-  for (WarpState& warp : warps_) warp.teams.emplace_back().lanes = kAllLanes;
+  for (WarpState& warp : warps_) warp.teams.emplace_back().lanes = kEveryLane;
 }
 
 template <class Visit>
-void Ordering::for_each_team(const Warp& warp, u32 lanes, const Visit& visit) {
+void Ordering::for_each_team(const Warp& warp, Lanes lanes, const Visit& visit) {
   std::vector<Team>& teams = warps_[agent_of(warp)].teams;
   for (std::size_t i = 0, count = teams.size(); i < count; ++i) {
     if ((teams[i].lanes & lanes) == 0) continue;
-    if (const u32 others = teams[i].lanes & warp.live & ~lanes; others != 0) {
+    if (const Lanes others = teams[i].lanes & warp.live & ~lanes; others != 0) {
       Team rest = teams[i];
       rest.lanes = others;
       teams[i].lanes &= ~others;
@@ -70,23 +72,23 @@ void Ordering::for_each_team(const Warp& warp, u32 lanes, const Visit& visit) {
   }
 }
 
-Past Ordering::own_past(const Warp& warp, u32 lanes) const {
+Past Ordering::own_past(const Warp& warp, Lanes lanes) const {
   const u32 time = time_of(warp);
   return (warp.live & ~lanes) == 0 ? Past{time} : Past{0, time, lanes};
 }
 
-void Ordering::release_into(Knowledge& into, const Warp& warp, u32 lanes) const {
+void Ordering::release_into(Knowledge& into, const Warp& warp, Lanes lanes) const {
   for (const Team& team : teams_of(warp)) {
     if ((team.lanes & lanes) != 0) into.join(team.knowledge);
   }
   into.sure.add(agent_of(warp), own_past(warp, lanes));
 }
 
-void Ordering::warp_barrier(const Warp& warp, u32 lanes) {
+void Ordering::warp_barrier(const Warp& warp, Lanes lanes) {
   WarpState& state = warps_[agent_of(warp)];
-  std::size_t first = kLanes;
+  std::size_t first = kMaxLanes;
   for_each_team(warp, lanes, [&](Team& team) {
-    if (first == kLanes) {
+    if (first == kMaxLanes) {
       first = &team - state.teams.data();
       return;
     }
@@ -114,19 +116,19 @@ void Ordering::fence(const Actor& actor) {
   ++warps_[agent_of(actor.warp)].time;
 }
 
-void Ordering::proxy_fence(const Actor& actor) {
+void Ordering::proxy_fence(const Actor& actor, bool near_only) {
   for_each_team(actor.warp, actor.lanes, [&](Team& team) {
-    team.knowledge.fenced.join(team.knowledge.sure);
+    team.knowledge.fenced.join(team.knowledge.sure, near_only);
     team.knowledge.fenced.add(agent_of(actor.warp), own_past(actor.warp, team.lanes));
   });
   ++warps_[agent_of(actor.warp)].time;
 }
 
-void Ordering::exit(const Warp& warp) { release_into(exited_, warp, kAllLanes); }
+void Ordering::exit(const Warp& warp) { release_into(exited_, warp, kEveryLane); }
 
 void Ordering::arrive(const Actor& actor, const void* barrier) {
   Barrier& state = barriers_[barrier];
-  const bool is_named = actor.instruction.flow == Flow::kCollective;
+  const bool is_named = actor.instruction.is_collective;
   state.counts_exits = is_named || barrier == &cluster_;
   if (is_named && teams_of(actor.warp).size() > 1) warp_barrier(actor.warp, actor.lanes);
   if (is_named) {
@@ -166,7 +168,7 @@ void Ordering::end_phase(const void* barrier) {
   ++state.phase;
 }
 
-void Ordering::pass(const Warp& warp, u32 lanes, const void* barrier) {
+void Ordering::pass(const Warp& warp, Lanes lanes, const void* barrier) {
   const Barrier& state = barriers_[barrier];
   for_each_team(warp, lanes, [&](Team& team) {
     team.knowledge.join(state.ended);
@@ -175,12 +177,24 @@ void Ordering::pass(const Warp& warp, u32 lanes, const void* barrier) {
   });
 }
 
+void Ordering::read_store(const Actor& actor, u32 cluster, u32 agent, u32 time,
+                          const Knowledge* released) {
+  for_each_team(actor.warp, actor.warp.live, [&](Team& team) {
+    if (cluster == number_) team.knowledge.sure.add(agent, {time});
+    if (released == nullptr) return;
+    Clock offered = released->sure;
+    offered.join(released->seen);
+    team.knowledge.seen.join(offered.exported(cluster).imported(number_));
+  });
+}
+
 void Ordering::read_flags(const Actor& actor, const u64* host) {
   if (released_near_.empty() && released_.empty()) return;
+  const bool in_lockstep = cluster_.grid.program.model.lanes_in_lockstep;
   const Instruction& in = actor.instruction;
-  for_each_address(actor.lanes, host, [&](u64 address, u32 lanes) {
+  for_each_address(actor.lanes, host, [&](u64 address, Lanes lanes) {
     const auto learn = [&](const Clock& sure, const Clock& fenced) {
-      for_each_team(actor.warp, lanes, [&](Team& team) {
+      for_each_team(actor.warp, in_lockstep ? actor.warp.live : lanes, [&](Team& team) {
         (acquires(in.order) ? team.knowledge.sure : team.knowledge.seen).join(sure);
         team.knowledge.fenced.join(fenced);
       });
@@ -203,7 +217,7 @@ void Ordering::write_flags(const Actor& actor, const u64* host, bool is_global) 
   const std::vector<Team>& teams = teams_of(warp);
   const auto has_fenced = [](const Team& team) { return team.at_fence[0] != nullptr; };
   if (!releases(in.order) && std::ranges::none_of(teams, has_fenced)) return;
-  for_each_address(actor.lanes, host, [&](u64 address, u32 lanes) {
+  for_each_address(actor.lanes, host, [&](u64 address, Lanes lanes) {
     for (const Scope scope : {Scope::kBlock, Scope::kCluster, Scope::kDevice}) {
       if (scope > in.scope || (scope == Scope::kDevice && !is_global)) break;
       Knowledge offered;

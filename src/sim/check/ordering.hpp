@@ -1,4 +1,4 @@
-// Happens-before within one launch, by PTX's memory model: barriers, mbarriers, and release and
+// Happens-before within one launch, by barriers, and by release and
 // acquire through memory, with their scopes.
 #pragma once
 
@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "sim/check/clock.hpp"
-#include "sim/exec/block.hpp"
+#include "sim/core/block.hpp"
 
 namespace warpsmith::sim {
 
@@ -15,7 +15,7 @@ namespace warpsmith::sim {
 struct Knowledge {
   Clock sure;    // Happens before it.
   Clock seen;    // Was released to it, but it has not acquired.
-  Clock fenced;  // Is also visible to the async proxy.
+  Clock fenced;  // Is also visible to the async proxy, or has been written back.
 
   void join(const Knowledge& other);
 };
@@ -26,7 +26,7 @@ using Fenced = std::array<std::shared_ptr<const Knowledge>, 3>;
 
 // Lanes of a warp that know the same.
 struct Team {
-  u32 lanes = 0;
+  Lanes lanes = 0;
   Knowledge knowledge;
   Fenced at_fence;
 };
@@ -44,16 +44,24 @@ class Ordering {
   u32 time_of(const Warp& warp) const { return warps_[agent_of(warp)].time; }
   const std::vector<Team>& teams_of(const Warp& warp) const { return warps_[agent_of(warp)].teams; }
 
-  void warp_barrier(const Warp& warp, u32 lanes);
+  void warp_barrier(const Warp& warp, Lanes lanes);
   void fence(const Actor& actor);
-  void proxy_fence(const Actor& actor);
+  // With `near_only`, it covers only the accesses of its own cluster.
+  void proxy_fence(const Actor& actor, bool near_only);
   void exit(const Warp& warp);
 
   void arrive(const Actor& actor, const void* barrier);
   // The agent and time of an operation that completes with the barrier's current phase.
   std::pair<u32, u32> signal(const void* barrier);
   void end_phase(const void* barrier);
-  void pass(const Warp& warp, u32 lanes, const void* barrier);
+  void pass(const Warp& warp, Lanes lanes, const void* barrier);
+
+  // For a store that may be atomic: what it would release. Null if nothing.
+  std::shared_ptr<const Knowledge> fenced_by(const Warp& warp) const {
+    return teams_of(warp).front().at_fence[static_cast<int>(Scope::kDevice)];
+  }
+  // The actor has read such a store, which `agent` of `cluster` made at `time`.
+  void read_store(const Actor& actor, u32 cluster, u32 agent, u32 time, const Knowledge* released);
 
   // For accesses that are not weak; `host` has each lane's address.
   void read_flags(const Actor& actor, const u64* host);
@@ -76,9 +84,9 @@ class Ordering {
 
   // Calls visit(team) for teams that hold exactly the lanes.
   template <class Visit>
-  void for_each_team(const Warp& warp, u32 lanes, const Visit& visit);
-  Past own_past(const Warp& warp, u32 lanes) const;
-  void release_into(Knowledge& into, const Warp& warp, u32 lanes) const;
+  void for_each_team(const Warp& warp, Lanes lanes, const Visit& visit);
+  Past own_past(const Warp& warp, Lanes lanes) const;
+  void release_into(Knowledge& into, const Warp& warp, Lanes lanes) const;
 
   const Cluster& cluster_;
   Released& released_;

@@ -24,7 +24,7 @@ void PeerAccesses::note_access(const Access& access, const AccessRecord& record,
   Open now{record, &warp, target, access.actor.lanes};
   if (!record.writes()) {
     const auto [entry, is_new] = known.try_emplace(&in);
-    if (is_new) entry->second = uses_of_value(*record.code->syntax, in.statement);
+    if (is_new) entry->second = record.code->uses_of_value(in.statement);
     now.uses = &entry->second;
     now.has_returned = now.uses->may_stall_control;
   }
@@ -40,7 +40,7 @@ void PeerAccesses::await_loads(const Warp& warp) {
 
 void PeerAccesses::note_arrival(const Actor& actor, const void* barrier) {
   const Warp& warp = actor.warp;
-  if (actor.instruction.flow == Flow::kCollective) return await_loads(warp);
+  if (actor.instruction.is_collective) return await_loads(warp);
   if (barrier != &warp.block.cluster) return note_signal(warp.block);
   std::erase_if(open_, [&](const Open& open) { return open.warp == &warp && open.has_returned; });
   for (Open& open : open_) open.was_overtaken |= open.warp == &warp;

@@ -7,7 +7,6 @@
 
 #include "sim/check/history.hpp"
 #include "sim/check/ordering.hpp"
-#include "sim/check/value_uses.hpp"
 
 namespace warpsmith::sim {
 
@@ -30,7 +29,7 @@ class PeerAccesses {
     AccessRecord record;
     const Warp* warp;
     const Block* target;
-    u32 lanes;
+    Lanes lanes;
     const ValueUses* uses;  // Null for a store.
     bool has_returned = false;
     bool was_overtaken = false;  // By the warp's arrival at the cluster's barrier.

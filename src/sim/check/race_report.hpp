@@ -10,6 +10,7 @@ enum class Lack : u8 {
   kAnyOrder,
   kWait,
   kProxyFence,
+  kWriteBack,
   kReleaseFence,
   kAcquireFence,
   kWiderScope
@@ -31,8 +32,5 @@ void report_race(const Race& race);
 
 // `warp` is the last of a block whose shared memory another block's access may yet reach.
 void report_exit_under(const AccessRecord& access, int lane, const Warp& warp);
-
-// If the warp is its block's last, and copies still use the block's shared memory.
-void report_copies_left_in_flight(const Warp& warp);
 
 }  // namespace warpsmith::sim

@@ -1,8 +1,11 @@
 #include "sim/check/races.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "sim/check/examiner.hpp"
 #include "sim/check/peer_accesses.hpp"
-#include "sim/memory.hpp"
+#include "sim/core/memory.hpp"
 
 namespace warpsmith::sim {
 namespace {
@@ -14,14 +17,15 @@ constexpr std::size_t kMaxDeferredReads = 1 << 12;
 struct DeferredRead {
   DeferredRead(const AccessRecord& record, const Access& access)
       : record(record), lanes(access.actor.lanes), bytes(access.bytes) {
-    for (int lane = 0; lane < kLanes; ++lane)
-      low_addresses[lane] = static_cast<u32>(access.host[lane]);
+    constexpr int kHalf = kMaxLanes / 2;
+    std::copy_n(access.host, kHalf, low_addresses.begin());
+    if (lanes >> kHalf != 0) std::copy_n(access.host + kHalf, kHalf, &low_addresses[kHalf]);
   }
 
   AccessRecord record;
-  u32 lanes;
+  Lanes lanes;
   u32 bytes;
-  std::array<u32, kLanes> low_addresses;
+  std::array<u32, kMaxLanes> low_addresses;
 };
 
 struct ClusterState {
@@ -30,7 +34,7 @@ struct ClusterState {
 
   AccessRecord record_of(const Actor& actor, AccessKind kind, Ticket ticket) const {
     const u32 agent = ordering.agent_of(actor.warp);
-    return {.code = actor.warp.frame->code,
+    return {.code = actor.warp.code,
             .instruction = &actor.instruction,
             .cluster = ordering.number(),
             .agent = agent,
@@ -66,7 +70,7 @@ struct ClusterState {
 
 class RaceCheck final : public Observer {
  public:
-  explicit RaceCheck(const Checks& checks) : checks_(checks) {}
+  RaceCheck(const Checks& checks, const MemoryModel& model) : checks_(checks), model_(model) {}
 
   void on_start(Cluster& cluster) override {
     clusters_[&cluster] = std::make_unique<ClusterState>(cluster, released_);
@@ -92,9 +96,19 @@ class RaceCheck final : public Observer {
     if (History* history = history_for(state, access.target)) {
       const u32 stamp =
           history->add(state.record_of(actor, access.kind, access.ticket), access.ticket);
+      if (model_.lanes_in_lockstep && is_strong && access.kind != AccessKind::kWrite &&
+          history->is_flag_read(history->record_of(stamp))) {
+        read_stores_as_flags(state, *history, access);
+      }
       for (const Team& team : state.ordering.teams_of(actor.warp)) {
-        Examiner(*history, is_shared ? nullptr : &state.signals, actor.warp, team.knowledge, stamp)
-            .examine(access, actor.lanes & team.lanes);
+        Examiner examiner(model_, *history, is_shared ? nullptr : &state.signals, actor.warp,
+                          team.knowledge, stamp);
+        examiner.examine(access, actor.lanes & team.lanes);
+        if (model_.line_bytes != 0 && !is_shared) examiner.note_lines(access);
+      }
+      if (actor.instruction.may_be_atomic && !is_shared) {
+        if (auto fenced = state.ordering.fenced_by(actor.warp))
+          released_by_stores_[stamp / kMaxLanes] = std::move(fenced);
       }
     }
     if (is_strong && access.kind != AccessKind::kRead)
@@ -111,37 +125,38 @@ class RaceCheck final : public Observer {
     const u32 stamp = history->add(record, access.ticket);
     for (const Team& team : state.ordering.teams_of(actor.warp)) {
       if ((team.lanes >> first_lane(actor.lanes) & 1) == 0) continue;
-      Examiner(*history, history == &global_ ? &state.signals : nullptr, actor.warp, team.knowledge,
-               stamp)
+      Examiner(model_, *history, history == &global_ ? &state.signals : nullptr, actor.warp,
+               team.knowledge, stamp)
           .examine(access);
     }
   }
 
-  void on_awaited(Ticket ticket, Warp& warp, u32 lanes) override {
+  void on_awaited(Ticket ticket, Warp& warp, Lanes lanes) override {
     ClusterState& state = state_of(warp);
     complete(state, ticket, lanes, state.ordering.agent_of(warp), state.ordering.time_of(warp));
   }
   void on_signalled(Cluster& cluster, Ticket ticket, const void* barrier) override {
     ClusterState& state = state_of(cluster);
     const auto [agent, time] = state.ordering.signal(barrier);
-    complete(state, ticket, kAllLanes, agent, time);
+    complete(state, ticket, kEveryLane, agent, time);
   }
 
   void on_fence(const Actor& actor, FenceKind kind) override {
     ClusterState& state = state_of(actor.warp);
-    if (kind == FenceKind::kAsyncProxy) state.ordering.proxy_fence(actor);
+    if (kind == FenceKind::kAsyncProxy || kind == FenceKind::kWriteBack)
+      state.ordering.proxy_fence(actor, kind == FenceKind::kWriteBack);
     if (kind != FenceKind::kMemory) return;
     state.ordering.fence(actor);
     state.peers.await_loads(actor.warp);
   }
-  void on_warp_barrier(Warp& warp, u32 lanes) override {
+  void on_warp_barrier(Warp& warp, Lanes lanes) override {
     state_of(warp).ordering.warp_barrier(warp, lanes);
   }
   void on_arrive(const Actor& actor, const void* barrier) override {
     state_of(actor.warp).ordering.arrive(actor, barrier);
     state_of(actor.warp).peers.note_arrival(actor, barrier);
   }
-  void on_pass(Warp& warp, u32 lanes, const void* barrier) override {
+  void on_pass(Warp& warp, Lanes lanes, const void* barrier) override {
     state_of(warp).ordering.pass(warp, lanes, barrier);
   }
 
@@ -161,7 +176,6 @@ class RaceCheck final : public Observer {
     ClusterState& state = state_of(warp);
     state.ordering.exit(warp);
     state.peers.note_exit(warp, state.ordering);
-    if (checks_.async) report_copies_left_in_flight(warp);
   }
 
  private:
@@ -187,18 +201,41 @@ class RaceCheck final : public Observer {
       return nullptr;
     if (global_.forget_if_full()) {
       for (auto& [cluster, other] : clusters_) other->signals.clear();
+      released_by_stores_.clear();
     }
     return &global_;
   }
 
-  void complete(ClusterState& state, Ticket ticket, u32 lanes, u32 agent, u32 time) {
+  // What a store that may be atomic releases is kept by its record, since few such are ever read
+  // as flags.
+  void read_stores_as_flags(ClusterState& state, History& history, const Access& access) {
+    u32 last = 0;
+    for (const int lane : each_lane(access.actor.lanes)) {
+      history.shadow.for_each_cell(access.host[lane], access.bytes, [&](const Cell& cell, u64) {
+        const u32 number = cell.write / kMaxLanes;
+        if (number == 0 || std::exchange(last, number) == number) return;
+        const AccessRecord& store = history.record_of(cell.write);
+        if (!store.instruction->may_be_atomic) return;
+        history.note_atomic(cell.write);
+        const auto released =
+            &history == &global_ ? released_by_stores_.find(number) : released_by_stores_.end();
+        state.ordering.read_store(
+            access.actor, store.cluster, store.agent, store.time,
+            released != released_by_stores_.end() ? released->second.get() : nullptr);
+      });
+    }
+  }
+
+  void complete(ClusterState& state, Ticket ticket, Lanes lanes, u32 agent, u32 time) {
     state.shared.complete(ticket, lanes, agent, time);
     global_.complete(ticket, lanes, agent, time);
   }
 
   const Checks checks_;
+  const MemoryModel model_;
   Ordering::Released released_;
   History global_;
+  std::unordered_map<u32, std::shared_ptr<const Knowledge>> released_by_stores_;  // By record.
   PeerAccesses::KnownUses value_uses_;
   std::unordered_map<const Cluster*, std::unique_ptr<ClusterState>> clusters_;
   const Cluster* current_ = nullptr;
@@ -207,8 +244,8 @@ class RaceCheck final : public Observer {
 
 }  // namespace
 
-std::unique_ptr<Observer> make_race_check(const Checks& checks) {
-  return std::make_unique<RaceCheck>(checks);
+std::unique_ptr<Observer> make_race_check(const Checks& checks, const MemoryModel& model) {
+  return std::make_unique<RaceCheck>(checks, model);
 }
 
 }  // namespace warpsmith::sim

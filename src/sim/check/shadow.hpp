@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "sim/integers.hpp"
+#include "sim/core/integers.hpp"
 
 namespace warpsmith::sim {
 
@@ -37,15 +37,15 @@ class Shadow {
     }
   }
 
-  // For a warp's access: the cell of `bytes`, which is a power of two that the address is aligned
-  // to. Null if the page's cells are of another size.
+  // For a warp's access: the cell of `bytes`. Null unless they are exactly one of the page's cells.
   Cell* single_cell(u64 address, u32 bytes) {
     if (address / kPageBytes != last_number_ || last_ == nullptr) {
       last_number_ = address / kPageBytes;
       last_ = &page_at(last_number_);
     }
-    return 1U << last_->shift == bytes ? &last_->cells[address % kPageBytes >> last_->shift]
-                                       : nullptr;
+    return 1U << last_->shift == bytes && (address & (bytes - 1)) == 0
+               ? &last_->cells[address % kPageBytes >> last_->shift]
+               : nullptr;
   }
 
   void clear() {

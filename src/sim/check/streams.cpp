@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "core/error.hpp"
-#include "sim/exec/access.hpp"
+#include "sim/core/bad_access.hpp"
 
 namespace warpsmith::sim {
 namespace {
@@ -35,8 +35,8 @@ class StreamCheck::LaunchObserver final : public Observer {
     if (!is_tracked(access.target)) return;
     const u32 use = use_of(access.actor, access.kind);
     // Neighbouring lanes make one range.
-    for (u32 rest = access.actor.lanes; rest != 0;) {
-      const u32 lanes = rest;
+    for (Lanes rest = access.actor.lanes; rest != 0;) {
+      const Lanes lanes = rest;
       HostRange range{access.host[first_lane(rest)], 0};
       for (; rest != 0 && access.host[first_lane(rest)] == range.address + range.bytes;
            rest &= rest - 1)
@@ -63,7 +63,7 @@ class StreamCheck::LaunchObserver final : public Observer {
   u32 use_of(const Actor& actor, AccessKind kind) {
     u32& use = uses_[&actor.instruction];
     if (use == 0) {
-      Site site = site_of(actor.warp, *actor.warp.frame->code, actor.instruction, 0);
+      Site site = site_of(actor.warp, {actor.warp.code, actor.instruction.statement}, 0);
       site.action = kind == AccessKind::kRead ? "read" : "write";
       site.has_thread = false;
       use = check_.add_use(kind != AccessKind::kRead, actor.instruction.order != Order::kWeak,
@@ -78,17 +78,16 @@ class StreamCheck::LaunchObserver final : public Observer {
     const bool early = !early_.empty() && early_.contains(&warp.block.cluster);
     const Conflict conflict = check_.touch(use, range.address, range.bytes, early);
     if (conflict.use == 0) return;
-    const Code& code = *warp.frame->code;
+    const StatementId place{warp.code, actor.instruction.statement};
     const auto describe = [&] {
-      u32 lanes = actor.lanes;
+      Lanes lanes = actor.lanes;
       for (u64 skip = (conflict.address - range.address) / lane_bytes; skip > 0; --skip)
         lanes &= lanes - 1;
-      Site site = site_of(warp, code, actor.instruction, first_lane(lanes));
+      Site site = site_of(warp, place, first_lane(lanes));
       site.action = check_.uses_[use].site.action;
       return check_.describe(site, conflict, *target.region->buffer);
     };
-    grid_.report(Defect::kStreamRace, code.syntax->statements[actor.instruction.statement],
-                 describe, reinterpret_cast<const void*>(u64{conflict.use}));
+    grid_.report(Defect::kStreamRace, place, describe, {nullptr, conflict.use});
   }
 
   StreamCheck& check_;

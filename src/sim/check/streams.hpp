@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "sim/check/shadow.hpp"
-#include "sim/exec/observer.hpp"
-#include "sim/machine.hpp"
+#include "sim/core/launch.hpp"
+#include "sim/core/observer.hpp"
 
 namespace warpsmith::sim {
 

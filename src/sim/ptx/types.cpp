@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace warpsmith::sim {
+namespace warpsmith::sim::ptx {
 namespace {
 
 struct TypeRow {
@@ -42,4 +42,4 @@ std::string_view name_of(Type type) { return kTypes[static_cast<int>(type)].name
 std::string_view name_of(Space space) { return kSpaces[static_cast<int>(space)]; }
 u32 size_of(Type type) { return kTypes[static_cast<int>(type)].bytes; }
 
-}  // namespace warpsmith::sim
+}  // namespace warpsmith::sim::ptx

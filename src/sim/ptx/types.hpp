@@ -3,9 +3,9 @@
 #include <optional>
 #include <string_view>
 
-#include "sim/integers.hpp"
+#include "sim/core/code.hpp"
 
-namespace warpsmith::sim {
+namespace warpsmith::sim::ptx {
 
 // clang-format off
 enum class Type : u8 {
@@ -18,9 +18,6 @@ enum class Type : u8 {
 };
 // clang-format on
 
-// kCluster is shared::cluster.
-enum class Space : u8 { kGeneric, kGlobal, kShared, kCluster, kLocal, kConst, kParam, kRegister };
-
 // Names are without their dot.
 std::optional<Type> find_type(std::string_view name);
 std::optional<Space> find_space(std::string_view name);
@@ -31,8 +28,5 @@ u32 size_of(Type type);
 constexpr bool is_signed(Type type) { return type >= Type::kS8 && type <= Type::kS16x2; }
 constexpr bool is_float(Type type) { return type >= Type::kF32; }
 constexpr bool is_half(Type type) { return type >= Type::kF16 && type <= Type::kBf16x2; }
-constexpr bool is_shared(Space space) {
-  return space == Space::kShared || space == Space::kCluster;
-}
 
-}  // namespace warpsmith::sim
+}  // namespace warpsmith::sim::ptx

@@ -18,7 +18,7 @@
 #include "sim/journal.hpp"
 #include "sim/journal_format.hpp"
 #include "sim/machines/description.hpp"
-#include "sim/statistics/gpgpu_lines.hpp"
+#include "sim/machines/foreign.hpp"
 #include "sim/statistics/table.hpp"
 #include "sim/statistics/timeline.hpp"
 #include "sim/submission.hpp"
@@ -113,7 +113,7 @@ class Session {
 
   void report(TimedLaunch launch) {
     if (options.statistics) {
-      std::fputs(lines_.after(launch, clock_->seconds()).c_str(), stdout);
+      std::fputs(statistics_(launch, clock_->seconds()).c_str(), stdout);
       std::fflush(stdout);
     }
     if (has_journal()) {
@@ -146,7 +146,7 @@ class Session {
   std::optional<Stopwatch> clock_;
   double last_shown_ = 0;
   pid_t reporter_ = 0;
-  GpgpuLines lines_;
+  ForeignStatistics statistics_ = start_foreign_statistics();
   TimingTable table_;
   Timeline timeline_;
 };
@@ -182,9 +182,9 @@ void set_timing_options(const TimingOptions& options) {
 }
 
 std::string default_gpu_name(bool is_timing) {
-  constexpr const char* kConfig = "./gpgpusim.config";
+  const std::string config = fmt::format("./{}", foreign_config_name());
   std::error_code ignored;
-  return is_timing && std::filesystem::exists(kConfig, ignored) ? kConfig : "h100";
+  return is_timing && std::filesystem::exists(config, ignored) ? config : "h100";
 }
 
 GpuModel open_gpu_model(std::string_view name) {

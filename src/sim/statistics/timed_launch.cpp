@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
-#include "sim/report.hpp"
+#include "sim/core/report.hpp"
 
 namespace warpsmith::sim {
 namespace {

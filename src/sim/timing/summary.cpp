@@ -5,8 +5,7 @@
 #include <map>
 #include <numeric>
 
-#include "core/text.hpp"
-#include "sim/ptx/unit.hpp"
+#include "sim/core/report.hpp"
 
 namespace warpsmith::sim::timing {
 namespace {
@@ -24,20 +23,14 @@ u64 weight_of(const Stalls& stalls) {
 }
 
 // The innermost place that is not in one of CUDA's own headers, else the innermost.
-std::pair<std::string_view, int> source_of(const Code& code, const ptx::Statement& statement) {
-  std::pair<std::string_view, int> found;
-  for (int at = statement.location; at >= 0; at = code.syntax->locations[at].inlined_at) {
-    const ptx::Location& location = code.syntax->locations[at];
-    const auto file = code.unit->files.find(location.file);
-    if (file == code.unit->files.end() || location.line == 0) continue;
-    if (found.first.empty()) found = {file->second, location.line};
+SourceLine source_of(const Site& site) {
+  for (const SourceLine& line : site.source) {
     const auto holds = [&](std::string_view part) {
-      return file->second.find(part) != std::string_view::npos;
+      return line.file.find(part) != line.file.npos;
     };
-    if (!holds("/include/") || !(holds("/cuda") || holds("/nvidia/cu")))
-      return {file->second, location.line};
+    if (!holds("/include/") || !(holds("/cuda") || holds("/nvidia/cu"))) return line;
   }
-  return found;
+  return site.source.empty() ? SourceLine() : site.source.front();
 }
 
 }  // namespace
@@ -45,17 +38,17 @@ std::pair<std::string_view, int> source_of(const Code& code, const ptx::Statemen
 void add_stalls(const Catalog& catalog, LaunchTiming& timing) {
   struct Line {
     LineStalls sums;
-    const ptx::Statement* worst = nullptr;
-    u64 worst_weight = 0;
+    std::optional<u64> worst_weight;
   };
-  std::map<std::pair<std::string_view, int>, Line> lines;
+  std::map<std::pair<std::string, int>, Line> lines;
   for (const Catalog::Function& function : catalog.functions()) {
     for (std::size_t s = 0; s < function.statements.size(); ++s) {
       const StatementStalls& counted = function.statements[s];
       if (counted.issued == 0) continue;
-      const ptx::Statement& statement = function.code->syntax->statements[s];
-      const auto source = source_of(*function.code, statement);
-      Line& line = lines[source.first.empty() ? std::pair(source.first, statement.line) : source];
+      Site site;
+      function.code->locate(s, site);
+      const SourceLine source = source_of(site);
+      Line& line = lines[{source.file, source.file.empty() ? site.ptx_line : source.line}];
       Stalls own;
       for (std::size_t why = 0; why < own.size(); ++why) {
         own[why] = rounded(counted.cycles[why]);
@@ -63,9 +56,10 @@ void add_stalls(const Catalog& catalog, LaunchTiming& timing) {
         timing.stalls[why] += own[why];
       }
       line.sums.issued += counted.issued;
-      line.sums.line = source.second;
-      if (line.worst != nullptr && weight_of(own) <= line.worst_weight) continue;
-      line.worst = &statement;
+      line.sums.line = source.line;
+      if (line.worst_weight && weight_of(own) <= *line.worst_weight) continue;
+      line.sums.ptx_line = site.ptx_line;
+      line.sums.instruction = std::move(site.instruction);
       line.worst_weight = weight_of(own);
     }
   }
@@ -78,8 +72,6 @@ void add_stalls(const Catalog& catalog, LaunchTiming& timing) {
   for (const auto* entry : order) {
     LineStalls& line = timing.lines.emplace_back(entry->second.sums);
     line.file = entry->first.first;
-    line.ptx_line = entry->second.worst->line;
-    line.instruction = join(split_words(entry->second.worst->text.substr(0, 120)), " ");
   }
 }
 

@@ -50,10 +50,10 @@ constexpr bool is_called_alike(R (*)(A...), S (*)(B...)) {
 
 #if CUDART_VERSION >= 13000
 #define STATUS(name, value, text) SAME(Status::k##name, cudaError##name);
-#include "compat/cudart/status.def"
+#include "compat/runtime/status.def"
 #endif
 #define ATTRIBUTE(name, number, value) static_assert(cudaDevAttr##name == (number));
-#include "compat/cudart/device_attributes.def"
+#include "compat/cuda/device_attributes.def"
 
 SAME(kStreamNonBlocking, cudaStreamNonBlocking);
 SAME(kEventDisableTiming, cudaEventDisableTiming);

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "sim/exec/simd.hpp"
+#include "sim/core/simd.hpp"
 
 namespace warpsmith::sim::timing {
 namespace {

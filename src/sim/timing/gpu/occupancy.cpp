@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "sim/exec/code.hpp"
+#include "sim/timing/listing.hpp"
 
 namespace warpsmith::sim::timing {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "sim/integers.hpp"
+#include "sim/core/integers.hpp"
 #include "sim/timing/hardware.hpp"
 
 namespace warpsmith::sim::timing {

@@ -12,11 +12,12 @@ std::atomic<u64> caches = 0;
 
 }  // namespace
 
-CodeCache::CodeCache(const Hardware& hardware) : hardware_(hardware), serial_(++caches) {}
+CodeCache::CodeCache(const Hardware& hardware, Compiler compile)
+    : hardware_(hardware), compile_(compile), serial_(++caches) {}
 
 Listing& CodeCache::listing_of(const Code& code) const {
   if (!code.listing || code.listing->cache != serial_) {
-    code.listing = std::make_shared<Listing>(compile(code, hardware_));
+    code.listing = std::make_shared<Listing>(compile_(code, hardware_));
     code.listing->cache = serial_;
   }
   return *code.listing;

@@ -5,14 +5,15 @@
 #include <deque>
 #include <vector>
 
-#include "sim/timing/compiler/listing.hpp"
+#include "sim/timing/listing.hpp"
 
 namespace warpsmith::sim::timing {
 
 // Lasts from launch to launch.
 class CodeCache {
  public:
-  explicit CodeCache(const Hardware& hardware);
+  using Compiler = Listing (*)(const Code&, const Hardware&);
+  CodeCache(const Hardware& hardware, Compiler compile);
 
   // Compiles it once.
   Listing& listing_of(const Code& code) const;
@@ -21,6 +22,7 @@ class CodeCache {
 
  private:
   const Hardware& hardware_;
+  Compiler compile_;
   u64 serial_;
   u64 fetched_ = 0;  // Instructions.
 };

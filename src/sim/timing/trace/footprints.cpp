@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "sim/exec/simd.hpp"
-#include "sim/exec/warp.hpp"
+#include "sim/core/lanes.hpp"
+#include "sim/core/simd.hpp"
 
 namespace warpsmith::sim::timing {
 namespace {

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "sim/memory.hpp"
+#include "sim/core/memory.hpp"
 #include "sim/timing/trace/trace.hpp"
 
 namespace warpsmith::sim::timing {

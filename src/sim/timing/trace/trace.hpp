@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "sim/timing/compiler/listing.hpp"
+#include "sim/timing/listing.hpp"
 
 namespace warpsmith::sim::timing {
 

@@ -1,0 +1,125 @@
+// What nvcc's start-up code calls to register a program's kernels, and code loaded at run time.
+#include "compat/runtime/code.hpp"
+
+#include <algorithm>
+
+#include "compat/cuda/cudart/export.hpp"
+#include "compat/cuda/ptx_image.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+
+namespace warpsmith::cudart {
+namespace {
+
+Image& image_of(Handle library) { return *all<Library>().at(library).image; }
+
+Handle add_library(std::unique_ptr<Image> image) {
+  return all<Library>().add({.image = std::move(image)})->handle;
+}
+
+Handle load_library(std::string name, std::string code) {
+  auto image = std::make_unique<PtxImage>(std::move(name), std::move(code));
+  image->module();
+  return add_library(std::move(image));
+}
+
+}  // namespace
+
+CUDART_EXPORT Handle __cudaRegisterFatBinary(const FatbinWrapper* wrapper) {
+  Handle library{};
+  api_call([&] { library = add_library(std::make_unique<PtxImage>(at(wrapper))); });
+  return library;
+}
+
+CUDART_EXPORT void __cudaRegisterFatBinaryEnd(Handle /*library*/) {}
+
+CUDART_EXPORT void __cudaUnregisterFatBinary(Handle library) {
+  api_call([&] { all<Library>().remove(library); });
+}
+
+// The parameters after the name carry nothing.
+CUDART_EXPORT void __cudaRegisterFunction(Handle library, const void* stub, char* /*device_stub*/,
+                                          const char* name) {
+  api_call([&] { image_of(library).add_function(stub, name); });
+}
+
+CUDART_EXPORT void __cudaRegisterVar(Handle library, const void* host_twin, char* /*address*/,
+                                     const char* name) {
+  api_call([&] { image_of(library).add_variable(host_twin, name); });
+}
+
+CUDART_EXPORT void __cudaRegisterManagedVar(Handle library, void** host_pointer, char* /*address*/,
+                                            const char* name) {
+  api_call([&] { image_of(library).add_managed_variable(host_pointer, name); });
+}
+
+CUDART_EXPORT char __cudaInitModule(Handle library) {
+  return api_call([&] { image_of(library).bind_managed_variables(); }) == Status::kSuccess ? 1 : 0;
+}
+
+CUDART_EXPORT Status cudaLibraryLoadData(Handle* library, const void* code, void* /*jit_options*/,
+                                         void** /*jit_values*/, unsigned /*jit_count*/,
+                                         void* /*options*/, void** /*values*/, unsigned /*count*/) {
+  return api_call([&] {
+    require(library != nullptr && code != nullptr);
+    // As text, a fatbin ends at a zero within its header, but after its first four bytes.
+    const std::string_view text = static_cast<const char*>(code);
+    *library =
+        load_library("a loaded library", std::string(is_fatbin(text) ? fatbin_at(code) : text));
+  });
+}
+
+CUDART_EXPORT Status cudaLibraryLoadFromFile(Handle* library, const char* path,
+                                             void* /*jit_options*/, void** /*jit_values*/,
+                                             unsigned /*jit_count*/, void* /*options*/,
+                                             void** /*values*/, unsigned /*count*/) {
+  return api_call([&] {
+    require(library != nullptr && path != nullptr);
+    std::optional<std::string> code = read_file_if_present(path, kMaxFatbinPtxBytes);
+    if (!code) throw Failure{Status::kFileNotFound, fmt::format("there is no file {}", path)};
+    *library = load_library(path, std::move(*code));
+  });
+}
+
+CUDART_EXPORT Status cudaLibraryUnload(Handle library) {
+  return api_call([&] {
+    image_of(library);
+    all<Library>().remove(library);
+  });
+}
+
+CUDART_EXPORT Status cudaLibraryGetKernel(void** kernel, Handle library, const char* name) {
+  return api_call([&] { at(kernel) = &image_of(library).function_named(&at(name)); });
+}
+
+CUDART_EXPORT Status cudaLibraryGetKernelCount(unsigned* count, Handle library) {
+  return api_call([&] { at(count) = image_of(library).module().kernel_names().size(); });
+}
+
+CUDART_EXPORT Status cudaLibraryEnumerateKernels(void** kernels, unsigned count, Handle library) {
+  return api_call([&] {
+    require(kernels != nullptr);
+    Image& image = image_of(library);
+    const std::vector<std::string> names = image.module().kernel_names();
+    for (std::size_t i = 0; i < std::min<std::size_t>(count, names.size()); ++i) {
+      kernels[i] = &image.function_named(names[i]);
+    }
+  });
+}
+
+CUDART_EXPORT Status cudaLibraryGetGlobal(void** pointer, std::size_t* bytes, Handle library,
+                                          const char* name) {
+  return api_call([&] {
+    const sim::BufferPtr buffer = image_of(library).module().variable(&at(name));
+    require(buffer != nullptr, Status::kSymbolNotFound);
+    set_if_wanted(pointer, reinterpret_cast<void*>(buffer->address));
+    set_if_wanted(bytes, buffer->bytes);
+  });
+}
+
+CUDART_EXPORT Status cudaLibraryGetManaged(void** pointer, std::size_t* bytes, Handle library,
+                                           const char* name) {
+  return cudaLibraryGetGlobal(pointer, bytes, library, name);
+}
+
+}  // namespace warpsmith::cudart

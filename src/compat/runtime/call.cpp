@@ -1,0 +1,115 @@
+#include "compat/runtime/call.hpp"
+
+#include <unistd.h>
+
+#include <mutex>
+#include <new>
+#include <utility>
+
+#include "compat/runtime/allocations.hpp"
+#include "compat/runtime/code.hpp"
+#include "compat/runtime/findings.hpp"
+#include "compat/runtime/graph.hpp"
+#include "compat/runtime/streams.hpp"
+#include "core/error.hpp"
+#include "core/settings.hpp"
+#include "sim/core/device_printf.hpp"
+#include "sim/machine.hpp"
+#include "sim/statistics/session.hpp"
+
+namespace warpsmith::runtime {
+namespace {
+
+std::mutex mutex;
+pid_t started_in = 0;
+thread_local const char* call_name = nullptr;
+
+void start() {
+  const std::string& device = settings().device;
+  constexpr std::string_view kPrefix = "sim:";
+  sim::Machine& machine = sim::machine();
+  if (device.starts_with(kPrefix)) {
+    machine.set_gpu(sim::find_gpu_model(device.substr(kPrefix.size())));
+  }
+  sim::begin_timing(machine.gpu());
+  sim::hold_device_output();
+  sim::set_submitter(submit_for_library);
+  started_in = getpid();
+}
+
+Status run(const std::function<void()>& body) {
+  try {
+    if (started_in == 0) start();
+    body();
+    return Status::kSuccess;
+  } catch (const Failure& failure) {
+    if (!failure.reason.empty()) warn_of_call(failure.reason);
+    return failure.status;
+  } catch (const std::bad_alloc&) {
+    return Status::kMemoryAllocation;
+  } catch (const std::exception& error) {
+    refuse(fmt::format("{}: {}", call_name, error.what()));
+    return started_in == 0 ? Status::kInitializationError : Status::kUnknown;
+  }
+}
+
+// A library's destructor runs after those of the program, which may still free memory.
+__attribute__((destructor)) void finish() {
+  // A forked child did not make the allocations that it holds.
+  if (started_in != getpid()) return;
+  // If another thread is still at work, nothing has leaked yet.
+  const std::unique_lock lock(mutex, std::try_to_lock);
+  if (!lock) return;
+  sim::flush_device_output();
+  report_leaks();
+  report_repeats();
+}
+
+}  // namespace
+
+Status api_call(const std::function<void()>& body, const char* name) {
+  const std::lock_guard lock(mutex);
+  const char* const outer = std::exchange(call_name, name);
+  const Status status = run(body);
+  call_name = outer;
+  if (status != Status::kSuccess) last_error() = status;
+  return status;
+}
+
+const char* current_call() { return call_name; }
+
+std::string api_name(std::string_view name) {
+  return fmt::format("{}{}", sim::machine().gpu().is_amd() ? "hip" : "cuda", name);
+}
+
+Status& last_error() {
+  thread_local Status error = Status::kSuccess;
+  return error;
+}
+
+void without_lock(const std::function<void()>& body) {
+  mutex.unlock();
+  const std::unique_ptr<std::mutex, void (*)(std::mutex*)> relock(
+      &mutex, [](std::mutex* held) { held->lock(); });
+  body();
+}
+
+template <class T>
+HandleTable<T>& all() {
+  return lasting<HandleTable<T>>();
+}
+template HandleTable<WorkStream>& all();
+template HandleTable<Event>& all();
+template HandleTable<Graph>& all();
+template HandleTable<GraphExec>& all();
+template HandleTable<Library>& all();
+template HandleTable<Pool>& all();
+
+Handle new_handle() {
+  // Far from the small numbers that have a meaning, and aligned as a pointer would be.
+  static std::uintptr_t last = 0x10000;
+  last += 16;
+  return Handle{last};
+}
+
+}  // namespace warpsmith::runtime

@@ -1,0 +1,78 @@
+#include "sim/ptx/exec/builtins.hpp"
+
+#include <cstring>
+
+#include "core/error.hpp"
+#include "sim/core/device_printf.hpp"
+#include "sim/ptx/exec/access.hpp"
+#include "sim/ptx/exec/device_heap.hpp"
+
+namespace warpsmith::sim::ptx {
+namespace {
+
+// (message, file, line, function, character size)
+u64 fail_assertion(const BuiltinCall& call) {
+  const auto& arguments = call.arguments;
+  call.warp.stop(call.instruction, call.lane, Defect::kAssertion,
+                 fmt::format("{}:{}: {}: Assertion `{}` failed", read_string(call, arguments[1]),
+                             static_cast<u32>(arguments[2]), read_string(call, arguments[3]),
+                             read_string(call, arguments[0])));
+}
+
+// They lie one after another, each aligned to its size.
+class PackedArguments final : public PrintfArguments {
+ public:
+  explicit PackedArguments(const BuiltinCall& call) : call_(call), next_(call.arguments[1]) {}
+
+  u64 next(u32 bytes) override {
+    const u64 address = align_up(next_, bytes);
+    next_ = address + bytes;
+    u64 value = 0;
+    if (const auto range = locate_range(call_.warp, call_.instruction, call_.lane, Space::kGeneric,
+                                        address, bytes, 1, AccessKind::kRead)) {
+      std::memcpy(&value, range->host, bytes);
+    }
+    return value;
+  }
+
+  std::string next_string(std::size_t most) override {
+    const u64 address = next(sizeof(u64));
+    return address == 0 ? "(null)" : read_string(call_, address, most);
+  }
+
+ private:
+  const BuiltinCall& call_;
+  u64 next_;
+};
+
+// (format, arguments)
+u64 print_formatted(const BuiltinCall& call) {
+  if (call.arguments[0] == 0) return ~u64{0};
+  PackedArguments arguments(call);
+  const Formatted formatted = format_as_printf(read_string(call, call.arguments[0]), arguments);
+  print_from_device(formatted.text);
+  return formatted.arguments_taken;
+}
+
+}  // namespace
+
+Builtin find_builtin(std::string_view name) {
+  if (name == "__assertfail") return fail_assertion;
+  if (name == "vprintf") return print_formatted;
+  if (name == "malloc") return allocate_from_heap;
+  if (name == "free") return free_to_heap;
+  return nullptr;
+}
+
+std::string read_string(const BuiltinCall& call, u64 address, std::size_t most) {
+  std::string text;
+  while (text.size() < most) {
+    const auto byte = locate_range(call.warp, call.instruction, call.lane, Space::kGeneric,
+                                   address + text.size(), 1, 1, AccessKind::kRead);
+    if (!byte || *byte->host == std::byte{0}) break;
+    text += static_cast<char>(*byte->host);
+  }
+  return text;
+}
+
+}  // namespace warpsmith::sim::ptx

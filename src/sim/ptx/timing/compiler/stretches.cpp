@@ -1,0 +1,147 @@
+// ptxas schedules across short branches by predicating both sides, and across trips by unrolling.
+#include <algorithm>
+
+#include "sim/ptx/timing/compiler/graph.hpp"
+
+namespace warpsmith::sim::ptx::timing {
+namespace {
+
+constexpr u32 kMostPredicated = 16;  // Instructions.
+constexpr u32 kMostPredicatedBlocks = 8;
+constexpr u32 kLongestUnrolledLoop = 70;  // Statements.
+constexpr u32 kUnrolledTrips = 4;
+
+Node* closing_branch(Graph& graph, u32 block) {
+  const FlowBlock& flow = graph.blocks[block];
+  Node* last = flow.end > flow.begin ? &graph.nodes[flow.end - 1] : nullptr;
+  return last != nullptr && last->name == "bra" && !last->is_removed ? last : nullptr;
+}
+
+u32 count_instructions(const Graph& graph, u32 first, u32 last) {
+  u32 count = 0;
+  for (u32 n = graph.blocks[first].begin; n < graph.blocks[last].end; ++n) {
+    const Node& node = graph.nodes[n];
+    if (!node.is_removed && node.name != "bra") count += node.recipe.size();
+  }
+  return count;
+}
+
+bool can_predicate(const Graph& graph, u32 block) {
+  const FlowBlock& flow = graph.blocks[block];
+  return !flow.ends_in_control &&
+         std::all_of(&graph.nodes[flow.begin], &graph.nodes[flow.begin] + (flow.end - flow.begin),
+                     [](const Node& node) {
+                       return node.is_removed || node.name == "bra" ||
+                              (!node.is_boundary && node.action != Action::kBarrier &&
+                               node.action != Action::kWgmma &&
+                               node.recipe.find_first_of("bgxt") == std::string_view::npos);
+                     });
+}
+
+bool is_entered_from(const Graph& graph, u32 block, u32 first) {
+  return std::ranges::all_of(graph.blocks[block].predecessors,
+                             [&](u32 from) { return from >= first && from < block; });
+}
+
+// The block where all paths from `fork` meet, if those between can be predicated; else kNone.
+u32 find_join(const Graph& graph, u32 fork) {
+  if (graph.blocks[fork].ends_in_control) return kNone;
+  u32 join = fork + 1;
+  for (u32 b = fork; b < join; ++b) {
+    if (b > fork && (!is_entered_from(graph, b, fork) || !can_predicate(graph, b))) return kNone;
+    for (const u32 to : graph.blocks[b].successors) {
+      if (to <= b || to > fork + kMostPredicatedBlocks) return kNone;
+      join = std::max(join, to);
+    }
+  }
+  if (join >= graph.blocks.size()) return kNone;
+  return join == fork + 1 || count_instructions(graph, fork + 1, join - 1) <= kMostPredicated
+             ? join
+             : kNone;
+}
+
+void predicate(Graph& graph, u32 fork, u32 join) {
+  u32 guard = kNone;
+  for (u32 b = fork; b < join; ++b) {
+    for (u32 n = graph.blocks[b].begin; b > fork && n < graph.blocks[b].end; ++n) {
+      Node& node = graph.nodes[n];
+      // Arithmetic that harms nothing runs whatever the predicate.
+      const bool is_harmless = node.is_pure && !node.results.empty() &&
+                               graph.registers[node.results[0]].writers.size() == 1;
+      if (node.guard == kNone && !is_harmless && node.name != "bra") node.guard = guard;
+    }
+    if (Node* branch = closing_branch(graph, b)) {
+      if (branch->guard != kNone) guard = branch->guard;
+      branch->is_removed = true;
+    }
+  }
+}
+
+// A branch around a jump is one branch, with the opposite condition.
+bool absorbs_jump(Graph& graph, u32 block) {
+  if (block + 1 == graph.blocks.size() || closing_branch(graph, block) == nullptr) return false;
+  const FlowBlock& next = graph.blocks[block + 1];
+  Node* jump = closing_branch(graph, block + 1);
+  if (next.successors.size() != 1 || !is_entered_from(graph, block + 1, block) ||
+      next.end - next.begin != (jump != nullptr ? 1U : 0U)) {
+    return false;
+  }
+  if (jump != nullptr) jump->is_removed = true;
+  return true;
+}
+
+// Whether a register steps by a constant in each trip.
+bool is_counter(Graph& graph, u32 reg, u32 loop) {
+  const auto is_inside = [&](u32 node) { return graph.loop_of(node) == loop; };
+  const std::vector<u32>& writers = graph.registers[reg].writers;
+  if (std::ranges::count_if(writers, is_inside) != 1) return false;
+  const Node& step = graph.nodes[*std::ranges::find_if(writers, is_inside)];
+  return step.name == "add" && !is_float(step.type) && step.has_immediate() && !step.is_fused;
+}
+
+}  // namespace
+
+std::vector<Span> form_stretches(Graph& graph) {
+  std::vector<Span> stretches;
+  for (u32 first = 0; first < graph.blocks.size(); first = stretches.back().last + 1) {
+    u32 last = first;
+    for (u32 join = 0; (join = find_join(graph, last)) != kNone;) {
+      predicate(graph, last, join);
+      const bool goes_on = is_entered_from(graph, join, first);
+      last = goes_on ? join : join - 1;
+      if (!goes_on) break;
+    }
+    stretches.push_back({first, absorbs_jump(graph, last) ? last + 1 : last});
+  }
+  graph.index();
+  return stretches;
+}
+
+u32 choose_unrolling(Graph& graph, Span stretch) {
+  const u32 loop = graph.blocks[stretch.first].loop;
+  const Node* branch = closing_branch(graph, stretch.last);
+  if (branch == nullptr && stretch.last > stretch.first) {
+    branch = closing_branch(graph, stretch.last - 1);
+  }
+  if (loop == kNone || graph.loops[loop].first != stretch.first || branch == nullptr ||
+      graph.loops[loop].last > stretch.last || branch->guard == kNone) {
+    return 1;
+  }
+  for (u32 n = graph.blocks[stretch.first].begin; n < graph.blocks[stretch.last].end; ++n) {
+    const Node& node = graph.nodes[n];
+    if (node.syntax->forbids_unrolling || node.traits.may_spin) return 1;
+  }
+  const Node* test = graph.only_writer(branch->guard);
+  if (test == nullptr || test->name != "setp") return 1;
+  int counters = 0;
+  for (const u32 reg : test->sources) {
+    const bool changes = std::ranges::any_of(graph.registers[reg].writers,
+                                             [&](u32 node) { return graph.loop_of(node) == loop; });
+    if (changes && !is_counter(graph, reg, loop)) return 1;
+    counters += changes;
+  }
+  const u32 length = graph.blocks[stretch.last].end - graph.blocks[stretch.first].begin;
+  return counters == 1 && length <= kLongestUnrolledLoop ? kUnrolledTrips : 1;
+}
+
+}  // namespace warpsmith::sim::ptx::timing
