@@ -3,9 +3,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(python PRIVATE warpsmith_internal)
+target_include_directories(python PRIVATE src)
 
 # With build/python on PYTHONPATH, the package imports as it does once installed.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/warpsmith)
@@ -13,7 +14,6 @@ set_target_properties(python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
 file(MAKE_DIRECTORY ${package}/torch)
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/bench/results ${package}/torch/results SYMBOLIC)
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} warpsmith/*.py)
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
@@ -21,7 +21,4 @@ endforeach()
 
 if(SKBUILD)
   install(TARGETS python LIBRARY DESTINATION .)
-  # warpsmith.torch reads these, to leave to PyTorch what it runs faster.
-  install(DIRECTORY ${PROJECT_SOURCE_DIR}/bench/results DESTINATION torch
-          FILES_MATCHING PATTERN *.csv)
 endif()

@@ -8,6 +8,7 @@ namespace warpsmith::python {
 
 void guard_fork_and_exit();
 
+void bind_plans(nanobind::module_& module);
 void bind_arrays(nanobind::module_& module);
 void bind_call(nanobind::module_& module);
 void bind_conv(nanobind::module_& module);

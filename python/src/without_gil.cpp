@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 
@@ -49,6 +50,8 @@ Gate*& gate() {
   return current;
 }
 
+std::atomic<bool> is_exiting = false;
+
 // An ending interpreter stops a daemon thread that asks for the GIL by unwinding its stack, which
 // our frames would not survive. The thread sleeps until the process ends instead.
 template <class TakesGil>
@@ -62,7 +65,19 @@ auto or_sleep(const TakesGil& takes_gil) {
 
 }  // namespace
 
-WithoutGil::WithoutGil() : state_(PyEval_SaveThread()) { gate()->enter(); }
+WithoutGil::WithoutGil()
+    : state_(PyEval_SaveThread()), interruptible_([this] { return should_stop(); }) {
+  gate()->enter();
+}
+
+bool WithoutGil::should_stop() {
+  if (is_exiting) return true;
+  if (gettid() != getpid()) return false;  // Only the main thread handles signals.
+  PyEval_RestoreThread(state_);
+  const bool has_raised = PyErr_CheckSignals() != 0;
+  state_ = PyEval_SaveThread();
+  return has_raised;
+}
 
 WithoutGil::~WithoutGil() {
   gate()->leave();
@@ -82,7 +97,10 @@ void guard_fork_and_exit() {
       nb::arg("after_in_parent") = nb::cpp_function([] { gate()->open(); }),
       // The old one counts waiters that the child does not have.
       nb::arg("after_in_child") = nb::cpp_function([] { gate() = new Gate; }));
-  Py_AtExit([] { gate()->close(); });
+  Py_AtExit([] {
+    is_exiting = true;
+    gate()->close();
+  });
 }
 
 }  // namespace warpsmith::python

@@ -1,19 +1,24 @@
 """The plans of this process, and their compilation ahead of use."""
 
-import functools
+import concurrent.futures
+import contextlib
+import itertools
 import os
+import queue
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from typing import Any
 
+from warpsmith._errors import Error
 from warpsmith._native import Context, Operation, Plan
 
 # Compiled kernels outlive their plans, so a plan that was dropped is quick to make again.
 CACHE_SIZE = 4096
+_MOST_RIVALS = 3
 
 # By canonical line and device, oldest first.
 plans: dict[tuple[str, str], Plan] = {}
-_started: dict[tuple[str, str], Future[Plan]] = {}
-_lock = threading.Lock()
 
 
 def plan_for(operation: Operation, device: str) -> Plan:
@@ -21,7 +26,7 @@ def plan_for(operation: Operation, device: str) -> Plan:
     plan = plans.get(key)
     if plan is None:
         plan = Context(device).plan(operation)  # Other threads run meanwhile.
-        with _lock:
+        with _workers.lock:
             plans[key] = plan
             if len(plans) > CACHE_SIZE:
                 del plans[next(iter(plans))]
@@ -30,26 +35,72 @@ def plan_for(operation: Operation, device: str) -> Plan:
 
 
 def start(operation: Operation, device: str) -> Future[Plan]:
-    """Makes the plan on another thread, one for each core, so that plan_for() will find it."""
+    """Makes a plan of this line on another thread, so that plan_for() will find it."""
     key = operation.text, device
-    with _lock:
-        if key in _started:
-            return _started[key]
-        future = _started[key] = _threads().submit(plan_for, operation, device)
-    future.add_done_callback(lambda _: _started.pop(key, None))
-    return future
+    if plan := plans.get(key):
+        future: Future[Plan] = Future()
+        future.set_result(plan)
+        return future
+    return _workers.submit(0, key, lambda: plan_for(operation, device))
 
 
-@functools.cache
-def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(len(os.sched_getaffinity(0)), "warpsmith")
+def start_rivals(operation: Operation, device: str) -> Future[list[Plan]]:
+    """Plans of this line by a few other solutions, which may be faster. They yield to start()."""
+
+    def make() -> list[Plan]:
+        context, made = Context(device), []
+        for solver in context.rivals(operation, _MOST_RIVALS):
+            with contextlib.suppress(Error):  # The choice itself needs no rival to work.
+                made.append(context.plan(operation, solver))
+        return made
+
+    return _workers.submit(1, (operation.text, device, "rivals"), make)
 
 
-def _forget_other_threads() -> None:
-    global _lock
-    _lock = threading.Lock()
-    _started.clear()
-    _threads.cache_clear()
+def unfinished() -> int:
+    return len(_workers.unfinished)
 
 
-os.register_at_fork(after_in_child=_forget_other_threads)
+def wait() -> None:
+    """For all that has been started."""
+    concurrent.futures.wait(list(_workers.unfinished.values()))
+
+
+class _Workers:
+    """Up to one thread for each core. Unlike an executor's, they do not delay the process's end."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.unfinished: dict[Hashable, Future[Any]] = {}
+        self._queue: queue.PriorityQueue[tuple[int, int, Hashable, Callable[[], Any]]]
+        self._queue = queue.PriorityQueue()
+        self._numbers = itertools.count()
+        self._threads = 0
+        self._most_threads = len(os.sched_getaffinity(0))
+
+    def submit(self, rank: int, key: Hashable, work: Callable[[], Any]) -> Future[Any]:
+        """Work of a lower rank goes first, and work with the key of unfinished work is shared."""
+        with self.lock:
+            if key not in self.unfinished:
+                self.unfinished[key] = Future()
+                self._queue.put((rank, next(self._numbers), key, work))
+            if self._threads < min(len(self.unfinished), self._most_threads):
+                self._threads += 1
+                threading.Thread(target=self._serve, name="warpsmith", daemon=True).start()
+            return self.unfinished[key]
+
+    def _serve(self) -> None:
+        os.nice(10)  # On Linux, of this thread alone: the program's own threads come first.
+        while True:
+            _, _, key, work = self._queue.get()
+            future = self.unfinished[key]
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+            with self.lock:
+                del self.unfinished[key]
+
+
+_workers = _Workers()
+os.register_at_fork(after_in_child=_workers.__init__)  # type: ignore[misc]

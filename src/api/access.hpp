@@ -19,6 +19,11 @@ struct ApiAccess {
     operation.problem_ = std::move(problem);
     return operation;
   }
+  // `problem` has the operands of the operation's own, as one with another alignment does.
+  static Operation restated(Operation operation, std::shared_ptr<const Problem> problem) {
+    operation.problem_ = std::move(problem);
+    return operation;
+  }
   static Plan plan(const Operation& operation, std::shared_ptr<const Routine> routine) {
     Plan plan;
     plan.routine_ = std::move(routine);

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/error.hpp"
+#include "core/interrupt.hpp"
 #include "core/log.hpp"
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
@@ -182,6 +183,7 @@ class Search {
   // Compiles if need be and runs `action`. What goes wrong is that config's failure alone.
   void attempt(Entrant& entrant, const std::function<void()>& action) {
     Measurement& result = entrant.result;
+    check_interrupt();
     entrant.tried = true;
     try {
       if (!entrant.executable) {

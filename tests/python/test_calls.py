@@ -171,3 +171,15 @@ time.sleep({seconds})
 """
     done = run_script(source, WARPSMITH_DISABLE_CACHE="1")
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_ctrl_c_stops_a_simulated_kernel_and_later_calls_work():
+    done = run_script("""
+x = np.ones((4000, 4000), "f4")
+threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    ws.matmul(x, x)
+except KeyboardInterrupt:
+    print("stopped", ws.transform(x[0]).sum())
+""")
+    assert done.stdout == "stopped 4000.0\n", done.stderr

@@ -1,12 +1,10 @@
 """warpsmith.torch on the simulator, whose calls take the same path as a GPU's."""
 
-import csv
 import random
 import threading
 
 import pytest
 
-from conftest import ROOT
 from torch_support import (
     TOLERANCES,
     assert_alike,
@@ -21,11 +19,11 @@ from torch_support import (
 )
 
 import warpsmith  # isort: skip
-from warpsmith import _native  # isort: skip
-from warpsmith.torch import _measured, _routing, disable, enable, report  # isort: skip
+from warpsmith import _plans, _pytorch_private  # isort: skip
+from warpsmith.torch import _contest, _dispatcher, _operator, _target, disable, enable, report  # isort: skip
 
 F = nn.functional
-RESULTS = ROOT / "bench/results"
+NAN = torch.nan
 CONV_PASSES = {"conv_forward", "conv_backward_data", "conv_backward_weights", "conv_backward_bias"}
 
 
@@ -180,12 +178,20 @@ def test_batch_norm(module, shape):
     assert ran_on("warpsmith") == {"batch_norm_training", "batch_norm_backward"}
 
 
-def test_pytorch_can_finish_what_we_began(x):
+def test_evaluation_mode(x):
     module = nn.BatchNorm2d(8)
     module(x + 1)
     check_against_pytorch(module.eval(), x)
-    assert ran_on("warpsmith") == {"batch_norm_inference"}
-    assert ran_on("pytorch") == {"batch_norm_backward"}
+    assert ran_on("warpsmith") == {"batch_norm_inference", "batch_norm_backward"}
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_pytorch_can_finish_what_we_began(x, training):
+    module = nn.BatchNorm2d(8).train(training)
+    expected = torch.autograd.grad(module(x).square().sum(), module.weight)
+    with enable("sim"):
+        loss = module(x).square().sum()
+    assert_alike(torch.autograd.grad(loss, module.weight), expected, 1e-4)
 
 
 def test_top_k():
@@ -231,7 +237,7 @@ def test_the_simulators_other_layers(module, passes, x):
         (lambda x: F.conv2d(x[:0], x[:2]).sum(0), "empty"),
         (lambda x: F.max_pool2d(x, 5, ceil_mode=True), "ceil_mode"),
         (lambda x: F.adaptive_avg_pool2d(x, 5), "differ in size"),
-        (lambda x: F.gelu(x, approximate="tanh"), "no such function"),
+        (lambda x: F.hardtanh(x), "no such function"),
     ],
 )
 def test_what_we_lack_goes_to_pytorch(call, reason, x):
@@ -279,52 +285,182 @@ def test_warming_up_leaves_the_calls_to_pytorch_and_makes_their_plans():
             x.topk(3)
         (row,) = report(reset=True)
         assert row.ran_on == "pytorch"
-        assert (row.problem, "sim") in warpsmith._plans.plans
+        assert (row.problem, "sim") in _plans.plans
         x.topk(3)
     assert ran_on("warpsmith") == {"topk"}
 
 
+def test_a_settled_call_does_not_reach_python(x, monkeypatch):
+    if not _dispatcher._has_abi():
+        pytest.skip("this PyTorch's C ABI has no lists")
+    network, double = small_network(), small_network()[3].double()
+    del network[2]
+
+    def step():
+        return [
+            *outputs_and_gradients(network, x),
+            *outputs_and_gradients(double, x.double()),
+            *x.topk(2),
+            x.topk(0).values.sum(),
+        ]
+
+    with enable("sim"):
+        expected, counts = step(), report(reset=True)
+        monkeypatch.setattr(_operator.Operator, "call", None)
+        assert_alike(step(), expected, 0)
+    assert report() == counts and ran_on("pytorch") == {"conv_forward", "conv_backward", "topk"}
+
+
+def test_an_error_keeps_its_type_on_the_way_through_the_c_abi(x, monkeypatch):
+    def fail(*_):
+        raise torch.OutOfMemoryError("no memory")
+
+    monkeypatch.setattr(_operator.Operator, "call", fail)
+    with enable("sim"), pytest.raises(torch.OutOfMemoryError, match="no memory"):
+        x[:3].topk(5)
+
+
+def in_both(call):
+    torch.manual_seed(0)
+    expected = call()
+    torch.manual_seed(0)
+    with enable("sim"):
+        return call(), expected
+
+
+class OnlyConvolves(torch.Tensor):
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        if function not in (F.conv2d, torch.conv2d):
+            return NotImplemented
+        with torch._C.DisableTorchFunctionSubclass():
+            return function(*args, **(kwargs or {}))
+
+
+def gradient_of_a_subclass():
+    w = torch.randn(2, 8, 3, 3, requires_grad=True)
+    F.conv2d(torch.randn(1, 8, 5, 5).as_subclass(OnlyConvolves), w).sum().backward()
+    return w.grad
+
+
+def gradient(function, x):
+    y = function(x.requires_grad_())
+    return torch.autograd.grad(y, x, torch.ones(y.shape))[0]
+
+
+def aliased_statistics():
+    zeros, ones = torch.zeros(8), torch.ones(8)
+    return F.batch_norm(torch.randn(4, 8), zeros, ones, ones, zeros, True) + zeros
+
+
+def two_steps_in_bfloat16():
+    module, x = nn.BatchNorm1d(8).bfloat16(), torch.randn(12, 8).bfloat16()
+    return gradient(lambda x: (module(x) + module(x)).float(), x) * 0 + module.running_mean._version
+
+
+def under_a_default_device():
+    x, w = torch.randn(1, 8, 5, 5), torch.randn(2, 8, 3, 3)
+    with torch.device("meta"):
+        return F.conv2d(x, w)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        gradient_of_a_subclass,
+        aliased_statistics,
+        two_steps_in_bfloat16,
+        under_a_default_device,
+        lambda: gradient(F.relu, torch.randn(2, 4, 4, 3).permute(0, 3, 1, 2)),
+        lambda: gradient(F.silu, torch.randn(2, 4, 4, 3).permute(0, 3, 1, 2)),
+        lambda: gradient(lambda x: F.max_pool2d(x, 2), torch.tensor([[[[NAN, 1], [NAN, 2]]]])),
+        lambda: torch._neg_view(torch.randn(4, 8)).topk(2).values,
+        lambda: torch.addmm(torch.full((4, 4), NAN), torch.eye(4), torch.eye(4), beta=0),
+        lambda: torch.randn(65)[1:].view(4, 16).topk(3).values,
+    ],
+)
+def test_corners_are_as_in_pytorch(call):
+    for _ in range(2):  # The second call may be served in C++.
+        got, expected = in_both(call)
+        assert_alike([got], [expected], 1e-2)
+
+
+@pytest.mark.skipif(not hasattr(torch.Tensor, "has_names"), reason="this PyTorch has no names")
+@pytest.mark.filterwarnings("ignore:Named tensors")
+@pytest.mark.skipif(not _dispatcher._has_abi(), reason="this PyTorch's C ABI has no lists")
+def test_named_tensors_keep_their_names():
+    x, y = -torch.ones(2, 3, names=("a", "b")), torch.ones(3, 4, names=("b", "c"))
+    got, expected = in_both(lambda: [x.relu(), x.softmax("b"), x.mm(y), x.clone().relu_()])
+    assert [each.names for each in got] == [each.names for each in expected]
+    assert_alike(*([each.rename(None) for each in side] for side in (got, expected)), 0)
+
+
+def test_a_setting_that_keeps_changing_does_not_plan_for_ever():
+    module, x, before = nn.BatchNorm1d(5, momentum=None), torch.randn(7, 5), len(_plans.plans)
+    with enable("sim"):
+        for _ in range(30):
+            module(x)
+    assert len(_plans.plans) - before <= 4 and len(report()) <= 5
+    assert torch.allclose(module.running_mean, x.mean(0), atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:PyTorch has no GPU")
+def test_enabling_does_not_start_cuda(monkeypatch):
+    was_started = torch.cuda.is_initialized()
+    monkeypatch.setattr(torch.cuda, "is_available", None)  # It starts the driver.
+    with enable("cuda"):
+        assert torch.cuda.is_initialized() == was_started
+
+
+def test_a_missing_private_name_leaves_the_calls_to_pytorch(monkeypatch):
+    find = _pytorch_private._find
+    monkeypatch.setattr(_pytorch_private, "_find", lambda p: None if "select" in p else find(p))
+    with pytest.warns(UserWarning, match="_select_conv_backend"), enable("sim"):
+        assert F.conv1d(torch.ones(1, 1, 11), torch.ones(1, 1, 11)).item() == 11
+    assert ran_on("pytorch") == {"conv_forward"}
+
+
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
-    monkeypatch.setattr(_routing, "is_real", lambda device: True)
-    monkeypatch.setattr(_routing.planner, "decisions", {})
+    """Calls need not wait for the compiler, which is held back until the event is set."""
+    may_compile, plan_for = threading.Event(), _plans.plan_for
+
+    def when_allowed(*arguments):
+        assert may_compile.wait(60)
+        return plan_for(*arguments)
+
+    monkeypatch.setattr(_target.Target, "must_wait", lambda _: _target.wants_determinism())
+    monkeypatch.setattr(_plans, "plan_for", when_allowed)
+    yield may_compile
+    may_compile.set()
 
 
-def test_the_benchmark_switch_searches(as_on_a_gpu, monkeypatch, x):
-    searched = []
-
-    def search(context, operation, seconds):
-        searched.append(operation.text)
-        return context.plan(operation)
-
-    monkeypatch.setattr(_native.Context, "search", search)
-    for benchmark in (False, True):
-        with torch.backends.cudnn.flags(enabled=True, benchmark=benchmark, allow_tf32=False):
-            check_against_pytorch(small_network()[0], x)
-        assert len(searched) == 3 * benchmark
-
-
-def test_a_pass_that_was_measured_slower_goes_to_pytorch(as_on_a_gpu, monkeypatch, tmp_path, x):
-    def row(batch, direction, ours_us):
-        problem = f"-n {batch} -c 8 -H 12 -W 12 -k 8 -y 3 -x 3 -u 1 -v 1 -g 1"
-        return f"{problem},fp32-nchw,{direction},10,{ours_us}\n"
-
-    near, nearer, far = row(8, "wrw", 12), row(2, "fwd", 9) + row(16, "fwd", 12), row(32, "bwd", 12)
-    header = "problem,variant,direction,peer_us,ours_us\n"
-    (tmp_path / "conv.csv").write_text(header + near + nearer + far)
-    monkeypatch.setattr(_measured, "RESULTS", tmp_path)
-    check_against_pytorch(small_network()[3], x)
-    assert ran_on("pytorch") == {"conv_backward_weights"}
-    assert ran_on("warpsmith") == CONV_PASSES - {"conv_backward_weights"}
+def test_pytorch_runs_a_call_while_ours_compiles(as_on_a_gpu):
+    x = torch.randn(3, 79)
+    expected = x.topk(3)
+    with enable("sim"):
+        assert_alike(x.topk(3), expected, 0)
+        assert [row.detail for row in report(reset=True)] == ["ours was compiling"]
+        as_on_a_gpu.set()
+        _plans.wait()
+        assert_alike(x.topk(3), expected, 0)
+        with torch.backends.cudnn.flags(deterministic=True):
+            x.topk(4)
+    assert (calls(), ran_on("pytorch")) == (2, set())
 
 
-def test_each_shipped_measurement_decides_its_own_case():
-    slower = {}
-    for path in (path for name in _measured._FILES for path in RESULTS.rglob(name)):
-        for row in csv.DictReader(path.read_text().splitlines()):
-            if case := _measured._FILES[path.name](row):
-                is_slower = float(row["ours_us"] or "inf") > _measured.NOISE * float(row["peer_us"])
-                slower.setdefault(case, set()).add(is_slower)
-    assert len(slower) > 100
-    for case, verdicts in slower.items():
-        assert bool(_measured.evidence_against(case)) in verdicts
+@pytest.mark.parametrize(("size", "winner"), [(9, "warpsmith"), (10, "pytorch")])
+def test_an_unmeasured_gpu_keeps_the_faster_side(size, winner, monkeypatch):
+    def time_us(work, _device):
+        work()
+        is_pytorchs = getattr(work, "__code__", None) and "original" in work.__code__.co_freevars
+        return 10 if bool(is_pytorchs) == (winner == "pytorch") else 20
+
+    monkeypatch.setattr(_target.Target, "is_measured", lambda _: False)
+    monkeypatch.setattr(_contest, "time_us", time_us)
+    module, x = nn.BatchNorm1d(size), torch.randn(6, size)
+    check_against_pytorch(module, x)  # The timed calls must not move the running statistics.
+    _plans.wait()
+    check_against_pytorch(module, x)
+    assert ran_on(winner) == {"batch_norm_training", "batch_norm_backward"} and calls() == 4
+    assert len(report().timings) == 2 and "20.0" in str(report())

@@ -19,7 +19,8 @@ from torch_support import (
 )
 
 import warpsmith.torch  # isort: skip
-from warpsmith.torch import _measured  # isort: skip
+from warpsmith import _plans  # isort: skip
+from warpsmith.torch import _target  # isort: skip
 
 GPU = "cuda"
 PASSES = {
@@ -34,8 +35,9 @@ pytestmark = [
 
 
 @pytest.fixture(autouse=True)
-def no_measurements(monkeypatch, tmp_path):
-    monkeypatch.setattr(_measured, "RESULTS", tmp_path)
+def waiting_for_the_compiler(monkeypatch):
+    monkeypatch.setattr(_target.Target, "must_wait", lambda _: True)
+    monkeypatch.setattr(_target.Target, "is_measured", lambda _: True)
 
 
 @pytest.fixture
@@ -80,7 +82,8 @@ def test_the_current_stream(network, x):
     assert_alike(got, expected, 1e-4)
 
 
-def test_a_graph_captures_new_shapes_and_does_not_search(network):
+def test_a_graph_captures_new_shapes_and_does_not_search(network, monkeypatch):
+    monkeypatch.undo()
     x = torch.zeros(3, 8, 12, 12, device=GPU)
 
     def step():
@@ -137,17 +140,40 @@ def test_the_tf32_switch(network, x):
     assert ["--tf32 1" in row.problem for row in warpsmith.torch.report()] == [True] * 3
 
 
-def test_the_benchmark_switch_searches(network):
-    from conftest import BUILD
-
-    records = BUILD / "test-db" / "records"
+def test_the_benchmark_switch_times_both_sides(network, monkeypatch):
+    monkeypatch.undo()
     x = torch.randn(5, 8, 12, 12, device=GPU)
     with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False):
-        with switched_on(GPU):
-            got = network[0](x)
-        assert_alike([got], [network[0](x)], 1e-4)
-    (row,) = warpsmith.torch.report()
-    assert any(row.problem in path.read_text() for path in records.rglob("*.jsonl"))
+        for _ in range(4):
+            check_against_pytorch(network[0], x, 1e-4)
+            _plans.wait()
+    timings = warpsmith.torch.report().timings
+    assert len(timings) == 2
+    assert all(0 < each.warpsmith_us < 1e4 and 0 < each.pytorch_us < 1e4 for each in timings)
+
+
+def test_a_synchronize_during_a_warm_up(monkeypatch):
+    monkeypatch.undo()
+    w = torch.randn(128, 128, 3, 3, device=GPU, dtype=torch.bfloat16, requires_grad=True)
+    with switched_on(GPU), warpsmith.torch.warm_up():
+        for size in range(8, 24):
+            torch.conv2d(w.new_ones(32, 128, size, size), w, padding=1).sum().backward()
+        while _plans.unfinished():
+            torch.cuda.synchronize()
+    assert ran_on("pytorch") >= {"conv_forward", "conv_backward_weights"}
+
+
+def test_running_out_of_memory_is_pytorchs_own_error():
+    x, w = torch.ones(64, 8, 256, 256, device=GPU), torch.ones(64, 8, 1, 1, device=GPU)
+    with switched_on(GPU):
+        torch.conv2d(x, w)
+        torch.cuda.empty_cache()
+        torch.cuda.set_per_process_memory_fraction(0.001)
+        try:
+            with pytest.raises(torch.OutOfMemoryError):
+                torch.conv2d(x, w)
+        finally:
+            torch.cuda.set_per_process_memory_fraction(1.0)
 
 
 @pytest.mark.parametrize("layers", [1, 4])

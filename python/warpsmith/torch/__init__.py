@@ -8,11 +8,10 @@ import contextlib
 import os
 import re
 import warnings
-from collections.abc import Iterator
 
 import torch
 
-from warpsmith import _native
+from warpsmith import _native, _pytorch_private
 from warpsmith._errors import BadInputError, UnavailableError
 
 # Importing a module of operators lists them with the dispatcher.
@@ -23,12 +22,13 @@ from warpsmith.torch import (  # noqa: F401
     _dispatcher,
     _linear,
     _pooling,
-    _routing,
+    _target,
     _topk,
 )
-from warpsmith.torch._report import Report, ReportRow, report
+from warpsmith.torch._report import Report, ReportRow, Timing, report
+from warpsmith.torch._target import warm_up
 
-__all__ = ["Report", "ReportRow", "disable", "enable", "report", "warm_up"]
+__all__ = ["Report", "ReportRow", "Timing", "disable", "enable", "report", "warm_up"]
 
 _current: str | None = None  # "cuda", a simulator's name, or None while switched off.
 
@@ -54,8 +54,7 @@ def enable(device: str | None = None) -> contextlib.AbstractContextManager[None]
     layers, pooling, activations and softmax then go to the simulator too. By default it is "cuda",
     unless WARPSMITH_DEVICE names a simulator. In a `with` statement, it lasts for the block.
     """
-    if not hasattr(torch.library, "get_kernel"):
-        raise UnavailableError(f"PyTorch is {torch.__version__}; this needs 2.9 or later")
+    _probe_pytorch()
     if device is None:
         named = os.environ.get("WARPSMITH_DEVICE", "").strip().lower()
         device = named if named.startswith("sim") else "cuda"
@@ -66,7 +65,7 @@ def enable(device: str | None = None) -> contextlib.AbstractContextManager[None]
         )
     if name != "cuda":
         _native.Context(name)  # Refuses an unknown model now.
-    elif not torch.cuda.is_available():
+    elif torch.cuda.device_count() == 0:  # is_available() would start CUDA, which breaks fork().
         warnings.warn(
             "PyTorch has no GPU, so nothing will run on Warpsmith; "
             "enable(device='sim') runs CPU tensors on the simulator",
@@ -80,14 +79,13 @@ def disable() -> contextlib.AbstractContextManager[None]:
     return _Switched(None)
 
 
-@contextlib.contextmanager
-def warm_up() -> Iterator[None]:
-    """Compiles the kernels of the calls in the block on all cores, and waits for them at its end.
-
-    Meanwhile those calls run on PyTorch's kernels, so the block can be a real training step.
-    """
-    with _routing.planner.in_background():
-        yield
+def _probe_pytorch() -> None:
+    missing = _pytorch_private.missing()
+    lack = f"PyTorch {torch.__version__} has no torch.{', torch.'.join(missing)}"
+    if set(missing) & set(_pytorch_private.ESSENTIAL):
+        raise UnavailableError(f"{lack}; this needs 2.9 or later")
+    if missing:
+        warnings.warn(f"{lack}, so some calls will be left to it", stacklevel=3)
 
 
 def _switch_to(device: str | None) -> None:
@@ -99,6 +97,9 @@ def _switch_to(device: str | None) -> None:
     if device == "cuda":
         _dispatcher.replace("CUDA")
     elif device is not None:
-        _routing.planner.use_simulator(device)
+        if device != _target.simulator:
+            _target.simulator = device
+            for operator in _dispatcher.operators.values():
+                operator.forget()
         _dispatcher.replace("CPU")
     _current = device

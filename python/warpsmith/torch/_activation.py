@@ -4,18 +4,19 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from warpsmith import _native, _nn
+from warpsmith._layouts import dense
 from warpsmith.torch._dispatcher import ON_SIMULATOR, replaces
-from warpsmith.torch._layout import Tensor, dense, preserved
-from warpsmith.torch._route import Request
-from warpsmith.torch._routing import Router, require
+from warpsmith.torch._route import Route, Value, desc_of, require
 
 # Our function's name and its alpha. No name means that we have none with those settings.
 _Function = tuple[str | None, float]
 
 
 def _gelu(approximate: str = "none") -> _Function:
-    return "gelu" if approximate == "none" else None, 1
+    return {"none": "gelu", "tanh": "gelu_tanh"}.get(approximate), 1
 
 
 def _hardtanh(low: float = -1, high: float = 1) -> _Function:
@@ -59,79 +60,82 @@ _BACKWARD_FUNCTIONS: dict[str, Callable[..., _Function]] = {
 }
 
 
-def _forward(function: Callable[..., _Function], x: Tensor, *rest: Any, **named: Any) -> Tensor:
-    return _FORWARD.result(function(*rest, **named), x)
-
-
-def _in_place(function: Callable[..., _Function], x: Tensor, *rest: Any, **named: Any) -> Tensor:
-    y = _forward(function, x, *rest, **named)
-    return None if y is None else x.copy_(y)
-
-
-def _backward(
-    function: Callable[..., _Function], dy: Tensor, x: Tensor, *rest: Any, **named: Any
-) -> Tensor:
-    return _BACKWARD.result(function(*rest, **named), dy, x)
-
-
-@replaces("elu_backward", ON_SIMULATOR)
-def _elu_backward(
-    dy: Tensor, alpha: float, scale: float, input_scale: float, is_y: bool, x: Tensor
-) -> Tensor:
-    return _BACKWARD.result((None, 1) if is_y else _elu(alpha, scale, input_scale), dy, x)
-
-
-def _softmax(log: bool, x: Tensor, dim: int, to_float: bool) -> Tensor:
-    return _SOFTMAX.result((dim, log, to_float), x)
-
-
-def _softmax_backward(log: bool, dy: Tensor, y: Tensor, dim: int, dtype: Any) -> Tensor:
-    return _SOFTMAX_BACKWARD.result((dim, log, dtype != y.dtype), y, dy)
-
-
-for _name, _function in _FORWARD_FUNCTIONS.items():
-    replaces(_name, ON_SIMULATOR)(functools.partial(_forward, _function))
-    if _name != "softplus":
-        replaces(f"{_name}_", ON_SIMULATOR)(functools.partial(_in_place, _function))
-for _name, _function in _BACKWARD_FUNCTIONS.items():
-    replaces(_name, ON_SIMULATOR)(functools.partial(_backward, _function))
-for _name, _log in (("_softmax", False), ("_log_softmax", True)):
-    replaces(_name, ON_SIMULATOR)(functools.partial(_softmax, _log))
-    replaces(f"{_name}_backward_data", ON_SIMULATOR)(functools.partial(_softmax_backward, _log))
-
-
-def _native_activation(function: _Function) -> Any:
+def _settings(function: _Function) -> _native.Activation:
     name, alpha = function
     require(name, "we have no such function")
     return _nn.activation_settings(name, alpha)
 
 
-def _describe_forward(function: _Function, x: Tensor) -> Request:
-    layout = preserved(x)
-    operation = _native.activation_forward(_native_activation(function), *[layout.desc()] * 2)
-    return Request(operation, [layout], [layout], (0, 1))
+def _elementwise_result(route: Route, first: Value, second: Value) -> Value:
+    """Laid out as PyTorch lays out any elementwise result, which depends on the inputs' order."""
+    require(first.shape == second.shape, "the shapes do not agree")
+    require(first.dtype == second.dtype, "the gradient is of another type")
+    return route.new(desc_of(torch.add(first.example.detach(), second.example.detach())))
 
 
-def _describe_backward(function: _Function, dy: Tensor, x: Tensor) -> Request:
-    require(dy.dtype == x.dtype, "the gradient is of another type")
-    layout = preserved(dy)
-    operation = _native.activation_backward(_native_activation(function), *[layout.desc()] * 3)
-    return Request(operation, [layout, layout], [layout], (1, 0, 2))
+def _forward(
+    function: Callable[..., _Function], route: Route, x: Value, *rest: Any, **named: Any
+) -> Value:
+    settings, y = _settings(function(*rest, **named)), _elementwise_result(route, x, x)
+    operation = _native.activation_forward(settings, y.desc, y.desc)
+    route.run("activation_forward", operation, x=route.fitted(x, y.desc), y=y)
+    return y
 
 
-def _describe_softmax(
-    describe: Callable[..., _native.Operation], settings: tuple[int, bool, bool], *tensors: Tensor
-) -> Request:
-    dim, log, converts = settings
-    require(not converts and tensors[0].dtype == tensors[-1].dtype, "the types differ")
-    layout, count = dense(tensors[0].dtype, tensors[0].shape), len(tensors)
-    operation = describe(_native.Softmax(dim, log), *[layout.desc()] * (count + 1))
-    return Request(operation, [layout] * count, [layout], range(count + 1))
+def _in_place(
+    function: Callable[..., _Function], route: Route, x: Value, *rest: Any, **named: Any
+) -> Value:
+    route.copy(_forward(function, route, x, *rest, **named), x)
+    return x
 
 
-_FORWARD = Router("activation_forward", _describe_forward)
-_BACKWARD = Router("activation_backward", _describe_backward)
-_SOFTMAX = Router("softmax_forward", functools.partial(_describe_softmax, _native.softmax_forward))
-_SOFTMAX_BACKWARD = Router(
-    "softmax_backward", functools.partial(_describe_softmax, _native.softmax_backward)
-)
+def _gradient(route: Route, function: _Function, dy: Value, x: Value, x_leads: bool) -> Value:
+    dx = _elementwise_result(route, *((x, dy) if x_leads else (dy, x)))
+    operation = _native.activation_backward(_settings(function), *[dx.desc] * 3)
+    x, dy = route.fitted(x, dx.desc), route.fitted(dy, dx.desc)
+    route.run("activation_backward", operation, x=x, dy=dy, dx=dx)
+    return dx
+
+
+def _backward(operator: str, route: Route, dy: Value, x: Value, *rest: Any, **named: Any) -> Value:
+    x_leads = operator in ("threshold_backward", "leaky_relu_backward")
+    return _gradient(route, _BACKWARD_FUNCTIONS[operator](*rest, **named), dy, x, x_leads)
+
+
+@replaces("elu_backward", "activation_backward", ON_SIMULATOR)
+def _elu_backward(
+    route: Route, dy: Value, alpha: float, scale: float, input_scale: float, is_y: bool, x: Value
+) -> Value:
+    return _gradient(route, (None, 1) if is_y else _elu(alpha, scale, input_scale), dy, x, False)
+
+
+def _softmax(log: bool, route: Route, x: Value, dim: int, to_float: bool) -> Value:
+    require(not to_float, "the types differ")
+    y = route.new(dense(x.dtype, x.shape))
+    operation = _native.softmax_forward(_native.Softmax(dim, log), y.desc, y.desc)
+    route.run("softmax_forward", operation, x=route.fitted(x, y.desc), y=y)
+    return y
+
+
+def _softmax_backward(log: bool, route: Route, dy: Value, y: Value, dim: int, dtype: Any) -> Value:
+    require(dtype == y.example.dtype == dy.example.dtype, "the types differ")
+    dx = route.new(dense(y.dtype, y.shape))
+    operation = _native.softmax_backward(_native.Softmax(dim, log), *[dx.desc] * 3)
+    y, dy = route.fitted(y, dx.desc), route.fitted(dy, dx.desc)
+    route.run("softmax_backward", operation, y=y, dy=dy, dx=dx)
+    return dx
+
+
+def _replace(operator: str, name: str, describe: Callable[..., Value], first: Any) -> None:
+    replaces(operator, name, ON_SIMULATOR)(functools.partial(describe, first))
+
+
+for _name, _function in _FORWARD_FUNCTIONS.items():
+    _replace(_name, "activation_forward", _forward, _function)
+    if _name != "softplus":
+        _replace(f"{_name}_", "activation_forward", _in_place, _function)
+for _name in _BACKWARD_FUNCTIONS:
+    _replace(_name, "activation_backward", _backward, _name)
+for _name, _log in (("_softmax", False), ("_log_softmax", True)):
+    _replace(_name, "softmax_forward", _softmax, _log)
+    _replace(f"{_name}_backward_data", "softmax_backward", _softmax_backward, _log)

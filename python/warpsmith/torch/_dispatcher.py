@@ -2,19 +2,25 @@
 
 They sit at the back end's key, below autograd, autocast, vmap and the tracing of torch.compile. All
 of those therefore work as before, and see the same operators with the same formulas.
+
+Each operator gets a Python kernel. Where PyTorch's stable C ABI can carry its arguments, a C++
+kernel then takes that one's place, and asks Python only about signatures that are not yet settled.
 """
 
 import functools
+import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import torch
 
-# Takes an operator's arguments, less any at the end that equal their defaults. Returns its results,
-# or None to leave the call to PyTorch.
-Kernel = Callable[..., Any]
-_K = TypeVar("_K", bound=Kernel)
+from warpsmith import _native, _pytorch_private
+from warpsmith.torch._operator import Operator
+
+# Takes a Route and an operator's arguments, less any at the end that equal their defaults.
+Describe = Callable[..., Any]
+_D = TypeVar("_D", bound=Describe)
 
 EVERYWHERE = ("CUDA", "CPU")
 ON_GPU = ("CUDA",)
@@ -22,60 +28,128 @@ ON_SIMULATOR = ("CPU",)
 
 
 class _Replacement(NamedTuple):
-    operator: str
+    name: str
     keys: tuple[str, ...]
-    kernel: Kernel
+    switches: tuple[Callable[[], Hashable], ...]
+    describe: Describe
 
 
-_replacements: list[_Replacement] = []
-_libraries: list[Any] = []
-
-# PyTorch's own kernel for each operator that is replaced.
-originals: dict[str, Kernel] = {}
+_replacements: dict[str, _Replacement] = {}
+_undo: list[Callable[[], None]] = []
+operators: dict[tuple[str, str], Operator] = {}  # By ATen's name and the dispatch key.
 
 
-def replaces(operator: str, keys: tuple[str, ...] = EVERYWHERE) -> Callable[[_K], _K]:
-    def add(kernel: _K) -> _K:
-        _replacements.append(_Replacement(operator, keys, kernel))
-        return kernel
+def replaces(
+    operator: str,
+    name: str,
+    keys: tuple[str, ...] = EVERYWHERE,
+    switches: Sequence[Callable[[], Hashable]] = (),
+) -> Callable[[_D], _D]:
+    """Gives an operator of ATen the function that records its routes.
+
+    `name` stands for it in the report when that function declines. `switches` read any of
+    PyTorch's global settings that the function depends on, and so are part of a signature.
+    """
+
+    def add(describe: _D) -> _D:
+        _replacements[operator] = _Replacement(name, keys, tuple(switches), describe)
+        return describe
 
     return add
 
 
 def replace(key: str) -> None:
+    kernels = {name: _kernels(name, key) for name, r in _replacements.items() if key in r.keys}
     library = torch.library.Library("aten", "IMPL")
-    _libraries.append(library)
-    key_set = torch.DispatchKeySet(getattr(torch.DispatchKey, key))
+    _undo.append(functools.partial(_pytorch_private.unregister, library))
+    # PyTorch warns only once, and only here can that be caught.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for operator, keys, kernel in _replacements:
-            if key in keys:
-                found = torch.library.get_kernel(f"aten::{operator}", key)
-                originals[operator] = functools.partial(found.call_boxed, key_set)
-                either = _with_fallback(kernel, originals[operator])
-                library.impl(operator, either, key, allow_override=True)
+        for name, (in_python, _) in kernels.items():
+            library.impl(name, in_python, key, allow_override=True)
+    if _has_abi():
+        native_library = _native.Library(key)
+        _undo.append(native_library.close)
+        for _, native in kernels.values():
+            if native:
+                native_library.add(native)
 
 
 def restore() -> None:
-    while _libraries:
-        _libraries.pop()._destroy()
+    while _undo:
+        _undo.pop()()
 
 
-def _with_fallback(kernel: Kernel, original: Kernel) -> Kernel:
-    def either(*arguments: Any, **keywords: Any) -> Any:
-        results = kernel(*arguments, **keywords)
-        return original(*arguments, **keywords) if results is None else results
-
-    return _untraced(either)
+@functools.cache
+def _has_abi() -> bool:
+    return _native.load_torch_abi(_pytorch_private.extension_path())
 
 
-def _untraced(kernel: Kernel) -> Kernel:
-    """After a graph break, Dynamo would otherwise try to trace the kernel itself."""
-    frames = torch._C._dynamo.eval_frame
-    if not hasattr(frames, "set_code_exec_strategy"):
-        # The public way costs a microsecond a call, and seconds to import Dynamo.
-        wrapped: Kernel = torch.compiler.disable(kernel)
-        return wrapped
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(kernel.__code__, frames._FrameExecStrategy(skip, skip))
-    return kernel
+@functools.cache
+def _kernels(name: str, key: str) -> tuple[Callable[..., Any], _native.Kernel | None]:
+    replacement, schema = _replacements[name], _pytorch_private.schema_of(name)
+    key_set = torch.DispatchKeySet(getattr(torch.DispatchKey, key))
+    original = functools.partial(torch.library.get_kernel(f"aten::{name}", key).call_boxed, key_set)
+    operator = operators[name, key] = Operator(
+        replacement.name,
+        replacement.describe,
+        replacement.switches,
+        original,
+        len(schema.arguments),
+    )
+
+    takes_names = _pytorch_private.takes_named_tensors(name)
+
+    def in_python(*arguments: Any, **keywords: Any) -> Any:
+        return operator.call(arguments, keywords)[0]
+
+    def decide(arguments: Sequence[Any], keywords: dict[str, Any]) -> tuple[Any, Any, Any]:
+        results, decision = operator.call(arguments, keywords)
+        if takes_names:  # The ABI does not show them, so every call must come here.
+            return results, None, functools.partial(operator.name_results, arguments, results)
+        replay = decision.route.replay() if decision.route and decision.is_settled else None
+        is_kept = decision.is_settled and (replay or not decision.route)
+        return results, _native.Answer(replay, decision.tallies) if is_kept else None, None
+
+    native, parameters = None, _parameters(schema)
+    if _has_abi() and parameters:
+        detour = f"{name.replace('.', '_')}_{key}"
+        native = _native.Kernel(
+            *(name, key.lower(), f"{_PRIVATE}::{detour}", parameters, len(schema.returns)),
+            *(replacement.switches, _pytorch_private.untraced(decide)),
+        )
+        _define_detour(detour, schema, native)
+        operator.on_news = native.forget
+    return _pytorch_private.untraced(in_python), native
+
+
+def _parameters(schema: Any) -> list[_native.Parameter] | None:
+    """None for an operator with a type that our C++ kernel does not read."""
+    kinds = _native.ParameterKind
+    known = {"Tensor": kinds.tensor, "int": kinds.number, "float": kinds.number, "bool": kinds.bool}
+    parameters = []
+    for argument in schema.arguments:
+        text = str(argument.real_type).replace("SymInt", "int")
+        match = re.fullmatch(r"(Optional\[)?(List\[(?!Tensor))?(Tensor|int|float|bool)\]*", text)
+        if not match:
+            return None
+        parameters.append(_native.Parameter(known[match[3]], bool(match[2]), bool(match[1])))
+    returns_tensors = all(str(each.type) == "Tensor" for each in schema.returns)
+    return parameters if returns_tensors and len(parameters) <= _native.MOST_PARAMETERS else None
+
+
+_PRIVATE = "warpsmith_switch"
+
+
+@functools.cache
+def _private_library() -> Any:
+    return torch.library.Library(_PRIVATE, "DEF")
+
+
+def _define_detour(name: str, schema: Any, kernel: _native.Kernel) -> None:
+    """An operator with the same parameters, which leads straight to `kernel`."""
+    signature = "(" + str(schema).partition("(")[2]
+    library = _private_library()
+    library.define(name + re.sub(r"\(\w!?\)", "", signature).replace("SymInt", "int"))
+    library.impl(name, kernel, "CompositeExplicitAutograd")
+    library.impl(name, torch.library.fallthrough_kernel, "Autograd")

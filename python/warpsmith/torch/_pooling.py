@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from warpsmith import _native, _nn
 from warpsmith._arrays import Sizes
-from warpsmith.torch._dispatcher import ON_SIMULATOR, Kernel, originals, replaces
-from warpsmith.torch._layout import Layout, Tensor, dense, suggests_channels_last
-from warpsmith.torch._route import Request
-from warpsmith.torch._routing import Router, require
+from warpsmith._layouts import dense
+from warpsmith._native import TensorDesc
+from warpsmith._pytorch_private import suggests_channels_last
+from warpsmith.torch._dispatcher import ON_SIMULATOR, Describe, operators, replaces
+from warpsmith.torch._route import Route, Tensor, Value, require
 
 Ints = Sequence[int]
 
@@ -49,47 +50,88 @@ def _average(
     return _Pooling(axes, mode, tuple(window), tuple(stride), tuple(padding), objection)
 
 
-def _adaptive(axes: int, x: Tensor, sizes: Ints) -> _Pooling:
+def _adaptive(axes: int, x: Value, sizes: Ints) -> _Pooling:
     pairs = list(zip(x.shape[-axes:], sizes, strict=False))
     if len(pairs) != axes or any(out < 1 or size % out for size, out in pairs):
         return _Pooling(axes, "average", (), objection="the windows differ in size")
     return _Pooling(axes, "average", tuple(size // out for size, out in pairs))
 
 
-def _max_forward(axes: int, x: Tensor, *settings: Any) -> tuple[Tensor, Tensor] | None:
-    y = _FORWARD.result(_max(axes, *settings), x)
+class _Problem:
+    def __init__(self, pooling: _Pooling, x: Value) -> None:
+        self.axes, mode, window, stride, padding, objection = pooling
+        require(not objection, objection)
+        rank, axes = len(x.shape), self.axes
+        require(rank in (axes + 1, axes + 2), "the input has the wrong number of dimensions")
+        pairs = zip(padding * axes, window * axes, strict=False)
+        require(all(2 * pad <= size for pad, size in pairs), "the padding is over half the window")
+        self.settings = _nn.pooling_settings(mode, window, stride, padding)
+        # PyTorch's three-dimensional averages are always contiguous.
+        keeps_layout = rank == axes + 2 and (axes == 2 or mode == "max")
+        self.channels_last = keeps_layout and suggests_channels_last(x.example)
+        self.x = dense(x.dtype, x.shape, self.channels_last)
+        shape = _native.pooling_output_shape(self.settings, self._batched(self.x))
+        self.y = dense(x.dtype, shape[-rank:], self.channels_last)
+
+    def forward(self, route: Route, x: Value) -> Value:
+        operation = _native.pooling_forward(self.settings, *map(self._batched, (self.x, self.y)))
+        y = route.new(self.y)
+        route.run("pooling_forward", operation, x=route.fitted(x, self.x), y=y)
+        return y
+
+    def backward(self, route: Route, dy: Value, **for_maxima: Value) -> Value:
+        require(dy.dtype == self.x.dtype, "the gradient is of another type")
+        descs = map(self._batched, (self.x, self.y, self.y, self.x))
+        operation, dx = _native.pooling_backward(self.settings, *descs), route.new(self.x)
+        route.run("pooling_backward", operation, dy=route.fitted(dy, self.y), dx=dx, **for_maxima)
+        return dx
+
+    def _batched(self, desc: TensorDesc) -> TensorDesc:
+        has_batch = len(desc.shape) == self.axes + 2
+        return desc if has_batch else TensorDesc(desc.dtype, (1, *desc.shape), (0, *desc.strides))
+
+
+def _max_forward(axes: int, route: Route, x: Value, *settings: Any) -> tuple[Value, Value]:
+    p = _Problem(_max(axes, *settings), x)
     # The operator must also return indices, which our kernels neither make nor need.
-    return y if y is None else (y, originals[f"max_pool{axes}d_with_indices"](x, *settings)[1])
+    original = operators[f"max_pool{axes}d_with_indices", "CPU"].original
+    desc = dense("int64", p.y.shape, p.channels_last)
+    return p.forward(route, x), route.computed(desc, lambda x: original(x, *settings)[1], x)
 
 
-def _max_backward(axes: int, dy: Tensor, x: Tensor, *rest: Any) -> Tensor:
+def _max_backward(axes: int, route: Route, dy: Value, x: Value, *rest: Any) -> Value:
     *settings, indices = rest
-    # The indices stand in for y until the call is known to be ours.
-    route = _BACKWARD.find(_max(axes, *settings), (x, indices, dy))
-    if route is None:
-        return None
-    y = x.flatten(-axes).gather(-1, indices.flatten(-axes)).view(indices.shape)
-    return route.run(x, y, dy)[0]
+    p = _Problem(_max(axes, *settings), x)
+    require(indices.shape == p.y.shape, "the shapes do not agree")
+
+    def maxima(x: Tensor, indices: Tensor) -> Tensor:
+        y = x.flatten(-axes).gather(-1, indices.flatten(-axes)).view(indices.shape)
+        # PyTorch credits a window's last NaN, and we its first.
+        require(not y.isnan().any(), "a maximum is NaN")
+        return y.contiguous()
+
+    y = route.computed(dense(x.dtype, p.y.shape), maxima, x, indices)
+    return p.backward(route, dy, x=route.fitted(x, p.x), y=route.fitted(y, p.y))
 
 
-def _average_forward(axes: int, x: Tensor, *settings: Any) -> Tensor:
-    return _FORWARD.result(_average(axes, *settings), x)
+def _average_forward(axes: int, route: Route, x: Value, *settings: Any) -> Value:
+    return _Problem(_average(axes, *settings), x).forward(route, x)
 
 
-def _average_backward(axes: int, dy: Tensor, x: Tensor, *settings: Any) -> Tensor:
-    return _BACKWARD.result(_average(axes, *settings), x, None, dy)
+def _average_backward(axes: int, route: Route, dy: Value, x: Value, *settings: Any) -> Value:
+    return _Problem(_average(axes, *settings), x).backward(route, dy)
 
 
-def _adaptive_forward(axes: int, x: Tensor, sizes: Ints) -> Tensor:
-    return _FORWARD.result(_adaptive(axes, x, sizes), x)
+def _adaptive_forward(axes: int, route: Route, x: Value, sizes: Ints) -> Value:
+    return _Problem(_adaptive(axes, x, sizes), x).forward(route, x)
 
 
-def _adaptive_backward(axes: int, dy: Tensor, x: Tensor) -> Tensor:
-    return _BACKWARD.result(_adaptive(axes, x, dy.shape[-axes:]), x, None, dy)
+def _adaptive_backward(axes: int, route: Route, dy: Value, x: Value) -> Value:
+    return _Problem(_adaptive(axes, x, dy.shape[-axes:]), x).backward(route, dy)
 
 
 for _axes in (2, 3):
-    _kernels: dict[str, Kernel] = {
+    _describers: dict[str, Describe] = {
         f"max_pool{_axes}d_with_indices": _max_forward,
         f"max_pool{_axes}d_with_indices_backward": _max_backward,
         f"avg_pool{_axes}d": _average_forward,
@@ -97,39 +139,6 @@ for _axes in (2, 3):
         f"_adaptive_avg_pool{_axes}d": _adaptive_forward,
         f"_adaptive_avg_pool{_axes}d_backward": _adaptive_backward,
     }
-    for _name, _kernel in _kernels.items():
-        replaces(_name, ON_SIMULATOR)(functools.partial(_kernel, _axes))
-
-
-def _problem(pooling: _Pooling, x: Tensor) -> tuple[Any, Layout, Layout]:
-    """Our settings, and the layouts of x and y."""
-    axes, mode, window, stride, padding, objection = pooling
-    require(not objection, objection)
-    require(x.dim() in (axes + 1, axes + 2), "the input has the wrong number of dimensions")
-    pairs = zip(padding * axes, window * axes, strict=False)
-    require(all(2 * pad <= size for pad, size in pairs), "the padding is over half the window")
-    native = _nn.pooling_settings(mode, window, stride, padding)
-    # PyTorch's three-dimensional averages are always contiguous.
-    keeps_layout = x.dim() == axes + 2 and (axes == 2 or mode == "max")
-    channels_last = keeps_layout and suggests_channels_last(x)
-    layout = dense(x.dtype, x.shape, channels_last)
-    shape = _native.pooling_output_shape(native, layout.batched(axes + 2).desc())
-    return native, layout, dense(x.dtype, shape[-x.dim() :], channels_last)
-
-
-def _describe_forward(pooling: _Pooling, tensor: Tensor) -> Request:
-    native, x, y = _problem(pooling, tensor)
-    descs = (layout.batched(pooling.axes + 2).desc() for layout in (x, y))
-    return Request(_native.pooling_forward(native, *descs), [x], [y], (0, 1))
-
-
-def _describe_backward(pooling: _Pooling, tensor: Tensor, like_y: Tensor, dy: Tensor) -> Request:
-    require(dy.dtype == tensor.dtype, "the gradient is of another type")
-    native, x, y = _problem(pooling, tensor)
-    descs = (layout.batched(pooling.axes + 2).desc() for layout in (x, y, y, x))
-    inputs = (None, None, y) if like_y is None else (x, y, y)
-    return Request(_native.pooling_backward(native, *descs), inputs, [x], (0, 1, 2, 3))
-
-
-_FORWARD = Router("pooling_forward", _describe_forward)
-_BACKWARD = Router("pooling_backward", _describe_backward)
+    for _name, _describer in _describers.items():
+        _pass = "pooling_backward" if _name.endswith("backward") else "pooling_forward"
+        replaces(_name, _pass, ON_SIMULATOR)(functools.partial(_describer, _axes))

@@ -1,10 +1,11 @@
 """The count of what ran where."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpsmith import _plans
+from warpsmith._native import Tally
 
 
 class ReportRow(NamedTuple):
@@ -15,8 +16,19 @@ class ReportRow(NamedTuple):
     calls: int
 
 
+class Timing(NamedTuple):
+    """The GPU's time for one call of an operator, which may have several of our operations."""
+
+    operations: tuple[str, ...]
+    problems: tuple[str, ...]
+    warpsmith_us: float
+    pytorch_us: float
+
+
 class Report(tuple[ReportRow, ...]):
     """A row for each problem, in the order of first calls. Prints as a table of their totals."""
+
+    timings: tuple[Timing, ...] = ()  # Of the calls that both sides have been timed on.
 
     def __repr__(self) -> str:
         if not self:
@@ -29,29 +41,39 @@ class Report(tuple[ReportRow, ...]):
         for (operation, ran_on, detail), calls in sorted(totals.items()):
             lines.append(f"{operation:{width}}  {calls:7}  {ran_on:9}  {detail}")
         ours = sum(row.calls for row in self if row.ran_on == "warpsmith")
-        return "\n".join([*lines, f"{ours} of {totals.total()} calls ran on Warpsmith"])
-
-
-@dataclass(slots=True)
-class Tally:
-    calls: int = 0
+        lines.append(f"{ours} of {totals.total()} calls ran on Warpsmith")
+        if self.timings:
+            lines += ["", f"{'ours, us':>10}  {'PyTorch':>10}  measured on"]
+        for operations, problems, ours_us, theirs_us in self.timings:
+            lines.append(
+                f"{ours_us:10.1f}  {theirs_us:10.1f}  {', '.join(operations)}: {problems[0]}"
+            )
+        return "\n".join(lines)
 
 
 _tallies: dict[tuple[str, str, str, str], Tally] = {}
+_timings: dict[tuple[tuple[str, str], ...], Timing] = {}
 
 
 def tally(operation: str, problem: str, ran_on: str, detail: str) -> Tally:
+    """The count of a row, whose add() counts a call."""
     key = operation, problem, ran_on, detail
     if key not in _tallies and len(_tallies) >= _plans.CACHE_SIZE:
         key = operation, "", ran_on, detail if ran_on == "warpsmith" else "various reasons"
     return _tallies.setdefault(key, Tally())
 
 
+def record_times(problems: Sequence[tuple[str, str]], ours_us: float, theirs_us: float) -> None:
+    """Each problem is an operation's name and its line."""
+    if len(_timings) < _plans.CACHE_SIZE:
+        operations, lines = zip(*problems, strict=True)
+        _timings[tuple(problems)] = Timing(operations, lines, ours_us, theirs_us)
+
+
 def report(*, reset: bool = False) -> Report:
     """What ran where, since the start or the last reset. Replays of a CUDA graph are not seen."""
-    tallies = list(_tallies.items())
-    rows = [ReportRow._make((*key, each.calls)) for key, each in tallies if each.calls]
-    if reset:
-        for _, each in tallies:
-            each.calls = 0
-    return Report(rows)
+    counts = [(key, each.read(reset)) for key, each in list(_tallies.items())]
+    rows = Report(ReportRow._make((*key, calls)) for key, calls in counts if calls)
+    ran = {(row.operation, row.problem) for row in rows}
+    rows.timings = tuple(each for key, each in list(_timings.items()) if key[0] in ran)
+    return rows

@@ -1,83 +1,159 @@
-"""A call that we run: how its tensors meet the operation's operands, and its launch."""
+"""A route: the steps by which we answer one signature of one of PyTorch's operators.
 
-import functools
+An operator's function gets a Route, and the operator's arguments with a Value for each tensor. It
+records new tensors and launches, and returns the Values that are the results. It computes nothing
+itself, and runs only once for a signature. See _topk.py.
+"""
+
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 
-from warpsmith import _native
-from warpsmith.torch._layout import Layout, Tensor
-from warpsmith.torch._measured import Case
+from warpsmith import _native, _pytorch_private
+from warpsmith._arrays import type_name
+from warpsmith._call import operand_names
+from warpsmith._layouts import lies_like
+from warpsmith._native import Access, Operation, Plan, TensorDesc
+from warpsmith._pytorch import torch_type
+
+Tensor = Any
+FULL_ALIGNMENT = 16
 
 
-class Request(NamedTuple):
-    operation: _native.Operation
-    # How the operation takes each of the call's tensors, if at all. Any that differ are copied.
-    inputs: Sequence[Layout | None]
-    results: Sequence[Layout]
-    # The operation's operands, as places among the inputs and then the results.
-    operands: Sequence[int]
-    updated: Sequence[int] = ()  # The inputs that it writes to.
-    case: Case | None = None
-    search: bool = False
+class Unsupported(Exception):
+    """Leaves the call to PyTorch, which runs it or has its own words for what is wrong with it."""
+
+
+def require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Unsupported(otherwise)
+
+
+def desc_of(tensor: Tensor) -> TensorDesc:
+    return TensorDesc(type_name(tensor.dtype), tensor.shape, tensor.stride())
+
+
+def alignment_of(tensor: Tensor) -> int:
+    bits: int = tensor.data_ptr() | FULL_ALIGNMENT
+    return bits & -bits
+
+
+class Value:
+    """A tensor of a call. `example`, for an argument, is that of the signature's first call."""
+
+    def __init__(self, slot: int, desc: TensorDesc, example: Tensor = None) -> None:
+        self.slot, self.desc, self.example = slot, desc, example
+        self.dtype, self.shape = desc.dtype, desc.shape
+
+
+@dataclass
+class Launch:
+    name: str | None  # For the report, which leaves out copies.
+    operation: Operation
+    slots: list[int | None]  # By operand.
+    plan: Plan | None = None
 
 
 class Route:
-    """`run` takes the call's tensors, and returns the results."""
+    """A slot counts the operator's parameters, and then the tensors that the route makes."""
 
-    def __init__(self, plan: _native.Plan, request: Request, tensors: Sequence[Tensor]) -> None:
-        device, size = tensors[0].device, plan.workspace_bytes
-        launch = _native.Launcher(
-            plan,
-            request.operands,
-            _allocator(device),
-            [(shape, strides, dtype) for dtype, shape, strides in request.results],
-            ((size,), (1,), torch.uint8) if size else None,
-            _current_stream(device),
-        ).run
-        self._misfits = {
-            place: layout
-            for place, (tensor, layout) in enumerate(zip(tensors, request.inputs, strict=True))
-            if layout is not None and not layout.fits(tensor)
-        }
-        self.run: Callable[..., list[Tensor]] = launch
-        if self._misfits:
-            self.run = functools.partial(self._run_on_copies, launch, request.updated)
+    def __init__(self, parameters: int, device: Any) -> None:
+        self.on_gpu: bool = device.type != "cpu"
+        self.is_benchmarked = False  # Whether the user has asked for the fastest to be measured.
+        self.launches: list[Launch] = []
+        self.written: list[int] = []  # The arguments that it changes.
+        self._device, self._parameters = device, parameters
+        self._made: list[TensorDesc | Callable[[list[Any]], Tensor]] = []
+        self._originals: dict[Value, Value] = {}  # Of copies.
+        self._results: list[int | None] = []
+        self._allocate = _pytorch_private.allocator(device)
+        self._stream = _pytorch_private.stream_getter(device.index) if self.on_gpu else lambda: None
 
-    def fitted(self, place: int, tensor: Tensor) -> Tensor:
-        """The input as the operation takes it, for a caller that will pass it to several."""
-        layout = self._misfits.get(place)
-        if layout is None or layout.fits(tensor):
-            return tensor
-        dtype, shape, strides = layout
-        return tensor.new_empty_strided(shape, strides, dtype=dtype).copy_(tensor)
+    def new(self, desc: TensorDesc) -> Value:
+        self._made.append(desc)
+        return Value(self._parameters + len(self._made) - 1, desc)
 
-    def _run_on_copies(
-        self, launch: Callable[..., list[Tensor]], updated: Sequence[int], *given: Tensor
-    ) -> list[Tensor]:
-        tensors = [self.fitted(place, tensor) for place, tensor in enumerate(given)]
-        results = launch(*tensors)
-        for place in updated:
-            if tensors[place] is not given[place]:
-                given[place].copy_(tensors[place])
-        return results
+    def fitted(self, value: Value, desc: TensorDesc) -> Value:
+        """The value if it lies so, or else a copy. What is written to a copy is copied back."""
+        require(value.shape == desc.shape, "the shapes do not agree")
+        if lies_like(value.desc, desc):
+            return value
+        copy = self.new(desc)
+        self.copy(value, copy)
+        self._originals[copy] = value
+        return copy
 
+    def copy(self, source: Value, target: Value) -> None:
+        """Broadcasts, and changes the layout and the type."""
+        operation = _native.tensor_transform(source.desc, target.desc, 1, 0)
+        self.run(None, operation, x=source, y=target)
 
-def _allocator(device: Any) -> Callable[..., Tensor]:
-    """Inductor's allocator takes a third of the public one's time, but only the current device."""
+    def run(self, name: str | None, operation: Operation, /, **operands: Value | None) -> None:
+        """Adds a launch. Its operands go by the operation's names; unused ones are ignored."""
+        given = {key: value for key, value in operands.items() if value is not None}
+        names = operand_names(operation, {key: value.desc for key, value in given.items()})
+        values = [None if key is None else given[key] for key in names]
+        examples = [value.example for value in values if value and value.example is not None]
+        # Otherwise the plan would compile another solution when it met the pointers.
+        if (alignment := min(map(alignment_of, examples), default=FULL_ALIGNMENT)) < FULL_ALIGNMENT:
+            operation = operation.with_alignment(alignment)
+        self.launches.append(Launch(name, operation, [value and value.slot for value in values]))
+        for operand, value in zip(operation.operands, values, strict=True):
+            if value is None or operand.access is Access.read:
+                continue
+            if value.slot < self._parameters:
+                self.written.append(value.slot)
+            elif original := self._originals.get(value):
+                self.copy(value, original)
 
-    def anywhere(shape: Any, strides: Any, dtype: Any) -> Tensor:
-        return torch.empty_strided(shape, strides, dtype=dtype, device=device)
+    def computed(self, desc: TensorDesc, function: Callable[..., Tensor], *inputs: Value) -> Value:
+        """What `function` makes of these arguments' tensors, before any launch, on each call.
 
-    quick = getattr(torch._C._dynamo.guards, f"_empty_strided_{device.type}", anywhere)
-    if device.type == "cpu" or torch.cuda.device_count() == 1:
-        return quick
-    current, index = torch._C._cuda_getDevice, device.index
-    return lambda *layout: quick(*layout) if current() == index else anywhere(*layout)
+        It may raise Unsupported. The route then always runs in Python, which suits the simulator.
+        """
+        slots = [value.slot for value in inputs]
+        self._made.append(lambda tensors: function(*(tensors[slot] for slot in slots)))
+        return Value(self._parameters + len(self._made) - 1, desc)
 
+    def finish(self, results: Value | Sequence[Value | None]) -> None:
+        listed = [results] if isinstance(results, Value) else results
+        self._results = [value and value.slot for value in listed]
+        self._originals.clear()  # They hold the first call's tensors.
 
-def _current_stream(device: Any) -> Callable[[], int] | None:
-    if device.type == "cpu":
-        return None
-    return functools.partial(torch._C._cuda_getCurrentRawStream, device.index)
+    def tensors(self, arguments: Sequence[Any]) -> list[Any]:
+        """A call's arguments and its new tensors, by slot."""
+        tensors = [*arguments, *[None] * (self._parameters - len(arguments))]
+        for made in self._made:
+            if isinstance(made, TensorDesc):
+                tensors.append(self._allocate(made.shape, made.strides, torch_type(made.dtype)))
+            else:
+                tensors.append(made(tensors))
+        return tensors
+
+    def launch(self, step: Launch, plan: Plan, tensors: Sequence[Tensor]) -> None:
+        size = plan.workspace_bytes
+        # PyTorch's allocator reuses this memory only in stream order, and knows of graphs.
+        workspace = self._allocate((size,), (1,), torch.uint8) if size else None
+        pointers = [0 if slot is None else tensors[slot].data_ptr() for slot in step.slots]
+        plan.run(pointers, 0 if workspace is None else workspace.data_ptr(), self._stream())
+
+    def __call__(self, arguments: Sequence[Any]) -> Any:
+        tensors = self.tensors(arguments)
+        for step in self.launches:
+            assert step.plan is not None
+            self.launch(step, step.plan, tensors)
+        results = tuple(None if slot is None else tensors[slot] for slot in self._results)
+        return results[0] if len(results) == 1 else results
+
+    def replay(self) -> _native.Replay | None:
+        """The same in C++, unless it needs Python or returns a tensor that is not a new one."""
+        news = [made for made in self._made if isinstance(made, TensorDesc)]
+        slots = [slot for slot in self._results if slot is not None]
+        are_new = len({slot for slot in slots if slot >= self._parameters}) == len(slots)
+        if len(news) < len(self._made) or not are_new:
+            return None
+        launches = [(step.plan, step.slots) for step in self.launches if step.plan]
+        gpu = self._device.index if self.on_gpu else None
+        return _native.Replay(gpu, news, launches, self.written, self._results)

@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/interrupt.hpp"
 #include "core/parallel.hpp"
 #include "sim/core/floating_point.hpp"
 #include "sim/core/grid.hpp"
@@ -163,6 +164,7 @@ class Runner {
     const u64 effects = worker_.effects;
     const u64 polls = worker_.global_polls;
     try {
+      check_interrupt();
       for (auto& cluster : running_) {
         for (Block& block : cluster->blocks) {
           for (const auto& warp : block.warps) {

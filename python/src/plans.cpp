@@ -1,0 +1,90 @@
+// Operations, and the plans that run them.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include "api/access.hpp"
+#include "bindings.hpp"
+#include "ops/operations.hpp"
+#include "plan.hpp"
+#include "tune/rivals.hpp"
+#include "without_gil.hpp"
+
+namespace nb = nanobind;
+
+namespace warpsmith::python {
+namespace {
+
+std::vector<Operation> parse(std::string_view line) {
+  std::vector<Operation> operations;
+  for (auto& problem : parse_problems(line)) {
+    operations.push_back(ApiAccess::operation(std::move(problem)));
+  }
+  return operations;
+}
+
+void run(const PlanOnDevice& self, const std::vector<std::uintptr_t>& addresses,
+         std::uintptr_t workspace, std::optional<std::uintptr_t> stream) {
+  std::vector<void*> operands(addresses.size());
+  std::ranges::transform(addresses, operands.begin(), to_pointer);
+  self.plan.run(operands, to_pointer(workspace), self.plan.workspace_bytes(),
+                to_pointer(stream.value_or(0)));
+  if (!stream) self.context.synchronize();
+}
+
+PlanOnDevice plan(const Context& context, const Operation& operation, const std::string& solver) {
+  return {context, context.plan(operation, {.solver = solver})};
+}
+
+std::vector<std::string> rivals(const Context& context, const Operation& operation, int most) {
+  std::vector<std::string> names;
+  for (const Candidate& rival :
+       rivals_of_choice(ApiAccess::device(context), *ApiAccess::problem(operation), most)) {
+    names.push_back(rival.text());
+  }
+  return names;
+}
+
+}  // namespace
+
+void bind_plans(nb::module_& module) {
+  nb::enum_<Access>(module, "Access")
+      .value("unused", Access::kUnused)
+      .value("read", Access::kRead)
+      .value("write", Access::kWrite)
+      .value("update", Access::kUpdate);
+  nb::class_<Operand>(module, "Operand")
+      .def_ro("name", &Operand::name)
+      .def_ro("desc", &Operand::desc)
+      .def_ro("access", &Operand::access);
+  nb::class_<Operation>(module, "Operation")
+      .def_prop_ro("text", &Operation::text)
+      .def_prop_ro("operands",
+                   [](const Operation& self) {
+                     return std::vector(self.operands().begin(), self.operands().end());
+                   })
+      .def("with_alignment", [](const Operation& self, int bytes) {
+        return ApiAccess::restated(self, ApiAccess::problem(self)->with_alignment(bytes));
+      });
+  module.def("parse", parse);
+
+  nb::class_<PlanOnDevice>(module, "Plan")
+      .def_prop_ro("solver", [](const PlanOnDevice& self) { return self.plan.solution().name; })
+      .def_prop_ro("workspace_bytes",
+                   [](const PlanOnDevice& self) { return self.plan.workspace_bytes(); })
+      .def("bound_to",
+           [](const PlanOnDevice& self, const Operation& operation) {
+             return PlanOnDevice{self.context, ApiAccess::plan(operation, self.plan)};
+           })
+      .def("run", run, nb::arg(), nb::arg(), nb::arg().none(), ReleasesGil());
+
+  nb::class_<Context>(module, "Context")
+      .def(nb::init<std::string_view>(), ReleasesGil())
+      .def("plan", plan, nb::arg("operation"), nb::arg("solver") = "", ReleasesGil())
+      .def("rivals", rivals, ReleasesGil());
+}
+
+}  // namespace warpsmith::python

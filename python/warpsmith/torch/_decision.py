@@ -1,0 +1,143 @@
+"""Whether the calls of one signature are ours or PyTorch's.
+
+A signature that we can run is PyTorch's while its plans compile. It then becomes ours or, where
+times are wanted, goes to the winner of a contest, which is held again when rivals have compiled.
+"""
+
+import concurrent.futures
+import contextlib
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+import torch
+
+from warpsmith import _native, _plans
+from warpsmith._errors import BadInputError, Error
+from warpsmith._native import Plan
+from warpsmith.torch import _contest, _report, _target
+from warpsmith.torch._route import Route
+from warpsmith.torch._target import Target
+
+# PyTorch must win by more than the noise, and than what a declined call costs the host.
+_NOISE, _DECLINING_US = 1.02, 1.0
+
+
+class Decision:
+    """`route` answers the calls, or with none PyTorch does. `tallies` count them."""
+
+    def __init__(self, problems: Sequence[tuple[str, str]], reason: str) -> None:
+        """For PyTorch. The problems are pairs of an operation's name and its line."""
+        self._problems = problems
+        self.route: Route | None = None
+        self.is_settled = True  # Whether calls may go on so until update() is asked for.
+        self.tallies = self.declined(reason)
+
+    def declined(self, reason: object) -> list[_native.Tally]:
+        first_line = str(reason).partition("\n")[0]
+        return [_report.tally(*problem, "pytorch", first_line) for problem in self._problems]
+
+    def update(self, original: Callable[..., Any], arguments: Sequence[Any]) -> None:
+        """Comes before each call that reaches Python."""
+
+
+class Planned(Decision):
+    def __init__(self, route: Route, target: Target, on_news: Callable[[], None]) -> None:
+        """`on_news` is called, on any thread, when update() is wanted though all is settled."""
+        named = [(step.name, step.operation.text) for step in route.launches if step.name]
+        super().__init__(named, "ours was compiling")
+        self.is_settled = False
+        self._candidate, self._target, self._on_news = route, target, on_news
+        self._is_planned = False
+        self._plans: list[Future[Plan]] | None = None
+        self._rivals: list[Future[list[Plan]] | None] = []
+        wants_times = (route.is_benchmarked and target.is_gpu) or not target.is_measured()
+        # Another run's times might choose another kernel, which rounds differently.
+        self._owes_contest = wants_times and not _target.wants_determinism()
+
+    def update(self, original: Callable[..., Any], arguments: Sequence[Any]) -> None:
+        if self.is_settled and not self._rivals:
+            return
+        try:
+            if not self._is_planned and not self._plan():
+                return
+        except Error as error:
+            if not isinstance(error, BadInputError):
+                if not self._target.is_gpu:
+                    raise  # Running on the simulator was the whole point.
+                warnings.warn(f"Warpsmith leaves calls to PyTorch: {error}", stacklevel=1)
+            self.tallies, self.is_settled, self._rivals = self.declined(error), True, []
+            return
+        rivals_are_ready = all(future is None or future.done() for future in self._rivals)
+        if self._owes_contest or (self._rivals and rivals_are_ready):
+            self.is_settled = not self._target.is_capturing()
+            if self.is_settled:
+                self._hold_contest(rivals_are_ready, original, arguments)
+        else:
+            self.is_settled = True
+
+    def _plan(self) -> bool:
+        """Gives each launch its plan and takes the calls, unless that must wait."""
+        steps, device = self._candidate.launches, self._target.name
+        if not self._target.must_wait() and not self._are_compiled():
+            return False
+        for step in steps:
+            step.plan = _plans.plan_for(step.operation, device)
+        self._is_planned = True
+        self._start_rivals()
+        self._take_calls()
+        return True
+
+    def _are_compiled(self) -> bool:
+        if self._plans is None:
+            is_idle = _plans.unfinished() == 0
+            steps, device = self._candidate.launches, self._target.name
+            self._plans = [_plans.start(step.operation, device) for step in steps]
+            if _target.is_warming_up():
+                self._start_rivals()
+                return False
+            if is_idle:
+                with _target.patience.seconds() as seconds:
+                    concurrent.futures.wait(self._plans, seconds)
+        if not all(future.done() for future in self._plans):
+            return False
+        for future in self._plans:
+            future.result()  # Raises what went wrong.
+        return True
+
+    def _start_rivals(self) -> None:
+        if not self._owes_contest or self._rivals:
+            return
+        for step in self._candidate.launches:
+            future = _plans.start_rivals(step.operation, self._target.name) if step.name else None
+            self._rivals.append(future)
+            if future:
+                future.add_done_callback(lambda _: self._on_news())
+
+    def _take_calls(self) -> None:
+        self.route = self._candidate
+        plans = [step.plan for step in self.route.launches if step.name and step.plan]
+        self.tallies = [
+            _report.tally(*problem, "warpsmith", plan.solver)
+            for problem, plan in zip(self._problems, plans, strict=True)
+        ]
+
+    def _hold_contest(
+        self, with_rivals: bool, original: Callable[..., Any], arguments: Sequence[Any]
+    ) -> None:
+        rivals: list[list[Plan]] = [[] for _ in self._candidate.launches]
+        if with_rivals:
+            futures, self._rivals = self._rivals, []
+            rivals = [f.result() if f and not f.exception() else [] for f in futures] or rivals
+        is_first, self._owes_contest = self._owes_contest, False
+        if not is_first and not any(rivals):
+            return
+        # The call itself may still fit in memory, or be one for PyTorch to refuse.
+        with contextlib.suppress(torch.OutOfMemoryError, BadInputError):
+            device = self._target.device
+            ours, theirs = _contest.hold(self._candidate, rivals, original, arguments, device)
+            _report.record_times(self._problems, ours, theirs)
+            self._take_calls()
+            if theirs * _NOISE + _DECLINING_US < ours:
+                self.route, self.tallies = None, self.declined("PyTorch's was faster")
