@@ -75,13 +75,10 @@ double Contraction::reach() const {
   return farthest;
 }
 
-Refusal Contraction::refuse_beyond(int most_bits, double farthest, std::int64_t limit) const {
-  if (mask_bits() > most_bits) {
-    return fmt::format("the taps of the axes that reach past an edge add up to {}; the most is {}",
-                       mask_bits(), most_bits);
-  }
-  if (farthest <= limit) return {};
-  return fmt::format("a tensor spans {:.0f} elements; the most is {}", farthest, limit);
+Refusal Contraction::refuse_padding(int most_bits) const {
+  if (mask_bits() <= most_bits) return {};
+  return fmt::format("the taps of the axes that reach past an edge add up to {}; the most is {}",
+                     mask_bits(), most_bits);
 }
 
 std::int64_t Contraction::vector_length(int tensor, const Index& along, const Index& across,

@@ -92,8 +92,8 @@ struct Contraction {
   double span() const;
   // The same for an offset from a group's origin, on its way through the padding too.
   double reach() const;
-  // For a kernel whose masks and offsets have these limits; `farthest` is one of those two.
-  Refusal refuse_beyond(int most_bits, double farthest, std::int64_t limit) const;
+  // For a kernel whose masks have this many bits.
+  Refusal refuse_padding(int most_bits) const;
   // The longest aligned vector of `tensor`, up to `most` elements, that runs along `along` and is
   // wholly inside or outside. `across` is the tensor's other index.
   std::int64_t vector_length(int tensor, const Index& along, const Index& across, int most) const;

@@ -71,11 +71,12 @@ std::int64_t Engine::tile_count(const Tile& tile) const {
 
 bool Engine::takes(const Tile& tile, std::int64_t cluster, std::int64_t splits) const {
   const bool may_split = product_.tensors[product_.result].elements <= kMaxNarrowIndex;
+  const std::int64_t k = std::max<std::int64_t>(product_.k.size(), 1);
+  const std::int64_t most_blocks = is_wide_ && !has_clusters_ ? std::int64_t{1} << 46 : 1 << 30;
   return tile.resident > 0 && cluster >= 1 && splits >= 1 &&
          cluster <= (has_clusters_ && device_.is_hopper() ? kMaxCluster : 1) &&
-         splits <= (may_split ? kMaxSplits : 1) &&
-         (cluster * splits - 1) * tile.k < std::max<std::int64_t>(product_.k.size(), 1) &&
-         tile_count(tile) <= max_blocks_ / (cluster * splits);
+         splits <= (may_split ? kMaxSplits : 1) && (cluster * splits - 1) * tile.k < k &&
+         tile_count(tile) <= most_blocks / (cluster * splits);
 }
 
 Engine::Grid Engine::grid_of(const Tile& tile, std::int64_t cluster, std::int64_t splits) const {
@@ -173,15 +174,16 @@ void Engine::append_kernel(Recipe& recipe, const Contraction& c, const Grid& gri
   launch.kernel.defines.insert(launch.kernel.defines.end(), {element_define(c.dtype()),
                                                              {"TILE_M", grid.tile.m},
                                                              {"TILE_N", grid.tile.n},
-                                                             {"SCATTERS", scatters}});
+                                                             {"SCATTERS", scatters},
+                                                             {"WIDE", is_wide_}});
   launch.shape.grid = {static_cast<u32>(ceil_div(blocks, grid_y)), static_cast<u32>(grid_y)};
   launch.shape.block = {static_cast<u32>(grid.tile.threads)};
   launch.shape.cluster = grid.cluster;
   launch.shape.starts_early = true;
-  launch.arguments.insert(launch.arguments.begin(), {c.tensors[c.a].argument,
-                                                     c.tensors[c.b].argument,
-                                                     c.tensors[c.result].argument,
-                                                     {"params", Value(params)}});
+  launch.arguments.insert(
+      launch.arguments.begin(),
+      {c.tensors[c.a].argument, c.tensors[c.b].argument, c.tensors[c.result].argument});
+  launch.arguments.push_back({"params", Value(params)});
   add_epilogue(launch, c.epilogue);
   recipe.launches.push_back(std::move(launch));
   recipe.arithmetic = arithmetic_;

@@ -50,7 +50,7 @@ class Engine {
 
   // Without the sum of the splits.
   virtual double kernel_us(const Grid& grid) const = 0;
-  // The kernel, its shared memory, and its arguments between the parameters and the epilogue.
+  // The kernel, its shared memory, and its arguments between the tensors and the parameters.
   virtual Launch launch_of(const Grid& grid) const = 0;
 
   // The time in which DRAM moves each operand once, and the result or its partial results.
@@ -63,7 +63,7 @@ class Engine {
   std::vector<Tile> tiles_;
   Shortlist shortlist_;
   Arithmetic arithmetic_{.longest_sum = 1};  // For one value of k.
-  std::int64_t max_blocks_ = 1 << 30;
+  bool is_wide_ = false;                     // The kernel's offsets and indices have 64 bits.
 
  private:
   std::int64_t tile_count(const Tile& tile) const;

@@ -30,7 +30,7 @@ class alignas(16) ResultTile {
     if (thread_id() != kThreads - 1) return;
     origin_ = task.origin[2];
     rank_ = task.rank;
-    row_count_ = min(static_cast<u32>(p.rows[kSideA].size) - task.first_row[kSideA], u32{kM});
+    row_count_ = min(static_cast<Offset>(p.rows[kSideA].size) - task.first_row[kSideA], Offset{kM});
   }
 
   // The whole block calls it, with no barrier between its writes to `tile` and this.

@@ -95,20 +95,27 @@ Define& wide_option(Recipe& recipe) {
 
 // No simulator holds a tensor that needs 64-bit offsets, so small ones are given them. Their high
 // words matter all the same, in the padding and for the reversed taps of a data gradient.
-TEST(PortableIgemm, IsRightWithWideOffsets) {
-  const Case one{.solver = "portable_igemm"};
-  Recipe large = recipe_of(one, problem_of("convfp16 -n 64 -c 64 -H 1024 -W 1024 -k 8 -F 1"));
+class WideOffsets : public ::testing::TestWithParam<const char*> {};
+
+TEST_P(WideOffsets, AreRight) {
+  const Case one{.solver = GetParam()};
+  Recipe large = recipe_of(one, problem_of("conv -n 64 -c 64 -H 1024 -W 1024 -k 8 -F 1"));
   EXPECT_EQ(wide_option(large).value, "1");
   for (const char* pass : {"1", "2", "4"}) {
     const ConvProblem problem = problem_of(
-        std::string("convfp16 -n 3 -c 10 -H 9 -W 11 -k 6 -g 2 -y 3 -x 4 -p 2 -q 1 -u 2 -v 3 -F ") +
+        std::string("conv -n 3 -c 20 -H 9 -W 11 -k 14 -g 2 -y 3 -x 4 -p 2 -q 1 -u 2 -v 3 -F ") +
         pass);
     Recipe recipe = recipe_of(one, problem);
     EXPECT_EQ(std::exchange(wide_option(recipe).value, "1"), "0");
+    recipe.launches[0].shape.shared_bytes += 24 << 10;  // For the larger tables.
     const Verdict verdict = Verifier(open_device("sim"), problem).check(recipe);
     EXPECT_TRUE(verdict.passed) << problem.text() << ": " << verdict.detail;
   }
 }
+
+INSTANTIATE_TEST_SUITE_P(Conv, WideOffsets,
+                         ::testing::Values("portable_igemm", "mma_igemm", "ffma_igemm"),
+                         [](const auto& info) { return info.param; });
 
 // Where the fp16 result is a NaN, when the inputs are ones but for a NaN at x[nan_at].
 std::vector<bool> nans_of(const Case& one, const ConvProblem& problem, std::size_t nan_at) {

@@ -33,7 +33,7 @@ static_assert(kThreads % TILE_K == 0 && STAGES * TILE_K <= kThreads && kSliceK %
 struct Tables {
   CopierA::Rows a_rows;
   CopierB::Rows b_rows;
-  u32 a_k[kRing], b_k[kRing], k_masks[kRing];
+  Offset a_k[kRing], b_k[kRing], k_masks[kRing];
   ResultTile<TILE_M, TILE_N, kResultPitch, kThreads, true> places;
 };
 
@@ -75,14 +75,14 @@ struct Fragment {
 // fill_ring(first) locates the next kThreads values of k, counted from the block's first.
 template <class FillRing>
 WS_FUNCTION void multiply_tiles(float (&acc)[kEach][kEach], float* stages, Tables& tables,
-                                const char* a, const char* b, u32 k_count, FillRing fill_ring) {
+                                const char* a, const char* b, Offset k_count, FillRing fill_ring) {
   const CopierA a_copier(stages, tables.a_rows, tables.a_k);
   const CopierB b_copier(stages + CopierA::kFloats, tables.b_rows, tables.b_k);
   const auto copy_a = [&](u32 first, u32 stage) {
-    a_copier.copy<2 * kRing * 4>(a, stage, first % kRing * 4);
+    a_copier.copy<2 * kRing * sizeof(Offset)>(a, stage, first % kRing * sizeof(Offset));
   };
   const auto copy_b = [&](u32 first, u32 stage) {
-    b_copier.copy<kRing * 4>(b, stage, first % kRing * 4);
+    b_copier.copy<kRing * sizeof(Offset)>(b, stage, first % kRing * sizeof(Offset));
     commit_copies();
   };
   _Pragma("unroll 1") for (u32 step = 0; step < STAGES - 1; ++step) {
@@ -102,8 +102,8 @@ WS_FUNCTION void multiply_tiles(float (&acc)[kEach][kEach], float* stages, Table
   fragments[0].read(a_tile, b_tile, 0);
 
   // Steps past the end are copied too, as zeros: that keeps the loop free of branches.
-  const u32 end = k_count + (STAGES - 1) * TILE_K;
-  _Pragma("unroll 1") for (u32 copied = (STAGES - 1) * TILE_K; copied < end; copied += TILE_K) {
+  const Offset end = k_count + (STAGES - 1) * TILE_K;
+  _Pragma("unroll 1") for (Offset copied = (STAGES - 1) * TILE_K; copied < end; copied += TILE_K) {
     if ((copied + TILE_K) % kThreads == 0) fill_ring(copied + TILE_K);
     WS_UNROLL for (int k = 0; k < kSliceK; ++k) {
       if (k == kSliceK - 1) {
@@ -154,9 +154,8 @@ WS_FUNCTION void gather_slices(const float (&acc)[kEach][kEach], float* tile) {
 }
 
 WS_KERNEL(kThreads, BLOCKS)
-ffma_gemm(const float* a, const float* b, Output* result,
-          const __grid_constant__ ContractionParams p, u32 a_bias, u32 b_bias,
-          EPILOGUE_PARAMETERS) {
+ffma_gemm(const float* a, const float* b, Output* result, u64 a_bias, u64 b_bias,
+          const __grid_constant__ ContractionParams p, EPILOGUE_PARAMETERS) {
   __shared__ Tables tables;
   extern __shared__ __align__(16) float tiles[];  // The stages, and then the results.
   const Task task = task_of_block(&p, TILE_M, TILE_N, TILE_K);
@@ -166,11 +165,11 @@ ffma_gemm(const float* a, const float* b, Output* result,
                          if (side == kSideA) tables.a_rows.set(row, 4 * place.offset, place.mask);
                          if (side == kSideB) tables.b_rows.set(row, 4 * place.offset, place.mask);
                        });
-  const auto fill_ring = [&](u32 first) {
+  const auto fill_ring = [&](Offset first) {
     const KPlace place = locate_k(&p, &task, first + threadIdx.x, PADDED != 0);
     const u32 slot = first % kRing + threadIdx.x;
-    tables.a_k[slot] = 4 * (a_bias + place.offset[kSideA]);
-    tables.b_k[slot] = 4 * (b_bias + place.offset[kSideB]);
+    tables.a_k[slot] = 4 * (static_cast<Offset>(a_bias) + place.offset[kSideA]);
+    tables.b_k[slot] = 4 * (static_cast<Offset>(b_bias) + place.offset[kSideB]);
     tables.k_masks[slot] = place.mask;
   };
   fill_ring(0);

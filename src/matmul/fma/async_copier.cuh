@@ -10,14 +10,16 @@
 
 namespace warpsmith::mm {
 
-// kCount words that lie kStride apart, in the widest loads that an alignment of their size allows.
+// kCount entries that lie kStride apart, in the widest loads that an alignment of their size
+// allows.
 template <int kStride = 1, int kCount>
-WS_FUNCTION void read_shared(u32 (&to)[kCount], u32 address) {
-  constexpr int kWidth = kStride > 1 ? 1 : kCount % 4 == 0 ? 4 : kCount % 2 == 0 ? 2 : 1;
+WS_FUNCTION void read_shared(Offset (&to)[kCount], u32 address) {
+  constexpr int kWidth = WIDE || kStride > 1 ? 1 : kCount % 4 == 0 ? 4 : kCount % 2 == 0 ? 2 : 1;
   WS_UNROLL for (int i = 0; i < kCount; i += kWidth) {
-    u32 words[kWidth];
-    load_shared(words, address + 4 * i * kStride);
-    WS_UNROLL for (int j = 0; j < kWidth; ++j) to[i + j] = words[j];
+    u32 words[kWidth + WIDE];
+    load_shared(words, address + sizeof(Offset) * i * kStride);
+    WS_UNROLL for (int j = 0; j < kWidth; ++j) to[i + j] =
+        words[j] | WIDE * (u64{words[WIDE]} << 32);
   }
 }
 
@@ -58,10 +60,10 @@ struct TileCopier {
 
   // Kept in shared memory, to spare registers, and with each thread's rows side by side.
   struct alignas(16) Rows {
-    u32 offset[kSlots];
-    u32 masks[kPadded ? kSlots : 4];
+    Offset offset[kSlots];
+    Offset masks[kPadded ? kSlots : 4];
 
-    __device__ __forceinline__ void set(u32 row, u32 row_offset, u32 row_masks) {
+    __device__ __forceinline__ void set(u32 row, Offset row_offset, u32 row_masks) {
       if (row % kWidth != 0) return;
       const u32 slot = row / kWidth % kRowLanes * kRowsEach + row / kWidth / kRowLanes;
       offset[slot] = row_offset;
@@ -71,7 +73,7 @@ struct TileCopier {
 
   u32 destination, own_rows, own_k;  // Shared addresses.
 
-  __device__ __forceinline__ TileCopier(const float* tile, const Rows& rows, const u32* ring) {
+  __device__ __forceinline__ TileCopier(const float* tile, const Rows& rows, const Offset* ring) {
     const u32 row_lane = kTransposes ? threadIdx.x / kKLanes : threadIdx.x % kRowLanes;
     const u32 k = kTransposes ? threadIdx.x % kKLanes : threadIdx.x / kRowLanes * kKEach;
     destination = in_register(shared_address(tile + k * kPitch + row_lane * kWidth));
@@ -84,7 +86,7 @@ struct TileCopier {
   template <int kMaskDistance>
   __device__ __forceinline__ void copy(const char* source, u32 stage, u32 ring) const {
     constexpr int kKStride = kTransposes ? kKLanes : 1;
-    u32 row_offset[kRowsEach], row_masks[kRowsEach], k_offset[kKEach], k_masks[kKEach];
+    Offset row_offset[kRowsEach], row_masks[kRowsEach], k_offset[kKEach], k_masks[kKEach];
     read_shared(row_offset, own_rows);
     if constexpr (kPadded) read_shared(row_masks, own_rows + sizeof(Rows::offset));
     read_shared<kKStride>(k_offset, own_k + ring);

@@ -22,7 +22,11 @@ struct AsyncTiling {
   std::int64_t shared_bytes() const {
     return 4 * std::max(stages * k * (m + n + 8), slices() * m * (n + 4));
   }
-  std::int64_t table_bytes() const { return 16 * (m + n) + 24 * threads + 48; }
+  std::int64_t table_bytes(bool wide) const { return (16 * (m + n) + 24 * threads + 48) << wide; }
+  // Wide offsets take more than 128 registers.
+  std::int64_t most_blocks(bool wide) const {
+    return wide ? std::min(blocks, 384 / threads) : blocks;
+  }
 };
 
 constexpr auto kAsyncTilings = std::to_array<AsyncTiling>({
@@ -144,18 +148,20 @@ AsyncFmaEngine::AsyncFmaEngine(Contraction product, const DeviceInfo& device)
     refusal_ =
         fmt::format("the compute capability is {}; cp.async needs 80", device.compute_capability);
   } else {
-    refusal_ = product_.refuse_beyond(kMaskBits, product_.reach(), kMaxNarrowIndex / 2);
+    refusal_ = product_.refuse_padding(kMaskBits);
   }
   if (refusal_) return;
+  is_wide_ = product_.reach() > kMaxNarrowIndex / 2;  // Its offsets count bytes.
   shortlist_ = {.most = 8, .most_of_a_kind = 2};
   for (const AsyncTiling& tiling : kAsyncTilings) {
-    const std::int64_t bytes = tiling.shared_bytes() + tiling.table_bytes();
+    const std::int64_t bytes = tiling.shared_bytes() + tiling.table_bytes(is_wide_);
     tiles_.push_back({{{"tile_m", tiling.m}, {"tile_n", tiling.n}, {"threads", tiling.threads}},
                       tiling.m,
                       tiling.n,
                       tiling.k,
                       tiling.threads,
-                      cost::resident_blocks(device, {.shared_bytes = bytes, .most = tiling.blocks}),
+                      cost::resident_blocks(
+                          device, {.shared_bytes = bytes, .most = tiling.most_blocks(is_wide_)}),
                       tiles_.size()});
   }
 }
@@ -168,23 +174,24 @@ double AsyncFmaEngine::kernel_us(const Grid& grid) const {
 Launch AsyncFmaEngine::launch_of(const Grid& grid) const {
   const AsyncTiling& tiling = kAsyncTilings[grid.tile.variant];
   Launch launch{{"matmul/fma/async.cu", "ffma_gemm", copy_defines(product_, a_copy_, b_copy_)}};
-  launch.kernel.defines.insert(launch.kernel.defines.end(), {{"TILE_K", tiling.k},
-                                                             {"SLICES", tiling.slices()},
-                                                             {"STAGES", tiling.stages},
-                                                             {"BLOCKS", tiling.blocks}});
+  launch.kernel.defines.insert(launch.kernel.defines.end(),
+                               {{"TILE_K", tiling.k},
+                                {"SLICES", tiling.slices()},
+                                {"STAGES", tiling.stages},
+                                {"BLOCKS", tiling.most_blocks(is_wide_)}});
   // Blocks that start early pile up on the SMs that the earlier kernel left idle. Asking for more
   // shared memory than they need keeps each SM to its share.
   const std::int64_t share = cost::blocks_per_sm(device_, grid.blocks, grid.cluster);
-  const bool spreads = device_.is_hopper() && share < grid.tile.resident;
-  launch.shape.shared_bytes = std::max(
-      tiling.shared_bytes(),
-      spreads ? device_.shared_bytes_per_sm / (share + 1) - tiling.table_bytes() + 2048 : 0);
+  const bool spreads = device_.is_hopper() && share <= grid.tile.resident;
+  const std::int64_t spreading_bytes =
+      device_.shared_bytes_per_sm / (share + 1) - tiling.table_bytes(is_wide_) + 2048;
+  launch.shape.shared_bytes = std::max(tiling.shared_bytes(), spreads ? spreading_bytes : 0);
   for (const int factor : {product_.a, product_.b}) {
     std::int64_t bias = 0;
     for (const Digit& digit : product_.k.digits) {
       bias -= (digit.extent - 1) * std::min<std::int64_t>(digit.stride[factor], 0);
     }
-    launch.arguments.push_back({"k_bias", Value(static_cast<u32>(bias))});
+    launch.arguments.push_back({"k_bias", Value(bias)});
   }
   return launch;
 }
@@ -193,7 +200,8 @@ TiledFmaEngine::TiledFmaEngine(Contraction product, const DeviceInfo& device)
     : Engine(std::move(product), device, false),
       a_copy_(copy_of(product_, product_.a, true)),
       b_copy_(copy_of(product_, product_.b, true)) {
-  refusal_ = product_.refuse_beyond(kMaskBits, product_.span(), kMaxNarrowIndex);
+  refusal_ = product_.refuse_padding(kMaskBits);
+  if (product_.span() > kMaxNarrowIndex) refusal_ = "a tensor spans 2^31 elements or more";
   if (refusal_) return;
   // Where the cp.async engine applies, this one seldom wins, and should cost a search little.
   const bool has_twin = product_.is_strict() && device.compute_capability >= 80;

@@ -27,7 +27,9 @@ const Fitted kMemoryPrice{1.3};
 GeneralFmaEngine::GeneralFmaEngine(Contraction product, const DeviceInfo& device)
     : Engine(std::move(product), device, false) {
   shortlist_ = {.most = 2};
-  max_blocks_ = std::int64_t{1} << 46;
+  // A narrow grid has up to 2^30 blocks, and a block has at least one result.
+  is_wide_ =
+      product_.span() > kMaxNarrowIndex || product_.tensors[product_.result].elements > 1 << 30;
   for (const auto& [m, n, each, efficiency] : kTilings) {
     // With the wider kind of Place.
     const std::int64_t bytes = 8 * kGeneralStep * (m + n + 8) + 32 * (m + n + 2 * kGeneralRing);
@@ -50,13 +52,10 @@ double GeneralFmaEngine::kernel_us(const Grid& grid) const {
 }
 
 Launch GeneralFmaEngine::launch_of(const Grid& grid) const {
-  const bool is_wide = product_.span() > kMaxNarrowIndex || grid.blocks > 1 << 30;
   const auto copy = [&](int factor) {
     return Value(static_cast<u32>(copy_of(product_, factor, true)));
   };
-  return {{"matmul/fma/general.cu",
-           "general_gemm",
-           {{"EACH", kTilings[grid.tile.variant].each}, {"WIDE", is_wide}}},
+  return {{"matmul/fma/general.cu", "general_gemm", {{"EACH", kTilings[grid.tile.variant].each}}},
           {},
           {{"a_copy", copy(product_.a)}, {"b_copy", copy(product_.b)}}};
 }

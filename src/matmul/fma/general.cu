@@ -131,8 +131,8 @@ WS_FUNCTION void read_fragment(const WS_SHARED float* from, u32 lane, u32 tile, 
 
 WS_KERNEL(THREADS, 512 / THREADS)
 general_gemm(const WS_GLOBAL Element* WS_RESTRICT a_data,
-             const WS_GLOBAL Element* WS_RESTRICT b_data, WS_GLOBAL Output* result,
-             const ContractionParams p, u32 a_copy, u32 b_copy, EPILOGUE_PARAMETERS) {
+             const WS_GLOBAL Element* WS_RESTRICT b_data, WS_GLOBAL Output* result, u32 a_copy,
+             u32 b_copy, const ContractionParams p, EPILOGUE_PARAMETERS) {
   WS_SHARED_ARRAY float a_tiles[2][kGeneralStep * PITCH(TILE_M)];
   WS_SHARED_ARRAY float b_tiles[2][kGeneralStep * PITCH(TILE_N)];
   WS_SHARED_ARRAY Place rows[TILE_M + TILE_N];

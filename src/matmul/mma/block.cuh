@@ -8,8 +8,17 @@
 
 namespace warpsmith::mm {
 
-WS_FUNCTION MaskedOffset masked_offset(const RowPlace& row) {
-  return {static_cast<i32>(row.offset), row.is_inside ? row.mask : kOutside};
+#if WIDE
+using TableEntry = WideMaskedOffset;
+#else
+using TableEntry = MaskedOffset;
+#endif
+
+WS_FUNCTION TableEntry entry_of(Offset offset, u32 mask) {
+  return {static_cast<decltype(TableEntry::offset)>(offset), mask};
+}
+WS_FUNCTION TableEntry entry_of(const RowPlace& row) {
+  return entry_of(row.offset, row.is_inside ? row.mask : kOutside);
 }
 
 template <BlockShape kShape>
@@ -19,7 +28,7 @@ struct MmaBlock {
 
   using Places = ResultTile<kShape.m, kShape.n, kPitch, kMmaThreads>;
   using Warp = Accumulators<kShape.warp_rows / 8, 4>;
-  static_assert(sizeof(Places) == kShape.places_bytes() && kInsideRow == PAST_K_BIT);
+  static_assert(sizeof(Places) == kShape.places_bytes(WIDE) && kInsideRow == PAST_K_BIT);
 
   static __device__ u32 slice() { return thread_id() / kSliceThreads; }
   static __device__ u32 warp_m() {

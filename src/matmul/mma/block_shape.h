@@ -20,7 +20,7 @@ struct BlockShape {
   constexpr int slices() const { return kMmaThreads / 32 / slice_warps(); }
   // In floats, padded against bank conflicts.
   constexpr int result_pitch() const { return n + 8; }
-  constexpr int places_bytes() const { return 8 * (m + n) + 16; }
+  constexpr int places_bytes(bool wide) const { return (8 << wide) * (m + n) + 16; }
   // The results take the stages' place.
   constexpr int scratch_bytes(int stages_bytes) const {
     const int result_bytes = 4 * m * (result_pitch() + (slices() - 1) * n);
@@ -33,12 +33,14 @@ struct MmaShape {
   BlockShape block;
   TileShape a, b;
   int stages;
+  bool wide;  // Offsets have 64 bits.
 
   // What comes through registers has its own place to wait.
   constexpr int stages_of(TileShape tile) const { return tile.through_registers() ? 2 : stages; }
   constexpr int ring_size() const { return stages * a.k + kMmaThreads <= 512 ? 512 : 1024; }
   constexpr int table_bytes() const {
-    return (block.places_bytes() + 8 * (a.rows + b.rows) + 16 * ring_size() + 127) / 128 * 128;
+    const int offsets = (8 << wide) * (a.rows + b.rows + 2 * ring_size());
+    return (block.places_bytes(wide) + offsets + 127) / 128 * 128;
   }
   constexpr int a_bytes() const { return stages_of(a) * a.bytes(); }
   constexpr int shared_bytes() const {

@@ -58,7 +58,9 @@ double multiply_adds_per_clock(DataType dtype, bool tf32, const DeviceInfo& devi
 WarpEngine::WarpEngine(Contraction product, const DeviceInfo& device)
     : Engine(std::move(product), device, true) {
   refusal_ = require_mma(device);
-  if (!refusal_) refusal_ = product_.refuse_beyond(kMmaMaskBits, product_.reach(), kMaxNarrowIndex);
+  if (!refusal_) refusal_ = product_.refuse_padding(kMmaMaskBits);
+  if (!refusal_ && product_.k.size() > kMaxNarrowIndex) refusal_ = "a sum has 2^31 terms or more";
+  is_wide_ = product_.reach() > kMaxNarrowIndex;
   shortlist_ = {.most = 6, .within = 1.4, .most_of_a_kind = 3, .most_kinds = 3};
   arithmetic_.truncates = !product_.is_strict();
 }
@@ -131,8 +133,9 @@ MmaEngine::MmaEngine(Contraction product, const DeviceInfo& device)
       clocks += copies * (kCopyClocks + kLineClocks * reading.lines_per_copy);
       return TileShape{rows, tiling.k_bytes / size, size, reading.along_k, reading.copy_bytes};
     };
-    const MmaShape shape{block, tile_of(block.m, a_), tile_of(block.n, b_), tiling.stages};
-    add_tile(tiling, {shape.shared_bytes(), 2, clocks});
+    const MmaShape shape{block, tile_of(block.m, a_), tile_of(block.n, b_), tiling.stages,
+                         is_wide_};
+    add_tile(tiling, {shape.shared_bytes(), is_wide_ ? 1 : 2, clocks});
   }
 }
 

@@ -10,7 +10,8 @@ using namespace warpsmith::mm;
 constexpr MmaShape kShape{{TILE_M, TILE_N, WARP_ROWS},
                           {TILE_M, TILE_K, ELEMENT_BYTES, A_ALONG_K, A_COPY_BYTES},
                           {TILE_N, TILE_K, ELEMENT_BYTES, B_ALONG_K, B_COPY_BYTES},
-                          STAGES};
+                          STAGES,
+                          WIDE};
 constexpr int kM = kShape.block.m, kN = kShape.block.n, kK = kShape.a.k, kStages = kShape.stages;
 constexpr int kRing = kShape.ring_size(), kABytes = kShape.a_bytes();
 constexpr int kSliceSteps = kK / kStepK / kShape.block.slices();
@@ -22,8 +23,8 @@ using Right = TileReader<kShape.b, 4, Side::kRight>;
 
 // The offsets of k are a ring, of which each thread refills one at a time.
 struct __align__(128) Tables {
-  MaskedOffset a_rows[kM], b_rows[kN];
-  MaskedOffset a_k[kRing], b_k[kRing];
+  TableEntry a_rows[kM], b_rows[kN];
+  TableEntry a_k[kRing], b_k[kRing];
   Block::Places places;
 };
 static_assert(sizeof(Tables) == kShape.table_bytes());
@@ -32,8 +33,8 @@ static_assert(sizeof(Tables) == kShape.table_bytes());
 template <TileShape kTile>
 class Stream {
  public:
-  __device__ Stream(u32 tiles, const Element* matrix, const MaskedOffset* rows,
-                    const MaskedOffset* ring, u32 rounds)
+  __device__ Stream(u32 tiles, const Element* matrix, const TableEntry* rows,
+                    const TableEntry* ring, u32 rounds)
       : tiles_(tiles), matrix_(opaque(matrix)), rows_(rows), ring_(ring), rounds_(rounds) {}
 
   static __device__ u32 stage_offset(u32 round) { return round % kOwnStages * kBytes; }
@@ -65,22 +66,21 @@ class Stream {
 
   __device__ __forceinline__ void start(Loader& loader, u32 round) const {
     if (round >= rounds_) return;
-    const MaskedOffset* k = ring_ + round % (kRing / kK) * kK;
+    const TableEntry* k = ring_ + round % (kRing / kK) * kK;
     loader.start(
         tile(round), matrix_, [&](u32 i) { return rows_[i]; }, [&](u32 i) { return k[i]; });
   }
 
   u32 tiles_;
   const Element* matrix_;
-  const MaskedOffset *rows_, *ring_;
+  const TableEntry *rows_, *ring_;
   u32 rounds_;
   Loader first_, loader_;
 };
 
-WS_KERNEL(kMmaThreads, 2)
-mma_gemm(const Element* a, const Element* b, Output* result,
-         const __grid_constant__ ContractionParams p, L2Prefetch a_prefetch, L2Prefetch b_prefetch,
-         EPILOGUE_PARAMETERS) {
+WS_KERNEL(kMmaThreads, WIDE ? 1 : 2)
+mma_gemm(const Element* a, const Element* b, Output* result, L2Prefetch a_prefetch,
+         L2Prefetch b_prefetch, const __grid_constant__ ContractionParams p, EPILOGUE_PARAMETERS) {
   extern __shared__ Tables shared_tables[];
   Tables& tables = shared_tables[0];
   const u32 tiles = shared_address(&tables + 1);
@@ -91,13 +91,13 @@ mma_gemm(const Element* a, const Element* b, Output* result,
   if (task.is_spare) return;
   const u32 rounds = (task.end_k - task.first_k + kK - 1) / kK;
   tables.places.locate(p, task, true, true, [&](int side, u32 row, const RowPlace& place) {
-    (side == kSideA ? tables.a_rows : tables.b_rows)[row] = masked_offset(place);
+    (side == kSideA ? tables.a_rows : tables.b_rows)[row] = entry_of(place);
   });
   const auto fill_ring = [&](u32 k) {
     if (k >= rounds * kK) return;
     const KPlace place = locate_k(&p, &task, k, true);
-    tables.a_k[k % kRing] = {static_cast<i32>(place.offset[kSideA]), place.mask | kInsideK};
-    tables.b_k[k % kRing] = {static_cast<i32>(place.offset[kSideB]), place.mask | kInsideK};
+    tables.a_k[k % kRing] = entry_of(place.offset[kSideA], place.mask | kInsideK);
+    tables.b_k[k % kRing] = entry_of(place.offset[kSideB], place.mask | kInsideK);
   };
   // The first copies need only the start of the ring, so the rest is filled while they fly.
   constexpr int kFirstK = (kStages - 1) * kK;

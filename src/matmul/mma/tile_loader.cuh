@@ -16,6 +16,11 @@ struct __align__(8) MaskedOffset {
   u32 mask;
 };
 
+struct __align__(16) WideMaskedOffset {
+  i64 offset;
+  u32 mask;
+};
+
 // Every row's mask has the one bit and every k's the other, so kOutside meets them all.
 constexpr u32 kInsideRow = 1u << 31;
 constexpr u32 kInsideK = 1u << 30;
@@ -95,7 +100,7 @@ class TileLoader {
   __device__ __forceinline__ void start_lines(u32 tile, const Element* matrix, RunOffset run_offset,
                                               LineOffset line_offset) {
     if (kEach * kThreads > kLines * kLanes && first_line() >= kLines) return;
-    MaskedOffset runs[kRepeats], lines[kEach];
+    decltype(run_offset(0)) runs[kRepeats], lines[kEach];
     WS_UNROLL for (int r = 0; r < kRepeats; ++r) runs[r] = run_offset(place(r));
     WS_UNROLL for (int i = 0; i < kEach; ++i) lines[i] = line_offset(first_line() + i * kLineStep);
     WS_UNROLL for (int r = 0; r < kRepeats; ++r) {

@@ -167,9 +167,9 @@ class PatchReader {
 };
 
 WS_KERNEL(kMmaThreads, VECTORS* kVector <= 24 ? 2 : 1)
-halo_gemm(const Element* filter, const Element* image, Output* result,
-          const __grid_constant__ ContractionParams p, L2Prefetch filter_prefetch,
-          L2Prefetch image_prefetch, const __grid_constant__ HaloParams halo, EPILOGUE_PARAMETERS) {
+halo_gemm(const Element* filter, const Element* image, Output* result, L2Prefetch filter_prefetch,
+          L2Prefetch image_prefetch, const __grid_constant__ HaloParams halo,
+          const __grid_constant__ ContractionParams p, EPILOGUE_PARAMETERS) {
   extern __shared__ Tables shared_tables[];
   Tables& tables = shared_tables[0];
   const char* stages = reinterpret_cast<const char*>(&tables + 1);
@@ -186,7 +186,7 @@ halo_gemm(const Element* filter, const Element* image, Output* result,
   if (task.is_spare) return;
   const u32 k_count = task.end_k - task.first_k, rounds = (k_count + kK - 1) / kK;
   tables.places.locate(p, task, false, true, [&](int side, u32 row, const RowPlace& place) {
-    if (side == kSideB) tables.pixels[row] = masked_offset(place);
+    if (side == kSideB) tables.pixels[row] = entry_of(place);
   });
   if (thread_id() < kHaloZeroBytes / 2)
     store_shared(patch_tile(thread_id()) + thread_id() / 2 * 4, 0);

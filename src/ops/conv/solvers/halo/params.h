@@ -35,7 +35,7 @@ struct HaloShape {
   }
   constexpr int filter_bytes() const { return (backward ? k() : block.m) * filter_pitch(); }
   constexpr mm::TileShape patch(int length) const { return {length, k(), element_bytes, true, 0}; }
-  constexpr int table_bytes() const { return block.places_bytes() + 8 * block.n + 16; }
+  constexpr int table_bytes() const { return block.places_bytes(false) + 8 * block.n + 16; }
   constexpr int stage_bytes(int length) const {
     return filter_bytes() + kHaloZeroBytes + patch(length + length % 2).bytes();
   }

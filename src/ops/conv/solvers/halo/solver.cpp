@@ -74,7 +74,9 @@ class Halo : public mm::WarpEngine {
             axis.in, axis.out);
       }
     }
-    if (!offsets_fit_32_bits(spec)) return "a tensor spans 2^31 elements or more";
+    if (!offsets_fit_32_bits(spec) || lower(spec).reach() > mm::kMaxNarrowIndex) {
+      return "a tensor spans 2^31 elements or more";
+    }
     return Halo(spec, device).objection();
   }
 
