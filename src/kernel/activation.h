@@ -126,7 +126,7 @@ WS_FUNCTION float activation_gradient(int function, float x, float dy, Activatio
     case kActivationPower:
       if (p.gamma == 0.0f) return 0.0f;
       return dy * (p.gamma * p.beta) * powf(multiply_add(p.beta, x, p.alpha), p.gamma - 1.0f);
-    case kActivationElu: return x > 0.0f ? dy : dy * p.alpha * expf(x);
+    case kActivationElu: return x <= 0.0f ? dy * p.alpha * expf(x) : dy;
     case kActivationSilu: {
       const float s = sigmoid(x);
       return dy * s * (1.0f + x * (1.0f - s));

@@ -385,6 +385,23 @@ def test_corners_are_as_in_pytorch(call):
         assert_alike([got], [expected], 1e-2)
 
 
+@pytest.mark.parametrize("shape", [(3, 1), (64, 16), (4, 3, 100)])
+def test_an_infinity_makes_the_running_mean_infinite(shape):
+    def running_means():
+        means = torch.zeros(3, shape[1])
+        for mean, place in zip(means, (0, shape[0] // 2, -1), strict=True):
+            x = torch.ones(shape)
+            x[place].view(-1)[0] = torch.inf
+            F.batch_norm(x, mean, torch.ones(shape[1]), training=True)
+        return means
+
+    torch.testing.assert_close(*in_both(running_means))
+
+
+def test_elus_gradient_passes_a_nan():
+    torch.testing.assert_close(*in_both(lambda: gradient(F.elu, torch.tensor([NAN, -1.0]))))
+
+
 @pytest.mark.skipif(not hasattr(torch.Tensor, "has_names"), reason="this PyTorch has no names")
 @pytest.mark.filterwarnings("ignore:Named tensors")
 @pytest.mark.skipif(not _dispatcher._has_abi(), reason="this PyTorch's C ABI has no lists")

@@ -103,7 +103,7 @@ Bounded ActivationReference::gradient(Bounded x, Bounded dy) const {
     case kAbs: return piecewise(x, [&](double v) { return v == 0 ? 0 : (v > 0 ? dy : -dy); });
     case kPower:
       return a.gamma == 0 ? 0 : dy * a.gamma * a.beta * power(power_base(a, x), a.gamma - 1);
-    case kElu: return piecewise(x, [&](double v) { return v > 0 ? dy : dy * a.alpha * exp(x); });
+    case kElu: return piecewise(x, [&](double v) { return v <= 0 ? dy * a.alpha * exp(x) : dy; });
     case kSilu: {
       const Bounded s = sigmoid(x, is_precise);
       return dy * s * (1 + x * (1 - s));

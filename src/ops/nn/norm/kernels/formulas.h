@@ -22,9 +22,13 @@ WS_FUNCTION Total make_total(float first, float second, float count) {
   return total;
 }
 
+// Distances from an infinite mean would make it NaN, so they are then taken from 0.
+WS_FUNCTION float finite_or_zero(float mean) { return mean - mean == 0.0f ? mean : 0.0f; }
+
 WS_FUNCTION Total merged(Total total, Total other) {
   if (BACKWARD) return make_total(total.first + other.first, total.second + other.second, 0.0f);
-  const float count = total.count + other.count, distance = other.first - total.first;
+  const float count = total.count + other.count,
+              distance = other.first - finite_or_zero(total.first);
   const float share = total.count == 0.0f ? 1.0f : other.count * fast_reciprocal(count);
   const float shift = distance * share;
   return make_total(total.first + shift,

@@ -91,8 +91,9 @@ WS_FUNCTION void add_moments(const Batch* batch, int rows, Total* own) {
   const float count = own[0].count + (float)(rows * (VECTOR / kOwnColumns));
   const float share = fast_reciprocal(count);
   WS_UNROLL for (int c = 0; c < kOwnColumns; ++c) {
-    const float centre =
+    const float mean =
         own[0].count == 0.0f ? value_in(&batch->rows[0].x, c, X_IS_FP32) : own[c].first;
+    const float centre = finite_or_zero(mean);
     float sum = 0.0f, squares = 0.0f;
     WS_UNROLL for (int k = 0; k < HELD; ++k) {
       WS_UNROLL for (int i = c; i < VECTOR; i += kOwnColumns) {
@@ -102,7 +103,7 @@ WS_FUNCTION void add_moments(const Batch* batch, int rows, Total* own) {
       }
     }
     const float shift = sum * share;
-    own[c].first = centre + shift;
+    own[c].first = mean + shift;
     own[c].second += multiply_add(-sum, shift, squares);
   }
   own[0].count = count;
