@@ -97,9 +97,12 @@ std::array<Expected, 2> expected_statistics(const double* totals, double count, 
   }
   const double mean = totals[0] / std::max(count, 1.0);
   const double variance = std::max(totals[2] / std::max(count, 1.0) - mean * mean, 0.0);
-  const double mean_error = error * (std::abs(mean) + std::sqrt(variance));
+  // Where a result is subnormal, its rounding is no longer in proportion to it.
+  const double underflow = 0x1p-149 * std::sqrt(count);
+  const double mean_error = error * (std::abs(mean) + std::sqrt(variance)) + underflow;
   return {numeric::make_expected(mean, 0, mean_error),
-          numeric::make_expected(variance, 0, mean_error * (2 * std::sqrt(variance) + mean_error))};
+          numeric::make_expected(variance, 0,
+                                 mean_error * (2 * std::sqrt(variance) + mean_error) + underflow)};
 }
 
 }  // namespace
