@@ -2,7 +2,7 @@
 // multiplies a row by every (filter row, thin channel, filter column), so the tensor cores waste
 // little; filter rows are added in the accumulators, which move up by the stride after each row,
 // and filter columns in shared memory.
-// Example options: -DELEMENT=fp16 -DSTRICT=0 -DTAPS_DOWN=7 -DSTRIDE_DOWN=2 -DTHIN_CHANNELS=3
+// Example options: -DELEMENT=fp16 -DSTRICT=0 -DVOLUME=1 -DTAPS_DOWN=7 -DSTRIDE_DOWN=2 -DTHIN_CHANNELS=3
 // -DTAPS_ACROSS=7 -DSTRIDE_ACROSS=2 -DPAD_LEFT=3 -DTHIN_LAST=1 -DTHIN_VECTOR=2 -DCHUNK=32
 // -DSTAGES=4 -DCHANNELS_LAST=1 -DCOPY_BYTES=16 -DEPILOGUE=1
 #include "matmul/epilogue.h"
@@ -42,6 +42,7 @@ struct Share {
     const u32 piece = divmod(&rest, p.pieces), local_column = divmod(&local_image, p.segment);
     first_row = p.first_row + divmod(&rest, p.bands) * p.band_rows;
     end_row = min(first_row + p.band_rows, p.end_row);
+    plane = VOLUME ? divmod(&rest, p.planes) : 0;
     image = rest * p.images + local_image;
     column = piece * p.advance + local_column;
     has_image = local_image < p.images && image < p.wide.images;
@@ -50,8 +51,25 @@ struct Share {
              (piece + 1 == p.pieces.value || local_column < kBefore + p.advance);
   }
 
-  u32 first_row, end_row, image, column;
+  u32 first_row, end_row, image, plane, column;
   bool has_image, writes;
+};
+
+// A chunk of the sum: some wide channels, under one tap of the depth.
+struct Chunk {
+  __device__ __forceinline__ Chunk(const ContractParams& p, u32 number) : tap(number) {
+    first_channel = kChunk * (VOLUME ? divmod(&tap, p.channel_chunks) : number);
+    if (!VOLUME) tap = 0;
+  }
+
+  // The wide plane that reaches this thin one; past the last if none does.
+  __device__ __forceinline__ u32 plane(const ContractParams& p, u32 thin_plane) const {
+    if (!VOLUME) return 0;
+    u32 wide = thin_plane + p.depth.pad - tap * p.depth.dilation;
+    return static_cast<i32>(wide) >= 0 && divmod(&wide, p.depth.stride) == 0 ? wide : ~0u;
+  }
+
+  u32 tap, first_channel;
 };
 
 WS_FUNCTION void copy_filter(Element* to, const Element* filter, const ContractParams& p) {
@@ -62,13 +80,16 @@ WS_FUNCTION void copy_filter(Element* to, const Element* filter, const ContractP
 #pragma unroll 2
     for (u32 chunk = 0; chunk < p.chunks; ++chunk) {
       const u32 first = thread_id() / 32 * kEach;
+      const Chunk part(p, chunk);
       struct __align__(16) Vector {
         Element element[kEach];
       } vector;
       WS_UNROLL for (int i = 0; i < kEach; ++i) {
-        const u32 channel = chunk * kChunk + first + i;
+        const u32 channel = part.first_channel + first + i;
         const bool inside = offset != kPadding && channel < p.wide.channels;
-        vector.element[i] = inside ? filter[channel * p.k_table.channel_stride + offset] : 0;
+        vector.element[i] =
+            inside ? filter[channel * p.k_table.channel_stride + part.tap * p.tap_stride + offset]
+                   : 0;
       }
       *reinterpret_cast<Vector*>(to + (chunk * kFilterBytes + row * kFilterPitch) / ELEMENT_BYTES +
                                  first) = vector;
@@ -121,8 +142,8 @@ WS_FUNCTION void write_cell(const Shared& shared, Element* thin, const ContractP
         if (inside) totals[i] += term;
       }
     }
-    const u32 corner =
-        share.image * p.thin.image_stride + y * p.thin.row_stride + left * p.thin.column_stride;
+    const u32 corner = share.image * p.thin.image_stride + share.plane * p.thin.plane_stride +
+                       y * p.thin.row_stride + left * p.thin.column_stride;
     WS_UNROLL for (int i = 0; i < kCell; i += THIN_VECTOR) {
       if (left + column_of(i) >= p.thin.width) continue;
       const u32 offset =
@@ -154,12 +175,16 @@ contract(const Element* wide, const Element* filter, Element* thin,
   const auto copy_next = [&] {
     if (next_row < bottom) {
       const u32 to = stages + next_stage * kWideBytes;
+      const Chunk part(p, next_chunk);
+      const u32 plane = part.plane(p, share.plane);
+      const bool exists = !VOLUME || plane < p.wide.depth;
       loader.start(
-          to, wide + next_row * p.wide.row_stride, [&](u32 i) { return shared.pixels[i]; },
+          to, wide + ((exists ? plane : 0) * p.wide.plane_stride + next_row * p.wide.row_stride),
+          [&](u32 i) { return shared.pixels[i]; },
           [&](u32 depth) {
-            const u32 channel = next_chunk * kChunk + depth;
+            const u32 channel = part.first_channel + depth;
             return MaskedOffset{static_cast<i32>(channel * p.wide.channel_stride),
-                                channel < p.wide.channels ? kInsideK : kOutside};
+                                exists && channel < p.wide.channels ? kInsideK : kOutside};
           });
       loader.finish(to);
     }

@@ -47,7 +47,7 @@ KTable fill_k_table(const View& view) {
     for (int i = 0; i < filter.channels * filter.taps; ++i) {
       const int channel = i / filter.taps, tap = i % filter.taps;
       table.filter[8 * row * filter.row_slots() + filter.place(channel, tap)] =
-          view.filter_offset(channel, row, tap);
+          view.filter_offset(channel, 0, row, tap);
     }
   }
   return table;
@@ -93,7 +93,8 @@ class ContractPlan {
           std::max<std::int64_t>(1, per_sm * device.sm_count / whole.columns());
       for (const int chunk_bytes : {64, 128}) {
         // Single 16-bit elements wait in registers, which hold no more.
-        if (chunk_bytes > 64 && (whole.params_.chunks % 2 != 0 || whole.tile_.through_registers()))
+        if (chunk_bytes > 64 &&
+            (whole.params_.channel_chunks.value % 2 != 0 || whole.tile_.through_registers()))
           continue;
         const Config config{{"chunk_bytes", chunk_bytes},
                             {"band_rows", ceil_div(whole.rows(), bands)}};
@@ -109,15 +110,20 @@ class ContractPlan {
         view_(view_of(spec, thin_of(spec))),
         tile_{kContractPixels, static_cast<int>(config["chunk_bytes"]) / view_.element_bytes,
               view_.element_bytes, channels_last(view_.wide), wide_vector_bytes(view_)},
-        params_{.thin = view_.thin,
-                .wide = view_.wide,
-                .first_row = static_cast<u32>(view_.down.pad / view_.down.stride),
-                .band_rows = static_cast<u32>(config["band_rows"]),
-                .end_row =
-                    static_cast<u32>(ceil_div(view_.down.in + view_.down.pad, view_.down.stride)),
-                .chunks = static_cast<u32>(ceil_div(view_.wide.channels, tile_.k)),
-                .pad_top = static_cast<i32>(view_.down.pad),
-                .k_table = fill_k_table(view_)} {
+        params_{
+            .thin = view_.thin,
+            .wide = view_.wide,
+            .depth = view_.depth_params(),
+            .planes = make_divisor(view_.thin.depth),
+            .first_row = static_cast<u32>(view_.down.pad / view_.down.stride),
+            .band_rows = static_cast<u32>(config["band_rows"]),
+            .end_row =
+                static_cast<u32>(ceil_div(view_.down.in + view_.down.pad, view_.down.stride)),
+            .channel_chunks = make_divisor(ceil_div(view_.wide.channels, tile_.k)),
+            .chunks = static_cast<u32>(ceil_div(view_.wide.channels, tile_.k) * view_.deep.taps),
+            .tap_stride = static_cast<i32>(view_.deep_stride),
+            .pad_top = static_cast<i32>(view_.down.pad),
+            .k_table = fill_k_table(view_)} {
     plan_columns(params_, view_);
     params_.bands = make_divisor(ceil_div(rows(), params_.band_rows));
     if (resident(3) > resident(4)) stages_ = 3;
@@ -176,7 +182,7 @@ class ContractPlan {
  private:
   std::int64_t rows() const { return params_.end_row - params_.first_row; }
   std::int64_t columns() const {
-    return ceil_div(view_.wide.images, params_.images) * params_.pieces.value;
+    return ceil_div(view_.wide.images, params_.images) * view_.thin.depth * params_.pieces.value;
   }
   std::int64_t blocks() const { return columns() * params_.bands.value; }
 

@@ -1,6 +1,6 @@
 // The weight gradient: CHANNELS wide channels by all the terms, summed over a block's tiles of
 // pixels. PARTS warps share the terms, K_SLOTS each; the rest of the warps share the pixels.
-// Example options: -DELEMENT=bf16 -DSTRICT=0 -DCHANNELS=64 -DTERM_SLOTS=5 -DPARTS=4 -DPIXELS=256
+// Example options: -DELEMENT=bf16 -DSTRICT=0 -DVOLUME=1 -DCHANNELS=64 -DTERM_SLOTS=5 -DPARTS=4 -DPIXELS=256
 // -DPIXEL_BYTES=4 -DCHANNELS_LAST=0 -DCOPY_BYTES=16
 #include "matmul/mma/accumulators.cuh"
 #include "matmul/mma/tile_loader.cuh"
@@ -82,8 +82,7 @@ WS_FUNCTION void add_step(WarpTile& accumulators, const WideReader& wide, const 
 WS_FUNCTION float direct_sum(const Element* thin, const Element* wide, const PatchKernelParams& p,
                              u32 channel, u32 term) {
   const PatchParams& patch = p.patch;
-  u32 plane = p.k_table.patch[term] / patch.pitch;
-  const u32 top = divmod(&plane, patch.rows) + patch.first_row;
+  const u32 top = p.k_table.patch[term] / patch.pitch;
   const u32 left = p.k_table.patch[term] % patch.pitch / ELEMENT_BYTES + patch.first_element;
   float sum = 0;
 #pragma unroll 1
@@ -92,11 +91,10 @@ WS_FUNCTION float direct_sum(const Element* thin, const Element* wide, const Pat
 #pragma unroll 1
     for (u32 i = 0; i < tile.rows * tile.columns && sum == sum; ++i) {
       const u32 y = i / tile.columns, x = i % tile.columns;
-      const u32 row = top + (tile.y + y) * patch.row_step;
+      const PatchRow row(p, tile, top + y * patch.row_step);
       const u32 element = left + (tile.x + x) * patch.element_step;
-      if (row >= p.thin.height || element >= patch.row_elements) continue;
-      const i32 in_thin = tile.image * p.thin.image_stride + plane * p.thin.channel_stride +
-                          row * p.thin.row_stride + element;
+      if (!row.exists || element >= patch.row_elements) continue;
+      const i32 in_thin = row.offset + element;
       const i32 in_wide = tile.wide_offset + channel * p.wide.channel_stride +
                           y * p.wide.row_stride + x * p.wide.column_stride;
       sum = multiply_add(load_element(thin + in_thin), load_element(wide + in_wide), sum);

@@ -27,9 +27,12 @@ class CorrelatePlan {
     const View view = view_of(spec, thin_of(spec));
     std::vector<Config> configs;
     const std::int64_t padded = round_up(view.wide.channels, 32);
+    const auto holds = [&](int channels) {
+      return channels / 4 * ceil_div(view.window_elements(), 8 * kWarps) <= kMaxSums + 16;
+    };
     for (const int channels : {32, 64, 96}) {
-      if (padded % channels != 0 || (channels == 32 && (padded % 64 == 0 || padded == 96)))
-        continue;
+      const bool can_widen = (padded % 64 == 0 && holds(64)) || (padded == 96 && holds(96));
+      if (padded % channels != 0 || !holds(channels) || (channels == 32 && can_widen)) continue;
       for (const int pixels : {64, 128, 256, 512}) {
         for (const int per_sm : {1, 2}) {
           configs.push_back(

@@ -1,10 +1,11 @@
 // From the thin tensor to the wide one. The filter stays in shared memory while a block walks over
 // tiles; a warp multiplies CHANNELS filters by 32 pixels, whose terms it reads straight from the
 // patch, and stores the result from its registers.
-// Example options: -DELEMENT=fp16 -DSTRICT=0 -DCHANNELS=64 -DSTEPS=11 -DPIXEL_BYTES=12 -DPAIRS=1
-// -DCHANNELS_LAST=1 -DVECTOR_STORES=1 -DEPILOGUE=1
+// Example options: -DELEMENT=fp16 -DSTRICT=0 -DVOLUME=1 -DCHANNELS=64 -DSTEPS=11 -DPIXEL_BYTES=12 -DPAIRS=1
+// -DCHANNELS_LAST=1 -DVECTOR_STORES=1 -DEPILOGUE=5 -DSTATISTICS=1
 #include "matmul/epilogue.h"
 #include "matmul/mma/warp_product.cuh"
+#include "matmul/running_statistics.h"
 #include "ops/conv/solvers/few_channels/patch.cuh"
 
 namespace warpsmith::conv::few_channels {
@@ -52,22 +53,26 @@ WS_FUNCTION Word make_word(const KTable& terms, u32 first) {
 
 constexpr int kOffsetsPerLane = (kK + 31) / 32;
 
-// Every load goes out before the first store.
+// As many loads as the registers hold go out before the first store.
 WS_FUNCTION void copy_filter(Element* to, const Element* filter, const PatchKernelParams& p,
                              const i32 (&offsets)[kOffsetsPerLane], u32 first_channel) {
+  constexpr int kAtOnce = kOffsetsPerLane > 8 ? 4 : kSlots;
   const u32 lane = thread_id() % 32, g = thread_id() / 32;
-  Element held[kSlots][kOffsetsPerLane];
-  WS_UNROLL for (int slot = 0; slot < kSlots; ++slot) {
-    const u32 channel = first_channel + channel_of(slot, g);
-    WS_UNROLL for (int i = 0; i < kOffsetsPerLane; ++i) {
-      const bool inside = channel < p.wide.channels && offsets[i] != kPadding;
-      held[slot][i] = inside ? filter[channel * p.k_table.channel_stride + offsets[i]] : 0;
+#pragma unroll 1
+  for (int first = 0; first < kSlots; first += kAtOnce) {
+    Element held[kAtOnce][kOffsetsPerLane];
+    WS_UNROLL for (int slot = 0; slot < kAtOnce; ++slot) {
+      const u32 channel = first_channel + channel_of(first + slot, g);
+      WS_UNROLL for (int i = 0; i < kOffsetsPerLane; ++i) {
+        const bool inside = channel < p.wide.channels && offsets[i] != kPadding;
+        held[slot][i] = inside ? filter[channel * p.k_table.channel_stride + offsets[i]] : 0;
+      }
     }
-  }
-  WS_UNROLL for (int slot = 0; slot < kSlots; ++slot) {
-    WS_UNROLL for (int i = 0; i < kOffsetsPerLane; ++i) {
-      if (32 * i + lane < kK)
-        to[(8 * slot + g) * (kFilterPitch / ELEMENT_BYTES) + 32 * i + lane] = held[slot][i];
+    WS_UNROLL for (int slot = 0; slot < kAtOnce; ++slot) {
+      Element* row = to + (8 * (first + slot) + g) * (kFilterPitch / ELEMENT_BYTES);
+      WS_UNROLL for (int i = 0; i < kOffsetsPerLane; ++i) {
+        if (32 * i + lane < kK) row[32 * i + lane] = held[slot][i];
+      }
     }
   }
 }
@@ -123,12 +128,26 @@ WS_FUNCTION void multiply(WarpTile& accumulators, const FilterReader& filter, co
   }
 }
 
+// The moments of a lane's channels, of which each warp keeps to one block.
+struct LaneMoments {
+  RunningStatistics of_slot[kSlots];
+  u32 count;
+};
+
+// `terms` has the scale and the shift of each channel from `first_channel` on.
 WS_FUNCTION void store(WarpTile& accumulators, Element* wide, const PatchKernelParams& p,
-                       const PixelTile& tile, u32 first_octet, u32 first_channel,
-                       Epilogue epilogue) {
+                       const PixelTile& tile, u32 first_octet, u32 first_channel, Epilogue epilogue,
+                       const float2* terms, LaneMoments& moments) {
   constexpr int kCount = VECTOR_STORES ? kVector : 1;
   constexpr int kChannels = CHANNELS_LAST ? kCount : 1, kPixels = kCount / kChannels;
   const u32 q = lane_in_group();
+  WS_UNROLL for (int slot = 0; slot < kSlots && EPILOGUE; ++slot) {
+    const float2 own = terms[channel_of(slot, lane_group())];
+    WS_UNROLL for (int column = 0; column < 8; ++column) {
+      float& sum = accumulators.at(slot, column / 2, column % 2);
+      sum = scaled({own.x, own.y}, sum);
+    }
+  }
   WS_UNROLL for (int column = 0; column < 8; column += kPixels) {
     const Octet octet(p, first_octet + octet_of(column / 2, q));
     const i32 pixel = pixel_of(column / 2, q, column % 2);
@@ -142,34 +161,76 @@ WS_FUNCTION void store(WarpTile& accumulators, Element* wide, const PatchKernelP
         values[v] = CHANNELS_LAST ? accumulators.at(slot + v, column / 2, column % 2)
                                   : accumulators.at(slot, (column + v) / 2, (column + v) % 2);
       }
-      finish_vector(epilogue, wide, offset + channel * p.wide.channel_stride, channel,
-                    CHANNELS_LAST, values, kCount);
+      finish_scaled_vector(epilogue, wide, offset + channel * p.wide.channel_stride, channel,
+                           CHANNELS_LAST, values, kCount);
+      if constexpr (STATISTICS_ARE_MOMENTS) {
+        round_elements(values, kCount);
+        WS_UNROLL for (int v = 0; v < kCount; ++v) {
+          RunningStatistics& own = moments.of_slot[slot + v % kChannels];
+          if (v < kChannels && moments.count == 0) own.origin = values[v];
+          add_element(&own, values[v], 0);
+        }
+      }
     }
+    moments.count += kPixels;
   }
 }
 
+// Merges the lanes' moments into the block's one partial for each channel.
+WS_FUNCTION void write_moments(const LaneMoments& moments, Partial* of_warps, float* partials,
+                               const PatchKernelParams& p, u32 first_channel) {
+  block_barrier();
+  WS_UNROLL for (int slot = 0; slot < kSlots; ++slot) {
+    // Over the two bits of a lane's number that make lane_in_group().
+    const Partial own = merged_with_lane(
+        merged_with_lane(partial_of(moments.of_slot[slot], moments.count), 1), STRICT ? 4 : 2);
+    if (lane_in_group() == 0)
+      of_warps[thread_id() / 32 * CHANNELS + channel_of(slot, lane_group())] = own;
+  }
+  block_barrier();
+  const u32 channels = p.channel_blocks.value * CHANNELS;
+  for (u32 i = thread_id(); i < min(channels, p.wide.channels - first_channel);
+       i += kPatchThreads) {
+    Partial total{};
+    for (u32 at = i; at < kWarps * CHANNELS; at += channels) total = merged(total, of_warps[at]);
+    store_partial(partials, block_z() * grid_x() + block_x(), p.wide.channels, first_channel + i,
+                  total);
+  }
+}
+
+// A layer of the grid has all the tiles, or one image's if the moments are kept for each.
 WS_KERNEL(kPatchThreads, 2)
-expand(const Element* thin, const Element* filter, Element* wide,
+expand(const Element* thin, const Element* filter, Element* wide, float* partials,
        const __grid_constant__ PatchKernelParams p, EPILOGUE_PARAMETERS) {
-  // The words, then the filter's blocks, then two patches.
+  // The words, the channels' terms, the filter's blocks, then two patches.
   extern __shared__ __align__(16) Word words[];
-  Element* filters = reinterpret_cast<Element*>(words + 8 * STEPS);
   const u32 blocks = p.channel_blocks.value;
+  auto* terms = reinterpret_cast<float2*>(words + 8 * STEPS);
+  auto* filters = reinterpret_cast<Element*>(terms + blocks * CHANNELS);
   const u32 patches = shared_address(filters) + blocks * kFilterBytes;
+  const u32 first_tile = block_z() * p.tiles.count + block_x(),
+            end_tile = (block_z() + 1) * p.tiles.count;
   const u32 first_channel = block_y() * blocks * CHANNELS;
-  if (thread_id() == 0 && block_y() == 0) {
+  if (thread_id() == 0 && block_y() + block_z() == 0) {
     prefetch_piece(thin, p.thin_prefetch);
     prefetch_piece(filter, p.other_prefetch);
   }
-  if (thread_id() < 8 * STEPS) words[thread_id()] = make_word(p.k_table, thread_id() * kPerWord);
+  for (u32 i = thread_id(); i < 8 * STEPS; i += kPatchThreads)
+    words[i] = make_word(p.k_table, i * kPerWord);
   i32 offsets[kOffsetsPerLane];
   WS_UNROLL for (int i = 0; i < kOffsetsPerLane; ++i) offsets[i] =
       p.k_table.filter[32 * i + thread_id() % 32];
 
   wait_for_earlier_kernels();
   let_later_kernels_start();
-  copy_patch(patches, thin, p, PixelTile(p, block_x()));
+  copy_patch(patches, thin, p, PixelTile(p, first_tile));
   commit_copies();
+  const Epilogue epilogue = EPILOGUE_OF_KERNEL;
+  for (u32 i = thread_id(); EPILOGUE && i < blocks * CHANNELS; i += kPatchThreads) {
+    const ChannelTerms own =
+        channel_terms(epilogue, min(first_channel + i, p.wide.channels - 1), 0);
+    terms[i] = {own.scale, own.shift};
+  }
 #pragma unroll 1
   for (u32 block = 0; block < blocks; ++block) {
     copy_filter(filters + block * (kFilterBytes / ELEMENT_BYTES), filter, p, offsets,
@@ -177,26 +238,30 @@ expand(const Element* thin, const Element* filter, Element* wide,
   }
 
   const FilterReader reader(shared_address(filters), 0);
+  const u32 warps = STATISTICS_ARE_MOMENTS ? kWarps / blocks * blocks : kWarps;
+  LaneMoments moments{};
   u32 stage = 0;
-  for (u32 number = block_x(); number < p.tiles.count; number += grid_x(), stage ^= 1) {
+  for (u32 number = first_tile; number < end_tile; number += grid_x(), stage ^= 1) {
     wait_for_copies();
     block_barrier();
-    if (number + grid_x() < p.tiles.count) {
+    if (number + grid_x() < end_tile) {
       copy_patch(patches + (stage ^ 1) * p.patch.bytes, thin, p, PixelTile(p, number + grid_x()));
       commit_copies();
     }
     const PixelTile tile(p, number);
     const u32 jobs = (tile.rows * p.tiles.octets.value + 3) / 4 * blocks;
-    for (u32 job = thread_id() / 32; job < jobs; job += kWarps) {
+    for (u32 job = thread_id() / 32; thread_id() / 32 < warps && job < jobs; job += warps) {
       u32 strip = job;
       const u32 block = divmod(&strip, p.channel_blocks);
       WarpTile accumulators;
       multiply(accumulators, reader.moved(block * kFilterBytes), words,
                patches + stage * p.patch.bytes, p, 4 * strip);
-      store(accumulators, wide, p, tile, 4 * strip, first_channel + block * CHANNELS,
-            EPILOGUE_OF_KERNEL);
+      store(accumulators, wide, p, tile, 4 * strip, first_channel + block * CHANNELS, epilogue,
+            terms + block * CHANNELS, moments);
     }
   }
+  if constexpr (STATISTICS_ARE_MOMENTS)
+    write_moments(moments, reinterpret_cast<Partial*>(words), partials, p, first_channel);
 }
 
 }  // namespace warpsmith::conv::few_channels

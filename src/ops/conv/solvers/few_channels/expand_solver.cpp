@@ -1,7 +1,9 @@
 // The forward pass from few channels, and the data gradient from few filters.
 #include <algorithm>
+#include <climits>
 
 #include "kernel/divisor.hpp"
+#include "matmul/statistics.hpp"
 #include "ops/conv/launch.hpp"
 #include "ops/conv/solvers/few_channels/patch_plan.hpp"
 #include "ops/conv/solvers/few_channels/solver.hpp"
@@ -9,6 +11,8 @@
 namespace warpsmith::conv {
 namespace few_channels {
 namespace {
+
+constexpr int kWarps = kPatchThreads / 32;
 
 class ExpandPlan {
  public:
@@ -42,16 +46,22 @@ class ExpandPlan {
     steps_ = ceil_div(params_->k_table.count * view_.element_bytes, 32);
     const int filter_bytes = mm::TileShape{channels_, steps_ * 32, 1, true, 0}.bytes();
     const std::int64_t blocks = ceil_div(view_.wide.channels, channels_);
-    grid_y_ = ceil_div(blocks, std::max(1, kFilterBudget / filter_bytes));
+    grid_y_ =
+        ceil_div(blocks, std::clamp(kFilterBudget / filter_bytes, 1, moments() ? kWarps : INT_MAX));
     params_->channel_blocks = make_divisor(ceil_div(blocks, grid_y_));
-    shared_bytes_ =
-        64 * steps_ + params_->channel_blocks.value * filter_bytes + 2 * params_->patch.bytes;
+    shared_bytes_ = 64 * steps_ + params_->channel_blocks.value * (8 * channels_ + filter_bytes) +
+                    2 * params_->patch.bytes;
+    if (moments()) {
+      shared_bytes_ = std::max<std::int64_t>(shared_bytes_, 12 * kWarps * channels_);
+      grid_z_ = spec.epilogue.images();
+      params_->tiles.count /= grid_z_;
+    }
     resident_ = cost::resident_blocks(device, {.shared_bytes = shared_bytes_, .most = 2});
-    grid_x_ =
-        std::clamp<std::int64_t>(resident_ * device.sm_count / grid_y_, 1, params_->tiles.count);
+    grid_x_ = std::clamp<std::int64_t>(resident_ * device.sm_count / (grid_y_ * grid_z_), 1,
+                                       params_->tiles.count);
   }
 
-  bool fits() const { return resident_ > 0 && grid_y_ < 65536; }
+  bool fits() const { return resident_ > 0 && std::max(grid_y_, grid_z_) < 65536; }
 
   double us() const {
     const PixelTiles& tiles = params_->tiles;
@@ -60,42 +70,54 @@ class ExpandPlan {
     const double math = 32.0 * channels_ * steps_ * 32 / view_.element_bytes /
                         mm::multiply_adds_per_clock(spec_.dtype, spec_.tf32, device_);
     const double gathers = reads_pairs(view_) || view_.element_bytes == 4 ? 12 : 20;
-    const double stores = channels_ * (stores_vectors() ? view_.element_bytes / 2.0 : 8);
+    const double stores = channels_ * (stores_vectors() ? view_.element_bytes / 2.0 : 8) +
+                          (moments() ? 1.5 * channels_ : 0);
     const double job = std::max(math, steps_ * (gathers + channels_ / 4.0) + stores) + 0.2 * math;
-    const double together = ceil_div(grid_x_ * grid_y_, device_.sm_count);
+    const double together = ceil_div(grid_x_ * grid_y_ * grid_z_, device_.sm_count);
     // Idle warps cost little while another block has work for the SM.
-    const double idle = (round_up(jobs, kPatchThreads / 32) - jobs) * (together > 1 ? 0.3 : 0.6);
+    const double idle = (round_up(jobs, kWarps) - jobs) * (together > 1 ? 0.3 : 0.6);
     const double tile = (jobs + idle) * job + params_->patch.total_copies * 0.25 + 600 / together;
     const double filter = params_->channel_blocks.value * (600 + channels_ * steps_ * 2.0);
     const double clocks = together * ceil_div(tiles.count, grid_x_) * tile + filter;
-    return streaming_us(view_, device_, clocks * (resident_ == 1 ? 1.15 : 1));
+    return streaming_us(view_, device_, clocks * (resident_ == 1 ? 1.15 : 1)) +
+           (moments() ? mm::statistics_merge_us(device_, spec_.epilogue, grid_x_) : 0);
   }
 
   Recipe recipe() const {
     PatchKernelParams params = *params_;
     params.thin_prefetch = plan_prefetch(spec_, view_.thin_tensor, device_, grid_x_);
     params.other_prefetch = plan_prefetch(spec_, kW, device_, grid_x_);
-    Launch launch{kernel_of(spec_, "expand",
-                            {{"CHANNELS", channels_},
-                             {"STEPS", steps_},
-                             {"PIXEL_BYTES", pixel_bytes(view_)},
-                             {"PAIRS", reads_pairs(view_)},
-                             {"CHANNELS_LAST", channels_last(view_.wide)},
-                             {"VECTOR_STORES", stores_vectors()}}),
-                  {.grid = {static_cast<u32>(grid_x_), static_cast<u32>(grid_y_)},
-                   .block = {kPatchThreads},
-                   .shared_bytes = static_cast<u32>(shared_bytes_),
-                   .starts_early = true},
-                  {operand_argument(spec_, view_.thin_tensor),
-                   operand_argument(spec_, kW),
-                   operand_argument(spec_, view_.wide_tensor),
-                   {"params", Value(params)}}};
+    Recipe recipe{.arithmetic = {.truncates = !spec_.is_strict()}};
+    const BufferRef partials =
+        moments() ? mm::reserve_statistics(recipe, spec_.epilogue, grid_x_) : BufferRef{kW};
+    Launch launch{
+        kernel_of(spec_, "expand",
+                  {{"CHANNELS", channels_},
+                   {"STEPS", steps_},
+                   {"PIXEL_BYTES", pixel_bytes(view_)},
+                   {"PAIRS", reads_pairs(view_)},
+                   {"CHANNELS_LAST", channels_last(view_.wide)},
+                   {"VECTOR_STORES", stores_vectors()},
+                   {"STATISTICS", moments()}}),
+        {.grid = {static_cast<u32>(grid_x_), static_cast<u32>(grid_y_), static_cast<u32>(grid_z_)},
+         .block = {kPatchThreads},
+         .shared_bytes = static_cast<u32>(shared_bytes_),
+         .starts_early = true},
+        {operand_argument(spec_, view_.thin_tensor),
+         operand_argument(spec_, kW),
+         operand_argument(spec_, view_.wide_tensor),
+         {"partials", partials},
+         {"params", Value(params)}}};
     add_epilogue(launch, spec_.epilogue);
-    return {.launches = {launch}, .arithmetic = {.truncates = !spec_.is_strict()}};
+    recipe.launches.push_back(std::move(launch));
+    if (moments()) mm::append_statistics_merge(recipe, spec_.epilogue, partials, grid_x_);
+    return recipe;
   }
 
  private:
   static OperandIndex thin_of(const Spec& spec) { return spec.pass == Pass::kForward ? kX : kY; }
+
+  bool moments() const { return spec_.epilogue.moments; }
 
   bool stores_vectors() const {
     const int lane_bytes = channels_last(view_.wide) ? channels_ / 8 * view_.element_bytes : 16;
@@ -108,7 +130,7 @@ class ExpandPlan {
   int channels_;
   std::optional<PatchKernelParams> params_;
   int steps_ = 0;
-  std::int64_t shared_bytes_ = 0, resident_ = 0, grid_x_ = 0, grid_y_ = 0;
+  std::int64_t shared_bytes_ = 0, resident_ = 0, grid_x_ = 0, grid_y_ = 0, grid_z_ = 1;
 };
 
 }  // namespace

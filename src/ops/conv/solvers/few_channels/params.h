@@ -11,20 +11,26 @@
 namespace warpsmith::conv::few_channels {
 
 struct ImageParams {
-  u32 images, channels, height, width;
-  i32 image_stride, channel_stride, row_stride, column_stride;
+  u32 images, channels, depth, height, width;
+  i32 image_stride, channel_stride, plane_stride, row_stride, column_stride;
+};
+
+// Under tap t of the depth, wide plane z meets thin plane z * stride - pad + t * dilation.
+struct DepthParams {
+  Divisor taps, stride;
+  i32 pad, dilation;
 };
 
 // Tiles of the wide tensor's pixels. A tile's width is whole octets: runs of eight pixels.
 struct PixelTiles {
   u32 count;
-  Divisor across, down;  // In one image.
+  Divisor across, down, planes;  // In one image.
   u32 height;
   Divisor octets;  // In one row of a tile.
 };
 
 // The piece of the thin tensor that one tile reads, kept in shared memory as it lies in global: a
-// plane for each channel, or a single one where the channels are innermost.
+// plane for each tap of the depth and, unless the channels are innermost, for each channel.
 struct PatchParams {
   Divisor copies, rows;  // In one row, and in one plane.
   u32 total_copies;
@@ -37,7 +43,7 @@ struct PatchParams {
 };
 
 // The thin channels and the filter's taps as one flat index.
-constexpr int kMaxK = 256;
+constexpr int kMaxK = 512;
 constexpr i32 kPadding = -1;
 struct KTable {
   u32 count;
@@ -51,6 +57,7 @@ constexpr int kPatchThreads = 256;
 // Of expand.cu and correlate.cu.
 struct PatchKernelParams {
   ImageParams thin, wide;
+  DepthParams depth;
   PixelTiles tiles;
   PatchParams patch;
   mm::L2Prefetch thin_prefetch, other_prefetch;
@@ -80,16 +87,21 @@ struct ContractFilter {
   constexpr int after() const { return (stride - 1 + pad) / stride; }
 };
 
-// Of contract.cu. A block's pixels are the same `segment` columns of one row in several images.
+// Of contract.cu. A block's pixels are the same `segment` columns of one row in several images,
+// and it makes one plane of each.
 struct ContractParams {
   ImageParams thin, wide;
   mm::L2Prefetch wide_prefetch;
+  DepthParams depth;
+  Divisor planes;  // Of the thin tensor.
   Divisor segment;
   u32 images;
   Divisor pieces, bands;  // Segments across an image, and ranges of rows down it.
   u32 advance;            // From one segment to the next, which overlaps it.
   u32 first_row, band_rows, end_row;
-  u32 chunks;  // Of the wide channels.
+  Divisor channel_chunks;  // Of the wide channels.
+  u32 chunks;              // Over all taps of the depth.
+  i32 tap_stride;          // Of the filter, along the depth.
   i32 pad_top;
   KTable k_table;
 };

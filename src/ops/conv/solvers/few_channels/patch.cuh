@@ -13,13 +13,17 @@ struct PixelTile {
     const u32 width = 8 * p.tiles.octets.value;
     x = divmod(&number, p.tiles.across) * width;
     y = divmod(&number, p.tiles.down) * p.tiles.height;
+    const u32 z = VOLUME ? divmod(&number, p.tiles.planes) : 0;
     image = number;
+    first_plane = z * p.depth.stride.value - p.depth.pad;
     rows = min(p.tiles.height, p.wide.height - y);
     columns = min(width, p.wide.width - x);
-    wide_offset = image * p.wide.image_stride + y * p.wide.row_stride + x * p.wide.column_stride;
+    wide_offset = image * p.wide.image_stride + z * p.wide.plane_stride + y * p.wide.row_stride +
+                  x * p.wide.column_stride;
   }
 
   u32 image, y, x;
+  u32 first_plane;    // Of the thin tensor.
   u32 rows, columns;  // Those inside the image.
   i32 wide_offset;
 };
@@ -61,23 +65,36 @@ WS_FUNCTION u32 gather_word(u32 low, u32 high) {
   return ELEMENT_IS_FP32 ? first : __byte_perm(first, load_shared_element(high), 0x5410);
 }
 
+// Where a row of a tile's patch lies in the thin tensor, if `exists`.
+struct PatchRow {
+  __device__ __forceinline__ PatchRow(const PatchKernelParams& p, const PixelTile& tile,
+                                      u32 number) {
+    const u32 row = tile.y * p.patch.row_step + p.patch.first_row + divmod(&number, p.patch.rows);
+    const u32 plane =
+        VOLUME ? tile.first_plane + divmod(&number, p.depth.taps) * p.depth.dilation : 0;
+    exists = row < p.thin.height && (!VOLUME || plane < p.thin.depth);
+    offset = tile.image * p.thin.image_stride + number * p.thin.channel_stride +
+             plane * p.thin.plane_stride + row * p.thin.row_stride;
+  }
+
+  i32 offset;
+  bool exists;
+};
+
 template <int kCopyBytes>
 WS_FUNCTION void copy_patch_by(u32 to, const Element* thin, const PatchKernelParams& p,
                                const PixelTile& tile) {
   const PatchParams& patch = p.patch;
-  const Element* image = thin + tile.image * p.thin.image_stride;
-  const u32 top = tile.y * patch.row_step + patch.first_row;
   const u32 left = tile.x * patch.element_step + patch.first_element;
 #pragma unroll 2
   for (u32 i = thread_id(); i < patch.total_copies; i += kPatchThreads) {
-    u32 plane = i;
-    const u32 copy = divmod(&plane, patch.copies);
-    const u32 address = to + plane * patch.pitch + copy * kCopyBytes;
-    const u32 row = top + divmod(&plane, patch.rows);
+    u32 number = i;
+    const u32 copy = divmod(&number, patch.copies);
+    const u32 address = to + number * patch.pitch + copy * kCopyBytes;
+    const PatchRow row(p, tile, number);
     const u32 element = left + copy * (kCopyBytes / ELEMENT_BYTES);
-    const bool inside = row < p.thin.height && element < patch.row_elements;
-    const Element* from =
-        image + static_cast<i32>(plane * p.thin.channel_stride + row * p.thin.row_stride + element);
+    const bool inside = row.exists && element < patch.row_elements;
+    const Element* from = thin + static_cast<i32>(row.offset + element);
     if constexpr (kCopyBytes == 2) {
       store_shared_half(address, inside ? *from : 0);
     } else {

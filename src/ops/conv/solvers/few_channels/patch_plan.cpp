@@ -23,14 +23,22 @@ struct Run {
   std::int64_t terms, lead, length;
 };
 
+std::int64_t patch_planes(const View& view) {
+  return view.thin.channels / interleaved(view.thin) * view.deep.taps;
+}
+
 PixelTiles plan_tiles(const View& view, std::int64_t pixels) {
   const ImageParams& wide = view.wide;
   const std::int64_t octets = ceil_div(wide.width, 8);
   const std::int64_t widest = std::min(pixels, std::max(kMaxTileWidth, pixels / wide.height)) / 8;
   const std::int64_t across = ceil_div(octets, widest), width = ceil_div(octets, across);
   const std::int64_t down = ceil_div(wide.height, pixels / (8 * width));
-  return {static_cast<u32>(wide.images * down * across), make_divisor(across), make_divisor(down),
-          static_cast<u32>(ceil_div(wide.height, down)), make_divisor(width)};
+  return {static_cast<u32>(wide.images * wide.depth * down * across),
+          make_divisor(across),
+          make_divisor(down),
+          make_divisor(wide.depth),
+          static_cast<u32>(ceil_div(wide.height, down)),
+          make_divisor(width)};
 }
 
 // `skipped` elements of each of the patch's rows lie before the first pixel's window.
@@ -38,7 +46,7 @@ KTable fill_k_table(const View& view, const PatchParams& patch, std::int64_t ski
   KTable table = make_k_table(view);
   const std::int64_t shared = interleaved(view.thin);
   const Run run(view, pairs);
-  for (std::int64_t plane = 0; plane < view.thin.channels / shared; ++plane) {
+  for (std::int64_t plane = 0; plane < patch_planes(view); ++plane) {
     for (std::int64_t row = 0; row < view.down.taps; ++row) {
       const std::int64_t start =
           (plane * patch.rows.value + row * view.down.dilation) * patch.pitch;
@@ -47,7 +55,8 @@ KTable fill_k_table(const View& view, const PatchParams& patch, std::int64_t ski
             pairs ? i : i / shared * view.across.dilation * shared + i % shared;
         table.patch[table.count] = start + (skipped + element) * view.element_bytes;
         if (i >= 0 && i < run.terms)
-          table.filter[table.count] = view.filter_offset(plane + i % shared, row, i / shared);
+          table.filter[table.count] = view.filter_offset(plane / view.deep.taps + i % shared,
+                                                         plane % view.deep.taps, row, i / shared);
       }
     }
   }
@@ -75,8 +84,7 @@ std::int64_t pixel_bytes(const View& view) {
 }
 
 bool reads_pairs(const View& view) {
-  const std::int64_t terms =
-      view.thin.channels / interleaved(view.thin) * view.down.taps * Run(view, true).length;
+  const std::int64_t terms = patch_planes(view) * view.down.taps * Run(view, true).length;
   return view.element_bytes == 2 && pixel_bytes(view) % 4 == 0 && view.across.dilation == 1 &&
          terms <= std::min<std::int64_t>(kMaxK, view.window_elements() * 3 / 2);
 }
@@ -90,7 +98,7 @@ std::optional<PatchKernelParams> plan_patches(const View& view, std::int64_t pix
       ((8 * tiles.octets.value - 1) * view.across.stride + view.across.window()) * shared;
   const std::int64_t copies = ceil_div(round_up(skipped + span, 2), length);
   const std::int64_t rows = (tiles.height - 1) * view.down.stride + view.down.window();
-  const std::int64_t planes = view.thin.channels / shared;
+  const std::int64_t planes = patch_planes(view);
   // A warp reads about a dozen words from each of a few rows: 20 banks apart, they seldom meet.
   const std::int64_t pitch = round_up(copies * length * view.element_bytes + 48, 128) - 48;
   if (planes * rows * pitch > kMaxPatchBytes) return {};
@@ -108,6 +116,7 @@ std::optional<PatchKernelParams> plan_patches(const View& view, std::int64_t pix
                           .first_element = static_cast<i32>(-before)};
   return PatchKernelParams{.thin = view.thin,
                            .wide = view.wide,
+                           .depth = view.depth_params(),
                            .tiles = tiles,
                            .patch = patch,
                            .k_table = fill_k_table(view, patch, skipped, pairs)};

@@ -7,6 +7,7 @@
 
 #include "core/tensor.hpp"
 #include "kernel/defines.hpp"
+#include "kernel/divisor.hpp"
 #include "ops/conv/layout.hpp"
 
 namespace warpsmith::conv::few_channels {
@@ -22,10 +23,12 @@ ImageParams image_params(const Spec& spec, OperandIndex tensor) {
   const Strides& strides = strides_of(spec, tensor);
   return {static_cast<u32>(shape[0]),
           static_cast<u32>(shape[1]),
+          static_cast<u32>(shape[2]),
           static_cast<u32>(shape[3]),
           static_cast<u32>(shape[4]),
           static_cast<i32>(strides.outer),
           static_cast<i32>(strides.channel),
+          static_cast<i32>(strides.spatial[kDepth]),
           static_cast<i32>(strides.spatial[kHeight]),
           static_cast<i32>(strides.spatial[kWidth])};
 }
@@ -51,8 +54,6 @@ Refusal require_thin(const Spec& spec, const DeviceInfo& device, OperandIndex th
 
 Refusal require_view(const Spec& spec, const DeviceInfo& device, OperandIndex thin) {
   if (Refusal refusal = require_thin(spec, device, thin)) return refusal;
-  if (spec.axes[kDepth].in != 1 || !spec.axes[kDepth].is_pointwise())
-    return "the problem is 3-D; it must be 1-D or 2-D";
   for (const Axis& axis : spec.axes) {
     if (const std::int64_t reach = std::max({axis.stride, axis.pad, axis.window()});
         reach > kMaxReach) {
@@ -69,25 +70,35 @@ Refusal require_view(const Spec& spec, const DeviceInfo& device, OperandIndex th
   return {};
 }
 
+DepthParams View::depth_params() const {
+  return {make_divisor(deep.taps), make_divisor(deep.stride), static_cast<i32>(deep.pad),
+          static_cast<i32>(deep.dilation)};
+}
+
 View view_of(const Spec& spec, OperandIndex thin) {
   const OperandIndex wide = thin == kX ? kY : kX;
   View view{thin,
             wide,
             image_params(spec, thin),
             image_params(spec, wide),
+            spec.axes[kDepth],
             spec.axes[kHeight],
             spec.axes[kWidth],
             0,
             spec.w.outer,
             spec.w.channel,
+            spec.w.spatial[kDepth],
             spec.w.spatial[kHeight],
             spec.w.spatial[kWidth],
             size_of(spec.dtype),
             spec.alignment};
   if (thin == kY) {
+    view.deep = reversed(view.deep);
     view.down = reversed(view.down);
     view.across = reversed(view.across);
-    view.origin = view.filter_offset(0, view.down.taps - 1, view.across.taps - 1);
+    view.origin =
+        view.filter_offset(0, view.deep.taps - 1, view.down.taps - 1, view.across.taps - 1);
+    view.deep_stride = -view.deep_stride;
     view.down_stride = -view.down_stride;
     view.across_stride = -view.across_stride;
     std::swap(view.wide_stride, view.thin_stride);
@@ -99,8 +110,8 @@ std::int64_t thin_vector_length(const View& view) {
   const ImageParams& thin = view.thin;
   std::int64_t length = std::max(1, view.alignment / view.element_bytes);
   for (const std::int64_t value :
-       {thin.width * interleaved(thin), i64{thin.row_stride}, i64{thin.image_stride},
-        i64{channels_last(thin) ? 0 : thin.channel_stride}}) {
+       {thin.width * interleaved(thin), i64{thin.row_stride}, i64{thin.plane_stride},
+        i64{thin.image_stride}, i64{channels_last(thin) ? 0 : thin.channel_stride}}) {
     length = std::gcd(length, value);
   }
   return length;
@@ -111,9 +122,10 @@ int wide_vector_bytes(const View& view) {
   const bool last = channels_last(wide);
   if (!last && wide.column_stride != 1) return view.element_bytes;
   std::int64_t length = std::max(1, view.alignment / view.element_bytes);
-  for (const std::int64_t value : {i64{last ? wide.channels : wide.width},
-                                   i64{last ? wide.column_stride : wide.channel_stride},
-                                   i64{wide.row_stride}, i64{wide.image_stride}}) {
+  for (const std::int64_t value :
+       {i64{last ? wide.channels : wide.width},
+        i64{last ? wide.column_stride : wide.channel_stride}, i64{wide.row_stride},
+        i64{wide.plane_stride}, i64{wide.image_stride}}) {
     length = std::gcd(length, value);
   }
   return length * view.element_bytes;
@@ -126,13 +138,16 @@ KTable make_k_table(const View& view) {
 }
 
 KernelSpec kernel_of(const Spec& spec, const std::string& name, std::vector<Define> defines) {
-  defines.insert(defines.begin(), {element_define(spec.dtype), {"STRICT", spec.is_strict()}});
+  const bool volume = spec.axes[kDepth].in != 1 || !spec.axes[kDepth].is_pointwise();
+  defines.insert(defines.begin(),
+                 {{"VOLUME", volume}, element_define(spec.dtype), {"STRICT", spec.is_strict()}});
   return {fmt::format("ops/conv/solvers/few_channels/{}.cu", name), name, std::move(defines)};
 }
 
 double streaming_us(const View& view, const DeviceInfo& device, double clocks) {
   const auto elements = [](const ImageParams& image) {
-    return static_cast<double>(image.images) * image.channels * image.height * image.width;
+    return static_cast<double>(image.images) * image.channels * image.depth * image.height *
+           image.width;
   };
   const double bytes = (elements(view.thin) + elements(view.wide)) * view.element_bytes;
   return kLaunchUs + cost::overlapped(kMemoryPrice * cost::memory_us(device, bytes),

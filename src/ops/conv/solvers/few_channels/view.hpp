@@ -1,10 +1,10 @@
-// Any pass of a 2-D convolution with few channels on one side, as a convolution from that thin
+// Any pass of a convolution with few channels on one side, as a convolution from that thin
 // tensor to the wide one. Where y is the thin one, which needs unit strides, the filter is flipped.
 #pragma once
 
 #include "matmul/mma/engine.hpp"
-#include "ops/conv/spec.hpp"
 #include "ops/conv/solvers/few_channels/params.h"
+#include "ops/conv/spec.hpp"
 #include "tune/cost.hpp"
 
 namespace warpsmith::conv::few_channels {
@@ -19,17 +19,21 @@ Refusal require_view(const Spec& spec, const DeviceInfo& device, OperandIndex th
 struct View {
   OperandIndex thin_tensor, wide_tensor;
   ImageParams thin, wide;
-  Axis down, across;  // `in` is the thin tensor's size, and `out` the wide one's.
+  Axis deep, down, across;  // `in` is the thin tensor's size, and `out` the wide one's.
   // Of the filter.
-  std::int64_t origin, wide_stride, thin_stride, down_stride, across_stride;
+  std::int64_t origin, wide_stride, thin_stride, deep_stride, down_stride, across_stride;
   int element_bytes;
   int alignment;
 
-  i32 filter_offset(std::int64_t channel, std::int64_t row, std::int64_t column) const {
-    return static_cast<i32>(origin + channel * thin_stride + row * down_stride +
-                            column * across_stride);
+  i32 filter_offset(std::int64_t channel, std::int64_t plane, std::int64_t row,
+                    std::int64_t column) const {
+    return static_cast<i32>(origin + channel * thin_stride + plane * deep_stride +
+                            row * down_stride + column * across_stride);
   }
-  std::int64_t window_elements() const { return thin.channels * down.taps * across.taps; }
+  std::int64_t window_elements() const {
+    return thin.channels * deep.taps * down.taps * across.taps;
+  }
+  DepthParams depth_params() const;
 };
 
 View view_of(const Spec& spec, OperandIndex thin);
