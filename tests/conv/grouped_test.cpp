@@ -75,6 +75,28 @@ TEST(Depthwise, LongFilters) {
                "convbfp16 -n 5 -c 3 -k 3 -g 3 -H 16 -W 16 -y 13 -x 13 -p 6 -q 6 -F 5");
 }
 
+TEST(Depthwise, FiltersThatAreCutIntoBands) {
+  expect_right("depthwise_banded",
+               "convfp16 -n 3 -c 2 -k 2 -g 2 -H 12 -W 16 -y 29 -x 29 -p 14 -q 14 -F 4");
+  expect_right("depthwise_ffma",
+               "conv -n 3 -c 2 -k 2 -g 2 -H 9 -W 20 -y 21 -x 21 -p 10 -q 10 -F 5");
+}
+
+TEST(Depthwise, Volumes) {
+  const std::string shape =
+      " -n 3 -c 4 -k 4 -g 4 --spatial_dim 3 --in_d 7 -H 6 -W 18 --pad_d 1 -p 1 -q 1";
+  expect_right("depthwise_ffma", "conv --conv_stride_d 2 -u 2 -v 2" + shape);
+  expect_right("depthwise_banded", "convbfp16 -F 5" + shape);
+}
+
+TEST(Depthwise, ANormOnEitherSide) {
+  const std::string shape =
+      "convbfp16 -n 5 -c 24 -k 24 -g 24 -H 19 -W 21 -y 5 -x 5 -p 2 -q 2" + kNhwc;
+  expect_right("depthwise_banded", shape + " -F 1 --add_bias 1 --moments 1");
+  expect_right("depthwise_ffma",
+               shape + " -u 2 -v 2 -F 2 --saved 1 --coefficients 1 --sums 1 --activation relu6");
+}
+
 TEST(Grouped, FourChannelGroupsInAnOddNumber) {
   expect_right("grouped_mma",
                "convfp16 -n 7 -c 20 -k 20 -g 5 -H 12 -W 16 -y 3 -x 3 -p 1 -q 1 -F 5" + kNhwc);
@@ -92,8 +114,8 @@ TEST(Grouped, RefusalsNameTheValueAndTheRule) {
   };
   EXPECT_EQ(refusal("depthwise_ffma", "conv -c 8 -k 8 -g 4"),
             "a group takes 2 channels to 2; it must take one to one");
-  EXPECT_EQ(refusal("depthwise_ffma", "conv -c 8 -k 8 -g 8 -u 5"),
-            "a stride is 5; it must be at most 4");
+  EXPECT_EQ(refusal("depthwise_ffma", "conv -c 8 -k 8 -g 8 -u 9"),
+            "a stride is 9; it must be at most 8");
   EXPECT_EQ(refusal("depthwise_banded", "convfp16 -c 8 -k 8 -g 8 -v 2"),
             "the stride along the width is 2; it must be 1");
   EXPECT_EQ(refusal("grouped_mma", "conv -c 16 -k 16 -g 2"),

@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <limits>
+#include <numeric>
 
 #include "ops/conv/solvers/grouped/geometry.hpp"
 
@@ -47,7 +48,7 @@ class BankConflicts {
     for (int lane = first; lane < first + together_; ++lane) {
       const Position& at = positions_[lane];
       const u32 word =
-          (at[0] * pitch[0] + at[1] * pitch[1] + at[2] * pitch[2] + at[3] * pitch[3]) >> unit_bits_;
+          std::inner_product(at.begin(), at.end(), pitch.begin(), Int{0}) >> unit_bits_;
       const u32 bank = word & (together_ - 1);
       int depth = 0;
       while (depth < depths[bank] && words[bank][depth] != word) ++depth;

@@ -43,7 +43,7 @@ class PatchPlanner {
  private:
   Int access_bytes() const {
     const Int elements = geometry_.channels_last ? access_.channels : access_.vector;
-    return std::min<Int>(16, elements * access_.element_bytes);
+    return std::min<Int>(16, elements * geometry_.element_bytes);
   }
 
   // The elements that each position of the inner axis stands for: planes, if they are merged.
@@ -53,10 +53,11 @@ class PatchPlanner {
     const BlockShape& shape = plan_.shape;
     const Int channels = shape.slots * tiles_.pack * images_.width;
     const Reach &down = access_.down, &across = access_.across;
-    patch_.advance = {shape.images, channels, shape.tile_rows * down.advance,
-                      shape.tile_columns * across.advance};
+    patch_.advance = {shape.images, channels, shape.tile_planes * access_.deep.advance,
+                      shape.tile_rows * down.advance, shape.tile_columns * across.advance};
     patch_.first = {};
-    patch_.extent = {shape.images, channels, images_.size[kRow], images_.size[kColumn]};
+    patch_.extent = {shape.images, channels, images_.size[kPlane], images_.size[kRow],
+                     images_.size[kColumn]};
 
     Int chunk = std::min<Int>(16, geometry_.alignment) / geometry_.element_bytes;
     chunk = std::gcd(chunk, images_.size[inner_] * inner_scale());
@@ -70,23 +71,25 @@ class PatchPlanner {
     if (tiles_.shape.flat) return;
 
     const Int unit = geometry_.channels_last ? 1 : std::max<Int>(chunk, access_.vector);
+    patch_.first[kPlane] = access_.deep.first;
     patch_.first[kRow] = down.first;
     patch_.first[kColumn] = floor_div(across.first, unit) * unit;
-    patch_.extent[kRow] = patch_.advance[kRow] - down.advance + down.last + 1 - down.first;
+    patch_.extent[kPlane] = access_.deep.extent(shape.tile_planes);
+    patch_.extent[kRow] = down.extent(shape.tile_rows);
     patch_.extent[kColumn] = round_up(
         patch_.advance[kColumn] - across.advance + across.last + 1 - patch_.first[kColumn], unit);
   }
 
   std::array<int, kBoxAxes> innermost_first() const {
-    if (geometry_.channels_last) return {kChannel, kColumn, kRow, kImage};
-    return {kColumn, kRow, kChannel, kImage};
+    if (geometry_.channels_last) return {kChannel, kColumn, kRow, kPlane, kImage};
+    return {kColumn, kRow, kPlane, kChannel, kImage};
   }
 
   bool is_spaced(int axis) const { return merged_ ? axis == kImage : axis != inner_; }
 
   // The smallest gap that keeps every access aligned.
   Int gap_unit() const {
-    const Int chunk_bytes = std::min<Int>(16, patch_.chunk * access_.element_bytes);
+    const Int chunk_bytes = std::min<Int>(16, patch_.chunk * geometry_.element_bytes);
     return std::max({chunk_bytes, access_bytes(), Int{4}});
   }
 
@@ -99,7 +102,7 @@ class PatchPlanner {
   }
 
   void set_pitches(const PerAxis& gaps) {
-    Int pitch = access_.element_bytes, span = pitch;
+    Int pitch = geometry_.element_bytes, span = pitch;
     for (const int axis : innermost_first()) {
       if (is_spaced(axis)) pitch = round_up(pitch, gap_unit()) + gaps[axis];
       patch_.pitch[axis] = pitch;
@@ -109,9 +112,11 @@ class PatchPlanner {
     patch_.bytes = round_up(span, 16);
   }
 
+  int owner_slices() const { return geometry_.weight_gradient ? tiles_.slices : 1; }
+
   // The first channel that a lane touches; the kernels' lane_source and lane_result.
   int channel_of(int owner, int lane) const {
-    const int slot_owners = tiles_.slot_owners;
+    const int slot_owners = tiles_.slot_owners / owner_slices();
     const int slot = owner / slot_owners, part = owner % slot_owners;
     const int source_parts =
         geometry_.weight_gradient
@@ -136,8 +141,14 @@ class PatchPlanner {
     if (tile >= plan_.step_tiles) tile = 0;
     const int lane = in_warp == 1 ? 0 : in_warp == 8 ? in_quad : quad;
     const int line = tile / columns;
-    return {line / rows, channel_of(owner, lane), line % rows * access_.down.advance,
-            tile % columns * access_.across.advance + lane * access_.lane_columns};
+    const int planes = plan_.shape.tile_planes, slice_owners = owners / owner_slices();
+    const int slice = is_source_ ? owner / slice_owners : 0;
+    return {
+        line / rows / planes, channel_of(owner % slice_owners, lane),
+        line / rows % planes * access_.deep.advance + slice / tiles_.bands * tiles_.planes.dilation,
+        line % rows * access_.down.advance +
+            slice % tiles_.bands * tiles_.rows.taps * tiles_.rows.dilation,
+        tile % columns * access_.across.advance + lane * access_.lane_columns};
   }
 
   // Widens each axis in turn by the gap that does most good for the room it takes.
@@ -177,9 +188,10 @@ class PatchPlanner {
       axis.advance = patch_.advance[a] * scale / unit;
       axis.extent = patch_.extent[a] * scale / unit;
       axis.global_bytes = (a == inner_ ? unit : images_.stride[a]) * geometry_.element_bytes;
-      axis.shared_bytes = a == inner_ ? unit * access_.element_bytes : patch_.pitch[a];
+      axis.shared_bytes = a == inner_ ? unit * geometry_.element_bytes : patch_.pitch[a];
       positions[a] = std::min(axis.extent, axis.size);
     }
+    box.chunk_bytes = patch_.chunk * geometry_.element_bytes;
     box.step_bytes = plan_.shape.images * images_.stride[kImage] * geometry_.element_bytes;
     choose_loop(positions);
     if (detail == BlockPlan::kRough) return;
@@ -190,11 +202,12 @@ class PatchPlanner {
 
   // Picks the loop axis, and how many of its positions become items, for the fewest instructions.
   void choose_loop(PerAxis& positions) {
-    const Int total = positions[0] * positions[1] * positions[2] * positions[3];
+    const Int total = std::reduce(positions.begin(), positions.end(), Int{1}, std::multiplies{});
     Box& box = patch_.box;
     Int best_stride = 1, adjacent = 1;
     double best = 1e30;
     for (const int axis : innermost_first()) {
+      if (axis == kPlane && !geometry_.volume) continue;
       const Int lines = total / positions[axis];
       const bool continues = adjacent == 1 || !geometry_.channels_last;
       for (Int rounds = 1, tried = 0; rounds <= 3 && tried < positions[axis]; ++rounds) {
@@ -234,14 +247,27 @@ class PatchPlanner {
 };
 
 View view_of(const Patch& patch, const Images& images) {
-  View view{.rows = static_cast<u32>(images.size[kRow]),
-            .columns = static_cast<u32>(images.size[kColumn])};
+  View view{};
   for (int axis = 0; axis < kBoxAxes; ++axis) {
     view.bytes[axis] = patch.pitch[axis];
+    view.size[axis] = images.size[axis];
     view.strides[axis] = images.stride[axis];
     view.origin -= patch.first[axis] * patch.pitch[axis];
   }
   return view;
+}
+
+u32 team_bits(Int copies, Int spare_lanes) {
+  return std::bit_width<u32>(std::min({Int{32}, copies, std::max<Int>(1, spare_lanes)})) - 1;
+}
+
+// Returns the bytes that the epilogue's statistics take at the end.
+Int plan_statistics(const Geometry& geometry, const Tiles& tiles, BlockPlan& plan) {
+  Params& p = plan.params;
+  const Int channels = p.filter.block_groups * geometry.result.width;
+  p.copies = plan.shape.workers * (tiles.shape.engine == Engine::kBanded ? 4 : 1);
+  p.team_bits = team_bits(p.copies, plan.threads / channels);
+  return 12 * channels * p.copies;
 }
 
 // Returns the bytes that the weight gradient's final sums take.
@@ -251,9 +277,7 @@ Int plan_sums(const Geometry& geometry, const Tiles& tiles, BlockPlan& plan) {
       p.filter.block_groups * geometry.source.width * geometry.result.width * geometry.taps();
   p.copies = plan.shape.workers / tiles.warp_workers * tiles.warp_copies;
   p.copy_floats = (elements + p.filter.block_groups * geometry.result.width / 2) | 1;
-  const Int team =
-      std::min({Int{32}, Int{p.copies}, std::max<Int>(1, 4 * plan.threads / elements)});
-  p.team_bits = std::bit_width(static_cast<u32>(team)) - 1;
+  p.team_bits = team_bits(p.copies, 4 * plan.threads / elements);
   p.writes_partials = plan.sum_splits() > 1;
   return 4 * Int{p.copies} * p.copy_floats;
 }
@@ -264,10 +288,10 @@ BlockPlan::BlockPlan(const Geometry& geometry, const Tiles& tiles, const BlockSh
                      Detail detail)
     : shape(shape),
       owners(shape.slots * tiles.slot_owners),
-      step_tiles(shape.images * shape.tile_rows * shape.tile_columns),
+      step_tiles(shape.images * shape.tile_planes * shape.tile_rows * shape.tile_columns),
       threads(round_up(owners * shape.workers * tiles.worker_threads(), 32)),
-      blocks{1, ceil_div(tiles.slots, shape.slots), ceil_div(tiles.down, shape.tile_rows),
-             ceil_div(tiles.across, shape.tile_columns)},
+      blocks{1, ceil_div(tiles.slots, shape.slots), ceil_div(tiles.deep, shape.tile_planes),
+             ceil_div(tiles.down, shape.tile_rows), ceil_div(tiles.across, shape.tile_columns)},
       steps(geometry.batch() / shape.images),
       source(PatchPlanner(geometry, tiles, *this, true).plan(detail)),
       result(PatchPlanner(geometry, tiles, *this, false).plan(detail)) {
@@ -277,24 +301,27 @@ BlockPlan::BlockPlan(const Geometry& geometry, const Tiles& tiles, const BlockSh
 void BlockPlan::set_splits(const Geometry& geometry, const Tiles& tiles, Int splits) {
   shape.splits = splits;
   blocks[kImage] = splits + (geometry.batch() % shape.images != 0);
-  const Int stage_bytes = source.bytes + (geometry.weight_gradient ? result.bytes : 0);
+  const Int stage_bytes = source.bytes + geometry.results_read() * result.bytes;
   const Int stages_bytes = stage_bytes * (steps_of_block() > 1 ? 2 : 1);
   const bool all_copied = tiles.shape.flat && blocks[kImage] == shape.splits &&
                           geometry.groups % (shape.slots * tiles.pack) == 0;
-  params.walk = {.channel_blocks = make_divisor(blocks[kChannel]),
-                 .column_blocks = make_divisor(blocks[kColumn]),
-                 .row_blocks = make_divisor(blocks[kRow]),
-                 .steps = static_cast<u32>(steps),
-                 .splits = static_cast<u32>(shape.splits),
-                 .batch = static_cast<u32>(geometry.batch()),
-                 .images = static_cast<u32>(shape.images),
-                 .stage_bytes = static_cast<u32>(stage_bytes),
-                 .clear_bytes = static_cast<u32>(all_copied ? 0 : stages_bytes),
-                 .owners = make_divisor(owners),
-                 .workers = make_divisor(shape.workers),
-                 .tile_columns = make_divisor(shape.tile_columns),
-                 .tile_rows = make_divisor(shape.tile_rows),
-                 .tiles = static_cast<u32>(step_tiles)};
+  params.walk = {
+      .channel_blocks = make_divisor(blocks[kChannel]),
+      .column_blocks = make_divisor(blocks[kColumn]),
+      .row_blocks = make_divisor(blocks[kRow]),
+      .plane_blocks = make_divisor(blocks[kPlane]),
+      .steps = static_cast<u32>(steps),
+      .splits = static_cast<u32>(shape.splits),
+      .images = static_cast<u32>(shape.images),
+      .stage_bytes = static_cast<u32>(stage_bytes),
+      .clear_bytes = static_cast<u32>(all_copied ? 0 : stages_bytes),
+      .owners = make_divisor(owners),
+      .workers = make_divisor(shape.workers),
+      .slice_owners = make_divisor(geometry.weight_gradient ? owners / tiles.slices : owners),
+      .tile_columns = make_divisor(shape.tile_columns),
+      .tile_rows = make_divisor(shape.tile_rows),
+      .tile_planes = make_divisor(shape.tile_planes),
+      .tiles = static_cast<u32>(step_tiles)};
   params.source = view_of(source, geometry.source);
   params.result = view_of(result, geometry.result);
   params.filter = geometry.filter;
@@ -302,7 +329,10 @@ void BlockPlan::set_splits(const Geometry& geometry, const Tiles& tiles, Int spl
 
   shared_bytes = stages_bytes;
   const auto reserve = [&](Int bytes) { return (shared_bytes += bytes) - bytes; };
-  params.result_offset = geometry.weight_gradient ? source.bytes : reserve(result.bytes);
+  params.source_bytes = source.bytes;
+  params.result_bytes = result.bytes;
+  params.staged_offset = reserve(geometry.results_read() == 0 ? result.bytes : 0);
+  params.preactivation_offset = reserve(geometry.epilogue.preactivation ? result.bytes : 0);
   params.owner_weight_bytes = tiles.owner_weight_bytes;
   params.weights_offset = reserve(owners * tiles.owner_weight_bytes);
   params.source_box = source.box;
@@ -312,6 +342,8 @@ void BlockPlan::set_splits(const Geometry& geometry, const Tiles& tiles, Int spl
   }
   if (geometry.weight_gradient) {
     shared_bytes = std::max(shared_bytes, plan_sums(geometry, tiles, *this));
+  } else if (geometry.epilogue.has_statistics()) {
+    shared_bytes = std::max(shared_bytes, plan_statistics(geometry, tiles, *this));
   }
 }
 

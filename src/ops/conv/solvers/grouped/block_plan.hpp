@@ -39,7 +39,9 @@ struct BlockPlan {
 
   Int grid() const { return blocks[kChannel] * sum_splits(); }
   // The blocks that work on one group.
-  Int sum_splits() const { return blocks[kImage] * blocks[kRow] * blocks[kColumn]; }
+  Int sum_splits() const {
+    return blocks[kImage] * blocks[kPlane] * blocks[kRow] * blocks[kColumn];
+  }
   Int steps_of_block() const { return (steps + shape.splits - 1) / shape.splits; }
   Int tiles_of_worker() const { return (step_tiles + shape.workers - 1) / shape.workers; }
 };

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "core/math.hpp"
+#include "matmul/statistics.hpp"
 #include "ops/conv/solvers/grouped/search.hpp"
 #include "tune/cost.hpp"
 
@@ -31,6 +32,7 @@ const Fitted kSplitLineBytes{18.6};
 // A warp's instructions, beyond its tiles and copies.
 const Fitted kStepInstructions{9.52};
 const Fitted kSetupInstructions{340};
+const Fitted kStatisticsInstructions{250};
 const Fitted kStagedWeightInstructions{0.736};
 const Fitted kSummedWeightInstructions{1.67};
 
@@ -59,8 +61,8 @@ double copied_elements(const Patch& patch, const Images& images) {
 // The bytes that lie next to each other in the tensor.
 Int run_bytes(const Geometry& geometry, const Patch& patch, const Images& images) {
   Int run = 1;
-  for (const int axis : geometry.channels_last ? std::array{kChannel, kColumn, kRow}
-                                               : std::array{kColumn, kRow, kChannel}) {
+  for (const int axis : geometry.channels_last ? std::array{kChannel, kColumn, kRow, kPlane}
+                                               : std::array{kColumn, kRow, kPlane, kChannel}) {
     if (images.size[axis] > 1 && images.stride[axis] != run) break;
     run *= std::min(patch.extent[axis], images.size[axis]);
   }
@@ -89,18 +91,21 @@ double copy_wavefronts(const Patch& patch, const Images& images, Int element_byt
 double step_clocks(const Geometry& geometry, const Tiles& tiles, const BlockPlan& plan) {
   const TileCost& tile = tiles.cost;
   const double warps = plan.threads / 32.0, warp_tiles = warps * plan.tiles_of_worker();
+  const int results = geometry.results_read() + geometry.results_written();
   const double instructions =
       warp_tiles * (kMultiplyAddPrice * tile.multiply_adds +
                     kOtherInstructionPrice * (tile.instructions - tile.multiply_adds)) +
-      kCopyInstructionPrice * (plan.source.copy_instructions + plan.result.copy_instructions) +
+      kCopyInstructionPrice *
+          (plan.source.copy_instructions + results * plan.result.copy_instructions) +
       kStepInstructions * warps;
   const double tile_wavefronts =
       warp_tiles * (tile.source_accesses * plan.source.wavefronts +
                     tile.result_accesses * plan.result.wavefronts + tile.weight_wavefronts);
   const double wavefronts =
       kWavefrontPrice * tile_wavefronts +
-      kCopyWavefrontPrice * (copy_wavefronts(plan.source, geometry.source, geometry.element_bytes) +
-                             copy_wavefronts(plan.result, geometry.result, geometry.element_bytes));
+      kCopyWavefrontPrice *
+          (copy_wavefronts(plan.source, geometry.source, geometry.element_bytes) +
+           results * copy_wavefronts(plan.result, geometry.result, geometry.element_bytes));
   return cost::overlapped(instructions / 4, wavefronts,
                           kTensorPrice * warp_tiles * tile.tensor_clocks) +
          kWavefrontStall * tile_wavefronts;
@@ -113,6 +118,7 @@ double setup_clocks(const Geometry& geometry, const BlockPlan& plan, double weig
                                  : kStagedWeightInstructions;
   const double instructions =
       kSetupInstructions * (plan.threads + plan.source.box.items + plan.result.box.items) / 96 +
+      (geometry.epilogue.has_statistics() ? kStatisticsInstructions * plan.threads / 32 : 0) +
       for_weights * weights * plan.params.filter.block_groups;
   return instructions / 4 + plan.params.walk.clear_bytes / 128.0;
 }
@@ -155,7 +161,7 @@ double estimate_us(const Geometry& geometry, const Tiles& tiles, const BlockPlan
   const double compute_us = blocks * (steps * step_us + setup_us * (1 - 1 / waves));
   const double memory_us =
       (kReadPrice * memory_bytes(geometry, plan, plan.source, geometry.source) +
-       (geometry.weight_gradient ? kReadPrice : kWritePrice) *
+       (kReadPrice * geometry.results_read() + kWritePrice * geometry.results_written()) *
            memory_bytes(geometry, plan, plan.result, geometry.result)) /
       device.memory_bytes_per_us;
   const double latency_us = waves * ((steps + 0.5) * load_us(geometry, plan) + step_us);
@@ -168,6 +174,9 @@ double estimate_us(const Geometry& geometry, const Tiles& tiles, const BlockPlan
   if (plan.params.writes_partials) {
     const double bytes = 4.0 * plan.sum_splits() * geometry.groups * weights;
     time_us += kSplitSumUs + kPartialSumPrice * bytes / device.memory_bytes_per_us;
+  }
+  if (const Epilogue& epilogue = geometry.epilogue; epilogue.has_statistics()) {
+    time_us += mm::statistics_merge_us(device, epilogue, plan.sum_splits() / epilogue.images());
   }
   return time_us;
 }

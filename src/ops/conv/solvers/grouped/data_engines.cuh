@@ -34,6 +34,8 @@ WS_FUNCTION void load_lane_weights(u32* words, const char* chunk, bool wanted) {
 
 // What the engines have in common unless they say otherwise.
 struct EngineDefaults {
+  static constexpr int kColumnLanes = 1;  // The lanes of a worker that have the same channels.
+
   WS_FUNCTION u32 channel_lane() { return 0; }
   WS_FUNCTION u32 column_shift() { return 0; }
   static WS_CONSTEXPR bool holds_column(int /*x*/) { return true; }
@@ -201,6 +203,7 @@ struct Engine : EngineDefaults {
   static constexpr int kFirst = columns().band_first(), kBlocks = columns().band_blocks();
   static constexpr int kWeightWords = PACK * TAPS_H * kBlocks;
   static constexpr int kStagedWords = PACK * kTaps, kWeightLanes = 1;
+  static constexpr int kColumnLanes = 4;
 
   float sums[TILE_H][PACK][4] = {};
 

@@ -8,23 +8,23 @@
 
 namespace warpsmith::conv::grouped {
 
-struct Position {
-  u32 image, channel, row, column;
-};
-
 WS_FUNCTION float load_at(const Element* tensor, const View& view, const Position& at) {
-  return load_element(tensor +
-                      (at.image * view.strides[kImage] + at.channel * view.strides[kChannel] +
-                       at.row * view.strides[kRow] + at.column * view.strides[kColumn]));
+  const i64* strides = view.strides;
+  return load_element(tensor + (at.image * strides[kImage] + at.channel * strides[kChannel] +
+                                at.plane * strides[kPlane] + at.row * strides[kRow] +
+                                at.column * strides[kColumn]));
 }
 
 // Moves a position in the result to the one that a tap reads. Returns whether the source has it.
 WS_FUNCTION bool follow_tap(Position* at, const View& source, int tap) {
-  const int row = at->row, column = at->column, down = tap / TAPS_W, across = tap % TAPS_W;
-  at->row = rows().source(row, down);
-  at->column = columns().source(column, across);
-  return rows().reads(row, down) && columns().reads(column, across) && at->row < source.rows &&
-         at->column < source.columns;
+  const auto follow = [&](u32& position, const Slide& slide, int own_tap, int axis) {
+    const bool reads = slide.reads(position, own_tap);
+    position = slide.source(position, own_tap);
+    return reads && position < source.size[axis];
+  };
+  return follow(at->plane, planes(), tap / TAPS_W / FILTER_H, kPlane) &&
+         follow(at->row, rows(), tap / TAPS_W % FILTER_H, kRow) &&
+         follow(at->column, columns(), tap % TAPS_W, kColumn);
 }
 
 // An element of a depthwise result; 0 outside the tensor.
@@ -32,13 +32,12 @@ WS_FUNCTION float direct_result(const Params& p, const Element* source, const El
                                 const Position& result) {
   const Filter& filter = p.filter;
   float sum = 0;
-  if (result.image >= p.walk.batch || result.channel >= filter.groups) return sum;
+  if (result.image >= p.result.size[kImage] || result.channel >= filter.groups) return sum;
 #pragma unroll 1
-  for (int tap = 0; tap < kTaps && sum == sum; ++tap) {
+  for (int tap = 0; tap < kFilterTaps && sum == sum; ++tap) {
     Position at = result;
     if (!follow_tap(&at, p.source, tap)) continue;
-    const i32 weight = filter.first + at.channel * filter.group + tap / TAPS_W * filter.row +
-                       tap % TAPS_W * filter.column;
+    const i32 weight = filter.first + at.channel * filter.group + tap_offset(filter, tap);
     sum = multiply_add(load_at(source, p.source, at), load_element(weights + weight), sum);
   }
   return sum;
@@ -48,22 +47,24 @@ WS_FUNCTION float direct_result(const Params& p, const Element* source, const El
 WS_FUNCTION float direct_gradient(const Params& p, const Place& place, const Element* x,
                                   const Element* dy, u32 source, u32 result, int tap) {
   const Walk& walk = p.walk;
-  const u32 height = walk.tile_rows.value * TILE_H, width = walk.tile_columns.value * TILE_W;
-  const u32 top = place.along[kRow] * height, left = place.along[kColumn] * width;
-  const u32 own_width = min(width, p.result.columns - left);
-  const u32 pixels = min(height, p.result.rows - top) * own_width;
+  const u32* size = p.result.size;
+  const u32 width = walk.tile_columns.value * TILE_W, height = walk.tile_rows.value * TILE_H;
+  const u32 pixels = walk.tile_planes.value * height * width;
   float sum = 0;
   u32 step = place.along[kImage];
 #pragma unroll 1
   do {
-    const u32 first = step * walk.images;
 #pragma unroll 1
-    for (u32 i = 0; i < min(walk.images, walk.batch - first) * pixels && sum == sum; ++i) {
-      const Position at{first + i / pixels, result, top + i % pixels / own_width,
-                        left + i % own_width};
-      Position under{at.image, source, at.row, at.column};
-      if (!follow_tap(&under, p.source, tap)) continue;
-      sum = multiply_add(load_at(x, p.source, under), load_at(dy, p.result, at), sum);
+    for (u32 i = 0; i < walk.images * pixels && sum == sum; ++i) {
+      Position at =
+          in_result(p, place, step,
+                    {i / pixels, 0, i % pixels / width / height, i / width % height, i % width});
+      at.channel = result;
+      Position under{at.image, source, at.plane, at.row, at.column};
+      if (at.image < size[kImage] && at.plane < size[kPlane] && at.row < size[kRow] &&
+          at.column < size[kColumn] && follow_tap(&under, p.source, tap)) {
+        sum = multiply_add(load_at(x, p.source, under), load_at(dy, p.result, at), sum);
+      }
     }
     step += walk.splits;
   } while (step < walk.steps);

@@ -11,7 +11,8 @@ namespace warpsmith::conv::grouped {
 namespace {
 
 constexpr Int kMaxTaps = 128;  // Along one axis.
-constexpr Int kMaxStride = 4;
+constexpr Int kMaxStride = 8;
+constexpr Int kWidestSingleGroup = 48;  // Wider ones fill the implicit GEMMs' tiles.
 constexpr Int kMaxReach = 512;
 constexpr Int kMaxBatch = Int{1} << 30;
 constexpr Int kMaxOffset = (Int{1} << 31) - 1;
@@ -27,8 +28,9 @@ Images images_of(const Spec& spec, OperandIndex tensor) {
   const auto [row, column] = plane_axes(spec);
   const Dims shape = shape_of(spec, tensor);
   const Strides& strides = strides_of(spec, tensor);
-  return {{shape[0], shape[1], shape[2 + row], shape[2 + column]},
-          {strides.outer, strides.channel, strides.spatial[row], strides.spatial[column]},
+  return {{shape[0], shape[1], shape[2 + kDepth], shape[2 + row], shape[2 + column]},
+          {strides.outer, strides.channel, strides.spatial[kDepth], strides.spatial[row],
+           strides.spatial[column]},
           shape[1] / spec.groups};
 }
 
@@ -50,13 +52,16 @@ Filter filter_of(const Spec& spec) {
   Filter filter{.group = static_cast<i32>(spec.groups > 1 ? spec.k * spec.w.outer : 0),
                 .result = static_cast<i32>(spec.w.outer),
                 .source = static_cast<i32>(spec.w.channel),
+                .plane = static_cast<i32>(spec.w.spatial[kDepth]),
                 .row = static_cast<i32>(spec.w.spatial[row]),
                 .column = static_cast<i32>(spec.w.spatial[column]),
                 .groups = static_cast<u32>(spec.groups)};
   if (spec.pass == Pass::kBackwardData) {
     std::swap(filter.result, filter.source);
-    filter.first =
-        (spec.axes[row].taps - 1) * filter.row + (spec.axes[column].taps - 1) * filter.column;
+    filter.first = (spec.axes[kDepth].taps - 1) * filter.plane +
+                   (spec.axes[row].taps - 1) * filter.row +
+                   (spec.axes[column].taps - 1) * filter.column;
+    filter.plane = -filter.plane;
     filter.row = -filter.row;
     filter.column = -filter.column;
   }
@@ -99,7 +104,7 @@ Refusal refuse_strides(const Spec& spec) {
 
 Int Images::image_span() const {
   Int span = 1;
-  for (const int axis : {kChannel, kRow, kColumn}) span += (size[axis] - 1) * stride[axis];
+  for (const int axis : {kChannel, kPlane, kRow, kColumn}) span += (size[axis] - 1) * stride[axis];
   return span;
 }
 
@@ -107,32 +112,29 @@ Geometry::Geometry(const Spec& spec)
     : weight_gradient(spec.pass == Pass::kBackwardWeights),
       channels_last(runs_along(spec, kChannel) && (spec.groups > 1 || !runs_along(spec, kColumn))),
       tensor_cores(spec.dtype != DataType::kFp32 || spec.tf32),
-      has_epilogue(!spec.epilogue.is_identity()),
+      volume(spec.axes[kDepth].in != 1 || !spec.axes[kDepth].is_pointwise()),
+      epilogue(weight_gradient ? Epilogue{} : spec.epilogue),
       element_bytes(size_of(spec.dtype)),
       alignment(spec.alignment),
       groups(spec.groups),
       source(images_of(spec, spec.pass == Pass::kBackwardData ? kY : kX)),
       result(images_of(spec, spec.pass == Pass::kBackwardData ? kX : kY)),
+      planes(slide_of(spec.axes[kDepth], spec.pass == Pass::kBackwardData)),
       rows(slide_of(spec.axes[plane_axes(spec)[0]], spec.pass == Pass::kBackwardData)),
       columns(slide_of(spec.axes[plane_axes(spec)[1]], spec.pass == Pass::kBackwardData)),
       filter(filter_of(spec)) {}
 
 Refusal refuse_geometry(const Spec& spec, const DeviceInfo& device) {
   if (device.compute_capability < 80) return "it needs an NVIDIA GPU of sm_80 or later";
-  const bool strict = spec.dtype == DataType::kFp32 && !spec.tf32;
-  if (spec.groups == 1 && spec.c * spec.k > 1 && !(strict && std::min(spec.c, spec.k) <= 4)) {
-    return "there is one group; there must be several, unless it is strict fp32 with at most 4 "
-           "channels on one side";
+  if (spec.groups == 1 && std::min(spec.c, spec.k) > kWidestSingleGroup) {
+    return fmt::format("the one group takes {} channels to {}; one side must have at most {}",
+                       spec.c, spec.k, kWidestSingleGroup);
   }
-  if (const Axis& depth = spec.axes[kDepth]; depth.in != 1 || !depth.is_pointwise()) {
-    return "the convolution is 3-D; it must be 1-D or 2-D";
-  }
-  if (spec.epilogue.coefficients) return "its stores do not know the channel of a coefficient";
   if (spec.batch > kMaxBatch) {
     return fmt::format("the batch size is {}; it must be at most 2^30", spec.batch);
   }
-  for (const int axis : {kHeight, kWidth}) {
-    if (Refusal refusal = refuse_axis(spec.axes[axis])) return refusal;
+  for (const Axis& axis : spec.axes) {
+    if (Refusal refusal = refuse_axis(axis)) return refusal;
   }
   return refuse_strides(spec);
 }

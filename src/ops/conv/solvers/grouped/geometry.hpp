@@ -18,7 +18,7 @@ struct Images {
   PerAxis stride;  // In elements.
   Int width;       // The channels of one group.
 
-  Int pixels() const { return size[kRow] * size[kColumn]; }
+  Int pixels() const { return size[kPlane] * size[kRow] * size[kColumn]; }
   // From an image's first element to just past its last.
   Int image_span() const;
 };
@@ -30,21 +30,26 @@ struct Geometry {
   bool weight_gradient;
   bool channels_last;
   bool tensor_cores;  // The precision asked for allows them.
-  bool has_epilogue;
+  bool volume;        // There are several planes, or the filter has.
+  Epilogue epilogue;  // That of the tiles; the weight gradient has none there.
   Int element_bytes;
   Int alignment;
   Int groups;
   Images source, result;
-  Slide rows, columns;  // With no tile yet.
-  Filter filter;        // With no block_groups yet.
+  Slide planes, rows, columns;  // With no tile yet.
+  Filter filter;                // With no block_groups yet.
 
   bool depthwise() const { return source.width == 1 && result.width == 1; }
   Int batch() const { return source.size[kImage]; }
+  // The tensors like the result that a step reads, and that it writes.
+  int results_read() const { return weight_gradient ? 1 : epilogue.tensors_read(); }
+  int results_written() const { return weight_gradient ? 0 : epilogue.tensors_written(); }
   double tensor_bytes() const {
     return 1.0 * batch() * element_bytes *
-           (source.size[kChannel] * source.pixels() + result.size[kChannel] * result.pixels());
+           (source.size[kChannel] * source.pixels() +
+            (results_read() + results_written()) * result.size[kChannel] * result.pixels());
   }
-  int taps() const { return rows.taps * columns.taps; }
+  int taps() const { return planes.taps * rows.taps * columns.taps; }
 };
 
 // The limits that all these solvers share.

@@ -5,6 +5,9 @@
 // is computed. The region is cut into tiles, and a lane slides the filter over its tile in
 // registers.
 //
+// A filter that is 3-D, or too large for the registers, is cut into slices: a band of rows of one
+// of its planes. A tile meets them in turn, or for the weight gradient each has lanes of its own.
+//
 // The source is the tensor that the filter slides over, and the result the one that is cut into
 // tiles: x and y, or dy and dx. For the weight gradient they are x and dy, and both are read.
 #ifndef WARPSMITH_OPS_CONV_SOLVERS_GROUPED_PARAMS_H
@@ -66,7 +69,7 @@ enum Edge : int {
   kEdgeWhole    // Nothing: one tile spans the axis, so the kernel knows where the image ends.
 };
 
-enum BoxAxisIndex : int { kImage, kChannel, kRow, kColumn, kBoxAxes };
+enum BoxAxisIndex : int { kImage, kChannel, kPlane, kRow, kColumn, kBoxAxes };
 
 // Along the axis on which memory is contiguous, positions count chunks of 2 to 16 bytes.
 struct BoxAxis {
@@ -83,62 +86,70 @@ struct BoxAxis {
 // chunks along the loop axis, as many positions apart as that axis has `items`.
 struct Box {
   BoxAxis axes[kBoxAxes];
+  u32 chunk_bytes;
   i64 step_bytes;  // In the tensor, from one step to the next.
   u32 items;
   u32 table_offset;  // In shared memory, 8 bytes for each item.
   u32 loop_axis;
   u32 loop_global_bytes, loop_shared_bytes;
+  u32 unused;  // In place of padding.
 };
 
 // A box as the tiles see it in shared memory.
 struct View {
-  u32 origin;  // The byte at which the first tile has its position 0, 0.
+  i64 origin;  // The byte at which the first tile has its position 0, 0.
   u32 bytes[kBoxAxes];
-  u32 rows, columns;      // Of the image.
-  i64 strides[kBoxAxes];  // Of the tensor, in elements.
+  u32 size[kBoxAxes];     // Of the tensor.
+  i64 strides[kBoxAxes];  // In elements.
 };
 
 struct Walk {
-  Divisor channel_blocks, column_blocks, row_blocks;
+  Divisor channel_blocks, column_blocks, row_blocks, plane_blocks;
   // The batch's full steps are dealt to `splits` blocks in turn. If images are left over, one more
   // block takes them.
   u32 steps, splits;
-  u32 batch, images;  // In all, and in a step.
+  u32 images;  // In a step.
   u32 stage_bytes;
   u32 clear_bytes;  // Zeroed once. What lies outside the tensors is never copied over it.
 
   // An owner is a set of weights. Its workers share the step's tiles.
   Divisor owners, workers;
-  Divisor tile_columns, tile_rows;
+  Divisor slice_owners;  // Of the weight gradient.
+  Divisor tile_columns, tile_rows, tile_planes;
   u32 tiles;
 };
 
 // In elements. `first` is the tap that meets the lowest source position.
 struct Filter {
   i32 first;
-  i32 group, result, source, row, column;
+  i32 group, result, source, plane, row, column;
   u32 groups;
   u32 block_groups;
 };
 
 struct Params {
-  Walk walk;
   Box source_box, result_box;
   View source, result;
+  Walk walk;
   Filter filter;
   // What the first steps read of the kernel's two inputs.
   warpsmith::mm::L2Prefetch prefetches[2];
 
-  // Where things lie in shared memory. The weight gradient's result is part of each stage.
-  u32 result_offset;
+  // Where things lie in shared memory. A stage has the source, and then the patches like the
+  // result that are read: dy, or the epilogue's tensors. The first of those is also where the
+  // result is staged, if there is one.
+  u32 source_bytes, result_bytes;
+  u32 staged_offset, preactivation_offset;
   u32 weights_offset;
   u32 owner_weight_bytes;
 
-  // The weight gradient ends by adding `copies` sums for each weight, with a team of lanes.
+  // A block ends by adding `copies` sums for each weight, or statistics for each channel, with a
+  // team of lanes.
   u32 copies;
   u32 copy_floats;
   u32 team_bits;
   u32 writes_partials;
+  u32 unused;
 };
 
 }  // namespace warpsmith::conv::grouped

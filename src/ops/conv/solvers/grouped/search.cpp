@@ -84,8 +84,9 @@ std::vector<Cut> cuts_of(Int count, Int most) {
   return cuts;
 }
 
-// A step's offsets have 32 bits.
+// A step's offsets have 32 bits. Where the epilogue tells images apart, a block has only one.
 Int image_limit(const Geometry& geometry) {
+  if (geometry.epilogue.per_image) return 1;
   const Int stride = std::max(geometry.source.stride[kImage], geometry.result.stride[kImage]);
   return std::min<Int>(32, 1 + (Int{1} << 31) / (stride * geometry.element_bytes + 1));
 }
@@ -94,6 +95,7 @@ BlockShape smallest_block(const Geometry& geometry, const Tiles& tiles) {
   const bool flat = tiles.shape.flat;
   return {.slots = 1,
           .images = 1,
+          .tile_planes = flat ? tiles.deep : 1,
           .tile_rows = flat ? tiles.down : 1,
           .tile_columns = flat ? tiles.across : 1,
           .workers = tiles.warp_workers,
@@ -141,7 +143,7 @@ class BlockSearch {
  private:
   // The source positions that a region reads along one axis, over those that are its own.
   static double halo(const Reach& reach, Int tiles, Int all_tiles) {
-    const int extra = std::max(0, reach.last + 1 - reach.first - reach.advance);
+    const Int extra = std::max<Int>(0, reach.extent(1) - reach.advance);
     return tiles == all_tiles ? 1 : 1 + 1.0 * extra / (tiles * reach.advance);
   }
 
@@ -161,42 +163,60 @@ class BlockSearch {
     return 1 + (run % 32 != 0 ? 40.0 : run % 128 != 0 ? 6.0 : 1.0) / run;
   }
 
-  std::vector<Candidate> least_wasteful() const {
-    const auto regions = [&](Int tiles, Int most) {
+  // With what they cover and read beyond their own. Large regions come first: they tend to be good,
+  // and then rule most of the rest out early.
+  struct Region {
+    Int planes, rows, columns;
+    double waste, halos;
+  };
+  std::vector<Region> regions() const {
+    const auto cuts = [&](Int tiles, Int most) {
       return tiles_.shape.flat ? std::vector<Cut>{{tiles, 1}} : cuts_of(tiles, most);
     };
-    const std::vector<Cut> slots = cuts_of(tiles_.slots, 64), across = regions(tiles_.across, 256);
+    const Access& source = tiles_.source;
+    const std::vector<Cut> down = cuts(tiles_.down, 64), across = cuts(tiles_.across, 256);
+    std::vector<Region> regions;
+    for (const Cut& planes : cuts(tiles_.deep, 16)) {
+      for (const Cut& rows : down) {
+        for (const Cut& columns : across) {
+          regions.push_back({planes.size, rows.size, columns.size,
+                             planes.waste * rows.waste * columns.waste,
+                             halo(source.deep, planes.size, tiles_.deep) *
+                                 halo(source.down, rows.size, tiles_.down) *
+                                 halo(source.across, columns.size, tiles_.across)});
+        }
+      }
+    }
+    std::ranges::reverse(regions);
+    return regions;
+  }
+
+  std::vector<Candidate> least_wasteful() const {
+    const std::vector<Cut> slots = cuts_of(tiles_.slots, 64);
     const std::vector<Cut> images = cuts_of(geometry_.batch(), image_limit(geometry_));
-    const Int tile_bytes =
-        tiles_.pack * geometry_.element_bytes *
-        (geometry_.source.width * tiles_.rows.advance() * tiles_.columns.advance() +
-         geometry_.result.width * tiles_.shape.rows * tiles_.shape.columns);
+    const Int tile_bytes = tiles_.pack * geometry_.element_bytes *
+                           (geometry_.source.width * tiles_.planes.advance() *
+                                tiles_.rows.advance() * tiles_.columns.advance() +
+                            std::max(geometry_.results_read(), 1) * geometry_.result.width *
+                                tiles_.planes.tile * tiles_.shape.rows * tiles_.shape.columns);
     const double ideal_bytes =
         std::min(kIdealStepBytes * std::max(1.0, 512.0 / tiles_.resident_threads()),
                  geometry_.tensor_bytes() / device_.sm_count);
 
-    // Large regions come first: they tend to be good, and then rule most of the rest out early.
     constexpr double kOffSizePrice = 0.025;
     Cheapest shapes(kShapesSurveyed);
-    const std::vector<Cut> down = regions(tiles_.down, 64);
-    for (const Cut& rows : down | std::views::reverse) {
-      for (const Cut& columns : across | std::views::reverse) {
-        const double halos = halo(tiles_.source.down, rows.size, tiles_.down) *
-                             halo(tiles_.source.across, columns.size, tiles_.across);
-        for (const Cut& slot : slots) {
-          BlockShape shape{slot.size, 1, rows.size, columns.size, 0, 1, false};
-          const double waste =
-              rows.waste * columns.waste * slot.waste * (1 + 0.2 * (halos - 1)) * run_waste(shape);
-          if (!shapes.would_keep(waste * (1 + 2 * kOffSizePrice))) continue;
-          for (const Cut& image : images) {
-            shape.images = image.size;
-            const double bytes =
-                1.0 * tile_bytes * slot.size * rows.size * columns.size * image.size;
-            if (2 * halos * bytes > device_.shared_bytes_per_block) break;
-            if (6 * bytes < ideal_bytes && &image != &images.back()) continue;
-            const double off_size = bytes / ideal_bytes + ideal_bytes / bytes;
-            add_workers(shape, waste * image.waste * (1 + kOffSizePrice * off_size), shapes);
-          }
+    for (const auto& [planes, rows, columns, region_waste, halos] : regions()) {
+      for (const Cut& slot : slots) {
+        BlockShape shape{slot.size, 1, planes, rows, columns, 0, 1, false};
+        const double waste = region_waste * slot.waste * (1 + 0.2 * (halos - 1)) * run_waste(shape);
+        if (!shapes.would_keep(waste * (1 + 2 * kOffSizePrice))) continue;
+        for (const Cut& image : images) {
+          shape.images = image.size;
+          const double bytes = 1.0 * tile_bytes * slot.size * planes * rows * columns * image.size;
+          if (2 * halos * bytes > device_.shared_bytes_per_block) break;
+          if (6 * bytes < ideal_bytes && &image != &images.back()) continue;
+          const double off_size = bytes / ideal_bytes + ideal_bytes / bytes;
+          add_workers(shape, waste * image.waste * (1 + kOffSizePrice * off_size), shapes);
         }
       }
     }
@@ -206,7 +226,7 @@ class BlockSearch {
   // With the two smallest numbers of tiles for each worker that a block has the threads for.
   void add_workers(BlockShape shape, double waste, Cheapest& shapes) const {
     if (!shapes.would_keep(waste)) return;
-    const int step_tiles = shape.images * shape.tile_rows * shape.tile_columns;
+    const int step_tiles = shape.images * shape.tile_planes * shape.tile_rows * shape.tile_columns;
     const Int owner_threads = shape.slots * tiles_.slot_owners * tiles_.worker_threads();
     const Int most_threads = std::min(512, tiles_.resident_threads());
     for (int passes = 1, tried = 0; tried < 2; passes *= 2) {
@@ -232,7 +252,9 @@ class BlockSearch {
     const Int per_split = plan.grid() / plan.blocks[kImage];
     Int before = 0;
     for (const Int blocks : {room / 2, room, 2 * room, 4 * room, per_split * plan.steps}) {
-      const Int most = std::clamp<Int>(blocks / per_split, 1, plan.steps);
+      const Int most = geometry_.epilogue.per_image
+                           ? plan.steps
+                           : std::clamp<Int>(blocks / per_split, 1, plan.steps);
       const Int splits = ceil_div(plan.steps, ceil_div(plan.steps, most));
       if (splits == std::exchange(before, splits)) continue;
       plan.set_splits(geometry_, tiles_, splits);
@@ -255,8 +277,8 @@ class BlockSearch {
 
 // Orders tiles before any block is known: their work, and how well an SM can be filled with them.
 double promise(const Geometry& geometry, const Tiles& tiles, const DeviceInfo& device) {
-  const double jobs =
-      1.0 * tiles.down * tiles.across * tiles.slots * tiles.slot_owners * tiles.worker_threads();
+  const double jobs = 1.0 * tiles.deep * tiles.down * tiles.across * tiles.slots *
+                      tiles.slot_owners * tiles.worker_threads();
   const double image_bytes =
       geometry.element_bytes * (2.0 * geometry.source.size[kChannel] * geometry.source.pixels() +
                                 1.0 * geometry.result.size[kChannel] * geometry.result.pixels());
@@ -267,7 +289,7 @@ double promise(const Geometry& geometry, const Tiles& tiles, const DeviceInfo& d
                         geometry.source.size[kColumn] * geometry.element_bytes % 16 != 0;
   const auto words = [&](const Access& access) {
     const Int elements = geometry.channels_last ? access.channels : access.vector;
-    return std::max(1.0, elements * access.element_bytes / 4.0);
+    return std::max(1.0, elements * geometry.element_bytes / 4.0);
   };
   const TileCost& cost = tiles.cost;
   const double work = 1.4 * cost.instructions - 0.4 * cost.multiply_adds + 100 +
@@ -285,9 +307,9 @@ bool can_run(const Geometry& geometry, Engine engine, const DeviceInfo& device) 
 
 bool can_run(const Geometry& geometry, Engine engine, const DeviceInfo& device,
              const Config& config) {
-  if (!std::ranges::is_permutation(config.fields(), config_of({}, {}).fields(), {},
-                                   &Config::Field::name, &Config::Field::name)) {
-    return false;
+  const Config usual = config_of({}, {.tile_planes = 1});
+  for (const Config::Field& field : usual.fields()) {
+    if (std::ranges::count(config.fields(), field.name, &Config::Field::name) == 0) return false;
   }
   const BlockShape block = block_of(config);
   const auto within = [](Int value, Int least, Int most) {
@@ -298,10 +320,12 @@ bool can_run(const Geometry& geometry, Engine engine, const DeviceInfo& device,
     return config_of(tiles.shape, block) == config &&
            within(block.slots, 1, std::min<Int>(tiles.slots, 64)) &&
            within(block.images, 1, std::min(geometry.batch(), image_limit(geometry))) &&
+           within(block.tile_planes, least.tile_planes, tiles.deep) &&
            within(block.tile_rows, least.tile_rows, tiles.down) &&
            within(block.tile_columns, least.tile_columns, tiles.across) &&
            within(block.workers, 1, 1024) && block.workers % tiles.warp_workers == 0 &&
-           within(block.splits, 1, geometry.batch() / block.images) &&
+           within(block.splits, geometry.epilogue.per_image ? geometry.batch() : 1,
+                  geometry.batch() / block.images) &&
            resident_blocks(tiles, {geometry, tiles, block, BlockPlan::kExact}, device) > 0;
   });
 }

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "core/tensor.hpp"
+#include "matmul/statistics.hpp"
 #include "ops/conv/launch.hpp"
 #include "ops/conv/problem.hpp"
 #include "ops/conv/solvers/grouped/search.hpp"
@@ -12,14 +13,21 @@ namespace warpsmith::conv {
 namespace grouped {
 namespace {
 
-void add_axis_defines(std::vector<Define>& defines, const std::string& suffix, const Slide& slide,
-                      const Reach& source, const Reach& result) {
+static_assert(std::has_unique_object_representations_v<Params>, "padding would enter fingerprints");
+
+void add_slide_defines(std::vector<Define>& defines, const std::string& suffix,
+                       const Slide& slide) {
   defines.insert(defines.end(), {{"TAPS" + suffix, slide.taps},
                                  {"STRIDE" + suffix, slide.stride},
                                  {"SPREAD" + suffix, slide.spread},
                                  {"DILATION" + suffix, slide.dilation},
-                                 {"PAD" + suffix, slide.pad},
-                                 {"TILE" + suffix, slide.tile},
+                                 {"PAD" + suffix, slide.pad}});
+}
+
+void add_axis_defines(std::vector<Define>& defines, const std::string& suffix, const Slide& slide,
+                      const Reach& source, const Reach& result) {
+  add_slide_defines(defines, suffix, slide);
+  defines.insert(defines.end(), {{"TILE" + suffix, slide.tile},
                                  {"EDGE" + suffix, source.edge},
                                  {"SOURCE_SAFE" + suffix, source.safe},
                                  {"RESULT_SAFE" + suffix, result.safe}});
@@ -39,9 +47,13 @@ KernelSpec kernel_of(const Spec& spec, const Geometry& geometry, const Tiles& ti
                      {"TILE_CHANNELS", tiles.shape.channels},
                      {"SOURCE_VECTOR", tiles.source.vector},
                      {"RESULT_VECTOR", tiles.result.vector},
-                     {"SOURCE_CHUNK", plan.source.chunk},
-                     {"RESULT_CHUNK", plan.result.chunk},
-                     {"RESIDENT_THREADS", tiles.resident_threads()}}};
+                     {"SOURCE_CHUNK", geometry.channels_last ? plan.source.box.chunk_bytes : 0},
+                     {"RESULT_CHUNK", geometry.channels_last ? plan.result.box.chunk_bytes : 0},
+                     {"RESIDENT_THREADS", tiles.resident_threads()},
+                     {"VOLUME", geometry.volume},
+                     {"FILTER_H", geometry.rows.taps},
+                     mm::statistics_define(geometry.epilogue)}};
+  add_slide_defines(kernel.defines, "_D", tiles.planes);
   add_axis_defines(kernel.defines, "_H", tiles.rows, tiles.source.down, tiles.result.down);
   add_axis_defines(kernel.defines, "_W", tiles.columns, tiles.source.across, tiles.result.across);
   return kernel;
@@ -84,16 +96,21 @@ Recipe recipe_of(const Spec& spec, const Geometry& geometry, const Tiles& tiles,
   Recipe recipe;
   recipe.arithmetic.truncates = tiles.shape.engine != Engine::kFfma;
   const bool splits = plan.params.writes_partials;
-  const BufferRef partials =
-      splits ? reserve_partials(recipe, spec, plan.sum_splits()) : BufferRef{kW};
+  const Epilogue& epilogue = geometry.epilogue;
+  const Int parts = plan.sum_splits() / epilogue.images();
+  const BufferRef partials = splits ? reserve_partials(recipe, spec, parts)
+                             : epilogue.has_statistics()
+                                 ? mm::reserve_statistics(recipe, epilogue, parts)
+                                 : BufferRef{kW};
   if (geometry.weight_gradient) {
-    launch.arguments.push_back({"partials", partials});
     recipe.arithmetic.longest_sum = plan.steps_of_block() * plan.tiles_of_worker() *
                                     tiles.warp_workers * tiles.shape.rows * tiles.shape.columns;
   }
+  launch.arguments.push_back({"partials", partials});
   launch.arguments.push_back({"params", Value(params_of(spec, geometry, tiles, plan, device))});
   add_epilogue(launch, splits ? Epilogue{} : spec.epilogue);
   recipe.launches.push_back(std::move(launch));
+  if (epilogue.has_statistics()) mm::append_statistics_merge(recipe, epilogue, partials, parts);
   if (splits) {
     append_split_sum(
         recipe, spec, partials, plan.sum_splits(),

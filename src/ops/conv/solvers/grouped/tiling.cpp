@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/math.hpp"
+#include "kernel/activation.hpp"
 
 namespace warpsmith::conv::grouped {
 namespace {
@@ -14,11 +15,14 @@ constexpr double kMaxUnrolled = 2400;
 // An SM's tensor cores finish an mma in this time; half of it at half depth.
 constexpr double kMmaClocks = 1.5;
 
-Reach reach_of(Reach reach, Int size, Int tiles, bool flat) {
+// With `sliced`, a window's place depends on the slice, so every access of a flat patch is tested.
+Reach reach_of(Reach reach, Int size, Int tiles, bool flat, bool sliced) {
   if (!flat) return reach;
-  reach.edge = tiles == 1 ? kEdgeWhole : kEdgeMasked;
+  reach.edge = tiles == 1 && !sliced ? kEdgeWhole : kEdgeMasked;
   reach.safe = std::clamp<Int>(size - (tiles - 1) * reach.advance, 0,
-                               tiles == 1 ? reach.last + 1 : reach.advance);
+                               reach.edge == kEdgeWhole ? reach.last + 1 : reach.advance);
+  // Testing a few more accesses costs less than a kernel for each size.
+  if (sliced || (reach.edge == kEdgeMasked && reach.safe < reach.advance)) reach.safe = 0;
   return reach;
 }
 
@@ -38,10 +42,10 @@ void divide_for_ffma(const Geometry& geometry, Tiles& tiles) {
   if (geometry.weight_gradient) {
     tiles.owner_sources = tiles.pack;
     tiles.slot_owners *= geometry.source.width;
-    tiles.lane_sums = geometry.taps() * channels;
+    tiles.lane_sums = tiles.slice_taps() * channels;
   } else {
-    tiles.chunks = geometry.source.width;
-    tiles.lane_weight_words = geometry.taps() * channels;
+    tiles.chunks = tiles.slices * geometry.source.width;
+    tiles.lane_weight_words = tiles.slice_taps() * channels;
     tiles.lane_sums = tiles.shape.rows * tiles.shape.columns * channels;
     // With an odd number of vectors, neighbouring owners in a warp read different banks.
     tiles.owner_weight_bytes = 16 * (tiles.chunks * ceil_div(tiles.lane_weight_words, 4) | 1);
@@ -57,7 +61,7 @@ void divide_for_mma(const Geometry& geometry, Tiles& tiles) {
     tiles.result.channels = tiles.result.lane_channels = 2;
     tiles.owner_sources = 16;
     tiles.slot_owners = ceil_div(tiles.pack * sources, 16) * ceil_div(tiles.pack * results, 16);
-    tiles.lane_sums = 8 * geometry.taps();
+    tiles.lane_sums = 8 * tiles.slice_taps();
     return;
   }
   const int chunk = geometry.element_bytes == 2 && sources % 16 == 0 ? 16 : 8;
@@ -66,9 +70,9 @@ void divide_for_mma(const Geometry& geometry, Tiles& tiles) {
   tiles.source.channels = tiles.source.lane_channels = chunk / 4;
   tiles.result.channels = tiles.result.lane_channels = tiles.shape.channels / 4;
   tiles.slot_owners = tiles.pack * results / tiles.shape.channels;
-  tiles.chunks = tiles.pack * sources / chunk;
+  tiles.chunks = tiles.slices * tiles.pack * sources / chunk;
   tiles.lane_weight_words =
-      geometry.taps() * tiles.shape.channels / 8 * chunk * geometry.element_bytes / 16;
+      tiles.slice_taps() * tiles.shape.channels / 8 * chunk * geometry.element_bytes / 16;
   tiles.lane_sums = tiles.shape.rows * tiles.shape.columns * tiles.result.channels * tiles.pack;
   tiles.owner_weight_bytes = 512 * tiles.chunks * ceil_div(tiles.lane_weight_words, 4);
 }
@@ -95,7 +99,8 @@ void divide_for_bands(const Geometry& geometry, Tiles& tiles) {
   } else {
     tiles.lane_weight_words = tiles.pack * tiles.rows.taps * blocks;
     tiles.lane_sums = tiles.pack * tiles.shape.rows * 4;
-    tiles.owner_weight_bytes = round_up(4 * tiles.pack * geometry.taps(), 16);
+    tiles.chunks = tiles.slices;
+    tiles.owner_weight_bytes = tiles.chunks * round_up(4 * tiles.pack * tiles.slice_taps(), 16);
   }
 }
 
@@ -182,6 +187,24 @@ void count_arithmetic(const Geometry& geometry, const Traffic& source, const Tra
   cost.tensor_clocks = count * kMmaClocks * (full_depth ? 1 : 0.5);
 }
 
+// What the epilogue adds for each element of a tile.
+double epilogue_instructions(const Epilogue& epilogue) {
+  const ActivationFunction function = epilogue.activation;
+  const int activation = function == ActivationFunction::kIdentity ? 0
+                         : has_two_slopes(function)                ? 2
+                         : function == ActivationFunction::kGelu   ? 20
+                                                                   : 7;
+  return (epilogue.uses_channels() || epilogue.alpha != 1) +
+         activation * (epilogue.saved ? 1.5 : 1) + 2.5 * epilogue.tensors_read() +
+         10 * epilogue.mask + epilogue.preactivation + 4.5 * epilogue.has_statistics();
+}
+
+// And what a lane keeps for each of its channels.
+int epilogue_registers(const Epilogue& epilogue) {
+  return (epilogue.bias || epilogue.norm) + epilogue.norm + 3 * epilogue.coefficients +
+         3 * epilogue.moments + 2 * epilogue.sums;
+}
+
 void count_costs(const Geometry& geometry, Tiles& tiles) {
   const Traffic source(tiles.source, geometry.channels_last);
   const Traffic result(tiles.result, geometry.channels_last);
@@ -189,19 +212,27 @@ void count_costs(const Geometry& geometry, Tiles& tiles) {
   TileCost& cost = tiles.cost;
   cost.instructions += source.instructions;
   if (tiles.chunks > 1) {
-    const bool mma = tiles.shape.engine == Engine::kMma;
-    cost.instructions += tiles.lane_weight_words / 4.0 + 12;
-    cost.weight_wavefronts = tiles.chunks * tiles.lane_weight_words * (mma ? 1 : 0.5);
+    // A band's words are put together from two taps each.
+    const bool banded = tiles.shape.engine == Engine::kBanded;
+    cost.instructions += tiles.lane_weight_words * (banded ? 3 : 0.25) + 12;
+    cost.weight_wavefronts = tiles.chunks * tiles.lane_weight_words *
+                             (banded                               ? 2
+                              : tiles.shape.engine == Engine::kMma ? 1
+                                                                   : 0.5);
   }
-  cost.instructions = cost.instructions * tiles.chunks + result.instructions + 45;
+  double finishing = result.instructions + 45;
   if (!geometry.weight_gradient) {
-    cost.instructions += (geometry.element_bytes == 2 ? 0.5 : 0) * result.elements +
-                         (tiles.chunks > 1 ? 0.5 * tiles.lane_sums : 0) +
-                         (tiles.shape.engine == Engine::kMma ? result.elements : 0);
+    finishing += result.elements * ((geometry.element_bytes == 2 ? 0.5 : 0) +
+                                    (tiles.shape.engine == Engine::kMma) +
+                                    epilogue_instructions(geometry.epilogue)) +
+                 (tiles.chunks > 1 ? 0.5 * tiles.lane_sums : 0);
   }
+  cost.unrolled = cost.instructions + finishing / tiles.chunks;
+  cost.instructions = cost.instructions * tiles.chunks + finishing * tiles.planes.tile;
   cost.tensor_clocks *= tiles.chunks;
   cost.source_accesses = source.accesses * tiles.chunks;
-  cost.result_accesses = result.accesses;
+  cost.result_accesses =
+      result.accesses * tiles.planes.tile * (geometry.results_read() + geometry.results_written());
 
   // A row in use and one on its way; for the weight gradient, also the rows of dy in reach.
   const double row = source.elements / std::max(source.rows, 1.0);
@@ -212,6 +243,7 @@ void count_costs(const Geometry& geometry, Tiles& tiles) {
     live += rows * result.elements / result.rows * (packed ? 0.5 : 1);
   }
   tiles.registers = tiles.lane_sums + tiles.lane_weight_words + static_cast<int>(live) +
+                    tiles.result.channels * epilogue_registers(geometry.epilogue) +
                     (tiles.shape.engine == Engine::kMma ? 30 : 22);
 }
 
@@ -252,6 +284,30 @@ std::vector<int> length_choices(std::initializer_list<int> lengths, int unit, In
   return choices;
 }
 
+// The whole filter, and for a tall one also the bands that it can be cut into.
+std::vector<int> band_choices(const Geometry& geometry, Engine engine) {
+  constexpr int kShortestCut = 9;
+  const int taps = geometry.rows.taps;
+  std::vector<int> choices{0};
+  if (taps < kShortestCut || geometry.taps() < 3 * kShortestCut || geometry.rows.spread > 1)
+    return choices;
+  for (const int bands : {2, 3, 4, 6, taps}) {
+    const int band = ceil_div(taps, bands);
+    // Single rows leave the banded engine nothing to reuse.
+    if ((geometry.weight_gradient || taps % band == 0) && band != choices.back() &&
+        (engine != Engine::kBanded || band > 1)) {
+      choices.push_back(band);
+    }
+  }
+  return choices;
+}
+
+// A field that most configs leave out.
+Int field_or(const Config& config, std::string_view name, Int usual) {
+  const auto found = std::ranges::find(config.fields(), name, &Config::Field::name);
+  return found == config.fields().end() ? usual : found->value;
+}
+
 bool can_be_flat(const Geometry& geometry, const Images& images) {
   // Larger planes gain only if their rows are too odd for cp.async.
   const Int most_pixels = images.size[kColumn] * geometry.element_bytes % 4 == 0 ? 4096 : 20000;
@@ -259,54 +315,73 @@ bool can_be_flat(const Geometry& geometry, const Images& images) {
     return images.size[axis] == 1 || images.stride[axis] == stride;
   };
   return images.pixels() <= most_pixels &&
-         (geometry.channels_last ||
-          (has_stride(kRow, images.size[kColumn]) && has_stride(kChannel, images.pixels())));
+         (geometry.channels_last || (has_stride(kRow, images.size[kColumn]) &&
+                                     has_stride(kPlane, images.size[kRow] * images.size[kColumn]) &&
+                                     has_stride(kChannel, images.pixels())));
 }
 
 }  // namespace
 
 Config config_of(const TileShape& tile, const BlockShape& block) {
-  return {{"tile_h", tile.rows},     {"tile_w", tile.columns},       {"tile_c", tile.channels},
-          {"flat", tile.flat},       {"slots", block.slots},         {"images", block.images},
-          {"down", block.tile_rows}, {"across", block.tile_columns}, {"workers", block.workers},
-          {"splits", block.splits},  {"skewed", block.skewed}};
+  Config config{
+      {"tile_h", tile.rows},     {"tile_w", tile.columns},       {"tile_c", tile.channels},
+      {"flat", tile.flat},       {"slots", block.slots},         {"images", block.images},
+      {"down", block.tile_rows}, {"across", block.tile_columns}, {"workers", block.workers},
+      {"splits", block.splits},  {"skewed", block.skewed}};
+  if (tile.band != 0) config = config.with("band", tile.band);
+  return block.tile_planes == 1 ? config : config.with("deep", block.tile_planes);
 }
 
 TileShape tile_of(Engine engine, const Config& config) {
-  return {engine, static_cast<int>(config["tile_h"]), static_cast<int>(config["tile_w"]),
-          static_cast<int>(config["tile_c"]), config["flat"] != 0};
+  return {engine,
+          static_cast<int>(config["tile_h"]),
+          static_cast<int>(config["tile_w"]),
+          static_cast<int>(config["tile_c"]),
+          config["flat"] != 0,
+          static_cast<int>(field_or(config, "band", 0))};
 }
 
 BlockShape block_of(const Config& config) {
-  return {config["slots"],   config["images"], config["down"],       config["across"],
-          config["workers"], config["splits"], config["skewed"] != 0};
+  return {config["slots"],  config["images"],     field_or(config, "deep", 1),
+          config["down"],   config["across"],     config["workers"],
+          config["splits"], config["skewed"] != 0};
 }
 
 Tiles::Tiles(const Geometry& geometry, const TileShape& shape)
     : shape(shape),
+      planes(geometry.planes),
       rows(geometry.rows),
       columns(geometry.columns),
+      bands(shape.band == 0 ? 1 : ceil_div(rows.taps, shape.band)),
+      slices(planes.taps * bands),
+      deep(ceil_div(geometry.result.size[kPlane], planes.spread)),
       down(ceil_div(geometry.result.size[kRow], shape.rows)),
       across(ceil_div(geometry.result.size[kColumn], shape.columns)) {
+  planes.tile = planes.spread;
   rows.tile = shape.rows;
   columns.tile = shape.columns;
-  const auto access = [&](const Images& images, Reach by_row, Reach by_column) {
-    return Access{reach_of(by_row, images.size[kRow], down, shape.flat),
-                  reach_of(by_column, images.size[kColumn], across, shape.flat), 1,
-                  vector_of(geometry, by_column, images.size[kColumn], shape.flat),
-                  geometry.element_bytes};
+  if (shape.band != 0) rows.taps = shape.band;
+  const auto access = [&](const Images& images, Reach by_plane, Reach by_row, Reach by_column) {
+    return Access{
+        by_plane,
+        reach_of(by_row, images.size[kRow], down, shape.flat, geometry.volume || bands > 1),
+        reach_of(by_column, images.size[kColumn], across, shape.flat, false), 1,
+        vector_of(geometry, by_column, images.size[kColumn], shape.flat)};
   };
-  source = access(geometry.source, {rows.first(), rows.last(), rows.advance()},
-                  {columns.first(), columns.last(), columns.advance()});
-  result = access(geometry.result, {0, shape.rows - 1, shape.rows},
-                  {0, shape.columns - 1, shape.columns});
-  if (geometry.has_epilogue && !geometry.weight_gradient) result.element_bytes = 4;
+  const auto window = [](const Slide& slide) {
+    return Reach{slide.first(), slide.last(), slide.advance()};
+  };
+  const auto own = [](const Slide& slide) { return Reach{0, slide.tile - 1, slide.tile}; };
+  source = access(geometry.source, window(planes), window(rows), window(columns));
+  source.down.beyond = (bands - 1) * rows.taps * rows.dilation;
+  result = access(geometry.result, own(planes), own(rows), own(columns));
 
   switch (shape.engine) {
     case Engine::kFfma: divide_for_ffma(geometry, *this); break;
     case Engine::kMma: divide_for_mma(geometry, *this); break;
     case Engine::kBanded: divide_for_bands(geometry, *this); break;
   }
+  if (geometry.weight_gradient) slot_owners *= slices;
   slots = ceil_div(geometry.groups, pack);
   count_costs(geometry, *this);
 }
@@ -329,17 +404,22 @@ bool for_each_tile(const Geometry& geometry, Engine engine,
       engine == Engine::kBanded ? std::vector{16}
                                 : length_choices({1, 2, 4, 7, 8, 16}, column_unit, size[kColumn]);
 
-  for (const int channels : channel_choices(geometry, engine)) {
+  const auto visit_sizes = [&](int channels, int band) {
     for (const int rows : length_choices({1, 2, 4, 7, 8, 14}, geometry.rows.spread, size[kRow])) {
       for (const int columns : widths) {
         for (int is_flat = 0; is_flat <= flat; ++is_flat) {
-          const Tiles tiles(geometry, {engine, rows, columns, channels, is_flat == 1});
-          if (tiles.registers <= kMaxRegisters &&
-              tiles.cost.instructions / tiles.chunks <= kMaxUnrolled && visit(tiles)) {
+          const Tiles tiles(geometry, {engine, rows, columns, channels, is_flat == 1, band});
+          if (tiles.registers <= kMaxRegisters && tiles.cost.unrolled <= kMaxUnrolled &&
+              visit(tiles))
             return true;
-          }
         }
       }
+    }
+    return false;
+  };
+  for (const int band : band_choices(geometry, engine)) {
+    for (const int channels : channel_choices(geometry, engine)) {
+      if (visit_sizes(channels, band)) return true;
     }
   }
   return false;

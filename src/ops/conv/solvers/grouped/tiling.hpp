@@ -17,12 +17,13 @@ struct TileShape {
   // Patches are whole images with no halo. That suits small ones: NCHW planes can be copied in
   // 16-byte chunks whatever their width.
   bool flat;
+  int band = 0;  // The filter rows in a slice; 0 for all.
 };
 
 struct BlockShape {
   Int slots;  // A slot is the groups that share owners: one, or Tiles::pack.
   Int images;
-  Int tile_rows, tile_columns;
+  Int tile_planes, tile_rows, tile_columns;
   Int workers;
   Int splits;
   bool skewed;  // Rows and planes are spaced out to avoid bank conflicts.
@@ -37,7 +38,10 @@ struct Reach {
   int first, last, advance;
   Edge edge;
   int safe;
+  int beyond;  // How much further the last band of the filter reads.
 
+  // Of the window of so many tiles.
+  Int extent(Int tiles) const { return (tiles - 1) * advance + last + beyond + 1 - first; }
   bool absent(int position) const { return edge == kEdgeWhole && doubtful(position); }
   bool masked(int position) const { return edge == kEdgeMasked && doubtful(position); }
   bool doubtful(int position) const { return position < 0 || position >= safe; }
@@ -45,10 +49,9 @@ struct Reach {
 
 // How a lane reads or writes one tensor.
 struct Access {
-  Reach down, across;
+  Reach deep, down, across;
   int channels;
   int vector;  // The columns that one NCHW access may take.
-  Int element_bytes;
   // Where the lanes that share a tile start, from one to the next.
   int lane_channels = 0, lane_columns = 0;
 };
@@ -57,6 +60,7 @@ struct Access {
 struct TileCost {
   double instructions = 0;
   double multiply_adds = 0;  // Of those.
+  double unrolled = 0;       // In one chunk.
   double tensor_clocks = 0;
   double source_accesses = 0, result_accesses = 0, weight_wavefronts = 0;
 };
@@ -66,24 +70,26 @@ struct Tiles {
   Tiles(const Geometry& geometry, const TileShape& shape);
 
   TileShape shape;
-  Slide rows, columns;
-  Int down, across;  // Tiles in an image.
+  Slide planes, rows, columns;  // The rows are one band's.
+  int bands, slices;
+  Int deep, down, across;  // Tiles in an image.
   Access source, result;
 
   int pack = 1;
   int warp_workers = 1;
-  int chunks = 1;
+  int chunks = 1;  // Of a sum, over all slices.
   int lane_weight_words = 0;
   int lane_sums = 0;
   int warp_copies = 1;
   Int owner_sources = 1;  // Of the weight gradient.
-  Int slot_owners = 1;
-  Int slots = 0;  // In the problem.
+  Int slot_owners = 1;    // Over all slices.
+  Int slots = 0;          // In the problem.
   Int owner_weight_bytes = 0;
 
   int registers = 0;  // An estimate.
   TileCost cost;
 
+  int slice_taps() const { return rows.taps * columns.taps; }
   int worker_threads() const { return warp_workers == 1 ? 1 : 32 / warp_workers; }
   // The threads that an SM can hold when each has those registers.
   int resident_threads() const;

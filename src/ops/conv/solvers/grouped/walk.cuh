@@ -8,6 +8,8 @@
 
 namespace warpsmith::conv::grouped {
 
+constexpr bool kVolume = VOLUME;
+
 // A block's number along each axis; along kImage, its first step.
 struct Place {
   u32 along[kBoxAxes];
@@ -19,6 +21,7 @@ WS_FUNCTION Place place_of_block(const Walk& walk) {
   place.along[kChannel] = divmod(&rest, walk.channel_blocks);
   place.along[kColumn] = divmod(&rest, walk.column_blocks);
   place.along[kRow] = divmod(&rest, walk.row_blocks);
+  place.along[kPlane] = kVolume ? divmod(&rest, walk.plane_blocks) : 0;
   place.along[kImage] = rest < walk.splits ? rest : walk.steps;
   return place;
 }
@@ -44,14 +47,15 @@ struct alignas(8) Item {
 
 // Neighbouring threads get neighbouring chunks of the box's part that lies within the tensor.
 WS_FUNCTION void list_items(const Box& box, const Place& place, char* shared) {
-  constexpr int kOrder[2][kBoxAxes] = {{kColumn, kRow, kChannel, kImage},
-                                       {kChannel, kColumn, kRow, kImage}};
+  constexpr int kOrder[2][kBoxAxes] = {{kColumn, kRow, kPlane, kChannel, kImage},
+                                       {kChannel, kColumn, kRow, kPlane, kImage}};
 #pragma unroll 1
   for (u32 item = thread_id(); item < box.items; item += blockDim.x) {
     u32 rest = item, global_offset = 0, shared_offset = 0, trips = 0;
     bool inside = true;
     WS_UNROLL for (int i = 0; i < kBoxAxes; ++i) {
       const int a = kOrder[CHANNELS_LAST][i];
+      if (a == kPlane && !kVolume) continue;
       const BoxAxis& axis = box.axes[a];
       const i32 index = a == kImage ? rest : divmod(&rest, axis.items);
       const i32 start = place.along[a] * axis.advance + axis.first;
@@ -114,25 +118,55 @@ WS_FUNCTION void for_each_chunk(const Box& box, const char* shared, Byte* tensor
   }
 }
 
-// Starts to copy a step's box to `offset` in shared memory.
-template <int kChunkElements>
-WS_FUNCTION void fetch_box(const Box& box, char* shared, const Element* tensor, u32 step,
-                           u32 offset) {
-  constexpr int kBytes = kChunkElements * ELEMENT_BYTES;
-  const auto* bytes = reinterpret_cast<const char*>(tensor);
-  if constexpr (kBytes >= 4) {
-    for_each_chunk(box, shared, bytes, step, shared_address(shared) + offset, [](auto chunks) {
-      WS_UNROLL for (int i = 0; i < kChunksAtOnce; ++i) {
-        if (chunks.has(i)) copy_async<kBytes>(chunks.shared(i), chunks.global(i));
-      }
-    });
+// Calls use(Chunk) with one of the box's size. That is kBytes, unless it is 0: in NCHW it follows
+// from the image's width, and a kernel that is told as it runs serves more sizes.
+template <int kBytes, class Use>
+WS_FUNCTION void with_chunk(const Box& box, Use use) {
+  if constexpr (kBytes != 0) {
+    use(Chunk<kBytes>{});
+  } else if (box.chunk_bytes == 16) {
+    use(Chunk<16>{});
+  } else if (box.chunk_bytes == 8) {
+    use(Chunk<8>{});
+  } else if (ELEMENT_IS_FP32 || box.chunk_bytes == 4) {
+    use(Chunk<4>{});
   } else {
-    for_each_chunk(box, shared, bytes, step, offset, [shared](auto chunks) {
-      move_chunks<kBytes>(
-          chunks, [&](int i) { return chunks.global(i); },
-          [&](int i) { return shared + chunks.shared(i); });
-    });
+    use(Chunk<ELEMENT_BYTES>{});
   }
+}
+
+// Starts to copy a step's box to `offset` in shared memory.
+template <int kChunkBytes>
+WS_FUNCTION void fetch_box(const Box& box, char* shared, const void* tensor, u32 step, u32 offset) {
+  const auto* bytes = static_cast<const char*>(tensor);
+  with_chunk<kChunkBytes>(box, [&](auto chunk) {
+    constexpr int kBytes = sizeof(chunk);
+    if constexpr (kBytes >= 4) {
+      for_each_chunk(box, shared, bytes, step, shared_address(shared) + offset, [](auto chunks) {
+        WS_UNROLL for (int i = 0; i < kChunksAtOnce; ++i) {
+          if (chunks.has(i)) copy_async<kBytes>(chunks.shared(i), chunks.global(i));
+        }
+      });
+    } else {
+      for_each_chunk(box, shared, bytes, step, offset, [shared](auto chunks) {
+        move_chunks<kBytes>(
+            chunks, [&](int i) { return chunks.global(i); },
+            [&](int i) { return shared + chunks.shared(i); });
+      });
+    }
+  });
+}
+
+// Copies a step's box from `offset` in shared memory to the tensor.
+template <int kChunkBytes>
+WS_FUNCTION void store_box(const Box& box, const char* shared, void* tensor, u32 step, u32 offset) {
+  with_chunk<kChunkBytes>(box, [&](auto chunk) {
+    for_each_chunk(box, shared, static_cast<char*>(tensor), step, offset, [shared](auto chunks) {
+      move_chunks<sizeof(decltype(chunk))>(
+          chunks, [&](int i) { return shared + chunks.shared(i); },
+          [&](int i) { return chunks.global(i); });
+    });
+  });
 }
 
 // Keeps DRAM busy while the earlier kernel ends and this one sets itself up.
@@ -199,7 +233,7 @@ WS_FUNCTION Role role_of_thread(const Walk& walk, u32 in_warp) {
 }
 
 struct Tile {
-  u32 image, row, column;
+  u32 image, plane, row, column;
   bool exists;
 };
 
@@ -215,6 +249,7 @@ WS_FUNCTION void for_each_tile(const Walk& walk, const Role& role, Visit visit) 
     tile.image = tile.exists ? next : 0;
     tile.column = divmod(&tile.image, walk.tile_columns);
     tile.row = divmod(&tile.image, walk.tile_rows);
+    tile.plane = kVolume ? divmod(&tile.image, walk.tile_planes) : 0;
     visit(tile);
   }
 }

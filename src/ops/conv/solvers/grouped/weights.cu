@@ -2,18 +2,21 @@
 // fixed order: within a lane, then across the block, then, by another kernel, across the splits.
 //
 // Example options: -DELEMENT=bf16 -DENGINE=0 -DCHANNELS_LAST=0 -DSOURCE_WIDTH=1 -DRESULT_WIDTH=1
-//   -DPACK=1 -DTILE_CHANNELS=1 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=2 -DSOURCE_CHUNK=8
-//   -DRESULT_CHUNK=8 -DRESIDENT_THREADS=512 -DTAPS_H=3 -DSTRIDE_H=1 -DSPREAD_H=1 -DDILATION_H=1
+//   -DPACK=1 -DTILE_CHANNELS=1 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=2 -DSOURCE_CHUNK=0
+//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=1 -DTAPS_D=3 -DSTRIDE_D=1 -DSPREAD_D=1
+//   -DDILATION_D=1 -DPAD_D=0 -DFILTER_H=3 -DTAPS_H=3 -DSTRIDE_H=1 -DSPREAD_H=1 -DDILATION_H=1
 //   -DPAD_H=1 -DTILE_H=2 -DEDGE_H=0 -DSOURCE_SAFE_H=0 -DRESULT_SAFE_H=0 -DTAPS_W=3 -DSTRIDE_W=1
 //   -DSPREAD_W=1 -DDILATION_W=1 -DPAD_W=1 -DTILE_W=2 -DEDGE_W=0 -DSOURCE_SAFE_W=0 -DRESULT_SAFE_W=0
 // Example options: -DELEMENT=bf16 -DENGINE=1 -DCHANNELS_LAST=0 -DSOURCE_WIDTH=8 -DRESULT_WIDTH=8
-//   -DPACK=2 -DTILE_CHANNELS=16 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=2 -DSOURCE_CHUNK=8
-//   -DRESULT_CHUNK=8 -DRESIDENT_THREADS=512 -DTAPS_H=3 -DSTRIDE_H=1 -DSPREAD_H=1 -DDILATION_H=1
+//   -DPACK=2 -DTILE_CHANNELS=16 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=2 -DSOURCE_CHUNK=0
+//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DTAPS_D=1 -DSTRIDE_D=1 -DSPREAD_D=1
+//   -DDILATION_D=1 -DPAD_D=0 -DFILTER_H=3 -DTAPS_H=3 -DSTRIDE_H=1 -DSPREAD_H=1 -DDILATION_H=1
 //   -DPAD_H=1 -DTILE_H=2 -DEDGE_H=0 -DSOURCE_SAFE_H=0 -DRESULT_SAFE_H=0 -DTAPS_W=3 -DSTRIDE_W=1
 //   -DSPREAD_W=1 -DDILATION_W=1 -DPAD_W=1 -DTILE_W=2 -DEDGE_W=0 -DSOURCE_SAFE_W=0 -DRESULT_SAFE_W=0
 // Example options: -DELEMENT=bf16 -DENGINE=2 -DCHANNELS_LAST=0 -DSOURCE_WIDTH=1 -DRESULT_WIDTH=1
-//   -DPACK=1 -DTILE_CHANNELS=1 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=1 -DSOURCE_CHUNK=8
-//   -DRESULT_CHUNK=8 -DRESIDENT_THREADS=512 -DTAPS_H=3 -DSTRIDE_H=1 -DSPREAD_H=1 -DDILATION_H=1
+//   -DPACK=1 -DTILE_CHANNELS=1 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=1 -DSOURCE_CHUNK=0
+//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DTAPS_D=1 -DSTRIDE_D=1 -DSPREAD_D=1
+//   -DDILATION_D=1 -DPAD_D=0 -DFILTER_H=3 -DTAPS_H=3 -DSTRIDE_H=1 -DSPREAD_H=1 -DDILATION_H=1
 //   -DPAD_H=1 -DTILE_H=2 -DEDGE_H=0 -DSOURCE_SAFE_H=0 -DRESULT_SAFE_H=0 -DTAPS_W=3 -DSTRIDE_W=1
 //   -DSPREAD_W=1 -DDILATION_W=1 -DPAD_W=1 -DTILE_W=16 -DEDGE_W=0 -DSOURCE_SAFE_W=0
 //   -DRESULT_SAFE_W=0
@@ -26,19 +29,24 @@ namespace warpsmith::conv::grouped {
 constexpr u32 kSlotSources = PACK * SOURCE_WIDTH, kSlotResults = PACK * RESULT_WIDTH;
 constexpr u32 kSourceParts = quotient_up(kSlotSources, Engine::kOwnerSources);
 constexpr u32 kResultParts = quotient_up(kSlotResults, Engine::kOwnerResults);
-constexpr u32 kFilterElements = SOURCE_WIDTH * kTaps;
-constexpr u32 kSourceStep = CHANNELS_LAST ? 1 : kTaps;
-constexpr u32 kTapStep = CHANNELS_LAST ? kFilterElements / kTaps : 1;
+constexpr u32 kFilterElements = SOURCE_WIDTH * kFilterTaps;
+constexpr u32 kSourceStep = CHANNELS_LAST ? 1 : kFilterTaps;
+constexpr u32 kTapStep = CHANNELS_LAST ? SOURCE_WIDTH : 1;
 constexpr u32 kGroupElements = RESULT_WIDTH * kFilterElements;
 
-// An owner's slot, and its first channels within that.
+// An owner's slice of the filter, its slot, and its first channels within that.
 struct Share {
-  u32 slot, source, result;
+  u32 slice = 0, slot, source, result;
 
-  __device__ explicit Share(u32 owner)
-      : slot(owner / (kSourceParts * kResultParts)),
-        source(owner % kSourceParts * Engine::kOwnerSources),
-        result(owner / kSourceParts % kResultParts * Engine::kOwnerResults) {}
+  __device__ Share(const Walk& walk, u32 owner) {
+    if constexpr (kSlices > 1) {
+      slice = owner;
+      owner = divmod(&slice, walk.slice_owners);
+    }
+    slot = owner / (kSourceParts * kResultParts);
+    source = owner % kSourceParts * Engine::kOwnerSources;
+    result = owner / kSourceParts % kResultParts * Engine::kOwnerResults;
+  }
 };
 
 // A copy of the block's part of dw is in KCRS order, or KRSC. A float is left out after every
@@ -48,15 +56,18 @@ WS_FUNCTION u32 place_in_copy(u32 element) { return element + element / (2 * kFi
 // Writes a worker's sums, or a warp's, into its copies.
 WS_FUNCTION void spill_sums(const Params& p, const Engine& engine, const Role& role,
                             float* copies) {
-  const Share share(role.owner);
+  const Share share(p.walk, role.owner);
   const u32 first_copy = role.worker / Engine::kWarpWorkers * Engine::kCopies;
+  const u32 first_row = share.slice % kBands * TAPS_H;
+  const u32 first_tap = (share.slice / kBands * FILTER_H + first_row) * TAPS_W;
   engine.for_each_sum([&](u32 copy, u32 own_result, u32 own_source, int tap, float sum) {
     const u32 result = share.result + own_result, source = share.source + own_source;
     if (result >= kSlotResults || source / SOURCE_WIDTH != result / RESULT_WIDTH) return;
+    if (FILTER_H % TAPS_H != 0 && first_row + tap / TAPS_W >= FILTER_H) return;
     const u32 filter = share.slot * kSlotResults + result;
     float* taps = copies + ((first_copy + copy) * p.copy_floats + filter * kFilterElements +
                             filter / 2 + source % SOURCE_WIDTH * kSourceStep);
-    taps[tap * kTapStep] = sum;
+    taps[(first_tap + tap) * kTapStep] = sum;
   });
 }
 
@@ -90,10 +101,9 @@ WS_FUNCTION void add_copies(const Params& p, u32 elements, float* copies) {
 }
 
 WS_FUNCTION u32 offset_in_dw(const Filter& filter, u32 first_group, u32 element) {
-  const u32 tap = element / kTapStep % kTaps;
   return (first_group * RESULT_WIDTH + element / kFilterElements) * filter.result +
-         element / kSourceStep % SOURCE_WIDTH * filter.source + tap / TAPS_W * filter.row +
-         tap % TAPS_W * filter.column;
+         element / kSourceStep % SOURCE_WIDTH * filter.source +
+         tap_offset(filter, element / kTapStep % kFilterTaps);
 }
 
 WS_KERNEL(RESIDENT_THREADS, 1)
@@ -103,7 +113,7 @@ grouped_weights(const Element* __restrict__ x, const Element* __restrict__ dy, E
   prefetch_inputs(p, x, dy);
   const Place place = place_of_block(p.walk);
   const Role role = role_of_thread<Engine::kWarpWorkers>(p.walk, Engine::worker_in_warp());
-  const Share share(role.owner);
+  const Share share(p.walk, role.owner);
   // Lanes past the slot's last channel read its last again, and their sums are dropped.
   const u32 lane_source =
       share.slot * kSlotSources + min(share.source + Engine::channel_lane() * Engine::kLaneSources,
@@ -116,14 +126,15 @@ grouped_weights(const Element* __restrict__ x, const Element* __restrict__ dy, E
       p, place, shared,
       [&](u32 step, u32 stage) {
         fetch_box<SOURCE_CHUNK>(p.source_box, shared, x, step, stage);
-        fetch_box<RESULT_CHUNK>(p.result_box, shared, dy, step, stage + p.result_offset);
+        fetch_box<RESULT_CHUNK>(p.result_box, shared, dy, step, stage + p.source_bytes);
       },
       [] {},
       [&](u32 /*step*/, u32 stage) {
         for_each_tile<Engine::kWarpWorkers>(p.walk, role, [&](const Tile& tile) {
-          engine.add({p.source, shared + stage, tile, lane_source, Engine::source_shift()},
-                     {p.result, shared + stage + p.result_offset, tile, lane_result,
-                      Engine::result_shift()},
+          engine.add({p.source, shared + stage,
+                      Source::corner(tile, 0, lane_source, Engine::source_shift(), share.slice)},
+                     {p.result, shared + stage + p.source_bytes,
+                      Result::corner(tile, 0, lane_result, Engine::result_shift())},
                      tile.exists);
         });
       });
@@ -147,7 +158,7 @@ grouped_weights(const Element* __restrict__ x, const Element* __restrict__ dy, E
     if (sum == sum) continue;
     const u32 result = first_group * RESULT_WIDTH + i / kFilterElements;
     const u32 source = result / RESULT_WIDTH * SOURCE_WIDTH + i / kSourceStep % SOURCE_WIDTH;
-    sum = direct_gradient(p, place, x, dy, source, result, i / kTapStep % kTaps);
+    sum = direct_gradient(p, place, x, dy, source, result, i / kTapStep % kFilterTaps);
   }
   if (p.writes_partials) {
     const u64 split = divide(block_x(), p.walk.channel_blocks);

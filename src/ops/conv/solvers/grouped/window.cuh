@@ -8,7 +8,17 @@ namespace warpsmith::conv::grouped {
 
 WS_CONSTEXPR Slide rows() { return {TAPS_H, STRIDE_H, SPREAD_H, DILATION_H, PAD_H, TILE_H}; }
 WS_CONSTEXPR Slide columns() { return {TAPS_W, STRIDE_W, SPREAD_W, DILATION_W, PAD_W, TILE_W}; }
-constexpr int kTaps = TAPS_H * TAPS_W;
+// A tile has one plane for each phase of the spread, and takes them in turn.
+WS_CONSTEXPR Slide planes() { return {TAPS_D, STRIDE_D, SPREAD_D, DILATION_D, PAD_D, SPREAD_D}; }
+
+// The filter has FILTER_H rows, of which a slice has TAPS_H. The last band may overhang dw.
+constexpr int kBands = quotient_up(FILTER_H, TAPS_H), kSlices = TAPS_D * kBands;
+constexpr int kTaps = TAPS_H * TAPS_W, kFilterTaps = TAPS_D * FILTER_H * TAPS_W;
+
+// A place in a tensor, or in a patch.
+struct Position {
+  u32 image, channel, plane, row, column;
+};
 
 // The positions that a tile touches along one axis. Those from 0 up to `safe` are in the image
 // whichever the tile.
@@ -21,9 +31,16 @@ struct Span {
   WS_CONSTEXPR bool masked(int position) const { return edge == kEdgeMasked && doubtful(position); }
 };
 
-// kVector is the number of columns that one NCHW access may take.
+// kVector is the number of columns that one NCHW access may take. corner() is where a lane's window
+// starts, for plane z of a tile, if the lane starts at `channel` and `shift` columns into the tile.
 struct Source {
   static constexpr int kVector = SOURCE_VECTOR;
+  WS_FUNCTION Position corner(const Tile& tile, u32 z, u32 channel, u32 shift, u32 slice) {
+    return {tile.image, channel,
+            tile.plane * planes().advance() + planes().source(z, slice / kBands),
+            tile.row * rows().advance() + slice % kBands * TAPS_H * DILATION_H,
+            tile.column * columns().advance() + shift};
+  }
   static WS_CONSTEXPR Span down() {
     return {rows().first(), rows().last(), rows().advance(), EDGE_H, SOURCE_SAFE_H};
   }
@@ -38,23 +55,34 @@ struct Source {
 
 struct Result {
   static constexpr int kVector = RESULT_VECTOR;
+  WS_FUNCTION Position corner(const Tile& tile, u32 z, u32 channel, u32 shift) {
+    return {tile.image, channel, tile.plane * SPREAD_D + z, tile.row * TILE_H,
+            tile.column * TILE_W + shift};
+  }
   static WS_CONSTEXPR Span down() { return {0, TILE_H - 1, TILE_H, EDGE_H, RESULT_SAFE_H}; }
   static WS_CONSTEXPR Span across() { return {0, TILE_W - 1, TILE_W, EDGE_W, RESULT_SAFE_W}; }
 };
 
-// One tile's place in the patch of a Source or Result whose elements have kBytes, as seen by a
-// lane that starts at `channel`, and `shift` columns into the tile.
-template <class Tensor, int kBytes = ELEMENT_BYTES>
+// A lane's window on the patch of a Source or Result.
+template <class Tensor>
 struct Window {
-  __device__ Window(const View& view, char* patch, const Tile& tile, u32 channel, u32 shift)
+  __device__ Window(const View& view, char* patch, const Position& corner)
       : view(view),
-        row(tile.row * Tensor::down().advance),
-        column(tile.column * Tensor::across().advance + shift),
-        origin(patch + (view.origin + tile.image * view.bytes[kImage] + channel * channel_bytes() +
-                        row * view.bytes[kRow] + column * column_bytes())) {}
+        // A flat volume's rows are all tested, so those of a plane that it lacks can fail the test.
+        row(kVolume && EDGE_H != kEdgePadded && corner.plane >= view.size[kPlane] ? 1u << 30
+                                                                                  : corner.row),
+        column(corner.column),
+        origin(patch + static_cast<i32>(
+                           static_cast<u32>(view.origin) + corner.image * view.bytes[kImage] +
+                           corner.channel * channel_bytes() + corner.plane * view.bytes[kPlane] +
+                           corner.row * view.bytes[kRow] + column * column_bytes())) {}
 
-  __device__ i32 channel_bytes() const { return CHANNELS_LAST ? kBytes : view.bytes[kChannel]; }
-  __device__ i32 column_bytes() const { return CHANNELS_LAST ? view.bytes[kColumn] : kBytes; }
+  __device__ i32 channel_bytes() const {
+    return CHANNELS_LAST ? ELEMENT_BYTES : view.bytes[kChannel];
+  }
+  __device__ i32 column_bytes() const {
+    return CHANNELS_LAST ? view.bytes[kColumn] : ELEMENT_BYTES;
+  }
 
   __device__ char* at(int channel, int y, int x) const {
     return origin + channel * channel_bytes() + y * static_cast<i32>(view.bytes[kRow]) +
@@ -63,14 +91,31 @@ struct Window {
 
   __device__ bool has(int y, int x) const {
     if (Tensor::down().absent(y) || Tensor::across().absent(x)) return false;
-    return (!Tensor::down().masked(y) || row + y < view.rows) &
-           (!Tensor::across().masked(x) || column + x < view.columns);
+    return (!Tensor::down().masked(y) || row + y < view.size[kRow]) &
+           (!Tensor::across().masked(x) || column + x < view.size[kColumn]);
   }
 
   const View& view;
   u32 row, column;
   char* origin;
 };
+
+// From a place in the block's patch of the result to that in the tensor.
+WS_FUNCTION Position in_result(const Params& p, const Place& place, u32 step, const Position& at) {
+  const Walk& walk = p.walk;
+  return {step * walk.images + at.image,
+          place.along[kChannel] * p.filter.block_groups * RESULT_WIDTH + at.channel,
+          place.along[kPlane] * walk.tile_planes.value * SPREAD_D + at.plane,
+          place.along[kRow] * walk.tile_rows.value * TILE_H + at.row,
+          place.along[kColumn] * walk.tile_columns.value * TILE_W + at.column};
+}
+
+// From the filter's first tap to the one with this number, counted over all of its slices.
+WS_FUNCTION i32 tap_offset(const Filter& filter, int tap) {
+  return (TAPS_D > 1 ? tap / (FILTER_H * TAPS_W) * filter.plane : 0) +
+         (TAPS_D > 1 ? tap / TAPS_W % FILTER_H : tap / TAPS_W) * filter.row +
+         tap % TAPS_W * filter.column;
+}
 
 template <int kBytes>
 WS_FUNCTION void load_words(u32* words, const char* from, bool wanted) {
