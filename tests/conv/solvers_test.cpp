@@ -14,7 +14,9 @@
 #include "ops/conv/layout.hpp"
 #include "ops/conv/problem.hpp"
 #include "ops/conv/solvers/list.hpp"
+#include "ops/conv/solvers/sliced.hpp"
 #include "ops/conv/text.hpp"
+#include "tune/planner.hpp"
 #include "tune/verifier.hpp"
 
 namespace warpsmith::conv {
@@ -220,7 +222,10 @@ std::vector<Case> cases_of_line(const Solver& solver, const std::string& line) {
 class EverySolver : public ::testing::TestWithParam<const Solver*> {};
 
 TEST_P(EverySolver, IsRightOnRandomProblems) {
-  const Solver& solver = *GetParam();
+  // No random problem is large enough for `sliced`, so a twin that cuts small ones stands in.
+  static const PlannerSolver<ConvProblem, Sliced, std::int64_t> kTwin(
+      {"sliced", 1070, Family::kOther}, 1500);
+  const Solver& solver = GetParam()->identity().name == "sliced" ? kTwin : *GetParam();
   if (solver.identity().name.find(setting("SOLVER")) == std::string::npos) GTEST_SKIP();
   const std::uint64_t seed = setting("SEED", 1) * 10'000 + solver.identity().id;
   Random random(seed);

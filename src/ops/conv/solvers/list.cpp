@@ -8,6 +8,7 @@
 namespace warpsmith::conv {
 
 const Solver& empty_batch_solver();
+const Solver& sliced_solver();
 const Solver& ffma_columns_solver();
 const Solver& ffma_igemm_solver();
 const Solver& ffma_winograd_solver();
@@ -71,6 +72,9 @@ std::span<const Solver* const> all_solvers() {
       &portable_winograd_solver(),
       &portable_columns_solver(),
       &portable_igemm_solver(),
+
+      // Any of those, on slices of a large tensor.
+      &sliced_solver(),
   };
   // clang-format on
   return kSolvers;
