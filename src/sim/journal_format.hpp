@@ -5,8 +5,10 @@
 namespace warpsmith::sim {
 
 inline constexpr const char* kJournalVariable = "WARPSMITH_SIM_JOURNAL";
-// The folder of the libraries that stand in for NVIDIA's.
+// The folder of the libraries that stand in for NVIDIA's and AMD's.
 inline constexpr const char* kStandInsVariable = "WARPSMITH_SIM_STAND_INS";
+// Set where the user named no GPU, so that a HIP program may have one that suits its code.
+inline constexpr const char* kUnnamedGpuVariable = "WARPSMITH_SIM_UNNAMED_GPU";
 
 enum class Record : char {
   kLaunch = 'L',  // The number of thread instructions.

@@ -65,31 +65,33 @@ Request parse_request(const Invocation& invocation) {
     }
   }
   request.program.assign(is_option() ? word + 1 : word, end);
-  parse(own,
-        {.summary = "Run a CUDA program with no GPU, and report its faults and its timing.",
-         .options = {{"--check", &request.checks,
-                      "More checks: all (also if no list follows), or some of "
-                      "uninit,shared-race,global-race,race,async,stream,leak"},
-                     {"--gpu", &request.gpu,
-                      "h100 (the default), h200, a100, h100-4sm for 4 SMs, or a file"},
-                     {"--timing", &request.times,
-                      "Count cycles; on ./gpgpusim.config if there is one and no GPU is named"},
-                     {"--config", &request.config,
-                      "Count cycles on the GPU of a gpgpusim.config or a description"},
-                     {"--timeline", &request.timeline,
-                      "Count cycles, and write a trace of kernels and blocks for Perfetto"},
-                     {"--sample", &request.sample,
-                      "Warp instructions to time in a launch before extrapolating; 0 for all"},
-                     {"--cold-caches", &request.cold_caches,
-                      "Empty the caches before each timed launch"},
-                     {"--no-statistics", &request.omits_statistics,
-                      "Leave out GPGPU-Sim's lines after each timed launch"},
-                     {"--describe", &request.describes, "Only print the GPU's description"},
-                     {"--json", &request.json, "End the output with the reports, as one line"}},
-         .footer = "After the options: -- PROGRAM [ARGUMENTS...]\n"
-                   "Build the program with `nvcc -cudart shared -lineinfo -g`.\n"
-                   "Exit status: 1 if an error was reported, 2 if a kernel could not be simulated, "
-                   "else the program's own."});
+  parse(
+      own,
+      {.summary = "Run a CUDA or HIP program with no GPU, and report its faults and its timing.",
+       .options = {{"--check", &request.checks,
+                    "More checks: all (also if no list follows), or some of "
+                    "uninit,shared-race,global-race,race,async,stream,leak"},
+                   {"--gpu", &request.gpu,
+                    "h100 (the default), h200, a100, mi100, mi200, mi300, h100-4sm for 4 SMs, or a "
+                    "file; by default a HIP program gets one that it was built for"},
+                   {"--timing", &request.times,
+                    "Count cycles; on ./gpgpusim.config if there is one and no GPU is named"},
+                   {"--config", &request.config,
+                    "Count cycles on the GPU of a gpgpusim.config or a description"},
+                   {"--timeline", &request.timeline,
+                    "Count cycles, and write a trace of kernels and blocks for Perfetto"},
+                   {"--sample", &request.sample,
+                    "Warp instructions to time in a launch before extrapolating; 0 for all"},
+                   {"--cold-caches", &request.cold_caches,
+                    "Empty the caches before each timed launch"},
+                   {"--no-statistics", &request.omits_statistics,
+                    "Leave out GPGPU-Sim's lines after each timed launch"},
+                   {"--describe", &request.describes, "Only print the GPU's description"},
+                   {"--json", &request.json, "End the output with the reports, as one line"}},
+       .footer = "After the options: -- PROGRAM [ARGUMENTS...]\n"
+                 "Build the program with `nvcc -cudart shared -lineinfo -g`, or `hipcc -g`.\n"
+                 "Exit status: 1 if an error was reported, 2 if a kernel could not be simulated, "
+                 "else the program's own."});
   if (!request.gpu.empty() && !request.config.empty()) {
     throw bad_input("--gpu and --config each name a GPU to simulate; give one");
   }
@@ -126,7 +128,10 @@ void resolve_timing(Request& request) {
   } else if (request.gpu.empty() && device.starts_with(kSimulator)) {
     request.gpu = device.substr(kSimulator.size());
   }
-  if (request.gpu.empty()) request.gpu = sim::default_gpu_name(request.times);
+  if (request.gpu.empty()) {
+    request.gpu = sim::default_gpu_name(request.times);
+    setenv(sim::kUnnamedGpuVariable, "1", 1);
+  }
   if (!request.times && (request.sample || request.cold_caches || request.omits_statistics)) {
     throw bad_input("--sample, --cold-caches and --no-statistics need --timing");
   }
@@ -182,6 +187,9 @@ void set_environment(const Request& request, const Journal& journal) {
 // Why `requester` wanted `library`, and whether its kernels are sure to have been missed.
 std::pair<std::string, bool> explain(const std::string& library, const std::string& requester,
                                      std::string_view name) {
+  if (library.starts_with("libamdhip64")) {
+    return {fmt::format("{} needs {}; only ROCm 5 to 7 are simulated", requester, library), false};
+  }
   if (!library.starts_with("libcuda.")) {
     return {fmt::format("{} needs {}; only CUDA 12 and 13 are simulated", requester, library),
             false};

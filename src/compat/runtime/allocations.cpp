@@ -30,7 +30,10 @@ std::string wrong_call(const sim::Buffer& buffer, bool is_host_call) {
   switch (buffer.kind) {
     case MemoryKind::kDevice:
     case MemoryKind::kManaged: return is_host_call ? "it needs " + api_name("Free") : "";
-    case MemoryKind::kPinned: return is_host_call ? "" : "it needs " + api_name("FreeHost");
+    case MemoryKind::kPinned:
+      return is_host_call
+                 ? ""
+                 : "it needs " + api_name(sim::machine().gpu().is_amd() ? "HostFree" : "FreeHost");
     case MemoryKind::kHost: return "it needs " + api_name("HostUnregister");
     default: return "it is a variable";
   }

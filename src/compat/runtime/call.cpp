@@ -4,6 +4,7 @@
 
 #include <mutex>
 #include <new>
+#include <set>
 #include <utility>
 
 #include "compat/runtime/allocations.hpp"
@@ -37,9 +38,18 @@ void start() {
   started_in = getpid();
 }
 
+// HIP's layer shares functions with CUDA's, and those know only their CUDA names.
+const char* public_name(const char* name) {
+  constexpr std::string_view kCuda = "cuda";
+  if (call_alias() != nullptr) return call_alias();
+  if (!std::string_view(name).starts_with(kCuda) || !sim::machine().gpu().is_amd()) return name;
+  return lasting<std::set<std::string>>().insert(api_name(name + kCuda.size())).first->c_str();
+}
+
 Status run(const std::function<void()>& body) {
   try {
     if (started_in == 0) start();
+    call_name = public_name(call_name);
     body();
     return Status::kSuccess;
   } catch (const Failure& failure) {
@@ -77,6 +87,20 @@ Status api_call(const std::function<void()>& body, const char* name) {
 }
 
 const char* current_call() { return call_name; }
+
+const char*& call_alias() {
+  thread_local const char* name = nullptr;
+  return name;
+}
+
+Status not_implemented(const char* name) {
+  return api_call(
+      [] {
+        refuse(fmt::format("{}: the simulator does not implement it", call_name));
+        throw Failure{Status::kNotSupported};
+      },
+      name);
+}
 
 std::string api_name(std::string_view name) {
   return fmt::format("{}{}", sim::machine().gpu().is_amd() ? "hip" : "cuda", name);

@@ -22,6 +22,10 @@ struct Failure {
 Status api_call(const std::function<void()>& body, const char* name = __builtin_FUNCTION());
 // The function that the program called: "cudaMalloc".
 const char* current_call();
+// While it is not null, this thread's calls go by that name.
+const char*& call_alias();
+// What a function returns that the simulator lacks. It says so, and the run counts as incomplete.
+Status not_implemented(const char* name);
 // "cudaFree" or "hipFree" for "Free", by the maker of the simulated GPU.
 std::string api_name(std::string_view name);
 Status& last_error();

@@ -65,13 +65,16 @@ Description shipped_description(std::string_view name) {
 GpuModel model_of(const Description& description, const Description& limits) {
   const timing::Hardware& hardware = description.hardware;
   const std::int64_t shared = limits.hardware.shared_bytes_per_sm;
+  const bool is_amd = limits.instruction_set != "ptx";
+  const int capability = is_amd ? 0 : limits.compute_capability;
   return {.name = hardware.name,
-          .compute_capability = limits.compute_capability,
+          .compute_capability = capability,
+          .amd_target = is_amd ? limits.instruction_set : "",
           .sm_count = hardware.sm_count,
           .max_threads_per_block = std::min(1024, limits.hardware.threads_per_sm),
           .max_threads_per_sm = limits.hardware.threads_per_sm,
           .max_blocks_per_sm = limits.hardware.blocks_per_sm,
-          .max_cluster_blocks = limits.compute_capability >= 90 ? 16 : 1,
+          .max_cluster_blocks = capability >= 90 ? 16 : 1,
           .shared_bytes_per_block = std::clamp<std::int64_t>(
               shared - limits.hardware.shared_bytes_reserved, 0, kMostSharedBytesPerBlock),
           .shared_bytes_per_sm = shared,

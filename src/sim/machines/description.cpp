@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "core/text_file.hpp"
+#include "sim/amdgpu/target.hpp"
 
 namespace warpsmith::sim {
 namespace {
@@ -37,6 +38,7 @@ struct Field {
 std::vector<Field> fields_of(Description& description) {
   timing::Hardware& hardware = description.hardware;
   std::vector<Field> fields{{"name", &hardware.name},
+                            {"instruction_set", &description.instruction_set},
                             {"compute_capability", &description.compute_capability, {75, 90}},
                             {"memory_bytes", &description.memory_bytes, {kMiB, kMiB * kMiB}}};
 #define FIELD(name, ...) fields.push_back({#name, &hardware.name, __VA_ARGS__});
@@ -98,6 +100,8 @@ void read_value(const Field& field, std::string_view text) {
     const auto is_control = [](unsigned char c) { return c < ' ' || c == 0x7F; };
     require(!text.empty() && text.size() <= 200 && std::ranges::none_of(text, is_control),
             "a text of 1 to 200 bytes");
+    require(field.name != "instruction_set" || text == "ptx" || amdgpu::find_target(text),
+            "ptx, gfx908, gfx90a or gfx942");
     **name = text;
   } else if (bool* const* flag = std::get_if<bool*>(&field.place)) {
     **flag = word == "true" || word == "yes" || word == "1";

@@ -18,6 +18,7 @@ inline constexpr std::array kCapabilities{75, 80, 86, 87, 89, 90};
 
 struct Description {
   timing::Hardware hardware;
+  std::string instruction_set = "ptx";  // Or an AMD target, such as "gfx942".
   int compute_capability = 90;
   std::int64_t memory_bytes = std::int64_t{80} << 30;
 

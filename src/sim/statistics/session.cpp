@@ -70,6 +70,8 @@ class Session {
   }
 
   void start(const GpuModel& gpu, bool empties_caches) {
+    if (gpu.is_amd())
+      throw bad_input("the timing model is of NVIDIA's GPUs; the {} cannot be timed", gpu.name);
     const timing::Hardware& hardware = gpu.description->hardware;
     if (settings_ && !empties_caches && settings_->hardware == hardware) return;
     if (!clock_) clock_.emplace();

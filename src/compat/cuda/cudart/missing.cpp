@@ -3,14 +3,6 @@
 #include "compat/runtime/call.hpp"
 
 namespace warpsmith::cudart {
-namespace {
-
-Status not_implemented(const char* name) {
-  return api_call(
-      [] { throw Failure{Status::kNotSupported, "the simulator does not implement it"}; }, name);
-}
-
-}  // namespace
 
 // The caller's arguments are never read, so one signature serves all.
 #define MISSING(name) \

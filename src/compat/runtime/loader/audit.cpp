@@ -20,7 +20,7 @@ using warpsmith::sim::kStandInsVariable;
 using warpsmith::sim::Record;
 
 constexpr const char* kNewest[] = {"libcudart.so.13", "libcudnn.so.9", "libcublas.so.13",
-                                   "libcublasLt.so.13"};
+                                   "libcublasLt.so.13", "libamdhip64.so.7"};
 
 const char* base_name(const char* path) {
   const char* slash = std::strrchr(path, '/');
@@ -66,7 +66,9 @@ extern "C" unsigned la_version(unsigned /*newest*/) { return 1; }
 extern "C" char* la_objsearch(const char* name, uintptr_t* cookie, unsigned step) {
   const char* library = base_name(name);
   const auto* requester = reinterpret_cast<const link_map*>(*cookie);
-  if (step != LA_SER_ORIG || !starts_with(library, "libcu")) return const_cast<char*>(name);
+  const bool is_hip = starts_with(library, "libamdhip64");
+  if (step != LA_SER_ORIG || !(starts_with(library, "libcu") || is_hip))
+    return const_cast<char*>(name);
   static char stand_in[PATH_MAX];  // The loader holds its lock.
   for (const char* newest : kNewest) {
     // A name with no version is the development link.
@@ -76,8 +78,8 @@ extern "C" char* la_objsearch(const char* name, uintptr_t* cookie, unsigned step
     }
   }
   if (find_stand_in(library, stand_in)) return stand_in;
-  // With either of these, kernels would run on a real GPU and seem to have been checked.
-  if (starts_with(library, "libcuda.so") || starts_with(library, "libcudart")) {
+  // With any of these, kernels would run on a real GPU and seem to have been checked.
+  if (starts_with(library, "libcuda.so") || starts_with(library, "libcudart") || is_hip) {
     journal(Record::kWithheldLibrary, library, requester);
     return nullptr;
   }
