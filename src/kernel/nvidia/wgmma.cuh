@@ -42,7 +42,7 @@ WS_FUNCTION void wgmma_wait() {
 
 // Keeps the compiler from moving uses of `d` across a fence or a wait.
 template <int kCount>
-WS_FUNCTION void pin(float (&d)[kCount]) {
+WS_FUNCTION void fence_registers(float (&d)[kCount]) {
   WS_UNROLL for (float& value : d) asm volatile("" : "+f"(value)::"memory");
 }
 

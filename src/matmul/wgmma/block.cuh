@@ -10,6 +10,13 @@
 #define WGMMA_N TILE_N
 #endif
 
+#ifndef HEADER_BYTES
+#define HEADER_BYTES 1024
+#endif
+#ifndef INPUT_BYTES
+#define INPUT_BYTES 0
+#endif
+
 #include "kernel/nvidia/pipeline.cuh"
 #include "kernel/nvidia/tma.cuh"
 #include "kernel/nvidia/wgmma.cuh"
@@ -23,19 +30,21 @@ constexpr int kTileRows = CONSUMERS * kConsumerRows;
 constexpr int kConsumerWarps = 4 * CONSUMERS;
 constexpr int kGatherWarps = 4 * PRODUCERS - 1;  // The last producer warp drives TMA.
 constexpr int kThreads = 128 * (CONSUMERS + PRODUCERS);
-constexpr int kDepth = DEPTH_BYTES / ELEMENT_BYTES;
+constexpr int kStepK = DEPTH_BYTES / ELEMENT_BYTES;
 constexpr int kSlices = DEPTH_BYTES / 32;  // The products that one step takes, for each slab.
 
 #define HOPPER_KERNEL WS_KERNEL(kThreads, BLOCKS_PER_SM)
 #define KERNEL_CONSTANT const __grid_constant__
 
-// Shared memory holds the barriers, then each consumer's chunk buffers, then the stages.
+// Shared memory holds a header, each consumer's chunk buffers, the epilogue's inputs and then the
+// stages.
 extern __shared__ __align__(1024) u8 shared_memory[];
 WS_FUNCTION u32 barriers_address() { return shared_address(shared_memory); }
-WS_FUNCTION u32 chunks_address() { return barriers_address() + kBarrierBytes; }
-WS_FUNCTION u32 stages_address() {
+WS_FUNCTION u32 chunks_address() { return barriers_address() + HEADER_BYTES; }
+WS_FUNCTION u32 inputs_address() {
   return chunks_address() + CONSUMERS * CHUNK_BUFFERS * kChunkBytes;
 }
+WS_FUNCTION u32 stages_address() { return inputs_address() + INPUT_BYTES; }
 
 // Consumers are the first warpgroups. With CONSUMER_REGISTERS of 0, an even share is enough.
 WS_FUNCTION void become_producer() {
@@ -51,19 +60,19 @@ WS_FUNCTION void sync_warpgroup(u32 consumer) { named_barrier(2 + consumer, 128)
 using Accumulator = float[TILE_N / 2];
 
 // One consumer's part of a tile.
-struct Sums {
+struct Accumulators {
   Accumulator slabs[SLABS];
 
   __device__ void clear() {
     WS_UNROLL for (Accumulator& slab : slabs) {
       WS_UNROLL for (float& value : slab) value = 0.0f;
-      pin(slab);
+      fence_registers(slab);
     }
   }
 
   __device__ void wait() {
     wgmma_wait<0>();
-    WS_UNROLL for (Accumulator& slab : slabs) pin(slab);
+    WS_UNROLL for (Accumulator& slab : slabs) fence_registers(slab);
   }
 };
 
@@ -77,8 +86,9 @@ constexpr int kColumnAtomBytes = TILE_N % 64 == 0 ? 128 : 64;
 
 // Sums the next `steps` such stages. Each is released while the one after it is being multiplied.
 template <class Rows, class Columns, class StageRing>
-WS_FUNCTION void multiply_stages(Sums& sums, StageRing& ring, u32 consumer, u32 steps) {
-  sums.clear();
+WS_FUNCTION void multiply_stages(Accumulators& accumulators, StageRing& ring, u32 consumer,
+                                 u32 steps) {
+  accumulators.clear();
   _Pragma("unroll 1") for (u32 step = 0; step < steps; ++step) {
     const u32 stage = stages_address() + ring.stage * kStageBytes;
     const Rows rows(stage + consumer * kConsumerRows * DEPTH_BYTES);
@@ -89,7 +99,7 @@ WS_FUNCTION void multiply_stages(Sums& sums, StageRing& ring, u32 consumer, u32 
       WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) {
         WS_UNROLL for (int column = 0; column < TILE_N; column += WGMMA_N) {
           wgmma_multiply<Rows::kMnMajor, Columns::kMnMajor>(
-              sums.slabs[slab] + column / 2, rows.descriptor(slab * kSlabRows, slice),
+              accumulators.slabs[slab] + column / 2, rows.descriptor(slab * kSlabRows, slice),
               columns.descriptor(column, slice));
         }
       }
@@ -99,7 +109,7 @@ WS_FUNCTION void multiply_stages(Sums& sums, StageRing& ring, u32 consumer, u32 
     if (step > 0) ring.release_previous();
     ring.advance();
   }
-  sums.wait();
+  accumulators.wait();
   if (steps > 0) ring.release_previous();
 }
 
@@ -107,8 +117,8 @@ WS_FUNCTION void multiply_stages(Sums& sums, StageRing& ring, u32 consumer, u32 
 // groups, so that one's operands load while the last one's are in use. after_last_step() is called
 // once the step before is done, and after_loads() while this step's last products run.
 template <class Columns, class Load, class AfterLastStep, class AfterLoads>
-WS_FUNCTION void multiply_fragments(Sums& sums, const Columns& columns, const Load& load,
-                                    const AfterLastStep& after_last_step,
+WS_FUNCTION void multiply_fragments(Accumulators& accumulators, const Columns& columns,
+                                    const Load& load, const AfterLastStep& after_last_step,
                                     const AfterLoads& after_loads) {
   constexpr int kGroupSlices = SLABS * TILE_N > 192 || SLABS > 2 ? 1 : kSlices / 2;
   WS_UNROLL for (int first = 0; first < kSlices; first += kGroupSlices) {
@@ -118,7 +128,7 @@ WS_FUNCTION void multiply_fragments(Sums& sums, const Columns& columns, const Lo
     wgmma_fence();
     WS_UNROLL for (int i = 0; i < kGroupSlices * SLABS; ++i) {
       WS_UNROLL for (int column = 0; column < TILE_N; column += WGMMA_N) {
-        wgmma_multiply<Columns::kMnMajor>(sums.slabs[i % SLABS] + column / 2, fragments[i],
+        wgmma_multiply<Columns::kMnMajor>(accumulators.slabs[i % SLABS] + column / 2, fragments[i],
                                           columns.descriptor(column, first + i / SLABS));
       }
     }

@@ -6,18 +6,32 @@
 namespace warpsmith::mm::wgmma {
 
 enum {
-  kMaxTraversal = 8,     // The largest stride that TMA can step by.
-  kMaxStages = 16,       // In one ring.
-  kBarrierBytes = 1024,  // The start of shared memory: two rings' barriers, then a row of zeros.
-  kChunkBytes = 8192,    // One buffer through which results leave.
+  kMaxTraversal = 8,    // The largest stride that TMA can step by.
+  kMaxStages = 16,      // In one ring.
+  kMaxInputStages = 8,  // In the ring of the epilogue's tensors.
+  kBarrierBytes = 512,  // The start of shared memory: those two rings' barriers, and some counts.
+  kPatchHeaderBytes = 512,  // The end of the header, where patches need a ring and a row of zeros.
+  kChunkBytes = 8192,       // One buffer through which results leave.
   kRepackDims = 5,
   kRepackRows = 128,  // By 128 bytes of channels: one block's share.
 };
 
-// -DSTORE: how a tile of sums becomes results.
-#define STORE_TMA 0      // Converted, and copied out by TMA.
-#define STORE_DIRECT 1   // By the threads: any strides, and the epilogue.
+// -DSTORE: how a tile of accumulators becomes results. TMA and ROWS finish it in registers.
+#define STORE_TMA 0      // Copied out by TMA.
+#define STORE_DIRECT 1   // Finished and written by the threads: any strides, and any epilogue.
 #define STORE_REDUCED 2  // The same, after adding the tiles of a cluster's blocks.
+#define STORE_ROWS 3     // Copied out by the threads, in rows that may lie anywhere.
+
+// How tiles are dealt out. Their numbers run across the columns first.
+struct TileSchedule {
+  Divisor wave;  // Tiles that run at one time.
+  u32 count;
+  // A block that finds statistics keeps its columns, and has one part in each image.
+  Divisor across;
+  Divisor rows_of_image;  // Of tiles. The whole batch is one image, unless they are told apart.
+  Divisor rows_of_wave;
+  u32 parts;  // The lesser of those two.
+};
 
 // A copy of `rows` by `channels` elements into the workspace. A row's place in the source is found
 // by peeling its index, innermost dimension first.

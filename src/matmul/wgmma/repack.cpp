@@ -60,8 +60,9 @@ View Repacker::add(const View& view, bool channels_last, std::int64_t groups,
           {view.pixels() * pitch, 1, {shape[3] * shape[4] * pitch, shape[4] * pitch, pitch}}};
 }
 
-void Repacker::append_launch() const {
-  if (copies_.empty()) return;
+Recipe Repacker::recipe() const {
+  Recipe recipe = recipe_;
+  if (copies_.empty()) return recipe;
   Launch launch{.kernel = {"matmul/wgmma/repack.cu",
                            "hopper_repack",
                            {element_define(copies_[0].from.dtype)}},
@@ -72,7 +73,8 @@ void Repacker::append_launch() const {
     launch.arguments.push_back({"copy", copy->to});
     launch.arguments.push_back({"params", Value(copy->params)});
   }
-  recipe_.launches.push_back(std::move(launch));
+  recipe.launches.push_back(std::move(launch));
+  return recipe;
 }
 
 double Repacker::estimate_us(const DeviceInfo& device) const {

@@ -13,16 +13,14 @@ namespace warpsmith::mm::wgmma {
 // Collects up to two copies for one launch. Each call returns the view of its copy.
 class Repacker {
  public:
-  explicit Repacker(Recipe& recipe) : recipe_(recipe) {}
-
   View channels_last(const View& view);
   // One image, in which each channel's plane holds the pixels of the whole batch.
   View one_plane(const View& view);
   // From [groups * k, c, taps] to [groups * c, k, taps], with k innermost.
   View transposed_filter(const View& filter, std::int64_t groups);
 
-  // Adds the launch, if there is anything to copy.
-  void append_launch() const;
+  // The start of a recipe: the copies' workspace, and their launch if there are any.
+  Recipe recipe() const;
   double estimate_us(const DeviceInfo& device) const;
 
  private:
@@ -34,7 +32,7 @@ class Repacker {
 
   View add(const View& view, bool channels_last, std::int64_t groups, std::int64_t group_stride);
 
-  Recipe& recipe_;
+  Recipe recipe_;
   std::vector<Copy> copies_;
 };
 

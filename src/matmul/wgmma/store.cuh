@@ -1,12 +1,15 @@
-// How sums leave the registers. All three ways (-DSTORE) go through shared memory, a chunk of one
-// slab at a time, so that global writes run along the result's innermost dimension: down the tile's
-// rows if -DROWS_INNERMOST, else across its columns. Threads write -DSTORE_VECTOR elements at once.
+// Stores in which the threads finish and write the results. Accumulators go through shared memory,
+// a chunk of one slab at a time, so that writes run along the result's innermost dimension: down
+// the tile's rows if -DROWS_INNERMOST, else across its columns, -DSTORE_VECTOR elements at once.
 #pragma once
 
 #include "kernel/nvidia/mma.cuh"
 #include "matmul/wgmma/block.cuh"
 
 constexpr i64 kNoRow = -1;
+
+// Within a slab.
+WS_FUNCTION u32 first_row_of_warp() { return warp_id() % 4 * 16; }
 
 // A chunk of fp32 sums is 64 rows by 32 columns, in swizzled lines of 128 bytes.
 constexpr int kSumColumns = 32;
@@ -17,13 +20,13 @@ WS_FUNCTION u32 sum_offset(u32 row, u32 column) {
                                      : row * 128 + column * 4);
 }
 
-WS_FUNCTION void stage_sums(u32 buffer, const Accumulator& slab, int chunk) {
-  const u32 first_row = thread_id() % 128 / 32 * 16 + lane_id() / 4;
+WS_FUNCTION void stage_sums(u32 buffer, const float* values) {
+  const u32 first_row = first_row_of_warp() + lane_id() / 4;
   WS_UNROLL for (int i = 0; i < kSumColumns / 2; i += 2) {
     const u32 row = first_row + i / 2 % 2 * 8;
     const u32 column = i / 4 * 8 + lane_id() % 4 * 2;
-    const u32 left = float_bits(slab[chunk * kSumColumns / 2 + i]);
-    const u32 right = float_bits(slab[chunk * kSumColumns / 2 + i + 1]);
+    const u32 left = float_bits(values[i]);
+    const u32 right = float_bits(values[i + 1]);
     if constexpr (ROWS_INNERMOST) {
       store_shared(buffer + sum_offset(row, column), left);
       store_shared(buffer + sum_offset(row, column + 1), right);
@@ -69,8 +72,11 @@ struct ChunkBuffers {
   u32 consumer;
   u32 turn = 0;
 
+  __device__ u32 next() const {
+    return chunks_address() + (consumer * CHUNK_BUFFERS + turn) * kChunkBytes;
+  }
   __device__ u32 take() {
-    const u32 address = chunks_address() + (consumer * CHUNK_BUFFERS + turn) * kChunkBytes;
+    const u32 address = next();
     if (++turn == CHUNK_BUFFERS) turn = 0;
     return address;
   }
@@ -82,7 +88,8 @@ struct ChunkBuffers {
 
 // With two buffers, one barrier for each chunk is enough.
 template <class Destination>
-WS_FUNCTION void store_direct(const Sums& sums, ChunkBuffers& buffers, const Destination& to) {
+WS_FUNCTION void store_direct(const Accumulators& accumulators, ChunkBuffers& buffers,
+                              const Destination& to) {
   constexpr int kRowsOfThread = ROWS_INNERMOST ? 1 : ChunkVector::kPasses;
   WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) {
     const u32 first_row = buffers.consumer * kConsumerRows + slab * kSlabRows;
@@ -92,7 +99,7 @@ WS_FUNCTION void store_direct(const Sums& sums, ChunkBuffers& buffers, const Des
     }
     WS_UNROLL for (int chunk = 0; chunk < kSumChunks; ++chunk) {
       const u32 buffer = buffers.take();
-      stage_sums(buffer, sums.slabs[slab], chunk);
+      stage_sums(buffer, accumulators.slabs[slab] + chunk * kSumColumns / 2);
       sync_warpgroup(buffers.consumer);
       // Reads go out in batches, ahead of the writes that depend on them.
       constexpr int kBatch = ChunkVector::kPasses < 4 ? ChunkVector::kPasses : 4;
@@ -114,13 +121,15 @@ WS_FUNCTION void store_direct(const Sums& sums, ChunkBuffers& buffers, const Des
 // For a block's only tile. Each block of the cluster parks its sums where its stages were, then
 // adds up a share of the tile from all of them, in the order of their ranks.
 template <class Destination>
-WS_FUNCTION void store_reduced(const Sums& sums, u32 consumer, const Destination& to) {
+WS_FUNCTION void store_reduced(const Accumulators& accumulators, u32 consumer,
+                               const Destination& to) {
   constexpr int kMostBlocks = 8;
   const u32 blocks = cluster_size();
   const u32 parked = stages_address() + consumer * SLABS * kSumChunks * kChunkBytes;
   sync_consumers();  // Even within a warpgroup, a warp may still be reading its last stage.
   WS_UNROLL for (int i = 0; i < SLABS * kSumChunks; ++i) {
-    stage_sums(parked + i * kChunkBytes, sums.slabs[i / kSumChunks], i % kSumChunks);
+    stage_sums(parked + i * kChunkBytes,
+               accumulators.slabs[i / kSumChunks] + i % kSumChunks * kSumColumns / 2);
   }
   if (blocks > 1) {
     cluster_barrier_for_shared();
@@ -193,48 +202,5 @@ WS_FUNCTION void attend_reduction() {
   WS_UNROLL for (int i = 0; i < 2; ++i) {
     cluster_arrive_relaxed();
     cluster_wait();
-  }
-}
-
-// A chunk for TMA holds finished elements.
-constexpr int kTmaColumns = ELEMENT_BYTES == 2 && TILE_N % 64 == 0 ? 64 : 32;
-
-WS_FUNCTION void stage_elements(u32 buffer, const Accumulator& slab, int chunk) {
-#if ELEMENT_IS_FP32
-  stage_sums(buffer, slab, chunk);
-#else
-  // Each stmatrix takes 16 rows by 16 columns as four 8x8 matrices, top to bottom, left to right.
-  const u32 row = thread_id() % 128 / 32 * 16 + lane_id() / 8 % 2 * 8;
-  WS_UNROLL for (int i = 0; i < kTmaColumns / 16; ++i) {
-    const float* values = slab + chunk * kTmaColumns / 2 + 8 * i;
-    u32 pairs[4];
-    WS_UNROLL for (int j = 0; j < 4; ++j) pairs[j] = pack_pair(values[2 * j], values[2 * j + 1]);
-    const u32 column = 16 * i + lane_id() / 16 * 8;
-    const u32 offset =
-        ROWS_INNERMOST
-            ? swizzle<128>((column + lane_id() % 8) * 128 + row * 2)
-            : swizzle<2 * kTmaColumns>(((row + lane_id() % 8) * kTmaColumns + column) * 2);
-    store_matrices<ROWS_INNERMOST>(buffer + offset, pairs);
-  }
-#endif
-}
-
-// `copy_out(buffer, row, column)` issues the stores of the chunk at that place in the tile.
-template <class CopyOut>
-WS_FUNCTION void store_by_tma(const Sums& sums, ChunkBuffers& buffers, const CopyOut& copy_out) {
-  const bool issues = thread_id() % 128 == 0;
-  WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) {
-    WS_UNROLL for (int chunk = 0; chunk < TILE_N / kTmaColumns; ++chunk) {
-      const u32 buffer = buffers.take();
-      stage_elements(buffer, sums.slabs[slab], chunk);
-      fence_async_proxy();
-      // The one barrier both completes this buffer and frees the next.
-      if (issues) wait_for_store_reads<(CHUNK_BUFFERS > 2 ? CHUNK_BUFFERS - 2 : 0)>();
-      sync_warpgroup(buffers.consumer);
-      if (issues) {
-        copy_out(buffer, buffers.consumer * kConsumerRows + slab * kSlabRows, chunk * kTmaColumns);
-        commit_stores();
-      }
-    }
   }
 }

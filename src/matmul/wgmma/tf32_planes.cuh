@@ -21,14 +21,15 @@ WS_FUNCTION void load_plane_fragment(u32 (&fragment)[4], u32 box, u32 first_pixe
 
 // As multiply_stages().
 template <class Columns, class StageRing>
-WS_FUNCTION void multiply_tf32_planes(Sums& sums, StageRing& ring, u32 warp, u32 steps) {
+WS_FUNCTION void multiply_tf32_planes(Accumulators& accumulators, StageRing& ring, u32 warp,
+                                      u32 steps) {
   const u32 first_box = (warp / 4 * kConsumerRows + warp % 4 / 2 * 32) * DEPTH_BYTES;
-  sums.clear();
+  accumulators.clear();
   _Pragma("unroll 1") for (u32 step = 0; step < steps; ++step) {
     const u32 stage = stages_address() + ring.stage * kStageBytes;
     ring.wait_until_full();
     multiply_fragments(
-        sums, Columns(stage + kRowOperandBytes),
+        accumulators, Columns(stage + kRowOperandBytes),
         [&](u32(&fragment)[4], int slab, int slice) {
           load_plane_fragment(fragment, stage + first_box + slab * kSlabRows * DEPTH_BYTES,
                               warp % 2 * 16, slice);
@@ -39,6 +40,6 @@ WS_FUNCTION void multiply_tf32_planes(Sums& sums, StageRing& ring, u32 warp, u32
         [] {});
     ring.advance();
   }
-  sums.wait();
+  accumulators.wait();
   if (steps > 0) ring.release_previous();
 }

@@ -15,7 +15,8 @@ constexpr int kRegistersPerLane = 512;  // An SM's 65,536, shared by warpgroups 
 constexpr int kReservedBytesPerBlock = 1024;
 
 std::int64_t fixed_bytes(const Tiling& tiling) {
-  return kBarrierBytes + tiling.consumers * tiling.chunk_buffers * kChunkBytes;
+  return tiling.header_bytes + tiling.input_bytes +
+         tiling.consumers * tiling.chunk_buffers * kChunkBytes;
 }
 
 }  // namespace
@@ -54,7 +55,8 @@ Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_
   const int even_share = kRegistersPerLane / (warpgroups * blocks_per_sm) / 8 * 8;
   const int producer_registers = gatherers > 0 ? 56 : consumers == 3 ? 32 : 40;
   // Besides its sums, a consumer needs registers for its operands' places and for the epilogue.
-  const bool needs_more = slabs * (columns / 2 + 16) + 48 > even_share && even_share < 232;
+  const bool needs_more =
+      slabs * (columns / 2 + 16) + 48 + epilogue_registers > even_share && even_share < 232;
   const int consumer_registers =
       std::min(232, (even_share * warpgroups - producers * producer_registers) / consumers / 8 * 8);
   return {.kernel = {std::string(file),
@@ -67,6 +69,8 @@ Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_
                       {"DEPTH_BYTES", depth_bytes},
                       {"BLOCKS_PER_SM", blocks_per_sm},
                       {"CHUNK_BUFFERS", chunk_buffers},
+                      {"HEADER_BYTES", header_bytes},
+                      {"INPUT_BYTES", input_bytes},
                       {"PRODUCER_REGISTERS", producer_registers},
                       {"CONSUMER_REGISTERS", needs_more ? consumer_registers : 0}}},
           .shape = {.block = {static_cast<u32>(128 * warpgroups)},
@@ -82,8 +86,8 @@ double Tiling::step_clocks() const {
 
 double Tiling::fed_step_clocks(double loaded_lines, bool has_company) const {
   const double loads = loaded_lines * depth_bytes / cost::kL2BytesPerClock *
-                       (depth_bytes < 128 ? cost::kNarrowRowPenalty : 1);
-  return cost::overlapped(step_clocks(), loads) +
+                       (depth_bytes < 128 ? cost::kNarrowRowPenalty : 1.0);
+  return cost::pipelined(step_clocks(), loads) +
          (consumers > 1 || has_company ? cost::kStepClocks : cost::kLoneStepClocks);
 }
 
@@ -97,12 +101,6 @@ Refusal refuse_engine(const DeviceInfo& device, DataType dtype, bool tf32) {
 
 bool fits_snugly(std::int64_t extent, std::int64_t width) {
   return 4 * round_up(extent, width) <= 5 * round_up(extent, 32);
-}
-
-std::int64_t usable_sms(const DeviceInfo& device, std::int64_t cluster) {
-  // GPCs have up to 18 SMs, and on most chips some have fewer than 16.
-  const std::int64_t sms = cluster <= 2 ? device.sm_count : device.sm_count * 10 / 11;
-  return std::max(cluster, sms / cluster * cluster);
 }
 
 }  // namespace warpsmith::mm::wgmma

@@ -15,6 +15,10 @@ struct Tiling {
   int depth_bytes = 128;
   int gatherers = 0;  // Warpgroups that load through their registers; with none, one drives TMA.
   int chunk_buffers = 0;
+  // What the epilogue takes of shared memory, and of each consumer thread.
+  int header_bytes = 1024;
+  int input_bytes = 0;
+  int epilogue_registers = 0;
 
   static Tiling from(const Config& config);
   Config config() const;
@@ -43,8 +47,5 @@ Refusal refuse_engine(const DeviceInfo& device, DataType dtype, bool tf32);
 
 // Whether tiles `width` wide cover `extent` without much more padding than 32-wide ones would.
 bool fits_snugly(std::int64_t extent, std::int64_t width);
-
-// The SMs that clusters of this size can fill: a cluster stays within one of the chip's GPCs.
-std::int64_t usable_sms(const DeviceInfo& device, std::int64_t cluster);
 
 }  // namespace warpsmith::mm::wgmma

@@ -19,13 +19,13 @@ typedef struct {
 typedef struct {
   GemmFactor left, right;
   GemmResult result;
-  u32 batch, rows, columns, terms;
-  u32 splits, terms_per_split;
+  u32 batch, rows, columns, k;
+  u32 splits, k_per_split;
 } GemmParams;
 
 enum { kGemvThreads = 256, kGemvLoads = 4 };
 
-// The order in which the NVIDIA kernels take tiles. A band of row tiles is walked a column at a
+// The order in which the Hopper kernel takes tiles. A band of row tiles is walked a column at a
 // time, so that the tiles which run together are near to a square and share their lines in L2.
 typedef struct {
   Divisor splits;
@@ -34,7 +34,6 @@ typedef struct {
   Divisor band_rows;
   Divisor last_band_rows;
   u32 last_band;
-  u32 count;
 } TileOrder;
 
 #endif

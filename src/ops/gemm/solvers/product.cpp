@@ -3,12 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "core/tensor.hpp"
-#include "kernel/defines.hpp"
-#include "kernel/divisor.hpp"
 #include "matmul/split_sum.hpp"
 
 namespace warpsmith::gemm {
@@ -47,20 +44,20 @@ Product::Product(const Spec& original) : spec_(with_batch_as_rows(original)) {
              .batch = static_cast<u32>(s.batch),
              .rows = static_cast<u32>(s.m),
              .columns = static_cast<u32>(s.n),
-             .terms = static_cast<u32>(s.k),
+             .k = static_cast<u32>(s.k),
              .splits = 1,
-             .terms_per_split = static_cast<u32>(s.k)};
-  if (s.m > 1 && (s.n == 1 || s.c.row < s.c.column)) *this = turned();
+             .k_per_split = static_cast<u32>(s.k)};
+  if (s.m > 1 && (s.n == 1 || s.c.row < s.c.column)) *this = transposed();
 }
 
-Product Product::turned() const {
+Product Product::transposed() const {
   Product other = *this;
   GemmParams& p = other.params_;
-  other.is_turned_ = !is_turned_;
+  other.is_transposed_ = !is_transposed_;
   std::swap(p.left, p.right);
   std::swap(p.rows, p.columns);
   std::swap(p.result.row, p.result.column);
-  p.result.rows_are_channels = other.is_turned_;
+  p.result.rows_are_channels = other.is_transposed_;
   return other;
 }
 
@@ -69,7 +66,7 @@ Product Product::split(std::int64_t splits, std::int64_t step) const {
   if (each >= spec_.k) return *this;
   Product cut = *this;
   GemmParams& p = cut.params_;
-  p.terms_per_split = each;
+  p.k_per_split = each;
   p.splits = ceil_div(spec_.k, each);
   const std::int64_t matrix = spec_.m * spec_.n;
   p.result = {.split = spec_.batch * matrix, .batch = matrix, .row = p.columns, .column = 1};
@@ -88,12 +85,12 @@ bool Product::can_split() const { return spec_.batch * spec_.m * spec_.n <= kMax
 
 Reading Product::reading(const Factor& factor, int most) const {
   const GemmFactor& strides = factor.strides;
-  const bool along_terms =
+  const bool k_major =
       factor.lines == 1 || (spec_.k > 1 && (strides.line == 0 || strides.term <= strides.line));
-  if ((along_terms ? strides.term : strides.line) != 1) return {along_terms, 1};
-  return {along_terms, common_vector(spec_.alignment, spec_.dtype, most,
-                                     {strides.batch, along_terms ? strides.line : strides.term,
-                                      along_terms ? spec_.k : factor.lines})};
+  if ((k_major ? strides.term : strides.line) != 1) return {k_major, 1};
+  return {k_major, common_vector(spec_.alignment, spec_.dtype, most,
+                                 {strides.batch, k_major ? strides.line : strides.term,
+                                  k_major ? spec_.k : factor.lines})};
 }
 
 int Product::result_vector(bool down, int most) const {
@@ -107,22 +104,6 @@ int Product::result_vector(bool down, int most) const {
 std::int64_t Product::tile_count(std::int64_t tile_rows, std::int64_t tile_columns) const {
   return ceil_div(params_.rows, tile_rows) * ceil_div(params_.columns, tile_columns) * spec_.batch *
          params_.splits;
-}
-
-TileOrder Product::tile_order(std::int64_t tile_rows, std::int64_t tile_columns,
-                              std::int64_t wave) const {
-  const std::int64_t down = ceil_div(params_.rows, tile_rows);
-  const std::int64_t across = ceil_div(params_.columns, tile_columns);
-  const double square = std::sqrt(static_cast<double>(wave * tile_columns) / tile_rows);
-  const std::int64_t band = std::clamp<std::int64_t>(std::lround(square), 1, down);
-  const std::int64_t last_band = (down - 1) / band;
-  return {.splits = make_divisor(params_.splits),
-          .matrix_tiles = make_divisor(down * across),
-          .band_tiles = make_divisor(band * across),
-          .band_rows = make_divisor(band),
-          .last_band_rows = make_divisor(down - last_band * band),
-          .last_band = static_cast<u32>(last_band),
-          .count = static_cast<u32>(tile_count(tile_rows, tile_columns))};
 }
 
 double Product::memory_us(const DeviceInfo& device) const {
@@ -146,16 +127,7 @@ BufferRef Product::reserve_result(Recipe& recipe) const {
   return mm::reserve_partials(recipe, params_.result.split, params_.splits);
 }
 
-void Product::append(Recipe& recipe, Launch launch, BufferRef result) const {
-  std::vector<Define>& defines = launch.kernel.defines;
-  if (std::ranges::count(defines, "ELEMENT", &Define::name) == 0) {
-    defines.push_back(element_define(spec_.dtype));
-  }
-  launch.arguments.push_back({params_.splits > 1 ? "partials" : "c", result});
-  launch.arguments.push_back({"params", Value(params_)});
-  add_epilogue(launch, epilogue());
-  recipe.launches.push_back(std::move(launch));
-  if (recipe.arithmetic.longest_sum == 0) recipe.arithmetic.longest_sum = params_.terms_per_split;
+void Product::append_split_sum(Recipe& recipe, BufferRef result) const {
   if (params_.splits == 1) return;
   mm::SplitResult c{{kC},
                     spec_.result_type,
@@ -164,7 +136,7 @@ void Product::append(Recipe& recipe, Launch launch, BufferRef result) const {
                      {spec_.m, spec_.c.row},
                      {spec_.n, spec_.c.column, spec_.epilogue.uses_channels()}},
                     spec_.epilogue};
-  if (is_turned_) std::swap(c.dims[1], c.dims[2]);
+  if (is_transposed_) std::swap(c.dims[1], c.dims[2]);
   mm::append_split_sum(recipe, c, result, params_.splits);
 }
 
@@ -176,22 +148,6 @@ Refusal require_terms(const Spec& spec) {
   if (spec.batch > 0 && spec.m > 0 && spec.n > 0 && spec.k > 0) return {};
   return fmt::format("the batch count, m, n and k are {}, {}, {} and {}; none may be 0", spec.batch,
                      spec.m, spec.n, spec.k);
-}
-
-std::vector<Config> shortlist(std::vector<std::pair<double, Config>> by_time, std::size_t most) {
-  constexpr double kNear = 1.5;
-  std::ranges::stable_sort(by_time, {}, &std::pair<double, Config>::first);
-  std::vector<Config> configs;
-  bool has_unsplit = false;
-  for (const auto& [us, config] : by_time) {
-    if (std::ranges::count(configs, config) > 0) continue;
-    const bool unsplit = config["splits"] == 1;
-    const bool near = configs.size() < most && us <= kNear * by_time[0].first;
-    if (!near && (has_unsplit || !unsplit)) continue;
-    configs.push_back(config);
-    has_unsplit |= unsplit;
-  }
-  return configs;
 }
 
 }  // namespace warpsmith::gemm

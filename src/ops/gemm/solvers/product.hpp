@@ -14,7 +14,7 @@ struct Factor {
 
 // How a kernel best reads a factor.
 struct Reading {
-  bool along_terms;
+  bool k_major;
   int vector;  // Adjacent elements that are always aligned, and all inside or all outside.
 };
 
@@ -24,15 +24,15 @@ class Product {
   // rows of a, where the strides allow.
   explicit Product(const Spec& original);
   // With rows for columns.
-  Product turned() const;
+  Product transposed() const;
   // With the terms cut into at most `splits` pieces, each a multiple of `step`. More than one go to
   // the workspace as fp32, and a second launch adds them.
   Product split(std::int64_t splits, std::int64_t step) const;
 
   const Spec& spec() const { return spec_; }
   const GemmParams& params() const { return params_; }
-  Factor left() const { return {is_turned_ ? kB : kA, params_.rows, params_.left}; }
-  Factor right() const { return {is_turned_ ? kA : kB, params_.columns, params_.right}; }
+  Factor left() const { return {is_transposed_ ? kB : kA, params_.rows, params_.left}; }
+  Factor right() const { return {is_transposed_ ? kA : kB, params_.columns, params_.right}; }
   // These two are the kernel's own, and not those of a split sum after it.
   DataType result_type() const;
   mm::Epilogue epilogue() const;
@@ -45,8 +45,6 @@ class Product {
 
   // Over all matrices and splits.
   std::int64_t tile_count(std::int64_t tile_rows, std::int64_t tile_columns) const;
-  // For fewer than 2^31 tiles, of which `wave` run at one time.
-  TileOrder tile_order(std::int64_t tile_rows, std::int64_t tile_columns, std::int64_t wave) const;
 
   // The time in which DRAM moves each operand once, and that of the launch that adds any splits.
   double memory_us(const DeviceInfo& device) const;
@@ -54,22 +52,18 @@ class Product {
 
   // Where the kernel writes: c, or else a new piece of the workspace.
   BufferRef reserve_result(Recipe& recipe) const;
-  // Gives `launch` its types and its last arguments, the result, the params and the epilogue, and
-  // appends it, and then the sum of any splits.
-  void append(Recipe& recipe, Launch launch, BufferRef result) const;
+  // Unless the terms are whole.
+  void append_split_sum(Recipe& recipe, BufferRef result) const;
 
  private:
   Spec spec_;
   GemmParams params_{};
-  bool is_turned_ = false;
+  bool is_transposed_ = false;
 };
 
 Argument argument_of(OperandIndex operand);
 
 // Empty if there is something to multiply.
 Refusal require_terms(const Spec& spec);
-
-// Those near the best estimate, and always one that is not split.
-std::vector<Config> shortlist(std::vector<std::pair<double, Config>> by_time, std::size_t most);
 
 }  // namespace warpsmith::gemm

@@ -3,25 +3,25 @@
 
 #include "core/tensor.hpp"
 #include "ops/conv/solvers/hopper/image_pass.hpp"
-#include "ops/conv/solvers/hopper/planner_solver.hpp"
 
 namespace warpsmith::conv {
 namespace hopper {
 namespace {
 
 // Multiples of 192 rows are there to fill the last wave when powers of two do not.
-constexpr std::array<Tiling, 14> kPersistentTilings{{{2, 1, 256},
+constexpr std::array<Tiling, 16> kPersistentTilings{{{2, 1, 256},
                                                      {3, 1, 256},
                                                      {3, 1, 192},
                                                      {2, 2, 160},
                                                      {2, 1, 160},
-
                                                      {2, 2, 128},
                                                      {3, 1, 128},
+                                                     {2, 1, 128},
                                                      {1, 2, 128, 2},
                                                      {1, 1, 128, 2},
                                                      {2, 2, 96},
                                                      {2, 2, 64},
+                                                     {2, 1, 64},
                                                      {1, 2, 64, 2},
                                                      {1, 1, 64, 2},
                                                      {2, 2, 32}}};
@@ -75,11 +75,12 @@ class Igemm {
     pass_.prepare_filter(repacker_);
   }
 
-  std::vector<Config> configs() const {
+  std::vector<Config> candidates() const {
     std::vector<Config> configs;
-    const auto add = [&](const Tiling& tiling, ImageLaunch::Sharing sharing) {
-      configs.push_back(
-          tiling.config().with("multicast", sharing.multicast).with("splits", sharing.splits));
+    const auto add = [&](const Tiling& tiling, std::int64_t multicast = 1,
+                         std::int64_t splits = 0) {
+      const Config config = tiling.config().with("multicast", multicast).with("splits", splits);
+      launch_for(config).add_configs(configs, config);
     };
     for (Tiling tiling : kPersistentTilings) {
       tiling.depth_bytes = pass_.depth_bytes();
@@ -90,11 +91,14 @@ class Igemm {
       const bool too_tight = from_planes_ && pass_.spec.dtype == DataType::kFp32 &&
                              tiling.consumers == 3 && tiling.columns > 192;
       if (!suits_columns(tiling) || too_small || too_large || too_tight) continue;
-      add(tiling, {});
+      // Small stages leave room for the epilogue's inputs.
+      const bool is_small = tiling.consumers == 2 && tiling.slabs == 1 && tiling.columns <= 128;
+      if (is_small && pass_.spec.epilogue.tensors_read() == 0) continue;
+      add(tiling);
       // Each block loads half of the filters' boxes, which pays once the sum is long.
       const bool even_boxes = !pass_.filter_is_mn_major || tiling.columns % 128 == 0;
       if (tiling.blocks_per_sm == 1 && tiling.columns >= 128 && even_boxes && steps() >= 4) {
-        add(tiling, {.multicast = 2});
+        add(tiling, 2);
       }
     }
     for (Tiling tiling : kSplitTilings) {
@@ -102,37 +106,27 @@ class Igemm {
       if (!fits_snugly(pass_.columns, tiling.columns)) continue;
       const std::int64_t tiles = tile_count(tiling);
       for (const std::int64_t splits : {2, 3, 4, 6, 8}) {
-        const std::int64_t slots = usable_sms(device_, splits) * tiling.blocks_per_sm;
+        const std::int64_t slots = cost::usable_sms(device_, splits) * tiling.blocks_per_sm;
         const bool fills = 3 * tiles * splits >= device_.sm_count || tiling.columns == 32;
         if (tiles * splits <= slots && fills && steps() >= 2 * splits) {
-          add(tiling, {.splits = splits});
+          add(tiling, 1, splits);
         }
       }
     }
     // Whatever the rules above leave out, this one is right.
-    if (configs.empty()) add({1, 1, 64, 2, pass_.depth_bytes()}, {});
+    if (configs.empty()) add({1, 1, 64, 2, pass_.depth_bytes()});
     return configs;
   }
 
   double estimate_us(const Config& config) const {
     const ImageLaunch launch = launch_for(config);
-    const Tiling& tiling = launch.tiling();
-    const auto multicast = static_cast<double>(config["multicast"]);
-    const double tiles = launch.tiles_per_sm();
-    const bool has_company = tiling.blocks_per_sm > 1 && tiles >= 2;
-    const double sum =
-        tiling.fed_step_clocks(tiling.rows() + tiling.columns / multicast, has_company) * steps() /
-        std::max<std::int64_t>(config["splits"], 1) *
-        (!from_planes_ && pass_.source.has_short_rows() ? cost::kSparseBoxPenalty : 1);
-    // Two blocks on an SM hide part of each other's stores.
-    const double stores = has_company ? 1 + (tiles - 1) * cost::kExposedStoreShare : tiles;
-    const double busy_us =
-        cost::clocks_to_us(device_, tiles * sum + stores * launch.store_clocks());
-    return repacker_.estimate_us(device_) + cost::kLaunchUs + (multicast - 1) * cost::kMulticastUs +
-           cost::overlapped(busy_us, launch.memory_us());
+    const bool is_sparse = !from_planes_ && pass_.source.has_short_rows();
+    const double own_steps = steps() / std::max<std::int64_t>(config["splits"], 1) *
+                             (is_sparse ? cost::kSparseBoxPenalty : 1.0);
+    return repacker_.estimate_us(device_) + launch.estimate_us(own_steps, launch.memory_us());
   }
 
-  Recipe build(const Config& config) && {
+  Recipe build(const Config& config) const {
     const ImageLaunch image = launch_for(config);
     const Tiling& tiling = image.tiling();
     const int rank = spatial_rank(pass_.spec);
@@ -148,9 +142,9 @@ class Igemm {
          from_planes_
              ? planes_map(pass_.source, 128, tiling.depth_bytes / size_of(pass_.spec.dtype))
              : im2col_map(pass_.source, ranges, rank, tiling.depth_bytes, tiling.rows())});
-    repacker_.append_launch();
-    image.append(recipe_, std::move(launch), Value(params(image, ranges)));
-    return std::move(recipe_);
+    Recipe recipe = repacker_.recipe();
+    image.append(recipe, std::move(launch), Value(params(image, ranges)));
+    return recipe;
   }
 
  private:
@@ -170,19 +164,20 @@ class Igemm {
   }
 
   std::int64_t tile_count(const Tiling& tiling) const {
-    return ImageLaunch(pass_, device_, tiling, {}, from_planes_).tiles().tiles;
+    return ImageLaunch(pass_, device_, tiling.config(), {}, source()).tiles();
   }
 
   ImageLaunch launch_for(const Config& config) const {
-    return {pass_,
-            device_,
-            Tiling::from(config),
-            {config["multicast"], config["splits"]},
-            from_planes_};
+    const Sharing sharing{config["multicast"], std::max<std::int64_t>(config["splits"], 1)};
+    return {pass_, device_, config, sharing, source()};
+  }
+
+  ImageLaunch::Source source() const {
+    return from_planes_ ? ImageLaunch::Source::kPlanes : ImageLaunch::Source::kRows;
   }
 
   IgemmParams params(const ImageLaunch& image, const Im2colRanges& ranges) const {
-    IgemmParams params{.tiles = image.tiles(),
+    IgemmParams params{.tiles = image.params(),
                        .depth = static_cast<u32>(pass_.depth),
                        .chunks = static_cast<u32>(pass_.chunks())};
     std::int64_t inner_taps = 1;
@@ -204,23 +199,21 @@ class Igemm {
   const DeviceInfo& device_;
   ImagePass pass_;
   bool from_planes_;
-  Recipe recipe_;
-  Repacker repacker_{recipe_};
+  Repacker repacker_;
 };
-
-using IgemmSolver = PlannerSolver<Igemm>;
 
 }  // namespace
 }  // namespace hopper
 
 const Solver& hopper_igemm_solver() {
-  static const hopper::IgemmSolver kSolver("hopper_igemm", 1020, hopper::Igemm::Route::kAsItIs);
+  static const auto kSolver =
+      hopper::solver_of<hopper::Igemm>("hopper_igemm", 1020, hopper::Igemm::Route::kAsItIs);
   return kSolver;
 }
 
 const Solver& hopper_igemm_repacked_solver() {
-  static const hopper::IgemmSolver kSolver("hopper_igemm_repacked", 1021,
-                                           hopper::Igemm::Route::kRepacked);
+  static const auto kSolver = hopper::solver_of<hopper::Igemm>("hopper_igemm_repacked", 1021,
+                                                               hopper::Igemm::Route::kRepacked);
   return kSolver;
 }
 

@@ -6,7 +6,6 @@
 
 #include "core/tensor.hpp"
 #include "kernel/divisor.hpp"
-#include "ops/conv/launch.hpp"
 
 namespace warpsmith::conv::hopper {
 namespace {
@@ -37,11 +36,77 @@ int spread_vector_for(const Spec& spec, const View& dx) {
   if (spec.axes[kDepth].stride > 1 || !halves(spec.axes[kHeight]) || !halves(spec.axes[kWidth]))
     return 0;
   const int size = size_of(spec.dtype);
-  if (dx.has_channel_runs()) return spec.c * size % 16 == 0 ? 16 / size : 0;
+  // An epilogue that reads tensors, or finds statistics, must be given all four phases.
+  const bool is_plain = spec.epilogue.tensors_read() == 0 && !spec.epilogue.has_statistics();
+  if (dx.has_channel_runs()) return is_plain && spec.c * size % 16 == 0 ? 16 / size : 0;
   int vector = 8 / size;
   while (vector > 0 && (spec.axes[kWidth].out % vector != 0 || !dx.has_planes(2 * vector * size)))
     vector /= 2;
   return vector;
+}
+
+using Source = ImageLaunch::Source;
+
+// TMA moves planes in boxes of 128 bytes, to a multiple of which each image is then padded.
+std::int64_t pitch_of(const ImagePass& pass, Source source) {
+  return round_up(pass.positions(), source == Source::kPlanes ? 128 / size_of(pass.spec.dtype) : 1);
+}
+
+Tiling tiling_of(const Config& config, Source source) {
+  Tiling tiling = Tiling::from(config);
+  tiling.gatherers = source == Source::kGatheredPatches ? 2 : 0;
+  return tiling;
+}
+
+TileCounts counts_of(const ImagePass& pass, const Config& config, Sharing sharing, Source source) {
+  const std::int64_t pitch = pitch_of(pass, source), rows = config["tile_m"] * sharing.multicast;
+  return {ceil_div(pass.columns, config["tile_n"]) * pass.spec.groups,
+          ceil_div(pitch * pass.spec.batch, rows) * pass.phase_count(),
+          pitch % rows == 0 ? pitch / rows * pass.phase_count() : 0,
+          pass.phase_count() > 1 ? cost::kPhaseImbalance : 0.0};
+}
+
+// The pixels of one phase of the result.
+Im2colRanges phase_ranges(const ImagePass& pass) {
+  Im2colRanges ranges{};
+  for (int i = 0; i < 3; ++i) {
+    const std::int64_t phases = std::ssize(pass.axes[i].phases);
+    ranges[i] = {0, pass.axes[i].positions, phases, phases - 1};
+  }
+  return ranges;
+}
+
+ResultLayout layout_of(const ImagePass& pass, Source source) {
+  const Spec& spec = pass.spec;
+  const View& result = pass.result;
+  const int size = size_of(spec.dtype);
+  const std::int64_t pitch = pitch_of(pass, source);
+  const bool one_phase = pass.phase_count() == 1;
+  const bool has_boxes = one_phase && (spec.groups == 1 || pass.columns % 64 == 0);
+  ResultLayout layout{.epilogue = spec.epilogue, .dtype = spec.dtype, .bytes_written = 1.0 * size};
+  if (pass.spread_vector > 0) {
+    layout.rows_innermost = !tensor_view(spec, kX).has_channel_runs();
+    layout.vector = pass.spread_vector;
+    layout.bytes_written *= 4;
+  } else if (result.has_channel_runs() && pass.columns * size % 16 == 0) {
+    // TMA writes whole 16-byte pieces, which is why no line may end within one. The maps of rows
+    // have no gaps between images, which a source of planes gives the tiles.
+    const bool has_no_gaps = pitch == pass.positions();
+    layout.rows_innermost = false;
+    layout.vector = 16 / size;
+    layout.has_whole_rows = true;
+    layout.suits_tma = has_boxes && has_no_gaps && result.row_stride().has_value();
+    layout.can_prefetch = has_no_gaps && source != Source::kGatheredPatches;
+    layout.is_dense = pass.columns % 8 == 0 && is_dense(spec, spec.result(), Layout::kNhwc);
+  } else {
+    if (one_phase && result.has_planes(4 * size) && result.pixels() % 4 == 0) layout.vector = 4;
+    layout.suits_tma = has_boxes && result.has_planes() && result.pixels() * size % 16 == 0 &&
+                       pitch % (128 / size) == 0;
+  }
+  if (layout.rows_innermost && pass.axes[kWidth].phases.size() > 1) {
+    layout.write_penalty = cost::kInterleavedStorePenalty;
+  }
+  return layout;
 }
 
 }  // namespace
@@ -120,129 +185,67 @@ PixelRows pixel_rows(const ImagePass& pass, std::int64_t pitch) {
   return rows;
 }
 
-ImageLaunch::ImageLaunch(const ImagePass& pass, const DeviceInfo& device, const Tiling& tiling,
-                         Sharing sharing, bool whole_boxes)
-    : pass_(pass), device_(device), tiling_(tiling), sharing_(sharing) {
-  const std::int64_t pitch =
-      round_up(pass.positions(), whole_boxes ? 128 / size_of(pass.spec.dtype) : 1);
-  const std::int64_t rows = pitch * pass.spec.batch;
-  const std::int64_t column_tiles = ceil_div(pass.columns, tiling.columns);
-  const std::int64_t count = ceil_div(rows, tiling.rows() * sharing.multicast) * column_tiles *
-                             pass.spec.groups * pass.phase_count();
-  const std::int64_t slots =
-      usable_sms(device, sharing.multicast) * tiling.blocks_per_sm / sharing.multicast;
-  tiles_ = {.column_tiles = make_divisor(column_tiles),
-            .groups = make_divisor(pass.spec.groups),
-            .phase_count = make_divisor(pass.phase_count()),
-            .rows = pixel_rows(pass, pitch),
-            .wave = make_divisor(sharing.splits > 0 ? count : std::min(count, slots)),
-            .tiles = static_cast<u32>(count),
+ImageLaunch::ImageLaunch(const ImagePass& pass, const DeviceInfo& device, const Config& config,
+                         Sharing sharing, Source source)
+    : TileLaunch(device, tiling_of(config, source), config, sharing,
+                 counts_of(pass, config, sharing, source), layout_of(pass, source),
+                 source >= Source::kPatches ? kPatchHeaderBytes : 0),
+      pass_(pass),
+      device_(device),
+      source_(source),
+      multicast_(sharing.multicast) {}
 
-            .columns = static_cast<u32>(pass.columns),
-            .image_stride = pass.result.strides.outer,
-            .column_stride = pass.result.strides.channel};
+ImageTiles ImageLaunch::params() const {
+  ImageTiles tiles{.column_tiles = make_divisor(ceil_div(pass_.columns, tiling().columns)),
+                   .groups = make_divisor(pass_.spec.groups),
+                   .phase_count = make_divisor(pass_.phase_count()),
+                   .rows = pixel_rows(pass_, pitch_of(pass_, source_)),
+                   .columns = static_cast<u32>(pass_.columns),
+                   .image_stride = pass_.result.strides.outer,
+                   .column_stride = pass_.result.strides.channel};
   for (int axis = 0; axis < 3; ++axis) {
-    tiles_.phases[axis] = make_divisor(std::ssize(pass.axes[axis].phases));
-
-    tiles_.extents[axis] = pass.result.shape[2 + axis];
-    tiles_.strides[axis] = pass.result.strides.spatial[axis];
+    tiles.phases[axis] = make_divisor(std::ssize(pass_.axes[axis].phases));
+    tiles.extents[axis] = pass_.result.shape[2 + axis];
+    tiles.strides[axis] = pass_.result.strides.spatial[axis];
   }
-  choose_store();
-}
-
-void ImageLaunch::choose_store() {
-  const View& result = pass_.result;
-  const int size = size_of(result.dtype);
-  const bool one_phase = pass_.phase_count() == 1;
-  bool tma_can = one_phase && pass_.spec.epilogue.is_identity() &&
-                 (pass_.spec.groups == 1 || pass_.columns % 64 == 0);
-  if (pass_.spread_vector > 0) {
-    rows_innermost_ = !tensor_view(pass_.spec, kX).has_channel_runs();
-    vector_ = pass_.spread_vector;
-    tma_can = false;
-  } else if (result.has_channel_runs() && pass_.columns * size % 16 == 0) {
-    // TMA writes whole 16-byte pieces, which is why no line may end within one.
-    rows_innermost_ = false;
-    vector_ = 16 / size;
-    // The map of rows has no gaps between images, which a source of planes gives the tiles.
-    tma_can =
-        tma_can && result.row_stride().has_value() && tiles_.rows.pitch.value == pass_.positions();
-  } else {
-    if (one_phase && result.has_planes(4 * size) && result.pixels() % 4 == 0) vector_ = 4;
-    tma_can = tma_can && result.has_planes() && result.pixels() * size % 16 == 0 &&
-              tiles_.rows.pitch.value % (128 / size) == 0;
-  }
-  store_ = sharing_.splits > 0 ? STORE_REDUCED : tma_can ? STORE_TMA : STORE_DIRECT;
-  if (store_ == STORE_REDUCED) {
-    vector_ = std::min(vector_, 4);  // More pieces to share among the blocks.
-    return;
-  }
-  tiling_.chunk_buffers = 2;
-  // What the stages leave over lets more stores run behind the next tile's products.
-  const std::int64_t spare = tiling_.room(device_) % tiling_.stage_bytes();
-  if (store_ == STORE_TMA) tiling_.chunk_buffers += spare / (tiling_.consumers * kChunkBytes);
-}
-
-std::int64_t ImageLaunch::blocks() const {
-  return tiles_.wave.value * sharing_.multicast * std::max<std::int64_t>(sharing_.splits, 1);
-}
-
-double ImageLaunch::tiles_per_sm() const {
-  const std::int64_t cluster = std::max(sharing_.multicast, sharing_.splits);
-  return ceil_div(tiles_.tiles * cluster, usable_sms(device_, cluster)) +
-         (pass_.phase_count() > 1 ? cost::kPhaseImbalance : 0);
-}
-
-double ImageLaunch::store_clocks() const {
-  const double sums = tiling_.rows() * tiling_.columns;
-  const int copies = pass_.spread_vector > 0 ? 4 : 1;
-  const double bytes = copies * sums * size_of(pass_.spec.dtype);
-  if (store_ == STORE_TMA) return cost::kTmaStoreClocks + bytes * cost::kTmaStoreClocksPerByte;
-  const bool interleaved = rows_innermost_ && pass_.axes[kWidth].phases.size() > 1;
-  const double writes = (bytes * cost::kDirectStoreClocksPerByte +
-                         sums / 32 / vector_ * cost::kClocksPerStoreInstruction) *
-                        (interleaved ? cost::kInterleavedStorePenalty : 1);
-  if (store_ == STORE_DIRECT) return cost::kDirectStoreClocks + writes;
-  return cost::kClusterClocks + sums * cost::kClusterClocksPerSum + writes / sharing_.splits;
+  return tiles;
 }
 
 double ImageLaunch::memory_us() const {
-  const auto read = static_cast<double>(pass_.source.bytes() + pass_.filter.bytes());
-  const auto written = static_cast<double>(tensor_view(pass_.spec, pass_.spec.result()).bytes());
-  return (read / cost::kReadShare + written / cost::kWriteShare) / device_.memory_bytes_per_us;
+  const Epilogue& epilogue = pass_.spec.epilogue;
+  const auto result = static_cast<double>(tensor_view(pass_.spec, pass_.spec.result()).bytes());
+  const double read =
+      pass_.source.bytes() + pass_.filter.bytes() + result * epilogue.tensors_read();
+  return (read / cost::kReadShare + result * epilogue.tensors_written() / cost::kWriteShare) /
+         device_.memory_bytes_per_us;
 }
 
 void ImageLaunch::append(Recipe& recipe, Launch launch, const Value& params) const {
   const int size = size_of(pass_.spec.dtype);
+  const Tiling& block = tiling();
   const TensorMapRef filter =
       pass_.filter_is_mn_major
-          ? filter_map(pass_.filter, tiling_.column_atom_bytes(), tiling_.depth_bytes / size)
-          : filter_map(pass_.filter, tiling_.depth_bytes, tiling_.columns / sharing_.multicast);
-  const int chunk_columns = size == 2 && tiling_.columns % 64 == 0 ? 64 : 32;
+          ? filter_map(pass_.filter, block.column_atom_bytes(), block.depth_bytes / size)
+          : filter_map(pass_.filter, block.depth_bytes, block.columns / multicast_);
   launch.arguments.push_back({"filter", filter});
-  if (store_ != STORE_TMA) {
-    launch.arguments.push_back({"result_map", Value(TensorMap{})});
-  } else if (rows_innermost_) {
-    launch.arguments.push_back({"result_map", planes_map(pass_.result, 128, chunk_columns)});
-  } else {
-    launch.arguments.push_back({"result_map", rows_map(pass_.result, chunk_columns * size, 64)});
-  }
-  launch.arguments.push_back(operand_argument(pass_.spec, pass_.spec.result()));
   launch.arguments.push_back({"params", params});
-  add_epilogue(launch, pass_.spec.epilogue);
-
-  launch.kernel.defines.insert(launch.kernel.defines.end(),
-                               {{"STORE", store_},
-                                {"ROWS_INNERMOST", rows_innermost_},
-                                {"STORE_VECTOR", store_ == STORE_TMA ? 4 : vector_},
-                                {"MULTICAST", sharing_.multicast},
-                                {"SPREAD", pass_.spread_vector > 0},
-                                {"FILTER_MN_MAJOR", pass_.filter_is_mn_major}});
-  launch.shape.cluster = std::max(sharing_.multicast, sharing_.splits);
-  launch.shape.grid = store_ == STORE_REDUCED ? Dim3{launch.shape.cluster, tiles_.tiles}
-                                              : Dim3{static_cast<u32>(blocks())};
-  recipe.launches.push_back(std::move(launch));
-  recipe.arithmetic.truncates = true;
+  launch.kernel.defines.emplace_back("SPREAD", pass_.spread_vector > 0);
+  launch.kernel.defines.emplace_back("FILTER_MN_MAJOR", pass_.filter_is_mn_major);
+  const auto like_result = [&](int operand) {
+    View view = pass_.result;
+    view.buffer = {operand};
+    return view;
+  };
+  const auto store_map = [&](int operand, int columns) {
+    return layout_of(pass_, source_).rows_innermost
+               ? planes_map(like_result(operand), 128, columns)
+               : rows_map(like_result(operand), columns * size, 64);
+  };
+  const auto load_map = [&](int operand, int columns) {
+    return im2col_map(like_result(operand), phase_ranges(pass_), spatial_rank(pass_.spec),
+                      columns * size, 64);
+  };
+  TileLaunch::append(recipe, std::move(launch), pass_.result.buffer, store_map, load_map);
 }
 
 }  // namespace warpsmith::conv::hopper

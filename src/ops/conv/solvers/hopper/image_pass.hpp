@@ -53,42 +53,25 @@ Refusal refuse_image_pass(const Spec& spec, const DeviceInfo& device);
 // The positions of one phase, with images `pitch` rows apart.
 PixelRows pixel_rows(const ImagePass& pass, std::int64_t pitch);
 
-// How a pass is dealt out to blocks, and how they write it.
-class ImageLaunch {
+// A pass on one config's tiles.
+class ImageLaunch : public TileLaunch {
  public:
-  struct Sharing {
-    std::int64_t multicast = 1;  // Blocks that share their filters.
-    std::int64_t splits = 0;     // Blocks that share one tile's sum; 0 for persistent blocks.
-  };
+  enum class Source { kRows, kPlanes, kPatches, kGatheredPatches };
 
-  // `whole_boxes` pads each image to a multiple of 128 bytes, as planes need for TMA.
-  ImageLaunch(const ImagePass& pass, const DeviceInfo& device, const Tiling& tiling,
-              Sharing sharing, bool whole_boxes);
+  ImageLaunch(const ImagePass& pass, const DeviceInfo& device, const Config& config,
+              Sharing sharing, Source source);
 
-  const Tiling& tiling() const { return tiling_; }
-  const ImageTiles& tiles() const { return tiles_; }
-  std::int64_t blocks() const;
-  // The tiles that the busiest SM gets.
-  double tiles_per_sm() const;
-  // The clocks in which a block's consumers write one tile.
-  double store_clocks() const;
-  // The time in which DRAM moves the pass's three tensors.
+  ImageTiles params() const;
+  // The time in which DRAM moves the pass's tensors.
   double memory_us() const;
-
   // Completes a launch that has its source's arguments, and appends it.
   void append(Recipe& recipe, Launch launch, const Value& params) const;
 
  private:
-  void choose_store();
-
   const ImagePass& pass_;
   const DeviceInfo& device_;
-  Tiling tiling_;
-  Sharing sharing_;
-  ImageTiles tiles_{};
-  int store_ = STORE_DIRECT;
-  bool rows_innermost_ = true;
-  int vector_ = 1;
+  Source source_;
+  std::int64_t multicast_;
 };
 
 }  // namespace warpsmith::conv::hopper

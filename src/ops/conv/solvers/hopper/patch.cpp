@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "ops/conv/solvers/hopper/patch_grid.hpp"
-#include "ops/conv/solvers/hopper/planner_solver.hpp"
 
 namespace warpsmith::conv {
 namespace hopper {
@@ -12,7 +11,6 @@ constexpr std::array<Tiling, 9> kTilings{{{2, 1, 256},
                                           {2, 1, 160},
                                           {2, 2, 128},
                                           {3, 1, 128},
-
                                           {2, 2, 96},
                                           {3, 2, 64},
                                           {2, 2, 64},
@@ -31,31 +29,28 @@ struct Staging {
 
 class Patches {
  public:
-  enum class Route {};
-
-  static Refusal refusal(const Spec& spec, const DeviceInfo& device, Route route) {
+  static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
     if (Refusal refusal = refuse_image_pass(spec, device)) return refusal;
-    const Patches patches(spec, device, route);
-    if (Refusal refusal = patches.grid_.refusal()) return refusal;
-    if (patches.configs().empty()) return "no tile's patches fit in shared memory";
-    return std::nullopt;
+    const ImagePass pass(spec);
+    return PatchGrid(pass).refusal();
   }
 
-  Patches(const Spec& spec, const DeviceInfo& device, Route /*route*/)
-      : device_(device), pass_(spec), grid_(pass_) {
+  Patches(const Spec& spec, const DeviceInfo& device) : device_(device), pass_(spec), grid_(pass_) {
     pass_.prepare_filter(repacker_);
   }
 
-  std::vector<Config> configs() const {
-    std::vector<Config> configs;
+  std::vector<Config> candidates() const {
+    std::vector<Config> tiled, configs;
     for (Tiling tiling : kTilings) {
-      if (!suits_columns(tiling)) continue;
       tiling.depth_bytes = pass_.depth_bytes();
+      if (suits_columns(tiling)) launch_for(tiling.config()).add_configs(tiled, tiling.config());
+    }
+    for (const Config& base : tiled) {
       // Of the ways to group taps into patches, the one that loads least.
       std::optional<Config> best;
       std::int64_t least = 0;
       for (const int shared_axes : {1, 2, 3}) {
-        const Config config = tiling.config().with("shared_axes", shared_axes);
+        const Config config = base.with("shared_axes", shared_axes);
         const Staging staging = staging_for(launch_for(config).tiling(), shared_axes);
         if (staging.fits() && (!best || staging.loaded_rows() < least)) {
           best = config;
@@ -78,16 +73,16 @@ class Patches {
                             patches * grid_.gather_units(plan) * cost::kGatherDrag;
     const double loads = patches * grid_.load_clocks(plan, tiling.gather_warps());
     const double clocks =
-        launch.tiles_per_sm() * cost::overlapped(products + launch.store_clocks(), loads);
-    return repacker_.estimate_us(device_) + cost::kPatchLaunchUs +
-           cost::overlapped(cost::clocks_to_us(device_, clocks), launch.memory_us());
+        launch.tiles_per_sm() * cost::pipelined(products + launch.store_clocks(), loads);
+    return repacker_.estimate_us(device_) + cost::kPatchLaunchUs + launch.statistics_us() +
+           cost::pipelined(cost::clocks_to_us(device_, clocks), launch.memory_us());
   }
 
-  Recipe build(const Config& config) && {
+  Recipe build(const Config& config) const {
     const ImageLaunch image = launch_for(config);
     const Tiling& tiling = image.tiling();
     const Staging staging = staging_for(tiling, config["shared_axes"]);
-    PatchParams params{.tiles = image.tiles(),
+    PatchParams params{.tiles = image.params(),
                        .chunks = static_cast<u32>(pass_.chunks()),
                        .patch_stages = static_cast<u32>(staging.patch_stages),
                        .filter_stages = static_cast<u32>(staging.filter_stages),
@@ -105,9 +100,9 @@ class Patches {
                                   lines * tiling.depth_bytes);
     grid_.add_defines(launch);
     launch.arguments = {grid_.map_argument(), {"source", pass_.source.buffer}};
-    repacker_.append_launch();
-    image.append(recipe_, std::move(launch), Value(params));
-    return std::move(recipe_);
+    Recipe recipe = repacker_.recipe();
+    image.append(recipe, std::move(launch), Value(params));
+    return recipe;
   }
 
  private:
@@ -119,9 +114,8 @@ class Patches {
   }
 
   ImageLaunch launch_for(const Config& config) const {
-    Tiling tiling = Tiling::from(config);
-    tiling.gatherers = grid_.gathers() ? 2 : 0;
-    return {pass_, device_, tiling, {}, false};
+    using enum ImageLaunch::Source;
+    return {pass_, device_, config, {}, grid_.gathers() ? kGatheredPatches : kPatches};
   }
 
   // Both rings should look equally far ahead, and a patch lasts for all of its taps.
@@ -140,15 +134,14 @@ class Patches {
   const DeviceInfo& device_;
   ImagePass pass_;
   PatchGrid grid_;
-  Recipe recipe_;
-  Repacker repacker_{recipe_};
+  Repacker repacker_;
 };
 
 }  // namespace
 }  // namespace hopper
 
 const Solver& hopper_patch_solver() {
-  static const hopper::PlannerSolver<hopper::Patches> kSolver("hopper_patch", 1022);
+  static const auto kSolver = hopper::solver_of<hopper::Patches>("hopper_patch", 1022);
   return kSolver;
 }
 

@@ -3,7 +3,6 @@
 
 #include "kernel/divisor.hpp"
 #include "ops/conv/solvers/hopper/patch_grid.hpp"
-#include "ops/conv/solvers/hopper/planner_solver.hpp"
 #include "ops/conv/solvers/hopper/wgrad_launch.hpp"
 
 namespace warpsmith::conv {
@@ -23,9 +22,7 @@ Spec as_forward(Spec spec) {
 
 class PatchWgrad {
  public:
-  enum class Route {};
-
-  static Refusal refusal(const Spec& spec, const DeviceInfo& device, Route route) {
+  static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
     if (Refusal refusal = refuse_wgrad(spec, device)) return refusal;
     if (Refusal refusal = refuse_mn_major(spec)) return refusal;
     if (Refusal refusal = refuse_image_pass(as_forward(spec), device)) return refusal;
@@ -34,14 +31,14 @@ class PatchWgrad {
     }
     const ImagePass pass(as_forward(spec));
     if (Refusal refusal = PatchGrid(pass).refusal()) return refusal;
-    if (PatchWgrad(spec, device, route).configs().empty()) {
+    if (PatchWgrad(spec, device).candidates().empty()) {
       return "the taps that share a patch fill no tile, or their patches do not fit in shared "
              "memory";
     }
     return std::nullopt;
   }
 
-  PatchWgrad(const Spec& spec, const DeviceInfo& device, Route /*route*/)
+  PatchWgrad(const Spec& spec, const DeviceInfo& device)
       : spec_(spec),
         device_(device),
         pass_(as_forward(spec)),
@@ -57,7 +54,7 @@ class PatchWgrad {
     }
   }
 
-  std::vector<Config> configs() const {
+  std::vector<Config> candidates() const {
     std::vector<Config> configs;
     for (Tiling tiling : kTilings) {
       tiling.chunk_buffers = kTableBuffers;
@@ -76,12 +73,12 @@ class PatchWgrad {
         cost::kPatchWgradStretch * work.tiling.step_clocks() * config["stage_steps"] +
         cost::kPatchWgradStageClocks + grid_.gather_units(plan) * cost::kGatherDrag;
     const double step =
-        cost::overlapped(products, grid_.load_clocks(plan, work.tiling.gather_warps()));
+        cost::pipelined(products, grid_.load_clocks(plan, work.tiling.gather_warps()));
     return repacker_.estimate_us(device_) + cost::kPatchLaunchUs - cost::kLaunchUs +
            work.estimate_us(config, step);
   }
 
-  Recipe build(const Config& config) && {
+  Recipe build(const Config& config) const {
     const PatchPlan plan = plan_for(config);
     const WgradWork work = work_for(config, plan);
     const Tiling& tiling = work.tiling;
@@ -106,9 +103,9 @@ class PatchWgrad {
     launch.arguments = {grid_.map_argument(),
                         {"dy", dy_map(dy_, !grid_.gathers(), tiling)},
                         {"x", pass_.source.buffer}};
-    repacker_.append_launch();
-    work.append(recipe_, std::move(launch), config, Value(params));
-    return std::move(recipe_);
+    Recipe recipe = repacker_.recipe();
+    work.append(recipe, std::move(launch), config, Value(params));
+    return recipe;
   }
 
  private:
@@ -154,15 +151,14 @@ class PatchWgrad {
   PatchGrid grid_;
   View dy_;
   std::int64_t pitch_;
-  Recipe recipe_;
-  Repacker repacker_{recipe_};
+  Repacker repacker_;
 };
 
 }  // namespace
 }  // namespace hopper
 
 const Solver& hopper_patch_wgrad_solver() {
-  static const hopper::PlannerSolver<hopper::PatchWgrad> kSolver("hopper_patch_wgrad", 1026);
+  static const auto kSolver = hopper::solver_of<hopper::PatchWgrad>("hopper_patch_wgrad", 1026);
   return kSolver;
 }
 

@@ -3,7 +3,6 @@
 
 #include "core/tensor.hpp"
 #include "kernel/divisor.hpp"
-#include "ops/conv/solvers/hopper/planner_solver.hpp"
 #include "ops/conv/solvers/hopper/wgrad_launch.hpp"
 
 namespace warpsmith::conv {
@@ -23,9 +22,7 @@ constexpr std::int64_t kLargestDilation = 32;  // A box then has under 256 eleme
 
 class ShiftedWgrad {
  public:
-  enum class Route {};
-
-  static Refusal refusal(const Spec& spec, const DeviceInfo& device, Route /*route*/) {
+  static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
     if (Refusal refusal = refuse_wgrad(spec, device)) return refusal;
     auto reach = 1.0;
     for (const Axis& axis : spec.axes) {
@@ -51,7 +48,7 @@ class ShiftedWgrad {
     return std::nullopt;
   }
 
-  ShiftedWgrad(const Spec& spec, const DeviceInfo& device, Route /*route*/)
+  ShiftedWgrad(const Spec& spec, const DeviceInfo& device)
       : spec_(spec),
         device_(device),
         x_(tensor_view(spec, kX)),
@@ -65,7 +62,7 @@ class ShiftedWgrad {
     }
   }
 
-  std::vector<Config> configs() const {
+  std::vector<Config> candidates() const {
     std::vector<Config> configs;
     for (const Tiling& tiling : kTilings) {
       if (!suits(tiling)) continue;
@@ -91,10 +88,10 @@ class ShiftedWgrad {
                             work.step_pixels * cost::kShiftedClocksPerPixel;
     const double loads = stage_bytes(config) / cost::kShiftedL2BytesPerClock;
     return cost::kShiftedSetUpUs + repacker_.estimate_us(device_) +
-           work.estimate_us(config, cost::overlapped(products, loads));
+           work.estimate_us(config, cost::pipelined(products, loads));
   }
 
-  Recipe build(const Config& config) && {
+  Recipe build(const Config& config) const {
     const WgradWork work = work_for(config);
     Launch launch = work.tiling.launch("ops/conv/solvers/hopper/kernels/shifted_wgrad.cu",
                                        spec_.dtype, work.tiling.room(device_));
@@ -106,9 +103,9 @@ class ShiftedWgrad {
     TensorMapRef runs = planes_map(x_, static_cast<int>(4 * box_words(config)), kShiftedBoxLines);
     runs.desc.swizzle_bytes = 0;
     launch.arguments = {{"x", runs}, {"dy", dy_map(dy_, false, work.tiling)}};
-    repacker_.append_launch();
-    work.append(recipe_, std::move(launch), config, Value(params(work, config)));
-    return std::move(recipe_);
+    Recipe recipe = repacker_.recipe();
+    work.append(recipe, std::move(launch), config, Value(params(work, config)));
+    return recipe;
   }
 
  private:
@@ -177,15 +174,14 @@ class ShiftedWgrad {
   const DeviceInfo& device_;
   View x_, dy_;
   std::int64_t step_pixels_, tap_lines_, lines_;
-  Recipe recipe_;
-  Repacker repacker_{recipe_};
+  Repacker repacker_;
 };
 
 }  // namespace
 }  // namespace hopper
 
 const Solver& hopper_shifted_wgrad_solver() {
-  static const hopper::PlannerSolver<hopper::ShiftedWgrad> kSolver("hopper_shifted_wgrad", 1027);
+  static const auto kSolver = hopper::solver_of<hopper::ShiftedWgrad>("hopper_shifted_wgrad", 1027);
   return kSolver;
 }
 

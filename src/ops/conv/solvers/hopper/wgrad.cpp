@@ -3,7 +3,6 @@
 
 #include "core/tensor.hpp"
 #include "kernel/divisor.hpp"
-#include "ops/conv/solvers/hopper/planner_solver.hpp"
 #include "ops/conv/solvers/hopper/wgrad_launch.hpp"
 
 namespace warpsmith::conv {
@@ -80,7 +79,7 @@ class Wgrad {
     rows_ = spec_.taps() * round_up(spec_.c, box_rows_);
   }
 
-  std::vector<Config> configs() const {
+  std::vector<Config> candidates() const {
     std::vector<Config> configs;
     for (const Tiling& tiling : kTilings) {
       if (suits(tiling)) work_for(tiling).add_configs(configs, tiling.config());
@@ -104,15 +103,15 @@ class Wgrad {
       // Lanes far apart make each load touch many lines.
       const std::int64_t lane_bytes = 4 * x_.strides.spatial[kWidth] * spec_.axes[kWidth].stride;
       const double turns = std::clamp(lane_bytes / 12.0, 1.0, 8.0);
-      step = cost::overlapped(step + turns * units * cost::kGatherDrag,
-                              turns * units * unit / tiling.gather_warps());
+      step = cost::pipelined(step + turns * units * cost::kGatherDrag,
+                             turns * units * unit / tiling.gather_warps());
     } else if (source_ == SOURCE_CHANNELS_LAST && x_.has_short_rows()) {
       step *= cost::kSparseBoxPenalty;
     }
     return repacker_.estimate_us(device_) + work.estimate_us(config, step);
   }
 
-  Recipe build(const Config& config) && {
+  Recipe build(const Config& config) const {
     const WgradWork work = work_for(Tiling::from(config));
     const bool channels_last = source_ == SOURCE_CHANNELS_LAST;
     Launch launch =
@@ -122,9 +121,9 @@ class Wgrad {
                                   {"SPATIAL", spatial_rank(spec_)},
                                   {"ROW_ATOM_BYTES", channels_last ? 2 * box_rows_ : 0}});
     launch.arguments = {x_map(), {"dy", dy_map(dy_, channels_last, work.tiling)}, {"x", x_.buffer}};
-    repacker_.append_launch();
-    work.append(recipe_, std::move(launch), config, Value(params(work, config)));
-    return std::move(recipe_);
+    Recipe recipe = repacker_.recipe();
+    work.append(recipe, std::move(launch), config, Value(params(work, config)));
+    return recipe;
   }
 
  private:
@@ -193,29 +192,27 @@ class Wgrad {
   int box_rows_ = 64;  // The channels of one tap that are loaded together.
   std::int64_t steps_;
   std::int64_t rows_;
-  Recipe recipe_;
-  Repacker repacker_{recipe_};
+  Repacker repacker_;
 };
-
-using WgradSolver = PlannerSolver<Wgrad>;
 
 }  // namespace
 }  // namespace hopper
 
 const Solver& hopper_wgrad_solver() {
-  static const hopper::WgradSolver kSolver("hopper_wgrad", 1023, hopper::Wgrad::Route::kAsItIs);
+  static const auto kSolver =
+      hopper::solver_of<hopper::Wgrad>("hopper_wgrad", 1023, hopper::Wgrad::Route::kAsItIs);
   return kSolver;
 }
 
 const Solver& hopper_wgrad_gathered_solver() {
-  static const hopper::WgradSolver kSolver("hopper_wgrad_gathered", 1024,
-                                           hopper::Wgrad::Route::kGathered);
+  static const auto kSolver = hopper::solver_of<hopper::Wgrad>("hopper_wgrad_gathered", 1024,
+                                                               hopper::Wgrad::Route::kGathered);
   return kSolver;
 }
 
 const Solver& hopper_wgrad_repacked_solver() {
-  static const hopper::WgradSolver kSolver("hopper_wgrad_repacked", 1025,
-                                           hopper::Wgrad::Route::kRepacked);
+  static const auto kSolver = hopper::solver_of<hopper::Wgrad>("hopper_wgrad_repacked", 1025,
+                                                               hopper::Wgrad::Route::kRepacked);
   return kSolver;
 }
 

@@ -59,7 +59,7 @@ TensorMapRef dy_map(const View& dy, bool channels_last, const Tiling& tiling) {
 void WgradWork::add_configs(std::vector<Config>& configs, const Config& base) const {
   const std::int64_t pixels = steps * step_pixels;
   for (const std::int64_t cluster : {1, 2, 4, 8}) {
-    const std::int64_t sms = usable_sms(device, cluster);
+    const std::int64_t sms = cost::usable_sms(device, cluster);
     const bool evens_out_waves = cluster == 2 && tiles < 4 * sms;
     const std::int64_t shares = std::min(steps, pixels / 64) / cluster;
     if (cluster > 1 && (shares < 1 || (tiles * cluster > sms && !evens_out_waves))) continue;
@@ -97,12 +97,12 @@ double WgradWork::estimate_us(const Config& config, double step_clocks) const {
   }
 
   const auto waves =
-      static_cast<double>(ceil_div(tiles * cluster * splits, usable_sms(device, cluster)));
+      static_cast<double>(ceil_div(tiles * cluster * splits, cost::usable_sms(device, cluster)));
   const double sum_us =
       cost::clocks_to_us(device, waves * step_clocks * ceil_div(steps, cluster * splits));
   const double memory_us = (tensor_view(spec, kX).bytes() + tensor_view(spec, kY).bytes()) /
                            cost::kReadShare / device.memory_bytes_per_us;
-  return cost::kLaunchUs + cost::overlapped(sum_us, memory_us) +
+  return cost::kLaunchUs + cost::pipelined(sum_us, memory_us) +
          cost::clocks_to_us(device, waves * ends) +
          (partial ? split_sum_us(spec, device, splits) : 0);
 }

@@ -6,7 +6,7 @@
 // What one block of a portable kernel computes.
 typedef struct {
   u32 row, column, split, batch;
-  u32 first_term, end_term;
+  u32 first_k, end_k;
 } Task;
 
 WS_FUNCTION u32 take_digit(u64* number, u32 base) {
@@ -23,8 +23,8 @@ WS_FUNCTION Task task_of_block(const GemmParams* p, u32 tile_rows, u32 tile_colu
   task.row = take_digit(&block, (p->rows + tile_rows - 1) / tile_rows) * tile_rows;
   task.split = take_digit(&block, p->splits);
   task.batch = (u32)block;
-  task.first_term = task.split * p->terms_per_split;
-  task.end_term = min(task.first_term + p->terms_per_split, p->terms);
+  task.first_k = task.split * p->k_per_split;
+  task.end_k = min(task.first_k + p->k_per_split, p->k);
   // The grid's spare blocks get no rows and no terms: PoCL miscompiles a return before a barrier.
   const Task none = {p->rows, 0, 0, 0, 0, 0};
   return block < p->batch ? task : none;

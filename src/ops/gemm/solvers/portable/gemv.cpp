@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "core/tensor.hpp"
+#include "kernel/defines.hpp"
 #include "ops/gemm/solvers/product.hpp"
 #include "tune/cost.hpp"
 #include "tune/planner.hpp"
@@ -20,7 +20,7 @@ class Gemv {
  public:
   // The left factor is the matrix.
   Gemv(const Spec& spec, const DeviceInfo& device) : whole_(spec), device_(device) {
-    if (whole_.params().rows < whole_.params().columns) whole_ = whole_.turned();
+    if (whole_.params().rows < whole_.params().columns) whole_ = whole_.transposed();
     left_ = whole_.reading(whole_.left(), 8);
   }
 
@@ -49,11 +49,10 @@ class Gemv {
     const std::int64_t team = config["team"];
     const Product product = whole_.split(config["splits"], round(team));
     const GemmParams& p = product.params();
-    const std::int64_t lanes = left_.along_terms ? team : kGemvThreads / team;
+    const std::int64_t lanes = left_.k_major ? team : kGemvThreads / team;
     const double run_bytes = lanes * left_.vector * size_of(product.spec().dtype);
     const double waves = ceil_div(blocks(product, team), 4 * device_.sm_count);
-    const double latency_us =
-        waves * (kRoundUs * ceil_div(p.terms_per_split, round(team)) + kEndingUs);
+    const double latency_us = waves * (kRoundUs * ceil_div(p.k_per_split, round(team)) + kEndingUs);
     const double memory_us =
         product.memory_us(device_) * (1 + kCachedShare * (p.columns - 1)) *
         (run_bytes >= 128 ? 1 : kShortRunPenalty * std::max(1.0, 64 / run_bytes));
@@ -68,23 +67,29 @@ class Gemv {
     const std::int64_t count = blocks(product, team), grid_y = ceil_div(count, kMaxSize);
     Recipe recipe;
     const BufferRef result = product.reserve_result(recipe);
-    product.append(recipe,
-                   {{"ops/gemm/solvers/portable/gemv.cu",
-                     "portable_gemv",
-                     {{"ALONG_TERMS", left_.along_terms},
-                      {"VECTOR", left_.vector},
-                      {"RIGHT_VECTOR", right.along_terms ? right.vector : 1},
-                      {"TEAM", team}}},
-                    {.grid = {static_cast<u32>(ceil_div(count, grid_y)), static_cast<u32>(grid_y)},
-                     .block = {kGemvThreads},
-                     .starts_early = true},
-                    {argument_of(product.left().operand), argument_of(product.right().operand)}},
-                   result);
+    Launch launch{{"ops/gemm/solvers/portable/gemv.cu",
+                   "portable_gemv",
+                   {element_define(product.spec().dtype),
+                    {"K_MAJOR", left_.k_major},
+                    {"VECTOR", left_.vector},
+                    {"RIGHT_VECTOR", right.k_major ? right.vector : 1},
+                    {"TEAM", team}}},
+                  {.grid = {static_cast<u32>(ceil_div(count, grid_y)), static_cast<u32>(grid_y)},
+                   .block = {kGemvThreads},
+                   .starts_early = true},
+                  {argument_of(product.left().operand),
+                   argument_of(product.right().operand),
+                   {"result", result},
+                   {"params", Value(product.params())}}};
+    add_epilogue(launch, product.epilogue());
+    recipe.launches.push_back(std::move(launch));
+    recipe.arithmetic.longest_sum = product.params().k_per_split;
+    product.append_split_sum(recipe, result);
     return recipe;
   }
 
  private:
-  int k_per_load() const { return left_.along_terms ? left_.vector : 1; }
+  int k_per_load() const { return left_.k_major ? left_.vector : 1; }
   std::int64_t round(std::int64_t team) const { return kGemvLoads * team * k_per_load(); }
   std::int64_t blocks(const Product& product, std::int64_t team) const {
     return product.tile_count(kGemvThreads / team * (left_.vector / k_per_load()), 1);

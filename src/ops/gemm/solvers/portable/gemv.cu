@@ -2,14 +2,14 @@
 // of a row or, if the matrix lies along its rows, of VECTOR rows. Further vectors are further
 // blocks, which find the matrix in the cache.
 // clang-format off
-// Example options: -DELEMENT=fp16 -DALONG_TERMS=1 -DVECTOR=8 -DRIGHT_VECTOR=8
+// Example options: -DELEMENT=fp16 -DK_MAJOR=1 -DVECTOR=8 -DRIGHT_VECTOR=8
 //   -DTEAM=32
 // clang-format on
 #include "ops/gemm/solvers/portable/block.h"
 
 #define TEAMS (kGemvThreads / TEAM)
-#define ROWS (ALONG_TERMS ? 1 : VECTOR)  // Of one load,
-#define TERMS (VECTOR / ROWS)            // and its terms.
+#define ROWS (K_MAJOR ? 1 : VECTOR)  // Of one load,
+#define TERMS (VECTOR / ROWS)        // and its terms.
 
 WS_KERNEL(kGemvThreads, 2)
 portable_gemv(const WS_GLOBAL Element* WS_RESTRICT left, const WS_GLOBAL Element* WS_RESTRICT right,
@@ -17,27 +17,27 @@ portable_gemv(const WS_GLOBAL Element* WS_RESTRICT left, const WS_GLOBAL Element
   WS_SHARED_ARRAY float parts[TEAM][TEAMS * ROWS + 1];
 
   const Task task = task_of_block(&p, TEAMS * ROWS, 1);
-  const u32 member = ALONG_TERMS ? thread_id() % TEAM : thread_id() / TEAMS;
-  const u32 own_row = (ALONG_TERMS ? thread_id() / TEAM : thread_id() % TEAMS) * ROWS;
-  const u32 end_term = task.row + own_row < p.rows ? task.end_term : 0;
+  const u32 member = K_MAJOR ? thread_id() % TEAM : thread_id() / TEAMS;
+  const u32 own_row = (K_MAJOR ? thread_id() / TEAM : thread_id() % TEAMS) * ROWS;
+  const u32 end_k = task.row + own_row < p.rows ? task.end_k : 0;
   left += task.batch * p.left.batch + (task.row + own_row) * p.left.line;
   right += task.batch * p.right.batch + task.column * p.right.line;
   float sums[ROWS] = {0.0f};
   wait_for_earlier_kernels();
 
-  for (u32 first = task.first_term + member * TERMS; first < end_term;
+  for (u32 first = task.first_k + member * TERMS; first < end_k;
        first += kGemvLoads * TEAM * TERMS) {
     // A load past the end repeats the first, so that none has a branch before it.
     float matrix[kGemvLoads][VECTOR], factors[kGemvLoads][TERMS];
     WS_UNROLL for (int load = 0; load < kGemvLoads; ++load) {
-      const u32 term = first + load * TEAM * TERMS < end_term ? first + load * TEAM * TERMS : first;
+      const u32 term = first + load * TEAM * TERMS < end_k ? first + load * TEAM * TERMS : first;
       load_elements(left + term * p.left.term, matrix[load], VECTOR);
       WS_UNROLL for (int i = 0; i < TERMS; i += RIGHT_VECTOR) {
         load_elements(right + (term + i) * p.right.term, factors[load] + i, RIGHT_VECTOR);
       }
     }
     WS_UNROLL for (int load = 0; load < kGemvLoads; ++load) {
-      const bool inside = first + load * TEAM * TERMS < end_term;
+      const bool inside = first + load * TEAM * TERMS < end_k;
       WS_UNROLL for (int i = 0; i < VECTOR; ++i) {
         const float sum = multiply_add(matrix[load][i], factors[load][i % TERMS], sums[i % ROWS]);
         sums[i % ROWS] = inside ? sum : sums[i % ROWS];

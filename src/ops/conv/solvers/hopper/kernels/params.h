@@ -34,8 +34,6 @@ typedef struct {
   Divisor phase_count;
   Divisor phases[3];
   PixelRows rows;  // Of one phase.
-  Divisor wave;    // Tiles that run at one time.
-  u32 tiles;
   u32 columns;
   u32 extents[3];
   i64 strides[3];

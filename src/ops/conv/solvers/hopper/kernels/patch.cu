@@ -19,8 +19,10 @@ WS_FUNCTION u32 patch_address(const PatchParams& p, u32 stage) {
 
 // Calls visit(order) for each patch that this block needs, to be put in the ring's next stage.
 template <class Visit>
-WS_FUNCTION void for_each_patch(const PatchParams& p, const Ring<>& ring, const Visit& visit) {
-  for_each_tile(p.tiles, [&](const ImageTile& tile) {
+WS_FUNCTION void for_each_patch(const PatchParams& p, const StoreOperands& out, const Ring<>& ring,
+                                const Visit& visit) {
+  for_each_tile(out.schedule, [&](u32 index) {
+    const ImageTile tile(p.tiles, out, index);
     const GridPixel first(p.source, Pixel(p.tiles.rows, tile.row));
     const u32 begin = p.first_segment[tile.phase], end = p.first_segment[tile.phase + 1];
     _Pragma("unroll 1") for (u32 chunk = 0; chunk < p.chunks; ++chunk) {
@@ -33,15 +35,17 @@ WS_FUNCTION void for_each_patch(const PatchParams& p, const Ring<>& ring, const 
   });
 }
 
-WS_FUNCTION void load_filters(const PatchParams& p, const TensorMap& map, Ring<> ring) {
+WS_FUNCTION void load_filters(const PatchParams& p, const StoreOperands& out, const TensorMap& map,
+                              Ring<> ring) {
   Feed<kColumnOperandBytes> feed{ring};
-  for_each_tile(p.tiles, [&](const ImageTile& tile) {
+  for_each_tile(out.schedule, [&](u32 index) {
+    const ImageTile tile(p.tiles, out, index);
     const u32 begin = p.first_tap[tile.phase], end = p.first_tap[tile.phase + 1];
     _Pragma("unroll 1") for (u32 chunk = 0; chunk < p.chunks; ++chunk) {
       _Pragma("unroll 1") for (u32 tap = begin; tap < end; ++tap) {
         feed.begin_step(kColumnOperandBytes);
-        feed_filters(feed, 0, map, p.tiles, tile, p.source.taps[tap].filter_tap, chunk * kDepth,
-                     p.source.channels);
+        tile.feed_filters(feed, 0, map, p.source.taps[tap].filter_tap, chunk * kStepK,
+                          p.source.channels);
         feed.end_step();
       }
     }
@@ -49,8 +53,9 @@ WS_FUNCTION void load_filters(const PatchParams& p, const TensorMap& map, Ring<>
   let_later_kernels_start();
 }
 
-WS_FUNCTION void multiply_patches(Sums& sums, const PatchParams& p, const ImageTile& tile,
-                                  Ring<>& patches, Ring<>& filters, u32 warp) {
+WS_FUNCTION void multiply_patches(Accumulators& accumulators, const PatchParams& p,
+                                  const ImageTile& tile, Ring<>& patches, Ring<>& filters,
+                                  u32 warp) {
   GridPixel pixels[SLABS];
   WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) {
     const u32 row =
@@ -72,14 +77,14 @@ WS_FUNCTION void multiply_patches(Sums& sums, const PatchParams& p, const ImageT
   u32 tap = steps > 0 ? first_tap : 0;
   find_rows(p.source.taps[tap], patches.stage);
 
-  sums.clear();
+  accumulators.clear();
   _Pragma("unroll 1") for (u32 step = 0; step < steps; ++step) {
     const FilterOperand filter(stages_address() + filters.stage * kColumnOperandBytes);
     const bool ends_patch = p.source.taps[tap].ends_patch;
     if (p.source.taps[tap].starts_patch) patches.wait_until_full();
     filters.wait_until_full();
     multiply_fragments(
-        sums, filter,
+        accumulators, filter,
         [&](u32(&fragment)[4], int slab, int slice) {
           load_matrices(fragment, rows[slab] ^ 32 * slice);
         },
@@ -93,23 +98,24 @@ WS_FUNCTION void multiply_patches(Sums& sums, const PatchParams& p, const ImageT
         });
     filters.advance();
   }
-  sums.wait();
+  accumulators.wait();
   if (steps > 0) filters.release_previous();
 }
 
 HOPPER_KERNEL hopper_patch(KERNEL_CONSTANT TensorMap source_map, const Element* source,
-                           KERNEL_CONSTANT TensorMap filter, KERNEL_CONSTANT TensorMap result_map,
-                           Element* result, KERNEL_CONSTANT PatchParams p, EPILOGUE_PARAMETERS) {
+                           KERNEL_CONSTANT TensorMap filter, KERNEL_CONSTANT PatchParams p,
+                           STORE_PARAMETERS) {
+  const auto out = STORE_OPERANDS;
   const u32 warp = uniform_warp_id();
   Ring<> patches{barriers_address(), p.patch_stages};
-  Ring<> filters{barriers_address() + kRingBarrierBytes, p.filter_stages};
+  Ring<> filters{patch_barriers_address(), p.filter_stages};
   if (warp == 0) patches.init(kGathered ? kGatherWarps : 1, kConsumerWarps);
   if (warp == 1) filters.init(1, kConsumerWarps);
   if (warp == 2) write_zeros();
+  if (warp == 3) prepare_store(out);
   if (warp == kConsumerWarps && elect_one()) {
     if constexpr (!kGathered) prefetch_map(source_map);
     prefetch_map(filter);
-    if constexpr (STORE == STORE_TMA) prefetch_map(result_map);
   }
   block_barrier();
   wait_for_earlier_kernels();
@@ -118,23 +124,28 @@ HOPPER_KERNEL hopper_patch(KERNEL_CONSTANT TensorMap source_map, const Element* 
     become_producer();
     const u32 loader = warp - kConsumerWarps;
     if (loader == 4 * PRODUCERS - 1) {
-      if (elect_one()) load_filters(p, filter, filters);
+      if (elect_one()) load_filters(p, out, filter, filters);
     } else if constexpr (kGathered) {
       PatchGatherer gatherer{p.source, source, loader};
-      for_each_patch(p, patches, [&](const PatchOrder& order) { gatherer.gather(order, patches); });
+      for_each_patch(p, out, patches,
+                     [&](const PatchOrder& order) { gatherer.gather(order, patches); });
+    } else if (loader == 1) {
+      load_inputs(out, [&](u32 index) { return ImageTile(p.tiles, out, index); });
     } else if (loader == 0 && elect_one()) {
-      for_each_patch(p, patches, [&](const PatchOrder& order) {
+      for_each_patch(p, out, patches, [&](const PatchOrder& order) {
         load_patch(p.source, source_map, order, patches);
       });
     }
   } else {
     become_consumer();
-    ChunkBuffers buffers{warp / 4};
-    for_each_tile(p.tiles, [&](const ImageTile& tile) {
-      Sums sums{};
-      multiply_patches(sums, p, tile, patches, filters, warp);
-      ImageDestination{p.tiles, tile, result, EPILOGUE_OF_KERNEL}.store(sums, buffers, result_map);
+    TileStore store(out, warp / 4);
+    for_each_tile(out.schedule, [&](u32 index) {
+      const ImageTile tile(p.tiles, out, index);
+      Accumulators accumulators{};
+      store.begin(tile);
+      multiply_patches(accumulators, p, tile, patches, filters, warp);
+      store.store(accumulators, tile);
     });
-    finish_consumer();
+    store.finish();
   }
 }

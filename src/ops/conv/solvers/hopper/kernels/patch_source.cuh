@@ -11,9 +11,8 @@
 constexpr bool kGathered = SOURCE == SOURCE_GATHERED;
 constexpr int kPatchChannels = PATCH_ROW_BYTES / ELEMENT_BYTES;
 
-// Two rings' barriers leave the end of their kilobyte free.
-constexpr u32 kRingBarrierBytes = kMaxStages * Ring<>::kBarrierBytesPerStage;
-WS_FUNCTION u32 zeros_address() { return barriers_address() + 2 * kRingBarrierBytes; }
+WS_FUNCTION u32 patch_barriers_address() { return chunks_address() - kPatchHeaderBytes; }
+WS_FUNCTION u32 zeros_address() { return chunks_address() - 128; }
 
 // By one warp, before the first block barrier.
 WS_FUNCTION void write_zeros() { store_shared(zeros_address() + 4 * lane_id(), 0); }

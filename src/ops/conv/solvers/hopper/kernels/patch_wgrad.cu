@@ -11,7 +11,7 @@
 #include "ops/conv/solvers/hopper/kernels/patch_source.cuh"
 #include "ops/conv/solvers/hopper/kernels/wgrad_tile.cuh"
 
-constexpr int kStagePixels = STAGE_STEPS * kDepth;
+constexpr int kStagePixels = STAGE_STEPS * kStepK;
 constexpr int kDyBytes = STAGE_STEPS * kColumnOperandBytes;
 
 // The patches follow dy's stages.
@@ -57,7 +57,7 @@ WS_FUNCTION void load_dy(const PatchTile& tile, const TensorMap& map, Ring<> rin
   _Pragma("unroll 1") for (u32 i = 0; i < tile.stages.count; ++i) {
     feed.begin_step(kDyBytes);
     WS_UNROLL for (int step = 0; step < STAGE_STEPS; ++step) {
-      u32 row = tile.first_pixel(i) + step * kDepth;
+      u32 row = tile.first_pixel(i) + step * kStepK;
       const u32 pixel = kGathered ? divmod(&row, tile.p.dy_pitch) : row;
       feed_dy<!kGathered>(feed, step * kColumnOperandBytes, map, filter, pixel, row);
     }
@@ -94,14 +94,15 @@ WS_FUNCTION void fill_table(u32 table, const PatchTile& tile, u32 i, u32 stage, 
   }
 }
 
-WS_FUNCTION void multiply_patches(Sums& sums, const PatchTile& tile, Ring<> ring, u32 warp) {
+WS_FUNCTION void multiply_patches(Accumulators& accumulators, const PatchTile& tile, Ring<> ring,
+                                  u32 warp) {
   const u32 tables = chunks_address() + warp / kTeamWarps * 2 * kTableBytes;
   // ldmatrix transposes: its rows are pixels, and its four matrices two halves of the channels
   // each.
   const u32 lane_piece = (warp % kTeamWarps * 2 + lane_id() / 8 % 2) * 0x10001;
   const u32 lane_pixel = lane_id() % 8 + lane_id() / 16 * 8;
 
-  sums.clear();
+  accumulators.clear();
   _Pragma("unroll 1") for (u32 step = 0; step < tile.stages.count * STAGE_STEPS; ++step) {
     const u32 i = step / STAGE_STEPS, in_stage = step % STAGE_STEPS;
     const u32 table = tables + i % 2 * kTableBytes;
@@ -114,7 +115,7 @@ WS_FUNCTION void multiply_patches(Sums& sums, const PatchTile& tile, Ring<> ring
                                    in_stage * kColumnOperandBytes);
     u32 entries[kSlices][2];
     WS_UNROLL for (int slice = 0; slice < kSlices; ++slice) {
-      load_shared(entries[slice], table + 8 * (in_stage * kDepth + 16 * slice + lane_pixel));
+      load_shared(entries[slice], table + 8 * (in_stage * kStepK + 16 * slice + lane_pixel));
     }
     WS_UNROLL for (int slice = 0; slice < kSlices; ++slice) {
       u32 fragments[SLABS][4];
@@ -124,7 +125,8 @@ WS_FUNCTION void multiply_patches(Sums& sums, const PatchTile& tile, Ring<> ring
       }
       wgmma_fence();
       WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) {
-        wgmma_multiply<!kGathered>(sums.slabs[slab], fragments[slab], dy.descriptor(0, slice));
+        wgmma_multiply<!kGathered>(accumulators.slabs[slab], fragments[slab],
+                                   dy.descriptor(0, slice));
       }
       wgmma_commit();
       wgmma_wait<1>();
@@ -132,7 +134,7 @@ WS_FUNCTION void multiply_patches(Sums& sums, const PatchTile& tile, Ring<> ring
     }
     if (in_stage == STAGE_STEPS - 1) ring.advance();
   }
-  sums.wait();
+  accumulators.wait();
 }
 
 HOPPER_KERNEL hopper_patch_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTANT TensorMap dy,
@@ -166,9 +168,9 @@ HOPPER_KERNEL hopper_patch_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTAN
     attend_reduction();
   } else {
     become_consumer();
-    Sums sums{};
-    multiply_patches(sums, tile, ring, warp);
-    store_reduced(sums, warp / 4,
+    Accumulators accumulators{};
+    multiply_patches(accumulators, tile, ring, warp);
+    store_reduced(accumulators, warp / 4,
                   WgradDestination<PatchTile>{tile, p.result, dw, partials, EPILOGUE_OF_KERNEL});
   }
 }

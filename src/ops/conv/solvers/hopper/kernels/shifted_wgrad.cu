@@ -13,7 +13,7 @@ static_assert(BOX_WORDS % 8 == 4, "eight lines of four words must meet all the b
 
 constexpr int kWordPixels = 4 / ELEMENT_BYTES;
 constexpr int kAlignedPixels = 16 / ELEMENT_BYTES;  // Where TMA can start a run.
-constexpr int kStagePixels = STAGE_STEPS * kDepth;
+constexpr int kStagePixels = STAGE_STEPS * kStepK;
 constexpr int kLineBytes = 4 * BOX_WORDS;
 constexpr int kDyBytes = STAGE_STEPS * kColumnOperandBytes;
 constexpr int kLoadedBytes = kDyBytes + kConsumerRows * kLineBytes;
@@ -84,7 +84,7 @@ WS_FUNCTION void load_dy(const ShiftedTile& tile, const TensorMap& map, Feed<kLo
   const u32 filter = tile.group * tile.p.result.columns + tile.column;
   feed_stages(tile, feed, kLoadedBytes, [&](u32 pixel, u32 image) {
     WS_UNROLL for (int step = 0; step < STAGE_STEPS; ++step) {
-      feed.box(step * kColumnOperandBytes, map, pixel + step * kDepth, filter, image);
+      feed.box(step * kColumnOperandBytes, map, pixel + step * kStepK, filter, image);
     }
   });
   let_later_kernels_start();
@@ -173,19 +173,20 @@ WS_FUNCTION void find_padding(SlabReader (&readers)[SLABS], const ShiftedWgradPa
   }
 }
 
-WS_FUNCTION void multiply_shifted(Sums& sums, const ShiftedTile& tile, Ring<> ring, u32 warp) {
+WS_FUNCTION void multiply_shifted(Accumulators& accumulators, const ShiftedTile& tile, Ring<> ring,
+                                  u32 warp) {
   SlabReader readers[SLABS];
   WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) readers[slab] = {tile, warp, slab};
-  sums.clear();
+  accumulators.clear();
   _Pragma("unroll 1") for (u32 step = 0; step < tile.stages.count * STAGE_STEPS; ++step) {
     const u32 in_stage = step % STAGE_STEPS, stage = stages_address() + ring.stage * kLoadedBytes;
     u32 image = tile.stages.first + step / STAGE_STEPS;
     find_padding(readers, tile.p,
-                 divmod(&image, tile.p.plane_stages) * kStagePixels + in_stage * kDepth,
+                 divmod(&image, tile.p.plane_stages) * kStagePixels + in_stage * kStepK,
                  tile.offset_across(warp / 4));
     if (in_stage == 0) ring.wait_until_full();
     multiply_fragments(
-        sums, DyOperand<false>(stage + in_stage * kColumnOperandBytes),
+        accumulators, DyOperand<false>(stage + in_stage * kColumnOperandBytes),
         [&](u32(&fragment)[4], int slab, int slice) {
           readers[slab].read(fragment, stage + in_stage * DEPTH_BYTES, slice);
         },
@@ -195,7 +196,7 @@ WS_FUNCTION void multiply_shifted(Sums& sums, const ShiftedTile& tile, Ring<> ri
         [] {});
     if (in_stage == STAGE_STEPS - 1) ring.advance();
   }
-  sums.wait();
+  accumulators.wait();
 }
 
 HOPPER_KERNEL hopper_shifted_wgrad(KERNEL_CONSTANT TensorMap x, KERNEL_CONSTANT TensorMap dy,
@@ -218,9 +219,9 @@ HOPPER_KERNEL hopper_shifted_wgrad(KERNEL_CONSTANT TensorMap x, KERNEL_CONSTANT 
     attend_reduction();
   } else {
     become_consumer();
-    Sums sums{};
-    multiply_shifted(sums, tile, ring, warp);
-    store_reduced(sums, warp / 4,
+    Accumulators accumulators{};
+    multiply_shifted(accumulators, tile, ring, warp);
+    store_reduced(accumulators, warp / 4,
                   WgradDestination<ShiftedTile>{tile, p.result, dw, partials, EPILOGUE_OF_KERNEL});
   }
 }

@@ -47,7 +47,7 @@ WS_FUNCTION void load_dy(const WgradTile& tile, const TensorMap& map, Feed<kStag
   const u32 filter = tile.group * tile.p.result.columns + tile.column;
   _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count; ++i) {
     u32 step = tile.steps.first + i;
-    const u32 pixel = (kChannelsLast ? step : divmod(&step, tile.p.plane_steps)) * kDepth;
+    const u32 pixel = (kChannelsLast ? step : divmod(&step, tile.p.plane_steps)) * kStepK;
     feed.begin_step(kGathered ? kColumnOperandBytes : kStageBytes);
     feed_dy<kChannelsLast>(feed, kRowOperandBytes, map, filter, pixel, step);
     feed.end_step();
@@ -67,12 +67,12 @@ WS_FUNCTION void load_x(const WgradTile& tile, const TensorMap& map, Feed<kStage
     u32 image = tile.steps.first + i;
     i32 base[3] = {0, 0, 0};
     if constexpr (kChannelsLast) {
-      image *= kDepth;
+      image *= kStepK;
       WS_UNROLL for (int axis = 2; axis >= 3 - SPATIAL; --axis) {
         base[axis] = p.lower[axis] + divmod(&image, p.out[axis]) * p.stride[axis];
       }
     } else {
-      base[2] = divmod(&image, p.plane_steps) * kDepth;
+      base[2] = divmod(&image, p.plane_steps) * kStepK;
     }
     feed.begin_step();
     WS_UNROLL for (int box = 0; box < kBoxes; box += kLoaders) {
@@ -111,7 +111,7 @@ WS_FUNCTION void gather_x(const WgradTile& tile, const Element* x, Ring<> ring, 
       Gathered<kUnitRows, 1> gathered[kLanePixels];
       WS_UNROLL for (int j = 0; j < kLanePixels; ++j) {
         u32 image = tile.steps.first + i;
-        const u32 pixel = divmod(&image, p.plane_steps) * kDepth + lane_id() * kLanePixels + j;
+        const u32 pixel = divmod(&image, p.plane_steps) * kStepK + lane_id() * kLanePixels + j;
         image = image * p.plane_pixels + pixel;
         bool inside = pixel < p.plane_pixels;
         i64 offset = (tile.group * p.channels + place.channel) * p.x_channel_stride;
@@ -165,9 +165,10 @@ HOPPER_KERNEL hopper_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTANT Tens
     attend_reduction();
   } else {
     become_consumer();
-    Sums sums{};
-    multiply_stages<RowOperand, DyOperand<kChannelsLast>>(sums, ring, warp / 4, tile.steps.count);
-    store_reduced(sums, warp / 4,
+    Accumulators accumulators{};
+    multiply_stages<RowOperand, DyOperand<kChannelsLast>>(accumulators, ring, warp / 4,
+                                                          tile.steps.count);
+    store_reduced(accumulators, warp / 4,
                   WgradDestination<WgradTile>{tile, p.result, dw, partials, EPILOGUE_OF_KERNEL});
   }
 }

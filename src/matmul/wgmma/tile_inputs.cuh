@@ -1,0 +1,122 @@
+// What the epilogue reads, brought near before a tile's products are done: layers that have such
+// inputs are bound by memory, so none of them may be waited for.
+#pragma once
+
+#include "matmul/epilogue.h"
+#include "matmul/wgmma/chunk.cuh"
+
+// The residual and the saved tensor come by TMA, through a ring of their own. A stage holds one
+// chunk of each for every consumer.
+struct InputRing : Ring<> {
+  static constexpr int kTensors = EPILOGUE_HAS(residual) + EPILOGUE_HAS(saved);
+  static constexpr int kStageBytes = CONSUMERS * kTensors * Chunk::kBytes;
+  static constexpr bool kExists = INPUT_BYTES != 0;
+
+  __device__ InputRing()
+      : Ring<>{barriers_address() + kMaxStages * kBarrierBytesPerStage,
+               INPUT_BYTES / (kExists ? kStageBytes : 1)} {}
+
+  __device__ Chunk residual(u32 consumer) const {
+    return {inputs_address() + stage * kStageBytes + consumer * kTensors * Chunk::kBytes};
+  }
+  __device__ Chunk saved(u32 consumer) const {
+    return {residual(consumer).address + (EPILOGUE_HAS(residual) ? Chunk::kBytes : 0)};
+  }
+};
+
+// The ChannelTerms of a tile's columns, in shared memory. Within each 16 columns, the four that a
+// thread's accumulators hold lie together.
+class ChannelTable {
+ public:
+  static constexpr bool kHasScale = EPILOGUE_HAS(norm);
+  static constexpr bool kHasShift = EPILOGUE_HAS(norm) || EPILOGUE_HAS(bias);
+  static constexpr bool kHasCoefficients = EPILOGUE_HAS(coefficients);
+
+  // By all consumers. Persistent blocks mostly keep their columns, and then there is nothing to do.
+  __device__ void fill(const Epilogue& epilogue, u32 channel, u32 columns, u32 image) {
+    static_assert(TILE_N <= 128 * CONSUMERS);
+    if (!(kHasShift || kHasCoefficients)) return;
+    if (channel == channel_ && (!EPILOGUE_HAS(per_image) || image == image_)) return;
+    channel_ = channel, image_ = image;
+    const u32 column = thread_id();
+    const ChannelTerms terms = channel_terms(epilogue, channel + min(column, columns - 1), image);
+    sync_consumers();
+    if (column < TILE_N) {
+      if (kHasScale) store_shared(address(kScale, column), float_bits(terms.scale));
+      if (kHasShift) store_shared(address(kShift, column), float_bits(terms.shift));
+      if (kHasCoefficients) {
+        store_shared(address(kMean, column), float_bits(terms.mean));
+        store_shared(address(kMean + 1, column), float_bits(terms.a));
+        store_shared(address(kMean + 2, column), float_bits(terms.b));
+      }
+    }
+    sync_consumers();
+  }
+
+  // This thread's four of the 16 columns from `first` on.
+  __device__ static void read(ChannelTerms (&terms)[4], const Epilogue& epilogue, u32 first) {
+    const auto read_row = [&](int row, float ChannelTerms::* term) {
+      u32 words[4];
+      load_shared(words, address(row, first) + lane_id() % 4 * 16);
+      WS_UNROLL for (int i = 0; i < 4; ++i) terms[i].*term = bits_float(words[i]);
+    };
+    WS_UNROLL for (ChannelTerms& each : terms) each = {epilogue.params.alpha, -0.0f};
+    if (kHasScale) read_row(kScale, &ChannelTerms::scale);
+    if (kHasShift) read_row(kShift, &ChannelTerms::shift);
+    if (kHasCoefficients && !EPILOGUE_HAS(mask) && EPILOGUE_ACTIVATION != kActivationIdentity) {
+      read_row(kMean, &ChannelTerms::mean);
+      read_row(kMean + 1, &ChannelTerms::a);
+      read_row(kMean + 2, &ChannelTerms::b);
+    }
+  }
+
+  // Of one column, or of two that start at an even one.
+  template <int kCount>
+  __device__ static void read_means(float (&means)[kCount], u32 column) {
+    u32 words[kCount] = {};
+    if (kHasCoefficients) load_shared(words, address(kMean, column));
+    WS_UNROLL for (int i = 0; i < kCount; ++i) means[i] = bits_float(words[i]);
+  }
+
+ private:
+  enum { kScale, kShift = kHasScale, kMean = kHasScale + kHasShift };
+
+  __device__ static u32 address(int row, u32 column) {
+    const u32 place = column / 16 * 16 + column % 8 / 2 * 4 + column / 8 % 2 * 2 + column % 2;
+    return barriers_address() + kBarrierBytes + 4 * (row * TILE_N + place);
+  }
+
+  u32 channel_ = ~0u;
+  u32 image_ = 0;
+};
+
+// The mask of a warp's 16 rows of a slab, in registers. Lanes l and l + 16 hold half of row l each.
+class SlabMask {
+ public:
+  // `first` is the index of the row's first bit, a multiple of 8 as `columns` is.
+  __device__ void load(const void* mask, i64 first, u32 columns) {
+    const u32 skipped = lane_id() / 16 * 32 * kWords;
+    const u8* bytes = static_cast<const u8*>(mask) + (first + skipped) / 8;
+    const i32 left = first == kNoRow ? 0 : min(columns, TILE_N) - skipped;
+    const bool in_words = (first | columns) % 32 == 0;
+    WS_UNROLL for (int i = 0; i < kWords; ++i) {
+      words_[i] = 0;
+      if (in_words && 32 * i < left) words_[i] = reinterpret_cast<const u32*>(bytes)[i];
+    }
+    if (in_words) return;
+    WS_UNROLL for (int i = 0; i < 4 * kWords; ++i) {
+      if (8 * i < left) words_[i / 4] |= u32{bytes[i]} << i % 4 * 8;
+    }
+  }
+
+  // For 32 columns of this thread's upper or lower row, shifted so that its first column is bit 0.
+  __device__ u32 word(int index, int lower) const {
+    const u32 holder = lane_id() / 4 + 8 * lower + index / kWords * 16;
+    return __shfl_sync(kAllLanes, words_[index % kWords], holder) >> lane_id() % 4 * 2;
+  }
+
+ private:
+  static constexpr int kWords = (TILE_N + 63) / 64;
+
+  u32 words_[kWords];
+};

@@ -1,0 +1,88 @@
+// How the tiles of a product are dealt out to blocks, and how those write them (tile_store.cuh).
+#pragma once
+
+#include <functional>
+
+#include "matmul/epilogue.hpp"
+#include "matmul/wgmma/params.h"
+#include "matmul/wgmma/tiling.hpp"
+
+namespace warpsmith::mm::wgmma {
+
+// What a result's layout allows.
+struct ResultLayout {
+  Epilogue epilogue;  // The kernel's own.
+  DataType dtype;     // The factors'.
+  bool rows_innermost = true;
+  int vector = 1;  // The elements that a thread can write at once.
+  bool suits_tma = false;
+  bool has_whole_rows = false;  // Each row of a tile is aligned pieces of 16 bytes.
+  bool can_prefetch = false;    // There are a map and a warp for tensors like it.
+  bool is_dense = false;        // An element's offset is its bit in a mask.
+  bool columns_are_channels = true;
+  double bytes_written = 0;  // For each accumulator, with all that shares its sector.
+  double write_penalty = 1;
+};
+
+// Of tiles, or of the pairs that share their columns.
+struct TileCounts {
+  std::int64_t across;
+  std::int64_t down;
+  std::int64_t down_an_image;  // 0 if a tile may hold rows of two.
+  double imbalance = 0;        // The extra tiles that the unluckiest SM gets, in effect.
+};
+
+struct Sharing {
+  std::int64_t multicast = 1;  // Blocks that share their columns.
+  std::int64_t cluster = 1;    // Blocks that share one tile's sum. With 1, blocks are persistent.
+};
+
+class TileLaunch {
+ public:
+  // `config` has the field `input_stages` if add_configs() gave it one. `own_header_bytes` are the
+  // kernel's, at the end of the header.
+  TileLaunch(const DeviceInfo& device, const Tiling& tiling, const Config& config, Sharing sharing,
+             const TileCounts& counts, const ResultLayout& layout, int own_header_bytes = 0);
+
+  // Adds `config` with each worthwhile depth of the epilogue's ring, unless the epilogue leaves
+  // this tiling too few registers or stages.
+  void add_configs(std::vector<Config>& configs, const Config& config) const;
+
+  const Tiling& tiling() const { return tiling_; }
+  std::int64_t tiles() const { return counts_.across * counts_.down; }
+  std::int64_t slots() const;  // The tiles that can run at one time.
+  bool finds_statistics() const { return parts_ > 0; }
+
+  // The tiles that the busiest SM gets, and the clocks in which a block's consumers write one.
+  double tiles_per_sm() const;
+  double store_clocks() const;
+  // Of a tma_kernel.cuh whose tiles have so many steps, and whose tensors take `memory_us`.
+  double estimate_us(double steps, double memory_us) const;
+  double statistics_us() const;
+
+  // Maps of an operand like the result, with boxes of one chunk.
+  using MapOf = std::function<TensorMapRef(int operand, int chunk_columns)>;
+  // Gives `launch` its grid and STORE_PARAMETERS, and appends it and any merge of statistics.
+  void append(Recipe& recipe, Launch launch, BufferRef result, const MapOf& store_map,
+              const MapOf& load_map) const;
+
+ private:
+  bool finishes_in_registers() const { return store_ == STORE_TMA || store_ == STORE_ROWS; }
+  int chunk_columns() const;
+  int input_stage_bytes() const;
+  std::int64_t stages() const { return tiling_.room(device_) / tiling_.stage_bytes(); }
+  void choose_store();
+  void schedule_tiles();
+
+  const DeviceInfo& device_;
+  Tiling tiling_;
+  Sharing sharing_;
+  TileCounts counts_;
+  ResultLayout layout_;
+  int store_ = STORE_DIRECT;
+  std::int64_t input_stages_ = 0;
+  std::int64_t parts_ = 0;  // Of each statistic.
+  TileSchedule schedule_{};
+};
+
+}  // namespace warpsmith::mm::wgmma

@@ -1,0 +1,250 @@
+// The epilogue of a block that takes tile after tile, in any of the ways of -DSTORE. A tile is a
+// Destination of store.cuh that also has:
+//   u32 index, channel, columns                     its number, its first column's channel, and how
+//                                                   many columns the result has from there on
+//   i64 row_start(u32 row)                          the offset of a row's first element, or kNoRow
+//   void copy_out(map, from, row, column)           these two issue the copies of one chunk
+//   void copy_in(map, to, barrier, row, column)
+#pragma once
+
+#include "kernel/nvidia/warp.cuh"
+#include "matmul/wgmma/tile_statistics.cuh"
+
+// The last parameters of such a kernel, from TileLaunch. `second_map` is the preactivation's or the
+// saved tensor's.
+#define STORE_PARAMETERS                                                       \
+  KERNEL_CONSTANT TensorMap result_map, KERNEL_CONSTANT TensorMap second_map,  \
+      KERNEL_CONSTANT TensorMap residual_map, Output *result, float *partials, \
+      KERNEL_CONSTANT TileSchedule schedule, EPILOGUE_PARAMETERS
+#define STORE_OPERANDS                                                                   \
+  StoreOperands {                                                                        \
+    result_map, second_map, residual_map, result, partials, schedule, EPILOGUE_OF_KERNEL \
+  }
+
+struct StoreOperands {
+  const TensorMap &result_map, &second_map, &residual_map;
+  Output* result;
+  float* partials;
+  const TileSchedule& schedule;
+  Epilogue epilogue;
+};
+
+WS_FUNCTION u32 multicast_rank() { return MULTICAST > 1 ? cluster_rank() : 0; }
+
+// Calls visit(index) for each of this block's tiles.
+template <class Visit>
+WS_FUNCTION void for_each_tile(const TileSchedule& schedule, const Visit& visit) {
+  if constexpr (STORE == STORE_REDUCED) {
+    visit(block_y());
+  } else {
+    _Pragma("unroll 1") for (u32 index = block_x() / MULTICAST; index < schedule.count;
+                             index += schedule.wave.value) {
+      visit(index);
+    }
+  }
+}
+
+// By one warp, before the first barrier.
+WS_FUNCTION void prepare_store(const StoreOperands& out) {
+  if constexpr (InputRing::kExists) InputRing().init(1, kConsumerWarps);
+  if (!elect_one()) return;
+  if constexpr (STORE == STORE_TMA) prefetch_map(out.result_map);
+  if constexpr (InputRing::kExists && EPILOGUE_HAS(saved)) prefetch_map(out.second_map);
+  if constexpr (InputRing::kExists && EPILOGUE_HAS(residual)) prefetch_map(out.residual_map);
+}
+
+// By one producer warp. tile_at(index) makes a tile.
+template <class TileAt>
+WS_FUNCTION void load_inputs(const StoreOperands& out, const TileAt& tile_at) {
+  if (!InputRing::kExists || !elect_one()) return;
+  InputRing ring;
+  for_each_tile(out.schedule, [&](u32 index) {
+    const auto tile = tile_at(index);
+    _Pragma("unroll 1") for (u32 first_row = 0; first_row < kConsumerRows; first_row += kSlabRows) {
+      _Pragma("unroll 1") for (u32 column = 0; column < min(tile.columns, TILE_N);
+                               column += Chunk::kColumns) {
+        ring.wait_until_empty();
+        ring.full().arrive_expecting(InputRing::kStageBytes);
+        _Pragma("unroll 1") for (u32 consumer = 0; consumer < CONSUMERS; ++consumer) {
+          const auto load = [&](const TensorMap& map, Chunk to) {
+            tile.copy_in(map, to.address, ring.full(), consumer * kConsumerRows + first_row,
+                         column);
+          };
+          if (EPILOGUE_HAS(residual)) load(out.residual_map, ring.residual(consumer));
+          if (EPILOGUE_HAS(saved)) load(out.second_map, ring.saved(consumer));
+        }
+        ring.advance();
+      }
+    }
+  });
+}
+
+// What the producers do after their last tile: cluster barriers count every thread.
+WS_FUNCTION void finish_producer() {
+  __syncwarp();
+  if constexpr (STORE == STORE_REDUCED) attend_reduction();
+}
+
+// A consumer's side.
+class TileStore {
+ public:
+  __device__ TileStore(const StoreOperands& out, u32 consumer) : out_(out), buffers_{consumer} {}
+
+  // Before a tile's products.
+  template <class Tile>
+  __device__ void begin(const Tile& tile) {
+    if constexpr (kInRegisters) {
+      u32 image = divide(tile.index, out_.schedule.across);
+      u32 row = divmod(&image, out_.schedule.rows_of_image);
+      if constexpr (STATISTICS) {
+        const u32 part = image * out_.schedule.parts + divmod(&row, out_.schedule.rows_of_wave);
+        if (part != part_ && part_ != kNoPart) flush_statistics();
+        part_ = part, channel_ = tile.channel, columns_ = tile.columns;
+      }
+      WS_UNROLL for (int slab = 0; slab < SLABS && EPILOGUE_HAS(mask); ++slab) {
+        masks_[slab].load(out_.epilogue.mask, row_start(tile, slab), tile.columns);
+      }
+      table_.fill(out_.epilogue, tile.channel, tile.columns, image);
+    }
+  }
+
+  template <class Tile>
+  __device__ void store(const Accumulators& accumulators, const Tile& tile) {
+    if constexpr (STORE == STORE_DIRECT) {
+      store_direct(accumulators, buffers_, tile);
+    } else if constexpr (STORE == STORE_REDUCED) {
+      store_reduced(accumulators, buffers_.consumer, tile);
+    } else {
+      WS_UNROLL for (int slab = 0; slab < SLABS; ++slab)
+          store_slab(accumulators.slabs[slab], slab, tile);
+    }
+  }
+
+  // After the last tile. Shared memory must outlive its readers.
+  __device__ void finish() {
+    if constexpr (STATISTICS) flush_statistics();
+    if constexpr (STORE == STORE_TMA) wait_for_store_reads<0>();
+  }
+
+ private:
+  static constexpr bool kInRegisters = STORE == STORE_TMA || STORE == STORE_ROWS;
+  static constexpr u32 kNoPart = ~0u;
+  // With STORE_ROWS a warp copies its rows in passes, each lane 16 bytes in each.
+  static constexpr int kLanesInRow = Chunk::kLineBytes / 16;
+  static constexpr int kPasses = 16 * kLanesInRow / 32;
+  using Values = float[Chunk::kValues];
+
+  __device__ u32 first_row(int slab) const {
+    return buffers_.consumer * kConsumerRows + slab * kSlabRows;
+  }
+  __device__ static u32 row_in_pass(int pass) { return (32 * pass + lane_id()) / kLanesInRow; }
+
+  // Lanes l and l + 16 have the warp's row l.
+  template <class Tile>
+  __device__ i64 row_start(const Tile& tile, int slab) const {
+    return tile.row_start(first_row(slab) + first_row_of_warp() + lane_id() % 16);
+  }
+
+  template <class Tile>
+  __device__ void store_slab(const Accumulator& accumulator, int slab, const Tile& tile) {
+    const i64 start = row_start(tile, slab);
+    const u32 rows = STATISTICS ? __ballot_sync(kAllLanes, start != kNoRow) & 0xFFFF : 0;
+    i64 starts[kPasses];
+    WS_UNROLL for (int pass = 0; pass < kPasses && STORE == STORE_ROWS; ++pass) {
+      starts[pass] = from_lane<u64>(start, row_in_pass(pass));
+    }
+    WS_UNROLL for (int chunk = 0; chunk < Chunk::kInSlab; ++chunk) {
+      const u32 column = chunk * Chunk::kColumns;
+      if (chunk > 0 && column >= tile.columns) break;
+      const auto emit = [&](const Values& values, const TensorMap& map, void* tensor) {
+        const Chunk staged{buffers_.take()};
+        staged.write(values);
+        if constexpr (STORE == STORE_TMA) {
+          copy_by_tma([&] { tile.copy_out(map, staged.address, first_row(slab), column); });
+        } else {
+          copy_rows(staged, static_cast<Element*>(tensor) + column, starts, tile.columns - column);
+        }
+        return staged;
+      };
+      Values values;
+      if constexpr (InputRing::kExists) inputs_.wait_until_full();
+      apply_epilogue(values, accumulator + column / 2, masks_[slab], column);
+      if constexpr (EPILOGUE_HAS(preactivation)) {
+        emit(values, out_.second_map, out_.epilogue.preactivation);
+        WS_UNROLL for (float& value : values) value = finished(out_.epilogue, {}, value, 0, true);
+      }
+      const Chunk result = emit(values, out_.result_map, out_.result);
+      if constexpr (STATISTICS)
+        statistics_.add(chunk, result, inputs_.saved(buffers_.consumer), rows);
+      if constexpr (InputRing::kExists) {
+        __syncwarp();
+        inputs_.advance();
+        inputs_.release_previous();
+      }
+    }
+    if constexpr (STATISTICS) statistics_.count_rows(rows);
+  }
+
+  // With a preactivation, it stops there.
+  __device__ void apply_epilogue(Values& values, const float* accumulators, const SlabMask& mask,
+                                 int column) const {
+    constexpr bool kReadsSaved =
+        EPILOGUE_HAS(saved) && !EPILOGUE_HAS(mask) && EPILOGUE_ACTIVATION != kActivationIdentity;
+    Values residual = {}, saved = {};
+    if constexpr (EPILOGUE_HAS(residual)) inputs_.residual(buffers_.consumer).read(residual);
+    if constexpr (kReadsSaved) inputs_.saved(buffers_.consumer).read(saved);
+    u32 bits[2] = {};
+    ChannelTerms terms[4];
+    WS_UNROLL for (int i = 0; i < Chunk::kValues; ++i) {
+      const int own = column + i / 4 * 8 + i % 2, lower = i / 2 % 2;
+      if (i % 8 == 0) ChannelTable::read(terms, out_.epilogue, own);
+      if (EPILOGUE_HAS(mask) && own % 32 == 0) bits[lower] = mask.word(own / 32, lower);
+      const ChannelTerms& term = terms[i % 8 / 4 * 2 + i % 2];
+      values[i] = scaled(term, accumulators[i]);
+      if (EPILOGUE_HAS(residual)) values[i] += residual[i];
+      if (EPILOGUE_HAS(preactivation)) continue;
+      values[i] = finished(out_.epilogue, term, values[i], saved[i], bits[lower] >> own % 32 & 1);
+    }
+  }
+
+  template <class Issue>
+  __device__ void copy_by_tma(const Issue& issue) const {
+    const bool issues = thread_id() % 128 == 0;
+    fence_async_proxy();
+    // The one barrier both completes this buffer and frees the next.
+    if (issues) wait_for_store_reads<(CHUNK_BUFFERS > 2 ? CHUNK_BUFFERS - 2 : 0)>();
+    sync_warpgroup(buffers_.consumer);
+    if (issues) issue(), commit_stores();
+  }
+
+  __device__ static void copy_rows(Chunk staged, Element* to, const i64 (&starts)[kPasses],
+                                   u32 columns) {
+    const u32 byte = lane_id() % kLanesInRow * 16, column = byte / ELEMENT_BYTES;
+    u32 words[kPasses][4];
+    __syncwarp();
+    WS_UNROLL for (int pass = 0; pass < kPasses; ++pass) {
+      load_shared(words[pass], staged.at(first_row_of_warp() + row_in_pass(pass), byte));
+    }
+    WS_UNROLL for (int pass = 0; pass < kPasses; ++pass) {
+      if (starts[pass] == kNoRow || column >= columns) continue;
+      const u32(&own)[4] = words[pass];
+      *reinterpret_cast<uint4*>(to + starts[pass] + column) = {own[0], own[1], own[2], own[3]};
+    }
+  }
+
+  __device__ void flush_statistics() {
+    const u64 part = (u64{part_} * MULTICAST + multicast_rank()) * CONSUMERS + buffers_.consumer;
+    statistics_.flush(out_.partials, part, out_.epilogue.params.result.channels, channel_, columns_,
+                      buffers_.consumer, buffers_.next());
+  }
+
+  const StoreOperands& out_;
+  ChunkBuffers buffers_;
+  InputRing inputs_;
+  ChannelTable table_;
+  SlabMask masks_[SLABS];
+  TileStatistics statistics_;
+  u32 part_ = kNoPart;  // That the statistics so far are of, with these two.
+  u32 channel_ = 0;
+  u32 columns_ = 0;
+};

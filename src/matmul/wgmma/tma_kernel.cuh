@@ -1,0 +1,73 @@
+// The body of a kernel whose two operands both come by TMA. Blocks are persistent, and -DMULTICAST
+// of them, one above the other, share the columns. Beside what tile_store.cuh asks, a tile has:
+//   u32 steps()
+//   void load_rows(feed, map), load_columns(feed, map)   each step's boxes; the rows announce all
+#pragma once
+
+#include "matmul/wgmma/feed.cuh"
+#include "matmul/wgmma/tf32_planes.cuh"
+#include "matmul/wgmma/tile_store.cuh"
+
+using StageFeed = Feed<kStageBytes, MULTICAST>;
+
+// This block's share of a tile's steps.
+struct StepShare {
+  u32 first = 0;
+  u32 count;
+
+  __device__ explicit StepShare(u32 all) : count(all) {
+    if constexpr (STORE == STORE_REDUCED) {
+      first = all * cluster_rank() / cluster_size();
+      count = all * (cluster_rank() + 1) / cluster_size() - first;
+    }
+  }
+};
+
+template <class Rows, class Columns, class TileAt>
+WS_FUNCTION void multiply_tiles(const TensorMap& rows, const TensorMap& columns,
+                                const StoreOperands& out, const TileAt& tile_at) {
+  const u32 warp = uniform_warp_id();
+  Ring<MULTICAST> ring{barriers_address(), STAGES};
+  if (warp == 0) ring.init(1, kConsumerWarps);
+  if (warp == 1) prepare_store(out);
+  if (warp == kConsumerWarps && elect_one()) prefetch_map(rows), prefetch_map(columns);
+  if constexpr (MULTICAST > 1) {
+    cluster_arrive_relaxed();
+    cluster_wait();
+  } else {
+    block_barrier();
+  }
+  wait_for_earlier_kernels();
+
+  if (warp >= kConsumerWarps) {
+    become_producer();
+    StageFeed feed{ring};
+    if (warp == kConsumerWarps && elect_one()) {
+      for_each_tile(out.schedule, [&](u32 index) { tile_at(index).load_rows(feed, rows); });
+      // No sooner: the next kernel's blocks would crowd onto the SMs that happen to be free.
+      let_later_kernels_start();
+      // The block stays until its partner's last releases have reached it.
+      for (int i = 0; MULTICAST > 1 && i < STAGES; ++i) feed.begin_step(), feed.end_step();
+    } else if (warp == kConsumerWarps + 1 && elect_one()) {
+      for_each_tile(out.schedule, [&](u32 index) { tile_at(index).load_columns(feed, columns); });
+    } else if (warp == kConsumerWarps + 2) {
+      load_inputs(out, tile_at);
+    }
+    finish_producer();
+  } else {
+    become_consumer();
+    TileStore store(out, warp / 4);
+    for_each_tile(out.schedule, [&](u32 index) {
+      const auto tile = tile_at(index);
+      Accumulators accumulators{};
+      store.begin(tile);
+      if constexpr (ELEMENT_IS_FP32 && Rows::kMnMajor) {
+        multiply_tf32_planes<Columns>(accumulators, ring, warp, tile.steps());
+      } else {
+        multiply_stages<Rows, Columns>(accumulators, ring, warp / 4, tile.steps());
+      }
+      store.store(accumulators, tile);
+    });
+    store.finish();
+  }
+}
