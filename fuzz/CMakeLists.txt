@@ -26,6 +26,7 @@ endfunction()
 
 fuzzer(command_line ops/operations.cpp ops/*/text*.cpp ops/*/text/*.cpp ops/*/problem.cpp
        ops/conv/bias/problem.cpp ops/conv/geometry.cpp ops/conv/layout.cpp
+       ops/topk/spec.cpp ops/topk/sample/text.cpp ops/topk/sample/problem.cpp
        ops/flags.cpp ops/tensor/operands.cpp ops/tensor/*/problem.cpp
        ops/nn/common/line.cpp ops/nn/common/problem.cpp ops/nn/pooling/pooling.cpp)
 fuzzer(problem_list core/text_file.cpp compat/miopen/command_list.cpp compat/miopen/shell_words.cpp)

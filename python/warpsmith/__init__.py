@@ -24,8 +24,9 @@ from warpsmith._norm import (
     norm_backward,
     norm_forward,
 )
+from warpsmith._sample import sample
 from warpsmith._tensor_ops import col2im, im2col, tensor_op, transform
-from warpsmith._topk import topk
+from warpsmith._topk import argsort, kthvalue, median, sort, topk
 
 __version__ = _version()
 
@@ -44,6 +45,7 @@ __all__ = [
     "UnavailableError",
     "activation_backward",
     "activation_forward",
+    "argsort",
     "batch_norm_backward",
     "batch_norm_inference",
     "batch_norm_training",
@@ -52,15 +54,19 @@ __all__ = [
     "conv_backward_weights",
     "conv_forward",
     "im2col",
+    "kthvalue",
     "lrn_backward",
     "lrn_forward",
     "matmul",
+    "median",
     "norm_backward",
     "norm_forward",
     "pooling_backward",
     "pooling_forward",
+    "sample",
     "softmax_backward",
     "softmax_forward",
+    "sort",
     "tensor_op",
     "topk",
     "transform",

@@ -323,8 +323,49 @@ class TopK:
 
 def top_k_output_shape(settings: TopK, x: TensorDesc, /) -> list[int]: ...
 def top_k(
-    settings: TopK, x: TensorDesc, values: TensorDesc, indices: TensorDesc, /
+    settings: TopK,
+    x: TensorDesc,
+    values: TensorDesc | None,
+    indices: TensorDesc,
+    lengths: TensorDesc | None,
+    /,
 ) -> Operation: ...
+
+class Sort:
+    def __init__(self, dim: int, descending: bool, /) -> None: ...
+
+def sort(
+    settings: Sort, x: TensorDesc, values: TensorDesc | None, indices: TensorDesc, /
+) -> Operation: ...
+def kth_value(
+    k: int, dim: int, x: TensorDesc, values: TensorDesc, indices: TensorDesc, /
+) -> Operation: ...
+def median(dim: int, x: TensorDesc, values: TensorDesc, indices: TensorDesc, /) -> Operation: ...
+
+class FilterOrder(enum.Enum):
+    vllm = 0
+    sglang = 1
+
+class Sampling:
+    def __init__(
+        self, temperature: float, top_k: int, top_p: float, min_p: float, order: FilterOrder, /
+    ) -> None: ...
+
+class SamplingTensors:
+    def __init__(
+        self,
+        tokens: TensorDesc,
+        seed: TensorDesc,
+        position: TensorDesc | None,
+        temperature: TensorDesc | None,
+        top_k: TensorDesc | None,
+        top_p: TensorDesc | None,
+        min_p: TensorDesc | None,
+        log_probabilities: TensorDesc | None,
+        /,
+    ) -> None: ...
+
+def sample(settings: Sampling, logits: TensorDesc, tensors: SamplingTensors, /) -> Operation: ...
 
 # torch/kernel.cpp
 

@@ -13,6 +13,8 @@
 #include "ops/tensor/elementwise/problem.hpp"
 #include "ops/tensor/im2col/problem.hpp"
 #include "ops/tensor/text.hpp"
+#include "ops/topk/sample/problem.hpp"
+#include "ops/topk/sample/text.hpp"
 #include "ops/topk/solvers/list.hpp"
 #include "ops/topk/text.hpp"
 
@@ -47,6 +49,10 @@ OperationRow layer_row() {
 std::vector<OperationRow> operations() {
   return {{"conv", parse_conv, conv::every_solver},
           {"topk", topk::parse_line, topk::all_solvers},
+          {"sort", topk::parse_line, topk::all_solvers},
+          {"kthvalue", topk::parse_line, topk::all_solvers},
+          {"median", topk::parse_line, topk::all_solvers},
+          {"sample", sampler::parse_line, sampler::all_solvers},
           layer_row<nn::activation_layer>(),
           layer_row<nn::softmax_layer>(),
           layer_row<nn::pooling_layer>(),

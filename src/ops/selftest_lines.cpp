@@ -70,6 +70,10 @@ constexpr std::array kOtherLines{
     Line{"topk --shape 2x9000 --dtype fp64 -k 2500"},
     Line{"topk --shape 5x3001 --dtype int64 -k 100 --unsorted"},
     Line{"topk --shape 64x71664 --dtype bf16 -k 100"},
+    Line{"topk --shape 6x700 --dtype fp16 -k 40 --ragged --no-values --indices-dtype int32"},
+    Line{"median --shape 2x3001 --dtype fp32"},
+    Line{"sample --shape 9x1001 --dtype bf16 "
+         "--arrays position,temperature,top_k,top_p,min_p,log_probabilities"},
     Line{"activ -n 3 -c 3 -H 7 -W 11 -m 6 -A 2 -B 0.75 -G 3"},
     Line{"activbfp16 -n 2 -c 8 -H 9 -W 20 -m 4 -L NHWC"},
     Line{"softmaxfp16 -n 9 -c 5001 -H 1 -W 1"},

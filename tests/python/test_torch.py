@@ -204,6 +204,34 @@ def test_top_k():
 
 
 @pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("sort", lambda x: x.t().sort(0, descending=True)),
+        ("sort", lambda x: (x.argsort(dim=1, stable=True),)),
+        ("kthvalue", lambda x: x.kthvalue(7, keepdim=True)),
+        ("median", lambda x: x.median(1)),
+        ("median", lambda x: (x[:2, ::2].median(),)),
+    ],
+)
+def test_other_selections(name, call):
+    x = torch.randperm(600).view(20, 30).float()
+    with enable("sim"):
+        got = call(x)
+    assert_alike(got, call(x), 0)
+    assert [each.stride() for each in got] == [each.stride() for each in call(x)]
+    assert name in ran_on("warpsmith")
+    assert ran_on("pytorch") == set()
+
+
+@pytest.mark.filterwarnings("ignore:Named tensors")
+def test_selections_keep_names():
+    x = torch.rand(20, 30, names=("N", "C"))
+    with enable("sim"):
+        results = x.kthvalue(7), x.kthvalue(7, 1, True), x.median("N")
+    assert [each.values.names for each in results] == [("N",), ("N", "C"), ("C",)]
+
+
+@pytest.mark.parametrize(
     ("module", "passes"),
     [
         (nn.Sequential(nn.Softplus(), nn.Hardshrink(0.7), nn.ReLU(inplace=True)), 4),

@@ -21,7 +21,8 @@ namespace {
 using Indices = std::vector<std::int64_t>;
 
 TopkProblem problem_of(const std::string& flags) {
-  return dynamic_cast<const TopkProblem&>(*parse_problems("topk " + flags).at(0));
+  const std::string line = flags.starts_with('-') ? "topk " + flags : flags;
+  return dynamic_cast<const TopkProblem&>(*parse_problems(line).at(0));
 }
 
 TEST(TopkText, ShapesThatMeanTheSameHaveOneLine) {
@@ -42,9 +43,32 @@ TEST(TopkText, ShapesThatMeanTheSameHaveOneLine) {
   }
 }
 
+TEST(TopkText, OtherSelectionsHaveCanonicalLines) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"sort --shape 2x3x9", "topk --shape 6x9 --dtype fp32 -k 9 --smallest"},
+      {"sort --shape 9x2 --dim 0 --descending --no-values --indices-dtype int32",
+       "topk --shape 9x2 --dtype fp32 -k 9 --dim 0 --no-values --indices-dtype int32"},
+      {"kthvalue --shape 2x3x9 -k 4", "kthvalue --shape 6x9 --dtype fp32 -k 4"},
+      {"kthvalue --shape 9 -k 1", "topk --shape 9 --dtype fp32 -k 1 --smallest"},
+      {"median --shape 2x5 --dim 0", "median --shape 2x5 --dtype fp32 --dim 0"},
+      {"median --shape 8 --dtype int8", "kthvalue --shape 8 --dtype int8 -k 4"},
+      {"topk --shape 2x3x9 -k 2 --ragged", "topk --shape 6x9 --dtype fp32 -k 2 --ragged"},
+      {"topk --shape 2x3x9 -k 2 --ragged --lengths-strides 1,0,7",
+       "topk --shape 2x3x9 --dtype fp32 -k 2 --ragged --lengths-strides 1,0,1"}};
+  for (const auto& [given, canonical] : cases) {
+    EXPECT_EQ(problem_of(given).text(), canonical);
+    EXPECT_EQ(problem_of(canonical).text(), canonical);
+  }
+}
+
 TEST(TopkText, RefusalsNameTheValueAndTheRule) {
   const std::pair<const char*, const char*> cases[] = {
       {"--shape 4x6 -k 7", "k is 7; it must be from 0 to 6"},
+      {"kthvalue --shape 4x6 -k 0", "k is 0; it must be from 1 to 6"},
+      {"median --shape 4x0", "a median needs an element"},
+      {"sort --shape 3000000000 --indices-dtype int32", "cannot number a dimension"},
+      {"--shape 4x6 -k 1 --ragged --lengths-dtype fp32", "lengths is fp32"},
+      {"--shape 4x6 -k 1 --lengths-strides 1,1", "needs --ragged"},
       {"--shape 4x6 -k -1", "k is -1"},
       {"--shape 4x6 -k 1 --dim 2", "dim is 2; for a shape of 4x6 it must be from -2 to 1"},
       {"--shape 4x6", "needs -k"},
@@ -114,10 +138,41 @@ TEST(TopkJudge, AcceptsOnlyTheRightAnswerOnTheHostAndOnTheDevice) {
       const DeviceBuffer values = upload(device, bits), indices = upload(device, answer.indices);
       const std::array operands{x.data(), values.data(), indices.data()};
       for (const CheckPlace place : {CheckPlace::kHost, CheckPlace::kDevice}) {
-        const std::string complaint = Judge(device, problem, x.data(), place).complaint(operands);
+        const std::string complaint = Judge(device, problem, operands, place).complaint(operands);
         EXPECT_EQ(complaint.empty(), sorted ? answer.is_right_sorted : answer.is_right_unsorted)
             << problem.text() << ", answer " << &answer - answers << ": " << complaint;
       }
+    }
+  }
+}
+
+TEST(TopkJudge, HoldsSingleRanksAndRaggedRowsToTheirRules) {
+  struct Answer {
+    const char* line;
+    Indices indices;
+    bool is_right;
+  };
+  const char* ragged = "--shape 8 -k 4 --ragged";
+  const Answer answers[] = {
+      {"kthvalue --shape 8 -k 3", {3}, true}, {"kthvalue --shape 8 -k 3", {0}, false},
+      {"median --shape 8", {1}, true},        {"median --shape 8", {5}, false},
+      {"median --shape 8", {2}, false},       {ragged, {1, 2, 0, -1}, true},
+      {ragged, {1, 2, 0, 3}, false},          {ragged, {1, 5, 2, -1}, false},
+      {ragged, {1, 2, -1, -1}, false}};
+  Device& device = open_device("sim");
+  const DeviceBuffer x = upload(device, kAwkward), lengths = upload(device, std::array{3});
+  for (const Answer& answer : answers) {
+    const TopkProblem problem = problem_of(answer.line);
+    std::vector<float> numbers;
+    numbers.reserve(answer.indices.size());
+    for (const std::int64_t index : answer.indices)
+      numbers.push_back(index < 0 ? -INFINITY : kAwkward[index]);
+    const DeviceBuffer values = upload(device, numbers), indices = upload(device, answer.indices);
+    const std::array operands{x.data(), values.data(), indices.data(), lengths.data()};
+    for (const CheckPlace place : {CheckPlace::kHost, CheckPlace::kDevice}) {
+      const std::string complaint = Judge(device, problem, operands, place).complaint(operands);
+      EXPECT_EQ(complaint.empty(), answer.is_right)
+          << "answer " << &answer - answers << ": " << complaint;
     }
   }
 }
@@ -168,9 +223,12 @@ TEST(TopkCostModel, ChoosesEachRegimesSolver) {
       {"--shape 4000x50000 -k 50", "block_filter"},
       {"--shape 4x128000 -k 50", "cluster_filter"},
       {"--shape 3000000000 -k 50", "split_filter"},
-      {"--shape 64x1000000 -k 2 --dim 0", "thread_rows"},
-      {"--shape 50000000 -k 1000000", "radix_select"},
-      {"--shape 1000000 -k 999000", "merge_sort"}};
+      {"--shape 1000000x64 -k 8", "network_rows"},
+      {"--shape 20000x1000 -k 300 --dim 0", "transposed"},
+      {"--shape 50000000 -k 1000000", "sample_sort"},
+      {"sort --shape 3000x4000", "block_sort"},
+      {"kthvalue --shape 3000x9000 -k 5000", "select_rank"},
+      {"--shape 4294967296 -k 4294967000 --dtype uint8", "radix_sort"}};
   for (const auto& [flags, solver] : cases) {
     const auto candidates = list_candidates(problem_of(flags), open_device("sim").info());
     EXPECT_EQ(candidates[0].solver->identity().name, solver) << flags;

@@ -11,6 +11,7 @@
 #include "ops/operations.hpp"
 #include "ops/topk/problem.hpp"
 #include "ops/topk/solvers/list.hpp"
+#include "ops/topk/solvers/nvidia/sort/sample_sort.hpp"
 #include "tune/choose.hpp"
 #include "tune/verifier.hpp"
 
@@ -50,7 +51,7 @@ void verify(const std::string& solver, const std::string& part,
             const std::vector<std::string>& lines) {
   std::vector<Case> cases;
   for (const std::string& line : lines) {
-    const auto problem = parse_problems("topk " + line).at(0);
+    const auto problem = parse_problems(line.starts_with('-') ? "topk " + line : line).at(0);
     const auto candidates = list_candidates(*problem, test_device().info(), {.solver = solver});
     const auto found = std::ranges::find_if(candidates, [&](const Candidate& candidate) {
       return candidate.config.text().find(part) != std::string::npos;
@@ -105,6 +106,59 @@ TEST(TopkSolvers, SplitFilter) {
          {"--shape 2x9001 -k 100 --dtype int32", "--shape 70001 -k 8 --dtype bf16"});
 }
 
+TEST(TopkSolvers, FiltersTakeRaggedRows) {
+  const std::string flags = " --ragged --unsorted --no-values --indices-dtype int32";
+  verify("block_filter", "threads=128", {"--shape 8x7001 -k 64" + flags});
+  verify("cluster_filter", "threads=128,blocks=2", {"--shape 6x5000 -k 300 --ragged --dtype bf16"});
+}
+
+TEST(TopkSolvers, NetworkRows) {
+  verify("network_rows", "slots=8,lanes=1,lists=2", {"--shape 37x64 -k 8"});
+  verify("network_rows", "slots=4,lanes=4",
+         {"--shape 9x77 -k 13 --dtype int8 --ragged", "median --shape 21x30 --dtype fp16"});
+  verify("network_rows", "lists=4,rows=32", {"--shape 2x50x19 --dim 1 -k 3 --smallest"});
+}
+
+TEST(TopkSolvers, BlockSort) {
+  verify(
+      "block_sort", "slots=8",
+      {"sort --shape 2x2000", "sort --shape 3x1100", "kthvalue --shape 3x200 -k 77 --dtype int64",
+       "--shape 500x6 --dim 0 -k 300 --dtype bf16 --ragged"});
+}
+
+TEST(TopkSolvers, SampleSort) {
+  verify("sample_sort", "threads=256,slots=8",
+         {"sort --shape 2x3000 --descending", "--shape 40001 -k 2500",
+          "kthvalue --shape 12000 -k 7000 --dtype bf16"});
+}
+
+// With no margin left, buckets overflow and the edges miss the wanted ranks.
+TEST(TopkSolvers, SampleSortRecoversFromAMisleadingSample) {
+  for (const char* line :
+       {"topk --shape 9000 -k 4500", "kthvalue --shape 12000 -k 7000 --dtype bf16"}) {
+    const auto problem = std::dynamic_pointer_cast<const TopkProblem>(parse_problems(line).at(0));
+    const Recipe recipe = SampleSort(*problem, test_device().info(), {256, 8}, -3).recipe();
+    const Verdict verdict = Verifier(test_device(), *problem).check(recipe);
+    EXPECT_TRUE(verdict.passed) << line << ": " << verdict.detail;
+  }
+}
+
+TEST(TopkSolvers, RadixSort) {
+  verify("radix_sort", "",
+         {"sort --shape 2x4501 --dtype bf16", "--shape 700x3 --dim 0 -k 600 --ragged"});
+}
+
+TEST(TopkSolvers, SelectRank) {
+  verify("select_rank", "threads=32,",
+         {"kthvalue --shape 3x3001 -k 700", "kthvalue --shape 2x5 -k 5 --dtype uint8"});
+  verify("select_rank", "threads=512,blocks=2", {"kthvalue --shape 9000 -k 6000 --dtype bf16"});
+}
+
+TEST(TopkSolvers, Transposed) {
+  verify("transposed", "outputs=1", {"--shape 2x70x67 --dim 1 -k 33 --dtype fp16"});
+  verify("transposed", "outputs=0", {"median --shape 300x3 --dim 0 --dtype fp16"});
+}
+
 TEST(TopkSolvers, ThreadRows) {
   verify("thread_rows", "",
          {"--shape 300x7 -k 3", "--shape 2x40x9 --dim 1 -k 4",
@@ -114,7 +168,7 @@ TEST(TopkSolvers, ThreadRows) {
 TEST(TopkSolvers, RadixSelect) {
   verify("radix_select", "",
          {"--shape 2x5000 -k 2500", "--shape 6500 -k 7 --unsorted", "--shape 3x500 -k 499",
-          "--shape 2500 -k 800 --dtype fp64 --smallest"});
+          "kthvalue --shape 2x5000 -k 1700", "--shape 2500 -k 800 --dtype fp64 --smallest"});
 }
 
 TEST(TopkSolvers, MergeSort) {
@@ -127,7 +181,8 @@ TEST(TopkSolvers, InPlace) {
   verify("in_place", "",
          {"--shape 2100 -k 1900", "--shape 4x0 -k 0", "--shape 0x4 -k 2", "--shape 4x4 -k 0",
           "--shape 2x3x300 -k 17 --strides 2000,1,5 --values-strides 1,2,7",
-          "--shape 3x50 -k 5 --strides 1,0", "--shape 2x3000 -k 70 --dtype uint8 --unsorted"});
+          "--shape 3x50 -k 5 --strides 1,0", "--shape 9x300 -k 20 --ragged --no-values",
+          "--shape 2x3000 -k 70 --dtype uint8 --unsorted"});
 }
 
 class RandomProblems {
@@ -156,9 +211,18 @@ class RandomProblems {
               .largest = !one_in(3),
               .sorted = !one_in(4),
               .alignment = one_in(4) ? 1 << pick(4) : 16};
-    shape[dim] = spec.k;
+    if (one_in(4)) {
+      spec = one_in(3) ? median_spec(spec.x, spec.dim) : kth_value_spec(spec.x, spec.k, spec.dim);
+    } else if (one_in(3)) {
+      spec.has_values = one_in(2);
+      if (n < INT32_MAX && one_in(2)) spec.indices_dtype = DataType::kInt32;
+      if (!one_in(3)) spec.lengths_dtype = one_in(2) ? DataType::kInt32 : DataType::kInt64;
+    }
+    shape[dim] = spec.k - spec.first;
     spec.values_strides = strides(shape);
     spec.indices_strides = strides(shape);
+    shape[dim] = 1;
+    spec.lengths_strides = strides(shape);
     return spec;
   }
 
@@ -213,7 +277,7 @@ TEST(TopkSolvers, EveryListedConfigHasALaunchableRecipe) {
         EXPECT_LE(shape.shared_bytes, device.shared_bytes_per_block);
       }
     }
-    EXPECT_TRUE(needs_no_workspace);
+    EXPECT_TRUE(needs_no_workspace || (problem.spec().sorted && problem.written() > 1 << 22));
   }
 }
 

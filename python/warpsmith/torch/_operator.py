@@ -64,6 +64,9 @@ class Operator:
             names = tensors[0].names
             if self._name == "matmul":
                 names = *tensors[-2].names[:-1], tensors[-1].names[-1]
+            if self._name in ("kthvalue", "median") and isinstance(results, tuple):
+                dim = (*arguments, -1)[2 if self._name == "kthvalue" else 1] % len(names)
+                names = (*names[:dim], *names[dim + 1 - (results[0].dim() == len(names)) :])
             for result in results if isinstance(results, tuple) else [results]:
                 if result is not None and result.dim() == len(names):
                     result.rename_(*names)

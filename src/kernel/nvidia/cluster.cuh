@@ -29,15 +29,18 @@ WS_FUNCTION void cluster_barrier() {
   cluster_wait();
 }
 
-// Orders only each block's writes to its own shared memory before its peers' reads of them. That
+// Orders only each block's accesses to shared memory before its peers' reads of its own. That
 // spares the device-wide memory barrier, a trip to L2, with which cluster_arrive() begins.
-WS_FUNCTION void cluster_barrier_for_shared() {
+WS_FUNCTION void cluster_arrive_for_shared() {
 #if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
   asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
   cluster_arrive_relaxed();
 #else
   cluster_arrive();  // Older compilers lack that fence.
 #endif
+}
+WS_FUNCTION void cluster_barrier_for_shared() {
+  cluster_arrive_for_shared();
   cluster_wait();
 }
 

@@ -1,4 +1,4 @@
-// Where a problem's rows lie in its three tensors, for the host and for kernels.
+// Where a problem's rows lie in its tensors, for the host and for kernels.
 #ifndef WARPSMITH_OPS_TOPK_LAYOUT_H
 #define WARPSMITH_OPS_TOPK_LAYOUT_H
 
@@ -9,7 +9,7 @@
 
 // An offset or a stride in each tensor, in elements.
 typedef struct {
-  i64 x, values, indices;
+  i64 x, values, indices, lengths;
 } Offsets;
 
 typedef struct {
@@ -18,7 +18,8 @@ typedef struct {
 } RowDim;
 
 typedef struct {
-  i64 rows, n, k;
+  i64 rows, n;
+  i64 first, k;    // The ranks from `first` up to k are written.
   Offsets step;    // From one element of a row to the next.
   Offsets outer;   // The strides of the outermost dimension that numbers rows.
   u32 index_bits;  // Enough for n - 1.
@@ -33,7 +34,7 @@ typedef struct {
 #endif
 
 TOPK_SHARED_FUNCTION Offsets row_start(const Layout* layout, u64 row) {
-  Offsets start = {0, 0, 0};
+  Offsets start = {0, 0, 0, 0};
 #pragma unroll 1
   for (u32 d = 0; d < layout->inner_count; ++d) {
     const RowDim dim = layout->inner[d];
@@ -42,11 +43,13 @@ TOPK_SHARED_FUNCTION Offsets row_start(const Layout* layout, u64 row) {
     start.x += place * dim.stride.x;
     start.values += place * dim.stride.values;
     start.indices += place * dim.stride.indices;
+    start.lengths += place * dim.stride.lengths;
     row = quotient;
   }
   start.x += (i64)row * layout->outer.x;
   start.values += (i64)row * layout->outer.values;
   start.indices += (i64)row * layout->outer.indices;
+  start.lengths += (i64)row * layout->outer.lengths;
   return start;
 }
 

@@ -14,53 +14,25 @@
 namespace warpsmith::topk {
 namespace {
 
-// A tensor of no dimensions counts as having one of size 1.
-std::size_t checked_dim(const Spec& spec) {
-  validate(spec.x, "x");
-  const std::int64_t rank = std::max<std::int64_t>(std::ssize(spec.x.shape), 1);
-  if (spec.dim < -rank || spec.dim >= rank) {
-    throw bad_input("dim is {}; for a shape of {} it must be from {} to {}", spec.dim,
-                    spec.x.shape.empty() ? "no dimensions" : join(spec.x.shape, "x"), -rank,
-                    rank - 1);
-  }
-  const std::size_t dim = spec.dim < 0 ? spec.dim + rank : spec.dim;
-  const std::int64_t n = spec.x.shape.empty() ? 1 : spec.x.shape[dim];
-  if (spec.k < 0 || spec.k > n) {
-    throw bad_input("k is {}; it must be from 0 to {}, the size of dimension {}", spec.k, n, dim);
-  }
-  return dim;
-}
-
-TensorDesc output_desc(const Spec& spec, DataType dtype, const std::vector<std::int64_t>& strides,
-                       std::string_view name) {
-  const std::size_t dim = checked_dim(spec);
-  std::vector<std::int64_t> shape = spec.x.shape;
-  if (!shape.empty()) shape[dim] = spec.k;
-  if (shape.empty() && spec.k == 0) shape = {0};
-  TensorDesc desc = TensorDesc::contiguous(dtype, std::move(shape));
-  if (!strides.empty()) desc.strides = strides;
-  validate(desc, name);
-  if (may_overlap_itself(desc)) {
-    throw bad_input("{} has shape {} and strides {}; an output's elements must not overlap", name,
-                    join(desc.shape, "x"), join(desc.strides, ","));
-  }
-  return desc;
-}
-
 struct Dims {
-  RowDim along{1, {1, 1, 1}};
+  RowDim along{1, {1, 1, 1, 1}};
   std::vector<RowDim> across;  // Outermost first.
 };
 
 Dims dims_of(const Spec& spec) {
-  const std::size_t dim = checked_dim(spec);
-  const TensorDesc values = values_desc(spec), indices = indices_desc(spec);
-  if (element_count(values) == 0) return {{0, {1, 1, 1}}, {}};
+  const std::size_t dim = checked_dim(spec.x, spec.dim);
+  const TensorDesc indices = indices_desc(spec);
+  // An absent tensor takes the strides of another, so that it keeps no dimensions apart.
+  const TensorDesc values = spec.has_values ? values_desc(spec) : indices;
+  const TensorDesc lengths = spec.lengths_dtype ? lengths_desc(spec) : indices;
+  if (element_count(indices) == 0) return {{0, {1, 1, 1, 1}}, {}};
 
   Dims dims;
   std::vector<RowDim> across;
   for (std::size_t d = 0; d < spec.x.shape.size(); ++d) {
-    const RowDim each{spec.x.shape[d], {spec.x.strides[d], values.strides[d], indices.strides[d]}};
+    const RowDim each{
+        spec.x.shape[d],
+        {spec.x.strides[d], values.strides[d], indices.strides[d], lengths.strides[d]}};
     if (each.size == 1) continue;
     (d == dim ? dims.along : across.emplace_back()) = each;
   }
@@ -70,7 +42,8 @@ Dims dims_of(const Spec& spec) {
     const Offsets* outer = dims.across.empty() ? nullptr : &dims.across.back().stride;
     if (outer != nullptr && outer->x == inner.size * inner.stride.x &&
         outer->values == inner.size * inner.stride.values &&
-        outer->indices == inner.size * inner.stride.indices) {
+        outer->indices == inner.size * inner.stride.indices &&
+        outer->lengths == inner.size * inner.stride.lengths) {
       dims.across.back() = {dims.across.back().size * inner.size, inner.stride};
     } else {
       dims.across.push_back(inner);
@@ -85,10 +58,16 @@ Dims dims_of(const Spec& spec) {
 }
 
 Spec canonical(const Spec& given, const Dims& dims) {
+  const bool is_empty = dims.along.size == 0;
   Spec spec{.x = {given.x.dtype, {}, {}},
-            .k = dims.along.size == 0 ? 0 : given.k,
+            .k = is_empty ? 0 : given.k,
             .largest = given.largest,
-            .sorted = given.sorted || given.k <= 1 || dims.along.size == 0,
+            .sorted = given.sorted || given.k <= 1 || is_empty,
+            .first = is_empty ? 0 : given.first,
+            .prefers_nan = given.prefers_nan && !is_empty,
+            .has_values = given.has_values,
+            .indices_dtype = given.indices_dtype,
+            .lengths_dtype = given.lengths_dtype,
             .alignment = std::max(given.alignment, size_of(given.x.dtype))};
   std::vector<RowDim> all = dims.across;
   const auto place = std::ranges::find_if(all, [&](const RowDim& d) {
@@ -101,13 +80,15 @@ Spec canonical(const Spec& given, const Dims& dims) {
     spec.x.strides.push_back(each.stride.x);
     spec.values_strides.push_back(each.stride.values);
     spec.indices_strides.push_back(each.stride.indices);
+    spec.lengths_strides.push_back(each.stride.lengths);
   }
   // No stride is taken along a dimension of size 1, so it is given a contiguous tensor's.
-  if (spec.k == 1) {
-    std::int64_t inner = 1;
-    for (std::size_t d = spec.dim + 1; d < all.size(); ++d) inner *= all[d].size;
+  std::int64_t inner = 1;
+  for (std::size_t d = spec.dim + 1; d < all.size(); ++d) inner *= all[d].size;
+  if (spec.k - spec.first == 1)
     spec.values_strides[spec.dim] = spec.indices_strides[spec.dim] = inner;
-  }
+  spec.lengths_strides[spec.dim] = inner;
+  if (!spec.lengths_dtype) spec.lengths_strides.clear();
   return spec;
 }
 
@@ -115,9 +96,10 @@ Layout layout_of(const Spec& spec, const Dims& dims) {
   Layout layout{};
   layout.rows = 1;
   layout.n = dims.along.size;
+  layout.first = spec.first;
   layout.k = spec.k;
-  layout.step = {dims.along.stride.x, spec.values_strides[spec.dim],
-                 spec.indices_strides[spec.dim]};
+  layout.step = {dims.along.stride.x, spec.values_strides[spec.dim], spec.indices_strides[spec.dim],
+                 0};
   layout.index_bits = std::bit_width(static_cast<u64>(std::max<i64>(layout.n, 1) - 1));
   for (std::size_t d = dims.across.size(); d-- > 0;) {
     layout.rows *= dims.across[d].size;
@@ -132,14 +114,6 @@ Layout layout_of(const Spec& spec, const Dims& dims) {
 
 }  // namespace
 
-TensorDesc values_desc(const Spec& spec) {
-  return output_desc(spec, spec.x.dtype, spec.values_strides, "values");
-}
-
-TensorDesc indices_desc(const Spec& spec) {
-  return output_desc(spec, DataType::kInt64, spec.indices_strides, "indices");
-}
-
 TopkProblem::TopkProblem(const Spec& spec) {
   if (spec.alignment < 1 || spec.alignment > kFullAlignment ||
       !std::has_single_bit(static_cast<unsigned>(spec.alignment))) {
@@ -153,15 +127,22 @@ TopkProblem::TopkProblem(const Spec& spec) {
 std::string TopkProblem::text() const { return format_line(spec_); }
 
 std::vector<Operand> TopkProblem::operands() const {
-  return {{"x", spec_.x, Access::kRead},
-          {"values", values_desc(spec_), Access::kWrite},
-          {"indices", indices_desc(spec_), Access::kWrite}};
+  std::vector<Operand> operands{
+      {"x", spec_.x, Access::kRead},
+      {"values", values_desc(spec_), spec_.has_values ? Access::kWrite : Access::kUnused},
+      {"indices", indices_desc(spec_), Access::kWrite}};
+  if (is_ragged()) {
+    operands.push_back(
+        {"lengths", lengths_desc(spec_), is_empty() ? Access::kUnused : Access::kRead});
+  }
+  return operands;
 }
 
 Work TopkProblem::work() const {
   const int bytes = size_of(dtype());
   return {.bytes_read = layout_.rows * layout_.n * bytes,
-          .bytes_written = layout_.rows * layout_.k * (bytes + size_of(DataType::kInt64))};
+          .bytes_written = layout_.rows * written() *
+                           ((spec_.has_values ? bytes : 0) + size_of(spec_.indices_dtype))};
 }
 
 std::unique_ptr<Problem> TopkProblem::with_alignment(int bytes) const {

@@ -6,12 +6,8 @@
 
 namespace warpsmith::topk {
 
-// The outputs of a spec as it stands, in its own shape. Throws kBadInput for a bad x, k or dim.
-TensorDesc values_desc(const Spec& spec);
-TensorDesc indices_desc(const Spec& spec);
-
 // A Spec that has been checked, in canonical form: dimensions of size 1 are gone, the others are in
-// the order of x's strides, and neighbours that number rows are merged where all three tensors
+// the order of x's strides, and neighbours that number rows are merged where all the tensors
 // allow it.
 class TopkProblem final : public Problem {
  public:
@@ -22,6 +18,9 @@ class TopkProblem final : public Problem {
   const Layout& layout() const { return layout_; }
   DataType dtype() const { return spec_.x.dtype; }
   bool is_empty() const { return layout_.rows == 0 || layout_.k == 0; }
+  bool is_ragged() const { return spec_.lengths_dtype.has_value(); }
+  // The results in each row.
+  std::int64_t written() const { return layout_.k - layout_.first; }
 
   std::string text() const override;
   std::vector<Operand> operands() const override;
@@ -35,7 +34,5 @@ class TopkProblem final : public Problem {
   Spec spec_;
   Layout layout_;
 };
-
-using TopkSolver = SolverOf<TopkProblem>;
 
 }  // namespace warpsmith::topk

@@ -13,12 +13,21 @@ typedef struct {
   i64 level, index;
 } Standing;
 
-enum Flaw { kNoFlaw, kIndexOutOfRange, kValueDiffers, kOutOfOrder, kIndexRepeated };
+// What a problem asks for, beside its layout.
+typedef struct {
+  u32 largest, sorted, prefers_nan, has_values;
+  u32 index_width, length_width;  // In bits; 0 with no lengths.
+  u64 missing_value;              // The bits at a place that a ragged row leaves empty.
+} Demands;
 
-// A row's result is right if it has no flaw and `reaching` is k.
+enum Flaw { kNoFlaw, kIndexOutOfRange, kValueDiffers, kOutOfOrder, kIndexRepeated, kNotMissing };
+
+// A row's result is right if it has no flaw and `reaching` is `expected`.
 typedef struct {
   Standing worst;  // Of the result.
   u64 reaching;    // The row's elements that stand at least as high.
+  u64 expected;
+  i64 length;
   i64 flaw, flawed_place;
 } RowReport;
 

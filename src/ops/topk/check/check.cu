@@ -57,37 +57,59 @@ WS_KERNEL(CHECK_THREADS, 1) topk_fill(WS_GLOBAL void* x, const Layout layout, co
   }
 }
 
+WS_FUNCTION i64 load_signed(const WS_GLOBAL void* base, i64 place, u32 bits) {
+  return bits == 32 ? ((const WS_GLOBAL i32*)base)[place] : ((const WS_GLOBAL i64*)base)[place];
+}
+
+// Whether a median's element, or one that it is held against, is a NaN.
+WS_FUNCTION bool is_preferred(Standing standing, Format format, Demands demands) {
+  return demands.prefers_nan && ~standing.level > (i64)infinity_of(format);
+}
+
 // A sorted result's order shows its indices to be distinct. Another's are marked in `taken`, which
-// has a clear bit for each element of x.
+// has a clear bit for each element of x. The blocks along y share a row's results, and each
+// reports.
 WS_KERNEL(CHECK_THREADS, 1)
-topk_inspect(const WS_GLOBAL void* x, const WS_GLOBAL void* values, const WS_GLOBAL i64* indices,
-             const Layout layout, const Format format, const u32 largest, const u32 sorted,
-             WS_GLOBAL u64* taken, WS_GLOBAL RowReport* reports) {
+topk_inspect(const WS_GLOBAL void* x, const WS_GLOBAL void* values, const WS_GLOBAL void* indices,
+             const WS_GLOBAL void* lengths, const Layout layout, const Format format,
+             const Demands demands, const u32 shares, WS_GLOBAL u64* taken,
+             WS_GLOBAL RowReport* reports) {
   WS_SHARED_ARRAY RowReport parts[CHECK_THREADS];
   for (u64 row = block_x(); row < (u64)layout.rows; row += grid_x()) {
     const Offsets start = row_start(&layout, row);
-    RowReport own = {{0x7FFFFFFFFFFFFFFF, -1}, 0, kNoFlaw, 0};
-    for (i64 place = thread_id(); place < layout.k && !own.flaw; place += CHECK_THREADS) {
-      const i64 value_place = start.values + place * layout.step.values;
-      const WS_GLOBAL i64* index = indices + start.indices + place * layout.step.indices;
-      const u64 bits = load_bits(values, value_place, format);
-      const Standing standing = standing_of(bits, *index, format, largest);
+    i64 n = layout.n;
+    if (demands.length_width != 0) {
+      n = max(min(load_signed(lengths, start.lengths, demands.length_width), n), (i64)0);
+    }
+    RowReport own = {{0x7FFFFFFFFFFFFFFF, -1}, 0, (u64)min(layout.k, n), n, kNoFlaw, 0};
+    for (i64 place = block_y() * CHECK_THREADS + thread_id();
+         place < layout.k - layout.first && !own.flaw; place += shares * CHECK_THREADS) {
+      const i64 index_place = start.indices + place * layout.step.indices;
+      const i64 index = load_signed(indices, index_place, demands.index_width);
+      const bool exists = index >= 0 && index < n;
+      const u64 bits =
+          exists ? load_bits(x, start.x + index * layout.step.x, format) : demands.missing_value;
+      const Standing standing = standing_of(bits, index, format, demands.largest);
       own.flawed_place = place;
-      if (*index < 0 || *index >= layout.n) {
-        own.flaw = kIndexOutOfRange;
-      } else if (bits != load_bits(x, start.x + *index * layout.step.x, format)) {
+      if (place >= n ? index != -1 : !exists) {
+        own.flaw = place >= n ? kNotMissing : kIndexOutOfRange;
+      } else if (demands.has_values &&
+                 bits != load_bits(values, start.values + place * layout.step.values, format)) {
         own.flaw = kValueDiffers;
-      } else if (!sorted) {
-        const u64 flat = row * layout.n + *index, bit = (u64)1 << flat % 64;
+      } else if (exists && !demands.sorted) {
+        const u64 flat = row * layout.n + index, bit = (u64)1 << flat % 64;
         if (add_global(taken + flat / 64, bit) & bit) own.flaw = kIndexRepeated;
-      } else if (place > 0) {
-        const u64 earlier = load_bits(values, value_place - layout.step.values, format);
-        if (!stands_above(standing_of(earlier, index[-layout.step.indices], format, largest),
-                          standing)) {
+      } else if (exists && place > 0) {
+        // If the earlier index is out of range, its own thread says so.
+        const i64 earlier =
+            load_signed(indices, index_place - layout.step.indices, demands.index_width);
+        const u64 its_bits =
+            load_bits(x, start.x + max(min(earlier, n - 1), (i64)0) * layout.step.x, format);
+        if (!stands_above(standing_of(its_bits, earlier, format, demands.largest), standing)) {
           own.flaw = kOutOfOrder;
         }
       }
-      if (stands_above(own.worst, standing)) own.worst = standing;
+      if (exists && stands_above(own.worst, standing)) own.worst = standing;
     }
     parts[thread_id()] = own;
     block_barrier();
@@ -95,22 +117,47 @@ topk_inspect(const WS_GLOBAL void* x, const WS_GLOBAL void* values, const WS_GLO
       for (u32 i = 1; i < CHECK_THREADS && i < layout.k && !own.flaw; ++i) {
         if (parts[i].flaw || stands_above(own.worst, parts[i].worst)) own = parts[i];
       }
-      reports[row] = own;
+      reports[block_y() * layout.rows + row] = own;
     }
     block_barrier();
   }
 }
 
+// Leaves each row's report in its first share's.
+WS_KERNEL(CHECK_THREADS, 1)
+topk_join_reports(const Layout layout, const Format format, const Demands demands, const u32 shares,
+                  WS_GLOBAL RowReport* reports) {
+  for (u64 row = (u64)block_x() * CHECK_THREADS + thread_id(); row < (u64)layout.rows;
+       row += (u64)grid_x() * CHECK_THREADS) {
+    RowReport whole = reports[row];
+    for (u32 share = 1; share < shares && !whole.flaw; ++share) {
+      const RowReport part = reports[share * layout.rows + row];
+      if (part.flaw || stands_above(whole.worst, part.worst)) whole = part;
+    }
+    if (is_preferred(whole.worst, format, demands)) whole.expected = 1;
+    reports[row] = whole;
+  }
+}
+
+// A median that is a NaN is to be the only NaN up to its index. Any other is to have none in its
+// row, so each counts for more than the row could.
 WS_KERNEL(CHECK_THREADS, 1)
 topk_count_reaching(const WS_GLOBAL void* x, const Layout layout, const Format format,
-                    const u32 largest, WS_GLOBAL RowReport* reports) {
+                    const Demands demands, WS_GLOBAL RowReport* reports) {
   Chunk chunk;
   for (u64 number = block_x(); find_chunk(&layout, number, &chunk); number += grid_x()) {
     const Standing worst = reports[chunk.row].worst;
+    const i64 end = min(chunk.end, reports[chunk.row].length);
     u64 reaching = 0;
-    for (i64 index = chunk.begin + thread_id(); index < chunk.end; index += CHECK_THREADS) {
+    for (i64 index = chunk.begin + thread_id(); index < end; index += CHECK_THREADS) {
       const u64 bits = load_bits(x, chunk.start + index * layout.step.x, format);
-      reaching += !stands_above(worst, standing_of(bits, index, format, largest));
+      const Standing standing = standing_of(bits, index, format, demands.largest);
+      const bool is_nan = is_preferred(standing, format, demands);
+      if (is_preferred(worst, format, demands)) {
+        reaching += is_nan && index <= worst.index;
+      } else {
+        reaching += is_nan ? layout.n + 1 : !stands_above(worst, standing);
+      }
     }
     if (reaching != 0) add_global(&reports[chunk.row].reaching, reaching);
   }

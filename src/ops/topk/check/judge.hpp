@@ -14,17 +14,23 @@ namespace warpsmith::topk {
 // problems.
 enum class CheckPlace { kDefault, kHost, kDevice };
 
-// Writes the elements of x, and not its gaps.
+// A tensor's span, gaps included.
+std::vector<std::byte> download(Device& device, const void* from, const TensorDesc& desc);
+
+// Write the elements, and not the gaps. With kNormal, lengths are from half of the dimension to all
+// of it; with other kinds, many are at or beyond a limit.
+void fill_lengths(Device& device, const TopkProblem& problem, void* lengths, DataKind kind,
+                  std::uint64_t seed);
 void fill_input(Device& device, const TopkProblem& problem, void* x, DataKind kind,
                 std::uint64_t seed, CheckPlace place = CheckPlace::kDefault);
 
 // Says whether outputs are exactly right for one input. The problem must outlive it.
 class Judge {
  public:
-  Judge(Device& device, const TopkProblem& problem, const void* x,
+  Judge(Device& device, const TopkProblem& problem, std::span<void* const> operands,
         CheckPlace place = CheckPlace::kDefault);
 
-  // What is wrong and where; empty if nothing is. x must still hold that input.
+  // What is wrong and where; empty if nothing is. The inputs must still be the same.
   std::string complaint(std::span<void* const> operands) const;
 
  private:
@@ -35,7 +41,7 @@ class Judge {
   const TopkProblem& problem_;
   bool on_host_;
   std::vector<std::byte> x_;            // On the host, these two.
-  std::vector<std::int64_t> expected_;  // Each row's k indices.
+  std::vector<std::int64_t> expected_;  // Each row's indices.
 };
 
 }  // namespace warpsmith::topk

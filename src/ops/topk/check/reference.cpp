@@ -40,25 +40,37 @@ long double number_at(const std::byte* base, std::int64_t place, DataType dtype)
   return load<std::int64_t>(base, place);
 }
 
-std::vector<std::int64_t> reference_indices(const TopkProblem& problem, const std::byte* x) {
+std::vector<std::int64_t> reference_indices(const TopkProblem& problem, const std::byte* x,
+                                            const std::byte* lengths) {
+  const Spec& spec = problem.spec();
   const Layout& layout = problem.layout();
-  const bool largest = problem.spec().largest;
-  std::vector<std::int64_t> result(layout.rows * layout.k);
+  std::vector<std::int64_t> result(layout.rows * problem.written(), -1);
+  if (result.empty()) return result;
   parallel_for(layout.rows, [&](std::int64_t row) {
-    const std::int64_t start = row_start(&layout, row).x;
-    std::vector<long double> numbers(layout.n);
-    for (std::int64_t i = 0; i < layout.n; ++i) {
-      numbers[i] = number_at(x, start + i * layout.step.x, problem.dtype());
+    const Offsets start = row_start(&layout, row);
+    const long double length =
+        spec.lengths_dtype ? number_at(lengths, start.lengths, *spec.lengths_dtype) : layout.n;
+    const auto n = static_cast<std::int64_t>(std::clamp<long double>(length, 0, layout.n));
+    std::vector<long double> numbers(n);
+    for (std::int64_t i = 0; i < n; ++i) {
+      numbers[i] = number_at(x, start.x + i * layout.step.x, problem.dtype());
+    }
+    const auto own = result.begin() + row * problem.written();
+    const auto nan = std::ranges::find_if(numbers, [](long double v) { return std::isnan(v); });
+    if (spec.prefers_nan && nan != numbers.end()) {
+      *own = nan - numbers.begin();
+      return;
     }
     const auto comes_first = [&](std::int64_t a, std::int64_t b) {
-      if (is_higher(numbers[a], numbers[b])) return largest;
-      return is_higher(numbers[b], numbers[a]) ? !largest : a < b;
+      if (is_higher(numbers[a], numbers[b])) return spec.largest;
+      return is_higher(numbers[b], numbers[a]) ? !spec.largest : a < b;
     };
-    std::vector<std::int64_t> order(layout.n);
+    std::vector<std::int64_t> order(n);
     std::iota(order.begin(), order.end(), 0);
-    std::nth_element(order.begin(), order.begin() + layout.k, order.end(), comes_first);
-    std::sort(order.begin(), order.begin() + layout.k, comes_first);
-    std::copy_n(order.begin(), layout.k, result.begin() + row * layout.k);
+    const auto end = order.begin() + std::min(layout.k, n);
+    std::nth_element(order.begin(), end, order.end(), comes_first);
+    std::sort(order.begin(), end, comes_first);
+    std::copy(order.begin() + layout.first, end, own);
   });
   return result;
 }

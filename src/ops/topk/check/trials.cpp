@@ -25,10 +25,11 @@ class DataTrial final : public Trial {
 
   void fill(Device& device, std::span<void* const> operands) const override {
     fill_input(device, problem_, operands[kX], kind_, seed_);
+    if (problem_.is_ragged()) fill_lengths(device, problem_, operands[kLengths], kind_, seed_);
   }
 
   void compute_reference(Device& device, std::span<void* const> operands) override {
-    judge_.emplace(device, problem_, operands[kX]);
+    judge_.emplace(device, problem_, operands);
   }
 
   Finding judge(Device& /*device*/, std::span<void* const> operands,

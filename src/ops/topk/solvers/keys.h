@@ -104,6 +104,10 @@ WS_FUNCTION bool outranks(Item a, Item b) { return a > b; }
 
 #endif
 
+WS_FUNCTION Item lowest_item_of(Key key, u32 index_bits) {
+  return make_item(key, complement(0, index_bits), index_bits);
+}
+
 // Pads a list: it outranks nothing, so it can displace only an item that is equal to it.
 #define LOWEST_ITEM ((Item)0)
 

@@ -3,11 +3,50 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 
 #include "core/tensor.hpp"
+#include "ops/topk/solvers/portable/params.h"
 
 namespace warpsmith::topk {
+
+Recipe TopkSolver::build(const TopkProblem& problem, const DeviceInfo& device,
+                         const Config& config) const {
+  Recipe recipe = select(problem, device, config);
+  if (!problem.spec().prefers_nan) return recipe;
+  const Layout& layout = problem.layout();
+  const std::int64_t row_threads = ceil_div(layout.n, NAN_SEARCH_LENGTH);
+  const auto launch = [&](const char* entry, std::int64_t threads) -> Launch& {
+    return recipe.launches.emplace_back(start_launch(problem, "portable/first_nan.cu", entry,
+                                                     ceil_div(threads, PORTABLE_THREADS),
+                                                     PORTABLE_THREADS));
+  };
+  launch("topk_find_nans", layout.rows * row_threads)
+      .arguments.push_back({"rows_first", Value(u32{lie_side_by_side(layout)})});
+  launch("topk_take_nans", layout.rows);
+  return recipe;
+}
+
+std::int64_t power_of_two_from(std::int64_t value) {
+  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(value)));
+}
+
+Offsets row_stride(const Layout& layout) {
+  return layout.inner_count > 0 ? layout.inner[0].stride : layout.outer;
+}
+
+bool lie_side_by_side(const Layout& layout) {
+  return layout.rows > 1 && row_stride(layout).x < layout.step.x;
+}
+
+std::int64_t widest_load(const TopkProblem& problem, std::int64_t most) {
+  const Layout& layout = problem.layout();
+  const int size = size_of(problem.dtype());
+  std::int64_t multiples = most | problem.alignment() / size | layout.n | layout.outer.x;
+  for (u32 d = 0; d < layout.inner_count; ++d) multiples |= layout.inner[d].stride.x;
+  const std::int64_t widest = multiples & -multiples;
+  return layout.step.x == 1 && widest * size >= 4 ? widest : 1;
+}
 
 int item_bits(const TopkProblem& problem) {
   const auto bits = 8 * size_of(problem.dtype()) + std::max(problem.layout().index_bits, 1U);
@@ -16,18 +55,35 @@ int item_bits(const TopkProblem& problem) {
 
 Launch start_launch(const TopkProblem& problem, std::string_view file, std::string entry,
                     std::int64_t blocks, std::int64_t threads) {
-  return {.kernel = {fmt::format("ops/topk/solvers/{}", file),
-                     std::move(entry),
-                     {{"ELEMENT", name_of(problem.dtype())},
-                      {"LARGEST", problem.spec().largest},
-                      {"ITEM_BITS", item_bits(problem)}}},
-          .shape = {.grid = {static_cast<u32>(blocks)},
-                    .block = {static_cast<u32>(threads)},
-                    .starts_early = true},
-          .arguments = {{"x", BufferRef{kX}},
-                        {"values", BufferRef{kValues}},
-                        {"indices", BufferRef{kIndices}},
-                        {"layout", Value(problem.layout())}}};
+  const Spec& spec = problem.spec();
+  Launch launch{.kernel = {fmt::format("ops/topk/solvers/{}", file),
+                           std::move(entry),
+                           {{"ELEMENT", name_of(problem.dtype())},
+                            {"LARGEST", spec.largest},
+                            {"ITEM_BITS", item_bits(problem)}}},
+                .shape = {.grid = {static_cast<u32>(blocks)},
+                          .block = {static_cast<u32>(threads)},
+                          .starts_early = true},
+                .arguments = {{"x", BufferRef{kX}},
+                              {"values", BufferRef{spec.has_values ? kValues : kIndices}},
+                              {"indices", BufferRef{kIndices}},
+                              {"layout", Value(problem.layout())}}};
+  std::vector<Define>& defines = launch.kernel.defines;
+  const Offsets& step = problem.layout().step;
+  if (step.x == 1 && step.values == 1 && step.indices == 1) defines.emplace_back("UNIT_STEPS", 1);
+  if (spec.first > 0) defines.emplace_back("WINDOWED", 1);
+  if (!spec.has_values) defines.emplace_back("WRITES_VALUES", 0);
+  if (spec.indices_dtype == DataType::kInt32) defines.emplace_back("INDEX_BITS", 32);
+  if (spec.lengths_dtype) {
+    defines.emplace_back("LENGTH_BITS", 8 * size_of(*spec.lengths_dtype));
+    launch.arguments.push_back({"lengths", BufferRef{kLengths}});
+  }
+  return launch;
+}
+
+Refusal require_whole_rows(const TopkProblem& problem) {
+  if (!problem.is_ragged()) return std::nullopt;
+  return "the rows are ragged; it takes only rows of one length";
 }
 
 Refusal require_at_most(std::string_view what, std::int64_t value, std::int64_t limit) {
@@ -48,7 +104,5 @@ double memory_us(const TopkProblem& problem, const DeviceInfo& device) {
   return (work.bytes_read * std::max(waste * 0.6, 1.0) + work.bytes_written) /
          device.memory_bytes_per_us;
 }
-
-double overlapped(double a, double b) { return std::cbrt(a * a * a + b * b * b); }
 
 }  // namespace warpsmith::topk

@@ -6,28 +6,47 @@
 #include <string_view>
 
 #include "ops/topk/problem.hpp"
+#include "tune/cost.hpp"
 
 namespace warpsmith::topk {
 
 inline constexpr std::int64_t kMaxBlocks = (std::int64_t{1} << 31) - 1;
 
+// A solver need only find the ranks. What a median does about NaNs is added to every recipe.
+class TopkSolver : public SolverOf<TopkProblem> {
+ public:
+  virtual Recipe select(const TopkProblem& problem, const DeviceInfo& device,
+                        const Config& config) const = 0;
+  Recipe build(const TopkProblem& problem, const DeviceInfo& device,
+               const Config& config) const final;
+};
+
+std::int64_t power_of_two_from(std::int64_t value);
+// The strides from a row to the next.
+Offsets row_stride(const Layout& layout);
+// Whether the elements of neighbouring rows are closer than those of one row.
+bool lie_side_by_side(const Layout& layout);
+// The elements in the widest load, of up to `most`, that is aligned in every row and never crosses
+// a row's end.
+std::int64_t widest_load(const TopkProblem& problem, std::int64_t most);
+
 // The width of a key and an index together (solvers/keys.h): 32, 64 or 128.
 int item_bits(const TopkProblem& problem);
 
-// A launch of a kernel in `file`, under solvers/, with the options of keys.h and the arguments of
+// A launch of a kernel in `file`, under solvers/, with the options of row.h and the arguments of
 // TOPK_PARAMETERS. It starts early.
 Launch start_launch(const TopkProblem& problem, std::string_view file, std::string entry,
                     std::int64_t blocks, std::int64_t threads);
 
 // Such as "the row's length is 5000; it must be at most 1024".
 Refusal require_at_most(std::string_view what, std::int64_t value, std::int64_t limit);
+// For a solver that takes no lengths.
+Refusal require_whole_rows(const TopkProblem& problem);
 // The warp-wide reductions came with sm_80.
 Refusal require_sm80(const DeviceInfo& device);
 
 // The time for one read of x and one write of the outputs. Elements that are not neighbours cost
 // more, unless threads take neighbouring rows.
 double memory_us(const TopkProblem& problem, const DeviceInfo& device);
-// A smooth maximum: of two limits that are close, neither hides the other entirely.
-double overlapped(double a, double b);
 
 }  // namespace warpsmith::topk

@@ -18,7 +18,7 @@ constexpr Score kBestScore = ~Score{0};
 WS_FUNCTION Score score_of(Cell cell) { return cell; }
 WS_FUNCTION Cell cell_of(Score score) { return score; }
 WS_FUNCTION Item item_of(Score score, Index /*index*/, u32 /*index_bits*/) { return score; }
-WS_FUNCTION Item lowest_item_of(Score score, u32 /*index_bits*/) { return score; }
+WS_FUNCTION Item lowest_item_scoring(Score score, u32 /*index_bits*/) { return score; }
 WS_FUNCTION Score score_in(Item item, u32 /*index_bits*/) { return item; }
 
 #else
@@ -33,7 +33,9 @@ WS_FUNCTION Cell cell_of(Score score) { return bits_of(score); }
 WS_FUNCTION Item item_of(Score score, Index index, u32 index_bits) {
   return make_item(score, index, index_bits);
 }
-WS_FUNCTION Item lowest_item_of(Score score, u32 index_bits) { return Item{score} << index_bits; }
+WS_FUNCTION Item lowest_item_scoring(Score score, u32 index_bits) {
+  return lowest_item_of(score, index_bits);
+}
 WS_FUNCTION Score score_in(Item item, u32 index_bits) { return item_key(item, index_bits); }
 
 #endif
@@ -53,6 +55,8 @@ template <class T>
 WS_FUNCTION T lower(T a, T b) {
   return a < b ? a : b;
 }
+
+constexpr __device__ u32 log2_of(u32 power) { return power > 1 ? 1 + log2_of(power / 2) : 0; }
 
 template <class T>
 WS_FUNCTION u32 bit_width(T value) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernel/nvidia/warp.cuh"
 #include "ops/topk/solvers/keys.h"
+#include "ops/topk/solvers/nvidia/warp.cuh"
 
 // How many of a list's items outrank `item`, counted by each run of `lanes` lanes, a power of two.
 // The list is aligned to 16 bytes.
@@ -20,7 +20,7 @@ WS_FUNCTION u32 count_rank(Item item, const Item* list, u32 count, u32 lanes) {
     const Group group = reinterpret_cast<const Group*>(list)[g];
     WS_UNROLL for (const Item other : group.items) rank += other > item;
   }
-  if (lanes == 32) return warp_sum(rank);
+  if (lanes == kWarpSize) return warp_sum(rank);
 #pragma unroll 1
   for (u32 flip = 1; flip < lanes; flip *= 2) rank += from_partner(rank, flip);
   return rank;

@@ -1,5 +1,5 @@
-// Up to 32 cells in one thread's registers, and the set of them that pass a bar, as a bit mask.
-// A test costs two instructions for each 32-bit word, so one for each 16-bit element.
+// Up to 32 cells in one thread's registers, and the set of them that pass a threshold, as a bit
+// mask. A test costs two instructions for each 32-bit word, so one for each 16-bit element.
 #pragma once
 
 #include "ops/topk/solvers/nvidia/cells.cuh"
@@ -21,12 +21,12 @@
 #endif
 
 // A test of cells against a score.
-struct Bar {
+struct Threshold {
   Score operand;
   u32 allowed = ~0u;  // No comparison fails a NaN in TOPK_PASSES for the largest,
   u32 forced = 0;     // and none passes one for the smallest.
 
-  static __device__ Bar at_least(Score score) {
+  static __device__ Threshold at_least(Score score) {
 #if COMPARES_SINGLES || COMPARES_PAIRS
     // Just below the key of -inf lies a NaN, which everything is "greater than or unordered with".
     const u32 number = bits_of(LARGEST ? score - 1 : score);
@@ -37,8 +37,8 @@ struct Bar {
 #endif
   }
 
-  static __device__ Bar above(Score score) {
-    return score == kBestScore ? Bar{0, 0, 0} : at_least(score + 1);
+  static __device__ Threshold above(Score score) {
+    return score == kBestScore ? Threshold{0, 0, 0} : at_least(score + 1);
   }
 };
 
@@ -160,26 +160,26 @@ struct Tile {
 #endif
   }
 
-  __device__ __forceinline__ u32 passing(const Bar& bar) const {
+  __device__ __forceinline__ u32 passing(const Threshold& threshold) const {
     u32 mask = 0;
 #if COMPARES_PAIRS
     WS_UNROLL for (int i = 0; i < kWords; ++i) {
       u32 halves;
       asm("set." TOPK_PASSES ".u32." TOPK_WORD " %0, %1, %2;"
           : "=r"(halves)
-          : "r"(words[i]), "r"(bar.operand));
+          : "r"(words[i]), "r"(threshold.operand));
       mask |= halves & (0x10001u << i);
     }
 #elif COMPARES_SINGLES
     WS_UNROLL for (int i = 0; i < kWords; ++i) {
       asm("{ .reg .pred p; setp." TOPK_PASSES ".f32 p, %1, %2; @p add.u32 %0, %0, %3; }"
           : "+r"(mask)
-          : "f"(bits_float(words[i])), "f"(bits_float(bar.operand)), "r"(1u << i));
+          : "f"(bits_float(words[i])), "f"(bits_float(threshold.operand)), "r"(1u << i));
     }
 #else
-    mask = mask_where([&](int i) { return score_of((*this)[i]) >= bar.operand; });
+    mask = mask_where([&](int i) { return score_of((*this)[i]) >= threshold.operand; });
 #endif
-    return (mask & bar.allowed) | (bar.forced & mask_where([](int) { return true; }));
+    return (mask & threshold.allowed) | (threshold.forced & mask_where([](int) { return true; }));
   }
 
  private:

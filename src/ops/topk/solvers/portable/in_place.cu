@@ -1,7 +1,7 @@
 // Top-k of any row by one block, with no workspace: a radix select into the outputs, and then, if
 // `sorts`, a sort of them where they lie.
 // Example options: -DELEMENT=fp32 -DLARGEST=1 -DITEM_BITS=64
-// Example options: -DELEMENT=uint8 -DLARGEST=0 -DITEM_BITS=32
+// Example options: -DELEMENT=uint8 -DLARGEST=0 -DITEM_BITS=32 -DLENGTH_BITS=64 -DWRITES_VALUES=0
 #include "kernel/scalar_registers.h"
 #include "ops/topk/solvers/portable/merge.h"
 #include "ops/topk/solvers/portable/radix.h"
@@ -10,6 +10,7 @@
 #define PIECE ((i64)1 << 30)
 
 WS_FUNCTION Progress find_kth(const Row* row, i64 n, i64 k, WS_SHARED RadixScratch* scratch) {
+  // An empty row has no k-th key, but its block goes through the same barriers.
   Progress progress = {0, (u64)k};
 #pragma unroll 1
   for (u32 pass = 0; pass < PASSES; ++pass) {
@@ -47,8 +48,9 @@ WS_KERNEL(PORTABLE_THREADS, 2) topk_in_place(TOPK_PARAMETERS, const u32 sorts) {
   wait_for_earlier_kernels();
   for (u64 number = block_x(); number < (u64)layout.rows; number += grid_x()) {
     const Layout* own = REREAD(Layout, &layout);
-    const i64 n = own->n, k = own->k;
-    Row row = find_row(x, values, indices, own, number);
+    Row row = find_row(x, values, indices, LENGTHS_OF_KERNEL, own, number);
+    const i64 n = row_length(&row, own->n), k = shorter(own->k, n);
+    write_missing(&row, k + thread_id(), own->k, PORTABLE_THREADS);
     TO_VECTOR_REGISTERS(row.x);
     TO_VECTOR_REGISTERS(row.index_bits);
     TO_VECTOR_REGISTERS(row.values);

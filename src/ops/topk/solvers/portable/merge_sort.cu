@@ -18,13 +18,13 @@ WS_FUNCTION i64 run_start(Runs runs, u64 row, i64 run, i64 k) {
 
 // Writes the first `count` items of the tile from `rank` on, to a run or, if it is the only one, to
 // the outputs.
-WS_FUNCTION void write_tile(const Row* row, Runs runs, WS_GLOBAL Item* to, i64 rank,
+WS_FUNCTION void write_tile(const Row* row, i64 n, Runs runs, WS_GLOBAL Item* to, i64 rank,
                             const WS_SHARED Item* tile, u32 count) {
   for (u32 i = thread_id(); i < count; i += PORTABLE_THREADS) {
     if (runs.count > 1) {
       to[rank + i] = tile[i];
     } else {
-      write_item(row, rank + i, tile[i]);
+      write_rank(row, rank + i, row_length(row, n), tile[i]);
     }
   }
 }
@@ -42,10 +42,11 @@ topk_sort_tiles(TOPK_PARAMETERS, const Runs runs, WS_GLOBAL Item* to, const u32 
   WS_UNROLL for (u32 i = 0; i < PER_THREAD; ++i) {
     const i64 place = first + at_most(i * PORTABLE_THREADS + thread_id(), count - 1);
     own[i] = of_outputs ? read_result(&row, place) : read_item(&row, (Index)place);
+    if (LENGTH_BITS && place >= row_length(&row, layout.n)) own[i] = LOWEST_ITEM;
   }
   WS_UNROLL for (u32 i = 0; i < PER_THREAD; ++i) tile[i * PORTABLE_THREADS + thread_id()] = own[i];
   sort_tile(tile, count);
-  write_tile(&row, runs, to + run_start(runs, number, run, layout.k), 0, tile,
+  write_tile(&row, layout.n, runs, to + run_start(runs, number, run, layout.k), 0, tile,
              (u32)run_length(runs, run, layout.k));
 }
 
@@ -81,5 +82,5 @@ topk_merge_runs(TOPK_PARAMETERS, const Runs runs, WS_GLOBAL Item* to, const Runs
   block_barrier();
   merge_in_tile(tile, 0, from_a, count);
   const Row row = ROW_OF_KERNEL(number);
-  write_tile(&row, runs, to + run_start(runs, number, run, k), rank, tile, count);
+  write_tile(&row, layout.n, runs, to + run_start(runs, number, run, k), rank, tile, count);
 }

@@ -15,6 +15,18 @@
 #define SORT_PER_THREAD(item_bits) ((item_bits) == 128 ? 3 : 7)
 #define SORT_TILE(item_bits) (PORTABLE_THREADS * SORT_PER_THREAD(item_bits))
 
+// The elements that a block transposes.
+#define TRANSPOSE_TILE(bits) ((bits) == 64 ? 2048 : 4096)
+typedef struct {
+  i64 length, pitch;  // Of a dense row, and from one to the next.
+  u32 operand;        // Whose strides the other side has.
+  u32 tile_log2, rows_log2;
+  u32 row_tiles;
+} Transpose;
+
+// The elements that a thread tests for a NaN.
+#define NAN_SEARCH_LENGTH 32
+
 // What is known of a row's k-th key.
 typedef struct {
   u64 prefix;  // Its digits so far.

@@ -102,11 +102,12 @@ WS_FUNCTION Progress choose_digit(Progress progress, u32 pass, const u64* counts
     before += counts[i];
   }
   block_barrier();
-  return scratch->chosen;
+  return progress.wanted > 0 ? scratch->chosen : progress;
 }
 
 // Writes the elements of [begin, end) that belong to the result, in the order of their indices.
-// `seen` covers the row before `begin`, and `kth` has all its digits.
+// `seen` covers the row before `begin`, and `kth` has all its digits. If WINDOWED, only the
+// k-th element itself is written.
 WS_FUNCTION void gather(const Row* row, i64 begin, i64 end, Progress kth, Tally seen,
                         WS_SHARED RadixScratch* scratch) {
   const Key threshold = (Key)kth.prefix;
@@ -130,8 +131,9 @@ WS_FUNCTION void gather(const Row* row, i64 begin, i64 end, Progress kth, Tally 
     i64 rank = seen.above + (u32)before + kth.wanted - (tie_room > 0 ? tie_room : 0);
     if (above != 0 || (ties != 0 && tie_room > 0)) {
       WS_UNROLL for (u32 i = 0; i < BATCH; ++i) {
-        if ((is_above >> i & 1) || ((is_tie >> i & 1) && tie_room-- > 0)) {
-          write_result(row, rank++, read_bits(row, first + i), first + i);
+        const bool is_taken_tie = (is_tie >> i & 1) && tie_room-- > 0;
+        if (WINDOWED ? is_taken_tie && tie_room == 0 : is_taken_tie || (is_above >> i & 1)) {
+          write_result(row, WINDOWED ? row->first : rank++, read_bits(row, first + i), first + i);
         }
       }
     }

@@ -20,7 +20,7 @@ int pass_count(const TopkProblem& problem) { return RADIX_PASSES(8 * size_of(pro
 // for `busy_us`.
 double blocks_us(const DeviceInfo& device, std::int64_t blocks, double alone_us, double busy_us) {
   const std::int64_t per_sm = ceil_div(blocks, device.sm_count);
-  return overlapped(ceil_div(per_sm, 4) * alone_us, per_sm * busy_us);
+  return cost::overlapped(ceil_div(per_sm, 4) * alone_us, per_sm * busy_us);
 }
 
 // Of the digit passes and `more` others, by `blocks` blocks that each read `length` elements.
@@ -29,7 +29,7 @@ double select_us(const TopkProblem& problem, const DeviceInfo& device, std::int6
   const double steps = ceil_div(length, 8 * PORTABLE_THREADS), passes = pass_count(problem) + more;
   const double scan_us = blocks_us(device, blocks, passes * (1.5 + 0.7 * steps) + steps,
                                    passes * (0.5 + 0.25 * steps) + 0.5 * steps);
-  return overlapped(scan_us, passes * memory_us(problem, device));
+  return cost::overlapped(scan_us, passes * memory_us(problem, device));
 }
 
 // The runs after each launch of a merge sort of `inputs` items in each row.
@@ -56,8 +56,8 @@ double sort_us(const TopkProblem& problem, const DeviceInfo& device, std::int64_
     const double work_us = total == 0
                                ? blocks_us(device, blocks, 9, 3.5)
                                : blocks_us(device, blocks, 0.35 * std::log2(runs.span) + 1, 0.7);
-    total +=
-        kLaunchUs + overlapped(work_us, 2 * kept_bytes(problem, runs) / device.memory_bytes_per_us);
+    total += kLaunchUs +
+             cost::overlapped(work_us, 2 * kept_bytes(problem, runs) / device.memory_bytes_per_us);
   }
   return total;
 }
@@ -102,6 +102,16 @@ Refusal require_grid_fits(const TopkProblem& problem) {
   return require_at_most("the number of elements", layout.rows * layout.n, kMostElements);
 }
 
+// A radix select finds one end of the wanted ranks.
+Refusal require_one_bound(const TopkProblem& problem) {
+  if (problem.layout().first == 0) return std::nullopt;
+  return require_at_most("the number of ranks that follow skipped ones", problem.written(), 1);
+}
+
+bool needs_sort(const TopkProblem& problem) {
+  return problem.spec().sorted && problem.written() > 1;
+}
+
 class SingleConfigSolver : public TopkSolver {
  public:
   std::vector<Config> list_configs(const TopkProblem& /*problem*/,
@@ -126,22 +136,21 @@ class ThreadRows final : public SingleConfigSolver {
   double estimate(const TopkProblem& problem, const DeviceInfo& device,
                   const Config& /*config*/) const override {
     const Layout& layout = problem.layout();
-    const std::int64_t row_stride =
-        layout.inner_count > 0 ? layout.inner[0].stride.x : layout.outer.x;
     // The 128-byte lines that a warp's load touches, each of which takes the L1 cache a clock.
-    const double lines = std::clamp(row_stride * size_of(problem.dtype()) / 4.0, 1.0, 32.0);
+    const double lines =
+        std::clamp(row_stride(layout).x * size_of(problem.dtype()) / 4.0, 1.0, 32.0);
     const double instructions = 12 + slots(layout) * item_bits(problem) / 12.0;
     const double clocks = layout.n * std::max(lines, instructions / 2.5) + 40 * layout.k;
     const Work work = problem.work();
     return kLaunchUs +
-           overlapped(blocks_us(device, ceil_div(layout.rows, PORTABLE_THREADS),
-                                0.4 * layout.k + layout.n * (0.06 + instructions * 2e-3),
-                                clocks * PORTABLE_THREADS / 32 * 0.57e-3),
-                      (work.bytes_read + work.bytes_written) / device.memory_bytes_per_us);
+           cost::overlapped(blocks_us(device, ceil_div(layout.rows, PORTABLE_THREADS),
+                                      0.4 * layout.k + layout.n * (0.06 + instructions * 2e-3),
+                                      clocks * PORTABLE_THREADS / 32 * 0.57e-3),
+                            (work.bytes_read + work.bytes_written) / device.memory_bytes_per_us);
   }
 
-  Recipe build(const TopkProblem& problem, const DeviceInfo& /*device*/,
-               const Config& /*config*/) const override {
+  Recipe select(const TopkProblem& problem, const DeviceInfo& /*device*/,
+                const Config& /*config*/) const override {
     Launch launch =
         start_launch(problem, "portable/thread_rows.cu", "topk_thread_rows",
                      ceil_div(problem.layout().rows, PORTABLE_THREADS), PORTABLE_THREADS);
@@ -160,6 +169,8 @@ class RadixSelect final : public TopkSolver {
   SolverIdentity identity() const override { return {"radix_select", 1106, Family::kOther}; }
 
   Refusal refuse(const TopkProblem& problem, const DeviceInfo& /*device*/) const override {
+    if (Refusal refusal = require_whole_rows(problem)) return refusal;
+    if (Refusal refusal = require_one_bound(problem)) return refusal;
     return require_grid_fits(problem);
   }
 
@@ -179,11 +190,11 @@ class RadixSelect final : public TopkSolver {
     const bool is_split = chunks.count > 1;
     return kLaunchUs * (is_split ? pass_count(problem) + 3 : 1) +
            select_us(problem, device, layout.rows * chunks.count, chunks.length, is_split ? 2 : 1) +
-           (problem.spec().sorted ? sort_us(problem, device, layout.k) : 0);
+           (needs_sort(problem) ? sort_us(problem, device, layout.k) : 0);
   }
 
-  Recipe build(const TopkProblem& problem, const DeviceInfo& /*device*/,
-               const Config& config) const override {
+  Recipe select(const TopkProblem& problem, const DeviceInfo& /*device*/,
+                const Config& config) const override {
     const Chunks chunks = chunks_of(problem.layout(), config);
     Recipe recipe;
     if (chunks.count == 1) {
@@ -191,7 +202,7 @@ class RadixSelect final : public TopkSolver {
     } else {
       append_select(recipe, problem, chunks);
     }
-    if (problem.spec().sorted && problem.layout().k > 1) append_sort(recipe, problem, true);
+    if (needs_sort(problem)) append_sort(recipe, problem, true);
     return recipe;
   }
 
@@ -242,8 +253,8 @@ class MergeSort final : public SingleConfigSolver {
     return sort_us(problem, device, problem.layout().n) + memory_us(problem, device) / 2;
   }
 
-  Recipe build(const TopkProblem& problem, const DeviceInfo& /*device*/,
-               const Config& /*config*/) const override {
+  Recipe select(const TopkProblem& problem, const DeviceInfo& /*device*/,
+                const Config& /*config*/) const override {
     Recipe recipe;
     append_sort(recipe, problem, false);
     return recipe;
@@ -254,15 +265,20 @@ class InPlace final : public SingleConfigSolver {
  public:
   SolverIdentity identity() const override { return {"in_place", 1108, Family::kOther}; }
 
-  Refusal refuse(const TopkProblem& /*problem*/, const DeviceInfo& /*device*/) const override {
-    return std::nullopt;
+  Refusal refuse(const TopkProblem& problem, const DeviceInfo& /*device*/) const override {
+    // One block's sorting network takes seconds here, and hours for a k near 2^32.
+    if (needs_sort(problem) && problem.layout().k > 1 << 22) {
+      return require_at_most("k, for a sorted result with no workspace,", problem.layout().k,
+                             1 << 22);
+    }
+    return require_one_bound(problem);
   }
 
   double estimate(const TopkProblem& problem, const DeviceInfo& device,
                   const Config& /*config*/) const override {
     if (problem.is_empty()) return 0;
     const Layout& layout = problem.layout();
-    const double levels = problem.spec().sorted ? std::log2(layout.k) : 0;
+    const double levels = needs_sort(problem) ? std::log2(layout.k) : 0;
     const double sorting_us = layout.k <= SORT_TILE(item_bits(problem))
                                   ? 0.7 * levels
                                   : levels * levels * layout.k / PORTABLE_THREADS * 0.15;
@@ -270,10 +286,10 @@ class InPlace final : public SingleConfigSolver {
            blocks_us(device, layout.rows, sorting_us, sorting_us / 3);
   }
 
-  Recipe build(const TopkProblem& problem, const DeviceInfo& /*device*/,
-               const Config& /*config*/) const override {
+  Recipe select(const TopkProblem& problem, const DeviceInfo& /*device*/,
+                const Config& /*config*/) const override {
     if (problem.is_empty()) return {};
-    return {{in_place_launch(problem, problem.spec().sorted)}};
+    return {{in_place_launch(problem, needs_sort(problem))}};
   }
 };
 

@@ -1,6 +1,7 @@
 // Top-k for a small k with one thread to a row, which keeps its SLOTS best in order in registers.
 // It suits very short rows, and rows that lie side by side, whose loads then coalesce.
 // Example options: -DELEMENT=int16 -DLARGEST=1 -DITEM_BITS=32 -DSLOTS=4
+#define SHORT_ROWS 1
 #include "ops/topk/solvers/portable/params.h"
 #include "ops/topk/solvers/row.h"
 
@@ -19,7 +20,7 @@ WS_KERNEL(PORTABLE_THREADS, 1) topk_thread_rows(TOPK_PARAMETERS) {
   wait_for_earlier_kernels();
   if (number >= (u64)layout.rows) return;
   const Row row = ROW_OF_KERNEL(number);
-  const u32 n = (u32)layout.n;
+  const u32 n = (u32)row_length(&row, layout.n);
   Item best[SLOTS] = {LOWEST_ITEM};
   for (u32 first = 0; first < n; first += BATCH) {
     Bits bits[BATCH];
@@ -31,6 +32,6 @@ WS_KERNEL(PORTABLE_THREADS, 1) topk_thread_rows(TOPK_PARAMETERS) {
     }
   }
   WS_UNROLL for (int i = 0; i < SLOTS; ++i) {
-    if (i < layout.k) write_item(&row, i, best[i]);
+    if (i < layout.k) write_rank(&row, i, n, best[i]);
   }
 }

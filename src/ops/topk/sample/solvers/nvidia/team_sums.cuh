@@ -1,0 +1,131 @@
+// Reductions and a histogram of 64-bit sums over a team.
+#pragma once
+
+#include "ops/topk/sample/solvers/params.h"
+#include "ops/topk/solvers/nvidia/team.cuh"
+
+// The sums are below 2^56, so each half of one can be summed over a warp in 32 bits.
+template <class Sum>
+WS_FUNCTION u64 by_halves(u64 value, Sum sum) {
+  constexpr u32 kLowBits = 25;
+  return (u64{sum(static_cast<u32>(value >> kLowBits))} << kLowBits) +
+         sum(static_cast<u32>(value) % (1u << kLowBits));
+}
+WS_FUNCTION u64 warp_wide_sum(u64 value) { return by_halves(value, warp_sum); }
+
+// One reduction finds both: the highest of something, and a sum.
+struct alignas(16) Totals {
+  u64 highest = 0, sum = 0;
+
+  __device__ Totals over_warp() const { return {warp_max(highest), warp_wide_sum(sum)}; }
+};
+
+// A block's own shared memory. What its peers read comes in two copies that are used in turn, so
+// one barrier for each reduction is enough.
+struct TeamSums {
+  Totals warps[2][kWarps];
+  Totals block[2];
+  alignas(16) u64 bins[SAMPLER_BINS];
+  u64 warp_totals[kWarps];
+  u32 found;
+};
+static_assert(sizeof(TeamSums) <= SAMPLER_STATE_BYTES);
+
+class TeamReducer {
+ public:
+  __device__ explicit TeamReducer(TeamSums& memory) : memory_(memory) {}
+
+  __device__ __forceinline__ Totals over_block(Totals own) {
+    turn_ ^= 1;
+    own = own.over_warp();
+    if (lane_id() == 0) memory_.warps[turn_][warp_id()] = own;
+    block_barrier();
+    return (lane_id() < kWarps ? memory_.warps[turn_][lane_id()] : Totals{}).over_warp();
+  }
+
+  __device__ __forceinline__ Totals over_team(Totals own) {
+    own = over_block(own);
+#if BLOCKS > 1
+    team_turn_ ^= 1;
+    if (thread_id() == 0) memory_.block[team_turn_] = own;
+    cluster_barrier_for_shared();
+    own = (lane_id() < BLOCKS ? *in_block(&memory_.block[team_turn_], lane_id()) : Totals{})
+              .over_warp();
+#endif
+    return own;
+  }
+
+  // The sum over the block's threads before this one. A barrier must come between two of these.
+  __device__ __forceinline__ u64 sum_before(u64 value) const {
+    const u64 sum = by_halves(value, warp_running_sum);
+    if (lane_id() == kWarpSize - 1) memory_.warp_totals[warp_id()] = sum;
+    block_barrier();
+    return sum - value + warp_wide_sum(lane_id() < warp_id() ? memory_.warp_totals[lane_id()] : 0);
+  }
+  // After sum_before().
+  __device__ u64 block_total() const {
+    return warp_wide_sum(lane_id() < kWarps ? memory_.warp_totals[lane_id()] : 0);
+  }
+
+  // A reduction over the team must come between this and an earlier find_bin().
+  __device__ void clear_bins() const {
+    for (u32 bin = thread_id(); bin < SAMPLER_BINS; bin += THREADS) memory_.bins[bin] = 0;
+    block_barrier();
+  }
+
+  // Shared memory adds only 32 bits at once, so a carry is a second addition.
+  __device__ __forceinline__ void add(u32 bin, u64 amount) const {
+    u32* halves = reinterpret_cast<u32*>(&memory_.bins[bin]);
+    const u32 low = amount, high = (amount >> 32) + (atomicAdd(halves, low) > ~low);
+    if (high != 0) atomicAdd(halves + 1, high);
+  }
+
+  // Turns each block's bins into running sums, for the two functions below.
+  __device__ __forceinline__ void sum_bins() const {
+    constexpr u32 kOwn = SAMPLER_BINS / THREADS;
+    u64* own = memory_.bins + thread_id() * kOwn;
+    block_barrier();
+    u64 sums[kOwn];
+    WS_UNROLL for (u32 i = 0; i < kOwn; ++i) sums[i] = own[i] + (i > 0 ? sums[i - 1] : 0);
+    const u64 before = sum_before(sums[kOwn - 1]);
+    WS_UNROLL for (u32 i = 0; i < kOwn; ++i) own[i] = before + sums[i];
+#if BLOCKS > 1
+    cluster_barrier_for_shared();
+#else
+    block_barrier();
+#endif
+  }
+
+  // The first bin through which the team's sum reaches target_for(the whole sum), or SAMPLER_BINS
+  // if none does. One warp looks, in two steps, and tells `target` to all.
+  template <class TargetFor>
+  __device__ __forceinline__ u32 find_bin(u64& target, TargetFor target_for) const {
+    constexpr u32 kRun = SAMPLER_BINS / kWarpSize;
+    static_assert(kRun <= kWarpSize);
+    if (warp_id() == 0) {
+      const u64 through_run = team_sum_through(lane_id() * kRun + kRun - 1);
+      target = target_for(from_lane(through_run, kWarpSize - 1));
+      u32 bin = warp_count(through_run < target) * kRun;
+      if (bin < SAMPLER_BINS)
+        bin += warp_count(lane_id() < kRun && team_sum_through(bin + lane_id()) < target);
+      if (lane_id() == 0) memory_.found = bin, memory_.warp_totals[0] = target;
+    }
+    block_barrier();
+    target = memory_.warp_totals[0];
+    return memory_.found;
+  }
+
+ private:
+  __device__ __forceinline__ u64 team_sum_through(u32 bin) const {
+#if BLOCKS > 1
+    u64 sum = 0;
+    WS_UNROLL for (u32 rank = 0; rank < BLOCKS; ++rank) sum += *in_block(&memory_.bins[bin], rank);
+    return sum;
+#else
+    return memory_.bins[bin];
+#endif
+  }
+
+  TeamSums& memory_;
+  u32 turn_ = 0, team_turn_ = 0;
+};

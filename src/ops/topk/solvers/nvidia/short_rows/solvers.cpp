@@ -1,0 +1,130 @@
+// The solvers for rows that one warp, or one block's shared memory, can hold.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "core/tensor.hpp"
+#include "ops/topk/solvers/launch.hpp"
+#include "ops/topk/solvers/nvidia/short_rows/params.h"
+
+namespace warpsmith::topk {
+namespace {
+
+class RankCount final : public TopkSolver {
+ public:
+  SolverIdentity identity() const override { return {"rank_count", 1100, Family::kOther}; }
+
+  Refusal refuse(const TopkProblem& problem, const DeviceInfo& device) const override {
+    if (Refusal refusal = require_sm80(device)) return refusal;
+    if (Refusal refusal = require_whole_rows(problem)) return refusal;
+    if (Refusal refusal = require_at_most("the row's length", problem.layout().n, 4096)) {
+      return refusal;
+    }
+    return require_at_most("the number of rows", problem.layout().rows, 4096);
+  }
+
+  // per_warp: the elements that one warp ranks.
+  std::vector<Config> list_configs(const TopkProblem& /*problem*/,
+                                   const DeviceInfo& /*device*/) const override {
+    return {{{"per_warp", 1}}, {{"per_warp", 2}}, {{"per_warp", 8}}};
+  }
+
+  double estimate(const TopkProblem& problem, const DeviceInfo& device,
+                  const Config& config) const override {
+    const Layout& layout = problem.layout();
+    const double blocks_per_sm = ceil_div(layout.rows * blocks(layout, config), device.sm_count);
+    const double kilobytes = layout.n * item_bits(problem) / 8192.0;
+    const double ranking = config["per_warp"] * (0.06 + 0.04 * kilobytes);
+    return 1.1 + blocks_per_sm * (layout.n * 1e-4 + ranking);
+  }
+
+  Recipe select(const TopkProblem& problem, const DeviceInfo& /*device*/,
+                const Config& config) const override {
+    const Layout& layout = problem.layout();
+    Launch launch = start_launch(problem, "nvidia/short_rows/rank_count.cu", "topk_rank_count",
+                                 layout.rows, RANK_COUNT_THREADS);
+    launch.shape.grid.y = blocks(layout, config);
+    launch.shape.shared_bytes = layout.n * item_bits(problem) / 8;
+    return {{std::move(launch)}};
+  }
+
+ private:
+  static std::int64_t blocks(const Layout& layout, const Config& config) {
+    return ceil_div(layout.n, RANK_COUNT_THREADS / 32 * config["per_warp"]);
+  }
+};
+
+class WarpRows final : public TopkSolver {
+ public:
+  SolverIdentity identity() const override { return {"warp_rows", 1101, Family::kOther}; }
+
+  Refusal refuse(const TopkProblem& problem, const DeviceInfo& device) const override {
+    if (Refusal refusal = require_sm80(device)) return refusal;
+    if (Refusal refusal = require_whole_rows(problem)) return refusal;
+    if (Refusal refusal = require_at_most("the row's length", problem.layout().n, 1024)) {
+      return refusal;
+    }
+    if (Refusal refusal = require_at_most("k", problem.layout().k, 32 * kMostSlots)) return refusal;
+    return require_at_most("the number of rows", problem.layout().rows, kMaxBlocks);
+  }
+
+  // slots: the items that each lane sorts. More of them make the threshold easier to find.
+  std::vector<Config> list_configs(const TopkProblem& problem,
+                                   const DeviceInfo& /*device*/) const override {
+    const Layout& layout = problem.layout();
+    const std::int64_t slots = power_of_two_from(ceil_div(layout.k, 32));
+    std::vector<Config> configs{{{"slots", slots}}};
+    if (slots < kMostSlots && 32 * slots < layout.n && layout.k > 28 * slots) {
+      configs.push_back({{"slots", 2 * slots}});
+    }
+    return configs;
+  }
+
+  double estimate(const TopkProblem& problem, const DeviceInfo& device,
+                  const Config& config) const override {
+    const Layout& layout = problem.layout();
+    const double slots = config["slots"], capacity = 32 * slots, stages = std::log2(capacity);
+    const double words = cells(problem) * size_of(problem.dtype()) / 4.0;
+    const double probes =
+        layout.n <= capacity ? 0 : 1 + 1.2 * std::log2(capacity / (capacity - layout.k + 1));
+    const double instructions = 150 + 2 * words + probes * (25 + 2 * words) +
+                                slots * (60 + stages * stages * 0.04 * item_bits(problem));
+    const double busy_us = ceil_div(layout.rows, 4 * device.sm_count) * instructions * 0.8e-3;
+    return 1.1 + instructions * 0.5e-3 + cost::overlapped(busy_us, memory_us(problem, device));
+  }
+
+  Recipe select(const TopkProblem& problem, const DeviceInfo& /*device*/,
+                const Config& config) const override {
+    Launch launch = start_launch(problem, "nvidia/short_rows/warp_rows.cu", "topk_warp_rows",
+                                 ceil_div(problem.layout().rows, WARP_ROWS_PER_BLOCK),
+                                 32 * WARP_ROWS_PER_BLOCK);
+    launch.kernel.defines.insert(launch.kernel.defines.end(),
+                                 {{"CELLS", cells(problem)},
+                                  {"VECTOR", widest_load(problem, cells(problem))},
+                                  {"SLOTS", config["slots"]}});
+    return {{std::move(launch)}};
+  }
+
+ private:
+  static constexpr std::int64_t kMostSlots = 8;
+
+  // A lane's part of the row: at least one word.
+  static std::int64_t cells(const TopkProblem& problem) {
+    return std::max<std::int64_t>(power_of_two_from(ceil_div(problem.layout().n, 32)),
+                                  4 / size_of(problem.dtype()));
+  }
+};
+
+}  // namespace
+
+const Solver& rank_count_solver() {
+  static const RankCount kSolver;
+  return kSolver;
+}
+
+const Solver& warp_rows_solver() {
+  static const WarpRows kSolver;
+  return kSolver;
+}
+
+}  // namespace warpsmith::topk
