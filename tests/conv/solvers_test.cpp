@@ -223,7 +223,7 @@ class EverySolver : public ::testing::TestWithParam<const Solver*> {};
 
 TEST_P(EverySolver, IsRightOnRandomProblems) {
   // No random problem is large enough for `sliced`, so a twin that cuts small ones stands in.
-  static const PlannerSolver<ConvProblem, Sliced, std::int64_t> kTwin(
+  static const PlannerSolver<ConvProblem, SmallSlices, std::int64_t> kTwin(
       {"sliced", 1070, Family::kOther}, 1500);
   const Solver& solver = GetParam()->identity().name == "sliced" ? kTwin : *GetParam();
   if (solver.identity().name.find(setting("SOLVER")) == std::string::npos) GTEST_SKIP();

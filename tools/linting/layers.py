@@ -59,5 +59,7 @@ def violations(path: Path) -> list[str]:
         if used is None or LAYERS.index(used) > LAYERS.index(layer) or (layer, used) in _FORBIDDEN:
             found.append(f"{name}: {layer} may not include {header.relative_to(ROOT)}")
         elif _is_foreign_solver(path, header):
-            found.append(f"{name}: {header.relative_to(ROOT)} belongs to another operation's solvers")
+            found.append(
+                f"{name}: {header.relative_to(ROOT)} belongs to another operation's solvers"
+            )
     return found

@@ -151,7 +151,7 @@ AsyncFmaEngine::AsyncFmaEngine(Contraction product, const DeviceInfo& device)
     refusal_ = product_.refuse_padding(kMaskBits);
   }
   if (refusal_) return;
-  is_wide_ = product_.reach() > kMaxNarrowIndex / 2;  // Its offsets count bytes.
+  is_wide_ = product_.reach() > 0.5 * kMaxNarrowIndex;  // Its offsets count bytes.
   shortlist_ = {.most = 8, .most_of_a_kind = 2};
   for (const AsyncTiling& tiling : kAsyncTilings) {
     const std::int64_t bytes = tiling.shared_bytes() + tiling.table_bytes(is_wide_);

@@ -9,6 +9,7 @@ namespace warpsmith::conv {
 
 const Solver& empty_batch_solver();
 const Solver& sliced_solver();
+const Solver& by_groups_solver();
 const Solver& ffma_columns_solver();
 const Solver& ffma_igemm_solver();
 const Solver& ffma_winograd_solver();
@@ -73,8 +74,9 @@ std::span<const Solver* const> all_solvers() {
       &portable_columns_solver(),
       &portable_igemm_solver(),
 
-      // Any of those, on slices of a large tensor.
+      // Any of those, on slices of the problem.
       &sliced_solver(),
+      &by_groups_solver(),
   };
   // clang-format on
   return kSolvers;
