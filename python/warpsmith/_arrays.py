@@ -8,7 +8,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from warpsmith import _native
 from warpsmith._errors import BadInputError
@@ -161,6 +161,19 @@ class _CuPy(Framework):
         return None
 
 
+class Sketch(NamedTuple):
+    """An array with no memory, with which a call tells its operation and does not run."""
+
+    dtype: str
+    shape: Sizes
+    strides: Sizes
+
+
+class _Sketches(Framework):
+    def view(self, array: Array) -> View:
+        return View(0, array.dtype, array.shape, array.strides, (DLPACK_CPU, 0))
+
+
 def _pytorch() -> Framework:
     from warpsmith._pytorch import PyTorch
 
@@ -171,6 +184,7 @@ def _pytorch() -> Framework:
 def _framework_of_type(array_type: type) -> Framework:
     known: dict[tuple[str, str], Callable[[], Framework]] = {
         ("torch", "Tensor"): _pytorch,
+        (__name__, "Sketch"): _Sketches,
         ("numpy", "ndarray"): _NumPy,
         ("cupy", "ndarray"): _CuPy,
     }

@@ -18,7 +18,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from warpsmith import _native, _plans
-from warpsmith._arrays import Array, Framework, framework_of
+from warpsmith._arrays import Array, Framework, Sketch, framework_of
 from warpsmith._errors import BadInputError
 from warpsmith._layouts import mismatch
 from warpsmith._native import Access, Operation, TensorDesc
@@ -73,6 +73,8 @@ def _prepare(
     # A new array takes the place of an absent one of its name.
     places = {name: place for place, name in enumerate([*arrays, *new])}
     names = operand_names(operation, descs | new)
+    if isinstance(like, Sketch):
+        raise _SketchedError(operation)
     written = [each.name for each in operation.operands if each.access in _WRITES]
     plan = _plans.plan_for(operation, framework.device_name(device))
     scratch = TensorDesc("uint8", [plan.workspace_bytes], [1])
@@ -87,6 +89,20 @@ def _prepare(
         claim=framework.claim,
         wrap=framework.wrapper(like),
     )
+
+
+class _SketchedError(Exception):
+    pass
+
+
+def operation_of(sketched_call: Callable[[], object]) -> Operation:
+    """What a function that is given sketches for arrays would have run."""
+    try:
+        sketched_call()
+    except _SketchedError as sketched:
+        operation: Operation = sketched.args[0]
+        return operation
+    raise AssertionError("the function made no call")
 
 
 def _common_device(framework: Framework, views: Sequence[_native.View]) -> tuple[int, int]:

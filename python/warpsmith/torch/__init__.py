@@ -20,6 +20,7 @@ from warpsmith.torch import (  # noqa: F401
     _batch_norm,
     _conv,
     _dispatcher,
+    _inductor_hook,
     _linear,
     _pooling,
     _target,
@@ -102,4 +103,5 @@ def _switch_to(device: str | None) -> None:
             for operator in _dispatcher.operators.values():
                 operator.forget()
         _dispatcher.replace("CPU")
+    _inductor_hook.follow_switch(device)
     _current = device

@@ -1,0 +1,282 @@
+"""Joins neighbouring operators of the functional graph, so that a tensor crosses memory once.
+
+A node is absorbed only where nothing else reads it. Each step leaves a graph that is right, so a
+near miss costs speed alone, and report() gives its reason.
+"""
+
+from typing import Any
+
+import torch
+
+from warpsmith._arrays import type_name
+from warpsmith.torch._compile import strides
+from warpsmith.torch._compile.graph import (
+    CAST,
+    Call,
+    Node,
+    aten,
+    insert,
+    is_call_of,
+    replace,
+    value,
+)
+from warpsmith.torch._compile.operators import (
+    ACTIVATION,
+    ACTIVATION_BACKWARD,
+    CONV_BACKWARD_DATA,
+    CONV_FORWARD,
+    MATMUL,
+    NORM_BACKWARD,
+    NORM_FORWARD,
+)
+
+_OVER_CHANNELS = "batch", "group", "instance"
+# One bit an element gives their derivatives.
+_MASKED = "relu", "relu6", "leaky_relu"
+_NORM_VECTORS = {
+    "norm_mean": "running_mean",
+    "norm_variance": "running_variance",
+    "norm_scale": "scale",
+    "norm_bias": "bias",
+}
+
+
+def fuse(graph: Any) -> None:
+    for call in Call.all(graph, NORM_FORWARD):
+        _absorb_cast_of_result(call)
+    for call in Call.all(graph, NORM_BACKWARD):
+        _absorb_cast_of_gradient(call)
+        _keep_mask_for_residual(call)
+    for call in Call.all(graph, CONV_FORWARD):
+        _absorb_cast_of_bias(call)
+    for call in Call.all(graph, NORM_FORWARD):
+        _fold_into_convolution(call)
+    for node in list(graph.nodes):
+        if is_call_of(node, aten.add.Tensor):
+            _fold_sum(node)
+    for call in Call.all(graph, ACTIVATION):
+        _fold_activation(call)
+    for call in Call.all(graph, NORM_FORWARD):
+        _take_moments_from_convolution(call)
+    for call in Call.all(graph, NORM_BACKWARD):
+        _drop_vanishing_sums(call)
+        _take_sums_from_convolution(call)
+    for call in Call.all(graph, ACTIVATION_BACKWARD):
+        _fold_activation_gradient(call)
+    graph.eliminate_dead_code()
+
+
+def _is_plain(call: Call) -> bool:
+    """Whether its epilogue has nothing yet that a residual or an activation must come before."""
+    return not {"activation", "moments", "sums"} & call.options.keys()
+
+
+def _activation_options(norm: Call) -> dict[str, Any]:
+    name = norm.options["activation"]
+    options = {} if name == "identity" else {"activation": name}
+    return options | ({"slope": norm.options["alpha"]} if "alpha" in norm.options else {})
+
+
+def _absorb_cast_of_result(norm: Call) -> None:
+    """Under autocast a group or layer norm gives float32, which the next layer casts back."""
+    y, dtype = norm.result(), value(norm["x"]).dtype
+    users = list(y.users)
+    if norm["residual"] is None and all(is_call_of(u, CAST) and u.args[1] == dtype for u in users):
+        norm.update({"dtype": type_name(dtype)})
+        for cast in users:
+            replace(cast, y)
+
+
+def _absorb_cast_of_gradient(norm: Call) -> None:
+    dy = norm["dy"]
+    has_residual = norm["residual"] is not None
+    if (
+        is_call_of(dy, CAST)
+        and value(dy.args[0]).dtype == value(norm["x"]).dtype
+        and not has_residual
+    ):
+        if value(dy).dtype == torch.float32:
+            norm.update(dy=dy.args[0])
+            if not dy.users:
+                dy.graph.erase_node(dy)
+
+
+def _absorb_cast_of_bias(conv: Call) -> None:
+    bias = conv["bias"]
+    if is_call_of(bias, CAST) and value(bias.args[0]).dtype == torch.float32:
+        conv.update(bias=bias.args[0])
+
+
+def _forward_of(backward: Call) -> Call | None:
+    return Call.making(backward["inverse_std"], NORM_FORWARD, result="inverse_std")
+
+
+def _keep_mask_for_residual(norm: Call) -> None:
+    forward = _forward_of(norm)
+    if forward and norm["residual"] is not None and norm.options["activation"] in _MASKED:
+        forward.update({"mask": True})
+        norm.update(residual=None, mask=forward.result("mask"))
+
+
+def _fold_into_convolution(norm: Call) -> None:
+    """Batch norm by its running statistics, which are read anew at each call."""
+    x = norm["x"]
+    conv = Call.making(x, CONV_FORWARD)
+    if conv is None or norm.options["training"]:
+        return
+    if len(x.users) > 1:
+        return norm.explain("the convolution's result has another user")
+    if (norm["scale"] is None) != (norm["bias"] is None) or value(norm.result()).dtype != value(
+        x
+    ).dtype:
+        return norm.explain("an epilogue takes a scale and a bias together, and keeps the type")
+    vectors = {ours: norm[theirs] for ours, theirs in _NORM_VECTORS.items()}
+    conv.move_before(norm.node)
+    conv.fuse(
+        ["batch_norm", *norm.settings["fused"]],
+        {"eps": norm.options["epsilon"], **_activation_options(norm)},
+        residual=norm["residual"],
+        **vectors,
+    )
+    norm.result().replace_all_uses_with(x)
+    norm.erase()
+
+
+def _fold_sum(node: Node) -> None:
+    """A residual connection, or in the backward pass the gradients of a tensor's two users."""
+    terms = node.args
+    if node.kwargs or terms[0] is terms[1] or not all(isinstance(t, torch.fx.Node) for t in terms):
+        return
+    if not all(_is_alike(value(term), value(node)) for term in terms):
+        return
+    candidates = []
+    for term, other in terms, terms[::-1]:
+        conv = Call.making(term, CONV_FORWARD, CONV_BACKWARD_DATA)
+        if conv and len(term.users) == 1 and _is_plain(conv) and conv["residual"] is None:
+            candidates.append((conv, term, other))
+    if not candidates:
+        return
+    # With a stride, most of a gradient is zeros that no product passes through.
+    conv, term, other = min(candidates, key=lambda each: max(each[0].options["stride"]))
+    conv.move_before(node)
+    conv.fuse(["residual"], {}, residual=other)
+    replace(node, term)
+
+
+def _is_alike(a: Any, b: Any) -> bool:
+    return isinstance(a, torch.Tensor) and a.dtype == b.dtype and strides.have_one_shape(a, b)
+
+
+def _product_making(node: Node, *convolutions: Any) -> Call | None:
+    """A matrix product becomes ours only here, where it gains an epilogue."""
+    if is_call_of(node, aten.mm.default, aten.addmm.default) and not node.kwargs:
+        *bias, a, b = node.args
+        if value(node).itemsize != 2 or any(value(each).dim() != 1 for each in bias):
+            return None
+        if bias and not strides.have_one_shape(value(bias[0]), value(node)[0]):
+            return None
+        tensors = {"a": a, "b": b, "bias": next(iter(bias), None)}
+        product = Call.insert(node, MATMUL, {"options": {}}, (), **tensors)
+        _absorb_cast_of_bias(product)
+        replace(node, product.result())
+        return product
+    return Call.making(node, *convolutions)
+
+
+def _fold_activation(activation: Call) -> None:
+    product = _product_making(activation["x"], CONV_FORWARD)
+    if product is None or not _is_plain(product):
+        return
+    x, y = product.result(), activation.result()
+    others = [user for user in x.users if user is not activation.node]
+    options = activation.options | ({"preactivation": True} if others else {})
+    product.fuse([activation.options["activation"]], options)
+    for user in others:
+        user.replace_input_with(x, product.result("preactivation"))
+    y.replace_all_uses_with(x)
+    activation.erase()
+
+
+def _take_moments_from_convolution(norm: Call) -> None:
+    if norm.options["kind"] not in _OVER_CHANNELS or not norm.options["training"]:
+        return
+    conv, per_image = Call.making(norm["x"], CONV_FORWARD), norm.options["kind"] != "batch"
+    if conv is None:
+        return norm.explain("its input is not a convolution's result, so it reads that twice")
+    if conv.options.get("per_image", per_image) != per_image:
+        return norm.explain("the convolution gives another norm other moments")
+    if "moments" not in conv.options:
+        conv.fuse(["moments"], {"moments": True, "per_image": per_image})
+    norm.update(moments=conv.result("moments"))
+
+
+def _is_sum_over_all_but_channels(node: Node, rank: int) -> bool:
+    if not is_call_of(node, aten.sum.dim_IntList) or node.kwargs:
+        return False
+    return sorted(dim % rank for dim in node.args[1]) == [0, *range(2, rank)]
+
+
+def _drop_vanishing_sums(norm: Call) -> None:
+    """A norm that takes off each channel's mean leaves a bias before it no gradient."""
+    dx = norm.used_results().get("dx")
+    if dx is None or norm["mean"] is None or norm.options["kind"] not in ("batch", "instance"):
+        return
+    for user in list(dx.users):
+        shape = value(user).shape if _is_sum_over_all_but_channels(user, value(dx).dim()) else None
+        if shape is not None and all(isinstance(size, int) for size in shape):
+            replace(
+                user,
+                insert(
+                    user, aten.new_zeros.default, norm["mean"], list(shape), dtype=value(dx).dtype
+                ),
+            )
+
+
+def _take_sums_from_convolution(norm: Call) -> None:
+    forward, dy = _forward_of(norm), norm["dy"]
+    if forward is None or norm.options["kind"] not in _OVER_CHANNELS:
+        return
+    conv, options = Call.making(dy, CONV_BACKWARD_DATA), _activation_options(norm)
+    if conv is None or not _is_plain(conv) or value(dy).dtype != value(norm["x"]).dtype:
+        return norm.explain("its gradient is not a convolution's alone, so it reads that twice")
+    if options and len(dy.users) > 1:
+        return norm.explain("the gradient of its result has another user")
+    if norm["residual"] is not None:
+        return norm.explain("behind a residual, only a ReLU's derivative fits an epilogue")
+    forward.update({"coefficients": True})
+    conv.fuse(
+        [*(f"{name}_backward" for name in options.values() if isinstance(name, str)), "sums"],
+        options | {"sums": True, "per_image": norm.options["kind"] != "batch"},
+        saved=norm["x"],
+        coefficients=forward.result("coefficients"),
+        mask=norm["mask"],
+    )
+    if dresidual := norm.used_results().get("dresidual"):
+        replace(dresidual, dy)
+    norm.settings["fused"] = []
+    norm.options.pop("alpha", None)
+    norm.update({"activation": "identity", "dresidual": False}, mask=None, sums=conv.result("sums"))
+
+
+def _fold_activation_gradient(activation: Call) -> None:
+    if len(activation["dy"].users) > 1:
+        return
+    product = _product_making(activation["dy"], CONV_BACKWARD_DATA)
+    if product is None or not _is_plain(product):
+        return
+    name = f"{activation.options['activation']}_backward"
+    product.move_before(activation.node)
+    product.fuse([name], activation.options, saved=activation["x"])
+    gradient = product.result()
+    activation.result().replace_all_uses_with(gradient)
+    activation.erase()
+    for user in list(gradient.users):
+        if _is_sum_over_all_but_channels(user, value(gradient).dim()):
+            if "sums" not in product.options:
+                product.fuse(["sums"], {"sums": True})
+            first = insert(user, aten.select.int, product.result("sums"), 0, 0)
+            cast = insert(user, CAST, first, value(user).dtype)
+            shape = [
+                -1 if dim == (value(user).dim() > 1) else 1 for dim in range(value(user).dim())
+            ]
+            replace(user, insert(user, aten.view.default, cast, shape))

@@ -1,0 +1,199 @@
+"""The operators that compiled graphs call. All their arithmetic is the library's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+import warpsmith
+from warpsmith._arrays import type_name
+from warpsmith._pytorch import torch_type
+from warpsmith._pytorch_private import conv_precision, cudnn_enabled
+from warpsmith.torch._compile import strides
+from warpsmith.torch._compile.definition import Operator, Settings, new
+from warpsmith.torch._compile.strides import Tensor, empty
+
+Shape = Sequence[Any]
+
+
+def _order(s: Settings, rank: int) -> strides.Order:
+    return strides.channels_last(rank) if s.get("channels_last") else strides.row_major(rank)
+
+
+def _out(s: Settings, shape: Shape, like: Tensor) -> Tensor:
+    return new(like, shape, strides.dense_strides(shape, _order(s, len(shape))))
+
+
+def _per_channel(x: Tensor, rows: int, shape: Shape, per_image: bool) -> Tensor:
+    return x.new_empty((rows, shape[0] if per_image else 1, shape[1]), dtype=torch.float32)
+
+
+def _product_results(s: Settings, shape: Shape, first: Tensor, *_: Tensor) -> dict[str, Tensor]:
+    """Of a convolution's pass or a matrix product, with its epilogue."""
+    options = s["options"]
+    results = {"y": empty(first, shape, _order(s, len(shape)))}
+    if options.get("preactivation"):
+        results["preactivation"] = torch.empty_like(results["y"])
+    for name in "moments", "sums":
+        if options.get(name):
+            results[name] = _per_channel(first, 2, shape, options.get("per_image", False))
+    return results
+
+
+def _conv_shape(s: Settings, x: Tensor, w: Tensor) -> Shape:
+    o = s["options"]
+    shape = [x.shape[0], w.shape[1] * o["groups"] if "transposed" in o else w.shape[0]]
+    for axis, (size, taps) in enumerate(zip(x.shape[2:], w.shape[2:], strict=True)):
+        stride, reach = o["stride"][axis], o["dilation"][axis] * (taps - 1) - 2 * o["padding"][axis]
+        if "transposed" in o:
+            shape.append((size - 1) * stride + reach + o["output_padding"][axis] + 1)
+        else:
+            shape.append((size - reach - 1) // stride + 1)
+    return shape
+
+
+def _conv_results(
+    s: Settings, _: Shape, x: Tensor, w: Tensor, *_others: Tensor
+) -> dict[str, Tensor]:
+    return _product_results(s, _conv_shape(s, x, w), x)
+
+
+def _matmul_results(
+    s: Settings, _: Shape, a: Tensor, b: Tensor, *_others: Tensor
+) -> dict[str, Tensor]:
+    return _product_results(s, (a.shape[0], b.shape[1]), a)
+
+
+def _listed(results: Any) -> list[Tensor]:
+    return (
+        [each for each in results if each is not None] if isinstance(results, tuple) else [results]
+    )
+
+
+def _conv_tf32(x: Tensor) -> bool:
+    """Read at each call, as PyTorch does: no guard of the graph covers it."""
+    return type_name(x.dtype) == "fp32" and cudnn_enabled() and conv_precision() == "tf32"
+
+
+def _conv_forward(
+    s: Settings, _: Shape, x: Tensor, w: Tensor, bias: Tensor, residual: Tensor, *norm: Tensor
+) -> list[Tensor]:
+    arrays = {"residual": residual, "norm": None if norm[0] is None else norm}
+    out = _out(s, _conv_shape(s, x, w), x)
+    return _listed(
+        warpsmith.conv_forward(x, w, bias, tf32=_conv_tf32(x), out=out, **arrays, **s["options"])
+    )
+
+
+def _conv_backward_data(
+    s: Settings, shape: Shape, dy: Tensor, w: Tensor, *others: Tensor
+) -> list[Tensor]:
+    arrays = dict(zip(CONV_BACKWARD_DATA.inputs[2:], others, strict=True))
+    out = _out(s, shape, dy)
+    return _listed(
+        warpsmith.conv_backward_data(
+            dy, w, shape, tf32=_conv_tf32(dy), out=out, **arrays, **s["options"]
+        )
+    )
+
+
+def _conv_backward_weights(s: Settings, shape: Shape, dy: Tensor, x: Tensor) -> list[Tensor]:
+    out = _out(s, shape, dy)
+    return [
+        warpsmith.conv_backward_weights(dy, x, shape, tf32=_conv_tf32(dy), out=out, **s["options"])
+    ]
+
+
+def _matmul(s: Settings, _: Shape, a: Tensor, b: Tensor, *others: Tensor) -> list[Tensor]:
+    arrays = dict(zip(MATMUL.inputs[2:], others, strict=True))
+    return _listed(warpsmith.matmul(a, b, **arrays, **s["options"]))
+
+
+CONV_FORWARD = Operator(
+    "conv_forward",
+    "x w bias residual norm_mean norm_variance norm_scale norm_bias",
+    _conv_results,
+    _conv_forward,
+)
+CONV_BACKWARD_DATA = Operator(
+    "conv_backward_data",
+    "dy w residual saved coefficients mask",
+    _product_results,
+    _conv_backward_data,
+)
+CONV_BACKWARD_WEIGHTS = Operator(
+    "conv_backward_weights", "dy x", _product_results, _conv_backward_weights
+)
+MATMUL = Operator("matmul", "a b bias residual saved", _matmul_results, _matmul)
+
+
+def _statistics_shape(options: Settings, x: Tensor) -> Shape:
+    if options["kind"] in ("layer", "rms"):
+        return list(x.shape[: -len(options["dims"])])
+    if options["kind"] == "batch":
+        return [x.shape[1]]
+    return [x.shape[0], options.get("groups", x.shape[1])]
+
+
+def _norm_results(s: Settings, _: Shape, *tensors: Tensor) -> dict[str, Tensor]:
+    t, options = dict(zip(NORM_FORWARD.inputs, tensors, strict=True)), s["options"]
+    x, is_training = t["x"], options["training"]
+    results = {"y": empty(x, x.shape, strides.order_of(x), torch_type(options["dtype"]))}
+    for name in ("mean", "inverse_std") if is_training else ():
+        if (name, options["kind"]) != ("mean", "rms"):
+            results[name] = x.new_empty(_statistics_shape(options, x), dtype=torch.float32)
+    if options.get("coefficients"):
+        results["coefficients"] = _per_channel(x, 3, x.shape, options["kind"] != "batch")
+    if options.get("mask"):
+        results["mask"] = x.new_empty(((x.numel() + 7) // 8,), dtype=torch.uint8)
+    if is_training and t["running_mean"] is not None:
+        results |= {
+            name: torch.empty_like(t[name]) for name in ("running_mean", "running_variance")
+        }
+    return results
+
+
+def _norm_forward(s: Settings, _: Shape, x: Tensor, *others: Tensor) -> list[Tensor]:
+    arrays = dict(zip(NORM_FORWARD.inputs[1:], others, strict=True))
+    return _listed(warpsmith.norm_forward(x, in_place=False, **arrays, **s["options"]))
+
+
+def _norm_gradients(
+    s: Settings, _: Shape, x: Tensor, dy: Tensor, scale: Tensor, bias: Tensor, *_others: Tensor
+) -> dict[str, Tensor]:
+    order, options = strides.order_of(x), s["options"]
+    results = {"dx": empty(x, x.shape, order)}
+    for name, parameter in ("dscale", scale), ("dbias", bias):
+        if options["parameter_gradients"] and parameter is not None:
+            results[name] = parameter.new_empty(parameter.shape)
+    if options["dresidual"]:
+        results["dresidual"] = empty(dy, x.shape, order)
+    return results
+
+
+def _norm_backward(s: Settings, _: Shape, x: Tensor, dy: Tensor, *others: Tensor) -> list[Tensor]:
+    arrays = dict(zip(NORM_BACKWARD.inputs[2:], others, strict=True))
+    return _listed(warpsmith.norm_backward(x, dy, **arrays, **s["options"]))
+
+
+NORM_FORWARD = Operator(
+    "norm_forward",
+    "x scale bias residual running_mean running_variance moments",
+    _norm_results,
+    _norm_forward,
+)
+NORM_BACKWARD = Operator(
+    "norm_backward",
+    "x dy scale bias mean inverse_std running_mean running_variance residual mask sums",
+    _norm_gradients,
+    _norm_backward,
+)
+
+
+def _like_x(_s: Settings, _shape: Shape, x: Tensor, *_others: Tensor) -> dict[str, Tensor]:
+    return {"y": torch.empty_like(x)}
+
+
+# An activation is kept whole until it has joined an epilogue, or else goes back to Inductor.
+ACTIVATION = Operator("activation_forward", "x", _like_x)
+ACTIVATION_BACKWARD = Operator("activation_backward", "x dy", _like_x)

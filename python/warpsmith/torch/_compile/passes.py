@@ -1,0 +1,35 @@
+"""The order of the passes. Importing it defines our operators."""
+
+from typing import Any
+
+from warpsmith.torch._compile import (
+    batching,
+    convolutions,
+    fusions,
+    identities,
+    layouts,
+    leftovers,
+    patterns,
+)
+from warpsmith.torch._compile.definition import OPERATORS
+from warpsmith.torch._compile.graph import Call, values
+
+
+def pre_grad_custom_pass(graph: Any, device_type: str) -> None:
+    patterns.Matcher(graph, device_type).run()
+
+
+def joint_custom_pre_pass(graph: Any, device_type: str) -> None:
+    convolutions.replace_convolutions(graph, device_type)
+    if not any(node.target in OPERATORS for node in graph.nodes):
+        return
+    layouts.Layouts(graph).run()
+    identities.remove_identities(graph)
+    fusions.fuse(graph)
+    leftovers.return_activations(graph)
+    # Fusing has brought tensors together that must lie alike.
+    layouts.Layouts(graph).run()
+    batching.batch_small_copies(graph)
+    graph.lint()
+    for call in Call.all(graph, *OPERATORS.values()):
+        call.operator.plan_ahead(*values(call.node.args))
