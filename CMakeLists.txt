@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(warpsmith VERSION 0.1.0 LANGUAGES CXX)
+project(warpsmith VERSION 0.2.0 LANGUAGES CXX)
 
 option(WARPSMITH_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(WARPSMITH_BUILD_PYTHON "Build the Python module; needs nanobind" OFF)

@@ -5,15 +5,18 @@ VENV := build/venv
 EXAMPLE := conv -n 32 -c 256 -H 38 -W 38 -k 256 -y 1 -x 1 -p 0 -q 0 -u 1 -v 1 -l 1 -j 1 \
            -m conv -g 1 -t 1 -F 2 -i 1
 
-.PHONY: all run test test-hip test-opencl test-package test-slurm sweep lint fuzz install clean configure-all
+.PHONY: all help run test test-sanitized test-hip test-opencl test-package test-slurm sweep lint fuzz install clean configure-all
 .NOTPARALLEL:
 
-all:
+all: ## Build build/bin/warpsmith
 	@tools/setup build
 	@test -f build/build.ninja || cmake --preset release
 	cmake --build build -j $(JOBS) --target cli
 
-run: all
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s%s\n", $$1, $$2 }' Makefile
+
+run: all ## Run and verify one convolution
 	build/bin/MIOpenDriver $(EXAMPLE)
 
 configure-all:
@@ -21,45 +24,48 @@ configure-all:
 	cmake --preset release -DWARPSMITH_BUILD_TESTS=ON -DWARPSMITH_BUILD_PYTHON=ON \
 	      -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/bin/python
 
-test: configure-all
+test: configure-all ## Build everything, and run the C++ and Python tests
 	cmake --build build -j $(JOBS)
 	ctest --preset release -j $(JOBS) --no-tests=error
 
-test-hip: all
+test-sanitized: ## A sample of the tests in a Debug build, under ASan and UBSan
+	@tools/setup build
+	tests/sanitized/run $(JOBS)
+
+test-hip: all ## Compile the portable kernels for AMD GPUs
 	@tools/setup hip
 	cmake --build build -j $(JOBS) --target hip_compile
 	WARPSMITH_CACHE_DIR=build/test-cache build/bin/hip_compile
 
-test-package:
+test-package: ## Install the last commit in new virtual environments, and use it there
 	@tools/setup build package
 	tests/package/run
 
-# The whole self-test through OpenCL: on a GPU, else on PoCL.
-test-opencl: all
+test-opencl: all ## The whole self-test through OpenCL: on a GPU, else on PoCL
 	@tools/setup test
 	POCL_WORK_GROUP_SPECIALIZATION=0 build/bin/warpsmith selftest --device opencl -o build/selftest.txt
 
-test-slurm: all
+test-slurm: all ## Tune through a one-node Slurm
 	@tools/setup slurm
 	tests/slurm/run build/bin/warpsmith
 
 # Every config of every convolution and GEMM solver on the edge cases: on a GPU, else under all the checks.
-sweep: configure-all
+sweep: configure-all ## Verify every convolution and GEMM config on the edge cases
 	cmake --build build -j $(JOBS) --target cli test_gemm
 	build/bin/warpsmith selftest --list | grep ^conv | WARPSMITH_SIM_CHECK=all build/bin/warpsmith sweep --list -
 	WARPSMITH_SIM_CHECK=all build/bin/warpsmith sweep --list tests/cases/gemm.txt
 	WARPSMITH_SIM_CHECK=all build/bin/test_gemm --gtest_also_run_disabled_tests --gtest_filter="*DISABLED*"
 
-lint: configure-all
+lint: configure-all ## Check format, layers, types and clang-tidy
 	@tools/setup lint
 	tools/lint
 
-fuzz: all
+fuzz: all ## Run each fuzzer for FUZZ_SECONDS
 	@tools/setup fuzz
 	fuzz/run $(FUZZ_SECONDS)
 
-install: all
+install: all ## Install the library, its headers and the command under PREFIX
 	cmake --install build $(if $(PREFIX),--prefix $(PREFIX))
 
-clean:
+clean: ## Remove build/
 	rm -rf build

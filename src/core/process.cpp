@@ -27,7 +27,7 @@ bool is_runnable(const std::string& path) {
 // the program's fork handlers, nor posix_spawn(), which cannot ask for a signal at our death.
 pid_t start(const char* path, char* const* words, int output, bool hides_errors,
             const sigset_t& mask, volatile int& error) {
-  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  // NOLINTBEGIN(bugprone-unsafe-functions,clang-analyzer-*fork)
   const pid_t child = vfork();
   if (child == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -38,7 +38,7 @@ pid_t start(const char* path, char* const* words, int output, bool hides_errors,
     error = errno;
     _exit(EXIT_FAILURE);
   }
-  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+  // NOLINTEND(bugprone-unsafe-functions,clang-analyzer-*fork)
   if (child < 0) error = errno;
   return child;
 }

@@ -157,7 +157,7 @@ TEST(Layers, BadLinesNameTheRule) {
                                    {"activ --alignment 3", "1, 2, 4, 8 or 16"},
                                    {"softmax -B 1", "only 0"},
                                    {"softmax -L CHWN", "NCHW"},
-                                   {"pool -n 3", "no flag"},
+                                   {"pool -P 1", "no flag"},
                                    {"pool -p 3", "less than the window"},
                                    {"pool -y 33", "at least the window"},
                                    {"pool --output 1x1x1x1", "must have 100x3x1x30x30"},

@@ -151,6 +151,13 @@ def test_miopens_spellings(cli, theirs, ours):
     assert problems(read(cli, theirs)) == problems(read(cli, ours))
 
 
+def test_every_line_that_todays_miopen_logs_runs(cli):
+    rows = cli("run --json", LOGS / "miopen_today.log").objects()
+    assert {row["outcome"] for row in rows} == {"ok"}
+    assert {int(row["where"].rpartition(":")[2]) for row in rows} == set(range(1, 10))
+    assert sum("-m clamp -A -1 -B 1" in row["problem"] for row in rows) == 1
+
+
 def test_commands_within_literals(cli):
     words = [A.split(), B.split()]
     for content in [

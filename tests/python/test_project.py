@@ -8,7 +8,7 @@ import pytest
 
 from conftest import BUILD, ROOT
 from conv_cases import KEY_COLUMNS, SUITES, read_cases, shuffled
-from linting import layers, project
+from linting import global_structs, layers, project
 from records import ResultFile, speedup_table
 
 
@@ -86,3 +86,14 @@ def test_the_layering_check_can_fail(tmp_path, monkeypatch):
     assert layers.violations(low) == [
         "src/core/low.hpp: src/core may not include src/tune/high.hpp"
     ]
+
+
+def test_the_check_of_global_structs_can_fail(tmp_path):
+    (tmp_path / "a.h").write_text("struct Params {\n};\n")
+    (tmp_path / "b.h").write_text("typedef struct {\n} Params;\n")
+    (tmp_path / "c.h").write_text("WS_BEGIN_NAMESPACE(c)\nstruct Params {\n};\n")
+    a, b, c = (tmp_path / f"{name}.cpp" for name in "abc")
+    for source in (a, b, c):
+        source.write_text(f'#include "{source.stem}.h"\n')
+    assert global_structs.clashes([a, c]) == []
+    assert len(global_structs.clashes([a, b, c])) == 1

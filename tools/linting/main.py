@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from linting import layers, project, tidy
+from linting import global_structs, layers, project, tidy
 from linting.project import CPP_SUFFIXES, ROOT, tool
 
 # Each yields its findings; an empty one is no finding.
@@ -44,6 +44,12 @@ def _layers(files: list[Path], _jobs: int) -> Iterator[str]:
         yield from layers.violations(path)
 
 
+def _global_structs(files: list[Path], _jobs: int) -> Iterator[str]:
+    if _cpp(files):
+        library = project.files([ROOT / "src"])
+        yield from global_structs.clashes(path for path in library if path.suffix == ".cpp")
+
+
 def _ruff(files: list[Path], _jobs: int) -> Iterator[str]:
     yield _run(["ruff", "check", "--quiet"], _python(files))
     yield _run(["ruff", "format", "--check", "--quiet"], _python(files))
@@ -62,6 +68,7 @@ def _clang_tidy(files: list[Path], jobs: int) -> Iterator[str]:
 CHECKS: dict[str, Check] = {
     "clang-format": _clang_format,
     "layers": _layers,
+    "global-structs": _global_structs,
     "ruff": _ruff,
     "mypy": _mypy,
     "clang-tidy": _clang_tidy,

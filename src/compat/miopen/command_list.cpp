@@ -66,12 +66,13 @@ bool resembles_operation(const std::string& word, IsOperation is_operation) {
     return false;
   }
   for (std::size_t i = 0; i <= word.size(); ++i) {
-    const std::string before = word.substr(0, i), after = word.substr(std::min(i + 1, word.size()));
-    if (is_operation(before) || is_operation(before + after)) return true;
-    if (!after.empty() && is_operation(before + after[0] + word[i] + after.substr(1))) return true;
+    const auto is_with = [&](std::size_t removed, std::string_view added) {
+      return is_operation(std::string(word).replace(i, removed, added));
+    };
+    if (is_with(word.size(), "") || is_with(1, "")) return true;
+    if (i + 1 < word.size() && is_with(2, std::string{word[i + 1], word[i]})) return true;
     for (char c = 'a'; c <= 'z'; ++c) {
-      if (is_operation(before + c + after) || is_operation(before + c + word.substr(i)))
-        return true;
+      if (is_with(0, {&c, 1}) || is_with(1, {&c, 1})) return true;
     }
   }
   return false;
