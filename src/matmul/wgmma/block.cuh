@@ -1,5 +1,4 @@
-// The shape of a block, shared by the Hopper kernels. PRODUCERS warpgroups load; each of CONSUMERS
-// warpgroups multiplies SLABS slabs of 64 rows by TILE_N columns, DEPTH_BYTES of K at a step.
+// The shape of a block, shared by the Hopper kernels.
 #pragma once
 
 // ptxas fits each instruction into the registers that a thread starts with, whatever it gets later.
@@ -24,44 +23,61 @@
 
 using namespace warpsmith::mm::wgmma;
 
-constexpr int kSlabRows = 64;
-constexpr int kConsumerRows = SLABS * kSlabRows;
-constexpr int kTileRows = CONSUMERS * kConsumerRows;
-constexpr int kConsumerWarps = 4 * CONSUMERS;
-constexpr int kGatherWarps = 4 * PRODUCERS - 1;  // The last producer warp drives TMA.
-constexpr int kThreads = 128 * (CONSUMERS + PRODUCERS);
-constexpr int kStepK = DEPTH_BYTES / ELEMENT_BYTES;
-constexpr int kSlices = DEPTH_BYTES / 32;  // The products that one step takes, for each slab.
+// A Tiling (tiling.hpp), which comes as these options and is read nowhere else. Producer warpgroups
+// load; each consumer multiplies some slabs of 64 rows by the tile's columns, a step of K at a
+// time.
+struct Block {
+  static constexpr int kColumns = TILE_N;
+  static constexpr int kSlabs = SLABS;
+  static constexpr int kConsumers = CONSUMERS;
+  static constexpr int kProducers = PRODUCERS;
+  static constexpr int kStepBytes = DEPTH_BYTES;
+  static constexpr int kChunkBuffers = CHUNK_BUFFERS;
+  static constexpr int kHeaderBytes = HEADER_BYTES;
+  static constexpr int kInputBytes = INPUT_BYTES;
+  static constexpr int kOnSm = BLOCKS_PER_SM;
+  static constexpr int kConsumerRegisters = CONSUMER_REGISTERS;
+  static constexpr int kProducerRegisters = PRODUCER_REGISTERS;
+};
 
-#define HOPPER_KERNEL WS_KERNEL(kThreads, BLOCKS_PER_SM)
+constexpr int kSlabRows = 64;
+constexpr int kConsumerRows = Block::kSlabs * kSlabRows;
+constexpr int kTileRows = Block::kConsumers * kConsumerRows;
+constexpr int kConsumerWarps = 4 * Block::kConsumers;
+constexpr int kGatherWarps = 4 * Block::kProducers - 1;  // The last producer warp drives TMA.
+constexpr int kThreads = 128 * (Block::kConsumers + Block::kProducers);
+constexpr int kStepK = Block::kStepBytes / ELEMENT_BYTES;
+constexpr int kSlices = Block::kStepBytes / 32;  // The products that one step takes, for each slab.
+
+#define HOPPER_KERNEL WS_KERNEL(kThreads, Block::kOnSm)
 #define KERNEL_CONSTANT const __grid_constant__
 
 // Shared memory holds a header, each consumer's chunk buffers, the epilogue's inputs and then the
 // stages.
 extern __shared__ __align__(1024) u8 shared_memory[];
 WS_FUNCTION u32 barriers_address() { return shared_address(shared_memory); }
-WS_FUNCTION u32 chunks_address() { return barriers_address() + HEADER_BYTES; }
+WS_FUNCTION u32 chunks_address() { return barriers_address() + Block::kHeaderBytes; }
 WS_FUNCTION u32 inputs_address() {
-  return chunks_address() + CONSUMERS * CHUNK_BUFFERS * kChunkBytes;
+  return chunks_address() + Block::kConsumers * Block::kChunkBuffers * kChunkBytes;
 }
-WS_FUNCTION u32 stages_address() { return inputs_address() + INPUT_BYTES; }
+WS_FUNCTION u32 stages_address() { return inputs_address() + Block::kInputBytes; }
 
-// Consumers are the first warpgroups. With CONSUMER_REGISTERS of 0, an even share is enough.
+// Consumers are the first warpgroups. With no registers named, an even share is enough.
 WS_FUNCTION void become_producer() {
-  if constexpr (CONSUMER_REGISTERS != 0) shrink_registers<PRODUCER_REGISTERS>();
+  if constexpr (Block::kConsumerRegisters != 0) shrink_registers<Block::kProducerRegisters>();
 }
 WS_FUNCTION void become_consumer() {
-  if constexpr (CONSUMER_REGISTERS != 0) grow_registers<CONSUMER_REGISTERS>();
+  if constexpr (Block::kConsumerRegisters != 0) grow_registers<Block::kConsumerRegisters>();
 }
 
-WS_FUNCTION void sync_consumers() { named_barrier(1, 128 * CONSUMERS); }
+WS_FUNCTION void sync_consumers() { named_barrier(1, 128 * Block::kConsumers); }
 WS_FUNCTION void sync_warpgroup(u32 consumer) { named_barrier(2 + consumer, 128); }
 
-using Accumulator = float[TILE_N / 2];
+using Accumulator = float[Block::kColumns / 2];
 
 // One consumer's part of a tile.
 struct Accumulators {
-  Accumulator slabs[SLABS];
+  Accumulator slabs[Block::kSlabs];
 
   __device__ void clear() {
     WS_UNROLL for (Accumulator& slab : slabs) {
@@ -77,12 +93,12 @@ struct Accumulators {
 };
 
 // A stage that holds both operands, rows first.
-constexpr int kRowOperandBytes = kTileRows * DEPTH_BYTES;
-constexpr int kColumnOperandBytes = TILE_N * DEPTH_BYTES;
+constexpr int kRowOperandBytes = kTileRows * Block::kStepBytes;
+constexpr int kColumnOperandBytes = Block::kColumns * Block::kStepBytes;
 constexpr int kStageBytes = kRowOperandBytes + kColumnOperandBytes;
 
 // The widest box that an MN-major column operand divides into.
-constexpr int kColumnAtomBytes = TILE_N % 64 == 0 ? 128 : 64;
+constexpr int kColumnAtomBytes = Block::kColumns % 64 == 0 ? 128 : 64;
 
 // Sums the next `steps` such stages. Each is released while the one after it is being multiplied.
 template <class Rows, class Columns, class StageRing>
@@ -91,13 +107,13 @@ WS_FUNCTION void multiply_stages(Accumulators& accumulators, StageRing& ring, u3
   accumulators.clear();
   _Pragma("unroll 1") for (u32 step = 0; step < steps; ++step) {
     const u32 stage = stages_address() + ring.stage * kStageBytes;
-    const Rows rows(stage + consumer * kConsumerRows * DEPTH_BYTES);
+    const Rows rows(stage + consumer * kConsumerRows * Block::kStepBytes);
     const Columns columns(stage + kRowOperandBytes);
     ring.wait_until_full();
     wgmma_fence();
     WS_UNROLL for (int slice = 0; slice < kSlices; ++slice) {
-      WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) {
-        WS_UNROLL for (int column = 0; column < TILE_N; column += WGMMA_N) {
+      WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
+        WS_UNROLL for (int column = 0; column < Block::kColumns; column += WGMMA_N) {
           wgmma_multiply<Rows::kMnMajor, Columns::kMnMajor>(
               accumulators.slabs[slab] + column / 2, rows.descriptor(slab * kSlabRows, slice),
               columns.descriptor(column, slice));
@@ -120,16 +136,18 @@ template <class Columns, class Load, class AfterLastStep, class AfterLoads>
 WS_FUNCTION void multiply_fragments(Accumulators& accumulators, const Columns& columns,
                                     const Load& load, const AfterLastStep& after_last_step,
                                     const AfterLoads& after_loads) {
-  constexpr int kGroupSlices = SLABS * TILE_N > 192 || SLABS > 2 ? 1 : kSlices / 2;
+  constexpr int kGroupSlices =
+      Block::kSlabs * Block::kColumns > 192 || Block::kSlabs > 2 ? 1 : kSlices / 2;
   WS_UNROLL for (int first = 0; first < kSlices; first += kGroupSlices) {
-    u32 fragments[kGroupSlices * SLABS][4];
-    WS_UNROLL for (int i = 0; i < kGroupSlices * SLABS; ++i)
-        load(fragments[i], i % SLABS, first + i / SLABS);
+    u32 fragments[kGroupSlices * Block::kSlabs][4];
+    WS_UNROLL for (int i = 0; i < kGroupSlices * Block::kSlabs; ++i)
+        load(fragments[i], i % Block::kSlabs, first + i / Block::kSlabs);
     wgmma_fence();
-    WS_UNROLL for (int i = 0; i < kGroupSlices * SLABS; ++i) {
-      WS_UNROLL for (int column = 0; column < TILE_N; column += WGMMA_N) {
-        wgmma_multiply<Columns::kMnMajor>(accumulators.slabs[i % SLABS] + column / 2, fragments[i],
-                                          columns.descriptor(column, first + i / SLABS));
+    WS_UNROLL for (int i = 0; i < kGroupSlices * Block::kSlabs; ++i) {
+      WS_UNROLL for (int column = 0; column < Block::kColumns; column += WGMMA_N) {
+        wgmma_multiply<Columns::kMnMajor>(accumulators.slabs[i % Block::kSlabs] + column / 2,
+                                          fragments[i],
+                                          columns.descriptor(column, first + i / Block::kSlabs));
       }
     }
     wgmma_commit();

@@ -5,8 +5,8 @@
 #include "matmul/wgmma/store.cuh"
 
 struct Chunk {
-  static constexpr int kColumns = ELEMENT_BYTES == 2 && TILE_N % 64 == 0 ? 64 : 32;
-  static constexpr int kInSlab = TILE_N / kColumns;
+  static constexpr int kColumns = ELEMENT_BYTES == 2 && Block::kColumns % 64 == 0 ? 64 : 32;
+  static constexpr int kInSlab = Block::kColumns / kColumns;
   static constexpr int kLineBytes = kColumns * ELEMENT_BYTES;
   static constexpr int kBytes = kSlabRows * kLineBytes;
   static constexpr int kValues = kColumns / 2;  // Of each thread, in the accumulators' layout.

@@ -13,7 +13,7 @@ WS_FUNCTION u32 first_row_of_warp() { return warp_id() % 4 * 16; }
 
 // A chunk of fp32 sums is 64 rows by 32 columns, in swizzled lines of 128 bytes.
 constexpr int kSumColumns = 32;
-constexpr int kSumChunks = TILE_N / kSumColumns;
+constexpr int kSumChunks = Block::kColumns / kSumColumns;
 
 WS_FUNCTION u32 sum_offset(u32 row, u32 column) {
   return swizzle<128>(ROWS_INNERMOST ? row / 32 * (kChunkBytes / 2) + column * 128 + row % 32 * 4
@@ -73,11 +73,11 @@ struct ChunkBuffers {
   u32 turn = 0;
 
   __device__ u32 next() const {
-    return chunks_address() + (consumer * CHUNK_BUFFERS + turn) * kChunkBytes;
+    return chunks_address() + (consumer * Block::kChunkBuffers + turn) * kChunkBytes;
   }
   __device__ u32 take() {
     const u32 address = next();
-    if (++turn == CHUNK_BUFFERS) turn = 0;
+    if (++turn == Block::kChunkBuffers) turn = 0;
     return address;
   }
 };
@@ -91,7 +91,7 @@ template <class Destination>
 WS_FUNCTION void store_direct(const Accumulators& accumulators, ChunkBuffers& buffers,
                               const Destination& to) {
   constexpr int kRowsOfThread = ROWS_INNERMOST ? 1 : ChunkVector::kPasses;
-  WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) {
+  WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
     const u32 first_row = buffers.consumer * kConsumerRows + slab * kSlabRows;
     i64 offsets[kRowsOfThread];
     WS_UNROLL for (int pass = 0; pass < kRowsOfThread; ++pass) {
@@ -125,9 +125,9 @@ WS_FUNCTION void store_reduced(const Accumulators& accumulators, u32 consumer,
                                const Destination& to) {
   constexpr int kMostBlocks = 8;
   const u32 blocks = cluster_size();
-  const u32 parked = stages_address() + consumer * SLABS * kSumChunks * kChunkBytes;
+  const u32 parked = stages_address() + consumer * Block::kSlabs * kSumChunks * kChunkBytes;
   sync_consumers();  // Even within a warpgroup, a warp may still be reading its last stage.
-  WS_UNROLL for (int i = 0; i < SLABS * kSumChunks; ++i) {
+  WS_UNROLL for (int i = 0; i < Block::kSlabs * kSumChunks; ++i) {
     stage_sums(parked + i * kChunkBytes,
                accumulators.slabs[i / kSumChunks] + i % kSumChunks * kSumColumns / 2);
   }
@@ -138,7 +138,7 @@ WS_FUNCTION void store_reduced(const Accumulators& accumulators, u32 consumer,
   }
 
   constexpr u32 kPieces = kSumChunks * ChunkVector::kPasses;
-  _Pragma("unroll 1") for (u32 slab = 0; slab < SLABS; ++slab) {
+  _Pragma("unroll 1") for (u32 slab = 0; slab < Block::kSlabs; ++slab) {
     const u32 first_row = consumer * kConsumerRows + slab * kSlabRows;
     const i64 only_offset = ROWS_INNERMOST ? to.row_offset(first_row + ChunkVector(0).row) : 0;
     const auto finish = [&](u32 piece, float* values) {

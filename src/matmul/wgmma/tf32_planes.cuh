@@ -23,7 +23,7 @@ WS_FUNCTION void load_plane_fragment(u32 (&fragment)[4], u32 box, u32 first_pixe
 template <class Columns, class StageRing>
 WS_FUNCTION void multiply_tf32_planes(Accumulators& accumulators, StageRing& ring, u32 warp,
                                       u32 steps) {
-  const u32 first_box = (warp / 4 * kConsumerRows + warp % 4 / 2 * 32) * DEPTH_BYTES;
+  const u32 first_box = (warp / 4 * kConsumerRows + warp % 4 / 2 * 32) * Block::kStepBytes;
   accumulators.clear();
   _Pragma("unroll 1") for (u32 step = 0; step < steps; ++step) {
     const u32 stage = stages_address() + ring.stage * kStageBytes;
@@ -31,7 +31,7 @@ WS_FUNCTION void multiply_tf32_planes(Accumulators& accumulators, StageRing& rin
     multiply_fragments(
         accumulators, Columns(stage + kRowOperandBytes),
         [&](u32(&fragment)[4], int slab, int slice) {
-          load_plane_fragment(fragment, stage + first_box + slab * kSlabRows * DEPTH_BYTES,
+          load_plane_fragment(fragment, stage + first_box + slab * kSlabRows * Block::kStepBytes,
                               warp % 2 * 16, slice);
         },
         [&] {

@@ -9,12 +9,12 @@
 // chunk of each for every consumer.
 struct InputRing : Ring<> {
   static constexpr int kTensors = EPILOGUE_HAS(residual) + EPILOGUE_HAS(saved);
-  static constexpr int kStageBytes = CONSUMERS * kTensors * Chunk::kBytes;
-  static constexpr bool kExists = INPUT_BYTES != 0;
+  static constexpr int kStageBytes = Block::kConsumers * kTensors * Chunk::kBytes;
+  static constexpr bool kExists = Block::kInputBytes != 0;
 
   __device__ InputRing()
       : Ring<>{barriers_address() + kMaxStages * kBarrierBytesPerStage,
-               INPUT_BYTES / (kExists ? kStageBytes : 1)} {}
+               Block::kInputBytes / (kExists ? kStageBytes : 1)} {}
 
   __device__ Chunk residual(u32 consumer) const {
     return {inputs_address() + stage * kStageBytes + consumer * kTensors * Chunk::kBytes};
@@ -34,14 +34,14 @@ class ChannelTable {
 
   // By all consumers. Persistent blocks mostly keep their columns, and then there is nothing to do.
   __device__ void fill(const Epilogue& epilogue, u32 channel, u32 columns, u32 image) {
-    static_assert(TILE_N <= 128 * CONSUMERS);
+    static_assert(Block::kColumns <= 128 * Block::kConsumers);
     if (!(kHasShift || kHasCoefficients)) return;
     if (channel == channel_ && (!EPILOGUE_HAS(per_image) || image == image_)) return;
     channel_ = channel, image_ = image;
     const u32 column = thread_id();
     const ChannelTerms terms = channel_terms(epilogue, channel + min(column, columns - 1), image);
     sync_consumers();
-    if (column < TILE_N) {
+    if (column < Block::kColumns) {
       if (kHasScale) store_shared(address(kScale, column), float_bits(terms.scale));
       if (kHasShift) store_shared(address(kShift, column), float_bits(terms.shift));
       if (kHasCoefficients) {
@@ -83,7 +83,7 @@ class ChannelTable {
 
   __device__ static u32 address(int row, u32 column) {
     const u32 place = column / 16 * 16 + column % 8 / 2 * 4 + column / 8 % 2 * 2 + column % 2;
-    return barriers_address() + kBarrierBytes + 4 * (row * TILE_N + place);
+    return barriers_address() + kBarrierBytes + 4 * (row * Block::kColumns + place);
   }
 
   u32 channel_ = ~0u;
@@ -97,7 +97,7 @@ class SlabMask {
   __device__ void load(const void* mask, i64 first, u32 columns) {
     const u32 skipped = lane_id() / 16 * 32 * kWords;
     const u8* bytes = static_cast<const u8*>(mask) + (first + skipped) / 8;
-    const i32 left = first == kNoRow ? 0 : min(columns, TILE_N) - skipped;
+    const i32 left = first == kNoRow ? 0 : min(columns, Block::kColumns) - skipped;
     const bool in_words = (first | columns) % 32 == 0;
     WS_UNROLL for (int i = 0; i < kWords; ++i) {
       words_[i] = 0;
@@ -116,7 +116,7 @@ class SlabMask {
   }
 
  private:
-  static constexpr int kWords = (TILE_N + 63) / 64;
+  static constexpr int kWords = (Block::kColumns + 63) / 64;
 
   u32 words_[kWords];
 };

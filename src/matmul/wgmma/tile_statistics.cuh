@@ -48,7 +48,7 @@ class TileStatistics {
         if (kRowsAtOnce == 2) {
           own = merged(own, {across(own.first), across(own.second), across(own.count)});
         }
-        const u32 place = warp * TILE_N + chunk * Chunk::kColumns + column() + i;
+        const u32 place = warp * Block::kColumns + chunk * Chunk::kColumns + column() + i;
         if (first_row() == 0)
           store_shared(scratch + 8 * place, float_bits(own.first), float_bits(own.second));
         if (chunk + i == 0 && lane_id() == 0)
@@ -56,12 +56,12 @@ class TileStatistics {
       }
     }
     sync_warpgroup(consumer);
-    for (u32 own = thread_id() % 128; own < min(columns, TILE_N); own += 128) {
+    for (u32 own = thread_id() % 128; own < min(columns, Block::kColumns); own += 128) {
       u32 count[4], pair[2];
       load_shared(count, counts);
       Partial total = {};
       WS_UNROLL for (int i = 0; i < 4; ++i) {
-        load_shared(pair, scratch + 8 * (i * TILE_N + own));
+        load_shared(pair, scratch + 8 * (i * Block::kColumns + own));
         total = merged(total, {bits_float(pair[0]), bits_float(pair[1]), bits_float(count[i])});
       }
       store_partial(partials, part, channels, channel + own, total);

@@ -61,11 +61,11 @@ WS_FUNCTION void load_inputs(const StoreOperands& out, const TileAt& tile_at) {
   for_each_tile(out.schedule, [&](u32 index) {
     const auto tile = tile_at(index);
     _Pragma("unroll 1") for (u32 first_row = 0; first_row < kConsumerRows; first_row += kSlabRows) {
-      _Pragma("unroll 1") for (u32 column = 0; column < min(tile.columns, TILE_N);
+      _Pragma("unroll 1") for (u32 column = 0; column < min(tile.columns, Block::kColumns);
                                column += Chunk::kColumns) {
         ring.wait_until_empty();
         ring.full().arrive_expecting(InputRing::kStageBytes);
-        _Pragma("unroll 1") for (u32 consumer = 0; consumer < CONSUMERS; ++consumer) {
+        _Pragma("unroll 1") for (u32 consumer = 0; consumer < Block::kConsumers; ++consumer) {
           const auto load = [&](const TensorMap& map, Chunk to) {
             tile.copy_in(map, to.address, ring.full(), consumer * kConsumerRows + first_row,
                          column);
@@ -101,7 +101,7 @@ class TileStore {
         if (part != part_ && part_ != kNoPart) flush_statistics();
         part_ = part, channel_ = tile.channel, columns_ = tile.columns;
       }
-      WS_UNROLL for (int slab = 0; slab < SLABS && EPILOGUE_HAS(mask); ++slab) {
+      WS_UNROLL for (int slab = 0; slab < Block::kSlabs && EPILOGUE_HAS(mask); ++slab) {
         masks_[slab].load(out_.epilogue.mask, row_start(tile, slab), tile.columns);
       }
       table_.fill(out_.epilogue, tile.channel, tile.columns, image);
@@ -115,7 +115,7 @@ class TileStore {
     } else if constexpr (STORE == STORE_REDUCED) {
       store_reduced(accumulators, buffers_.consumer, tile);
     } else {
-      WS_UNROLL for (int slab = 0; slab < SLABS; ++slab)
+      WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab)
           store_slab(accumulators.slabs[slab], slab, tile);
     }
   }
@@ -212,7 +212,7 @@ class TileStore {
     const bool issues = thread_id() % 128 == 0;
     fence_async_proxy();
     // The one barrier both completes this buffer and frees the next.
-    if (issues) wait_for_store_reads<(CHUNK_BUFFERS > 2 ? CHUNK_BUFFERS - 2 : 0)>();
+    if (issues) wait_for_store_reads<(Block::kChunkBuffers > 2 ? Block::kChunkBuffers - 2 : 0)>();
     sync_warpgroup(buffers_.consumer);
     if (issues) issue(), commit_stores();
   }
@@ -233,7 +233,8 @@ class TileStore {
   }
 
   __device__ void flush_statistics() {
-    const u64 part = (u64{part_} * MULTICAST + multicast_rank()) * CONSUMERS + buffers_.consumer;
+    const u64 part =
+        (u64{part_} * MULTICAST + multicast_rank()) * Block::kConsumers + buffers_.consumer;
     statistics_.flush(out_.partials, part, out_.epilogue.params.result.channels, channel_, columns_,
                       buffers_.consumer, buffers_.next());
   }
@@ -242,7 +243,7 @@ class TileStore {
   ChunkBuffers buffers_;
   InputRing inputs_;
   ChannelTable table_;
-  SlabMask masks_[SLABS];
+  SlabMask masks_[Block::kSlabs];
   TileStatistics statistics_;
   u32 part_ = kNoPart;  // That the statistics so far are of, with these two.
   u32 channel_ = 0;

@@ -9,8 +9,8 @@
 #include "matmul/wgmma/tma_kernel.cuh"
 #include "ops/gemm/solvers/result.h"
 
-using LeftOperand = SharedOperand<DEPTH_BYTES, LEFT_K_MAJOR ? 0 : 128>;
-using RightOperand = SharedOperand<DEPTH_BYTES, RIGHT_K_MAJOR ? 0 : kColumnAtomBytes>;
+using LeftOperand = SharedOperand<Block::kStepBytes, LEFT_K_MAJOR ? 0 : 128>;
+using RightOperand = SharedOperand<Block::kStepBytes, RIGHT_K_MAJOR ? 0 : kColumnAtomBytes>;
 
 constexpr int kLineElements = 128 / ELEMENT_BYTES;  // In one swizzled line of a box.
 
@@ -34,7 +34,7 @@ struct Tile {
         band * order.band_rows.value +
         divmod(&across, band == order.last_band ? order.last_band_rows : order.band_rows);
     row = (down * MULTICAST + multicast_rank()) * kTileRows;
-    channel = across * TILE_N;
+    channel = across * Block::kColumns;
     columns = p.columns - channel;
     first_k = split * p.k_per_split;
     share = StepShare((min(p.k_per_split, p.k - first_k) + kStepK - 1) / kStepK);
@@ -54,7 +54,7 @@ struct Tile {
       WS_UNROLL for (int first = 0; first < kLines; first += kCopies * kBoxLines) {
         const u32 skipped = first + (kCopies > 1 ? cluster_rank() : 0) * kBoxLines;
         const u32 line = first_line + skipped;
-        feed.box<kCopies>(kOffset + skipped * DEPTH_BYTES, map, kKMajor ? term : line,
+        feed.box<kCopies>(kOffset + skipped * Block::kStepBytes, map, kKMajor ? term : line,
                           kKMajor ? line : term, strides.batch == 0 ? 0 : batch);
       }
       feed.end_step();
@@ -67,9 +67,10 @@ struct Tile {
   }
 
   __device__ void load_columns(StageFeed& feed, const TensorMap& map) const {
-    constexpr int kBoxLines = RIGHT_K_MAJOR ? TILE_N / MULTICAST : kColumnAtomBytes / ELEMENT_BYTES;
-    load<RIGHT_K_MAJOR, TILE_N, kBoxLines, MULTICAST, kRowOperandBytes>(feed, map, p.right,
-                                                                        channel);
+    constexpr int kBoxLines =
+        RIGHT_K_MAJOR ? Block::kColumns / MULTICAST : kColumnAtomBytes / ELEMENT_BYTES;
+    load<RIGHT_K_MAJOR, Block::kColumns, kBoxLines, MULTICAST, kRowOperandBytes>(feed, map, p.right,
+                                                                                 channel);
   }
 
   // For write(), an offset is the row itself, which may be a channel.

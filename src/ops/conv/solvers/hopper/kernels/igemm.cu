@@ -15,7 +15,7 @@
 #include "ops/conv/solvers/hopper/kernels/image_tile.cuh"
 
 constexpr bool kFromPlanes = SOURCE == SOURCE_PLANES;
-using PixelOperand = SharedOperand<DEPTH_BYTES, kFromPlanes ? 128 : 0>;
+using PixelOperand = SharedOperand<Block::kStepBytes, kFromPlanes ? 128 : 0>;
 
 // Its steps run over taps, and then chunks of channels.
 struct IgemmTile : ImageTile {
@@ -77,7 +77,7 @@ struct IgemmTile : ImageTile {
         WS_UNROLL for (int own = 0; own < kTileRows; own += kPlaneBoxPixels) {
           u32 image = row + own;
           const u32 first = divmod(&image, tiles.rows.pitch);
-          feed.box(own * DEPTH_BYTES, map, first, source_channel, image);
+          feed.box(own * Block::kStepBytes, map, first, source_channel, image);
         }
       } else {
         feed.im2col<SPATIAL>(0, map, source_channel, base, pixel.image, offsets);

@@ -10,7 +10,7 @@
 constexpr int kPlaneBoxPixels = 128 / ELEMENT_BYTES;
 
 // The filter's map is (channel, tap, filter). Backward, the channels are the tile's columns.
-using FilterOperand = SharedOperand<DEPTH_BYTES, FILTER_MN_MAJOR ? kColumnAtomBytes : 0>;
+using FilterOperand = SharedOperand<Block::kStepBytes, FILTER_MN_MAJOR ? kColumnAtomBytes : 0>;
 
 struct ImageTile {
   const ImageTiles& tiles;
@@ -28,7 +28,7 @@ struct ImageTile {
   __device__ ImageTile(const ImageTiles& tiles, const StoreOperands& out, u32 index)
       : tiles(tiles), out(out), index(index) {
     u32 rest = index;
-    column = divmod(&rest, tiles.column_tiles) * TILE_N;
+    column = divmod(&rest, tiles.column_tiles) * Block::kColumns;
     group = divmod(&rest, tiles.groups);
     channel = group * tiles.columns + column;
     columns = tiles.columns - column;
@@ -53,10 +53,11 @@ struct ImageTile {
   template <class AnyFeed>
   __device__ void feed_filters(const AnyFeed& feed, u32 offset, const TensorMap& map, u32 tap,
                                u32 first, u32 depth) const {
-    constexpr int kBoxes = FILTER_MN_MAJOR ? TILE_N * ELEMENT_BYTES / kColumnAtomBytes : MULTICAST;
+    constexpr int kBoxes =
+        FILTER_MN_MAJOR ? Block::kColumns * ELEMENT_BYTES / kColumnAtomBytes : MULTICAST;
     WS_UNROLL for (int i = 0; i < kBoxes; i += MULTICAST) {
-      const u32 skipped = (i + multicast_rank()) * (TILE_N / kBoxes);
-      feed.template box<MULTICAST>(offset + skipped * DEPTH_BYTES, map,
+      const u32 skipped = (i + multicast_rank()) * (Block::kColumns / kBoxes);
+      feed.template box<MULTICAST>(offset + skipped * Block::kStepBytes, map,
                                    FILTER_MN_MAJOR ? column + skipped : first, tap,
                                    FILTER_MN_MAJOR ? group * depth + first : channel + skipped);
     }

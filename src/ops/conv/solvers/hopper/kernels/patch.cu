@@ -9,12 +9,12 @@
 #include "ops/conv/solvers/hopper/kernels/image_tile.cuh"
 #include "ops/conv/solvers/hopper/kernels/patch_source.cuh"
 
-static_assert(PATCH_ROW_BYTES == DEPTH_BYTES);
+static_assert(PATCH_ROW_BYTES == Block::kStepBytes);
 
 // The patches follow the filters' stages.
 WS_FUNCTION u32 patch_address(const PatchParams& p, u32 stage) {
   return stages_address() + p.filter_stages * kColumnOperandBytes +
-         stage * p.source.rows * DEPTH_BYTES;
+         stage * p.source.rows * Block::kStepBytes;
 }
 
 // Calls visit(order) for each patch that this block needs, to be put in the ring's next stage.
@@ -56,8 +56,8 @@ WS_FUNCTION void load_filters(const PatchParams& p, const StoreOperands& out, co
 WS_FUNCTION void multiply_patches(Accumulators& accumulators, const PatchParams& p,
                                   const ImageTile& tile, Ring<>& patches, Ring<>& filters,
                                   u32 warp) {
-  GridPixel pixels[SLABS];
-  WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) {
+  GridPixel pixels[Block::kSlabs];
+  WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
     const u32 row =
         tile.row + warp / 4 * kConsumerRows + slab * kSlabRows + warp % 4 * 16 + lane_id() % 16;
     pixels[slab] = {p.source, Pixel(p.tiles.rows, row < p.tiles.rows.count ? row : tile.row)};
@@ -67,9 +67,9 @@ WS_FUNCTION void multiply_patches(Accumulators& accumulators, const PatchParams&
   const u32 steps = p.chunks * (end_tap - first_tap);
 
   // Each step finds the next one's rows while its own products run.
-  u32 rows[SLABS];
+  u32 rows[Block::kSlabs];
   const auto find_rows = [&](const PatchTap& tap, u32 stage) {
-    WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) {
+    WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
       rows[slab] = pixels[slab].address(p.source, tap, patch_address(p, stage),
                                         first.patch_start(tap.lead), lane_id() / 16 * 16);
     }
@@ -123,7 +123,7 @@ HOPPER_KERNEL hopper_patch(KERNEL_CONSTANT TensorMap source_map, const Element* 
   if (warp >= kConsumerWarps) {
     become_producer();
     const u32 loader = warp - kConsumerWarps;
-    if (loader == 4 * PRODUCERS - 1) {
+    if (loader == 4 * Block::kProducers - 1) {
       if (elect_one()) load_filters(p, out, filter, filters);
     } else if constexpr (kGathered) {
       PatchGatherer gatherer{p.source, source, loader};

@@ -23,7 +23,7 @@ struct PatchTile {
   const PatchWgradParams& p;
   StepRange stages;
   u32 group = tile_index();
-  u32 column = divmod(&group, p.column_tiles) * TILE_N;
+  u32 column = divmod(&group, p.column_tiles) * Block::kColumns;
   u32 chunk = divmod(&group, p.chunks);
   const PatchSegment& segment = p.source.segments[divmod(&group, p.segments)];
 
@@ -72,7 +72,8 @@ WS_FUNCTION void load_dy(const PatchTile& tile, const TensorMap& map, Ring<> rin
 // 16-byte units.
 constexpr int kTeamWarps = kPatchChannels / 16;
 constexpr int kTableBytes = 8 * kStagePixels;
-static_assert(SLABS <= 4 && 2 * kTableBytes * (4 / kTeamWarps) <= CHUNK_BUFFERS * kChunkBytes);
+static_assert(Block::kSlabs <= 4 &&
+              2 * kTableBytes * (4 / kTeamWarps) <= Block::kChunkBuffers * kChunkBytes);
 
 WS_FUNCTION void fill_table(u32 table, const PatchTile& tile, u32 i, u32 stage, u32 warp) {
   const PatchWgradParams& p = tile.p;
@@ -85,7 +86,7 @@ WS_FUNCTION void fill_table(u32 table, const PatchTile& tile, u32 i, u32 stage, 
     const bool exists = row < p.pixels.count && pixel.position[0] < p.pixels.positions[0].value;
     const GridPixel place(p.source, pixel);
     u32 entries[2] = {0, 0};
-    WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) {
+    WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
       const u32 address = place.address(p.source, tile.tap_of(first_row + slab * kSlabRows),
                                         patch.to, patch.start, 0, exists);
       entries[slab / 2] |= (address - barriers_address()) / 16 << slab % 2 * 16;
@@ -118,13 +119,13 @@ WS_FUNCTION void multiply_patches(Accumulators& accumulators, const PatchTile& t
       load_shared(entries[slice], table + 8 * (in_stage * kStepK + 16 * slice + lane_pixel));
     }
     WS_UNROLL for (int slice = 0; slice < kSlices; ++slice) {
-      u32 fragments[SLABS][4];
-      WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) {
+      u32 fragments[Block::kSlabs][4];
+      WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
         const u32 entry = (entries[slice][slab / 2] ^ lane_piece) >> slab % 2 * 16 & 0xFFFF;
         load_matrices<true>(fragments[slab], barriers_address() + 16 * entry);
       }
       wgmma_fence();
-      WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) {
+      WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
         wgmma_multiply<!kGathered>(accumulators.slabs[slab], fragments[slab],
                                    dy.descriptor(0, slice));
       }

@@ -41,8 +41,8 @@ struct ShiftedTile {
   const ShiftedWgradParams& p;
   StepRange stages;
   u32 group = tile_index();
-  u32 column = divmod(&group, p.column_tiles) * TILE_N;
-  u32 first_tap = divmod(&group, p.tap_tiles) * CONSUMERS;  // Along the width.
+  u32 column = divmod(&group, p.column_tiles) * Block::kColumns;
+  u32 first_tap = divmod(&group, p.tap_tiles) * Block::kConsumers;  // Along the width.
   u32 first_line = divmod(&group, p.line_tiles) * kConsumerRows;
 
   __device__ explicit ShiftedTile(const ShiftedWgradParams& params)
@@ -153,7 +153,7 @@ struct SlabReader {
 };
 
 // Each lane judges one word of the step that starts at `first_pixel`.
-WS_FUNCTION void find_padding(SlabReader (&readers)[SLABS], const ShiftedWgradParams& p,
+WS_FUNCTION void find_padding(SlabReader (&readers)[Block::kSlabs], const ShiftedWgradParams& p,
                               u32 first_pixel, i32 offset_across) {
   WS_UNROLL for (int half = 0; half < kWordPixels; ++half) {
     u32 rest = first_pixel + lane_id() * kWordPixels + half;
@@ -175,8 +175,8 @@ WS_FUNCTION void find_padding(SlabReader (&readers)[SLABS], const ShiftedWgradPa
 
 WS_FUNCTION void multiply_shifted(Accumulators& accumulators, const ShiftedTile& tile, Ring<> ring,
                                   u32 warp) {
-  SlabReader readers[SLABS];
-  WS_UNROLL for (int slab = 0; slab < SLABS; ++slab) readers[slab] = {tile, warp, slab};
+  SlabReader readers[Block::kSlabs];
+  WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) readers[slab] = {tile, warp, slab};
   accumulators.clear();
   _Pragma("unroll 1") for (u32 step = 0; step < tile.stages.count * STAGE_STEPS; ++step) {
     const u32 in_stage = step % STAGE_STEPS, stage = stages_address() + ring.stage * kLoadedBytes;
@@ -188,7 +188,7 @@ WS_FUNCTION void multiply_shifted(Accumulators& accumulators, const ShiftedTile&
     multiply_fragments(
         accumulators, DyOperand<false>(stage + in_stage * kColumnOperandBytes),
         [&](u32(&fragment)[4], int slab, int slice) {
-          readers[slab].read(fragment, stage + in_stage * DEPTH_BYTES, slice);
+          readers[slab].read(fragment, stage + in_stage * Block::kStepBytes, slice);
         },
         [&] {
           if (in_stage == 0 && step > 0) ring.release_previous();
@@ -214,7 +214,7 @@ HOPPER_KERNEL hopper_shifted_wgrad(KERNEL_CONSTANT TensorMap x, KERNEL_CONSTANT 
     become_producer();
     const u32 loader = warp - kConsumerWarps;
     if (loader == 3 && elect_one()) load_dy(tile, dy, {ring});
-    if (loader < SLABS && elect_one()) load_x(tile, x, {ring}, loader);
+    if (loader < Block::kSlabs && elect_one()) load_x(tile, x, {ring}, loader);
     __syncwarp();
     attend_reduction();
   } else {

@@ -11,7 +11,7 @@
 // In planes, pixels are innermost and both operands are K-major.
 constexpr bool kChannelsLast = SOURCE == SOURCE_CHANNELS_LAST;
 constexpr bool kGathered = SOURCE == SOURCE_GATHERED;
-using RowOperand = SharedOperand<DEPTH_BYTES, kChannelsLast ? ROW_ATOM_BYTES : 0>;
+using RowOperand = SharedOperand<Block::kStepBytes, kChannelsLast ? ROW_ATOM_BYTES : 0>;
 
 // A row's channel within its group, and its tap along each axis.
 struct Row {
@@ -30,7 +30,7 @@ struct WgradTile {
   const WgradParams& p;
   StepRange steps;
   u32 group = tile_index();
-  u32 column = divmod(&group, p.column_tiles) * TILE_N;
+  u32 column = divmod(&group, p.column_tiles) * Block::kColumns;
   u32 row = divmod(&group, p.row_tiles) * kTileRows;
 
   __device__ explicit WgradTile(const WgradParams& params) : p(params), steps(params.result) {}
@@ -86,9 +86,9 @@ WS_FUNCTION void load_x(const WgradTile& tile, const TensorMap& map, Feed<kStage
         WS_UNROLL for (int axis = 0; axis < 3; ++axis) {
           offsets[axis] = place.tap[axis] * p.dilation[axis];
         }
-        feed.template im2col<SPATIAL>(row * DEPTH_BYTES, map, channel, base, image, offsets);
+        feed.template im2col<SPATIAL>(row * Block::kStepBytes, map, channel, base, image, offsets);
       } else {
-        feed.box(row * DEPTH_BYTES, map, base[2], channel, image);
+        feed.box(row * Block::kStepBytes, map, base[2], channel, image);
       }
     }
     feed.end_step();
@@ -154,7 +154,7 @@ HOPPER_KERNEL hopper_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTANT Tens
     become_producer();
     const u32 loader = warp - kConsumerWarps;
 
-    if (loader == 4 * PRODUCERS - 1) {
+    if (loader == 4 * Block::kProducers - 1) {
       if (elect_one()) load_dy(tile, dy, {ring});
     } else if constexpr (kGathered) {
       gather_x(tile, x, ring, loader);

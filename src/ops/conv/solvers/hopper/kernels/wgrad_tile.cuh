@@ -46,15 +46,16 @@ struct WgradDestination {
 
 // dy is MN-major if it has its channels last, and K-major if it is in planes.
 template <bool kChannelsLast>
-using DyOperand = SharedOperand<DEPTH_BYTES, kChannelsLast ? kColumnAtomBytes : 0>;
+using DyOperand = SharedOperand<Block::kStepBytes, kChannelsLast ? kColumnAtomBytes : 0>;
 
 // One step's pixels of dy. With channels last, `pixel` counts over the whole batch.
 template <bool kChannelsLast, class AnyFeed>
 WS_FUNCTION void feed_dy(const AnyFeed& feed, u32 offset, const TensorMap& map, u32 filter,
                          u32 pixel, u32 image) {
   if constexpr (kChannelsLast) {
-    WS_UNROLL for (int column = 0; column < TILE_N; column += kColumnAtomBytes / ELEMENT_BYTES) {
-      feed.box(offset + column * DEPTH_BYTES, map, filter + column, pixel, 0);
+    WS_UNROLL for (int column = 0; column < Block::kColumns;
+                   column += kColumnAtomBytes / ELEMENT_BYTES) {
+      feed.box(offset + column * Block::kStepBytes, map, filter + column, pixel, 0);
     }
   } else {
     feed.box(offset, map, pixel, filter, image);

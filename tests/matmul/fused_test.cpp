@@ -1,0 +1,85 @@
+// The Hopper kernels' fused paths, on so few SMs that a block takes many tiles.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "ops/operations.hpp"
+#include "tune/solver.hpp"
+#include "tune/verifier.hpp"
+
+namespace warpsmith {
+namespace {
+
+const std::string kNhwc = " --in_layout NHWC --fil_layout NHWC --out_layout NHWC";
+const std::string kNormGradient = " --saved 1 --coefficients 1 --sums 1";
+
+struct Case {
+  std::string name;
+  std::string solver;
+  std::string line;
+  std::string fields;  // What the config must have.
+  std::string statistics_by = "merge_statistics";
+  int sms = 5;
+};
+
+class Fused : public ::testing::TestWithParam<Case> {};
+
+TEST_P(Fused, IsRight) {
+  const Case& one = GetParam();
+  const auto problem = parse_problems(one.line).at(0);
+  Device& device = open_device("sim");
+  DeviceInfo info = device.info();
+  info.sm_count = one.sms;
+  const Solver& solver = **std::ranges::find(
+      problem->solvers(), one.solver, [](const Solver* each) { return each->identity().name; });
+  const std::vector<Config> configs = solver.configs(*problem, info);
+  const Config wanted = Config::parse(one.fields);
+  const auto config = std::ranges::find_if(configs, [&](const Config& each) {
+    return std::ranges::all_of(wanted.fields(), [&](const Config::Field& field) {
+      return std::ranges::count(each.fields(), field) > 0;
+    });
+  });
+  ASSERT_NE(config, configs.end());
+  const Recipe recipe = solver.recipe(*problem, info, *config);
+  // The first launch after the product's own.
+  EXPECT_EQ(recipe.launches.size() > 1 ? recipe.launches[1].kernel.entry : "", one.statistics_by);
+  const Verdict verdict = Verifier(device, *problem).check(recipe);
+  EXPECT_TRUE(verdict.passed) << config->text() << ": " << verdict.detail;
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Hopper, Fused,
+    ::testing::Values(
+        Case{"MomentsOfPairsWithALargeMean", "hopper_igemm",
+             "convfp16 -n 7 -c 256 -H 9 -W 11 -k 256 -y 1 -x 1 -F 1 --add_bias 1 --moments 1" +
+                 kNhwc,
+             "tile_m=128,tile_n=256,multicast=2"},
+        Case{"MomentsOfEachImage", "hopper_igemm",
+             "convbfp16 -n 3 -c 32 -H 32 -W 32 -k 88 -y 1 -x 1 -F 1 --moments 1 --per_image 1" +
+                 kNhwc,
+             "tile_n=96", "merge_statistics", 3},
+        Case{"MaskedPhases", "hopper_igemm",
+             "convbfp16 -n 3 -c 120 -H 13 -W 14 -k 32 -p 1 -q 1 -u 2 -v 2 -F 2 --residual 1 --mask "
+             "1 "
+             "--activation leaky_relu" +
+                 kNormGradient + kNhwc,
+             "tile_m=128,tile_n=64,consumers=2"},
+        Case{"PatchesWithEachImagesCoefficients", "hopper_patch",
+             "conv --tf32 1 -n 3 -c 64 -H 32 -W 16 -k 16 -p 1 -q 1 -F 2 --activation silu "
+             "--per_image 1" +
+                 kNormGradient + kNhwc,
+             "tile_m=256,tile_n=64"},
+        Case{"PlanesWithANormAndASecondOutput", "hopper_igemm",
+             "convfp16 -n 3 -c 32 -H 8 -W 16 -k 72 -y 1 -x 1 -F 1 --norm 1 --norm_affine 1 "
+             "--preactivation 1 --activation hard_swish",
+             "splits=0", ""},
+        Case{"GeluGradientAndBiasGradient", "hopper_gemm",
+             "gemmbfp16 -m 900 -n 248 -k 40 --saved 1 --sums 1 --activation gelu",
+             "turned=0,cluster=1"},
+        Case{"MoreColumnsThanBlocks", "hopper_igemm",
+             "convbfp16 -n 2 -c 32 -H 5 -W 5 -k 384 -y 1 -x 1 -F 1 --moments 1" + kNhwc,
+             "tile_m=64,tile_n=64", "find_statistics", 2}),
+    [](const auto& info) { return info.param.name; });
+
+}  // namespace
+}  // namespace warpsmith
