@@ -51,7 +51,7 @@ Operation conv_backward_data(const Convolution& convolution, const TensorDesc& d
                              const TensorDesc& w, const TensorDesc& dy,
                              const ConvEpilogue& epilogue = {});
 
-/// dw = alpha * gradient + beta * dw. Operands: x, dw, dy.
+/// dw = alpha * gradient + beta * dw, which may be fp32 whatever x is. Operands: x, dw, dy.
 Operation conv_backward_weights(const Convolution& convolution, const TensorDesc& x,
                                 const TensorDesc& dw, const TensorDesc& dy, float alpha = 1,
                                 float beta = 0);

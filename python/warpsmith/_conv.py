@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from warpsmith import _native
-from warpsmith._arrays import Array
+from warpsmith._arrays import Array, type_name
 from warpsmith._call import Described, call
 from warpsmith._epilogue import (
     Activation,
@@ -120,11 +120,15 @@ def conv_backward_weights(
     tf32: bool = False,
     alpha: float = 1.0,
     beta: float = 0.0,
+    dtype: Any = None,
     out: Array | None = None,
 ) -> Array:
-    """dw = alpha * gradient + beta * out, for conv_forward() with the same settings."""
+    """dw = alpha * gradient + beta * out, for conv_forward() with the same settings.
+
+    dw has dy's type unless `dtype`, or `out`, is float32.
+    """
     settings = stride, padding, dilation, output_padding, groups, transposed, tf32
-    options = settings, alpha, beta, w_shape
+    options = settings, alpha, beta, w_shape, None if dtype is None else type_name(dtype)
     return call(_describe_backward_weights, options, dy=dy, x=x, dw=out)[0]
 
 
@@ -192,12 +196,15 @@ def _describe_backward_weights(
     alpha: Any,
     beta: Any,
     shape: Any,
+    dtype: str | None,
     dy: TensorDesc,
     x: TensorDesc,
     dw: TensorDesc | None,
 ) -> Described:
     alpha, beta = real("alpha", alpha), real("beta", beta)
-    new = dense(dy.dtype, integers("w_shape", shape), is_channels_last(dy) or is_channels_last(x))
-    dw = out_or(new, dw, beta=beta)
+    new = dense(
+        dtype or dy.dtype, integers("w_shape", shape), is_channels_last(dy) or is_channels_last(x)
+    )
+    dw = out_or(new, dw, beta=beta, dtype=dtype)
     operation = _native.conv_backward_weights(_convolution(settings), x, dw, dy, alpha, beta)
     return Described(operation, dw=dw)

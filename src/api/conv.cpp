@@ -83,7 +83,8 @@ std::vector<std::int64_t> output_shape(const Spec& spec, bool transposed, std::s
 Operation make_pass(Pass pass, const Convolution& convolution, const TensorDesc& x,
                     const TensorDesc& w, const TensorDesc& y, const ConvEpilogue& epilogue) {
   const bool transposed = convolution.transposed;
-  Spec spec = spec_of(convolution, x, w);
+  const bool widens = pass == Pass::kBackwardWeights && w.dtype == DataType::kFp32;
+  Spec spec = spec_of(convolution, x, {widens ? x.dtype : w.dtype, w.shape, w.strides});
   require_like_x(x, y, "y");
   if (const auto shape = output_shape(spec, transposed, x.shape.size()); y.shape != shape) {
     throw bad_input("y is {}; for this x and w it must be {}", join(y.shape, "x"),
@@ -96,6 +97,7 @@ Operation make_pass(Pass pass, const Convolution& convolution, const TensorDesc&
   spec.w = strides_from(w.strides);
   strides_of(spec, output) = strides_from(y.strides);
   spec.epilogue = epilogue_of(epilogue);
+  spec.epilogue.fp32_result = widens;
   std::vector<int> slots{input, kW, output};
   for (int slot = mm::kBias; slot < kOperandCount; ++slot) slots.push_back(slot);
   return ApiAccess::operation(

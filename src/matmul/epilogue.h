@@ -36,6 +36,7 @@ typedef Element Output;
 #define store_outputs store_elements
 #endif
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define WS_OPERAND_FIELD(index, name, option, shape, access) WS_GLOBAL void* name;
 #define WS_OPERAND_PARAMETER(index, name, option, shape, access) WS_GLOBAL void *epilogue_##name,
 #define WS_OPERAND_ARGUMENT(index, name, option, shape, access) epilogue_##name,
@@ -126,7 +127,6 @@ WS_FUNCTION ResultPlace place_in_result(Epilogue e, u64 offset) {
 // As finish_vector(), for values that are already scaled().
 WS_FUNCTION void finish_scaled_vector(Epilogue e, WS_GLOBAL Output* result, i64 offset, u32 channel,
                                       u32 channel_step, float* values, int count) {
-#if EPILOGUE
   float residual[8] = {0}, old[8] = {0}, saved[8] = {0}, inputs[8];
   if (EPILOGUE_HAS(residual)) load_outputs((WS_GLOBAL Output*)e.residual + offset, residual, count);
   if (EPILOGUE_HAS(beta)) load_outputs(result + offset, old, count);
@@ -143,7 +143,6 @@ WS_FUNCTION void finish_scaled_vector(Epilogue e, WS_GLOBAL Output* result, i64 
   if (EPILOGUE_HAS(preactivation)) {
     store_outputs((WS_GLOBAL Output*)e.preactivation + offset, inputs, count);
   }
-#endif
   store_outputs(result + offset, values, count);
 }
 

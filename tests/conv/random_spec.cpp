@@ -111,6 +111,7 @@ void draw_epilogue(Random& random, Spec& spec) {
   if (random.percent(55)) return;
   spec.epilogue.alpha = random.one_of({1.0F, 1.0F, 0.5F, -1.3F});
   spec.epilogue.beta = random.one_of({0.0F, 0.0F, 0.0F, 0.0F, 1.0F, -0.7F});
+  spec.epilogue.fp32_result = spec.pass == Pass::kBackwardWeights && random.percent(50);
   if (spec.pass == Pass::kBackwardWeights) return;
   using enum ActivationFunction;
   Epilogue& e = spec.epilogue;

@@ -236,3 +236,10 @@ def test_a_linear_layer_with_gelu_both_ways():
 def test_a_fusion_that_lacks_a_part_is_refused(fused, message):
     with pytest.raises(warpsmith.BadInputError, match=message):
         warpsmith.conv_backward_data(Y, W, X.shape, **fused)
+
+
+def test_a_weight_gradient_in_fp32_from_fp16():
+    dy, x = Y.astype(np.float16), (X * 101).astype(np.float16)
+    dw = warpsmith.conv_backward_weights(dy, x, W.shape, dtype=np.float32)
+    assert dw.dtype == np.float32
+    assert_array_equal(dw, warpsmith.conv_backward_weights(Y, X * 101, W.shape))

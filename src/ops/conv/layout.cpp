@@ -51,7 +51,12 @@ std::string_view operand_name(const Spec& spec, OperandIndex operand) {
 }
 
 mm::View tensor_view(const Spec& spec, OperandIndex tensor) {
-  return {{tensor}, spec.dtype, spec.alignment, shape_of(spec, tensor), strides_of(spec, tensor)};
+  const bool widens = tensor == spec.result() && spec.epilogue.fp32_result;
+  return {{tensor},
+          widens ? DataType::kFp32 : spec.dtype,
+          spec.alignment,
+          shape_of(spec, tensor),
+          strides_of(spec, tensor)};
 }
 
 TensorDesc describe(const Spec& spec, OperandIndex tensor) {

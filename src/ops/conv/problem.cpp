@@ -46,8 +46,11 @@ void canonicalize(Spec& spec) {
   }
   spec.alignment = std::clamp(spec.alignment, size_of(spec.dtype), kFullAlignment);
   spec.epilogue = checked(spec.epilogue, tensor_view(spec, spec.result()));
-  if (spec.pass == Pass::kBackwardWeights &&
-      spec.epilogue != Epilogue{spec.epilogue.alpha, spec.epilogue.beta}) {
+  Epilogue& e = spec.epilogue;
+  e.fp32_result = e.fp32_result && spec.dtype != DataType::kFp32;
+  if (spec.pass != Pass::kBackwardWeights) {
+    if (e.fp32_result) throw bad_input("only the weight gradient may be fp32 when x is 16-bit");
+  } else if (e != Epilogue{.alpha = e.alpha, .beta = e.beta, .fp32_result = e.fp32_result}) {
     throw bad_input(
         "the weight gradient takes alpha and beta, but no bias, residual, activation or other "
         "step");

@@ -70,8 +70,11 @@ BufferRef reserve_partials(Recipe& recipe, const Spec& spec, std::int64_t splits
 
 void append_split_sum(Recipe& recipe, const Spec& spec, BufferRef partials, std::int64_t splits,
                       const DimOrder& order) {
-  const mm::SplitResult result{
-      {spec.result()}, spec.dtype, spec.alignment, result_dims(spec, order), spec.epilogue};
+  const mm::SplitResult result{{spec.result()},
+                               tensor_view(spec, spec.result()).dtype,
+                               spec.alignment,
+                               result_dims(spec, order),
+                               spec.epilogue};
   mm::append_split_sum(recipe, result, partials, splits);
 }
 

@@ -53,6 +53,7 @@ std::string canonical_line(const Spec& spec) {
   if (spec.alignment != kFullAlignment) line += fmt::format(" --alignment {}", spec.alignment);
   if (spec.epilogue.alpha != 1) line += fmt::format(" --alpha {}", spec.epilogue.alpha);
   if (spec.epilogue.beta != 0) line += fmt::format(" --beta {}", spec.epilogue.beta);
+  if (spec.epilogue.fp32_result) line += " --fp32_dw 1";
   return line + epilogue_text(spec.epilogue);
 }
 

@@ -152,6 +152,7 @@ Line parse_line(std::span<const std::string> words) {
     spec.pass = plain_pass(pass, line.transposed);
     if (line.steps.empty()) spec.epilogue = fused;
     if (line.bias && pass == Pass::kForward) spec.epilogue.bias = true;
+    spec.epilogue.fp32_result = pass == Pass::kBackwardWeights && line.flags.is_on("fp32_dw");
     line.steps.push_back({pass, ConvProblem(spec).spec()});
   }
   return line;

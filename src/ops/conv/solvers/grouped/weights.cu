@@ -107,7 +107,7 @@ WS_FUNCTION u32 offset_in_dw(const Filter& filter, u32 first_group, u32 element)
 }
 
 WS_KERNEL(RESIDENT_THREADS, 1)
-grouped_weights(const Element* __restrict__ x, const Element* __restrict__ dy, Element* dw,
+grouped_weights(const Element* __restrict__ x, const Element* __restrict__ dy, Output* dw,
                 float* partials, const __grid_constant__ Params p, EPILOGUE_PARAMETERS) {
   extern __shared__ __align__(16) char shared[];
   prefetch_inputs(p, x, dy);

@@ -14,7 +14,8 @@ bool writes_partials(const Config& config) { return config["partials"] != 0; }
 // Tiles have a filter's channels innermost. Into any other layout they are written element by
 // element.
 bool scatters(const Spec& spec) {
-  return !tensor_view(spec, kW).has_channel_runs(4 * size_of(spec.dtype));
+  const View dw = tensor_view(spec, kW);
+  return !dw.has_channel_runs(4 * size_of(dw.dtype));
 }
 
 // For when one wave would leave many SMs idle: the splits, up to 8, whose waves waste least.

@@ -139,7 +139,7 @@ WS_FUNCTION void multiply_patches(Accumulators& accumulators, const PatchTile& t
 }
 
 HOPPER_KERNEL hopper_patch_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTANT TensorMap dy,
-                                 const Element* x, Element* dw, float* partials,
+                                 const Element* x, Output* dw, float* partials,
                                  KERNEL_CONSTANT PatchWgradParams p, EPILOGUE_PARAMETERS) {
   const u32 warp = uniform_warp_id();
   Ring<> ring{barriers_address(), p.stages};

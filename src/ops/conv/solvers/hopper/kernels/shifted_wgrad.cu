@@ -200,7 +200,7 @@ WS_FUNCTION void multiply_shifted(Accumulators& accumulators, const ShiftedTile&
 }
 
 HOPPER_KERNEL hopper_shifted_wgrad(KERNEL_CONSTANT TensorMap x, KERNEL_CONSTANT TensorMap dy,
-                                   Element* dw, float* partials,
+                                   Output* dw, float* partials,
                                    KERNEL_CONSTANT ShiftedWgradParams p, EPILOGUE_PARAMETERS) {
   const u32 warp = uniform_warp_id();
   Ring<> ring{barriers_address(), STAGES};

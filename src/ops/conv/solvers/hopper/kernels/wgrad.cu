@@ -137,7 +137,7 @@ WS_FUNCTION void gather_x(const WgradTile& tile, const Element* x, Ring<> ring, 
 }
 
 HOPPER_KERNEL hopper_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTANT TensorMap dy,
-                           const Element* x, Element* dw, float* partials,
+                           const Element* x, Output* dw, float* partials,
                            KERNEL_CONSTANT WgradParams p, EPILOGUE_PARAMETERS) {
   const u32 warp = uniform_warp_id();
   Ring<> ring{barriers_address(), STAGES};

@@ -26,7 +26,7 @@ template <class Tile>
 struct WgradDestination {
   const Tile& tile;
   const WgradResult& result;
-  Element* dw;
+  Output* dw;
   float* partials;
   Epilogue epilogue;
 
