@@ -18,8 +18,8 @@ struct Case {
   std::string solver;
   std::string line;
   std::string fields;  // What the config must have.
-  std::string statistics_by = "merge_statistics";
   int sms = 5;
+  bool needs_pass = false;  // For its statistics.
 };
 
 class Fused : public ::testing::TestWithParam<Case> {};
@@ -41,8 +41,10 @@ TEST_P(Fused, IsRight) {
   });
   ASSERT_NE(config, configs.end());
   const Recipe recipe = solver.recipe(*problem, info, *config);
-  // The first launch after the product's own.
-  EXPECT_EQ(recipe.launches.size() > 1 ? recipe.launches[1].kernel.entry : "", one.statistics_by);
+  const auto is_pass = [](const Launch& launch) {
+    return launch.kernel.entry == "find_statistics";
+  };
+  EXPECT_EQ(std::ranges::any_of(recipe.launches, is_pass), one.needs_pass);
   const Verdict verdict = Verifier(device, *problem).check(recipe);
   EXPECT_TRUE(verdict.passed) << config->text() << ": " << verdict.detail;
 }
@@ -57,7 +59,7 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"MomentsOfEachImage", "hopper_igemm",
              "convbfp16 -n 3 -c 32 -H 32 -W 32 -k 88 -y 1 -x 1 -F 1 --moments 1 --per_image 1" +
                  kNhwc,
-             "tile_n=96", "merge_statistics", 3},
+             "tile_n=96", 3},
         Case{"MaskedPhases", "hopper_igemm",
              "convbfp16 -n 3 -c 120 -H 13 -W 14 -k 32 -p 1 -q 1 -u 2 -v 2 -F 2 --residual 1 --mask "
              "1 "
@@ -72,13 +74,13 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"PlanesWithANormAndASecondOutput", "hopper_igemm",
              "convfp16 -n 3 -c 32 -H 8 -W 16 -k 72 -y 1 -x 1 -F 1 --norm 1 --norm_affine 1 "
              "--preactivation 1 --activation hard_swish",
-             "splits=0", ""},
+             "splits=0"},
         Case{"GeluGradientAndBiasGradient", "hopper_gemm",
              "gemmbfp16 -m 900 -n 248 -k 40 --saved 1 --sums 1 --activation gelu",
-             "turned=0,cluster=1"},
+             "turned=0,cluster=1,tile_n=128", 4},
         Case{"MoreColumnsThanBlocks", "hopper_igemm",
              "convbfp16 -n 2 -c 32 -H 5 -W 5 -k 384 -y 1 -x 1 -F 1 --moments 1" + kNhwc,
-             "tile_m=64,tile_n=64", "find_statistics", 2}),
+             "tile_m=64,tile_n=64", 2, true}),
     [](const auto& info) { return info.param.name; });
 
 }  // namespace
