@@ -29,6 +29,7 @@ TEST_P(Fused, IsRight) {
   const auto problem = parse_problems(one.line).at(0);
   Device& device = open_device("sim");
   DeviceInfo info = device.info();
+  info.tensor_flops_per_us *= static_cast<double>(one.sms) / info.sm_count;
   info.sm_count = one.sms;
   const Solver& solver = **std::ranges::find(
       problem->solvers(), one.solver, [](const Solver* each) { return each->identity().name; });
