@@ -8,9 +8,14 @@
 #include "kernel/defines.hpp"
 #include "kernel/divisor.hpp"
 #include "matmul/split_sum_params.h"
+#include "tune/cost.hpp"
 
 namespace warpsmith::mm {
 namespace {
+
+const Fitted kLatencyUs{1.6};
+const Fitted kCachedRate{1.4};  // Times the copy rate.
+const Fitted kUncachedRate{0.9};
 
 struct Dim : SplitResult::Dim {
   std::int64_t partial_stride = 0;
@@ -115,11 +120,10 @@ void append_split_sum(Recipe& recipe, const SplitResult& result, BufferRef parti
 
 double split_sum_us(const DeviceInfo& device, std::int64_t elements, DataType dtype,
                     std::int64_t splits) {
-  constexpr double kLatencyUs = 1.6;
   const auto bytes =
       static_cast<double>(elements) * static_cast<double>(4 * splits + size_of(dtype));
   const bool cached = bytes < 0.5 * static_cast<double>(device.l2_bytes);
-  return kLatencyUs + bytes / (device.memory_bytes_per_us * (cached ? 1.4 : 0.9));
+  return kLatencyUs + bytes / (device.memory_bytes_per_us * (cached ? kCachedRate : kUncachedRate));
 }
 
 }  // namespace warpsmith::mm

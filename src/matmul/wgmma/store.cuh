@@ -90,12 +90,15 @@ struct ChunkBuffers {
 template <class Destination>
 WS_FUNCTION void store_direct(const Accumulators& accumulators, ChunkBuffers& buffers,
                               const Destination& to) {
-  constexpr int kRowsOfThread = ROWS_INNERMOST ? 1 : ChunkVector::kPasses;
+  // Short vectors across the columns take many rows, so the threads of a line each keep one.
+  constexpr bool kSharesRows = !ROWS_INNERMOST && STORE_VECTOR < 4;
+  constexpr int kRowsOfThread = ROWS_INNERMOST || kSharesRows ? 1 : ChunkVector::kPasses;
   WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
     const u32 first_row = buffers.consumer * kConsumerRows + slab * kSlabRows;
     i64 offsets[kRowsOfThread];
     WS_UNROLL for (int pass = 0; pass < kRowsOfThread; ++pass) {
-      offsets[pass] = to.row_offset(first_row + ChunkVector(pass).row);
+      const u32 own = kSharesRows ? lane_id() % ChunkVector::kPasses : pass;
+      offsets[pass] = to.row_offset(first_row + ChunkVector(own).row);
     }
     WS_UNROLL for (int chunk = 0; chunk < kSumChunks; ++chunk) {
       const u32 buffer = buffers.take();
@@ -109,7 +112,10 @@ WS_FUNCTION void store_direct(const Accumulators& accumulators, ChunkBuffers& bu
           ChunkVector(first + i).read<false>(values[i], buffer);
         }
         WS_UNROLL for (int i = 0; i < kBatch; ++i) {
-          const i64 offset = offsets[i % kRowsOfThread];
+          i64 offset = offsets[i % kRowsOfThread];
+          if constexpr (kSharesRows) {
+            offset = __shfl_sync(kAllLanes, offset, first + i, kSumColumns / STORE_VECTOR);
+          }
           const u32 column = chunk * kSumColumns + ChunkVector(first + i).column;
           if (offset != kNoRow) to.write(offset, column, values[i]);
         }

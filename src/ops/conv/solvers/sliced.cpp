@@ -119,7 +119,8 @@ void SmallSlices::add(const Slice& slice, std::int64_t most_bytes) {
     return dim >= 2 && part.spec.axes[dim - 2].in < 1;
   };
   if (span_bytes(desc) <= most_bytes || count == 1 || slices_.size() > kMostSlices ||
-      (cuts_sum && spec.dtype != DataType::kFp32) || std::ranges::any_of(halves, is_all_padding)) {
+      (cuts_sum && describe(spec, kW).dtype != DataType::kFp32) ||
+      std::ranges::any_of(halves, is_all_padding)) {
     slices_.push_back(slice);
   } else {
     for (const Slice& part : halves) add(part, most_bytes);

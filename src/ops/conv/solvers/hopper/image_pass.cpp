@@ -98,6 +98,12 @@ ResultLayout layout_of(const ImagePass& pass, Source source) {
     layout.suits_tma = has_boxes && has_no_gaps && result.row_stride().has_value();
     layout.can_prefetch = has_no_gaps && source != Source::kGatheredPatches;
     layout.is_dense = pass.columns % 8 == 0 && is_dense(spec, spec.result(), Layout::kNhwc);
+  } else if (result.strides.channel == 1 && pass.columns > 4) {
+    layout.rows_innermost = false;
+    for (const int vector : {2, 4}) {
+      if (result.has_channel_runs(vector * size) && pass.columns % vector == 0)
+        layout.vector = vector;
+    }
   } else {
     if (one_phase && result.has_planes(4 * size) && result.pixels() % 4 == 0) layout.vector = 4;
     layout.suits_tma = has_boxes && result.has_planes() && result.pixels() * size % 16 == 0 &&

@@ -99,8 +99,7 @@ ResultLayout layout_of(const Product& product) {
   constexpr int kSectorBytes = 32;
   const GemmParams& p = product.params();
   const int size = size_of(product.result_type());
-  // store.cuh writes across the columns only in vectors, and single elements down the rows.
-  const bool down = product.result_vector(false, 16 / size) < 4;
+  const bool down = p.result.column != 1 || p.columns < 4;
   const int longest = product.result_vector(down, 16 / size);
   // TMA writes whole 16-byte pieces, which is why no line may end within one.
   const bool suits_tma = longest == 16 / size && result_planes(product, {kC}, down).has_planes();
@@ -108,9 +107,9 @@ ResultLayout layout_of(const Product& product) {
   return {.epilogue = product.epilogue(),
           .dtype = product.spec().dtype,
           .rows_innermost = down,
-          .vector = longest < 4 ? 1
-                    : down      ? 4
-                                : longest,
+          .vector = !down         ? longest
+                    : longest < 4 ? 1
+                                  : 4,
           .suits_tma = suits_tma,
           .has_whole_rows = has_rows,
           .can_prefetch = has_rows,
