@@ -31,7 +31,7 @@ set_source_files_properties(core/version.cpp PROPERTIES
 
 # The hot loops: the simulator's instructions, the host references and the grouped solvers' search.
 set(hot_sources ${sources})
-list(FILTER hot_sources INCLUDE REGEX "/src/sim/(ptx/exec|check|timing/gpu|timing/trace)/|/src/sim/core/(block|grid|scheduler)|recorder\\.cpp$|/grouped/(block_plan|cost|search|tiling)|reference[a-z_]*\\.cpp$")
+list(FILTER hot_sources INCLUDE REGEX "/src/sim/(amdgpu/exec|ptx/exec|check|timing/gpu|timing/trace)/|/src/sim/core/(block|grid|scheduler)|recorder\\.cpp$|/grouped/(block_plan|cost|search|tiling)|reference[a-z_]*\\.cpp$")
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # Registers are read as whatever type an instruction names, and selects must vectorise.

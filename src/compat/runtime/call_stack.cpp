@@ -54,8 +54,8 @@ std::vector<Frame> locate(const std::vector<void*>& addresses) {
     std::array<char, PATH_MAX> path{};
     if (realpath(*map->l_name != '\0' ? map->l_name : "/proc/self/exe", path.data()) == nullptr ||
         starts_with_any(base_name(path.data()),
-                        {"libwarpsmith", "libcudart.", "libcudnn.", "libcublas", "libc.", "libc-",
-                         "libstdc++", "ld-linux", "libasan", "libtsan"})) {
+                        {"libwarpsmith", "libamdhip64", "libcudart.", "libcudnn.", "libcublas",
+                         "libc.", "libc-", "libstdc++", "ld-linux", "libasan", "libtsan"})) {
       continue;
     }
     // A return address is one past the call.

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <filesystem>
 #include <mutex>
 
 #include "core/error.hpp"
@@ -22,21 +23,33 @@ constexpr const char* kPreamble =
 struct Hiprtc {
   RuntimeCompiler compiler;
   RuntimeCompiler::Output code;
-  int version = 0;  // The runtime's, such as 50221153: hiprtcVersion() does not follow releases.
+  std::string version;  // Such as "5.2.21153". hiprtcVersion() does not follow releases.
 };
+
+// The runtime says. The simulator needs only the compiler, whose file's name does.
+std::string version_of(void* runtime, void* compiler) {
+  if (runtime != nullptr) {
+    int version = 0;
+    const auto get = reinterpret_cast<Result (*)(int*)>(dlsym(runtime, "hipRuntimeGetVersion"));
+    if (get != nullptr) get(&version);
+    return fmt::format("{}.{}.{}", version / 10'000'000, version / 100'000 % 100,
+                       version % 100'000);
+  }
+  Dl_info file{};
+  dladdr(dlsym(compiler, "hiprtcCreateProgram"), &file);
+  const std::string name = std::filesystem::canonical(file.dli_fname).filename();
+  return name.substr(std::min(name.size(), std::string_view("libhiprtc.so.").size()));
+}
 
 Hiprtc load() {
   void* runtime = open_rocm_library("amdhip64");
-  const auto get_version = reinterpret_cast<Result (*)(int*)>(
-      runtime != nullptr ? dlsym(runtime, "hipRuntimeGetVersion") : nullptr);
-  if (get_version == nullptr) throw unavailable("found no HIP; install ROCm, or set ROCM_PATH");
   // Older releases keep the compiler in the runtime's library.
-  void* library =
-      dlsym(runtime, "hiprtcCreateProgram") != nullptr ? runtime : open_rocm_library("hiprtc");
-  if (library == nullptr) throw unavailable("found the HIP runtime, but no libhiprtc.so");
+  const bool is_within = runtime != nullptr && dlsym(runtime, "hiprtcCreateProgram") != nullptr;
+  void* library = is_within ? runtime : open_rocm_library("hiprtc");
+  if (library == nullptr) throw unavailable("found no hiprtc; install ROCm, or set ROCM_PATH");
   Hiprtc api{.compiler = {library, "hiprtc"}};
   api.code = api.compiler.output("Code", false);
-  get_version(&api.version);
+  api.version = version_of(runtime, library);
   return api;
 }
 
@@ -45,34 +58,32 @@ const Hiprtc& hiprtc() {
   return *api;
 }
 
-std::vector<std::string> options_for(const KernelSpec& spec, const std::string& target) {
+std::vector<std::string> options_for(const KernelSpec& spec, const std::string& target,
+                                     Lines lines) {
   std::vector<std::string> options = macro_options(spec);
   options.insert(options.end(), {"--gpu-architecture=" + target, "-std=c++17", "-O3"});
+  if (lines == Lines::kKept) options.emplace_back("-gline-tables-only");
   return options;
 }
 
 }  // namespace
 
-std::string compiler_name() {
-  const int version = hiprtc().version;
-  return fmt::format("hiprtc {}.{}.{}", version / 10'000'000, version / 100'000 % 100,
-                     version % 100'000);
-}
+std::string compiler_name() { return "hiprtc " + hiprtc().version; }
 
-std::string kernel_fingerprint(const KernelSpec& spec, const std::string& target) {
+std::string kernel_fingerprint(const KernelSpec& spec, const std::string& target, Lines lines) {
   return hash_hex(fmt::format("{}\n{}{}\n{}", compiler_name(), kPreamble, source_of(spec).code_hash,
-                              join(options_for(spec, target), "\n")));
+                              join(options_for(spec, target, lines), "\n")));
 }
 
-std::string compile_kernel(const KernelSpec& spec, const std::string& target) {
-  return compile_through_cache(spec, kernel_fingerprint(spec, target), [&] {
+std::string compile_kernel(const KernelSpec& spec, const std::string& target, Lines lines) {
+  return compile_through_cache(spec, kernel_fingerprint(spec, target, lines), [&] {
     // hiprtc writes files under the names that it is given, so it gets one with no folders.
     const std::string text = kPreamble + with_headers_inlined(spec);
     // ROCm 5.2's crashes if two threads compile at once.
     static std::mutex mutex;
     const std::lock_guard lock(mutex);
-    return hiprtc().compiler.compile({"kernel.cu", text.c_str()}, {}, options_for(spec, target),
-                                     hiprtc().code);
+    return hiprtc().compiler.compile({"kernel.cu", text.c_str()}, {},
+                                     options_for(spec, target, lines), hiprtc().code);
   });
 }
 

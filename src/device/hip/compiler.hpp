@@ -9,7 +9,11 @@ namespace warpsmith::hip {
 
 // All throw kUnavailable if there is no hiprtc. `target` is "gfx90a", or "gfx90a:sramecc+:xnack-".
 std::string compiler_name();
-std::string kernel_fingerprint(const KernelSpec& spec, const std::string& target);
-std::string compile_kernel(const KernelSpec& spec, const std::string& target);
+// With source lines, which change no instruction, the code is for the simulator.
+enum class Lines { kNone, kKept };
+std::string kernel_fingerprint(const KernelSpec& spec, const std::string& target,
+                               Lines lines = Lines::kNone);
+std::string compile_kernel(const KernelSpec& spec, const std::string& target,
+                           Lines lines = Lines::kNone);
 
 }  // namespace warpsmith::hip

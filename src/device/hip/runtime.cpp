@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/error.hpp"
+#include "core/files.hpp"
 
 namespace warpsmith::hip {
 namespace {
@@ -17,7 +18,8 @@ namespace {
 void* open_any_version(const std::string& stem, int flags) {
   for (const char* version : {".7", ".6", ".5", ""}) {
     if (void* library = dlopen(fmt::format("{}.so{}", stem, version).c_str(), RTLD_LAZY | flags)) {
-      return library;
+      // Under `warpsmith sim` it is our own stand-in, which must not be taken for a GPU's runtime.
+      return dlsym(library, "warpsmith_declare_extent") == nullptr ? library : nullptr;
     }
   }
   return nullptr;
@@ -145,7 +147,7 @@ const Runtime& driver() {
 
 void* open_rocm_library(const std::string& name) {
   if (void* loaded = open_any_version("lib" + name, RTLD_NOLOAD)) return loaded;
-  std::vector<std::string> folders{"", "/opt/rocm/lib/"};
+  std::vector<std::string> folders{library_dir() + "/../rocm/lib/", "", "/opt/rocm/lib/"};
   if (const char* root = std::getenv("ROCM_PATH")) {
     folders.insert(folders.begin(), fmt::format("{}/lib/", root));
   }

@@ -9,6 +9,8 @@
 #include "core/settings.hpp"
 #include "core/text.hpp"
 #include "device/compiler.hpp"
+#include "device/hip/compiler.hpp"
+#include "sim/amdgpu/module.hpp"
 #include "sim/machine.hpp"
 #include "sim/machines/description.hpp"
 #include "sim/ptx/module.hpp"
@@ -66,8 +68,8 @@ int suited_capability(const sim::Description& description) {
 DeviceInfo info_of(const sim::GpuModel& gpu) {
   const sim::timing::Hardware& hardware = gpu.description->hardware;
   const double sm_clocks_per_us = hardware.sm_count * hardware.clock_mhz;
-  const double fp32_lanes = 32 * hardware.schedulers / hardware.fp32.interval;
-  const int capability = suited_capability(*gpu.description);
+  const double fp32_lanes = gpu.warp_lanes() * hardware.schedulers / hardware.fp32.interval;
+  const int capability = gpu.is_amd() ? 0 : suited_capability(*gpu.description);
   const std::int64_t block_bytes = std::clamp<std::int64_t>(
       hardware.shared_bytes_per_sm - hardware.shared_bytes_reserved, 0, gpu.shared_bytes_per_block);
   return {.backend = Backend::kSim,
@@ -124,6 +126,11 @@ class SimDevice final : public Device {
     const std::string key = module_key(spec);
     return kernels_.get(key + '\n' + spec.entry, [&] {
       const auto& module = modules_.get(key, [&]() -> std::unique_ptr<sim::Module> {
+        if (gpu_.is_amd()) {
+          return sim::amdgpu::load_module(
+              machine_.memory(), spec.file,
+              hip::compile_kernel(spec, gpu_.amd_target, hip::Lines::kKept));
+        }
         return std::make_unique<sim::ptx::Module>(
             machine_.memory(), spec.file, without_folder(compile_kernel(spec, target_), spec.file));
       });
@@ -131,7 +138,8 @@ class SimDevice final : public Device {
     });
   }
   std::string fingerprint(const KernelSpec& spec) override {
-    return kernel_fingerprint(spec, target_);
+    return gpu_.is_amd() ? hip::kernel_fingerprint(spec, gpu_.amd_target, hip::Lines::kKept)
+                         : kernel_fingerprint(spec, target_);
   }
   TensorMap encode(const TensorMapDesc& desc, const void* base) override {
     return sim::ptx::encode_tensor_map(desc, base);
