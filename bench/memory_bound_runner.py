@@ -9,55 +9,14 @@ import torch
 from torch.nn import functional
 
 import warpsmith
-from memory_bound_cases import Case, Sizes
+from memory_bound_cases import Call, Case, Draw, Sides, Sizes
+from memory_bound_norms import NORM_SIDES
 from records import BYTES_PER_US
 from timing import GraphTimer, RandomPool
 
 _TYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 # Of an element's size plus the tensor's RMS. PyTorch rounds some results more than once.
 _TOLERANCES = {"fp32": 1e-4, "fp16": 2**-8, "bf16": 2**-5}
-
-Call = Callable[..., Any]
-Draw = Callable[..., list[list[Any]]]  # From shapes to sets of tensors.
-
-
-class Sides(NamedTuple):
-    """Both take one of the sets, and return a tensor or several, of which the first is large."""
-
-    ours: Call
-    peer: Call
-    input_sets: list[list[Any]]
-    read: slice = slice(None)  # The tensors of a set that any method must read.
-
-
-def _batch_norm(case: Case, draw: Draw) -> Sides:
-    """The peer is what `functional.batch_norm` and autograd call, which may be cuDNN."""
-    input_sets = draw(*[case.shape] * (2 if case.direction == "bwd" else 1))
-    x = input_sets[0][0]
-    scale, bias, mean, variance = (torch.rand(x.shape[1], device=x.device) + 0.5 for _ in range(4))
-    is_training = case.direction != "inference"
-
-    def forward(x: Any) -> Any:
-        options = is_training, 0.1, 1e-5, True
-        return torch.ops.aten._batch_norm_impl_index(x, scale, bias, mean, variance, *options)
-
-    if case.direction != "bwd":
-        ours: Call = warpsmith.batch_norm_inference
-        if is_training:
-            ours = warpsmith.batch_norm_training
-        return Sides(
-            lambda x: ours(x, scale, bias, mean, variance),
-            lambda x: forward(x)[: 3 if is_training else 1],
-            input_sets,
-        )
-    _, *saved, reserve, index = forward(x)
-    return Sides(
-        lambda x, dy: warpsmith.batch_norm_backward(x, dy, scale, *saved),
-        lambda x, dy: torch.ops.aten._batch_norm_impl_index_backward(
-            index, x, dy, scale, mean, variance, *saved, True, 1e-5, [True] * 3, reserve
-        ),
-        input_sets,
-    )
 
 
 class _Layer(NamedTuple):
@@ -108,7 +67,7 @@ def _pooling(peer: Call, mode: str, **options: int) -> _Layer:
 
 
 _SIDES: dict[str, Callable[[Case, Draw], Sides]] = {
-    "batch_norm": _batch_norm,
+    **NORM_SIDES,
     **{name: _activation(name).sides for name in ("relu", "silu", "gelu")},
     **{name: _softmax(name).sides for name in ("softmax", "log_softmax")},
     "max_pool": _pooling(
@@ -169,7 +128,7 @@ class Runner:
             ours = [] if failure else _results(sides.ours(*inputs))
         except warpsmith.Error as error:
             failure = str(error)
-        expected = _results(sides.peer(*inputs))
+        expected = _results(sides.finish_peer(sides.peer(*inputs)))
         failure = failure or _disagreement(ours, expected, _TOLERANCES[case.dtype])
 
         moved = sum(t.numel() * t.element_size() for t in [*inputs[sides.read], expected[0]])
