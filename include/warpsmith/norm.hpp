@@ -37,6 +37,8 @@ struct Norm {
   bool bias = true;
   /// Of the scale, the bias, their gradients and the running statistics: fp32, or that of x or y.
   DataType parameter_type = DataType::kFp32;
+  /// Of mean and inverse_std: fp32, or for group norm that of x, in which PyTorch keeps them.
+  DataType statistics_type = DataType::kFp32;
   Activation activation{ActivationFunction::kIdentity};
   /// Batch norm by the running statistics, which take the places of mean and inverse_std.
   bool evaluation = false;
@@ -71,7 +73,7 @@ struct NormBackward {
   bool sums = false;
 };
 
-/// The shape of mean and inverse_std, which are fp32: [C] for batch norm, [N, groups] for group and
+/// The shape of mean and inverse_std: [C] for batch norm, [N, groups] for group and
 /// instance norm, and the other dimensions of x for layer and RMS norm.
 std::vector<std::int64_t> norm_statistics_shape(const Norm& norm, const TensorDesc& x);
 /// The shape of the scale and the bias.

@@ -10,6 +10,21 @@
 namespace nb = nanobind;
 
 namespace warpsmith::python {
+namespace {
+
+template <DataType Norm::* kMember>
+std::string type_in(const Norm& norm) {
+  return std::string(name_of(norm.*kMember));
+}
+
+template <DataType Norm::* kMember>
+void set_type_in(Norm& norm, const std::string& name) {
+  const std::optional<DataType> type = parse_data_type(name);
+  if (!type) throw bad_input("'{:.64}' is no element type", name);
+  norm.*kMember = *type;
+}
+
+}  // namespace
 
 void bind_norm(nb::module_& module) {
   nb::enum_<NormKind>(module, "NormKind")
@@ -26,14 +41,10 @@ void bind_norm(nb::module_& module) {
       .def_rw("epsilon", &Norm::epsilon)
       .def_rw("scale", &Norm::scale)
       .def_rw("bias", &Norm::bias)
-      .def_prop_rw(
-          "parameter_type",
-          [](const Norm& norm) { return std::string(name_of(norm.parameter_type)); },
-          [](Norm& norm, const std::string& name) {
-            const std::optional<DataType> type = parse_data_type(name);
-            if (!type) throw bad_input("'{:.64}' is no element type", name);
-            norm.parameter_type = *type;
-          })
+      .def_prop_rw("parameter_type", type_in<&Norm::parameter_type>,
+                   set_type_in<&Norm::parameter_type>)
+      .def_prop_rw("statistics_type", type_in<&Norm::statistics_type>,
+                   set_type_in<&Norm::statistics_type>)
       .def_rw("activation", &Norm::activation)
       .def_rw("evaluation", &Norm::evaluation)
       .def_rw("residual", &Norm::residual)

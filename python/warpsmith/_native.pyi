@@ -264,6 +264,7 @@ class Norm:
     scale: bool
     bias: bool
     parameter_type: str
+    statistics_type: str
     activation: Activation
     evaluation: bool
     residual: bool

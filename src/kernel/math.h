@@ -33,6 +33,11 @@ WS_FUNCTION float fast_exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
+// This one takes subnormal numbers too.
+WS_FUNCTION float fast_inverse_root(float x) {
+  asm("rsqrt.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+}
 // Near 1, its error is 2^-22 and not relative to the result.
 WS_FUNCTION float fast_log2(float x) {
   asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(x));
@@ -41,6 +46,7 @@ WS_FUNCTION float fast_log2(float x) {
 #else
 WS_FUNCTION float fast_reciprocal(float x) { return 1.0f / x; }
 WS_FUNCTION float fast_exp2(float x) { return exp2f(x); }
+WS_FUNCTION float fast_inverse_root(float x) { return 1.0f / sqrtf(x); }
 WS_FUNCTION float fast_log2(float x) { return log2f(x); }
 #endif
 

@@ -48,8 +48,10 @@ TEST(Norms, TheFormsOfAResidualBlock) {
 }
 
 TEST(Norms, GroupNorm) {
-  check_samples({"groupnormbfp16 -n 2 -c 320 -H 6 -W 7 -g 32 -L NHWC -f silu",
-                 "groupnormfp16 -n 2 -c 6 -D 4 -H 10 -W 28 -g 6 -f leaky_relu -x 0.01"});
+  check_samples(
+      {"groupnormbfp16 -n 2 -c 320 -H 6 -W 7 -g 32 -L NHWC -f silu",
+       "groupnormfp16 -n 2 -c 4 -H 23 -W 25 -g 2 --parameter_type fp16 --statistics_type fp16",
+       "groupnormfp16 -n 2 -c 6 -D 4 -H 10 -W 28 -g 6 -f leaky_relu -x 0.01"});
 }
 
 TEST(Norms, LayerNorm) {

@@ -16,18 +16,23 @@ KernelSpec norm_kernel(const NormProblem& problem, std::string_view file, std::s
                        int vector, bool with_mask) {
   KernelSpec kernel =
       kernel_of(problem, fmt::format("ops/nn/norm/kernels/{}", file), std::move(entry));
+  const Norm& norm = problem.norm();
   const bool x_is_fp32 = problem.dtype() == DataType::kFp32, is_backward = problem.is_backward();
   std::ranges::find(kernel.defines, "ELEMENT", &Define::name)->value =
       name_of(x_is_fp32 ? problem.y_type() : problem.dtype());
-  kernel.defines.insert(kernel.defines.end(),
-                        {{"X_IS_FP32", x_is_fp32},
-                         {"Y_IS_FP32", problem.y_type() == DataType::kFp32},
-                         {"VECTOR", vector},
-                         {"ACTIVATION", static_cast<int>(problem.norm().activation.function)},
-                         {"RESIDUAL", problem.has(kResidual)},
-                         {"MASK", problem.has(kMask) && (is_backward || with_mask)},
-                         {"DRESIDUAL", problem.has(kDresidual)},
-                         {"FROZEN", is_backward && problem.norm().evaluation}});
+  kernel.defines.insert(
+      kernel.defines.end(),
+      {{"X_IS_FP32", x_is_fp32},
+       {"Y_IS_FP32", problem.y_type() == DataType::kFp32},
+       {"VECTOR", vector},
+       {"ACTIVATION", static_cast<int>(norm.activation.function)},
+       {"RESIDUAL", problem.has(kResidual)},
+       {"MASK", problem.has(kMask) && (is_backward || with_mask)},
+       {"DRESIDUAL", problem.has(kDresidual)},
+       {"FROZEN", norm.evaluation},
+       {"FP32_PARAMETERS", norm.parameter_type == DataType::kFp32},
+       {"FP32_STATISTICS",
+        (norm.evaluation ? norm.parameter_type : norm.statistics_type) == DataType::kFp32}});
   return kernel;
 }
 
@@ -45,12 +50,13 @@ std::vector<Argument> norm_arguments(const NormProblem& problem, Value params,
                               .epsilon = norm.epsilon,
                               .momentum = problem.spec().forward.momentum,
                               .count = static_cast<float>(volume(problem.group_box())),
+                              .inverse_count = 1 / static_cast<float>(volume(problem.group_box())),
                               .is_centred = norm.kind != NormKind::kRms,
-                              .is_evaluation = norm.evaluation,
+
                               .is_given_variance = !problem.spec().given_inverse_std,
                               .has_scale = problem.has(kScale),
                               .has_bias = problem.has(kBias),
-                              .has_fp32_parameters = norm.parameter_type == DataType::kFp32,
+
                               .writes_running = problem.has(kRunningMean),
                               .writes_coefficients = problem.has(kCoefficients),
                               .writes_dscale = problem.has(kDscale),
@@ -64,9 +70,9 @@ std::vector<Argument> norm_arguments(const NormProblem& problem, Value params,
           {"scale", first_of({kScale})},
           {"bias", first_of({kBias})},
           {"mean", first_of({kMean})},
-          {"inverse_std", first_of({kSpread})},
-          {"running_mean", first_of({kRunningMean, kMean})},
-          {"running_variance", first_of({kRunningVariance, kSpread})},
+          {"spread", first_of({kSpread})},
+          {"running_mean", first_of({kRunningMean})},
+          {"running_variance", first_of({kRunningVariance})},
           {"first_update", first_of({kDscale, kNewRunningMean, kRunningMean})},
           {"second_update", first_of({kDbias, kNewRunningVariance, kRunningVariance})},
           {"coefficients", first_of({kCoefficients})},

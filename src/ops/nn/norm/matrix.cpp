@@ -16,8 +16,16 @@ Dims joined(Dims first, std::initializer_list<Dim> more) {
   return first;
 }
 
+// Then any aligned vector that has one of a tensor's elements lies within it.
+bool are_whole_vectors(const NormProblem& problem, int vector) {
+  const WalkStrides strides = strides_of(problem, kX);
+  const TensorDesc& x = problem.tensor(kX);
+  return strides[kFirst] == strides[kSecond] && strides[kFirst] == strides[kResult] &&
+         span_bytes(x) == element_count(x) * size_of(x.dtype) && element_count(x) % vector == 0;
+}
+
 // Rows are left out for the caller to count.
-NormMatrix with_vectors(const NormProblem& problem, NormMatrix m) {
+NormMatrix with_vectors(const NormProblem& problem, NormMatrix m, bool may_be_ragged) {
   int widest = widest_norm_vector(problem);
   const bool has_mask = problem.has(NormOperand::kMask);
   Dims& rows = m.row_dims;
@@ -30,7 +38,7 @@ NormMatrix with_vectors(const NormProblem& problem, NormMatrix m) {
   }
   m.vectors = kAlongPlane;
   if (rows.empty()) return m;
-  const Dim plane = rows[0];
+  Dim plane = rows[0];
   const Dims outer(rows.begin() + 1, rows.end());
   m.vector = vector_along(plane, joined(outer, {m.image, m.column}), widest);
   const Dim planes{plane.size * m.channels, plane.strides};
@@ -41,8 +49,24 @@ NormMatrix with_vectors(const NormProblem& problem, NormMatrix m) {
   if (is_better && !has_mask && !outer.empty() && has_stride(plane, 1) &&
       has_stride(m.column, plane.size) &&
       least * plane.size <= std::int64_t{kLayerThreads} * across && planes.size >> 31 == 0) {
-    return {kAcrossPlanes, across, m.image, in_vectors(planes, across), outer, m.channels,
-            plane.size,    1,      least};
+    return {kAcrossPlanes,
+            across,
+            m.image,
+            in_vectors(planes, across),
+            outer,
+            m.channels,
+            plane.size,
+            1,
+            0,
+            least};
+  }
+  if (may_be_ragged && !has_mask && m.vector * 2 < widest && has_stride(plane, 1) &&
+      plane.size >= 2 * widest && are_whole_vectors(problem, widest)) {
+    m.vectors = kAlongRaggedPlane;
+    m.vector = widest;
+    m.ragged_plane = plane.size;
+    // As many as a plane touches that starts at a vector's last element.
+    plane.size = round_up(plane.size + widest - 1, widest);
   }
   rows[0] = in_vectors(plane, m.vector);
   return m;
@@ -50,7 +74,7 @@ NormMatrix with_vectors(const NormProblem& problem, NormMatrix m) {
 
 }  // namespace
 
-std::optional<NormMatrix> NormMatrix::of(const NormProblem& problem) {
+std::optional<NormMatrix> NormMatrix::of(const NormProblem& problem, bool may_be_ragged) {
   WalkStrides strides = norm_strides(problem);
   const bool per_activation = problem.spec().per_activation,
              per_image = problem.norm().kind != NormKind::kBatch;
@@ -69,7 +93,7 @@ std::optional<NormMatrix> NormMatrix::of(const NormProblem& problem) {
   if (!channels.empty()) matrix.column = channels[0];
   matrix.column.strides[kParameter] = 1;
   matrix.channels = matrix.column.size;
-  matrix = with_vectors(problem, matrix);
+  matrix = with_vectors(problem, matrix, may_be_ragged);
   for (const Dim& dim : matrix.row_dims) matrix.rows *= dim.size;
   if (matrix.rows >> 30 != 0) return {};
   return matrix;

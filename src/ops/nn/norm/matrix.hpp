@@ -7,11 +7,13 @@ namespace warpsmith::nn {
 
 struct NormMatrix {
   // Empty if its channels are not one dimension, or its rows are 2^30 or more.
-  static std::optional<NormMatrix> of(const NormProblem& problem);
+  static std::optional<NormMatrix> of(const NormProblem& problem, bool may_be_ragged);
+
+  bool is_along_plane() const { return vectors >= kAlongPlane; }
 
   // The columns of vectors that so many channels fill.
   std::int64_t columns_of(std::int64_t count) const {
-    return vectors == kAlongPlane ? count : count * plane / vector;
+    return is_along_plane() ? count : count * plane / vector;
   }
 
   int vectors = kAcrossChannels;
@@ -20,6 +22,7 @@ struct NormMatrix {
   Dim column{1, {}};
   Dims row_dims;
   std::int64_t channels = 1, plane = 1, rows = 1;
+  std::int64_t ragged_plane = 0;
   std::int64_t least_channels = 1;  // That fill whole vectors.
 };
 

@@ -63,6 +63,13 @@ void NormProblem::check_settings() const {
         "the parameters are {} and x is {}; they must be fp32, or of the type of x or y",
         name_of(type), name_of(dtype()));
   }
+  if (norm.statistics_type != DataType::kFp32 &&
+      (norm.kind != kGroup || norm.statistics_type != dtype() || norm.mask)) {
+    throw bad_input(
+        "the statistics are {} and x is {}; they must be fp32, or in group norm with no mask of "
+        "the type of x",
+        name_of(norm.statistics_type), name_of(dtype()));
+  }
   const std::int64_t channels = tensor(kX).shape[kC];
   if (norm.kind == kGroup && (norm.groups < 1 || channels % norm.groups != 0)) {
     throw bad_input("there are {} groups; their number must divide the {} channels", norm.groups,
@@ -157,7 +164,7 @@ void NormProblem::add_operands() {
   TensorDesc residual = tensor(result());
   residual.dtype = y_type();
   const auto add_statistics = [&] {
-    const TensorDesc desc = norm.evaluation ? parameter : dense(DataType::kFp32, groups_);
+    const TensorDesc desc = norm.evaluation ? parameter : dense(norm.statistics_type, groups_);
     const Access access = norm.evaluation || is_backward() ? kRead : kWrite;
     add(kMean, "mean", desc, access, norm.kind != kRms);
     add(kSpread, norm.evaluation && !spec_.given_inverse_std ? "variance" : "inverse_std", desc,

@@ -101,9 +101,14 @@ std::vector<Config> RowPlanner::candidates() const {
   for (std::int64_t lanes = 1; lanes <= most && lanes < 2 * members; lanes *= 2) {
     if (members > kMostHeld * lanes || (!across_groups_ && lanes < std::min(neighbours, members)))
       continue;
-    for (const std::int64_t stages : {2, 3}) {
-      for (std::int64_t blocks = cut(lanes, stages).resident; blocks > 0; blocks /= 2) {
-        configs.push_back({{"lanes", lanes}, {"stages", stages}, {"blocks", blocks}});
+    for (const std::int64_t stages : {1, 2}) {
+      const Cut cut = this->cut(lanes, stages);
+      if (cut.resident == 0) continue;
+      configs.push_back({{"lanes", lanes}, {"stages", stages}, {"run", 0}});
+      // Each worker leaves sums of its own, so only the forward pass can have many.
+      for (std::int64_t run = stages;
+           !problem_.is_backward() && run <= std::min<std::int64_t>(cut.tiles, 8); run *= 2) {
+        configs.push_back({{"lanes", lanes}, {"stages", stages}, {"run", run}});
       }
     }
   }
@@ -112,10 +117,10 @@ std::vector<Config> RowPlanner::candidates() const {
 
 std::int64_t RowPlanner::workers(const Config& config) const {
   const Cut cut = this->cut(config["lanes"], config["stages"]);
-  const std::int64_t most =
-      std::max<std::int64_t>(cost::usable_sms(device_, ceil_div(cut.cluster, config["blocks"])) *
-                                 config["blocks"] / cut.cluster,
-                             1);
+  if (config["run"] > 0) return ceil_div(cut.tiles, config["run"]);
+  const std::int64_t most = std::max<std::int64_t>(
+      cost::usable_sms(device_, ceil_div(cut.cluster, cut.resident)) * cut.resident / cut.cluster,
+      1);
   return ceil_div(cut.tiles, ceil_div(cut.tiles, most));
 }
 
@@ -138,6 +143,7 @@ Recipe RowPlanner::build(const Config& config) const {
   const Cut cut = this->cut(config["lanes"], config["stages"]);
   const std::int64_t workers = this->workers(config);
   const auto team = static_cast<u32>(cut.team), peers = kLayerThreads / team;
+  const auto run = static_cast<u32>(config["run"]);
   RowParams params{
       .groups = walk_of(groups_),
       .members = static_cast<u32>(members_[0].size),
@@ -145,6 +151,9 @@ Recipe RowPlanner::build(const Config& config) const {
       .team = {across_groups_ ? peers : 1, team},
       .peers = {across_groups_ ? 1 : team, peers},
       .cluster_log2 = static_cast<u32>(std::countr_zero(static_cast<u64>(cut.cluster))),
+      .worker_step = std::max(run, 1U),
+      .tile_step = run > 0 ? 1 : static_cast<u32>(workers),
+      .worker_tiles = run > 0 ? run : static_cast<u32>(cut.tiles),
       .totals = whole_totals(problem_)};
   std::ranges::copy(members_[0].strides, params.member_strides);
   params.totals.parts = wants_parameter_gradients(problem_) ? workers : 0;

@@ -9,7 +9,7 @@ namespace warpsmith::nn {
 // A config's fields:
 //   lanes   the threads that share a group; past a block's, they are a cluster
 //   stages  the tiles that a block has in shared memory
-//   blocks  for each SM
+//   run     the tiles of a block; 0 for one wave of blocks, which take turns
 class RowPlanner {
  public:
   static Refusal refusal(const NormProblem& problem, const DeviceInfo& device);

@@ -48,7 +48,9 @@ constexpr Flag kBatchFlags[] = {
     {'A', "alpha", "1", "Only 1"},
     {'B', "beta", "0", "Only 0"},
     {'i', "iter", "1", "Calls to time"}};
-constexpr Flag kGroupFlags[] = {{'g', "num_groups", "1", "As many as channels for instance norm"}};
+constexpr Flag kGroupFlags[] = {
+    {'g', "num_groups", "1", "As many as channels for instance norm"},
+    {'\0', "statistics_type", "fp32", "Of the saved mean and inverse_std"}};
 constexpr Flag kLayerFlags[] = {
     {'\0', "over", "CDHW", "The axes that are normalised, or - for none"}};
 
@@ -77,6 +79,8 @@ NormSpec spec_of(const Flags& flags, NormKind kind) {
                    .scale = is_on("scale"),
                    .bias = is_on("bias"),
                    .parameter_type = flags.data_type("parameter_type"),
+                   .statistics_type =
+                       kind == kGroup ? flags.data_type("statistics_type") : DataType::kFp32,
                    .activation = {activation_of(flags, "activ_mode"), flags.real("activ_alpha"),
                                   flags.real("activ_beta"), flags.real("activ_gamma")},
                    .residual = is_on("residual"),
@@ -163,6 +167,7 @@ std::string NormProblem::flags() const {
   add(norm.scale && !spec_.backward.dscale, "--dscale", 0);
   add(norm.bias && !spec_.backward.dbias, "--dbias", 0);
   add(norm.parameter_type != DataType::kFp32, "--parameter_type", name_of(norm.parameter_type));
+  add(norm.statistics_type != DataType::kFp32, "--statistics_type", name_of(norm.statistics_type));
   add(y_type() != dtype(), "--out_type", name_of(y_type()));
   add(norm.residual, "--residual", 1);
   add(norm.mask, "--mask", 1);

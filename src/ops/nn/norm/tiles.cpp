@@ -7,6 +7,7 @@
 #include "core/tensor.hpp"
 #include "kernel/divisor.hpp"
 #include "ops/nn/norm/boxes.hpp"
+#include "tune/cost.hpp"
 
 namespace warpsmith::nn {
 namespace {
@@ -33,7 +34,8 @@ std::int64_t vector_bytes(const NormProblem& problem, const NormMatrix& matrix) 
 
 Refusal TilePlanner::refusal(const NormProblem& problem, const DeviceInfo& device, Passes passes) {
   if (problem.is_empty()) return "x is empty";
-  if (!problem.is_over_channels() || !NormMatrix::of(problem)) {
+  if (!problem.is_over_channels() || !NormMatrix::of(problem, true) ||
+      !NormMatrix::of(problem, false)) {
     return "takes only channels that lie in the order of their parameters, in fewer than 2^30 rows";
   }
   if (passes == Passes::kTogether && !has_first_pass(problem))
@@ -48,7 +50,10 @@ TilePlanner::TilePlanner(const NormProblem& problem, const DeviceInfo& device, P
     : problem_(problem),
       device_(device),
       passes_(passes),
-      matrix_(NormMatrix::of(problem).value()),
+      // The counts of ragged rows are known only to the block that summed them.
+      matrix_(NormMatrix::of(problem, passes == Passes::kTogether || !has_first_pass(problem) ||
+                                          problem.is_backward())
+                  .value()),
       totals_(whole_totals(problem)),
       summarizes_(has_first_pass(problem)) {}
 
@@ -82,17 +87,31 @@ std::vector<std::int64_t> TilePlanner::held_sizes() const {
   return {held / 2, held};
 }
 
-std::int64_t TilePlanner::blocks_per_sm(int stage, std::int64_t held) const {
+std::int64_t TilePlanner::slot_bytes(std::int64_t held) const {
+  return held * kLayerThreads * vector_bytes(problem_, matrix_);
+}
+
+// The struct Shared, with both stages.
+std::int64_t TilePlanner::fixed_shared_bytes() const {
+  return std::int64_t{kLayerThreads} * 4 *
+         (12 + 2 * (matrix_.is_along_plane() ? 1 : matrix_.vector));
+}
+
+std::int64_t TilePlanner::blocks_per_sm(int stage, std::int64_t held, std::int64_t slots) const {
   const bool recomputes = problem_.has(kBias) ||
                           (problem_.norm().activation != Norm().activation && !problem_.has(kMask));
   const int applying = !problem_.is_backward() ? 3 : recomputes ? 5 : 4;
   const int summarizing = problem_.is_backward() ? applying : 2;
-  const std::int64_t columns = matrix_.vectors == kAlongPlane ? 1 : matrix_.vector;
+  const std::int64_t columns = matrix_.is_along_plane() ? 1 : matrix_.vector;
   const std::int64_t row = std::max<std::int64_t>(vector_bytes(problem_, matrix_) / 4, 2) +
                            (problem_.has(kMask) ? 1 : 0);
-  const std::int64_t registers = (stage == kBothStages ? 40 : 28) + held * row +
+  const std::int64_t registers = (stage == kBothStages ? 40 : 24) + held * row +
                                  columns * (stage == kSummarizeStage ? summarizing : applying);
-  return std::clamp<std::int64_t>(65536 / kLayerThreads / round_up(registers, 8), 1, 6);
+  return std::max<std::int64_t>(
+      cost::resident_blocks(
+          device_, {slots == 0 ? 0 : fixed_shared_bytes() + slots * slot_bytes(held), kLayerThreads,
+                    round_up(registers, 8), 6}),
+      1);
 }
 
 std::int64_t TilePlanner::splits_of_a_wave(const Cut& cut, int stage) const {
@@ -106,13 +125,13 @@ void TilePlanner::add_configs_apart(const Cut& cut, std::vector<Config>& configs
     for (int merges = 0; merges <= (splits > 1 ? 1 : 0); ++merges) {
       for (const std::int64_t batches : {0, 1, 2, 4}) {
         if (batches > cut.batches) break;
-        for (const int evicts : {0, 1})
-          configs.push_back({{"channels", cut.channels},
-                             {"held", cut.held},
-                             {"splits", splits},
-                             {"merges", merges},
-                             {"batches", batches},
-                             {"evicts", evicts}});
+
+        configs.push_back({{"channels", cut.channels},
+                           {"held", cut.held},
+                           {"splits", splits},
+                           {"merges", merges},
+                           {"batches", batches},
+                           {"slots", 0}});
       }
     }
   }
@@ -120,9 +139,25 @@ void TilePlanner::add_configs_apart(const Cut& cut, std::vector<Config>& configs
 
 void TilePlanner::add_configs_together(const Cut& cut, std::vector<Config>& configs) const {
   const std::int64_t most = std::min(device_.is_hopper() ? kLargestCluster : 1, cut.batches);
+  const bool reads_more =
+      problem_.has(kResidual) || (problem_.has(kMask) && problem_.is_backward());
+  const bool has_ring = device_.compute_capability >= 80 && !reads_more &&
+                        matrix_.vector == widest_norm_vector(problem_) &&
+                        problem_.alignment() == kFullAlignment;
   for (std::int64_t splits = 1; splits <= most; splits *= 2) {
-    configs.push_back(
-        {{"channels", cut.channels}, {"held", cut.held}, {"splits", splits}, {"evicts", 1}});
+    const std::int64_t batches = ceil_div(cut.batches, splits);
+    std::set<std::int64_t> all_slots{0};
+    for (std::int64_t blocks = 1; has_ring && blocks <= 4; ++blocks) {
+      const std::int64_t bytes =
+          std::min(device_.shared_bytes_per_sm / blocks - 1024, device_.shared_bytes_per_block);
+      const std::int64_t slots =
+          std::min((bytes - fixed_shared_bytes()) / slot_bytes(cut.held), batches);
+      if (slots >= kRingDepth) all_slots.insert(slots);
+    }
+    for (const std::int64_t slots : all_slots) {
+      configs.push_back(
+          {{"channels", cut.channels}, {"held", cut.held}, {"splits", splits}, {"slots", slots}});
+    }
   }
 }
 
@@ -149,9 +184,8 @@ double TilePlanner::estimate_us(const Config& config) const {
   const Cut cut = this->cut(config);
   const Work work = problem_.work();
   const double rate = device_.memory_bytes_per_us;
-  const auto run_bytes =
-      static_cast<double>((matrix_.vectors == kAlongPlane ? cut.height : cut.width) *
-                          matrix_.vector * size_of(problem_.dtype()));
+  const auto run_bytes = static_cast<double>((matrix_.is_along_plane() ? cut.height : cut.width) *
+                                             matrix_.vector * size_of(problem_.dtype()));
   const double share = cut.strips == matrix_.image.size ? 1 : 1 / (1 + 16 / run_bytes);
   const auto pass_us = [&](int stage, std::int64_t splits, double bytes, double block_us) {
     const double waves =
@@ -179,8 +213,7 @@ double TilePlanner::estimate_us(const Config& config) const {
   return (summarizes_ ? pass_us(kSummarizeStage, splits, read, 1) : 0) +
          1.5 * static_cast<double>(config["merges"]) +
          pass_us(kApplyStage, apply_splits(config),
-                 written + (summarizes_ ? std::max(0.0, read - cache) : read), 0.3 + merging_us) -
-         0.01 * config["evicts"];
+                 written + (summarizes_ ? std::max(0.0, read - cache) : read), 0.3 + merging_us);
 }
 
 // Otherwise a group's total is all that a channel's gradients need.
@@ -194,7 +227,7 @@ bool TilePlanner::writes_mask() const {
 }
 
 TotalsLayout TilePlanner::totals_in_parts(const Cut& cut, std::int64_t parts) const {
-  const std::int64_t row = matrix_.vectors == kAlongPlane ? matrix_.vector : matrix_.plane;
+  const std::int64_t row = matrix_.is_along_plane() ? matrix_.vector : matrix_.plane;
   const std::int64_t batch = cut.height * cut.held, round = batch * parts;
   TotalsLayout layout = totals_;
   layout.parts = parts;
@@ -208,15 +241,18 @@ Launch TilePlanner::launch(int stage, const Config& config, std::int64_t splits,
                            const TotalsLayout& layout, std::optional<BufferRef> totals) const {
   const Cut cut = this->cut(config);
   const std::int64_t batch = cut.height * cut.held, group = layout.group_channels.value;
+  const std::int64_t slots = config["slots"];
   TileParams params{
       .width = make_divisor(cut.width),
       .height = make_divisor(cut.height),
       .strips = make_divisor(cut.strips / matrix_.image.size),
       .splits = make_divisor(splits),
       .plane = make_divisor(matrix_.plane),
+      .slots = make_divisor(std::max<std::int64_t>(slots, 1)),
       .columns = static_cast<u32>(matrix_.column.size),
       .rows = static_cast<u32>(matrix_.rows),
       .strip_channels = static_cast<u32>(cut.channels),
+      .ragged_plane = static_cast<u32>(matrix_.ragged_plane),
       .batch_step = make_divisor(run == 0 ? batch * splits : batch),
       .split_step = static_cast<u32>(run == 0 ? batch : batch * run),
       .split_rows = static_cast<u32>(run == 0 ? matrix_.rows : batch * run),
@@ -243,11 +279,12 @@ Launch TilePlanner::launch(int stage, const Config& config, std::int64_t splits,
                          {"BLOCKS", blocks_per_sm(stage, cut.held)},
                          {"MERGES", applies && layout.parts * group > 1},
                          {"CLUSTER", is_cluster},
-                         {"EVICTS", applies && config["evicts"] == 1},
+                         {"RING", slots > 0},
                          {"SUMS_IMAGES", applies && sums_images()}});
   return {std::move(kernel),
           {.grid = {static_cast<u32>(cut.strips * splits)},
            .block = {kLayerThreads},
+           .shared_bytes = static_cast<u32>(slots * slot_bytes(cut.held)),
            .cluster = is_cluster ? static_cast<u32>(splits) : 1,
            .starts_early = true},
           norm_arguments(problem_, Value(params), totals)};
@@ -295,8 +332,8 @@ Recipe TilePlanner::build(const Config& config) const {
   }
   // A thread's own terms, then its share of each merge: of the block's, a group's and the images'.
   const std::int64_t parts = std::max<std::int64_t>(splits, 1);
-  const std::int64_t own = ceil_div(cut.batches, parts) * cut.held *
-                           (matrix_.vectors == kAlongPlane ? matrix_.vector : 1);
+  const std::int64_t own =
+      ceil_div(cut.batches, parts) * cut.held * (matrix_.is_along_plane() ? matrix_.vector : 1);
   recipe.arithmetic.longest_sum =
       (summarizes_ ? own + 2 * matrix_.vector : 0) +
       ceil_div(parts * std::max<std::int64_t>(2 * cut.channels, totals_.group_channels.value),

@@ -17,6 +17,7 @@ enum class Passes {
 //   splits    of the rows, in the first pass; 0 if there is none
 //   merges    1: a launch between the passes merges the splits' totals
 //   batches   of a block in the second pass; 0 for one wave of blocks, which take turns
+//   slots     the batches that stay in shared memory between the passes; 0 for no ring
 class TilePlanner {
  public:
   static Refusal refusal(const NormProblem& problem, const DeviceInfo& device, Passes passes);
@@ -43,7 +44,9 @@ class TilePlanner {
   void add_configs_apart(const Cut& cut, std::vector<Config>& configs) const;
   void add_configs_together(const Cut& cut, std::vector<Config>& configs) const;
 
-  std::int64_t blocks_per_sm(int stage, std::int64_t held) const;
+  std::int64_t blocks_per_sm(int stage, std::int64_t held, std::int64_t slots = 0) const;
+  std::int64_t slot_bytes(std::int64_t held) const;
+  std::int64_t fixed_shared_bytes() const;
   std::int64_t splits_of_a_wave(const Cut& cut, int stage) const;
   std::int64_t apply_splits(const Config& config) const;
   bool sums_images() const;

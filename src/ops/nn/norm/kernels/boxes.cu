@@ -1,9 +1,9 @@
 // Any norm of any strides, an element at a time and with no workspace. A team of threads takes each
 // box of elements that share statistics, or parameters.
 // Example options: -DELEMENT=bf16 -DBACKWARD=1 -DX_IS_FP32=0 -DY_IS_FP32=1 -DVECTOR=1
-// -DACTIVATION=3 -DRESIDUAL=0 -DMASK=1 -DDRESIDUAL=1 -DFROZEN=0
+// -DACTIVATION=3 -DRESIDUAL=0 -DMASK=1 -DDRESIDUAL=1 -DFROZEN=0 -DFP32_PARAMETERS=1 -DFP32_STATISTICS=1
 // Example options: -DELEMENT=fp32 -DBACKWARD=0 -DX_IS_FP32=1 -DY_IS_FP32=1 -DVECTOR=1
-// -DACTIVATION=3 -DRESIDUAL=1 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0
+// -DACTIVATION=3 -DRESIDUAL=1 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1 -DFP32_STATISTICS=1
 #include "kernel/scalar_registers.h"
 #include "ops/nn/norm/kernels/totals.h"
 
@@ -109,11 +109,11 @@ WS_KERNEL(kLayerThreads, 2) norm_boxes(NORM_PARAMETERS, const BoxParams p) {
   WS_SHARED_ARRAY Total scratch[kLayerThreads];
   const Norm norm = NORM_OF_KERNEL;
   const Share share = share_of(&p.groups);
-  const bool finds_statistics = !BACKWARD && !settings.is_evaluation;
+  const bool finds_statistics = !BACKWARD && !FROZEN;
   Statistics statistics = {0.0f, 0.0f};
   if (!finds_statistics) statistics = given_statistics(&norm, share.box);
   Total total = make_total(0.0f, 0.0f, 0.0f);
-  if (!settings.is_evaluation) total = total_of_share(&norm, &p, &share, statistics);
+  if (!FROZEN) total = total_of_share(&norm, &p, &share, statistics);
   scratch[thread_id()] = merged_in_team(total, p.groups.teams, scratch);
   block_barrier();
   total = scratch[thread_id() & (p.groups.teams - 1)];
@@ -122,7 +122,7 @@ WS_KERNEL(kLayerThreads, 2) norm_boxes(NORM_PARAMETERS, const BoxParams p) {
   if (finds_statistics) statistics = statistics_of(&norm, total);
   if (finds_statistics && share.lane == 0) {
     save_statistics(&norm, share.box, statistics);
-    update_running_statistics(&norm, share.box, total);
+    update_running_statistics(&norm, share.box, running_statistics(&norm, share.box, true), total);
   }
   const u32 channels = settings.writes_coefficients ? p.totals.group_channels.value : 0;
   for (u32 channel = share.lane; channel < channels; channel += share.lanes) {
@@ -135,7 +135,7 @@ WS_KERNEL(kLayerThreads, 2) norm_boxes(NORM_PARAMETERS, const BoxParams p) {
     const Inputs in = load_inputs(&norm, offsets, 1, true);
     Coefficients k = coefficients_at(&norm, statistics, box_around(&p.sharers, at));
     if (BACKWARD) k = with_group_gradient(&norm, k, statistics.inverse_std, total);
-    finish_vector(&norm, &in, offsets, &k, 0);
+    finish_vector(&norm, &in, offsets, kWholeVector, &k, 0);
   }
 }
 
@@ -169,12 +169,7 @@ WS_KERNEL(kLayerThreads, 2) norm_box_mask(NORM_PARAMETERS, const BoxParams p) {
   for (u32 bit = 0; bit < 8 && byte * 8 + bit < count; ++bit) {
     const Coordinates at = member_of(&p.whole, corner_of(&p.whole, 0), byte * 8 + bit, true);
     const Index group = box_around(&p.groups, at);
-    Statistics statistics;
-    if (settings.is_evaluation) {
-      statistics = given_statistics(&norm, group);
-    } else {
-      statistics.mean = mean[group], statistics.inverse_std = inverse_std[group];
-    }
+    const Statistics statistics = given_statistics(&norm, group);
     const Inputs in = load_inputs(&norm, offsets_of(&p, at), 1, true);
     const float input = activation_input(&in, 0, coefficients_at(&norm, statistics, at.along[1]));
     if (activation_passes(ACTIVATION, input, settings.activation)) bits |= 1u << bit;

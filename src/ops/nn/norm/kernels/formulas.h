@@ -1,7 +1,7 @@
 // The arithmetic of all the norms, apart from how a kernel moves its data.
 //
 // ACTIVATION is a function's number. RESIDUAL, MASK and DRESIDUAL say that a pass has that operand,
-// and FROZEN that a backward pass's statistics did not come from x.
+// and FROZEN that the statistics are not those of x: evaluation mode.
 #ifndef WARPSMITH_OPS_NN_NORM_KERNELS_FORMULAS_H
 #define WARPSMITH_OPS_NN_NORM_KERNELS_FORMULAS_H
 
@@ -62,13 +62,13 @@ typedef struct {
 } Statistics;
 
 WS_FUNCTION float inverse_std_of(const Norm* norm, float variance) {
-  return 1.0f / sqrtf(variance + norm->settings.epsilon);
+  return fast_inverse_root(variance + norm->settings.epsilon);
 }
 
 // For a forward pass in training.
 WS_FUNCTION Statistics statistics_of(const Norm* norm, Total total) {
   const bool is_centred = norm->settings.is_centred;
-  const float variance = total.second / norm->settings.count;
+  const float variance = total.second * norm->settings.inverse_count;
   const Statistics statistics = {
       is_centred ? total.first : 0.0f,
       inverse_std_of(norm,
@@ -76,34 +76,41 @@ WS_FUNCTION Statistics statistics_of(const Norm* norm, Total total) {
   return statistics;
 }
 
-// For every other pass.
+// For every other pass, and for what follows the kernel that saved them.
 WS_FUNCTION Statistics given_statistics(const Norm* norm, Index group) {
-  Statistics statistics = {0.0f, 0.0f};
-  if (BACKWARD && !FROZEN) {
-    if (norm->settings.is_centred) statistics.mean = norm->mean[group];
-    statistics.inverse_std = norm->inverse_std[group];
-  } else {
-    const float spread = load_parameter(norm, norm->running_variance, group);
-    statistics.mean = load_parameter(norm, norm->running_mean, group);
-    statistics.inverse_std =
-        norm->settings.is_given_variance ? inverse_std_of(norm, spread) : spread;
-  }
+  const float spread = load_number(norm->spread, group, FP32_STATISTICS);
+  const Statistics statistics = {
+      norm->settings.is_centred ? load_number(norm->mean, group, FP32_STATISTICS) : 0.0f,
+      FROZEN && norm->settings.is_given_variance ? inverse_std_of(norm, spread) : spread};
   return statistics;
 }
 
 WS_FUNCTION void save_statistics(const Norm* norm, Index group, Statistics statistics) {
-  if (norm->settings.is_centred) norm->mean[group] = statistics.mean;
-  norm->inverse_std[group] = statistics.inverse_std;
+  if (norm->settings.is_centred) store_number(norm->mean, group, statistics.mean, FP32_STATISTICS);
+  store_number(norm->spread, group, statistics.inverse_std, FP32_STATISTICS);
 }
 
-WS_FUNCTION void update_running_statistics(const Norm* norm, Index group, Total total) {
+typedef struct {
+  float mean, variance;
+} Running;
+
+// A thread that `will_update` them may load them long before.
+WS_FUNCTION Running running_statistics(const Norm* norm, Index group, bool will_update) {
+  const bool is_there = will_update && norm->settings.writes_running;
+  const Running running = {parameter_or(0.0f, is_there, norm->running_mean, group),
+                           parameter_or(0.0f, is_there, norm->running_variance, group)};
+  return running;
+}
+
+WS_FUNCTION void update_running_statistics(const Norm* norm, Index group, Running old,
+                                           Total total) {
   if (!norm->settings.writes_running) return;
   const float momentum = norm->settings.momentum, kept = 1.0f - momentum;
-  const float mean = kept * load_parameter(norm, norm->running_mean, group);
-  const float variance = kept * load_parameter(norm, norm->running_variance, group);
-  const float unbiased = total.second / fmaxf(norm->settings.count - 1.0f, 1.0f);
-  store_parameter(norm, norm->first_update, group, multiply_add(momentum, total.first, mean));
-  store_parameter(norm, norm->second_update, group, multiply_add(momentum, unbiased, variance));
+  const float unbiased = total.second * fast_reciprocal(fmaxf(norm->settings.count - 1.0f, 1.0f));
+  store_number(norm->first_update, group, multiply_add(momentum, total.first, kept * old.mean),
+               FP32_PARAMETERS);
+  store_number(norm->second_update, group, multiply_add(momentum, unbiased, kept * old.variance),
+               FP32_PARAMETERS);
 }
 
 // The activation's input is (x - mean) * factor + shift + residual.
@@ -120,7 +127,7 @@ WS_FUNCTION Coefficients coefficients_of(Statistics statistics, float scale, flo
 // `total` is the group's, of g times the scale.
 WS_FUNCTION Coefficients with_group_gradient(const Norm* norm, Coefficients k, float inverse_std,
                                              Total total) {
-  const float share = inverse_std / norm->settings.count;
+  const float share = inverse_std * norm->settings.inverse_count;
   k.slope = total.second * inverse_std * inverse_std * share;
   k.offset = norm->settings.is_centred ? total.first * share : 0.0f;
   return k;
@@ -136,8 +143,10 @@ WS_FUNCTION void save_coefficients(const Norm* norm, u32 at, u32 count, Coeffici
 
 // `total.second` is of g * (x - mean) * inverse_std.
 WS_FUNCTION void save_parameter_gradients(const Norm* norm, Index at, Total total) {
-  if (norm->settings.writes_dscale) store_parameter(norm, norm->first_update, at, total.second);
-  if (norm->settings.writes_dbias) store_parameter(norm, norm->second_update, at, total.first);
+  if (norm->settings.writes_dscale)
+    store_number(norm->first_update, at, total.second, FP32_PARAMETERS);
+  if (norm->settings.writes_dbias)
+    store_number(norm->second_update, at, total.first, FP32_PARAMETERS);
 }
 
 // What a pass reads of one vector's elements.
@@ -183,9 +192,9 @@ WS_FUNCTION float input_gradient(float g, float centred_x, Coefficients k) {
                 : multiply_add(g, k.factor, -multiply_add(centred_x, k.slope, k.offset));
 }
 
-// Writes all that a pass makes of one vector. Element i has the coefficients k[i * k_step].
-// Forward, a mask needs a vector of 8 channels.
-WS_FUNCTION void finish_vector(const Norm* norm, const Inputs* in, Offsets at,
+// Writes all that a pass makes of a vector's `elements`. Element i has the coefficients k[i *
+// k_step]. Forward, a mask needs a vector of 8 channels.
+WS_FUNCTION void finish_vector(const Norm* norm, const Inputs* in, Offsets at, u32 elements,
                                const Coefficients* k, int k_step) {
   float results[VECTOR], gradients[VECTOR];
   u32 mask = 0;
@@ -200,8 +209,8 @@ WS_FUNCTION void finish_vector(const Norm* norm, const Inputs* in, Offsets at,
       if (activation_passes(ACTIVATION, input, norm->settings.activation)) mask |= 1u << i;
     }
   }
-  store_vector(norm->result, at.of[kResult], results, BACKWARD ? X_IS_FP32 : Y_IS_FP32);
-  if (DRESIDUAL) store_vector(norm->dresidual, at.of[kResult], gradients, Y_IS_FP32);
+  store_vector(norm->result, at.of[kResult], elements, results, BACKWARD ? X_IS_FP32 : Y_IS_FP32);
+  if (DRESIDUAL) store_vector(norm->dresidual, at.of[kResult], elements, gradients, Y_IS_FP32);
   if (MASK && !BACKWARD) norm->mask[(Index)at.of[kParameter] / 8] = (u8)mask;
 }
 

@@ -1,7 +1,8 @@
 // The operands of every norm kernel, and how their elements are read and written.
 //
 // ELEMENT is the problem's 16-bit type, if it has one. X_IS_FP32 says the type of x and dx, and
-// Y_IS_FP32 that of y, dy, the residual and its gradient.
+// Y_IS_FP32 that of y, dy, the residual and its gradient. FP32_PARAMETERS and FP32_STATISTICS do
+// the same for the small vectors.
 #ifndef WARPSMITH_OPS_NN_NORM_KERNELS_OPERANDS_H
 #define WARPSMITH_OPS_NN_NORM_KERNELS_OPERANDS_H
 
@@ -12,29 +13,16 @@
 #define NORM_PARAMETERS                                                                    \
   const WS_GLOBAL u8 *x, const WS_GLOBAL u8 *dy, WS_GLOBAL u8 *result,                     \
       const WS_GLOBAL u8 *residual, WS_GLOBAL u8 *dresidual, WS_GLOBAL u8 *mask,           \
-      const WS_GLOBAL u8 *scale, const WS_GLOBAL u8 *bias, WS_GLOBAL float *mean,          \
-      WS_GLOBAL float *inverse_std, const WS_GLOBAL u8 *running_mean,                      \
+      const WS_GLOBAL u8 *scale, const WS_GLOBAL u8 *bias, WS_GLOBAL u8 *mean,             \
+      WS_GLOBAL u8 *spread, const WS_GLOBAL u8 *running_mean,                              \
       const WS_GLOBAL u8 *running_variance, WS_GLOBAL u8 *first_update,                    \
       WS_GLOBAL u8 *second_update, WS_GLOBAL float *coefficients, WS_GLOBAL float *totals, \
       const NormSettings settings
-#define NORM_OF_KERNEL \
-  {x,                  \
-   dy,                 \
-   result,             \
-   residual,           \
-   dresidual,          \
-   mask,               \
-   scale,              \
-   bias,               \
-   mean,               \
-   inverse_std,        \
-   running_mean,       \
-   running_variance,   \
-   first_update,       \
-   second_update,      \
-   coefficients,       \
-   totals,             \
-   settings}
+// clang-format off
+#define NORM_OF_KERNEL                                                                     \
+  {x, dy, result, residual, dresidual, mask, scale, bias, mean, spread, running_mean,      \
+   running_variance, first_update, second_update, coefficients, totals, settings}
+// clang-format on
 
 typedef struct {
   const WS_GLOBAL u8 *x, *dy;
@@ -42,7 +30,7 @@ typedef struct {
   const WS_GLOBAL u8* residual;
   WS_GLOBAL u8 *dresidual, *mask;
   const WS_GLOBAL u8 *scale, *bias;
-  WS_GLOBAL float *mean, *inverse_std;
+  WS_GLOBAL u8 *mean, *spread;  // inverse_std, or the variance.
   const WS_GLOBAL u8 *running_mean, *running_variance;
   // The new running mean and variance; in the backward pass, dscale and dbias.
   WS_GLOBAL u8 *first_update, *second_update;
@@ -50,25 +38,33 @@ typedef struct {
   NormSettings settings;
 } Norm;
 
-WS_FUNCTION float load_parameter(const Norm* norm, const WS_GLOBAL u8* vector, Index at) {
-  return norm->settings.has_fp32_parameters ? ((const WS_GLOBAL float*)vector)[at]
-                                            : load_element((const WS_GLOBAL Element*)vector + at);
+WS_FUNCTION float load_number(const WS_GLOBAL u8* numbers, Index at, bool is_fp32) {
+  return is_fp32 ? ((const WS_GLOBAL float*)numbers)[at]
+                 : load_element((const WS_GLOBAL Element*)numbers + at);
 }
 
-WS_FUNCTION void store_parameter(const Norm* norm, WS_GLOBAL u8* vector, Index at, float value) {
-  if (norm->settings.has_fp32_parameters) {
-    ((WS_GLOBAL float*)vector)[at] = value;
+WS_FUNCTION void store_number(WS_GLOBAL u8* numbers, Index at, float value, bool is_fp32) {
+  if (is_fp32) {
+    ((WS_GLOBAL float*)numbers)[at] = value;
   } else {
-    store_element((WS_GLOBAL Element*)vector + at, value);
+    store_element((WS_GLOBAL Element*)numbers + at, value);
   }
 }
 
+// Only the load is conditional: a conversion beside it would wait for it before the next load.
+WS_FUNCTION float parameter_or(float otherwise, bool is_there, const WS_GLOBAL u8* numbers,
+                               Index at) {
+  if (FP32_PARAMETERS) return is_there ? ((const WS_GLOBAL float*)numbers)[at] : otherwise;
+  return element_to_float(is_there ? ((const WS_GLOBAL Element*)numbers)[at]
+                                   : float_to_element(otherwise));
+}
+
 WS_FUNCTION float scale_at(const Norm* norm, Index at) {
-  return norm->settings.has_scale ? load_parameter(norm, norm->scale, at) : 1.0f;
+  return parameter_or(1.0f, norm->settings.has_scale, norm->scale, at);
 }
 
 WS_FUNCTION float bias_at(const Norm* norm, Index at) {
-  return norm->settings.has_bias ? load_parameter(norm, norm->bias, at) : 0.0f;
+  return parameter_or(0.0f, norm->settings.has_bias, norm->bias, at);
 }
 
 // VECTOR elements as they lie in memory. `is_fp32` is a constant, so unused words take no register.
@@ -105,8 +101,16 @@ WS_FUNCTION float value_in(const Vector* vector, int i, bool is_fp32) {
   return vector->words[i];
 }
 
-WS_FUNCTION void store_vector(WS_GLOBAL u8* tensor, Offset at, const float* values, bool is_fp32) {
-  if (is_fp32) {
+enum { kWholeVector = (1 << VECTOR) - 1 };
+
+// `elements` has a bit for each that is stored.
+WS_FUNCTION void store_vector(WS_GLOBAL u8* tensor, Offset at, u32 elements, const float* values,
+                              bool is_fp32) {
+  if (elements != kWholeVector) {
+    WS_UNROLL for (int i = 0; i < VECTOR; ++i) {
+      if (elements >> i & 1) store_number(tensor, (Index)at + i, values[i], is_fp32);
+    }
+  } else if (is_fp32) {
     store_floats((WS_GLOBAL float*)tensor + at, values, VECTOR);
   } else {
     store_elements((WS_GLOBAL Element*)tensor + at, values, VECTOR);

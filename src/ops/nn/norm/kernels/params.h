@@ -12,10 +12,10 @@ WS_USING_NAMESPACE(warpsmith::kernel)
 typedef struct {
   ActivationParams activation;
   float epsilon, momentum;
-  float count;     // Of a group's elements.
-  u32 is_centred;  // All but RMS norm.
-  u32 is_evaluation, is_given_variance;
-  u32 has_scale, has_bias, has_fp32_parameters;
+  float count, inverse_count;  // Of a group's elements.
+  u32 is_centred;              // All but RMS norm.
+  u32 is_given_variance;       // In evaluation mode, and not inverse_std.
+  u32 has_scale, has_bias;
   u32 writes_running, writes_coefficients, writes_dscale, writes_dbias;
 } NormSettings;
 
@@ -46,10 +46,11 @@ typedef struct {
   u32 channels_innermost;
 } BoxParams;
 
-// What a vector of tiles.cu holds: channels, a piece of several planes, or a piece of one.
-enum { kAcrossChannels, kAcrossPlanes, kAlongPlane };
+// What a vector of tiles.cu holds: channels, a piece of several planes, or a piece of one. Ragged
+// planes start anywhere within a vector.
+enum { kAcrossChannels, kAcrossPlanes, kAlongPlane, kAlongRaggedPlane };
 enum { kSummarizeStage, kApplyStage, kBothStages };
-enum { kTileChannels = kLayerThreads, kTileRowDims = 4 };
+enum { kTileChannels = kLayerThreads, kTileRowDims = 4, kRingDepth = 2 };
 
 // In each walk of a norm, the fourth tensor is the mask, whose strides count bits.
 typedef struct {
@@ -59,7 +60,9 @@ typedef struct {
   Divisor width, height;  // Of a block, in threads.
   Divisor strips, splits;
   Divisor plane;  // A channel's elements in a row.
+  Divisor slots;  // The batches that the ring holds.
   u32 columns, rows, strip_channels;
+  u32 ragged_plane;                // Its elements.
   Divisor batch_step;              // In rows, as are the next two.
   u32 split_step, split_rows;      // A split has the batches within split_rows of its first.
   u32 channel_teams, group_teams;  // Powers of two that cover a strip's.
@@ -79,6 +82,8 @@ typedef struct {
   ThreadSet team;   // The threads of a block that share a group.
   ThreadSet peers;  // Those that share parameters.
   u32 cluster_log2;
+  u32 worker_step, tile_step,
+      worker_tiles;  // A worker has the tiles within worker_tiles of its first.
   TotalsLayout totals;
 } RowParams;
 

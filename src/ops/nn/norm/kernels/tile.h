@@ -1,16 +1,29 @@
-// A block's part of a batch, group or instance norm, and its two passes over that part.
+// A block's part of a batch, group or instance norm, and how its threads get their rows.
 //
 // An image (for batch norm, the whole tensor) is a matrix, in which a channel has its own columns.
 // A block takes a strip of channels and a split of the rows. A thread keeps to one column of
 // vectors, and loads HELD rows at a time. VECTORS says what a vector holds; rows have ROW_DIMS
 // dimensions.
+//
+// The first pass goes down the rows and the second back up, so that it starts with what is still
+// on the chip: the last batch in registers or, with RING, the last p.slots batches in shared
+// memory.
 #ifndef WARPSMITH_OPS_NN_NORM_KERNELS_TILE_H
 #define WARPSMITH_OPS_NN_NORM_KERNELS_TILE_H
 
 #include "ops/nn/norm/kernels/totals.h"
 
-// Of a vector, which may each be another channel's.
-enum { kOwnColumns = VECTORS == kAlongPlane ? 1 : VECTOR, kColumnStep = kOwnColumns > 1 };
+#if RING
+#include "ops/nn/norm/kernels/input_ring.cuh"
+#endif
+
+enum {
+  kIsAlongPlane = VECTORS >= kAlongPlane,
+  kIsRagged = VECTORS == kAlongRaggedPlane,
+  // Of a vector, which may each be another channel's.
+  kOwnColumns = kIsAlongPlane ? 1 : VECTOR,
+  kColumnStep = kOwnColumns > 1
+};
 
 typedef struct {
   u32 image, split;
@@ -20,10 +33,6 @@ typedef struct {
   u32 first_row, batches;
   u32 rows;  // Of the matrix; 0 for a thread with no column.
 } Tile;
-
-typedef struct {
-  Inputs rows[HELD];
-} Batch;
 
 // A cluster's blocks must be neighbours. Otherwise neighbours should share rows, and so DRAM pages.
 WS_FUNCTION Tile tile_of(const TileParams* p, u32 block, bool splits_innermost) {
@@ -36,9 +45,9 @@ WS_FUNCTION Tile tile_of(const TileParams* p, u32 block, bool splits_innermost) 
   tile.channels = min(p->strip_channels, p->totals.channels.value - tile.first_channel);
 
   u32 outer = thread_id();
-  const u32 inner = divmod(&outer, VECTORS == kAlongPlane ? p->height : p->width);
-  tile.column = VECTORS == kAlongPlane ? outer : inner;
-  tile.row = VECTORS == kAlongPlane ? inner : outer;
+  const u32 inner = divmod(&outer, kIsAlongPlane ? p->height : p->width);
+  tile.column = kIsAlongPlane ? outer : inner;
+  tile.row = kIsAlongPlane ? inner : outer;
   const u32 column = strip * p->width.value + tile.column;
   const bool is_live =
       tile.column < p->width.value && tile.row < p->height.value && column < p->columns;
@@ -59,101 +68,76 @@ WS_FUNCTION u32 channel_of(const TileParams* p, const Tile* tile, int i) {
   return VECTORS == kAcrossPlanes ? divide(column, p->plane) : column;
 }
 
-WS_FUNCTION u32 row_of(const TileParams* p, const Tile* tile, u32 batch, int k) {
-  return tile->first_row + batch * p->batch_step.value + k * p->height.value;
-}
+// One of a thread's vectors.
+typedef struct {
+  Offsets at;
+  u32 elements;  // A bit for each that is the thread's: none past the last row.
+} Spot;
 
-WS_FUNCTION Offsets offsets_of(const TileParams* p, const Tile* tile, u32 row) {
-  Offsets at = tile->base;
+// The vectors of a ragged plane are the aligned ones that it touches.
+WS_FUNCTION Spot spot_of(const TileParams* p, const Tile* tile, u32 batch, int k) {
+  u32 row = tile->first_row + batch * p->batch_step.value + k * p->height.value, in_plane = 0;
+  Spot spot = {tile->base, row < tile->rows ? kWholeVector : 0};
   WS_UNROLL for (int d = 0; d < ROW_DIMS; ++d) {
     const u32 place = d + 1 == ROW_DIMS ? row : divmod(&row, p->row_sizes[d]);
+    if (d == 0) in_plane = place;
     WS_UNROLL for (int t = 0; t < kWalkTensors; ++t) {
-      at.of[t] += (Offset)place * (Offset)p->row_strides[d][t];
+      spot.at.of[t] += (Offset)place * (Offset)p->row_strides[d][t];
     }
   }
-  return at;
-}
-
-WS_FUNCTION void load_batch(const Norm* norm, const TileParams* p, const Tile* tile, u32 number,
-                            bool is_last_use, Batch* batch) {
-  const Offset mask_step =
-      VECTORS == kAlongPlane ? (Offset)p->row_strides[0][kParameter] / VECTOR : 1;
-  WS_UNROLL for (int k = 0; k < HELD; ++k) {
-    const u32 row = row_of(p, tile, number, k);
-    if (row >= tile->rows) continue;
-    batch->rows[k] = load_inputs(norm, offsets_of(p, tile, row), mask_step, is_last_use);
+  if (kIsRagged) {
+    const u32 before = (u32)spot.at.of[kFirst] % VECTOR;
+    const u32 past = (u32)max((i32)((in_plane + 1) * VECTOR - before - p->ragged_plane), 0);
+    spot.elements &= (kWholeVector << (in_plane == 0 ? before : 0)) & (kWholeVector >> past);
+    WS_UNROLL for (int t = 0; t < kParameter; ++t) spot.at.of[t] -= (Offset)before;
   }
+  return spot;
 }
 
-// Welford's method, a batch at a time: distances are from the mean so far, or at first from an
-// element.
-WS_FUNCTION void add_moments(const Batch* batch, int rows, Total* own) {
-  const float count = own[0].count + (float)(rows * (VECTOR / kOwnColumns));
-  const float share = fast_reciprocal(count);
-  WS_UNROLL for (int c = 0; c < kOwnColumns; ++c) {
-    const float mean =
-        own[0].count == 0.0f ? value_in(&batch->rows[0].x, c, X_IS_FP32) : own[c].first;
-    const float centre = finite_or_zero(mean);
-    float sum = 0.0f, squares = 0.0f;
+typedef struct {
+  Inputs rows[HELD];
+} Batch;
+
+#if RING
+
+// Batches past either end are empty groups of copies.
+WS_FUNCTION void request_batch(const Norm* norm, const TileParams* p, const Tile* tile, u32 number,
+                               bool, Batch*) {
+  if (number < tile->batches) {
+    u32 round = number;
+    const u32 slot = divmod(&round, p->slots);
     WS_UNROLL for (int k = 0; k < HELD; ++k) {
-      WS_UNROLL for (int i = c; i < VECTOR; i += kOwnColumns) {
-        const float distance = k < rows ? value_in(&batch->rows[k].x, i, X_IS_FP32) - centre : 0.0f;
-        sum += distance;
-        squares = multiply_add(distance, distance, squares);
-      }
+      const Spot spot = spot_of(p, tile, number, k);
+      if (spot.elements != 0) InputRing::fetch(*norm, slot, k, spot.at, true);
     }
-    const float shift = sum * share;
-    own[c].first = mean + shift;
-    own[c].second += multiply_add(-sum, shift, squares);
   }
-  own[0].count = count;
+  commit_copies();
 }
 
-WS_FUNCTION void add_sums(const Norm* norm, const Batch* batch, int rows, const Coefficients* k,
-                          Total* own) {
-  WS_UNROLL for (int row = 0; row < HELD; ++row) {
-    if (row >= rows) break;
-    WS_UNROLL for (int i = 0; i < VECTOR; ++i) {
-      const int c = i * kColumnStep;
-      const float g = incoming_gradient(norm, &batch->rows[row], i, k[c]);
-      own[c].first += g;
-      own[c].second = multiply_add(g, centred(&batch->rows[row], i, k[c]), own[c].second);
-    }
+WS_FUNCTION void receive_batch(const TileParams* p, u32 number, Batch* batch) {
+  wait_for_copies<kRingDepth - 1>();
+  const u32 slot = divmod(&number, p->slots);
+  WS_UNROLL for (int k = 0; k < HELD; ++k) batch->rows[k] = InputRing::read(slot, k);
+}
+
+#else
+
+WS_FUNCTION void request_batch(const Norm* norm, const TileParams* p, const Tile* tile, u32 number,
+                               bool is_last_use, Batch* batch) {
+  const Offset mask_step = kIsAlongPlane ? (Offset)p->row_strides[0][kParameter] / VECTOR : 1;
+  WS_UNROLL for (int k = 0; k < HELD; ++k) {
+    const Spot spot = spot_of(p, tile, number, k);
+    if (spot.elements != 0) batch->rows[k] = load_inputs(norm, spot.at, mask_step, is_last_use);
   }
 }
 
-// Gives the totals of the thread's own columns, whose one count is own[0]'s. `batch` comes with the
-// first batch, and leaves with the last.
-WS_FUNCTION void summarize_rows(const Norm* norm, const TileParams* p, const Tile* tile,
-                                const Coefficients* k, Batch* batch, Total* own) {
-  WS_UNROLL for (int c = 0; c < kOwnColumns; ++c) own[c] = make_total(0.0f, 0.0f, 0.0f);
-  _Pragma("unroll 1") for (u32 number = 0;;) {
-    int rows = 0;
-    WS_UNROLL for (int i = 0; i < HELD; ++i) rows += row_of(p, tile, number, i) < tile->rows;
-    if (BACKWARD) {
-      add_sums(norm, batch, rows, k, own);
-    } else if (rows == HELD) {
-      add_moments(batch, HELD, own);
-    } else if (rows > 0) {
-      add_moments(batch, rows, own);
-    }
-    if (++number == tile->batches) break;
-    load_batch(norm, p, tile, number, false, batch);
-  }
+WS_FUNCTION void receive_batch(const TileParams* p, u32 number, Batch* batch) {
+  (void)p, (void)number, (void)batch;
 }
 
-// `batch` comes with the last batch. What was read or written last is the most likely to be in L2.
-WS_FUNCTION void finish_rows(const Norm* norm, const TileParams* p, const Tile* tile,
-                             const Coefficients* k, Batch* batch) {
-  _Pragma("unroll 1") for (u32 number = tile->batches - 1;;) {
-    WS_UNROLL for (int i = 0; i < HELD; ++i) {
-      const u32 row = row_of(p, tile, number, i);
-      if (row >= tile->rows) break;
-      finish_vector(norm, &batch->rows[i], offsets_of(p, tile, row), k, kColumnStep);
-    }
-    if (number == 0) break;
-    load_batch(norm, p, tile, --number, EVICTS, batch);
-  }
-}
+#endif
+
+// The batches that the first pass has in flight.
+enum { kBatchesAhead = RING ? kRingDepth : 1 };
 
 #endif

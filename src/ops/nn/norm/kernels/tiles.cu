@@ -4,12 +4,12 @@
 // STAGE says which passes a launch makes. With both, a cluster's blocks (CLUSTER) share a strip of
 // whole groups. MERGES says that a group's total is made of several: of channels, parts or both.
 // Example options: -DELEMENT=bf16 -DBACKWARD=0 -DX_IS_FP32=0 -DY_IS_FP32=0 -DVECTOR=8
-// -DACTIVATION=3 -DRESIDUAL=1 -DMASK=1 -DDRESIDUAL=0 -DFROZEN=0 -DSTAGE=1 -DVECTORS=0 -DHELD=4
-// -DROW_DIMS=1 -DBLOCKS=3 -DMERGES=0 -DCLUSTER=0 -DEVICTS=1 -DSUMS_IMAGES=0
+// -DACTIVATION=3 -DRESIDUAL=1 -DMASK=1 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1 -DFP32_STATISTICS=1 -DSTAGE=1 -DVECTORS=0 -DHELD=4
+// -DROW_DIMS=1 -DBLOCKS=3 -DMERGES=0 -DCLUSTER=0 -DRING=0 -DSUMS_IMAGES=0
 // Example options: -DELEMENT=fp16 -DBACKWARD=1 -DX_IS_FP32=0 -DY_IS_FP32=0 -DVECTOR=8
-// -DACTIVATION=10 -DRESIDUAL=0 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0 -DSTAGE=2 -DVECTORS=2 -DHELD=4
-// -DROW_DIMS=2 -DBLOCKS=3 -DMERGES=1 -DCLUSTER=1 -DEVICTS=1 -DSUMS_IMAGES=1
-#include "ops/nn/norm/kernels/tile.h"
+// -DACTIVATION=10 -DRESIDUAL=0 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1 -DFP32_STATISTICS=1 -DSTAGE=2 -DVECTORS=2 -DHELD=4
+// -DROW_DIMS=2 -DBLOCKS=3 -DMERGES=1 -DCLUSTER=1 -DRING=1 -DSUMS_IMAGES=1
+#include "ops/nn/norm/kernels/passes.h"
 
 #if CLUSTER
 #include "kernel/nvidia/cluster.cuh"
@@ -50,7 +50,7 @@ WS_FUNCTION Total collect(const TileParams* p, const Tile* tile, const Total* ow
       const u32 slot = (tile->row * p->width.value + tile->column) * kOwnColumns + i;
       shared->firsts[slot] = own[i].first, shared->seconds[slot] = own[i].second;
     }
-    if (tile->column == 0) shared->counts[tile->row] = own[0].count;
+    shared->counts[tile->row * p->width.value + tile->column] = own[0].count;
   }
   block_barrier();
   const u32 teams = p->channel_teams, channel = thread_id() & (teams - 1);
@@ -63,7 +63,7 @@ WS_FUNCTION Total collect(const TileParams* p, const Tile* tile, const Total* ow
         VECTORS == kAcrossPlanes ? channel * p->plane.value + divmod(&row, p->plane) : channel;
     const u32 slot = row * row_length + column;
     total =
-        merged(total, make_total(shared->firsts[slot], shared->seconds[slot], shared->counts[row]));
+        merged(total, make_total(shared->firsts[slot], shared->seconds[slot], shared->counts[slot / kOwnColumns]));
   }
   return merged_in_team(total, teams, shared->scratch);
 }
@@ -118,18 +118,25 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
   const u32 channel = tile.first_channel + (has_channel ? thread_id() : 0);
   const u32 at = tile.image * p.totals.channels.value + channel;
   const u32 group = divide(at, p.totals.group_channels);
+  // The split whose blocks start first also writes what is not of x's shape.
+  const bool records = has_channel && tile.split + 1 == p.splits.value;
+  const bool finds_statistics = !BACKWARD && !FROZEN;
+  const bool records_group =
+      records && finds_statistics && at == group * p.totals.group_channels.value;
   let_later_kernels_start();
   wait_for_earlier_kernels();
 
   // Everything is asked for at once, so that the block waits for memory only once.
   Batch batch;
-  load_batch(&norm, &p, &tile, STAGE == kApplyStage ? tile.batches - 1 : 0,
-             EVICTS && STAGE == kApplyStage, &batch);
-  const bool finds_statistics = !BACKWARD && !settings.is_evaluation;
-  const bool has_totals = finds_statistics || (BACKWARD && p.totals.parts > 0);
+  if (STAGE == kApplyStage) request_batch(&norm, &p, &tile, tile.batches - 1, true, &batch);
+  WS_UNROLL for (u32 number = 0; STAGE != kApplyStage && number < kBatchesAhead; ++number) {
+    request_batch(&norm, &p, &tile, number, false, &batch);
+  }
+  const bool has_totals = !FROZEN || (BACKWARD && p.totals.parts > 0);
   Total total = make_total(0.0f, 0.0f, 0.0f);
   if (STAGE == kApplyStage && !MERGES && has_totals) total = load_total(totals, &p.totals, 0, at);
   const float own_scale = scale_at(&norm, channel), own_bias = bias_at(&norm, channel);
+  const Running running = running_statistics(&norm, group, records_group);
   Statistics statistics = {0.0f, 0.0f};
   if (!finds_statistics) statistics = given_statistics(&norm, group);
 
@@ -161,16 +168,14 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
     const float weight = p.totals.group_channels.value == 1 ? own_scale : 1.0f;
     own = with_group_gradient(&norm, own, statistics.inverse_std, scaled(total, weight));
   }
-  hand_out(&p, &tile, own, &shared, k);
-  if (has_channel && tile.split == 0) {
-    if (!BACKWARD) save_coefficients(&norm, at, channels_in_part(&p.totals), own);
-    if (finds_statistics && at == group * p.totals.group_channels.value) {
-      save_statistics(&norm, group, statistics);
-      update_running_statistics(&norm, group, total);
-    }
-    total.second *= statistics.inverse_std;
-    if (BACKWARD && !SUMS_IMAGES) save_parameter_gradients(&norm, channel, total);
+  if (records_group) {
+    save_statistics(&norm, group, statistics);
+    update_running_statistics(&norm, group, running, total);
   }
+  total.second *= statistics.inverse_std;
+  if (records && !BACKWARD) save_coefficients(&norm, at, channels_in_part(&p.totals), own);
+  if (records && BACKWARD && !SUMS_IMAGES) save_parameter_gradients(&norm, channel, total);
+  hand_out(&p, &tile, own, &shared, k);
   finish_rows(&norm, &p, &tile, k, &batch);
 
 #if CLUSTER

@@ -28,7 +28,7 @@ WS_FUNCTION void store_total(WS_GLOBAL float* totals, const TotalsLayout* layout
   const u32 channels = channels_in_part(layout);
   WS_GLOBAL float* to = totals + (u64)channels * (2 * part) + at;
   to[0] = total.first;
-  to[channels] = BACKWARD ? total.second : total.second / total.count;
+  to[channels] = BACKWARD ? total.second : total.second * fast_reciprocal(total.count);
 }
 
 WS_FUNCTION Total scaled(Total total, float factor) {
