@@ -178,6 +178,26 @@ def test_batch_norm(module, shape):
     assert ran_on("warpsmith") == {"batch_norm_training", "batch_norm_backward"}
 
 
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        (nn.GroupNorm(2, 8), "group_norm"),
+        (nn.GroupNorm(4, 8, affine=False).bfloat16(), "group_norm"),
+        (nn.LayerNorm([6, 4]), "layer_norm"),
+        (nn.LayerNorm(4, bias=False).half(), "layer_norm"),
+    ],
+    ids=str,
+)
+def test_other_norms(module, name):
+    dtype = next(module.parameters(), torch.ones(1).bfloat16()).dtype
+    for parameter in module.parameters():
+        nn.init.normal_(parameter)
+    x = (torch.randn(3, 8, 6, 4) + 1).to(dtype)
+    check_against_pytorch(module, x)
+    check_against_pytorch(module, x.contiguous(memory_format=torch.channels_last))
+    assert ran_on("warpsmith") == {name, f"{name}_backward"}
+
+
 def test_evaluation_mode(x):
     module = nn.BatchNorm2d(8)
     module(x + 1)

@@ -62,6 +62,25 @@ def test_evaluation_mode(network, x, cudnn):
     assert "batch_norm_inference" in ran_on("warpsmith")
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        (nn.GroupNorm(2, 8), "group_norm"),
+        (nn.LayerNorm(12), "layer_norm"),
+        (nn.RMSNorm([12, 12]), "rms_norm"),
+    ],
+    ids=str,
+)
+def test_other_norms(module, name, dtype, x):
+    module = copy.deepcopy(module).to(GPU, dtype)
+    for parameter in module.parameters():
+        nn.init.normal_(parameter)
+    check_against_pytorch(module, x.to(dtype))
+    check_against_pytorch(module, (x / 1000).to(dtype))  # Where epsilon matters.
+    assert ran_on("warpsmith") == {name, f"{name}_backward"}
+
+
 def test_double_backward(network, x):
     expected = gradient_penalty(network, x)
     with switched_on(GPU):

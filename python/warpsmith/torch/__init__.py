@@ -22,6 +22,7 @@ from warpsmith.torch import (  # noqa: F401
     _dispatcher,
     _inductor_hook,
     _linear,
+    _norms,
     _pooling,
     _target,
     _topk,
@@ -49,7 +50,7 @@ class _Switched:
 
 
 def enable(device: str | None = None) -> contextlib.AbstractContextManager[None]:
-    """Runs convolutions, batch norms and top-k on our kernels, in every thread, from now on.
+    """Runs convolutions, norms and top-k on our kernels, in every thread, from now on.
 
     `device` is "cuda", for the tensors on any GPU, or "sim[:MODEL]", for CPU tensors, whose linear
     layers, pooling, activations and softmax then go to the simulator too. By default it is "cuda",

@@ -110,8 +110,8 @@ class RowWorker {
     WS_UNROLL for (int k = 0; k < HELD; ++k) {
       const u32 at = has_vector(k) ? parameter_of(k) : 0;
       FP32_PARAMETERS
-          ? load_floats(reinterpret_cast<const float*>(from) + at, to[k], kParameters)
-          : load_elements(reinterpret_cast<const Element*>(from) + at, to[k], kParameters);
+      ? load_floats(reinterpret_cast<const float*>(from) + at, to[k], kParameters)
+      : load_elements(reinterpret_cast<const Element*>(from) + at, to[k], kParameters);
     }
   }
 

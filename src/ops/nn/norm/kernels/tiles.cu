@@ -62,8 +62,8 @@ WS_FUNCTION Total collect(const TileParams* p, const Tile* tile, const Total* ow
     const u32 column =
         VECTORS == kAcrossPlanes ? channel * p->plane.value + divmod(&row, p->plane) : channel;
     const u32 slot = row * row_length + column;
-    total =
-        merged(total, make_total(shared->firsts[slot], shared->seconds[slot], shared->counts[slot / kOwnColumns]));
+    total = merged(total, make_total(shared->firsts[slot], shared->seconds[slot],
+                                     shared->counts[slot / kOwnColumns]));
   }
   return merged_in_team(total, teams, shared->scratch);
 }
