@@ -111,7 +111,7 @@ def _calls(device: str) -> list[Row]:
         "batch_norm": lambda: functional.batch_norm(x, *floats),
         "batch_norm with fp16 parameters": lambda: functional.batch_norm(x, *halves),
         "batch_norm with no parameters": lambda: functional.batch_norm(x, *floats[:2]),
-        "batch_norm in training": lambda: functional.batch_norm(x, *floats, training=True),
+        "batch_norm in training": lambda: functional.batch_norm(x, *floats, True),
         "topk": lambda: x.topk(2, 1),
         "conv2d in fp64, which we decline": lambda: functional.conv2d(*doubles),
         "batch_norm in fp64, which we decline": lambda: functional.batch_norm(

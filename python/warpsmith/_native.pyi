@@ -410,6 +410,7 @@ class Kernel:
         switches: Sequence[Callable[[], object]],  # Their hashes are part of a signature.
         # Gives the results, any answer to keep, and anything to do when PyTorch has the results.
         decide: Callable[..., tuple[Any, Answer | None, Callable[[], None] | None]],
+        original: Callable[..., Any],
         /,
     ) -> None: ...
     def __call__(self, *arguments: Any, **keywords: Any) -> Any: ...

@@ -154,7 +154,7 @@ def _describe_pooling_backward(
 
 
 def _lrn_settings(size: Any, alpha: Any, beta: Any, k: Any, within_channel: Any) -> _native.Lrn:
-    reals = map(real, ("alpha", "beta", "k"), (alpha, beta, k))
+    reals = real("alpha", alpha), real("beta", beta), real("k", k)
     return _native.Lrn(integer("size", size), *reals, bool(within_channel))
 
 

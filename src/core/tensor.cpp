@@ -99,7 +99,8 @@ bool may_sum_to(std::span<const Progression> progressions, std::int64_t target,
   if (target % divisor != 0) return false;
   for (std::int64_t member = round_up(std::max<std::int64_t>(target - reach, 0), step);
        member <= std::min(last, target); member += step) {
-    if (--steps < 0 || may_sum_to(finer, target - member, steps)) return true;
+    --steps;
+    if (steps < 0 || may_sum_to(finer, target - member, steps)) return true;
   }
   return false;
 }

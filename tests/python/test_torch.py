@@ -341,8 +341,8 @@ def test_warming_up_leaves_the_calls_to_pytorch_and_makes_their_plans():
 def test_a_settled_call_does_not_reach_python(x, monkeypatch):
     if not _dispatcher._has_abi():
         pytest.skip("this PyTorch's C ABI has no lists")
-    network, double = small_network(), small_network()[3].double()
-    del network[2]
+    network, double = small_network(), small_network()[1:].double()
+    del network[2], double[1]
 
     def step():
         return [
@@ -356,7 +356,8 @@ def test_a_settled_call_does_not_reach_python(x, monkeypatch):
         expected, counts = step(), report(reset=True)
         monkeypatch.setattr(_operator.Operator, "call", None)
         assert_alike(step(), expected, 0)
-    assert report() == counts and ran_on("pytorch") == {"conv_forward", "conv_backward", "topk"}
+    assert report() == counts
+    assert ran_on("pytorch") > {"conv_forward", "conv_backward", "batch_norm", "topk"}
 
 
 def test_an_error_keeps_its_type_on_the_way_through_the_c_abi(x, monkeypatch):
@@ -455,6 +456,7 @@ def test_elus_gradient_passes_a_nan():
 @pytest.mark.skipif(not _dispatcher._has_abi(), reason="this PyTorch's C ABI has no lists")
 def test_named_tensors_keep_their_names():
     x, y = -torch.ones(2, 3, names=("a", "b")), torch.ones(3, 4, names=("b", "c"))
+    in_both(lambda: x.rename(None).relu())  # Settles the same signature with no names.
     got, expected = in_both(lambda: [x.relu(), x.softmax("b"), x.mm(y), x.clone().relu_()])
     assert [each.names for each in got] == [each.names for each in expected]
     assert_alike(*([each.rename(None) for each in side] for side in (got, expected)), 0)

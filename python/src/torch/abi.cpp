@@ -24,6 +24,9 @@ bool Abi::load(const std::string& library) {
     return function != nullptr;
   };
   has(found.current_cuda_stream, "aoti_torch_get_current_cuda_stream");
+  has(found.uses_names, "_ZN2at9NamesMode10is_enabledEv");
+  has(found.use_names, "_ZN2at9NamesMode11set_enabledEb");
+  has(found.has_names, "_ZN2at4impl9has_namesEPKN3c1010TensorImplE");
   if (!has(found.delete_boxed, "torch_delete_stable_ivalue")) {
     // Before it had that function, the ABI said that these come from `new`.
     found.delete_boxed = [](Boxed* boxed) {

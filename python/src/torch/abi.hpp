@@ -65,12 +65,20 @@ class Abi {
   std::int32_t (*cuda_code)();
   Status (*current_cuda_stream)(std::int32_t, void**);  // Null in a build with no GPU support.
 
+  // Not of the C ABI, and null in the versions that have no named tensors.
+  bool (*uses_names)();
+  void (*use_names)(bool);
+  bool (*has_names)(const void* impl);
+
  private:
   void* symbol(const std::string& name) const;
   void* library_;
 };
 
 const Abi& abi();
+
+// A handle is the address of a tensor, which is one pointer.
+inline void*& impl_of(TensorHandle tensor) { return *reinterpret_cast<void**>(tensor); }
 
 struct TensorDeleter {
   void operator()(TensorHandle tensor) const { abi().delete_tensor(tensor); }

@@ -42,6 +42,7 @@ bool Arguments::read_tensor(TensorHandle tensor, Value& value) {
   torch.is_defined(tensor, &is_defined);
   key_.add(is_defined);
   if (!is_defined) return true;
+  if (torch.has_names != nullptr && torch.has_names(impl_of(tensor))) return false;
   std::int64_t rank = 0, *sizes = nullptr, *strides = nullptr;
   std::int32_t dtype = 0, device = 0;
   if ((torch.dim(tensor, &rank) | torch.sizes(tensor, &sizes) | torch.strides(tensor, &strides) |

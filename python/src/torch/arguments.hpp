@@ -25,7 +25,8 @@ class Arguments {
 
   Arguments(std::span<const Parameter> parameters, Boxed* stack);
 
-  // False if PyTorch could not describe one, or a list is too long. Nothing below may then be used.
+  // False for a tensor that has names or that PyTorch cannot describe, or a list that is too long.
+  // Nothing below may then be used.
   bool are_plain() const { return are_plain_; }
   // The values, and each tensor's type, device, layout and alignment.
   Key& key() { return key_; }

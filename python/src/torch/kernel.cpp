@@ -45,10 +45,15 @@ struct Raised final : torch::PyTorchError {
 struct Answer {
   std::optional<Replay> replay;
   std::vector<Tally> tallies;
+
+  void count() const {
+    for (const Tally& tally : tallies) tally.calls->fetch_add(1, std::memory_order_relaxed);
+  }
 };
 
-// What a call that has gone to Python gets back, beside its results.
+// What a call that goes to Python takes along and gets back, beside its arguments and results.
 struct Detour {
+  bool is_declined = false;  // Settled, but only Python can reach PyTorch's kernel.
   std::shared_ptr<const Answer> answer;
   nb::handle afterwards;  // Owned, but only a thread with the GIL may release it.
   std::optional<Raised> raised;
@@ -57,12 +62,11 @@ thread_local Detour* current_detour = nullptr;
 
 // PyTorch refuses to hand a named tensor to a Python kernel, in the versions that have names.
 Status call_without_names(const std::string& name, Boxed* stack) {
-  static auto* const kHasNames = abi().find<bool()>("_ZN2at9NamesMode10is_enabledEv");
-  static auto* const kUseNames = abi().find<void(bool)>("_ZN2at9NamesMode11set_enabledEb");
-  const bool hides = kHasNames != nullptr && kUseNames != nullptr && kHasNames();
-  if (hides) kUseNames(false);
+  const bool hides =
+      abi().uses_names != nullptr && abi().use_names != nullptr && abi().uses_names();
+  if (hides) abi().use_names(false);
   const Status status = abi().call_dispatcher(name.c_str(), "", stack, kAbiVersion);
-  if (hides) kUseNames(true);
+  if (hides) abi().use_names(true);
   return status;
 }
 
@@ -71,13 +75,14 @@ class Kernel {
  public:
   Kernel(std::string name, const std::string& backend, std::string detour,
          std::vector<Parameter> parameters, std::size_t results, std::vector<nb::object> switches,
-         nb::object decide)
+         nb::object decide, nb::object python_original)
       : name_(std::move(name)),
         detour_(std::move(detour)),
         parameters_(std::move(parameters)),
         results_(results),
         switches_(std::move(switches)),
         decide_(std::move(decide)),
+        python_original_(std::move(python_original)),
         original_(find_original(name_, backend)) {}
 
   const std::string& name() const { return name_; }
@@ -89,16 +94,16 @@ class Kernel {
 
   void call(Boxed* stack) {
     Arguments arguments(parameters_, stack);
+    Detour detour;
     try {
       if (arguments.are_plain()) {
         add_switches(arguments.key());
-        if (serve(arguments)) return;
+        if (serve(arguments, detour)) return;
       }
     } catch (...) {
       arguments.replace_with({});
       throw;
     }
-    Detour detour;
     Detour* const outer = std::exchange(current_detour, &detour);
     const Status status = call_without_names(detour_, stack);
     current_detour = outer;
@@ -110,7 +115,7 @@ class Kernel {
       }
       throw *detour.raised;  // NOLINT(misc-throw-by-value-catch-by-reference)
     }
-    if (detour.answer && arguments.are_plain() && (detour.answer->replay || original_)) {
+    if (detour.answer && arguments.are_plain()) {
       const std::lock_guard lock(mutex_);
       if (answers_.size() >= kMostAnswers) answers_.clear();
       answers_[arguments.key().bytes()] = std::move(detour.answer);
@@ -122,6 +127,7 @@ class Kernel {
     Detour* const detour = current_detour;
     if (detour == nullptr) throw bad_input("{} is private to Warpsmith", detour_);
     try {
+      if (detour->is_declined) return python_original_(*arguments, **keywords);
       const nb::object decided = call_python(decide_, nb::make_tuple(arguments, keywords));
       if (!decided[1].is_none()) {
         detour->answer = std::make_shared<const Answer>(nb::cast<const Answer&>(decided[1]));
@@ -155,7 +161,7 @@ class Kernel {
     for (const nb::object& read : switches_) key.add(nb::hash(read()));
   }
 
-  bool serve(Arguments& arguments) const {
+  bool serve(Arguments& arguments, Detour& detour) const {
     std::shared_ptr<const Answer> answer;
     {
       const std::lock_guard lock(mutex_);
@@ -163,13 +169,18 @@ class Kernel {
       if (found == answers_.end()) return false;
       answer = found->second;
     }
+    if (!answer->replay && !original_) {
+      answer->count();
+      detour.is_declined = true;
+      return false;
+    }
     std::array<OwnedTensor, kMostResults> storage;
     const std::span results(storage.data(), results_);
     if (!(answer->replay ? try_replay(*answer->replay, arguments, results)
                          : original_(arguments, results))) {
       return false;
     }
-    for (const Tally& tally : answer->tallies) tally.calls->fetch_add(1, std::memory_order_relaxed);
+    answer->count();
     arguments.replace_with(results);
     return true;
   }
@@ -193,7 +204,7 @@ class Kernel {
   std::vector<Parameter> parameters_;
   std::size_t results_;
   std::vector<nb::object> switches_;
-  nb::object decide_;
+  nb::object decide_, python_original_;
   Original original_;
   mutable std::mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<const Answer>> answers_;
@@ -261,7 +272,7 @@ void bind(nb::module_& module) {
   nb::class_<Parameter>(module, "Parameter").def(nb::init<Parameter::Kind, bool, bool>());
   nb::class_<Kernel>(module, "Kernel")
       .def(nb::init<std::string, std::string, std::string, std::vector<Parameter>, std::size_t,
-                    std::vector<nb::object>, nb::object>())
+                    std::vector<nb::object>, nb::object, nb::object>())
       .def("__call__", &Kernel::call_in_python)
       .def("forget", &Kernel::forget);
   nb::class_<Library>(module, "Library")

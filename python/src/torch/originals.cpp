@@ -22,9 +22,6 @@ struct ReturnedTensor {
   ~ReturnedTensor() {}  // NOLINT(modernize-use-equals-default): it makes the return go by memory.
 };
 
-// A handle is the address of a tensor, which is one pointer.
-void*& impl_of(TensorHandle tensor) { return *reinterpret_cast<void**>(tensor); }
-
 Original convolution() {
   auto* const kernel =
       abi()

@@ -51,7 +51,7 @@ def hold(
             plans = [step.plan, *(plan.bound_to(step.operation) for plan in others)]
             runs = [functools.partial(route.launch, step, plan, tensors) for plan in plans]
             runs[0]()  # Later steps read its results.
-            times = [time_us(run, device) for run in runs] if others else [0]
+            times = [time_us(run, device) for run in runs] if others else [0.0]
             step.plan = plans[times.index(min(times))]
         tensors.clear()
     return time_us(lambda: route(arguments), device), time_us(lambda: original(*arguments), device)

@@ -105,18 +105,18 @@ def _kernels(name: str, key: str) -> tuple[Callable[..., Any], _native.Kernel | 
 
     def decide(arguments: Sequence[Any], keywords: dict[str, Any]) -> tuple[Any, Any, Any]:
         results, decision = operator.call(arguments, keywords)
-        if takes_names:  # The ABI does not show them, so every call must come here.
-            return results, None, functools.partial(operator.name_results, arguments, results)
         replay = decision.route.replay() if decision.route and decision.is_settled else None
         is_kept = decision.is_settled and (replay or not decision.route)
-        return results, _native.Answer(replay, decision.tallies) if is_kept else None, None
+        answer = _native.Answer(replay, decision.tallies) if is_kept else None
+        naming = functools.partial(operator.name_results, arguments, results)
+        return results, answer, naming if takes_names else None
 
     native, parameters = None, _parameters(schema)
     if _has_abi() and parameters:
         detour = f"{name.replace('.', '_')}_{key}"
         native = _native.Kernel(
             *(name, key.lower(), f"{_PRIVATE}::{detour}", parameters, len(schema.returns)),
-            *(replacement.switches, _pytorch_private.untraced(decide)),
+            *(replacement.switches, _pytorch_private.untraced(decide), original),
         )
         _define_detour(detour, schema, native)
         operator.on_news = native.forget

@@ -48,6 +48,10 @@ class Value:
         self.dtype, self.shape = desc.dtype, desc.shape
 
 
+def _slots(values: Sequence[Value | None]) -> list[int | None]:
+    return [None if value is None else value.slot for value in values]
+
+
 @dataclass
 class Launch:
     name: str | None  # For the report, which leaves out copies.
@@ -99,7 +103,7 @@ class Route:
         # Otherwise the plan would compile another solution when it met the pointers.
         if (alignment := min(map(alignment_of, examples), default=FULL_ALIGNMENT)) < FULL_ALIGNMENT:
             operation = operation.with_alignment(alignment)
-        self.launches.append(Launch(name, operation, [value and value.slot for value in values]))
+        self.launches.append(Launch(name, operation, _slots(values)))
         for operand, value in zip(operation.operands, values, strict=True):
             if value is None or operand.access is Access.read:
                 continue
@@ -119,7 +123,7 @@ class Route:
 
     def finish(self, results: Value | Sequence[Value | None]) -> None:
         listed = [results] if isinstance(results, Value) else results
-        self._results = [value and value.slot for value in listed]
+        self._results = _slots(listed)
         self._originals.clear()  # They hold the first call's tensors.
 
     def tensors(self, arguments: Sequence[Any]) -> list[Any]:
