@@ -13,9 +13,7 @@ if(SKBUILD)
 endif()
 include(GNUInstallDirs)
 
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(Threads REQUIRED)
+include(cmake/Dependencies.cmake)
 
 add_subdirectory(src)
 add_subdirectory(src/compat/runtime)

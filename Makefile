@@ -5,7 +5,7 @@ VENV := build/venv
 EXAMPLE := conv -n 32 -c 256 -H 38 -W 38 -k 256 -y 1 -x 1 -p 0 -q 0 -u 1 -v 1 -l 1 -j 1 \
            -m conv -g 1 -t 1 -F 2 -i 1
 
-.PHONY: all help run test test-sanitized test-hip test-opencl test-package test-slurm sweep lint fuzz install clean configure-all
+.PHONY: all help run test test-sanitized test-hip test-opencl test-package test-slurm sweep lint fuzz wheel install clean configure-all
 .NOTPARALLEL:
 
 all: ## Build build/bin/warpsmith
@@ -37,6 +37,10 @@ test-hip: all ## Compile the portable kernels for AMD GPUs
 	cmake --build build -j $(JOBS) --target hip_compile
 	WARPSMITH_CACHE_DIR=build/test-cache build/bin/hip_compile
 
+wheel: ## Build the manylinux wheel into dist/
+	@tools/setup build package
+	tools/wheel
+
 test-package: ## Install the last commit in new virtual environments, and use it there
 	@tools/setup build package
 	tests/package/run
@@ -67,5 +71,10 @@ fuzz: all ## Run each fuzzer for FUZZ_SECONDS
 install: all ## Install the library, its headers and the command under PREFIX
 	cmake --install build $(if $(PREFIX),--prefix $(PREFIX))
 
+<<<<<<< HEAD
 clean: ## Remove build/
 	rm -rf build
+=======
+clean:
+	rm -rf build build-wheel
+>>>>>>> b8ffbaa (Build one abi3 manylinux wheel)

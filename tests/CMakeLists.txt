@@ -1,5 +1,4 @@
 # Each folder with *_test.cpp files is one program, test_<folder>. support/ is shared by all.
-find_package(GTest REQUIRED)
 
 # Tests spend their time in the library, so optimising them would only slow the build.
 add_compile_options(-O0)

@@ -1,0 +1,36 @@
+# Finds the packages that the build needs, and names all that are missing in one message.
+set(missing)
+macro(require_package name debian_name)
+  find_package(${name} QUIET ${ARGN})
+  if(NOT ${name}_FOUND)
+    list(APPEND missing ${debian_name})
+  endif()
+endmacro()
+macro(require_header header debian_name)
+  find_path(HEADER_OF_${debian_name} ${header})
+  if(NOT HEADER_OF_${debian_name})
+    list(APPEND missing ${debian_name})
+  endif()
+endmacro()
+
+find_package(Threads REQUIRED)
+require_package(fmt libfmt-dev)
+require_package(nlohmann_json nlohmann-json3-dev)
+require_package(CLI11 libcli11-dev)
+require_header(xxhash.h libxxhash-dev)
+require_header(zstd.h libzstd-dev)
+require_header(lz4.h liblz4-dev)
+if(WARPSMITH_BUILD_PYTHON)
+  require_package(Python python3-dev 3.10 COMPONENTS Interpreter Development.Module
+                  ${SKBUILD_SABI_COMPONENT})
+endif()
+if(WARPSMITH_BUILD_TESTS)
+  require_package(GTest libgtest-dev)
+endif()
+
+if(missing)
+  list(JOIN missing " " missing)
+  message(FATAL_ERROR "Warpsmith needs packages that are not installed. On Debian or Ubuntu, run\n"
+                      " sudo apt-get install ${missing}\n"
+                      "and elsewhere, install your system's equivalents.")
+endif()
