@@ -71,10 +71,5 @@ fuzz: all ## Run each fuzzer for FUZZ_SECONDS
 install: all ## Install the library, its headers and the command under PREFIX
 	cmake --install build $(if $(PREFIX),--prefix $(PREFIX))
 
-<<<<<<< HEAD
-clean: ## Remove build/
-	rm -rf build
-=======
-clean:
+clean: ## Remove build/ and build-wheel/
 	rm -rf build build-wheel
->>>>>>> b8ffbaa (Build one abi3 manylinux wheel)
