@@ -25,15 +25,19 @@ Row = dict[str, Any]
 
 MODELS = "resnet50", "mobilenet_v2", "efficientnet_b0", "convnext_tiny", "regnet_y_1_6gf"
 LAYOUTS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}
+NETWORKS = "detector", "vocoder"
 NEW_SIZES = 30
 # Our 16-bit result may be this many times as far from the fp32 one as PyTorch's is.
 ERROR_FACTOR = 2
 
+_FORKING = multiprocessing.get_context("fork")
+# Children prepare side by side, and measure one at a time.
+_PREPARED, _MEASURING = _FORKING.Barrier(2 * len(NETWORKS)), _FORKING.Lock()
 
-def _in_child(work: Callable[..., Any], *arguments: Any) -> Any:
-    """With caches of its own, cuDNN's and ours. This process never starts CUDA, so it may fork."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
-        return child.submit(work, *arguments).result()
+
+def children(count: int) -> ProcessPoolExecutor:
+    """Each has caches of its own, cuDNN's and ours. Their parent must not have started CUDA."""
+    return ProcessPoolExecutor(count, _FORKING)
 
 
 def _place(device: str) -> str:
@@ -92,11 +96,6 @@ def _our_share() -> float:
 
 def calls(device: str) -> list[Row]:
     """Operators on tensors so small that the host's time is all."""
-    rows: list[Row] = _in_child(_calls, device)
-    return rows
-
-
-def _calls(device: str) -> list[Row]:
     with torch.device(_place(device)):
         x = torch.randn(1, 64, 4, 4).half().to(memory_format=torch.channels_last)
         w = torch.randn(64, 64, 1, 1).half().to(memory_format=torch.channels_last)
@@ -132,37 +131,34 @@ def _calls(device: str) -> list[Row]:
     ]
 
 
-def latency(device: str) -> list[Row]:
-    """Eager fp16 inference of one image. PyTorch has cudnn.benchmark on, and we have it off."""
-    rows: list[Row] = _in_child(_latency, device)
-    return rows
-
-
-@torch.inference_mode()  # type: ignore[untyped-decorator]
-def _latency(device: str) -> list[Row]:
+def latency(device: str, peer_searches: bool = False) -> Iterator[Row]:
+    """Eager fp16 inference of one image."""
     torch.manual_seed(0)
-    cases, rows = [], []
     for name in MODELS if device == "cuda" else MODELS[1:2]:
-        with torch.device(_place(device)):
-            model = torchvision.models.get_model(name)
-            images = torch.randn(2, 3, *[224 if device == "cuda" else 8] * 2)
-        _calibrate(model, images)
-        for layout, memory_format in LAYOUTS.items():
-            form = {"dtype": torch.half, "memory_format": memory_format}
-            cases.append((name, layout, copy.deepcopy(model).to(**form), images[:1].to(**form)))
-    with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-        for *_, model, x in cases:
-            model(x)  # cuDNN keeps what its search finds, whatever the flag says later.
-    _compile(lambda: [model(x) for *_, model, x in cases], device)
-    for name, layout, model, x in cases:
-        warpsmith.torch.report(reset=True)
-        theirs, ours = _in_turns(functools.partial(model, x), device, 5)
-        rows.append(
-            {"model": name, "layout": layout}
-            | {"peer_ms": round(theirs * 1e3, 3), "ours_ms": round(ours * 1e3, 3)}
-            | {"our_share": _our_share(), "is_right": _is_right(model, x, device)}
-        )
-    return rows
+        with torch.inference_mode():
+            with torch.device(_place(device)):
+                model = torchvision.models.get_model(name)
+                images = torch.randn(2, 3, *[224 if device == "cuda" else 8] * 2)
+            _calibrate(model, images)
+            for layout, memory_format in LAYOUTS.items():
+                form = {"dtype": torch.half, "memory_format": memory_format}
+                model, x = model.to(**form), images[:1].to(**form)
+                with torch.backends.cudnn.flags(enabled=True, benchmark=peer_searches):
+                    model(x)  # cuDNN keeps what it finds, whatever the flag says later.
+                step = functools.partial(model, x)
+                _compile(step, device)
+                warpsmith.torch.report(reset=True)
+                theirs, ours = _in_turns(step, device, 4)
+                yield (
+                    {"model": name, "layout": layout}
+                    | {"peer_ms": round(theirs * 1e3, 3), "ours_ms": round(ours * 1e3, 3)}
+                    | {"our_share": _our_share(), "is_right": _is_right(model, x, device)}
+                )
+
+
+def latency_searched(device: str) -> Iterator[Row]:
+    """The same with cudnn.benchmark for PyTorch alone, whose searches take minutes."""
+    return latency(device, peer_searches=True)
 
 
 def _calibrate(model: Any, images: Tensor) -> None:
@@ -220,8 +216,12 @@ def _shapes(network: str, count: int) -> list[tuple[int, ...]]:
 
 def stalls(device: str) -> Iterator[Row]:
     """Steps on sizes never seen: with an empty kernel cache, and again when that has filled."""
-    for network in "detector", "vocoder":
-        theirs, ours = (_in_child(_steps, network, side, device) for side in (False, True))
+    with children(2 * len(NETWORKS)) as pool:
+        runs = {
+            n: [pool.submit(_steps, n, side, device) for side in (False, True)] for n in NETWORKS
+        }
+    for network, sides in runs.items():
+        theirs, ours = (side.result() for side in sides)
         for phase, their_ms in theirs["ms"].items():
             our_ms = ours["ms"][phase]
             excesses = [a - b for a, b in zip(our_ms, their_ms, strict=True)]
@@ -245,14 +245,17 @@ def _steps(network: str, ours: bool, device: str) -> Row:
         _calibrate(model, first)
         model, first, inputs = model.half(), first.half(), [x.half() for x in inputs]
     result: Row = {"ms": {}, "shares": {}}
-    with tempfile.TemporaryDirectory() as cache:
+    model(first)  # Loads PyTorch's libraries, on both sides.
+    _wait(device)
+    _PREPARED.wait(timeout=600)
+    with _MEASURING, tempfile.TemporaryDirectory() as cache:
         os.environ["WARPSMITH_CACHE_DIR"] = cache
-        model(first)  # Loads PyTorch's libraries, on both sides.
         for phase, part in ("empty", inputs[:count]), ("filled", inputs[count:]):
             with _switched(ours, device):
                 seconds = [_seconds(functools.partial(model, x), device) for x in part]
             result["ms"][phase] = [round(each * 1e3, 1) for each in seconds]
             result["shares"][phase] = _our_share()
+            print(network, "ours" if ours else "PyTorch", phase, result["ms"][phase], flush=True)
             with warpsmith.torch.warm_up():
                 pass  # Waits for the compiler.
         return result | {"is_right": not ours or _is_right(model, inputs[0], device)}
@@ -260,10 +263,11 @@ def _steps(network: str, ours: bool, device: str) -> Row:
 
 def search(device: str) -> Iterator[Row]:
     """The time that cudnn.benchmark takes from ResNet-50's first training steps."""
-    (plain, _), (theirs, _), (ours, contests) = (
-        _in_child(_first_steps, side, benchmark, device)
-        for side, benchmark in ((False, False), (False, True), (True, True))
-    )
+    results = []
+    for side, benchmark in (False, False), (False, True), (True, True):
+        with children(1) as child:
+            results.append(child.submit(_first_steps, side, benchmark, device).result())
+    (plain, _), (theirs, _), (ours, contests) = results
     yield {
         "peer_search_s": round(theirs - plain, 2),
         "our_extra_s": round(ours - theirs, 2),

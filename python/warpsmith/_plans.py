@@ -76,7 +76,7 @@ class _Workers:
         self._queue = queue.PriorityQueue()
         self._numbers = itertools.count()
         self._threads = 0
-        self._most_threads = len(os.sched_getaffinity(0))
+        self._most_threads = max(len(os.sched_getaffinity(0)) - 1, 2)  # One is the program's.
 
     def submit(self, rank: int, key: Hashable, work: Callable[[], Any]) -> Future[Any]:
         """Work of a lower rank goes first, and work with the key of unfinished work is shared."""
