@@ -32,6 +32,8 @@ class Described:
         self.operation = operation
         own = {operand.name: operand.desc for operand in operation.operands}
         self.results = {name: desc or own[name] for name, desc in results.items()}
+        # The operand that each array is, where the two have different names.
+        self.roles: Mapping[str, str] | None = None
 
 
 def operand_names(operation: Operation, given: Mapping[str, TensorDesc | None]) -> list[str | None]:
@@ -68,13 +70,17 @@ def _prepare(
             raise BadInputError(f"{name} is None; it must be an array")
     described = describe(*plain(options), **descs)
     operation = described.operation
+    if roles := described.roles:
+        arrays = {roles.get(name, f"unused {name}"): array for name, array in arrays.items()}
+        given = {roles[name]: view for name, view in given.items() if name in roles}
+        descs = {name: view.desc for name, view in given.items()}
 
     new = {name: desc for name, desc in described.results.items() if name not in given}
     # A new array takes the place of an absent one of its name.
     places = {name: place for place, name in enumerate([*arrays, *new])}
     names = operand_names(operation, descs | new)
     if isinstance(like, Sketch):
-        raise _SketchedError(operation)
+        raise _SketchedError(described, arrays)
     written = [each.name for each in operation.operands if each.access in _WRITES]
     plan = _plans.plan_for(operation, framework.device_name(device))
     scratch = TensorDesc("uint8", [plan.workspace_bytes], [1])
@@ -95,13 +101,20 @@ class _SketchedError(Exception):
     pass
 
 
-def operation_of(sketched_call: Callable[[], object]) -> Operation:
-    """What a function that is given sketches for arrays would have run."""
+def describe_through(
+    function: Callable[..., object], arrays: Mapping[str, Sketch | None]
+) -> Described:
+    """The one call that the function makes with these arrays, which it is given in their order.
+
+    With that as its description, call() does what the function would, without running it again.
+    """
     try:
-        sketched_call()
+        function(*arrays.values())
     except _SketchedError as sketched:
-        operation: Operation = sketched.args[0]
-        return operation
+        described: Described = sketched.args[0]
+        roles = {id(array): role for role, array in sketched.args[1].items() if array is not None}
+        described.roles = {n: roles[id(array)] for n, array in arrays.items() if id(array) in roles}
+        return described
     raise AssertionError("the function made no call")
 
 

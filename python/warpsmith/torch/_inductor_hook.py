@@ -23,7 +23,7 @@ def _install() -> None:
 
 
 class _AfterImport(importlib.abc.MetaPathFinder):
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:  # type: ignore[override]
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
         if name != _SETTINGS:
             return None
         sys.meta_path.remove(self)

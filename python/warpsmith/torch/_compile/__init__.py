@@ -1,4 +1,4 @@
-"""torch.compile(model, backend="warpsmith"): Inductor, with two passes of ours. See docs/pytorch.md.
+"""torch.compile(model, backend="warpsmith"): Inductor, with two passes of ours.
 
 Before autograd, patterns.py turns norms and activations into operators that tracing leaves whole.
 After it, on the graph of both passes, convolutions become ours and absorb their neighbours.

@@ -1,4 +1,4 @@
-"""Puts our operators in the place of ATen's convolutions. They keep their traced layouts for now."""
+"""Puts our operators in the place of ATen's convolutions, whose layouts are chosen later."""
 
 import operator
 from collections.abc import Sequence
@@ -54,13 +54,13 @@ def _refusal(tensors: Sequence[Any], geometry: Sequence[Any], device_type: str) 
     return refusal_of(tensors, device_type)
 
 
-def _forward(node: Node, settings: dict[str, Any], x: Node, w: Node, bias: Node) -> None:
+def _forward(node: Node, settings: dict[str, Any], x: Node, w: Node, bias: Node, /) -> None:
     _take_place_of(
         node, Call.insert(node, operators.CONV_FORWARD, settings, (), x=x, w=w, bias=bias)
     )
 
 
-def _backward(node: Node, settings: dict[str, Any], dy: Node, x: Node, w: Node) -> None:
+def _backward(node: Node, settings: dict[str, Any], dy: Node, x: Node, w: Node, /) -> None:
     for user in sorted(node.users, key=lambda each: each.args[1]):
         assert is_call_of(user, operator.getitem)
         if not user.users:

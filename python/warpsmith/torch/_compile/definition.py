@@ -12,17 +12,20 @@ from typing import Any
 
 import torch
 
-from warpsmith import _call, _plans
+from warpsmith import _plans
 from warpsmith._arrays import Sketch, type_name
+from warpsmith._call import Described, call, describe_through
 from warpsmith._errors import BadInputError
+from warpsmith._native import Operation, Tally, TensorDesc
 from warpsmith._pytorch import PyTorch, dlpack_device
+from warpsmith._pytorch_private import conv_precision, cudnn_enabled
 from warpsmith.torch._compile.strides import Tensor, hint
-from warpsmith.torch._report import Tally, tally
+from warpsmith.torch._report import tally
 
 Settings = Mapping[str, Any]
 # Each takes the settings, the shape, and the tensors in the order of their names.
 Results = Callable[..., dict[str, Tensor]]
-Run = Callable[..., list[Tensor]]
+Run = Callable[..., object]
 
 LIBRARY = torch.library.Library("warpsmith", "DEF")
 OPERATORS: dict[Any, "Operator"] = {}
@@ -39,8 +42,9 @@ def decode(text: str) -> Settings:
 
 
 class Operator:
-    """`results` makes empty results by name, for tracing. Without `run`, it only marks a place in
-    the graph for the later passes."""
+    """`results` makes empty results by name, for tracing. `run` calls one function of ours;
+    it is given sketches, and only once for each set of shapes. Without `run`, the operator only
+    marks a place in the graph for the later passes."""
 
     def __init__(self, name: str, inputs: str, results: Results, run: Run | None = None) -> None:
         self.name, self.inputs, self._results = name, inputs.split(), results
@@ -82,13 +86,21 @@ class Operator:
         self._result_names[(text, *(each is None for each in tensors))] = list(results)
         return list(results.values())
 
-    def _kernel(self, text: str, shape: list[int], *tensors: Tensor) -> list[Tensor]:
-        results = self._run(decode(text), shape, *tensors)
-        slot = self._tally(text, tensors[0].shape, tensors[0].dtype, results[0].shape)
+    def _kernel(self, text: str, shape: list[int], *tensors: Tensor) -> tuple[Tensor, ...]:
+        # The switch for TF32 is read at each call, since no guard of the graph covers it.
+        options = self.name, text, shape, _allows_tf32(tensors[0])
+        results = call(_describe, options, **dict(zip(self.inputs, tensors, strict=True)))
+        slot = self._tally(text, options[-1], tensors[0].shape, tensors[0].dtype, results[0].shape)
         if not slot:
             slot.append(self._new_tally(text, shape, tensors))
         slot[0].add()
         return results
+
+    def describe(
+        self, text: str, shape: Sequence[int], tf32: bool, sketches: Sequence[Sketch | None]
+    ) -> Described:
+        run = functools.partial(self._run, {**decode(text), "tf32": tf32}, shape)
+        return describe_through(run, dict(zip(self.inputs, sketches, strict=True)))
 
     def _new_tally(self, text: str, shape: list[int], tensors: Sequence[Tensor]) -> Tally:
         operation, device = self._operation(text, shape, tensors)
@@ -101,20 +113,28 @@ class Operator:
 
     def _operation(
         self, text: str, shape: Sequence[Any], tensors: Sequence[Tensor]
-    ) -> tuple[Any, str]:
+    ) -> tuple[Operation, str]:
         sketches = [None if each is None else _sketch(each) for each in tensors]
-        sizes = [hint(size) for size in shape]
-        operation = _call.operation_of(lambda: self._run(decode(text), sizes, *sketches))
-        return operation, PyTorch().device_name(dlpack_device(tensors[0].device))
+        described = self.describe(text, [*map(hint, shape)], _allows_tf32(tensors[0]), sketches)
+        return described.operation, PyTorch().device_name(dlpack_device(tensors[0].device))
+
+
+def _allows_tf32(x: Tensor) -> bool:
+    return x.dtype is torch.float32 and cudnn_enabled() and conv_precision() == "tf32"
+
+
+def _describe(
+    name: str, text: str, shape: Sequence[int], tf32: bool, **descs: TensorDesc | None
+) -> Described:
+    sketches = [
+        None if d is None else Sketch(d.dtype, tuple(d.shape), tuple(d.strides))
+        for d in descs.values()
+    ]
+    return OPERATORS[getattr(torch.ops.warpsmith, name).default].describe(
+        text, shape, tf32, sketches
+    )
 
 
 def _sketch(tensor: Tensor) -> Sketch:
     shape, strides = (tuple(map(hint, sizes)) for sizes in (tensor.shape, tensor.stride()))
     return Sketch(type_name(tensor.dtype), shape, strides)
-
-
-def new(like: Tensor, shape: Sequence[int], strides: Sequence[int]) -> Tensor:
-    """A result for `run` to fill, which may have been given sketches."""
-    if isinstance(like, Sketch):
-        return Sketch(like.dtype, tuple(shape), tuple(strides))
-    return like.new_empty_strided(shape, strides)

@@ -24,6 +24,7 @@ from warpsmith.torch._compile.operators import (
     ACTIVATION,
     ACTIVATION_BACKWARD,
     CONV_BACKWARD_DATA,
+    CONV_BACKWARD_WEIGHTS,
     CONV_FORWARD,
     MATMUL,
     NORM_BACKWARD,
@@ -47,6 +48,8 @@ def fuse(graph: Any) -> None:
     for call in Call.all(graph, NORM_BACKWARD):
         _absorb_cast_of_gradient(call)
         _keep_mask_for_residual(call)
+    for call in Call.all(graph, CONV_BACKWARD_WEIGHTS):
+        _absorb_cast_of_filter_gradient(call)
     for call in Call.all(graph, CONV_FORWARD):
         _absorb_cast_of_bias(call)
     for call in Call.all(graph, NORM_FORWARD):
@@ -89,22 +92,34 @@ def _absorb_cast_of_result(norm: Call) -> None:
 
 def _absorb_cast_of_gradient(norm: Call) -> None:
     dy = norm["dy"]
-    has_residual = norm["residual"] is not None
+    is_widened = is_call_of(dy, CAST) and value(dy).dtype == torch.float32
     if (
-        is_call_of(dy, CAST)
+        is_widened
         and value(dy.args[0]).dtype == value(norm["x"]).dtype
-        and not has_residual
+        and norm["residual"] is None
     ):
-        if value(dy).dtype == torch.float32:
-            norm.update(dy=dy.args[0])
-            if not dy.users:
-                dy.graph.erase_node(dy)
+        norm.update(dy=dy.args[0])
+        if not dy.users:
+            dy.graph.erase_node(dy)
 
 
 def _absorb_cast_of_bias(conv: Call) -> None:
     bias = conv["bias"]
     if is_call_of(bias, CAST) and value(bias.args[0]).dtype == torch.float32:
         conv.update(bias=bias.args[0])
+
+
+def _absorb_cast_of_filter_gradient(conv: Call) -> None:
+    """Under autocast the filter is float32, and its gradient need never be rounded."""
+    dw = conv.result()
+    if (
+        len(dw.users) == 1
+        and is_call_of(cast := min(dw.users), CAST)
+        and cast.args[1] == torch.float32
+    ):
+        conv.settings["dtype"] = "fp32"
+        conv.update()
+        replace(cast, dw)
 
 
 def _forward_of(backward: Call) -> Call | None:
@@ -211,7 +226,7 @@ def _take_moments_from_convolution(norm: Call) -> None:
 
 
 def _is_sum_over_all_but_channels(node: Node, rank: int) -> bool:
-    if not is_call_of(node, aten.sum.dim_IntList) or node.kwargs:
+    if not is_call_of(node, aten.sum.dim_IntList) or not node.args[1]:
         return False
     return sorted(dim % rank for dim in node.args[1]) == [0, *range(2, rank)]
 
@@ -227,7 +242,7 @@ def _drop_vanishing_sums(norm: Call) -> None:
             replace(
                 user,
                 insert(
-                    user, aten.new_zeros.default, norm["mean"], list(shape), dtype=value(dx).dtype
+                    user, aten.new_zeros.default, norm["mean"], list(shape), dtype=value(user).dtype
                 ),
             )
 

@@ -6,11 +6,10 @@ from typing import Any
 import torch
 
 import warpsmith
-from warpsmith._arrays import type_name
+from warpsmith._arrays import Sketch
 from warpsmith._pytorch import torch_type
-from warpsmith._pytorch_private import conv_precision, cudnn_enabled
 from warpsmith.torch._compile import strides
-from warpsmith.torch._compile.definition import Operator, Settings, new
+from warpsmith.torch._compile.definition import Operator, Settings
 from warpsmith.torch._compile.strides import Tensor, empty
 
 Shape = Sequence[Any]
@@ -20,8 +19,9 @@ def _order(s: Settings, rank: int) -> strides.Order:
     return strides.channels_last(rank) if s.get("channels_last") else strides.row_major(rank)
 
 
-def _out(s: Settings, shape: Shape, like: Tensor) -> Tensor:
-    return new(like, shape, strides.dense_strides(shape, _order(s, len(shape))))
+def _out(s: Settings, shape: Shape, like: Sketch) -> Sketch:
+    in_memory = strides.dense_strides(shape, _order(s, len(shape)))
+    return Sketch(s.get("dtype", like.dtype), tuple(shape), tuple(in_memory))
 
 
 def _per_channel(x: Tensor, rows: int, shape: Shape, per_image: bool) -> Tensor:
@@ -31,7 +31,8 @@ def _per_channel(x: Tensor, rows: int, shape: Shape, per_image: bool) -> Tensor:
 def _product_results(s: Settings, shape: Shape, first: Tensor, *_: Tensor) -> dict[str, Tensor]:
     """Of a convolution's pass or a matrix product, with its epilogue."""
     options = s["options"]
-    results = {"y": empty(first, shape, _order(s, len(shape)))}
+    dtype = torch_type(s["dtype"]) if "dtype" in s else None
+    results = {"y": empty(first, shape, _order(s, len(shape)), dtype)}
     if options.get("preactivation"):
         results["preactivation"] = torch.empty_like(results["y"])
     for name in "moments", "sums":
@@ -64,49 +65,32 @@ def _matmul_results(
     return _product_results(s, (a.shape[0], b.shape[1]), a)
 
 
-def _listed(results: Any) -> list[Tensor]:
-    return (
-        [each for each in results if each is not None] if isinstance(results, tuple) else [results]
-    )
-
-
-def _conv_tf32(x: Tensor) -> bool:
-    """Read at each call, as PyTorch does: no guard of the graph covers it."""
-    return type_name(x.dtype) == "fp32" and cudnn_enabled() and conv_precision() == "tf32"
-
-
 def _conv_forward(
     s: Settings, _: Shape, x: Tensor, w: Tensor, bias: Tensor, residual: Tensor, *norm: Tensor
-) -> list[Tensor]:
+) -> object:
     arrays = {"residual": residual, "norm": None if norm[0] is None else norm}
     out = _out(s, _conv_shape(s, x, w), x)
-    return _listed(
-        warpsmith.conv_forward(x, w, bias, tf32=_conv_tf32(x), out=out, **arrays, **s["options"])
-    )
+    return warpsmith.conv_forward(x, w, bias, tf32=s["tf32"], out=out, **arrays, **s["options"])
 
 
 def _conv_backward_data(
     s: Settings, shape: Shape, dy: Tensor, w: Tensor, *others: Tensor
-) -> list[Tensor]:
+) -> object:
     arrays = dict(zip(CONV_BACKWARD_DATA.inputs[2:], others, strict=True))
     out = _out(s, shape, dy)
-    return _listed(
-        warpsmith.conv_backward_data(
-            dy, w, shape, tf32=_conv_tf32(dy), out=out, **arrays, **s["options"]
-        )
+    return warpsmith.conv_backward_data(
+        dy, w, shape, tf32=s["tf32"], out=out, **arrays, **s["options"]
     )
 
 
-def _conv_backward_weights(s: Settings, shape: Shape, dy: Tensor, x: Tensor) -> list[Tensor]:
+def _conv_backward_weights(s: Settings, shape: Shape, dy: Tensor, x: Tensor) -> object:
     out = _out(s, shape, dy)
-    return [
-        warpsmith.conv_backward_weights(dy, x, shape, tf32=_conv_tf32(dy), out=out, **s["options"])
-    ]
+    return warpsmith.conv_backward_weights(dy, x, shape, tf32=s["tf32"], out=out, **s["options"])
 
 
-def _matmul(s: Settings, _: Shape, a: Tensor, b: Tensor, *others: Tensor) -> list[Tensor]:
+def _matmul(s: Settings, _: Shape, a: Tensor, b: Tensor, *others: Tensor) -> object:
     arrays = dict(zip(MATMUL.inputs[2:], others, strict=True))
-    return _listed(warpsmith.matmul(a, b, **arrays, **s["options"]))
+    return warpsmith.matmul(a, b, **arrays, **s["options"])
 
 
 CONV_FORWARD = Operator(
@@ -153,9 +137,9 @@ def _norm_results(s: Settings, _: Shape, *tensors: Tensor) -> dict[str, Tensor]:
     return results
 
 
-def _norm_forward(s: Settings, _: Shape, x: Tensor, *others: Tensor) -> list[Tensor]:
+def _norm_forward(s: Settings, _: Shape, x: Tensor, *others: Tensor) -> object:
     arrays = dict(zip(NORM_FORWARD.inputs[1:], others, strict=True))
-    return _listed(warpsmith.norm_forward(x, in_place=False, **arrays, **s["options"]))
+    return warpsmith.norm_forward(x, in_place=False, **arrays, **s["options"])
 
 
 def _norm_gradients(
@@ -171,9 +155,9 @@ def _norm_gradients(
     return results
 
 
-def _norm_backward(s: Settings, _: Shape, x: Tensor, dy: Tensor, *others: Tensor) -> list[Tensor]:
+def _norm_backward(s: Settings, _: Shape, x: Tensor, dy: Tensor, *others: Tensor) -> object:
     arrays = dict(zip(NORM_BACKWARD.inputs[2:], others, strict=True))
-    return _listed(warpsmith.norm_backward(x, dy, **arrays, **s["options"]))
+    return warpsmith.norm_backward(x, dy, **arrays, **s["options"])
 
 
 NORM_FORWARD = Operator(

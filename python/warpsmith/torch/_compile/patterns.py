@@ -148,7 +148,7 @@ class Matcher:
             order = strides.order_of(y)
             if strides.is_dense_in(x, order):
                 return result
-            # The model may take a view of it, so it lies as PyTorch's would until the layout pass.
+            # The model may take a view of it, so until the layout pass it lies as PyTorch's.
             permuted = call(torch.ops.aten.permute.default, result, list(order))
             dense = call(torch.ops.aten.contiguous.default, permuted)
             return call(
@@ -158,7 +158,7 @@ class Matcher:
         self._replace(chain, build)
 
     def _feeds_an_epilogue(self, node: Node) -> bool:
-        """Whether it is a new tensor from a convolution or a linear layer, maybe with a residual."""
+        """Whether it is new from a convolution or a linear layer, maybe with a residual."""
         value = _value(node)
         if value is None or refusal_of([value], self._device_type):
             return False
@@ -206,13 +206,14 @@ class Matcher:
 
     def _extend_by_activation(self, chain: _Chain) -> None:
         y = chain.last
-        if nodes := spellings.as_written_out_silu(y):
+        nodes = list(spellings.as_written_out_silu(y) or ())
+        if nodes:
             activation: Activation | None = Activation("silu")
         else:
             found = [(user, spellings.as_activation(user, y)) for user in sorted(y.users)]
             user, activation = next((each for each in found if each[1]), (None, None))
-            nodes = (user,)
-        if activation and self._take(chain, list(nodes), activation.in_place):
+            nodes = [user]
+        if activation and self._take(chain, nodes, activation.in_place):
             chain.activation = activation
 
     def _take(self, chain: _Chain, nodes: list[Node], in_place: bool) -> bool:
@@ -240,7 +241,7 @@ class Matcher:
         return True
 
     def _can_delay(self, chain: _Chain, nodes: list[Node]) -> bool:
-        """Whether what runs before the last of `nodes` leaves the chain's inputs and modes alone."""
+        """Whether what runs before the last of `nodes` leaves the chain's inputs alone."""
         read = {StorageWeakRef(_value(each).untyped_storage()) for each in chain.reads}
         between = chain.last.next
         while between is not nodes[-1]:

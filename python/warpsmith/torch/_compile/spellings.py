@@ -84,7 +84,7 @@ def as_norm(node: Node) -> Norm | None:
     if node.op != "call_function" or node.target not in _NORMS:
         return None
     kind, parameters = _NORMS[node.target]
-    defaults = {"training": kind != "batch", "momentum": 0.1, "epsilon": 1e-5}
+    defaults: dict[str, Any] = {"training": kind != "batch", "momentum": 0.1, "epsilon": 1e-5}
     if kind == "rms":
         defaults["epsilon"] = None
     return Norm(kind, defaults | bind(node, parameters))
