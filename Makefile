@@ -2,10 +2,12 @@
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 60
 VENV := build/venv
+OLDEST_NVRTC := build/nvrtc-oldest/nvidia/cuda_nvrtc/lib/libnvrtc.so.12
+NEWEST_NVRTC := build/nvrtc-newest/nvidia/cu13/lib/libnvrtc.so.13
 EXAMPLE := conv -n 32 -c 256 -H 38 -W 38 -k 256 -y 1 -x 1 -p 0 -q 0 -u 1 -v 1 -l 1 -j 1 \
            -m conv -g 1 -t 1 -F 2 -i 1
 
-.PHONY: all help run test test-sanitized test-hip test-opencl test-package test-slurm sweep lint fuzz wheel install clean configure-all
+.PHONY: all help run test test-sanitized test-compilers test-hip test-opencl test-package test-slurm sweep lint fuzz wheel install clean configure-all
 .NOTPARALLEL:
 
 all: ## Build build/bin/warpsmith
@@ -31,6 +33,12 @@ test: configure-all ## Build everything, and run the C++ and Python tests
 test-sanitized: ## A sample of the tests in a Debug build, under ASan and UBSan
 	@tools/setup build
 	tests/sanitized/run $(JOBS)
+
+test-compilers: configure-all ## Compile every kernel to machine code, with the oldest NVRTC and the newest
+	@tools/setup compilers
+	cmake --build build -j $(JOBS) --target nvidia_compile
+	WARPSMITH_CACHE_DIR=build/test-cache WARPSMITH_NVRTC=$(OLDEST_NVRTC) build/bin/nvidia_compile 75 80 86 90
+	WARPSMITH_CACHE_DIR=build/test-cache WARPSMITH_NVRTC=$(NEWEST_NVRTC) build/bin/nvidia_compile 75 80 86 90 100 120
 
 test-hip: all ## Compile the portable kernels for AMD GPUs
 	@tools/setup hip

@@ -75,6 +75,10 @@ set_target_properties(fake_hip PROPERTIES OUTPUT_NAME amdhip64 SOVERSION 6
 target_include_directories(fake_hip PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_hip PRIVATE fake_hip)
 
+# `make test-compilers` runs this with the oldest NVRTC and with the newest.
+add_executable(nvidia_compile compilers/compile.cpp)
+target_link_libraries(nvidia_compile PRIVATE warpsmith_internal)
+
 # `make test-hip` needs ROCm's real compiler.
 add_executable(hip_compile EXCLUDE_FROM_ALL hip/compile/compile.cpp)
 target_link_libraries(hip_compile PRIVATE warpsmith_internal)
