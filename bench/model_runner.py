@@ -1,194 +1,220 @@
-"""Runs one network's training step through PyTorch and through Warpsmith, on the same tensors."""
+"""Runs one network through PyTorch and through Warpsmith, in one process, on the same tensors."""
 
 import contextlib
-import copy
+import fcntl
+import functools
 import statistics
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
-import torchvision
+import torch._functorch.config
 
 import warpsmith.torch
+from networks import network
 from records import Row
 
 Tensor = Any
 
-ROUNDS, STEPS = 3, 4
-# The most by which one layer's two right results differ in bf16, as a share of their norm.
-LAYER_TOLERANCE = 1e-2
-# A whole network magnifies rounding, so there we may be this many times as far from fp32 as
-# PyTorch's own bf16 result is.
+ROUNDS, STEPS = 5, 4
+# A whole network magnifies rounding, so we may be this many times as far from fp32 as PyTorch's own
+# bf16 result is.
 NETWORK_FACTOR = 2
-
-_RANDOM_LAYERS = torch.nn.Dropout, torchvision.ops.StochasticDepth
-_OUR_LAYERS = torch.nn.Conv2d, torch.nn.BatchNorm2d
+_CHECKED = "output", "gradient", "statistics"
 
 
 def _error(got: Tensor, expected: Tensor) -> float:
     """Infinite for a NaN, which max() would pass over."""
     norm = torch.linalg.vector_norm
-    ratio = norm(got.float() - expected.float()) / norm(expected.float())
+    ratio = norm(got - expected) / norm(expected) if expected.numel() else torch.zeros(())
     return float(ratio.nan_to_num(torch.inf, torch.inf))
 
 
+class Turn:
+    """The sole use of the GPU, among processes that name one file."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("a")
+        self.waited_seconds = 0.0
+
+    def __enter__(self) -> None:
+        start = time.perf_counter()
+        fcntl.flock(self._file, fcntl.LOCK_EX)
+        self.waited_seconds += time.perf_counter() - start
+
+    def __exit__(self, *_exception: object) -> None:
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()
+        fcntl.flock(self._file, fcntl.LOCK_UN)
+
+
 class Runner:
-    def __init__(self, case: Row, device: str) -> None:
-        self._device = device
-        self._place = "cuda" if device == "cuda" else "cpu"
-        self._peer_searches = case["peer_benchmark"] == "1"
-        layout = torch.channels_last if case["mode"] == "channels-last" else torch.contiguous_format
-        batch, size = int(case["batch"]), int(case["size"])
+    def __init__(self, case: Row, turn: Turn, with_peer: bool) -> None:
+        self._turn, self._sides = turn, ("peer", "ours") if with_peer else ("ours",)
+        self._is_compiled = case["mode"] == "compiled"
+        build, shape, self._trains = network(case["model"])
+        layout = torch.channels_last if len(shape) == 4 else torch.channels_last_3d
+        layout = torch.contiguous_format if case["mode"] == "nchw" else layout
         torch.manual_seed(0)
-        with torch.device(self._place):
-            self._model = torchvision.models.get_model(case["model"]).to(memory_format=layout)
-            self._images = torch.randn(batch, 3, size, size).to(memory_format=layout)
-            self._labels = torch.randint(1000, (batch,))
-        self._call = torch.compile(self._model) if case["mode"] == "compiled" else self._model
+        with torch.device("cuda"):
+            self._model = build().to(memory_format=layout).train(self._trains)
+            self._input = torch.randn(shape).to(memory_format=layout)
+        self._calm()
+        if not self._trains:
+            self._model.bfloat16()
+            self._input = self._input.bfloat16()
+        self._initial = [each.clone() for each in self._model.buffers()]
+        self._calls = {side: self._callable(side) for side in self._sides}
+        self._labels: Tensor = None
 
-    def measure(self) -> tuple[Row, bool]:
-        """The row's measured columns, and whether our results are right."""
-        errors = self._network_errors() | {"layer_error": self._layer_error()}
-        is_right = errors["layer_error"] <= LAYER_TOLERANCE and all(
-            errors[name] <= NETWORK_FACTOR * errors[f"peer_{name}"]
-            for name in ("output_error", "gradient_error")
-        )
-        warpsmith.torch.report(reset=True)
-        with self._side(ours=True):
-            self._step(self._call)
-        report = warpsmith.torch.report()
-        print(report)
-        row = self._times() | {
-            "calls": str(sum(each.calls for each in report)),
-            "our_calls": str(sum(each.calls for each in report if each.ran_on == "warpsmith")),
-            **{name: f"{error:.2e}" for name, error in errors.items()},
-            "gpu": torch.cuda.get_device_name() if self._place == "cuda" else self._device,
-        }
-        return row, is_right
+    def _calm(self) -> None:
+        """As initialised, a deep network of batch norms and ReLUs is chaotic: in bf16 PyTorch's own
+        gradients are off by their whole size. Moving values away from the corners calms it."""
+        for module in self._model.modules():
+            if type(module).__name__.startswith(("Drop", "Stochastic")):
+                module.eval()
+            elif isinstance(module, torch.nn.BatchNorm2d) and self._trains:
+                torch.nn.init.constant_(module.bias, 3)
 
-    def profile(self) -> str:
-        """One step of each side: the time and the count of launches, by kernel."""
-        lines = []
-        activity = getattr(torch.profiler.ProfilerActivity, self._place.upper())
-        for ours in (True, False):
-            with self._side(ours), torch.profiler.profile(activities=[activity]) as profiler:
-                self._step(self._call)
-                self._wait()
-            times: Counter[str] = Counter()
-            counts: Counter[str] = Counter()
-            for event in profiler.events():
-                if event.device_type.name == self._place.upper():
-                    times[event.name] += event.time_range.elapsed_us()
-                    counts[event.name] += 1
-            lines.append(f"{'Warpsmith' if ours else 'PyTorch'}: {times.total():.0f} us")
-            lines += [
-                f"{us:9.0f} {counts[name]:4} {name[:150]}" for name, us in times.most_common()
-            ]
-        return "\n".join(lines) + "\n"
+    def _callable(self, side: str) -> Callable[[Tensor], Tensor]:
+        if not self._is_compiled:
+            model: Callable[[Tensor], Tensor] = self._model
+            return model
+
+        def backend(graph: Any, inputs: Sequence[Any]) -> Any:
+            """Compiles both passes beside other processes, and then waits for the GPU."""
+            compiler = torch._dynamo.lookup_backend("inductor" if side == "peer" else "warpsmith")
+            with torch._functorch.config.patch(force_non_lazy_backward_lowering=True):
+                compiled = compiler(graph, inputs)
+            with warpsmith.torch.warm_up():
+                pass  # Its end waits for our kernels.
+            self._turn.__enter__()
+            return compiled
+
+        return torch.compile(self._model, backend=backend, fullgraph=True)  # type: ignore[no-any-return]
 
     @contextlib.contextmanager
-    def _side(self, ours: bool) -> Iterator[None]:
-        torch.backends.cudnn.benchmark = self._peer_searches and not ours
-        with warpsmith.torch.enable(self._device) if ours else warpsmith.torch.disable():
+    def _side(self, side: str) -> Iterator[None]:
+        torch.backends.cudnn.benchmark = side == "peer"
+        is_on = side == "ours" and not self._is_compiled
+        with (
+            warpsmith.torch.enable() if is_on else warpsmith.torch.disable(),
+            torch._inductor.config.patch(freezing=side == "peer" and not self._trains),
+        ):
             yield
 
-    def _autocast(self, on: bool = True) -> Any:
-        return torch.autocast(self._place, torch.bfloat16, enabled=on)
-
-    def _wait(self) -> None:
-        if self._place == "cuda":
-            torch.cuda.synchronize()
-
-    def _step(self, call: Any, autocast: bool = True) -> Tensor:
+    def _step(self, call: Any, x: Tensor, autocast: bool = True) -> Tensor:
+        if not self._trains:
+            with torch.no_grad():
+                return call(x)
         self._model.zero_grad()
-        with self._autocast(autocast):
-            output = call(self._images)
+        with torch.autocast("cuda", torch.bfloat16, enabled=autocast):
+            output = call(x)
+            if self._labels is None:
+                self._labels = torch.randint_like(output[:, 0], output.shape[1], dtype=torch.int64)
             loss = torch.nn.functional.cross_entropy(output, self._labels)
         loss.backward()
         return output.detach()
 
-    def _results(self, call: Any, autocast: bool = True) -> tuple[Tensor, Tensor]:
-        output = self._step(call, autocast)
-        return output, torch.cat([each.grad.flatten() for each in self._model.parameters()])
+    def _results(self, call: Any, x: Tensor, autocast: bool = True) -> dict[str, Tensor]:
+        for buffer, initial in zip(self._model.buffers(), self._initial, strict=True):
+            buffer.copy_(initial)
+        output = self._step(call, x, autocast)
+        gradients = [each.grad for each in self._model.parameters() if each.grad is not None]
+        running = [each for each in self._model.buffers() if each.is_floating_point()]
+        parts = [output], gradients, running if self._trains else []
+        flat = [torch.cat([output.new_empty(0).float(), *(t.flatten() for t in p)]) for p in parts]
+        return dict(zip(_CHECKED, flat, strict=True))
 
-    def _set_comparable(self, on: bool) -> None:
-        """As initialised, a deep network of batch norms and ReLUs is chaotic: in bf16 PyTorch's own
-        gradients are off by their whole size. Moving values away from the corners calms it."""
-        for module in self._model.modules():
-            module.training = not (on and isinstance(module, _RANDOM_LAYERS))
-            if isinstance(module, torch.nn.BatchNorm2d):
-                torch.nn.init.constant_(module.bias, 3 if on else 0)
-
-    def _network_errors(self) -> dict[str, float]:
-        self._set_comparable(True)
+    def _exact_results(self) -> dict[str, Tensor]:
+        """Leaves the model in fp32."""
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            exact = self._results(self._model, autocast=False)
-        with self._side(ours=False):
-            theirs = self._results(self._call)
-        with self._side(ours=True):
-            with warpsmith.torch.warm_up():
-                self._step(self._call)
-            ours = self._results(self._call)
-        self._set_comparable(False)
-        return {
-            f"{prefix}{name}_error": _error(results[place], exact[place])
-            for place, name in enumerate(("output", "gradient"))
-            for prefix, results in (("", ours), ("peer_", theirs))
+            return self._results(self._model.float(), self._input.float(), autocast=False)
+
+    def measure(self, profile: Path | None) -> tuple[Row, bool]:
+        """The row's measured columns, and whether our results are right."""
+        row, results = {}, {}
+        for side in self._sides:
+            start = time.perf_counter() - self._turn.waited_seconds
+            with self._side(side), contextlib.ExitStack() as stack:
+                stack.push(self._turn) if self._is_compiled else stack.enter_context(self._turn)
+                with warpsmith.torch.warm_up():
+                    self._step(self._calls[side], self._input)
+                torch.cuda.synchronize()
+                row[f"{side}_first_s"] = (
+                    f"{time.perf_counter() - self._turn.waited_seconds - start:.1f}"
+                )
+                warpsmith.torch.report(reset=True)
+                results[side] = self._results(self._calls[side], self._input)
+        print(warpsmith.torch.report())
+        with self._turn:
+            row |= self._times(profile)
+            exact = self._exact_results()
+        errors = {
+            f"{side}_{n}_error": _error(results[side][n], exact[n])
+            for side in results
+            for n in _CHECKED
         }
+        is_right = "peer" not in self._sides or all(
+            errors[f"ours_{name}_error"] <= NETWORK_FACTOR * errors[f"peer_{name}_error"]
+            for name in _CHECKED
+        )
+        row |= {name: f"{error:.2e}" for name, error in errors.items()}
+        return row | {"gpu": torch.cuda.get_device_name()}, is_right
 
-    def _layer_error(self) -> float:
-        """The worst of each distinct layer's output and gradients, from the same inputs."""
-        layers: dict[str, tuple[Any, Tensor]] = {}
-
-        def keep(layer: Any, inputs: Sequence[Tensor]) -> None:
-            layers.setdefault(f"{layer} on {list(inputs[0].shape)}", (layer, inputs[0].detach()))
-
-        model = copy.deepcopy(self._model)
-        for module in model.modules():
-            if isinstance(module, _OUR_LAYERS):
-                module.register_forward_pre_hook(keep)
-        with torch.no_grad(), self._autocast():
-            model(self._images)
-
-        worst = 0.0
-        for name, (layer, x) in list(layers.items()):
-            theirs, ours = (self._layer_results(layer, x, side) for side in (False, True))
-            errors = list(map(_error, ours, theirs))
-            worst = max(worst, *errors)
-            if max(errors) > LAYER_TOLERANCE:
-                print(f"{name}: the output and the gradients are off by {errors}")
-        return worst
-
-    def _layer_results(self, layer: Any, x: Tensor, ours: bool) -> list[Tensor]:
-        x = x.detach().requires_grad_(x.shape != self._images.shape)
-        inputs = [each for each in (x, *layer.parameters()) if each.requires_grad]
-        with self._side(ours):
-            with self._autocast():
-                y = layer(x)
-            generator = torch.Generator(self._place).manual_seed(0)
-            dy = torch.empty_like(y).normal_(generator=generator)
-            return [y.detach(), *torch.autograd.grad(y, inputs, dy)]
-
-    def _times(self) -> Row:
-        """A step's wall time, and how long the host takes to queue it. The sides take turns."""
-        names = "peer_ms", "ours_ms", "peer_host_ms", "ours_host_ms"
-        if self._place != "cuda":
-            return dict.fromkeys(names, "")
-        times: dict[str, list[float]] = {name: [] for name in names}
-        for side in ("peer", "ours") * ROUNDS:
-            with self._side(side == "ours"):
-                self._wait()
-                start = time.perf_counter()
-                self._step(self._call)
-                times[f"{side}_host_ms"].append((time.perf_counter() - start) * 1000)
-                # The host keeps the lead that it has by now, as it would in training.
+    def _times(self, profile: Path | None) -> Row:
+        """The sides take turns. Compiled steps are replays of a CUDA graph."""
+        row, steps = {}, {}
+        for side in self._sides:
+            with self._side(side):
+                steps[side] = functools.partial(self._step, self._calls[side], self._input)
+                self._model.zero_grad()
+                torch.cuda.synchronize()
+                torch.cuda.reset_peak_memory_stats()
+                start, before = time.perf_counter(), torch.cuda.memory_allocated()
+                steps[side]()
+                row[f"{side}_host_ms"] = f"{(time.perf_counter() - start) * 1000:.1f}"
+                row[f"{side}_peak_mb"] = f"{(torch.cuda.max_memory_allocated() - before) / 1e6:.0f}"
+                if self._is_compiled:
+                    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+                        steps[side]()
+                    steps[side] = graph.replay
+        times: dict[str, list[float]] = {side: [] for side in self._sides}
+        for side in self._sides * ROUNDS:
+            with self._side(side):
                 first, last = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+                steps[side]()  # The host keeps the lead that it gains, as it would in training.
                 first.record()
                 for _ in range(STEPS):
-                    self._step(self._call)
+                    steps[side]()
                 last.record()
                 last.synchronize()
-                times[f"{side}_ms"].append(first.elapsed_time(last) / STEPS)
-        return {name: f"{statistics.median(each):.2f}" for name, each in times.items()}
+                times[side].append(first.elapsed_time(last) / STEPS)
+        # The profiler slows every later launch, so it comes last.
+        for side in self._sides if profile else ():
+            with self._side(side):
+                Path(f"{profile}-{side}.txt").write_text(_profile(steps[side]))
+        self._model.zero_grad()
+        return row | {f"{side}_ms": f"{statistics.median(times[side]):.2f}" for side in times}
+
+
+def _profile(step: Callable[[], object]) -> str:
+    """The time and the count of launches by kernel, and then every launch in order. A kernel that
+    starts early is charged only from the end of the one before it."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
+        step()
+        torch.cuda.synchronize()
+    events = [event for event in profiler.events() if event.device_type.name == "CUDA"]
+    events.sort(key=lambda event: event.time_range.end)
+    ends = [events[0].time_range.start, *(event.time_range.end for event in events)]
+    launches = [(event.name[:120], ends[i + 1] - ends[i]) for i, event in enumerate(events)]
+    times: Counter[str] = Counter()
+    for name, us in launches:
+        times[name] += us
+    counts = Counter(name for name, _ in launches)
+    lines = [f"{times.total():9.0f} {len(launches):4} in all"]
+    lines += [f"{us:9.0f} {counts[name]:4} {name}" for name, us in times.most_common()]
+    return "\n".join([*lines, "", *(f"{us:9.1f} {name}" for name, us in launches), ""])

@@ -1,44 +1,36 @@
 #!/usr/bin/env python3
-"""Times a training step of whole networks, with warpsmith.torch and without it, in one process.
-
-docs/pytorch.md gives the method.
-"""
+"""Times whole networks with Warpsmith and without it. docs/pytorch.md gives the method."""
 
 import argparse
 import csv
+import multiprocessing
 import statistics
 import sys
+import tempfile
 import traceback
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 from records import RESULTS_DIR, Row
 
-MODELS = ("resnet50", "mobilenet_v2", "convnext_tiny")
-MODES = ("nchw", "channels-last", "compiled")
-KEY_COLUMNS = ("model", "mode", "batch", "size", "peer_benchmark")
+MODES = ("compiled", "nchw", "channels-last")
+KEY_COLUMNS = ("model", "mode")
 
 
 def _parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", nargs="+", choices=MODELS, default=MODELS)
-    parser.add_argument("--mode", nargs="+", choices=MODES, default=MODES)
-    parser.add_argument("--batch", type=int, default=128)
-    parser.add_argument("--size", type=int, default=224, help="the images' height and width")
-    parser.add_argument(
-        "--device", choices=("cuda", "sim"), default="cuda", help="sim: checks only"
-    )
-    parser.add_argument(
-        "--peer-benchmark", action="store_true", help="cudnn.benchmark for the peer"
-    )
+    parser.add_argument("--model", nargs="+", help="of bench/networks.py, or timm/NAME")
+    parser.add_argument("--draw", type=int, default=0, help="so many more, from timm's")
+    parser.add_argument("--seed", type=int, default=0, help="for --draw")
+    parser.add_argument("--mode", nargs="+", choices=MODES, default=MODES[:1])
+    parser.add_argument("--no-peer", action="store_true", help="our side alone, for a profile")
+    parser.add_argument("--jobs", type=int, default=1, help="cases that compile side by side")
+    parser.add_argument("--lock", type=Path, help="a file by which they take turns on the GPU")
     parser.add_argument("--csv", type=Path, default=RESULTS_DIR / "models.csv", help="the results")
     parser.add_argument("--profile", type=Path, help="a folder for each step's time by kernel")
-    parser.add_argument("--resume", action="store_true", help="skip cases already in the results")
     parser.add_argument("--report", action="store_true", help="summarise the results; run nothing")
-    arguments = parser.parse_args(words)
-    if arguments.batch < 2 or arguments.size < 32:
-        parser.error("the batch must be at least 2, and the size at least 32")
-    return arguments
+    return parser.parse_args(words)
 
 
 def _key(row: Row) -> tuple[str, ...]:
@@ -74,45 +66,53 @@ def summary(rows: Sequence[Row]) -> str:
     return "\n".join(lines)
 
 
-def _run(cases: list[Row], rows: dict[tuple[str, ...], Row], arguments: argparse.Namespace) -> bool:
-    """Returns whether every case ran and was right."""
-    from model_runner import Runner
+def _measure(case: Row, arguments: argparse.Namespace) -> tuple[Row, bool]:
+    from model_runner import Runner, Turn
 
-    runners, all_right = [], True
-    for case in cases:
-        name = f"{case['model']}-{case['mode']}"
-        try:
-            runner = Runner(case, arguments.device)
-            measured, is_right = runner.measure()
-        except Exception:  # One case's failure should not cost the others.
-            print(f"{name}: FAILED\n{traceback.format_exc()}", flush=True)
-            all_right = False
-            continue
-        print(f"{name}: {'ok' if is_right else 'WRONG'} {measured}", flush=True)
-        all_right &= is_right
-        rows[_key(case)] = case | measured | ({} if is_right else {"ours_ms": ""})
-        if arguments.device == "cuda":
-            _save(arguments.csv, list(rows.values()))
-        runners.append((name, runner))
-    # The profiler slows every later launch, so it comes last.
-    for name, runner in runners if arguments.profile else ():
+    profile = None
+    if arguments.profile:
         arguments.profile.mkdir(parents=True, exist_ok=True)
-        (arguments.profile / f"{name}.txt").write_text(runner.profile())
+        profile = arguments.profile / "-".join(_key(case)).replace("/", "-")
+    return Runner(case, Turn(arguments.lock), not arguments.no_peer).measure(profile)
+
+
+def _run(cases: list[Row], rows: dict[tuple[str, ...], Row], arguments: argparse.Namespace) -> bool:
+    """Each case has a new process. Returns whether every case ran and was right."""
+    all_right = True
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(arguments.jobs, spawn, max_tasks_per_child=1) as pool:
+        futures = {pool.submit(_measure, case, arguments): case for case in cases}
+        for future in as_completed(futures):
+            case, name = futures[future], " ".join(_key(futures[future]))
+            try:
+                measured, is_right = future.result()
+            except Exception:  # One case's failure should not cost the others.
+                print(f"{name}: FAILED\n{traceback.format_exc()}", flush=True)
+                all_right = False
+                continue
+            print(f"{name}: {'ok' if is_right else 'WRONG'} {measured}", flush=True)
+            all_right &= is_right
+            if not arguments.no_peer:
+                rows[_key(case)] = case | measured | ({} if is_right else {"ours_ms": ""})
+                _save(arguments.csv, list(rows.values()))
     return all_right
 
 
 def main(words: Sequence[str] | None = None) -> int:
     arguments = _parse_arguments(words)
-    settings = arguments.batch, arguments.size, int(arguments.peer_benchmark)
-    cases = [
-        dict(zip(KEY_COLUMNS, map(str, (model, mode, *settings)), strict=True))
-        for mode in arguments.mode
-        for model in arguments.model
-    ]
-    rows = _load(arguments.csv)
-    pending = [case for case in cases if not (arguments.resume and _key(case) in rows)]
-    all_right = arguments.report or _run(pending, rows, arguments)
-    print(summary([rows[_key(case)] for case in cases if _key(case) in rows]))
+    rows, all_right = _load(arguments.csv), True
+    if not arguments.report:
+        import networks
+
+        models = [
+            *(arguments.model or networks.SUITE),
+            *networks.drawn(arguments.draw, arguments.seed),
+        ]
+        cases = [{"model": model, "mode": mode} for mode in arguments.mode for model in models]
+        with tempfile.NamedTemporaryFile() as own_lock:
+            arguments.lock = arguments.lock or Path(own_lock.name)
+            all_right = _run(cases, rows, arguments)
+    print(summary(list(rows.values())))
     return 0 if all_right else 1
 
 
