@@ -8,6 +8,7 @@
 #include "warpsmith/nn.hpp"
 #include "warpsmith/norm.hpp"
 #include "warpsmith/plan.hpp"
+#include "warpsmith/prologue.hpp"
 #include "warpsmith/sample.hpp"
 #include "warpsmith/tensor.hpp"
 #include "warpsmith/tensor_ops.hpp"

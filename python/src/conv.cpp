@@ -3,10 +3,23 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.hpp"
+#include "warpsmith/prologue.hpp"
 
 namespace nb = nanobind;
 
 namespace warpsmith::python {
+
+namespace {
+
+template <class... More>
+void bind_image_passes(nb::module_& module) {
+  using Pass = Operation (*)(const Convolution&, const TensorDesc&, const TensorDesc&,
+                             const TensorDesc&, const ConvEpilogue&, More...);
+  module.def("conv_forward", Pass{conv_forward});
+  module.def("conv_backward_data", Pass{conv_backward_data});
+}
+
+}  // namespace
 
 void bind_conv(nb::module_& module) {
   using Sizes = std::vector<std::int64_t>;
@@ -31,8 +44,10 @@ void bind_conv(nb::module_& module) {
       .def(nb::init<float, float, bool>())
       .def(nb::init<float, float, bool, bool, ActivationFunction, Fusion>());
   module.def("conv_output_shape", conv_output_shape);
-  module.def("conv_forward", conv_forward);
-  module.def("conv_backward_data", conv_backward_data);
+  nb::class_<Prologue>(module, "Prologue")
+      .def(nb::init<bool, bool, ActivationFunction, float, bool>());
+  bind_image_passes<>(module);
+  bind_image_passes<const Prologue&>(module);
   module.def("conv_backward_weights", conv_backward_weights);
   module.def("conv_backward_bias", conv_backward_bias);
 }

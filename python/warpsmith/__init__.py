@@ -24,6 +24,7 @@ from warpsmith._norm import (
     norm_backward,
     norm_forward,
 )
+from warpsmith._prologue import Prologue
 from warpsmith._sample import sample
 from warpsmith._tensor_ops import col2im, im2col, tensor_op, transform
 from warpsmith._topk import argsort, kthvalue, median, sort, topk
@@ -42,6 +43,7 @@ __all__ = [
     "BadInputError",
     "CheckFailedError",
     "Error",
+    "Prologue",
     "UnavailableError",
     "activation_backward",
     "activation_forward",

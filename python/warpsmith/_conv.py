@@ -19,6 +19,7 @@ from warpsmith._errors import BadInputError
 from warpsmith._layouts import dense, is_channels_last, out_or
 from warpsmith._native import TensorDesc
 from warpsmith._options import PerAxis, integer, integers, real
+from warpsmith._prologue import Prologue, describe_prologue, split_prologue
 
 
 def conv_forward(
@@ -41,6 +42,7 @@ def conv_forward(
     preactivation: bool = False,
     moments: bool = False,
     per_image: bool = False,
+    prologue: Prologue | None = None,
     alpha: float = 1.0,
     beta: float = 0.0,
     out: Array | None = None,
@@ -57,12 +59,13 @@ def conv_forward(
 
     `preactivation` and `moments` each add a result, which makes it a tuple: the activation's input,
     and the mean and biased variance of each channel of y as float32 [2, 1, K]; with `per_image`,
-    [2, N, K].
+    [2, N, K]. A `prologue` makes the pass's input from x, and adds it to the results.
     """
     settings = stride, padding, dilation, output_padding, groups, transposed, tf32
     options = alpha, beta, activation, slope, eps, preactivation, moments, False, per_image
     arrays = {"bias": bias, "residual": residual, "y": out, **norm_operands(norm)}
-    return unpacked(call(_describe_forward, (settings, options), x=x, w=w, **arrays))
+    before, source = split_prologue(prologue, "x", x)
+    return unpacked(call(_describe_forward, (settings, options, before), **source, w=w, **arrays))
 
 
 def conv_backward_data(
@@ -85,6 +88,7 @@ def conv_backward_data(
     mask: Array | None = None,
     sums: bool = False,
     per_image: bool = False,
+    prologue: Prologue | None = None,
     alpha: float = 1.0,
     beta: float = 0.0,
     out: Array | None = None,
@@ -96,14 +100,14 @@ def conv_backward_data(
     or for a ReLU it is read from `mask`, a uint8 array with a bit for each element in channels-last
     order. With `sums` the result is (dx, sums): float32 [2, M, C], the sums of dx and of
     dx * (saved - mean) over each channel. M is N with `per_image`, and otherwise 1.
+    A `prologue` makes the pass's input from dy, and adds it to the results.
     """
     settings = stride, padding, dilation, output_padding, groups, transposed, tf32
     options = alpha, beta, activation, slope, 0, False, False, sums, per_image
     arrays = {"residual": residual, "saved": saved, "coefficients": coefficients, "mask": mask}
-    results = call(
-        _describe_backward_data, (settings, options, x_shape), dy=dy, w=w, dx=out, **arrays
-    )
-    return unpacked(results)
+    before, source = split_prologue(prologue, "dy", dy)
+    described = settings, options, before, x_shape
+    return unpacked(call(_describe_backward_data, described, **source, w=w, dx=out, **arrays))
 
 
 def conv_backward_weights(
@@ -163,32 +167,35 @@ def _fused_result(
 def _describe_forward(
     settings: tuple[Any, ...],
     options: tuple[Any, ...],
-    x: TensorDesc,
+    before: tuple[Any, ...] | None,
     w: TensorDesc,
     y: TensorDesc | None,
     **operands: TensorDesc | None,
 ) -> Described:
     convolution = _convolution(settings)
+    x, prologue, made = describe_prologue(before, "x", operands)
     shape = _native.conv_output_shape(convolution, x, w)
     y, epilogue, outputs = _fused_result(shape, y, Options(*options), operands, x, w)
-    return Described(_native.conv_forward(convolution, x, w, y, epilogue), y=y, **outputs)
+    operation = _native.conv_forward(convolution, x, w, y, epilogue, *prologue)
+    return Described(operation, y=y, **outputs, **made)
 
 
 def _describe_backward_data(
     settings: tuple[Any, ...],
     options: tuple[Any, ...],
+    before: tuple[Any, ...] | None,
     shape: Any,
-    dy: TensorDesc,
     w: TensorDesc,
     dx: TensorDesc | None,
     **operands: TensorDesc | None,
 ) -> Described:
     given = Options(*options)
+    dy, prologue, made = describe_prologue(before, "dy", operands)
     if given.activation is not None and operands["saved"] is None and operands["mask"] is None:
         raise BadInputError(f"the derivative of {given.activation} needs `saved` or `mask`")
     dx, epilogue, outputs = _fused_result(integers("x_shape", shape), dx, given, operands, dy, w)
-    operation = _native.conv_backward_data(_convolution(settings), dx, w, dy, epilogue)
-    return Described(operation, dx=dx, **outputs)
+    operation = _native.conv_backward_data(_convolution(settings), dx, w, dy, epilogue, *prologue)
+    return Described(operation, dx=dx, **outputs, **made)
 
 
 def _describe_backward_weights(

@@ -165,12 +165,35 @@ class ConvEpilogue:
         /,
     ) -> None: ...
 
+class Prologue:
+    def __init__(
+        self,
+        addend: bool,
+        scales_addend: bool,
+        activation: ActivationFunction,
+        slope: float,
+        mask: bool,
+        /,
+    ) -> None: ...
+
 def conv_output_shape(conv: Convolution, x: TensorDesc, w: TensorDesc, /) -> list[int]: ...
 def conv_forward(
-    conv: Convolution, x: TensorDesc, w: TensorDesc, y: TensorDesc, epilogue: ConvEpilogue, /
+    conv: Convolution,
+    x: TensorDesc,
+    w: TensorDesc,
+    y: TensorDesc,
+    epilogue: ConvEpilogue,
+    prologue: Prologue = ...,
+    /,
 ) -> Operation: ...
 def conv_backward_data(
-    conv: Convolution, dx: TensorDesc, w: TensorDesc, dy: TensorDesc, epilogue: ConvEpilogue, /
+    conv: Convolution,
+    dx: TensorDesc,
+    w: TensorDesc,
+    dy: TensorDesc,
+    epilogue: ConvEpilogue,
+    prologue: Prologue = ...,
+    /,
 ) -> Operation: ...
 def conv_backward_weights(
     conv: Convolution, x: TensorDesc, dw: TensorDesc, dy: TensorDesc, alpha: float, beta: float, /

@@ -8,7 +8,7 @@
 #include "ops/conv/bias/problem.hpp"
 #include "ops/conv/geometry.hpp"
 #include "ops/conv/layout.hpp"
-#include "ops/conv/problem.hpp"
+#include "ops/conv/prologue/problem.hpp"
 
 namespace warpsmith {
 namespace {
@@ -81,7 +81,8 @@ std::vector<std::int64_t> output_shape(const Spec& spec, bool transposed, std::s
 }
 
 Operation make_pass(Pass pass, const Convolution& convolution, const TensorDesc& x,
-                    const TensorDesc& w, const TensorDesc& y, const ConvEpilogue& epilogue) {
+                    const TensorDesc& w, const TensorDesc& y, const ConvEpilogue& epilogue,
+                    const Prologue* prologue = nullptr) {
   const bool transposed = convolution.transposed;
   const bool widens = pass == Pass::kBackwardWeights && w.dtype == DataType::kFp32;
   Spec spec = spec_of(convolution, x, {widens ? x.dtype : w.dtype, w.shape, w.strides});
@@ -99,9 +100,16 @@ Operation make_pass(Pass pass, const Convolution& convolution, const TensorDesc&
   spec.epilogue = epilogue_of(epilogue);
   spec.epilogue.fp32_result = widens;
   std::vector<int> slots{input, kW, output};
-  for (int slot = mm::kBias; slot < kOperandCount; ++slot) slots.push_back(slot);
+  const int count = prologue != nullptr ? int{mm::kOperandCountWithPrologue} : kOperandCount;
+  for (int slot = mm::kBias; slot < count; ++slot) slots.push_back(slot);
+  std::shared_ptr<const Problem> problem;
+  if (prologue != nullptr) {
+    problem = std::make_shared<PrologueProblem>(spec, *prologue);
+  } else {
+    problem = std::make_shared<ConvProblem>(spec);
+  }
   return ApiAccess::operation(
-      std::make_shared<ConvProblem>(spec), std::move(slots),
+      std::move(problem), std::move(slots),
       {pass == Pass::kBackwardData ? "dx" : "x", pass == Pass::kBackwardWeights ? "dw" : "w",
        pass == Pass::kForward ? "y" : "dy"});
 }
@@ -122,6 +130,18 @@ Operation conv_backward_data(const Convolution& convolution, const TensorDesc& d
                              const TensorDesc& w, const TensorDesc& dy,
                              const ConvEpilogue& epilogue) {
   return make_pass(Pass::kBackwardData, convolution, dx, w, dy, epilogue);
+}
+
+Operation conv_forward(const Convolution& convolution, const TensorDesc& x, const TensorDesc& w,
+                       const TensorDesc& y, const ConvEpilogue& epilogue,
+                       const Prologue& prologue) {
+  return make_pass(Pass::kForward, convolution, x, w, y, epilogue, &prologue);
+}
+
+Operation conv_backward_data(const Convolution& convolution, const TensorDesc& dx,
+                             const TensorDesc& w, const TensorDesc& dy,
+                             const ConvEpilogue& epilogue, const Prologue& prologue) {
+  return make_pass(Pass::kBackwardData, convolution, dx, w, dy, epilogue, &prologue);
 }
 
 Operation conv_backward_weights(const Convolution& convolution, const TensorDesc& x,

@@ -26,6 +26,7 @@ merge_statistics(const WS_GLOBAL float* partials, WS_GLOBAL float* statistics, u
       if (part < end)
         batch[i] = load_partial(partials, (u64)image * parts + part, channels, channel);
     }
+    // NOLINTNEXTLINE(modernize-loop-convert): OpenCL C has no other loop.
     WS_UNROLL for (int i = 0; i < kBatch; ++i) own = merged(own, batch[i]);
   }
   own = merge_in_block(own, scratch, kMergeThreads, kMergedChannels);

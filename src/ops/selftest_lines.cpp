@@ -20,6 +20,9 @@ constexpr std::array kQuickLines{
          "--activation gelu",
          kNhwc},
     Line{"conv -n 1 -c 16 -H 6 -W 5 -k 17 -y 3 -x 3 -p 1 -q 1 -F 1"},
+    Line{"convbfp16 -n 2 -c 72 -H 5 -W 7 -k 24 -y 1 -x 1 -F 1 --moments 1 --prologue 1 "
+         "--prologue_addend 1 --prologue_activation relu --prologue_mask 1 --in_layout NHWC "
+         "--out_layout NHWC"},
     Line{"conv -n 0 -c 4 -H 5 -W 5 -k 4 -y 3 -x 3 -F 4"},
     Line{"topk --shape 3x5000 --dtype fp16 -k 8"},
     Line{"activfp16 -n 3 -c 3 -H 7 -W 11 -m gelu -F 1"},

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cli/workload.hpp"
+#include "matmul/prologue.hpp"
 #include "ops/conv/text.hpp"
 
 namespace warpsmith::cli {
@@ -26,7 +27,7 @@ class RawFiles {
  private:
   // By conv::OperandIndex.
   template <class T>
-  using ByOperand = std::array<T, conv::kOperandCount>;
+  using ByOperand = std::array<T, mm::kOperandCountWithPrologue>;
 
   bool dumps_;
   std::string paths_;

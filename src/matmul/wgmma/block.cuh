@@ -12,6 +12,9 @@
 #ifndef HEADER_BYTES
 #define HEADER_BYTES 1024
 #endif
+#ifndef PROLOGUE_BYTES
+#define PROLOGUE_BYTES 0
+#endif
 #ifndef INPUT_BYTES
 #define INPUT_BYTES 0
 #endif
@@ -35,6 +38,7 @@ struct Block {
   static constexpr int kChunkBuffers = CHUNK_BUFFERS;
   static constexpr int kHeaderBytes = HEADER_BYTES;
   static constexpr int kInputBytes = INPUT_BYTES;
+  static constexpr int kPrologueBytes = PROLOGUE_BYTES;
   static constexpr int kOnSm = BLOCKS_PER_SM;
   static constexpr int kConsumerRegisters = CONSUMER_REGISTERS;
   static constexpr int kProducerRegisters = PRODUCER_REGISTERS;
@@ -95,21 +99,28 @@ struct Accumulators {
 // A stage that holds both operands, rows first.
 constexpr int kRowOperandBytes = kTileRows * Block::kStepBytes;
 constexpr int kColumnOperandBytes = Block::kColumns * Block::kStepBytes;
-constexpr int kStageBytes = kRowOperandBytes + kColumnOperandBytes;
+constexpr int kStageBytes = kRowOperandBytes + kColumnOperandBytes + Block::kPrologueBytes;
 
 // The widest box that an MN-major column operand divides into.
 constexpr int kColumnAtomBytes = Block::kColumns % 64 == 0 ? 128 : 64;
 
-// Sums the next `steps` such stages. Each is released while the one after it is being multiplied.
-template <class Rows, class Columns, class StageRing>
+struct NoPrologue {
+  __device__ void operator()(u32 /*stage*/, u32 /*step*/) const {}
+};
+
+// Sums the next `steps` such stages. Each is released while the one after it is being multiplied;
+// or, as a prologue holds a stage for long, as soon as it has been.
+template <class Rows, class Columns, class StageRing, class Prologue = NoPrologue>
 WS_FUNCTION void multiply_stages(Accumulators& accumulators, StageRing& ring, u32 consumer,
-                                 u32 steps) {
+                                 u32 steps, const Prologue& prologue = {}) {
+  constexpr bool kLags = Block::kPrologueBytes == 0;
   accumulators.clear();
   _Pragma("unroll 1") for (u32 step = 0; step < steps; ++step) {
     const u32 stage = stages_address() + ring.stage * kStageBytes;
     const Rows rows(stage + consumer * kConsumerRows * Block::kStepBytes);
     const Columns columns(stage + kRowOperandBytes);
     ring.wait_until_full();
+    prologue(stage, step);
     wgmma_fence();
     WS_UNROLL for (int slice = 0; slice < kSlices; ++slice) {
       WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
@@ -121,12 +132,13 @@ WS_FUNCTION void multiply_stages(Accumulators& accumulators, StageRing& ring, u3
       }
     }
     wgmma_commit();
-    wgmma_wait<1>();
-    if (step > 0) ring.release_previous();
+    wgmma_wait<kLags ? 1 : 0>();
+    if (kLags && step > 0) ring.release_previous();
     ring.advance();
+    if (!kLags) ring.release_previous();
   }
   accumulators.wait();
-  if (steps > 0) ring.release_previous();
+  if (kLags && steps > 0) ring.release_previous();
 }
 
 // One step with the rows in registers, which load(fragment, slab, slice) fills. The products go in

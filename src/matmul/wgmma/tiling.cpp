@@ -56,7 +56,9 @@ Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_
   const int producer_registers = gatherers > 0 ? 56 : consumers == 3 ? 32 : 40;
   // Besides its sums, a consumer needs registers for its operands' places and for the epilogue.
   const bool needs_more =
-      slabs * (columns / 2 + 16) + 48 + epilogue_registers > even_share && even_share < 232;
+      slabs * (columns / 2 + 16) + 48 + epilogue_registers + (prologue_bytes > 0 ? 64 : 0) >
+          even_share &&
+      even_share < 232;
   const int consumer_registers =
       std::min(232, (even_share * warpgroups - producers * producer_registers) / consumers / 8 * 8);
   return {.kernel = {std::string(file),
@@ -71,6 +73,7 @@ Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_
                       {"CHUNK_BUFFERS", chunk_buffers},
                       {"HEADER_BYTES", header_bytes},
                       {"INPUT_BYTES", input_bytes},
+                      {"PROLOGUE_BYTES", prologue_bytes},
                       {"PRODUCER_REGISTERS", producer_registers},
                       {"CONSUMER_REGISTERS", needs_more ? consumer_registers : 0}}},
           .shape = {.block = {static_cast<u32>(128 * warpgroups)},

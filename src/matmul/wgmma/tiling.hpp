@@ -19,13 +19,14 @@ struct Tiling {
   int header_bytes = 1024;
   int input_bytes = 0;
   int epilogue_registers = 0;
+  int prologue_bytes = 0;  // In each stage.
 
   static Tiling from(const Config& config);
   Config config() const;
 
   int rows() const { return consumers * slabs * 64; }
   int gather_warps() const { return 4 * gatherers - 1; }
-  int stage_bytes() const { return (rows() + columns) * depth_bytes; }
+  int stage_bytes() const { return (rows() + columns) * depth_bytes + prologue_bytes; }
   int column_atom_bytes() const { return columns % 64 == 0 ? 128 : 64; }
   // What the stages may take of the block's shared memory.
   std::int64_t room(const DeviceInfo& device) const;

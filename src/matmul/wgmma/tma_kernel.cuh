@@ -2,6 +2,7 @@
 // of them, one above the other, share the columns. Beside what tile_store.cuh asks, a tile has:
 //   u32 steps()
 //   void load_rows(feed, map), load_columns(feed, map)   each step's boxes; the rows announce all
+//   void prologue(stage, step, consumer)                 if the stages have room for one
 #pragma once
 
 #include "matmul/wgmma/feed.cuh"
@@ -63,6 +64,10 @@ WS_FUNCTION void multiply_tiles(const TensorMap& rows, const TensorMap& columns,
       store.begin(tile);
       if constexpr (ELEMENT_IS_FP32 && Rows::kMnMajor) {
         multiply_tf32_planes<Columns>(accumulators, ring, warp, tile.steps());
+      } else if constexpr (Block::kPrologueBytes > 0) {
+        multiply_stages<Rows, Columns>(
+            accumulators, ring, warp / 4, tile.steps(),
+            [&](u32 stage, u32 step) { tile.prologue(stage, step, warp / 4); });
       } else {
         multiply_stages<Rows, Columns>(accumulators, ring, warp / 4, tile.steps());
       }

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "ops/conv/prologue/problem.hpp"
 #include "ops/conv/text.hpp"
 #include "ops/epilogue_flags.hpp"
 
@@ -81,7 +82,7 @@ constexpr auto kFlags = std::to_array<Flag>({
 }  // namespace
 
 std::span<const Flag> line_flags() {
-  static const std::vector<Flag> kAll = merged(kFlags, epilogue_flags());
+  static const std::vector<Flag> kAll = merged(merged(kFlags, epilogue_flags()), prologue_flags());
   return kAll;
 }
 

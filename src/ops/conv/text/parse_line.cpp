@@ -6,7 +6,7 @@
 #include "ops/conv/bias/problem.hpp"
 #include "ops/conv/geometry.hpp"
 #include "ops/conv/layout.hpp"
-#include "ops/conv/problem.hpp"
+#include "ops/conv/prologue/problem.hpp"
 #include "ops/conv/text.hpp"
 #include "ops/conv/text/spellings.hpp"
 #include "ops/epilogue_flags.hpp"
@@ -161,8 +161,14 @@ Line parse_line(std::span<const std::string> words) {
 std::vector<std::unique_ptr<Problem>> problems_of(const Line& line) {
   std::vector<std::unique_ptr<Problem>> problems;
   problems.reserve(line.steps.size() + 1);
+  const std::optional<Prologue> prologue = read_prologue(line.flags);
+  if (prologue && line.steps.empty()) throw bad_input("the bias gradient takes no prologue");
   for (const Line::Step& step : line.steps) {
-    problems.push_back(std::make_unique<ConvProblem>(step.spec));
+    if (prologue && problems.empty()) {
+      problems.push_back(std::make_unique<PrologueProblem>(step.spec, *prologue));
+    } else {
+      problems.push_back(std::make_unique<ConvProblem>(step.spec));
+    }
   }
   if (line.bias_gradient) {
     problems.push_back(std::make_unique<BiasGradientProblem>(

@@ -11,6 +11,10 @@ using namespace mm::wgmma::cost;
 // The extra tiles that the unluckiest SM gets, in effect.
 inline const Fitted kPhaseImbalance{0.523};
 
+// A prologue, for each element that it makes.
+inline const Fitted kPrologueClocksPerElement{0.11};
+inline const Fitted kPrologueInFlightBytes{45000};  // That an SM needs to reach the full bandwidth.
+
 // Patches.
 inline const Fitted kPatchLaunchUs{3.1};
 // Products from registers, against shared memory.

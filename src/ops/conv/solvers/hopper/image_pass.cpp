@@ -52,9 +52,12 @@ std::int64_t pitch_of(const ImagePass& pass, Source source) {
   return round_up(pass.positions(), source == Source::kPlanes ? 128 / size_of(pass.spec.dtype) : 1);
 }
 
-Tiling tiling_of(const Config& config, Source source) {
+Tiling tiling_of(const ImagePass& pass, const Config& config, Source source) {
   Tiling tiling = Tiling::from(config);
   tiling.gatherers = source == Source::kGatheredPatches ? 2 : 0;
+  if (pass.prologue_tensors > 0) {
+    tiling.prologue_bytes = (pass.prologue_tensors - 1) * tiling.rows() * 128 + 1024;
+  }
   return tiling;
 }
 
@@ -193,7 +196,7 @@ PixelRows pixel_rows(const ImagePass& pass, std::int64_t pitch) {
 
 ImageLaunch::ImageLaunch(const ImagePass& pass, const DeviceInfo& device, const Config& config,
                          Sharing sharing, Source source)
-    : TileLaunch(device, tiling_of(config, source), config, sharing,
+    : TileLaunch(device, tiling_of(pass, config, source), config, sharing,
                  counts_of(pass, config, sharing, source), layout_of(pass, source),
                  source >= Source::kPatches ? kPatchHeaderBytes : 0),
       pass_(pass),

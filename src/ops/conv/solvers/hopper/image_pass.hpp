@@ -37,6 +37,7 @@ struct ImagePass {
   // allows, the fourth writes them, this many positions or channels at once, and is all of
   // `result`.
   int spread_vector = 0;
+  int prologue_tensors = 0;  // That the source is made of, if a prologue makes it.
 
   std::int64_t phase_count() const;
   std::int64_t positions() const;  // In one phase of one image.
