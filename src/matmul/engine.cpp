@@ -50,6 +50,16 @@ Contraction into_partials(Contraction c) {
   return c;
 }
 
+// What finish_vector() adds, as the bytes that memory would move meanwhile. It waits for each of
+// its loads, and finds a channel's terms anew for each element.
+double epilogue_bytes(const Epilogue& e, const Tensor& result) {
+  constexpr int kTensorPrice = 2, kNormBytes = 8, kCoefficientBytes = 4, kMaskBytes = 3;
+  const int tensors = e.residual + e.saved + e.preactivation;
+  return static_cast<double>(result.elements) *
+         (kTensorPrice * tensors * size_of(result.dtype) + kNormBytes * e.norm +
+          kCoefficientBytes * e.coefficients + kMaskBytes * e.mask);
+}
+
 }  // namespace
 
 Engine::Engine(Contraction product, const DeviceInfo& device, bool has_clusters)
@@ -156,9 +166,10 @@ double Engine::memory_us(const Grid& grid) const {
 
 double Engine::total_us(const Grid& grid) const {
   const Tensor& result = product_.tensors[product_.result];
-  if (grid.splits == 1) return kernel_us(grid);
-  return kernel_us(grid) +
-         kSplitSumPrice * split_sum_us(device_, result.elements, result.dtype, grid.splits);
+  const double us =
+      kernel_us(grid) + cost::memory_us(device_, epilogue_bytes(product_.epilogue, result));
+  if (grid.splits == 1) return us;
+  return us + kSplitSumPrice * split_sum_us(device_, result.elements, result.dtype, grid.splits);
 }
 
 double Engine::estimate_us(const Config& config) const { return total_us(grid_of(config)); }

@@ -215,7 +215,8 @@ void append_statistics_merge(Recipe& recipe, const Epilogue& epilogue, BufferRef
 
 double statistics_merge_us(const DeviceInfo& device, const Epilogue& epilogue, std::int64_t parts) {
   const auto partials = static_cast<double>(epilogue.images() * parts * epilogue.result_shape[1]);
-  return cost::kLaunchUs + cost::memory_us(device, 12 * partials);
+  constexpr double kLatencyUs = 2.6;
+  return kLatencyUs + cost::memory_us(device, 12 * partials);
 }
 
 SolversWithStatistics::SolversWithStatistics(std::span<const Solver* const> solvers,

@@ -34,7 +34,7 @@ TEST_P(Fused, IsRight) {
   const Solver& solver = **std::ranges::find(
       problem->solvers(), one.solver, [](const Solver* each) { return each->identity().name; });
   const std::vector<Config> configs = solver.configs(*problem, info);
-  const Config wanted = Config::parse(one.fields);
+  const Config wanted = one.fields.empty() ? Config{} : Config::parse(one.fields);
   const auto config = std::ranges::find_if(configs, [&](const Config& each) {
     return std::ranges::all_of(wanted.fields(), [&](const Config::Field& field) {
       return std::ranges::count(each.fields(), field) > 0;
@@ -79,6 +79,24 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"GeluGradientAndBiasGradient", "hopper_gemm",
              "gemmbfp16 -m 900 -n 248 -k 40 --saved 1 --sums 1 --activation gelu",
              "turned=0,cluster=1,tile_n=128", 4},
+        Case{"SpareBlocksChangeColumns", "hopper_igemm",
+             "convbfp16 -n 9 -c 32 -H 8 -W 15 -k 384 -y 1 -x 1 -F 1 --moments 1" + kNhwc,
+             "tile_m=192,tile_n=128"},
+        Case{"PrologueOfAResidualBlock", "hopper_prologue",
+             "convbfp16 -n 5 -c 200 -H 13 -W 15 -k 192 -y 1 -x 1 -F 1 --moments 1 --prologue 1 "
+             "--prologue_addend 1 --prologue_activation relu --prologue_mask 1" +
+                 kNhwc,
+             "tile_m=128,tile_n=128"},
+        Case{"PrologueOfANormsGradient", "hopper_prologue",
+             "convfp16 -n 5 -c 24 -H 13 -W 15 -k 144 -y 1 -x 1 -F 2 --residual 1 --prologue 1 "
+             "--prologue_addend 2" +
+                 kNormGradient + kNhwc,
+             "tile_m=192"},
+        Case{"SeparatePrologueOfOddChannels", "separate_prologue",
+             "conv -n 3 -c 5 -H 7 -W 9 -k 6 -F 1 --prologue 1 --prologue_activation leaky_relu "
+             "--prologue_mask 1" +
+                 kNhwc,
+             ""},
         Case{"MoreColumnsThanBlocks", "hopper_igemm",
              "convbfp16 -n 2 -c 32 -H 5 -W 5 -k 384 -y 1 -x 1 -F 1 --moments 1" + kNhwc,
              "tile_m=64,tile_n=64", 2, true}),

@@ -41,12 +41,11 @@ inline const Fitted kExposedStoreShare{0.87};  // With two blocks on an SM.
 
 // An epilogue in registers, for each element.
 inline const Fitted kStepClocksPerElement{0.012};  // A term, a mask, or a two-slope activation.
-inline const Fitted kStatisticsClocksPerElement{0.06};
-inline const Fitted kCurveClocksPerElement{0.12};  // SiLU; GELU takes twice as long.
-inline const Fitted kRowStorePenalty{1.3};
-inline const Fitted kInputLatencyClocks{1500};  // For each time that a tile empties its ring.
-inline const Fitted kTwoStagePenalty{1.3};
-inline const Fitted kThreeStagePenalty{1.05};  // Where the epilogue has taken the fourth's room.
+inline const Fitted kStatisticsClocksPerElement{0.05};
+inline const Fitted kCurveClocksPerElement{0.075};  // SiLU; GELU takes twice as long.
+inline const Fitted kRowStorePenalty{1.15};
+inline const Fitted kInputLatencyClocks{700};  // For each time that a tile empties its ring.
+inline const Fitted kLoadLatencyClocks{1600};
 
 // Copies.
 inline const Fitted kRepackUs{1.82};

@@ -26,11 +26,15 @@ enum {
 struct TileSchedule {
   Divisor wave;  // Tiles that run at one time.
   u32 count;
-  // A block that finds statistics keeps its columns, and has one part in each image.
+  // The first `regular_blocks`, a multiple of `across`, keep their columns through the first
+  // `regular_count` tiles, and so have one part of the statistics in each image. Any other blocks
+  // take the other tiles, of which each row is a part.
+  u32 regular_blocks;
+  u32 regular_count;
   Divisor across;
   Divisor rows_of_image;  // Of tiles. The whole batch is one image, unless they are told apart.
   Divisor rows_of_wave;
-  u32 parts;  // The lesser of those two.
+  u32 parts;
 };
 
 // A copy of `rows` by `channels` elements into the workspace. A row's place in the source is found

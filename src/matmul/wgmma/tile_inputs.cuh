@@ -5,6 +5,10 @@
 #include "matmul/epilogue.h"
 #include "matmul/wgmma/chunk.cuh"
 
+// Else the saved tensor serves only the sums.
+constexpr bool kSavedGivesDerivative =
+    EPILOGUE_HAS(saved) && !EPILOGUE_HAS(mask) && EPILOGUE_ACTIVATION != kActivationIdentity;
+
 // The residual and the saved tensor come by TMA, through a ring of their own. A stage holds one
 // chunk of each for every consumer.
 struct InputRing : Ring<> {
@@ -44,8 +48,8 @@ class ChannelTable {
     if (column < Block::kColumns) {
       if (kHasScale) store_shared(address(kScale, column), float_bits(terms.scale));
       if (kHasShift) store_shared(address(kShift, column), float_bits(terms.shift));
-      if (kHasCoefficients) {
-        store_shared(address(kMean, column), float_bits(terms.mean));
+      if (kHasCoefficients) store_shared(address(kMean, column), float_bits(terms.mean));
+      if (kHasCoefficients && kSavedGivesDerivative) {
         store_shared(address(kMean + 1, column), float_bits(terms.a));
         store_shared(address(kMean + 2, column), float_bits(terms.b));
       }
@@ -63,7 +67,7 @@ class ChannelTable {
     WS_UNROLL for (ChannelTerms& each : terms) each = {epilogue.params.alpha, -0.0f};
     if (kHasScale) read_row(kScale, &ChannelTerms::scale);
     if (kHasShift) read_row(kShift, &ChannelTerms::shift);
-    if (kHasCoefficients && !EPILOGUE_HAS(mask) && EPILOGUE_ACTIVATION != kActivationIdentity) {
+    if (kHasCoefficients && kSavedGivesDerivative) {
       read_row(kMean, &ChannelTerms::mean);
       read_row(kMean + 1, &ChannelTerms::a);
       read_row(kMean + 2, &ChannelTerms::b);

@@ -10,10 +10,14 @@
 namespace warpsmith::mm::wgmma {
 namespace {
 
-constexpr std::string_view kInputStages = "input_stages";
+constexpr std::string_view kRowStores = "row_stores";
+constexpr int kLeastInputStages = 2;
 
 // The rows of a ChannelTable.
-int table_rows(const Epilogue& e) { return e.norm + (e.norm || e.bias) + 3 * e.coefficients; }
+int table_rows(const Epilogue& e) {
+  const bool has_slopes = !e.mask && e.activation != ActivationFunction::kIdentity;
+  return e.norm + (e.norm || e.bias) + e.coefficients * (has_slopes ? 3 : 1);
+}
 
 double epilogue_clocks_per_element(const Epilogue& e, bool finds_statistics) {
   using enum ActivationFunction;
@@ -31,22 +35,29 @@ TileLaunch::TileLaunch(const DeviceInfo& device, const Tiling& tiling, const Con
                        Sharing sharing, const TileCounts& counts, const ResultLayout& layout,
                        int own_header_bytes)
     : device_(device), tiling_(tiling), sharing_(sharing), counts_(counts), layout_(layout) {
+  if (std::ranges::count(config.fields(), kRowStores, &Config::Field::name) > 0) {
+    layout_.suits_tma = false;
+  }
   choose_store();
   schedule_tiles();
   if (store_ == STORE_REDUCED) return;
   tiling_.chunk_buffers = 2;
   if (!finishes_in_registers()) return;
   const Epilogue& e = layout.epilogue;
-  if (std::ranges::count(config.fields(), kInputStages, &Config::Field::name) > 0) {
-    input_stages_ = config[kInputStages];
-  }
+  if (store_ == STORE_ROWS) tiling_.chunk_buffers = 1;
   tiling_.header_bytes =
       round_up(kBarrierBytes + 4 * table_rows(e) * tiling.columns + own_header_bytes, 1024);
-  tiling_.input_bytes = input_stages_ * input_stage_bytes();
+  tiling_.input_bytes = kLeastInputStages * input_stage_bytes();
   tiling_.epilogue_registers = finds_statistics() || e.tensors_read() > 0 ? 32 : 0;
-  // What the stages leave over lets more stores run behind the next tile's products.
-  if (store_ == STORE_TMA && (input_stages_ > 0 || e.tensors_read() == 0)) {
-    const std::int64_t spare = tiling_.room(device_) % tiling_.stage_bytes();
+  // What the operands' stages leave over deepens the epilogue's ring, or lets more stores run
+  // behind the next tile's products. A kernel with a header of its own has rings of its own too.
+  const std::int64_t spare =
+      std::max<std::int64_t>(tiling_.room(device_), 0) % tiling_.stage_bytes();
+  if (e.tensors_read() > 0) {
+    const std::int64_t more = own_header_bytes > 0 ? 0 : spare / input_stage_bytes();
+    tiling_.input_bytes +=
+        std::min<std::int64_t>(more, kMaxInputStages - kLeastInputStages) * input_stage_bytes();
+  } else if (store_ == STORE_TMA) {
     tiling_.chunk_buffers += spare / (tiling_.consumers * kChunkBytes);
   }
 }
@@ -72,26 +83,37 @@ void TileLaunch::schedule_tiles() {
   const bool finds_statistics = e.has_statistics() && finishes_in_registers() &&
                                 layout_.has_whole_rows && layout_.columns_are_channels &&
                                 counts_.across <= slots() && e.per_image == splits_images;
-  const std::int64_t most = finds_statistics ? slots() / counts_.across * counts_.across : slots();
-  const std::int64_t wave = store_ == STORE_REDUCED ? tiles() : std::min(tiles(), most);
+  const std::int64_t across = counts_.across;
+  std::int64_t wave = store_ == STORE_REDUCED ? tiles() : std::min(tiles(), slots());
+  const std::int64_t rows_of_wave = std::max<std::int64_t>(wave / across, 1);
+  const std::int64_t regular_rows =
+      splits_images ? counts_.down : std::min(counts_.down, rows_of_wave * ceil_div(tiles(), wave));
+  if (finds_statistics) {
+    wave = std::min(wave, (rows_of_wave + counts_.down - regular_rows) * across);
+  }
   const std::int64_t rows_of_image = splits_images ? counts_.down_an_image : counts_.down;
-  const std::int64_t rows_of_wave = ceil_div(wave, counts_.across);
   schedule_ = {
-      make_divisor(wave),           static_cast<u32>(tiles()),
-      make_divisor(counts_.across), make_divisor(rows_of_image),
-      make_divisor(rows_of_wave),   static_cast<u32>(std::min(rows_of_image, rows_of_wave))};
+      make_divisor(wave),
+      static_cast<u32>(tiles()),
+      static_cast<u32>(rows_of_wave * across),
+      static_cast<u32>(regular_rows * across),
+      make_divisor(across),
+      make_divisor(rows_of_image),
+      make_divisor(rows_of_wave),
+      static_cast<u32>(std::min(rows_of_image, rows_of_wave) + counts_.down - regular_rows)};
   if (finds_statistics) parts_ = schedule_.parts * sharing_.multicast * tiling_.consumers;
 }
 
 void TileLaunch::add_configs(std::vector<Config>& configs, const Config& config) const {
-  const int accumulators = tiling_.slabs * tiling_.columns / 2;
-  if (tiling_.epilogue_registers > 0 && tiling_.consumers == 3 && accumulators > 96) return;
-  if (input_stage_bytes() == 0) return configs.push_back(config);
-  for (const int stages : {2, 3, 4}) {
-    const std::int64_t room = tiling_.room(device_) - stages * tiling_.stage_bytes();
-    const auto depth = std::min<std::int64_t>(room / input_stage_bytes(), kMaxInputStages);
-    const Config deep = config.with(kInputStages, depth);
-    if (depth >= 2 && (configs.empty() || configs.back() != deep)) configs.push_back(deep);
+  if (stages() >= 2) configs.push_back(config);
+  // The threads' stores need one buffer where TMA's need two, and that may be a stage more.
+  const std::int64_t freed = tiling_.consumers * kChunkBytes + tiling_.input_bytes -
+                             kLeastInputStages * input_stage_bytes();
+  const std::int64_t more = (tiling_.room(device_) + freed) / tiling_.stage_bytes();
+  const bool is_crowded = tiling_.input_bytes > 0 || tiling_.prologue_bytes > 0;
+  if (is_crowded && store_ == STORE_TMA && layout_.has_whole_rows && more > stages() && more >= 2 &&
+      more <= 5) {
+    configs.push_back(config.with(kRowStores, 1));
   }
 }
 
@@ -112,9 +134,11 @@ std::int64_t TileLaunch::slots() const {
 
 double TileLaunch::tiles_per_sm() const {
   const std::int64_t blocks = sharing_.multicast * sharing_.cluster;
-  const std::int64_t idle = finds_statistics() ? slots() % counts_.across : 0;
-  const std::int64_t padded = tiles() + idle * (ceil_div(tiles(), slots() - idle) - 1);
-  return cost::blocks_per_sm(device_, padded * blocks, blocks) + counts_.imbalance;
+  const std::int64_t all =
+      finds_statistics()
+          ? std::max(tiles(), (ceil_div(tiles(), schedule_.wave.value) - 1) * slots() + 1)
+          : tiles();
+  return cost::blocks_per_sm(device_, all * blocks, blocks) + counts_.imbalance;
 }
 
 double TileLaunch::store_clocks() const {
@@ -124,7 +148,10 @@ double TileLaunch::store_clocks() const {
   const double epilogue = elements * epilogue_clocks_per_element(e, finds_statistics());
   if (finishes_in_registers()) {
     const double chunks = tiling_.slabs * tiling_.columns / static_cast<double>(chunk_columns());
-    const double refills = input_stages_ > 0 ? std::max(chunks / input_stages_ - 1, 0.0) : 0;
+    const double refills =
+        tiling_.input_bytes > 0
+            ? std::max(chunks * input_stage_bytes() / tiling_.input_bytes - 1, 0.0)
+            : 0;
     return cost::kTmaStoreClocks + epilogue + refills * cost::kInputLatencyClocks +
            bytes * cost::kTmaStoreClocksPerByte *
                (store_ == STORE_ROWS ? cost::kRowStorePenalty : 1.0);
@@ -142,9 +169,13 @@ double TileLaunch::estimate_us(double steps, double memory_us) const {
   const double tiles = tiles_per_sm();
   const bool has_company = tiling_.blocks_per_sm > 1 && tiles >= 2;
   const double lines = tiling_.rows() + static_cast<double>(tiling_.columns) / sharing_.multicast;
-  double sum = tiling_.fed_step_clocks(lines, has_company) * steps;
-  if (stages() == 2 && steps > 2) sum *= cost::kTwoStagePenalty;
-  if (stages() == 3 && steps > 3 && tiling_.epilogue_registers > 0) sum *= cost::kThreeStagePenalty;
+  double step = tiling_.fed_step_clocks(lines, has_company);
+  // The epilogue's ring may have left the operands' too short to hide its loads.
+  if (tiling_.input_bytes > 0 && steps > 1) {
+    step =
+        cost::pipelined(step, cost::kLoadLatencyClocks / ((stages() - 1) * tiling_.blocks_per_sm));
+  }
+  const double sum = step * steps;
   // Two blocks on an SM hide part of each other's stores.
   const double stores = has_company ? 1 + (tiles - 1) * cost::kExposedStoreShare : tiles;
   const double busy_us = cost::clocks_to_us(device_, tiles * sum + stores * store_clocks());
@@ -166,7 +197,7 @@ void TileLaunch::append(Recipe& recipe, Launch launch, BufferRef result, const M
     if (layout_.dtype == DataType::kFp32) made.desc.element = TensorMapDesc::Element::kFp32;
     return Argument{std::move(name), made};
   };
-  const bool by_tma = store_ == STORE_TMA, prefetches = input_stages_ > 0;
+  const bool by_tma = store_ == STORE_TMA, prefetches = tiling_.input_bytes > 0;
   const BufferRef partials = finds_statistics() ? reserve_statistics(recipe, e, parts_) : result;
   launch.arguments.insert(
       launch.arguments.end(),

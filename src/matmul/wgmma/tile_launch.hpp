@@ -39,13 +39,12 @@ struct Sharing {
 
 class TileLaunch {
  public:
-  // `config` has the field `input_stages` if add_configs() gave it one. `own_header_bytes` are the
+  // `config` has the field `row_stores` if add_configs() gave it one. `own_header_bytes` are the
   // kernel's, at the end of the header.
   TileLaunch(const DeviceInfo& device, const Tiling& tiling, const Config& config, Sharing sharing,
              const TileCounts& counts, const ResultLayout& layout, int own_header_bytes = 0);
 
-  // Adds `config` with each worthwhile depth of the epilogue's ring, unless the epilogue leaves
-  // this tiling too few registers or stages.
+  // Adds `config` if it fits, and its variants that are worth trying.
   void add_configs(std::vector<Config>& configs, const Config& config) const;
 
   const Tiling& tiling() const { return tiling_; }
@@ -80,7 +79,6 @@ class TileLaunch {
   TileCounts counts_;
   ResultLayout layout_;
   int store_ = STORE_DIRECT;
-  std::int64_t input_stages_ = 0;
   std::int64_t parts_ = 0;  // Of each statistic.
   TileSchedule schedule_{};
 };

@@ -37,10 +37,14 @@ WS_FUNCTION void for_each_tile(const TileSchedule& schedule, const Visit& visit)
   if constexpr (STORE == STORE_REDUCED) {
     visit(block_y());
   } else {
-    _Pragma("unroll 1") for (u32 index = block_x() / MULTICAST; index < schedule.count;
-                             index += schedule.wave.value) {
-      visit(index);
+    u32 index = block_x() / MULTICAST, end = schedule.count, step = schedule.wave.value;
+    if constexpr (STATISTICS) {
+      const bool is_regular = index < schedule.regular_blocks;
+      index += is_regular ? 0 : schedule.regular_count - schedule.regular_blocks;
+      end = is_regular ? schedule.regular_count : end;
+      step = is_regular ? schedule.regular_blocks : step - schedule.regular_blocks;
     }
+    _Pragma("unroll 1") for (; index < end; index += step) { visit(index); }
   }
 }
 
@@ -97,8 +101,11 @@ class TileStore {
       u32 image = divide(tile.index, out_.schedule.across);
       u32 row = divmod(&image, out_.schedule.rows_of_image);
       if constexpr (STATISTICS) {
-        const u32 part = image * out_.schedule.parts + divmod(&row, out_.schedule.rows_of_wave);
-        if (part != part_ && part_ != kNoPart) flush_statistics();
+        const TileSchedule& schedule = out_.schedule;
+        const u32 part = tile.index < schedule.regular_count
+                             ? image * schedule.parts + divmod(&row, schedule.rows_of_wave)
+                             : schedule.parts - (schedule.rows_of_image.value - row);
+        if (part_ != kNoPart && (part != part_ || tile.channel != channel_)) flush_statistics();
         part_ = part, channel_ = tile.channel, columns_ = tile.columns;
       }
       WS_UNROLL for (int slab = 0; slab < Block::kSlabs && EPILOGUE_HAS(mask); ++slab) {
@@ -176,8 +183,8 @@ class TileStore {
       const Chunk result = emit(values, out_.result_map, out_.result);
       if constexpr (STATISTICS)
         statistics_.add(chunk, result, inputs_.saved(buffers_.consumer), rows);
+      if constexpr (InputRing::kExists || STORE == STORE_ROWS) __syncwarp();
       if constexpr (InputRing::kExists) {
-        __syncwarp();
         inputs_.advance();
         inputs_.release_previous();
       }
@@ -188,11 +195,9 @@ class TileStore {
   // With a preactivation, it stops there.
   __device__ void apply_epilogue(Values& values, const float* accumulators, const SlabMask& mask,
                                  int column) const {
-    constexpr bool kReadsSaved =
-        EPILOGUE_HAS(saved) && !EPILOGUE_HAS(mask) && EPILOGUE_ACTIVATION != kActivationIdentity;
     Values residual = {}, saved = {};
     if constexpr (EPILOGUE_HAS(residual)) inputs_.residual(buffers_.consumer).read(residual);
-    if constexpr (kReadsSaved) inputs_.saved(buffers_.consumer).read(saved);
+    if constexpr (kSavedGivesDerivative) inputs_.saved(buffers_.consumer).read(saved);
     u32 bits[2] = {};
     ChannelTerms terms[4];
     WS_UNROLL for (int i = 0; i < Chunk::kValues; ++i) {
@@ -225,6 +230,7 @@ class TileStore {
     WS_UNROLL for (int pass = 0; pass < kPasses; ++pass) {
       load_shared(words[pass], staged.at(first_row_of_warp() + row_in_pass(pass), byte));
     }
+    __syncwarp();  // There may be only the one buffer.
     WS_UNROLL for (int pass = 0; pass < kPasses; ++pass) {
       if (starts[pass] == kNoRow || column >= columns) continue;
       const u32(&own)[4] = words[pass];

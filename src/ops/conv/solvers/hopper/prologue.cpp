@@ -50,8 +50,7 @@ class PointwisePrologue {
     for (const Tiling& tiling : kTilings) {
       const bool is_narrow = tiling.columns < 128 && pass_.columns > tiling.columns;
       if (is_narrow || tiling.columns >= 2 * round_up(pass_.columns, 32)) continue;
-      const ImageLaunch launch = launch_for(tiling.config());
-      if (stages(launch.tiling()) >= 2) launch.add_configs(configs, tiling.config());
+      launch_for(tiling.config()).add_configs(configs, tiling.config());
     }
     return configs;
   }
