@@ -63,6 +63,7 @@ class Search {
   struct Entrant {
     Measurement result;
     std::optional<Executable> executable;
+    std::optional<Executable> kept_apart;  // See as_timed().
     bool tried = false;
     bool settled = false;
 
@@ -142,13 +143,28 @@ class Search {
     }
   }
 
+  // A call that starts early would overlap its own last run, which hides the set-up of some configs
+  // and not of others. In a program, the kernel before it is seldom one that lets it.
+  const Executable& as_timed(Entrant& entrant) {
+    const std::vector<Launch>& launches = entrant.executable->recipe().launches;
+    if (!is_noisy() || launches.empty() || !launches[0].shape.starts_early) {
+      return *entrant.executable;
+    }
+    if (!entrant.kept_apart) {
+      Recipe recipe = entrant.executable->recipe();
+      recipe.launches[0].shape.starts_early = false;
+      entrant.kept_apart.emplace(device_, problem_, std::move(recipe));
+    }
+    return *entrant.kept_apart;
+  }
+
   void time(Entrant& entrant) {
     if (!is_timed()) return;
     Measurement& result = entrant.result;
     if (!timer_) timer_.emplace(device_, problem_);
     attempt(entrant, [&] {
       observer_.running(&result.candidate);
-      result.time_us = timer_->probe_us(*entrant.executable);
+      result.time_us = timer_->probe_us(as_timed(entrant));
       result.is_rough = is_noisy();
     });
     if (!result.time_us) return;
@@ -164,7 +180,7 @@ class Search {
     if (is_long && *result.time_us > kSlowFactor * best_us_) return;
     attempt(entrant, [&] {
       observer_.running(&result.candidate);
-      result.time_us = timer_->time_us(*entrant.executable, *result.time_us, is_long ? 1 : replays);
+      result.time_us = timer_->time_us(as_timed(entrant), *result.time_us, is_long ? 1 : replays);
     });
   }
 

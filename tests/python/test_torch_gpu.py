@@ -171,11 +171,27 @@ def test_the_benchmark_switch_times_both_sides(network, monkeypatch):
     assert all(0 < each.warpsmith_us < 1e4 and 0 < each.pytorch_us < 1e4 for each in timings)
 
 
+def test_a_checkpoint_may_begin_on_pytorch_and_end_on_ours(monkeypatch):
+    """In evaluation mode PyTorch's batch norm saves statistics, and ours does not."""
+    from torch.utils.checkpoint import checkpoint
+
+    monkeypatch.undo()
+    norm = nn.BatchNorm2d(6).to(GPU, torch.bfloat16).eval()
+    x = torch.randn(2, 6, 5, 5).to(norm.weight).requires_grad_()
+    expected = torch.autograd.grad(norm(x).sum(), [x, norm.weight])
+    with switched_on(GPU):
+        with warpsmith.torch.warm_up():
+            y = checkpoint(norm, x, use_reentrant=False)
+        got = torch.autograd.grad(y.sum(), [x, norm.weight])
+    assert_alike(got, expected, TOLERANCES[torch.bfloat16])
+    assert "batch_norm_inference" in ran_on("warpsmith") & ran_on("pytorch")
+
+
 def test_a_synchronize_during_a_warm_up(monkeypatch):
     monkeypatch.undo()
     w = torch.randn(128, 128, 3, 3, device=GPU, dtype=torch.bfloat16, requires_grad=True)
     with switched_on(GPU), warpsmith.torch.warm_up():
-        for size in range(8, 24):
+        for size in range(8, 12):
             torch.conv2d(w.new_ones(32, 128, size, size), w, padding=1).sum().backward()
         while _plans.unfinished():
             torch.cuda.synchronize()

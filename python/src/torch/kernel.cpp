@@ -5,6 +5,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <mutex>
@@ -70,6 +71,9 @@ Status call_without_names(const std::string& name, Boxed* stack) {
   return status;
 }
 
+// Guards every kernel's answers, and is held across fork().
+std::mutex answers_mutex;
+
 // One operator on one back end. _native.pyi describes the constructor.
 class Kernel {
  public:
@@ -88,7 +92,7 @@ class Kernel {
   const std::string& name() const { return name_; }
 
   void forget() {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(answers_mutex);
     answers_.clear();
   }
 
@@ -116,7 +120,7 @@ class Kernel {
       throw *detour.raised;  // NOLINT(misc-throw-by-value-catch-by-reference)
     }
     if (detour.answer && arguments.are_plain()) {
-      const std::lock_guard lock(mutex_);
+      const std::lock_guard lock(answers_mutex);
       if (answers_.size() >= kMostAnswers) answers_.clear();
       answers_[arguments.key().bytes()] = std::move(detour.answer);
     }
@@ -164,7 +168,7 @@ class Kernel {
   bool serve(Arguments& arguments, Detour& detour) const {
     std::shared_ptr<const Answer> answer;
     {
-      const std::lock_guard lock(mutex_);
+      const std::lock_guard lock(answers_mutex);
       const auto found = answers_.find(arguments.key().bytes());
       if (found == answers_.end()) return false;
       answer = found->second;
@@ -206,7 +210,6 @@ class Kernel {
   std::vector<nb::object> switches_;
   nb::object decide_, python_original_;
   Original original_;
-  mutable std::mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<const Answer>> answers_;
 };
 
@@ -250,6 +253,8 @@ class Library {
 
 void bind(nb::module_& module) {
   using Slot = Replay::Slot;
+  const auto unlock = [] { answers_mutex.unlock(); };
+  pthread_atfork([] { answers_mutex.lock(); }, unlock, unlock);
   module.attr("MOST_PARAMETERS") = Arguments::kMost;
   module.def("load_torch_abi", &Abi::load);
   nb::class_<Tally>(module, "Tally")

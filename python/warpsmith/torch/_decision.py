@@ -41,6 +41,10 @@ class Decision:
     def update(self, original: Callable[..., Any], arguments: Sequence[Any]) -> None:
         """Comes before each call that reaches Python."""
 
+    def conformed(self, results: Any) -> Any:
+        """PyTorch's results, as the call returns them."""
+        return results
+
 
 class Planned(Decision):
     def __init__(self, route: Route, target: Target, on_news: Callable[[], None]) -> None:
@@ -49,7 +53,7 @@ class Planned(Decision):
         super().__init__(named, "ours was compiling")
         self.is_settled = False
         self._candidate, self._target, self._on_news = route, target, on_news
-        self._is_planned = False
+        self._is_planned = self._has_failed = False
         self._plans: list[Future[Plan]] | None = None
         self._rivals: list[Future[list[Plan]] | None] = []
         wants_times = (route.is_benchmarked and target.is_gpu) or not target.is_measured()
@@ -57,7 +61,7 @@ class Planned(Decision):
         self._owes_contest = wants_times and not _target.wants_determinism()
 
     def update(self, original: Callable[..., Any], arguments: Sequence[Any]) -> None:
-        if self.is_settled and not self._rivals:
+        if self._has_failed or (self.is_settled and not self._rivals):
             return
         try:
             if not self._is_planned and not self._plan():
@@ -67,7 +71,7 @@ class Planned(Decision):
                 if not self._target.is_gpu:
                     raise  # Running on the simulator was the whole point.
                 warnings.warn(f"Warpsmith leaves calls to PyTorch: {error}", stacklevel=1)
-            self.tallies, self.is_settled, self._rivals = self.declined(error), True, []
+            self.tallies, self.is_settled, self._has_failed = self.declined(error), True, True
             return
         rivals_are_ready = all(future is None or future.done() for future in self._rivals)
         if self._owes_contest or (self._rivals and rivals_are_ready):
@@ -76,6 +80,14 @@ class Planned(Decision):
                 self._hold_contest(rivals_are_ready, original, arguments)
         else:
             self.is_settled = True
+
+    def conformed(self, results: Any) -> Any:
+        """What we leave empty stays so: a checkpoint's second pass must save what its first did."""
+        empty = self._candidate.empty_results
+        if not isinstance(results, tuple) or not any(results[place].numel() for place in empty):
+            return results
+        self.is_settled = False  # C++ would not do this.
+        return tuple(each.new_empty(0) if i in empty else each for i, each in enumerate(results))
 
     def _plan(self) -> bool:
         """Gives each launch its plan and takes the calls, unless that must wait."""

@@ -53,7 +53,7 @@ class Operator:
                 route, tallies = None, decision.declined(reason)
             for tally in tallies:
                 tally.add()
-            return results if route else original(*arguments), decision
+            return results if route else decision.conformed(original(*arguments)), decision
 
     def name_results(self, arguments: Sequence[Any], results: Any) -> None:
         """Names cannot cross between Python and the dispatcher, so they are hidden until now."""

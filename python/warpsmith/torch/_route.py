@@ -68,6 +68,7 @@ class Route:
         self.is_benchmarked = False  # Whether the user has asked for the fastest to be measured.
         self.launches: list[Launch] = []
         self.written: list[int] = []  # The arguments that it changes.
+        self.empty_results: list[int] = []  # Their places.
         self._device, self._parameters = device, parameters
         self._made: list[TensorDesc | Callable[[list[Any]], Tensor]] = []
         self._originals: dict[Value, Value] = {}  # Of copies.
@@ -124,6 +125,7 @@ class Route:
     def finish(self, results: Value | Sequence[Value | None]) -> None:
         listed = [results] if isinstance(results, Value) else results
         self._results = _slots(listed)
+        self.empty_results = [i for i, value in enumerate(listed) if value and not value.desc.span]
         self._originals.clear()  # They hold the first call's tensors.
 
     def tensors(self, arguments: Sequence[Any]) -> list[Any]:
