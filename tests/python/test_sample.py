@@ -41,6 +41,16 @@ def test_tokens_follow_the_filtered_distribution(settings, kept, varied):
     np.testing.assert_allclose(log_probabilities, np.log(expected[tokens]), atol=1e-5)
 
 
+def test_unfiltered_tokens_follow_the_distribution_across_groups():
+    count, places = 500, [0, 7, 8, 256, 300, 1023, 1024, 1099]
+    logits = np.full(1100, -np.inf, "f4")
+    logits[places] = LOGITS
+    tokens = warpsmith.sample(np.broadcast_to(logits, (count, 1100)), seed=np.arange(count))
+    seen, expected = np.bincount(tokens, minlength=1100)[places], count * PROBABILITIES
+    assert seen.sum() == count
+    assert ((seen - expected) ** 2 / expected).sum() < CHI_SQUARED_LIMITS[7]
+
+
 def test_a_draw_ignores_its_place_in_the_batch():
     random = np.random.default_rng(0)
     logits = random.normal(size=(12, 8)).astype("f4")

@@ -112,8 +112,9 @@ void verify(const std::string& solver, const std::vector<std::string>& lines) {
 const std::string kArrays = " --arrays position,temperature,top_k,top_p,min_p";
 
 TEST(SampleSolvers, Portable) {
-  verify("portable_sampler", {"--shape 5x300" + kArrays + ",log_probabilities",
-                              "--shape 5x300 --order sglang" + kArrays, "--shape 0x9"});
+  verify("portable_sampler",
+         {"--shape 5x300" + kArrays + ",log_probabilities",
+          "--shape 5x300 --order sglang" + kArrays, "--shape 2x1100", "--shape 0x9"});
 }
 
 TEST(SampleSolvers, OneBlock) {
@@ -121,6 +122,7 @@ TEST(SampleSolvers, OneBlock) {
       "cluster_sampler:threads=256,blocks=1",
       {"--shape 12x1501 --dtype bf16" + kArrays + ",log_probabilities",
        "--shape 2x1500 --dtype bf16 --top-p 0.5",
+       "--shape 3x1500 --dtype bf16 --arrays log_probabilities",
        "--shape 12x1501 --dtype bf16 --order sglang" + kArrays + ",tokens:int32:2,seed:int32:0"});
 }
 

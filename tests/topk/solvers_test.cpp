@@ -113,7 +113,7 @@ TEST(TopkSolvers, FiltersTakeRaggedRows) {
 }
 
 TEST(TopkSolvers, NetworkRows) {
-  verify("network_rows", "slots=8,lanes=1,lists=2", {"--shape 37x64 -k 8"});
+  verify("network_rows", "slots=4,lanes=2,lists=2,rows=0,truncates=1", {"--shape 37x64 -k 8"});
   verify("network_rows", "slots=4,lanes=4",
          {"--shape 9x77 -k 13 --dtype int8 --ragged", "median --shape 21x30 --dtype fp16"});
   verify("network_rows", "lists=4,rows=32", {"--shape 2x50x19 --dim 1 -k 3 --smallest"});

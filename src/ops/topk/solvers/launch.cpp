@@ -9,6 +9,14 @@
 #include "ops/topk/solvers/portable/params.h"
 
 namespace warpsmith::topk {
+namespace {
+
+// The L2 cache, which neighbouring rows share, delivers more than memory does.
+const Fitted kWastedByteCost{0.6};
+// For a result that is written by itself, into sectors that others share.
+const Fitted kScatteredResultBytes{50};
+
+}  // namespace
 
 Recipe TopkSolver::build(const TopkProblem& problem, const DeviceInfo& device,
                          const Config& config) const {
@@ -96,13 +104,20 @@ Refusal require_sm80(const DeviceInfo& device) {
   return fmt::format("the device is {}; it must be an NVIDIA GPU of sm_80 or later", device.model);
 }
 
-double memory_us(const TopkProblem& problem, const DeviceInfo& device) {
+double stride_waste(const TopkProblem& problem) {
   constexpr std::int64_t kSectorBytes = 32;
-  // The L2 cache, which neighbouring rows share, delivers about twice what memory does.
-  const double waste = std::min(problem.layout().step.x, kSectorBytes / size_of(problem.dtype()));
+  return std::clamp<std::int64_t>(problem.layout().step.x, 1,
+                                  kSectorBytes / size_of(problem.dtype()));
+}
+
+double memory_us(const TopkProblem& problem, const DeviceInfo& device) {
+  const Layout& layout = problem.layout();
   const Work work = problem.work();
-  return (work.bytes_read * std::max(waste * 0.6, 1.0) + work.bytes_written) /
-         device.memory_bytes_per_us;
+  const bool scatters = problem.written() > 1 && layout.step.indices > 1;
+  const double scattered = scatters ? kScatteredResultBytes * layout.rows * problem.written() : 0;
+  return cost::memory_us(device,
+                         work.bytes_read * std::max(stride_waste(problem) * kWastedByteCost, 1.0) +
+                             work.bytes_written + scattered);
 }
 
 }  // namespace warpsmith::topk

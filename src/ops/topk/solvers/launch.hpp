@@ -45,8 +45,10 @@ Refusal require_whole_rows(const TopkProblem& problem);
 // The warp-wide reductions came with sm_80.
 Refusal require_sm80(const DeviceInfo& device);
 
+// The bytes that reading a row moves, over those of its elements.
+double stride_waste(const TopkProblem& problem);
 // The time for one read of x and one write of the outputs. Elements that are not neighbours cost
-// more, unless threads take neighbouring rows.
+// more.
 double memory_us(const TopkProblem& problem, const DeviceInfo& device);
 
 }  // namespace warpsmith::topk

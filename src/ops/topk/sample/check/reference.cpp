@@ -94,6 +94,36 @@ std::int64_t kept_count(std::span<const Token> tokens, const Sampling& settings,
   return kept;
 }
 
+bool is_unfiltered(const Sampling& settings, std::int64_t vocabulary) {
+  return settings.temperature > 0 && (settings.top_k <= 0 || settings.top_k >= vocabulary) &&
+         !(settings.top_p < 1) && !(settings.min_p > 0);
+}
+
+std::int64_t group_of(std::int64_t token) { return token / 1024 * 32 + token / 8 % 32; }
+
+// Each group of an unfiltered row as one token, by the group's number.
+std::vector<Token> groups_of(std::span<const Token> tokens, std::int64_t vocabulary) {
+  std::vector<Token> groups((vocabulary + 1023) / 1024 * 32);
+  std::vector<double> masses(groups.size());
+  for (const Token& token : tokens) masses[group_of(token.id)] += std::exp(token.log_weight);
+  for (std::int64_t i = 0; i < std::ssize(groups); ++i)
+    groups[i] = {(std::int64_t{1} << 31) + i, 0, std::log(masses[i])};
+  return groups;
+}
+
+double doubt_about(const Token& token) {
+  return 2 * (kLogError + kRelativeError * std::abs(token.log_weight));
+}
+
+// One that clearly scores higher, if there is any.
+const Token* better_rival(const Token& drawn, std::span<const Token> rivals,
+                          const RowRequest& request) {
+  const double score = score_of(drawn, request) + doubt_about(drawn);
+  const auto found = std::ranges::find_if(
+      rivals, [&](const Token& rival) { return !(score_of(rival, request) <= score); });
+  return found == rivals.end() ? nullptr : &*found;
+}
+
 }  // namespace
 
 std::string complaint_about(std::span<const float> logits, const RowRequest& request,
@@ -114,16 +144,22 @@ std::string complaint_about(std::span<const float> logits, const RowRequest& req
     return fmt::format("token {} is not among the {} that the filters keep", result.token,
                        possible.size());
   }
-  const double doubt = kLogError + kRelativeError * std::abs(drawn->log_weight);
-  const double score = score_of(*drawn, request);
-  for (const Token& rival :
-       std::span(all).first(std::max<std::size_t>(sure.size(), drawn - possible.begin()))) {
-    if (score_of(rival, request) > score + 2 * doubt) {
-      return fmt::format("token {} was drawn, but token {} scores higher", result.token, rival.id);
+  std::vector<Token> rivals(all.begin(),
+                            all.begin() + std::max(std::ssize(sure), drawn - possible.begin()));
+  if (is_unfiltered(request.settings, std::ssize(logits))) {
+    const std::vector<Token> groups = groups_of(all, std::ssize(logits));
+    if (better_rival(groups[group_of(drawn->id)], groups, request) != nullptr) {
+      return fmt::format("token {} was drawn, but another group than its own scores higher",
+                         result.token);
     }
+    std::erase_if(rivals,
+                  [&](const Token& rival) { return group_of(rival.id) != group_of(drawn->id); });
+  }
+  if (const Token* rival = better_rival(*drawn, rivals, request)) {
+    return fmt::format("token {} was drawn, but token {} scores higher", result.token, rival->id);
   }
   if (!result.log_probability) return {};
-  const double slack = 2 * doubt + kWeightError * std::ssize(possible);
+  const double slack = doubt_about(*drawn) + kWeightError * std::ssize(possible);
   const double least = drawn->log_weight - std::log(mass_of(possible)) - slack;
   const double most = drawn->log_weight - std::log(mass_of(sure)) + slack;
   if (*result.log_probability >= least && *result.log_probability <= most) return {};

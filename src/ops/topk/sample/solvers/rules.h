@@ -3,6 +3,9 @@
 // Every filter keeps the tokens from the likeliest down to some cut. Of those, the one with the
 // highest score wins: its log-weight plus Gumbel noise, which is a hash of the seed, the position
 // and the token. Weights are summed as integers, so the order of a sum does not matter.
+//
+// A row with no filter would need a hash for every token, which takes longer than reading it. So
+// groups of tokens compete first, each with its members' mass, and then the winner's members.
 #ifndef WARPSMITH_OPS_TOPK_SAMPLE_SOLVERS_RULES_H
 #define WARPSMITH_OPS_TOPK_SAMPLE_SOLVERS_RULES_H
 
@@ -122,12 +125,17 @@ WS_FUNCTION u32 weight_of(float log_weight) {
   return (u32)multiply_add(fast_exp2(log_weight), FULL_WEIGHT, 0.5f);
 }
 
+// All of MurmurHash3 but its last step, which changes only the lower half.
+WS_FUNCTION u32 unfinished_hash(u32 token, const Settings* settings) {
+  u32 hash = mix_in(settings->hash, token) ^ 16;
+  hash = (hash ^ hash >> 16) * 0x85EBCA6Bu;
+  return (hash ^ hash >> 13) * 0xC2B2AE35u;
+}
+
 // With u uniform, the noise is -log(-log(1 - u)). It is highest where u is smallest, and there a
 // series keeps the digits that 1 - u would lose.
 WS_FUNCTION float score_of_token(float log_weight, u32 token, const Settings* settings) {
-  u32 hash = mix_in(settings->hash, token) ^ 16;
-  hash = (hash ^ hash >> 16) * 0x85EBCA6Bu;
-  hash = (hash ^ hash >> 13) * 0xC2B2AE35u;
+  u32 hash = unfinished_hash(token, settings);
   hash ^= hash >> 16;
   const float tail = multiply_add((float)min(hash, ~hash), 0x1p-32f, 0x1p-33f);
   const float series =
@@ -138,10 +146,57 @@ WS_FUNCTION float score_of_token(float log_weight, u32 token, const Settings* se
   return log_weight - fast_log2(exponential);
 }
 
+WS_FUNCTION bool is_unfiltered(const Settings* settings) {
+  return settings->top_k == 0 && settings->top_p == 1 && settings->least_log_weight == LOWEST_FLOAT;
+}
+
+// Each 1,024 tokens make 32 groups, which take turns at runs of 8. Neighbouring threads then read
+// neighbouring vectors.
+#define GROUP_SIZE 32
+WS_FUNCTION u32 group_count(u32 vocabulary) { return (vocabulary + 1023) / 1024 * 32; }
+WS_FUNCTION u32 group_of(u32 token) { return token / 1024 * 32 + token / 8 % 32; }
+WS_FUNCTION u32 member_of(u32 group, u32 i) {
+  return group / 32 * 1024 + group % 32 * 8 + i / 8 * 256 + i % 8;
+}
+
+WS_FUNCTION float logit_at(const WS_GLOBAL Bits* logits, i64 step, u32 length, u32 token) {
+  return token < length ? logit_of(logits[token * step]) : MINUS_INFINITY;
+}
+
+typedef struct {
+  float highest;
+  float mass;  // Where the highest logit has 1.
+  bool has_finite;
+} GroupWeight;
+
+WS_FUNCTION GroupWeight weigh_group(const WS_GLOBAL Bits* logits, i64 step, u32 length, u32 group,
+                                    const Settings* settings) {
+  GroupWeight weight = {MINUS_INFINITY, 0, false};
+  _Pragma("unroll 2") for (u32 i = 0; i < GROUP_SIZE; ++i) {
+    const float logit = logit_at(logits, step, length, member_of(group, i));
+    weight.highest = fmaxf(weight.highest, logit);
+    weight.has_finite |= fabsf(logit) <= -LOWEST_FLOAT;
+  }
+  _Pragma("unroll 2") for (u32 i = 0; i < GROUP_SIZE; ++i) {
+    weight.mass += fast_exp2(log_weight_of(logit_at(logits, step, length, member_of(group, i)),
+                                           weight.highest, settings));
+  }
+  return weight;
+}
+
+// Groups are hashed as the tokens from 2^31 up.
+WS_FUNCTION float score_of_group(float mass, u32 group, const Settings* settings) {
+  return score_of_token(fast_log2(mass), group | 0x80000000u, settings);
+}
+
 // A number that is higher for a higher score, and then for a lower token; never 0.
 WS_FUNCTION u64 bid_of(float score, u32 token) {
   const u32 bits = float_bits(score);
   return (u64)(bits ^ ((u32)((i32)bits >> 31) | 0x80000000u)) << 32 | ~token;
+}
+WS_FUNCTION float score_of_bid(u64 bid) {
+  const u32 bits = (u32)(bid >> 32);
+  return bits_float(bits >> 31 ? bits ^ 0x80000000u : ~bits);
 }
 WS_FUNCTION u32 token_of(u64 bid) { return ~(u32)bid; }
 

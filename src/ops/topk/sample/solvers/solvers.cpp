@@ -17,10 +17,12 @@ using sampler_kernel::SampleParams;
 
 const Fitted kListedDrawUs{1.2};
 const Fitted kListedItemUs{0.6e-3};
+const Fitted kWholeRowStartUs{2};
 const Fitted kPassUs{1.3};          // A pass's barriers and its first loads.
-const Fitted kPassBlockUs{0.05};    // What each block of a cluster adds to them.
-const Fitted kPassTokenUs{1.2e-4};  // Of a token, in one SM.
-const Fitted kPassThreadUs{0.015};  // Of a token, in one thread.
+const Fitted kPassBlockUs{0.05};    // What each block of a cluster adds to them,
+const Fitted kPassThreadsUs{5e-4};  // and each thread of a block.
+const Fitted kPassTokenUs{7e-5};    // Of a token, in one SM.
+const Fitted kPassThreadUs{0.02};   // Of a token, in one thread.
 
 constexpr std::int64_t kMostListed = 2048;
 // Arrays of settings are planned for with this k, and for a batch that has both kinds of row.
@@ -77,6 +79,7 @@ double whole_row_passes(const SampleProblem& problem) {
   const bool has_k = spec.settings.top_k > 0,
              has_p = spec.settings.top_p < 1 || spec.columns[kTopP];
   const int cuts = int{has_k} + int{has_p};
+  if (cuts == 0 && spec.settings.min_p == 0 && !spec.columns[kMinP]) return 1;
   const int exact_cuts = spec.columns[kLogProbabilities] ? cuts : cuts / 2;
   return 2 + cuts + 2.5 * exact_cuts;
 }
@@ -121,10 +124,11 @@ class ClusterSampler final : public SampleSolver {
         cost::blocks_per_sm(device, problem.rows() * config["blocks"], config["blocks"]);
     const double pass_us =
         cost::overlapped(std::ceil(per_sm * threads / 1024) *
-                             (kPassUs + kPassBlockUs * blocks + kPassThreadUs * tokens / threads),
+                             (kPassUs + kPassBlockUs * blocks + kPassThreadsUs * threads +
+                              kPassThreadUs * tokens / threads),
                          kPassTokenUs * per_sm * tokens);
-    const double whole_row_us =
-        1 + cost::overlapped(memory_us, pass_us) + (whole_row_passes(problem) - 1) * pass_us;
+    const double whole_row_us = kWholeRowStartUs + cost::overlapped(memory_us, pass_us) +
+                                (whole_row_passes(problem) - 1) * pass_us;
     const std::int64_t k = spec.columns[kTopK]              ? kUsualK
                            : spec.settings.temperature == 0 ? 1
                                                             : spec.settings.top_k;
@@ -145,9 +149,9 @@ class ClusterSampler final : public SampleSolver {
     topk::FilterPlan plan;
     SamplePlans table{};
     for (;; k /= 2) {
-      plan = filter_plan(problem, device, config, k);
+      plan = filter_plan(problem, device, config, std::max<std::int64_t>(k, 1));
       table = topk::plan_fractions(plan, &topk::Scan::k, device);
-      if (k == 1 || shared_bytes(plan) <= device.shared_bytes_per_block) break;
+      if (k <= 1 || shared_bytes(plan) <= device.shared_bytes_per_block) break;
     }
     Launch launch = start_launch(problem, "nvidia/sampler.cu", "sample_rows",
                                  problem.rows() * plan.team.blocks, plan.team.threads, k);
@@ -171,7 +175,8 @@ class ClusterSampler final : public SampleSolver {
   static std::int64_t most_listed(const SampleProblem& problem) {
     const Spec& spec = problem.spec();
     const std::int64_t k = spec.columns[kTopK] ? kMostListedOfArray : spec.settings.top_k;
-    return k == 0 || k > kMostListed || spec.settings.temperature == 0 ? 1 : k;
+    if (spec.settings.temperature == 0) return 1;
+    return k > 0 && k <= kMostListed ? k : spec.columns[kTemperature].has_value();
   }
 
   static topk::FilterPlan filter_plan(const SampleProblem& problem, const DeviceInfo& device,
@@ -205,8 +210,8 @@ class PortableSampler final : public SampleSolver {
   double estimate(const SampleProblem& problem, const DeviceInfo& device,
                   const Config& /*config*/) const override {
     const double pass_us = 2 + 0.2 * problem.vocabulary() / PORTABLE_SAMPLER_THREADS;
-    return cost::kLaunchUs +
-           ceil_div(problem.rows(), 4 * device.sm_count) * pass_us * 4 * whole_row_passes(problem);
+    return cost::kLaunchUs + ceil_div(problem.rows(), 4 * device.sm_count) * pass_us * 4 *
+                                 (1 + whole_row_passes(problem));
   }
 
   Recipe build(const SampleProblem& problem, const DeviceInfo& /*device*/,

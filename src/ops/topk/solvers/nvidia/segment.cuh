@@ -47,14 +47,14 @@ struct Segment {
   }
 
   // Calls visit(cell, place) on the cells of a batch that are in `mask`.
-  template <class Visit>
-  __device__ __forceinline__ void for_each_cell(const Batch& batch, u32 start, u32 mask,
+  template <class Cells, class Visit>
+  __device__ __forceinline__ void for_each_cell(const Cells& batch, u32 start, u32 mask,
                                                 Visit visit) const {
 #pragma unroll 1
     while (mask != 0) {
       const u32 bit = bit_width(mask) - 1;
       mask ^= 1u << bit;
-      visit(batch.at_bit(bit), place_in_batch(start, Batch::cell_at_bit(bit)));
+      visit(batch.at_bit(bit), place_in_batch(start, Cells::cell_at_bit(bit)));
     }
   }
 

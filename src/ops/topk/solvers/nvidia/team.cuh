@@ -16,6 +16,15 @@ constexpr u32 kTeamThreads = THREADS * BLOCKS;
 // registers behind it again at each use, and the slow reads add up in a kernel this short.
 WS_FUNCTION u32 pinned(u32 value) { return from_lane(value, lane_id()); }
 
+// Returns what the counter held, or 0. The compiler would branch around an atomicAdd().
+WS_FUNCTION u32 add_shared_if(bool adds, u32* counter, u32 amount) {
+  u32 held = 0;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p atom.shared.add.u32 %0, [%2], %3; }"
+               : "+r"(held)
+               : "r"(u32{adds}), "r"(shared_address(counter)), "r"(amount));
+  return held;
+}
+
 #if BLOCKS > 1
 
 #include "kernel/nvidia/cluster.cuh"

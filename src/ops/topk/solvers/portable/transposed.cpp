@@ -15,8 +15,6 @@ namespace {
 const Fitted kTransposeLaunchUs{2.0};
 const Fitted kTransposeByteCost{1.1};
 const Fitted kTransposeElementUs{0.6e-6};
-// For each result that is written by itself, into a sector that others share.
-const Fitted kScatteredResultUs{2.0e-5};
 
 // Dense rows start on 16 bytes.
 std::int64_t pitch_of(std::int64_t length, DataType dtype) {
@@ -100,10 +98,9 @@ class Transposed final : public TopkSolver {
     };
     const int outputs = problem.spec().has_values ? 2 : 1;
     const double results = outputs * layout.rows * problem.written();
-    double us = copy_us(1, work.bytes_read, layout.rows * layout.n) +
-                NestedSelection(dense_spec(problem, config), device).estimate_us();
-    if (config["outputs"] != 0) return us + copy_us(outputs, work.bytes_written, results);
-    return has_strided_outputs(problem) ? us + kScatteredResultUs * results : us;
+    return copy_us(1, work.bytes_read, layout.rows * layout.n) +
+           NestedSelection(dense_spec(problem, config), device).estimate_us() +
+           (config["outputs"] != 0 ? copy_us(outputs, work.bytes_written, results) : 0);
   }
 
   Recipe select(const TopkProblem& problem, const DeviceInfo& device,

@@ -1,11 +1,13 @@
 // A draw from each row by a block or a cluster. With a small k it is a filter's top-k, in one pass
-// over the row, and a draw from the sorted list. Other rows, and those on which the filter's sample
+// over the row, and a draw from the sorted list. Rows with no filter go to UnfilteredDraw.
+// Other rows, and those on which the filter's sample
 // misleads, go to WholeRowDraw.
 // Example options: -DELEMENT=bf16 -DLARGEST=1 -DITEM_BITS=64 -DTHREADS=256 -DBLOCKS=8 -DLOADS=4
 // -DHELD=2 -DCONTIGUOUS=1
 //
 // Example options: -DELEMENT=fp32 -DLARGEST=1 -DITEM_BITS=64 -DTHREADS=1024 -DBLOCKS=1 -DLOADS=4
 // -DHELD=0 -DCONTIGUOUS=0
+#include "ops/topk/sample/solvers/nvidia/unfiltered.cuh"
 #include "ops/topk/sample/solvers/nvidia/whole_row.cuh"
 #include "ops/topk/solvers/nvidia/filter/team_sort.cuh"
 #include "ops/topk/solvers/nvidia/filter/threshold.cuh"
@@ -47,7 +49,7 @@ WS_FUNCTION Ranked rank_best(const Segment& segment, const Preloaded& preloaded,
   return {sorted, is_finite && !lacks_ties ? pool.reaching : 0};
 }
 
-// Each thread takes a run of neighbouring ranks.
+// Each thread takes a run of neighbouring ranks. Only the winner's thread gets the outcome.
 WS_FUNCTION Outcome draw_from(const Ranked& ranked, const Segment& segment,
                               const Settings& settings, TeamReducer& team) {
   const u32 index_bits = segment.index_bits;
@@ -73,9 +75,10 @@ WS_FUNCTION Outcome draw_from(const Ranked& ranked, const Segment& segment,
       return true;
     });
     before = team.sum_before(own);
-    target = top_p_mass(
-        settings.is_vllm ? team.block_total() : whole_mass(segment, highest, settings, team),
-        &settings);
+    target = top_p_mass(settings.is_vllm
+                            ? team.block_total()
+                            : team.over_team({0, mass_of_row(segment, highest, settings)}).sum,
+                        &settings);
   }
 
   Totals own;
@@ -109,23 +112,25 @@ sample_rows(SAMPLE_PARAMETERS, const FilterParams filter,
   wait_for_earlier_kernels();
   let_later_kernels_start();
 
-  const Preloaded preloaded(segment);
+  // The first loads do not wait for the row's settings.
+  const Preloaded preloaded(segment, params.most_listed > 0);
   const Settings settings = SETTINGS_OF_KERNEL(row);
   Ranked ranked{};
   if (settings.top_k - 1 < params.most_listed) {
     const SamplePlan& sampling = plan_for(table, settings.top_k, params.most_listed);
     ranked = rank_best(segment, preloaded, settings, sampling, filter, shared, list);
   }
+  TeamReducer team(sums);
   bool has_read_others = true;
   if (ranked.count > 0) [[likely]] {
-    TeamReducer team(sums);
     const Outcome outcome = draw_from(ranked, segment, settings, team);
     if (outcome.token >= 0 && team_rank() == 0) WRITE_OUTCOME_OF_KERNEL(row, outcome);
     has_read_others = settings.top_p < 1 && !settings.is_vllm;
   } else {
-    TeamReducer team(sums);
     const Outcome outcome =
-        WholeRowDraw(segment, settings, team).run(params.log_probabilities.bytes > 0);
+        is_unfiltered(&settings)
+            ? UnfilteredDraw(segment.cells, params.step, params.vocabulary, settings).run(team)
+            : WholeRowDraw(segment, settings, team).run(params.log_probabilities.bytes > 0);
     if (team_thread() == 0) WRITE_OUTCOME_OF_KERNEL(row, outcome);
   }
 #if BLOCKS > 1

@@ -25,9 +25,14 @@ struct alignas(16) Totals {
 struct TeamSums {
   Totals warps[2][kWarps];
   Totals block[2];
-  alignas(16) u64 bins[SAMPLER_BINS];
+  union {
+    struct {
+      u32 lows[SAMPLER_BINS], highs[SAMPLER_BINS];  // Apart, so that the bins use every bank.
+    };
+    u64 running_sums[SAMPLER_BINS];
+  };
   u64 warp_totals[kWarps];
-  u32 found;
+  u32 found[2];
 };
 static_assert(sizeof(TeamSums) <= SAMPLER_STATE_BYTES);
 
@@ -47,6 +52,7 @@ class TeamReducer {
     own = over_block(own);
 #if BLOCKS > 1
     team_turn_ ^= 1;
+    may_be_read_ = false;
     if (thread_id() == 0) memory_.block[team_turn_] = own;
     cluster_barrier_for_shared();
     own = (lane_id() < BLOCKS ? *in_block(&memory_.block[team_turn_], lane_id()) : Totals{})
@@ -67,65 +73,82 @@ class TeamReducer {
     return warp_wide_sum(lane_id() < kWarps ? memory_.warp_totals[lane_id()] : 0);
   }
 
-  // A reduction over the team must come between this and an earlier find_bin().
-  __device__ void clear_bins() const {
-    for (u32 bin = thread_id(); bin < SAMPLER_BINS; bin += THREADS) memory_.bins[bin] = 0;
+  __device__ __forceinline__ void clear_bins() {
+    if (BLOCKS > 1 && may_be_read_) over_team({});
+    for (u32 bin = thread_id(); bin < SAMPLER_BINS; bin += THREADS)
+      memory_.lows[bin] = memory_.highs[bin] = 0;
     block_barrier();
   }
 
+  __device__ void count(u32 bin) const { atomicAdd(&memory_.lows[bin], 1); }
   // Shared memory adds only 32 bits at once, so a carry is a second addition.
-  __device__ __forceinline__ void add(u32 bin, u64 amount) const {
-    u32* halves = reinterpret_cast<u32*>(&memory_.bins[bin]);
-    const u32 low = amount, high = (amount >> 32) + (atomicAdd(halves, low) > ~low);
-    if (high != 0) atomicAdd(halves + 1, high);
+  __device__ __forceinline__ void add(u32 bin, u32 amount) const {
+    add_shared_if(add_shared_if(amount != 0, &memory_.lows[bin], amount) > ~amount,
+                  &memory_.highs[bin], 1);
+  }
+  __device__ __forceinline__ void add_from_warp(u32 bin, u64 amount) const {
+    amount = warp_wide_sum(amount);
+    if (lane_id() != 0) return;
+    add(bin, static_cast<u32>(amount));
+    atomicAdd(&memory_.highs[bin], static_cast<u32>(amount >> 32));
   }
 
-  // Turns each block's bins into running sums, for the two functions below.
-  __device__ __forceinline__ void sum_bins() const {
+  // The first bins through which the team's sum of weigh(bin, its content) reaches a lower and a
+  // higher target, or SAMPLER_BINS where none does. target_for(the whole sum, whether the higher)
+  // gives those. A warp looks for each, in two steps.
+  template <class Weigh, class TargetFor>
+  __device__ __forceinline__ Range<u32> find_bins(Weigh weigh, TargetFor target_for) {
+    constexpr u32 kRun = SAMPLER_BINS / kWarpSize;
+    static_assert(kRun <= kWarpSize);
+    sum_bins(weigh);
+    if (warp_id() < 2) {
+      const u64 through_run = team_sum_through(lane_id() * kRun + kRun - 1);
+      const u64 target = target_for(from_lane(through_run, kWarpSize - 1), warp_id() == 1);
+      u32 bin = warp_count(through_run < target) * kRun;
+      if (bin < SAMPLER_BINS)
+        bin += warp_count(lane_id() < kRun && team_sum_through(bin + lane_id()) < target);
+      if (lane_id() == 0) memory_.found[warp_id()] = bin;
+    }
+    block_barrier();
+    return {memory_.found[0], memory_.found[1]};
+  }
+
+ private:
+  static __device__ u64 sum_in(const TeamSums& memory, u32 bin) {
+    return u64{memory.highs[bin]} << 32 | memory.lows[bin];
+  }
+
+  // Turns each block's bins into running sums.
+  template <class Weigh>
+  __device__ __forceinline__ void sum_bins(Weigh weigh) {
     constexpr u32 kOwn = SAMPLER_BINS / THREADS;
-    u64* own = memory_.bins + thread_id() * kOwn;
+    const u32 first = thread_id() * kOwn;
     block_barrier();
     u64 sums[kOwn];
-    WS_UNROLL for (u32 i = 0; i < kOwn; ++i) sums[i] = own[i] + (i > 0 ? sums[i - 1] : 0);
+    WS_UNROLL for (u32 i = 0; i < kOwn; ++i) sums[i] =
+        weigh(first + i, sum_in(memory_, first + i)) + (i > 0 ? sums[i - 1] : 0);
     const u64 before = sum_before(sums[kOwn - 1]);
-    WS_UNROLL for (u32 i = 0; i < kOwn; ++i) own[i] = before + sums[i];
+    WS_UNROLL for (u32 i = 0; i < kOwn; ++i) memory_.running_sums[first + i] = before + sums[i];
 #if BLOCKS > 1
     cluster_barrier_for_shared();
 #else
     block_barrier();
 #endif
+    may_be_read_ = true;
   }
 
-  // The first bin through which the team's sum reaches target_for(the whole sum), or SAMPLER_BINS
-  // if none does. One warp looks, in two steps, and tells `target` to all.
-  template <class TargetFor>
-  __device__ __forceinline__ u32 find_bin(u64& target, TargetFor target_for) const {
-    constexpr u32 kRun = SAMPLER_BINS / kWarpSize;
-    static_assert(kRun <= kWarpSize);
-    if (warp_id() == 0) {
-      const u64 through_run = team_sum_through(lane_id() * kRun + kRun - 1);
-      target = target_for(from_lane(through_run, kWarpSize - 1));
-      u32 bin = warp_count(through_run < target) * kRun;
-      if (bin < SAMPLER_BINS)
-        bin += warp_count(lane_id() < kRun && team_sum_through(bin + lane_id()) < target);
-      if (lane_id() == 0) memory_.found = bin, memory_.warp_totals[0] = target;
-    }
-    block_barrier();
-    target = memory_.warp_totals[0];
-    return memory_.found;
-  }
-
- private:
   __device__ __forceinline__ u64 team_sum_through(u32 bin) const {
 #if BLOCKS > 1
     u64 sum = 0;
-    WS_UNROLL for (u32 rank = 0; rank < BLOCKS; ++rank) sum += *in_block(&memory_.bins[bin], rank);
+    WS_UNROLL for (u32 rank = 0; rank < BLOCKS; ++rank) sum +=
+        *in_block(&memory_.running_sums[bin], rank);
     return sum;
 #else
-    return memory_.bins[bin];
+    return memory_.running_sums[bin];
 #endif
   }
 
   TeamSums& memory_;
   u32 turn_ = 0, team_turn_ = 0;
+  bool may_be_read_ = false;  // The running sums, by another block.
 };

@@ -7,38 +7,57 @@
 #include "ops/topk/sample/solvers/rules.h"
 #include "ops/topk/solvers/nvidia/segment.cuh"
 
-// Calls visit(bits, token) on this thread's logits. Those past the row's end are -inf.
+// A pass takes two vectors at a time, which leaves registers for the arithmetic.
+using LogitTile = Tile<2 * kVector>;
+
+// Calls visit(tile, start) on this thread's tiles, in step with its warp. Logits past the row's end
+// are -inf. The loose ones are left to the caller.
 template <class Visit>
-WS_FUNCTION void for_each_logit(const Segment& segment, Visit visit) {
-  if (segment.has_loose()) visit(segment.cell(segment.loose_place()), segment.loose_place());
+WS_FUNCTION void for_each_tile(const Segment& segment, Visit visit) {
   const auto load = [&](u32 start) {
-    Tile<2 * kVector> pair;
+    LogitTile tile;
     WS_UNROLL for (u32 i = 0; i < 2; ++i) {
-      segment.load_vector(pair, i, start, i,
+      segment.load_vector(tile, i, start, i,
                           start + segment.thread + i * kTeamThreads < segment.vectors);
     }
-    return pair;
+    return tile;
   };
-  auto pair = load(0), next = load(2 * kTeamThreads);
+  LogitTile tile = load(0), next = load(2 * kTeamThreads);
 #pragma unroll 1
-  for (u32 start = 0; start + segment.thread < segment.vectors; start += 2 * kTeamThreads) {
-    const auto later = load(start + 4 * kTeamThreads);
-    WS_UNROLL for (u32 i = 0; i < 2 * kVector; ++i) {
-      if (i == kVector && start + segment.thread + kTeamThreads >= segment.vectors) break;
-      visit(pair[i], segment.place_in_batch(start, i));
-    }
-    pair = next, next = later;
+  for (u32 start = 0; start + segment.thread - lane_id() < segment.vectors;
+       start += 2 * kTeamThreads) {
+    const LogitTile later = load(start + 4 * kTeamThreads);
+    visit(tile, start);
+    tile = next, next = later;
   }
 }
 
-// The row's mass, for SGLang's top-p.
-WS_FUNCTION u64 whole_mass(const Segment& segment, float highest, const Settings& settings,
-                           TeamReducer& team) {
+// Calls visit(bits, token) on all this thread's logits, and perhaps on some more of -inf.
+template <class Visit>
+WS_FUNCTION void for_each_logit(const Segment& segment, Visit visit) {
+  for_each_tile(segment, [&](const LogitTile& tile, u32 start) {
+    WS_UNROLL for (u32 i = 0; i < 2 * kVector; ++i)
+        visit(tile[i], segment.place_in_batch(start, i));
+  });
+  if (segment.has_loose()) visit(segment.cell(segment.loose_place()), segment.loose_place());
+}
+
+// The same on those that choose(tile, start) has in its mask, and on a loose one.
+template <class Choose, class Visit>
+WS_FUNCTION void for_each_chosen(const Segment& segment, Choose choose, Visit visit) {
+  for_each_tile(segment, [&](const LogitTile& tile, u32 start) {
+    segment.for_each_cell(tile, start, choose(tile, start), visit);
+  });
+  if (segment.has_loose()) visit(segment.cell(segment.loose_place()), segment.loose_place());
+}
+
+// This thread's part of it.
+WS_FUNCTION u64 mass_of_row(const Segment& segment, float highest, const Settings& settings) {
   u64 mass = 0;
   for_each_logit(segment, [&](Bits bits, u32 /*token*/) {
     mass += weight_of(log_weight_of(logit_of(bits), highest, &settings));
   });
-  return team.over_team({0, mass}).sum;
+  return mass;
 }
 
 class WholeRowDraw {
@@ -52,9 +71,7 @@ class WholeRowDraw {
     Search search{.by_mass = !has_k, .least_log_weight = settings_.least_log_weight};
     if (!has_k && !settings_.is_vllm) search.least_log_weight = LOWEST_FLOAT;
     search.is_settled = !has_k && !has_p;
-    Item top_k_cut = 0;
-    Totals drawn;
-    Item winner = 0;
+    Item top_k_cut = 0, floor = 0, winner = 0;
     // One loop serves both cuts and the draw, so that each pass is compiled once.
 #pragma unroll 1
     for (;;) {
@@ -67,44 +84,34 @@ class WholeRowDraw {
         continue;
       }
       if (wants_probability && !search.is_settled) continue;
-      const Item floor = higher(search.cut.low, top_k_cut);
-      if (drawn.highest == 0 || winner < floor) {
-        drawn = wants_probability ? draw<true>(floor) : draw<false>(floor);
-        winner = segment_.item(segment_.cell(token_of(drawn.highest)), token_of(drawn.highest));
-      }
+      floor = higher(search.cut.low, top_k_cut);
+      if (winner == 0 || winner < floor) winner = draw(floor);
       if (search.is_settled || winner >= search.cut.high) break;
     }
-    return outcome_of(token_of(drawn.highest),
-                      log_weight(bits_of(item_key(winner, segment_.index_bits))), drawn.sum);
+    return outcome_of(item_index(winner, segment_.index_bits), log_weight(bits_at(winner)),
+                      wants_probability ? kept_mass(floor) : 1);
   }
 
  private:
   // Of the first histogram, which thus spans every weight that is not 0.
   static constexpr float kBinsPerOctave = SAMPLER_BINS / 32;
+  // No token's noise is lower, and so neither is the likeliest token's score.
+  static constexpr float kLeastNoise = -4.6f;
 
   // The search for a cut among the tokens that reach `floor` and `least_log_weight`.
   struct Search {
     bool by_mass;
     float least_log_weight;
-    Item floor = 0;
+    Item floor = 0;           // It parts no equal logits.
     Range<Item> cut{0, 0};    // The last token that is kept lies in here.
     u64 target = 0;           // The count or the mass through it; 0 before the first pass.
     bool is_settled = false;  // Whether the tokens from cut.low up are exactly those kept.
   };
 
-  // A test of tokens against an item that makes no item of them.
-  struct Bound {
-    float logit;
-    u32 last_tie;
-
-    __device__ Bound(Item item, u32 index_bits)
-        : logit(logit_of(bits_of(higher<Key>(item_key(item, index_bits), WORST_KEY)))),
-          last_tie(item_index(item, index_bits)) {}
-    __device__ bool is_reached(float other, u32 token) const {
-      return other > logit || (other == logit && token <= last_tie);
-    }
-  };
-
+  __device__ Key key_at(Item item) const {
+    return higher<Key>(item_key(item, segment_.index_bits), WORST_KEY);
+  }
+  __device__ Bits bits_at(Item item) const { return bits_of(key_at(item)); }
   __device__ float log_weight(Bits bits) const {
     return log_weight_of(logit_of(bits), highest_, &settings_);
   }
@@ -117,114 +124,196 @@ class WholeRowDraw {
 #endif
   }
 
+  // The key that is nearest to having this log-weight.
+  __device__ Key key_of_log_weight(float log_weight) const {
+    const float half =
+        multiply_add(0.5f * log_weight, fast_reciprocal(settings_.scale), 0.5f * highest_);
+    return nearest_key(fminf(2 * half, highest_));
+  }
+
   // False if no logit is finite.
   __device__ __forceinline__ bool find_highest() {
-    float highest = MINUS_INFINITY, least_size = -MINUS_INFINITY;
-    for_each_logit(segment_, [&](Bits bits, u32 /*token*/) {
-      highest = fmaxf(highest, raw_logit(bits));
-      least_size = fminf(least_size, fabsf(raw_logit(bits)));
-    });
-    const Totals totals = team_.over_team({nearest_key(highest), least_size <= -LOWEST_FLOAT});
+    Key best = WORST_KEY;
+    bool has_finite = false;
+    for_each_chosen(
+        segment_,
+        [&](const LogitTile& tile, u32 /*start*/) {
+          const Key key = tile.best();
+          if (key >= BEST_KEY - 1) return LogitTile::mask_where([](int) { return true; });
+          best = higher(best, key);
+          has_finite |= key > WORST_KEY;
+          return 0u;
+        },
+        [&](Bits bits, u32 /*token*/) {  // Beside a NaN or +inf.
+          best = higher(best, nearest_key(logit_of(bits)));
+          has_finite |= fabsf(logit_of(bits)) <= -LOWEST_FLOAT;
+        });
+    const Totals totals = team_.over_team({best, has_finite});
     highest_ = logit_of(bits_of(totals.highest));
     return totals.sum > 0;
   }
 
-  // Calls visit(bits, token, log-weight, amount) on the tokens that the search counts.
-  template <class Visit>
-  __device__ __forceinline__ void for_each_counted(const Search& search, Visit visit) const {
-    const Bound floor(search.floor, segment_.index_bits);
-    for_each_logit(segment_, [&](Bits bits, u32 token) {
+  // What a token adds to the search's sums.
+  __device__ u32 amount_of(const Search& search, Bits bits, float own_log_weight) const {
+    const bool counts = own_log_weight >= search.least_log_weight &&
+                        logit_of(bits) >= logit_of(bits_at(search.floor));
+    return !counts ? 0 : search.by_mass ? weight_of(own_log_weight) : 1;
+  }
+
+  // Only counts, which shared memory does far quicker than sums. Returns this thread's exact mass.
+  __device__ __forceinline__ u64 count_log_weights(const Search& search) const {
+    u64 mass = 0;
+    const float least_logit = logit_of(bits_at(search.floor));
+    for_each_logit(segment_, [&](Bits bits, u32 /*token*/) {
       const float own = log_weight(bits);
-      if (own < search.least_log_weight || logit_of(bits) < floor.logit) return;
-      visit(bits, token, own, search.by_mass ? weight_of(own) : 1);
+      // Adding 2^23 and rounding down leaves the whole part in the lowest bits.
+      const float bin =
+          __fmaf_rd(fmaxf(own, -(SAMPLER_BINS - 1) / kBinsPerOctave), -kBinsPerOctave, 0x1p23f);
+      const bool counts = own >= search.least_log_weight && logit_of(bits) >= least_logit;
+      // What does not count lies below all that does, so in the last bin it moves no cut.
+      team_.count(counts ? float_bits(bin) % SAMPLER_BINS : SAMPLER_BINS - 1);
+      mass += weight_of(counts ? own : MINUS_INFINITY);
     });
+    return mass;
   }
 
-  // The logits whose log-weights fall in a bin, or a little more.
-  __device__ Range<Item> items_of_first_bin(u32 bin) const {
-    const auto key_at = [&](float bins) {
-      const float half =
-          multiply_add(-0.5f * bins, 1 / (kBinsPerOctave * settings_.scale), 0.5f * highest_);
-      return nearest_key(fminf(2 * half, highest_));
-    };
-    const Key low = bin == SAMPLER_BINS - 1 ? WORST_KEY : key_at(bin + 1.01f);
-    return {lowest_item_of(low, segment_.index_bits),
-            make_item(key_at(bin - 0.01f), 0, segment_.index_bits)};
-  }
-
-  // One pass. After the first, bin 0 has all that is above the bracket, and the rest share it.
-  __device__ __forceinline__ void narrow(Search& search) {
+  // The first pass. A bin's mass is taken from its count, so the bracket allows for the bin's
+  // width.
+  __device__ __forceinline__ void bracket_by_counts(Search& search) {
+    const u64 mass = team_.over_team({0, count_log_weights(search)}).sum;
+    search.target = search.by_mass ? top_p_mass(mass, &settings_) : settings_.top_k;
+    // Half a bin is 1.1% of a weight, on either side of the cut; and each weight has been rounded.
+    const float p = settings_.top_p, doubt = 0.0225f * p * (1 - p) + 1e-6f;
+    const Range<u32> bins = team_.find_bins(
+        [&](u32 bin, u64 count) {
+          return search.by_mass ? static_cast<u64>(count * FULL_WEIGHT *
+                                                   fast_exp2((bin + 0.5f) / -kBinsPerOctave))
+                                : count;
+        },
+        [&](u64 whole, bool is_last) {
+          if (!search.by_mass) return search.target;
+          const float rounding = 2.0f * segment_.length();
+          return static_cast<u64>(is_last ? (p + doubt) * whole + rounding
+                                          : fmaxf((p - doubt) * whole - rounding, 0));
+        });
+    // With a little to spare, for rounding.
     const u32 index_bits = segment_.index_bits;
-    const bool is_first = search.target == 0;
+    const Key low = bins.high >= SAMPLER_BINS - 1
+                        ? WORST_KEY
+                        : key_of_log_weight((bins.high + 1.01f) / -kBinsPerOctave);
+    search.cut = {
+        higher(lowest_item_of(low, index_bits), search.floor),
+        make_item(key_of_log_weight((bins.low - 0.01f) / -kBinsPerOctave), 0, index_bits)};
+  }
+
+  // Bin 0 gets all that is above the bracket, and the rest share it. Returns the range of this
+  // thread's items within it.
+  __device__ __forceinline__ Range<Item> count_bracket(const Search& search, u32 shift) const {
+    const Range<Item> cut = search.cut;
+    const Threshold reaching = Threshold::at_least(key_at(cut.low));
+    auto seen = Range<Item>::empty();
+    u64 above = 0;
+    for_each_chosen(
+        segment_, [&](const LogitTile& tile, u32 /*start*/) { return tile.passing(reaching); },
+        [&](Bits bits, u32 token) {
+          const u32 amount = amount_of(search, bits, log_weight(bits));
+          const Item item = segment_.item(bits, token);
+          if (item > cut.high) {
+            above += amount;
+          } else if (item >= cut.low && amount != 0) {
+            seen.include(item);
+            team_.add(1 + static_cast<u32>((cut.high - item) >> shift), amount);
+          }
+        });
+    team_.add_from_warp(0, above);
+    return seen;
+  }
+
+  __device__ __forceinline__ void narrow_bracket(Search& search) {
     Range<Item>& cut = search.cut;
     const u32 shift = bit_width<Item>((cut.high - cut.low) / (SAMPLER_BINS - 1));
-    auto seen = Range<Item>::empty();
-    team_.clear_bins();
-    if (is_first) {
-      for_each_counted(search, [&](Bits /*bits*/, u32 /*token*/, float own, u32 amount) {
-        // Adding 2^23 and rounding down leaves the whole part in the lowest bits.
-        const float bin =
-            __fmaf_rd(fmaxf(own, -(SAMPLER_BINS - 1) / kBinsPerOctave), -kBinsPerOctave, 0x1p23f);
-        if (amount != 0) team_.add(float_bits(bin) % SAMPLER_BINS, amount);
-      });
-    } else {
-      const Bound low(cut.low, index_bits), high(cut.high, index_bits);
-      u64 above = 0;
-      for_each_counted(search, [&](Bits bits, u32 token, float /*own*/, u32 amount) {
-        if (logit_of(bits) > high.logit) {
-          above += amount;
-        } else if (logit_of(bits) >= low.logit) [[unlikely]] {
-          const Item item = segment_.item(bits, token);
-          if (item < cut.low) return;
-          if (item <= cut.high) seen.include(item);
-          team_.add(item > cut.high ? 0 : 1 + static_cast<u32>((cut.high - item) >> shift), amount);
-        }
-      });
-      above = warp_wide_sum(above);
-      if (lane_id() == 0) team_.add(0, above);
-    }
-    team_.sum_bins();
-    const u32 bin = team_.find_bin(search.target, [&](u64 whole) {
-      return !is_first        ? search.target
-             : search.by_mass ? top_p_mass(whole, &settings_)
-                              : u64{settings_.top_k};
-    });
-    if (bin == SAMPLER_BINS) {
+    const Range<Item> seen = count_bracket(search, shift);
+    const u32 bin = team_
+                        .find_bins([](u32 /*bin*/, u64 sum) { return sum; },
+                                   [&](u64 /*whole*/, bool /*is_last*/) { return search.target; })
+                        .low;
+    if (bin == SAMPLER_BINS) {  // There are fewer tokens than k.
       cut = {search.floor, search.floor};
-    } else if (is_first) {
-      cut = items_of_first_bin(bin);
-      cut.low = higher(cut.low, search.floor);
-    } else {
-      cut.high -= Item{bin - 1} << shift;
-      cut.low = cut.high - lower<Item>(cut.high - cut.low, (Item{1} << shift) - 1);
-      // Gaps with no token would otherwise cost a pass for each ten bits.
-      cut.high = lower<Item>(cut.high, team_.over_team({seen.high}).highest);
-      cut.low = higher<Item>(cut.low, ~team_.over_team({~u64{seen.low}}).highest);
+      return;
     }
+    cut.high -= Item{bin - 1} << shift;
+    cut.low = cut.high - lower<Item>(cut.high - cut.low, (Item{1} << shift) - 1);
+    // Gaps with no token would otherwise cost a pass for each ten bits.
+    cut.high = lower<Item>(cut.high, team_.over_team({seen.high}).highest);
+    cut.low = higher<Item>(cut.low, ~team_.over_team({~u64{seen.low}}).highest);
+  }
+
+  // One pass.
+  __device__ __forceinline__ void narrow(Search& search) {
+    const u32 index_bits = segment_.index_bits;
+    Range<Item>& cut = search.cut;
+    team_.clear_bins();
+    search.target == 0 ? bracket_by_counts(search) : narrow_bracket(search);
     search.is_settled = cut.low == cut.high;
     if (!search.by_mass && settings_.keeps_ties) {
       search.is_settled = item_key(cut.low, index_bits) == item_key(cut.high, index_bits);
       cut.low = lowest_item_of(item_key(cut.low, index_bits), index_bits);
     }
-    // Until no block can be reading this one's bins.
-    if (BLOCKS > 1 && (is_first || bin == SAMPLER_BINS)) team_.over_team({});
   }
 
-  // The best bid among the tokens that reach `floor` and pass min-p, and perhaps their mass.
-  template <bool kSumsMass>
-  __device__ __forceinline__ Totals draw(Item floor) {
-    const Bound bound(floor, segment_.index_bits);
-    float best = MINUS_INFINITY;
-    u32 best_token = 0;
-    u64 mass = 0;
-    for_each_logit(segment_, [&](Bits bits, u32 token) {
-      const float own = log_weight(bits);
-      if (own < settings_.least_log_weight || !bound.is_reached(logit_of(bits), token)) return;
-      const float score = score_of_token(own, token, &settings_);
-      if (score > best || (score == best && token < best_token)) best = score, best_token = token;
-      if (kSumsMass) mass += weight_of(own);
+  __device__ bool is_kept(Bits bits, u32 token, Item floor) const {
+    return log_weight(bits) >= settings_.least_log_weight && segment_.item(bits, token) >= floor;
+  }
+
+  // What every kept token passes.
+  __device__ Threshold threshold_for(Item floor) const {
+    const Key by_min_p = key_of_log_weight(settings_.least_log_weight - 0.001f);
+    return Threshold::at_least(higher(
+        key_at(floor), settings_.least_log_weight > LOWEST_FLOAT ? by_min_p : WORST_KEY + 1));
+  }
+
+  // The tokens of a tile that may reach `score`. Noise is at most -log2(u), and this test needs
+  // neither a logarithm nor the hash's last step.
+  __device__ __forceinline__ u32 contenders(const LogitTile& tile, u32 start, float score) const {
+    const float offset = 32.01f - score;
+    return LogitTile::mask_where([&](int i) {
+      const u32 hash = unfinished_hash(segment_.place_in_batch(start, i), &settings_) & 0xFFFF0000;
+      const float half = multiply_add(raw_logit(tile[i]), 0.5f, -0.5f * highest_);
+      return !(static_cast<float>(hash) >
+               fast_exp2(multiply_add(half, 2 * settings_.scale, offset)));
     });
-    return team_.over_team({best > MINUS_INFINITY ? bid_of(best, best_token) : 0, mass});
+  }
+
+  // The winner among the tokens that reach `floor` and pass min-p.
+  __device__ __forceinline__ Item draw(Item floor) {
+    // Scoring a token costs about a fifth of testing a tile.
+    constexpr u32 kMostUntested = 4;
+    const Threshold threshold = threshold_for(floor);
+    u64 best = bid_of(kLeastNoise, 0);
+    for_each_chosen(
+        segment_,
+        [&](const LogitTile& tile, u32 start) {
+          const u32 mask = tile.passing(threshold);
+          if (warp_count(__popc(mask) > kMostUntested) == 0) return mask;
+          return mask & contenders(tile, start, score_of_bid(u64{warp_max<u32>(best >> 32)} << 32));
+        },
+        [&](Bits bits, u32 token) {
+          const u64 bid = bid_of(score_of_token(log_weight(bits), token, &settings_), token);
+          if (is_kept(bits, token, floor)) best = higher(best, bid);
+        });
+    const u32 token = token_of(team_.over_team({best}).highest);
+    return segment_.item(segment_.cell(token), token);
+  }
+
+  __device__ __forceinline__ u64 kept_mass(Item floor) {
+    const Threshold threshold = threshold_for(floor);
+    u64 mass = 0;
+    for_each_chosen(
+        segment_, [&](const LogitTile& tile, u32 /*start*/) { return tile.passing(threshold); },
+        [&](Bits bits, u32 token) {
+          mass += is_kept(bits, token, floor) ? weight_of(log_weight(bits)) : 0;
+        });
+    return team_.over_team({0, mass}).sum;
   }
 
   const Segment& segment_;

@@ -75,6 +75,19 @@ WS_FUNCTION u64 find_cut(const LogitRow* row, u64 floor, float least_log_weight,
   return low;
 }
 
+// The group that wins, if the row has no filter.
+WS_FUNCTION u32 draw_group(const LogitRow* row, WS_SHARED u64* scratch) {
+  const u32 groups = is_unfiltered(&row->settings) ? group_count(row->length) : 0;
+  u64 bid = 0;
+  for (u32 group = thread_id(); group < groups; group += THREADS) {
+    const GroupWeight weight =
+        weigh_group(row->logits, row->step, row->length, group, &row->settings);
+    const float log_weight = log_weight_of(weight.highest, row->highest, &row->settings);
+    bid = max(bid, bid_of(log_weight + score_of_group(weight.mass, group, &row->settings), group));
+  }
+  return token_of(over_block(bid, true, scratch));
+}
+
 WS_KERNEL(THREADS, 2) sample_portable(SAMPLE_PARAMETERS) {
   WS_SHARED_ARRAY u64 scratch[THREADS];
   wait_for_earlier_kernels();
@@ -107,12 +120,14 @@ WS_KERNEL(THREADS, 2) sample_portable(SAMPLE_PARAMETERS) {
                             settings->is_vllm ? settings->least_log_weight : LOWEST_FLOAT, true,
                             settings->top_p < 1, scratch));
 
+    const u32 group = draw_group(&row, scratch);
     u64 bid = 0, mass = 0;
     for (u32 id = thread_id(); id < row.length; id += THREADS) {
       const Token token = read_token(&row, id, settings->least_log_weight);
       if (token.item < cut) continue;
-      bid = max(bid, bid_of(score_of_token(token.log_weight, id, settings), id));
       mass += weight_of(token.log_weight);
+      if (is_unfiltered(settings) && group_of(id) != group) continue;
+      bid = max(bid, bid_of(score_of_token(token.log_weight, id, settings), id));
     }
     bid = over_block(bid, true, scratch);
     mass = over_block(mass, false, scratch);

@@ -206,6 +206,7 @@ class SplitFilter final : public TopkSolver {
     Scan scan = scan_of_rows(problem);
     scan.length = config["slices"] * scan.k;
     scan.cell_bytes = scan.item_bytes;
+    scan.waste = 1;
     std::vector<FilterPlan> plans;
     for (const bool clustered : {false, true}) {
       if (clustered && !device.is_hopper()) continue;

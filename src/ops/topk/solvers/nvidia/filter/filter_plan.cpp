@@ -22,6 +22,22 @@ constexpr double kPrefetchShare = 0.25;
 // The sort keeps places in 16 bits.
 constexpr std::int64_t kMostCapacity = 65532;
 
+const Fitted kFilterStartUs{1.04};
+const Fitted kFilterClusterUs{0.05};
+const Fitted kFilterBlockUs{0.158};
+const Fitted kFilterThreadUs{1.27e-3};
+const Fitted kFilterCandidateUs{0.208};
+const Fitted kFilterResultUs{0.714};
+const Fitted kFilterHeldUs{0.355};
+const Fitted kFilterSampleUs{1.22};
+const Fitted kFilterBusyThreadUs{1.81e-3};
+const Fitted kFilterBusyCandidateUs{0.586e-3};
+const Fitted kSmBytesPerUs{140e3};
+const Fitted kClusterBytesPerUs{950e3};
+const Fitted kLoadUs{0.53};
+const Fitted kFilterByteCost{1.04};
+const Fitted kFilterWasteCost{2};
+
 int list_count(Team team) { return team.blocks > 1 ? 2 : 1; }
 
 std::int64_t capacity_for(std::int64_t items, const Scan& scan) {
@@ -168,7 +184,8 @@ Scan scan_of_rows(const TopkProblem& problem) {
           .length = layout.n,
           .k = layout.k,
           .cell_bytes = size_of(problem.dtype()),
-          .item_bytes = item_bits(problem) / 8};
+          .item_bytes = item_bits(problem) / 8,
+          .waste = stride_waste(problem)};
 }
 
 std::int64_t most_k(int item_bytes, Team team, const DeviceInfo& device) {
@@ -224,7 +241,6 @@ SamplePlans plan_fractions(FilterPlan& whole, std::int64_t Scan::* varied,
   return table;
 }
 
-// The constants are fitted to sweeps on an H100, with an error of about 12%.
 double filter_us(const FilterPlan& plan, double memory_us, const DeviceInfo& device) {
   const Scan& scan = plan.scan;
   const double threads = plan.team.threads, blocks = plan.team.blocks;
@@ -240,20 +256,21 @@ double filter_us(const FilterPlan& plan, double memory_us, const DeviceInfo& dev
   // What a block does before and after its scan: first its own chain of dependent steps, then the
   // instructions that the SM's blocks must take turns at.
   const double sample_loads = plan.held > 0 ? 0 : ceil_div(plan.sampling.samples, plan.loads);
-  const double ends_us = (blocks > 1 ? 0.158 * blocks : 0) + 1.27e-3 * threads +
-                         (0.208 * plan.candidates + 0.714 * scan.k / blocks) / threads +
-                         0.355 * plan.held + 1.22 * sample_loads +
-                         resident * (1.81e-3 * threads + 0.586e-3 * plan.candidates);
+  const double ends_us =
+      (blocks > 1 ? kFilterClusterUs + kFilterBlockUs * blocks : 0) + kFilterThreadUs * threads +
+      (kFilterCandidateUs * plan.candidates + kFilterResultUs * scan.k / blocks) / threads +
+      kFilterHeldUs * plan.held + kFilterSampleUs * sample_loads +
+      resident * (kFilterBusyThreadUs * threads + kFilterBusyCandidateUs * plan.candidates);
 
-  constexpr double kSmBytesPerUs = 140e3, kClusterBytesPerUs = 950e3, kLoadUs = 0.53;
   const double passes = plan.sampling.samples != 0 || plan.capacity > scan.length ? 1 : 3;
   const double steps =
       plan.held > 0 ? 0 : passes * std::ceil(rounds_of(scan, plan.team) / plan.loads);
-  const double bytes = passes * scan.length * scan.cell_bytes;
+  const double bytes =
+      passes * scan.length * scan.cell_bytes * (scan.waste > 1 ? kFilterWasteCost * scan.waste : 1);
   const double scan_us =
       std::max({(waves - 1) * ends_us + waves * steps * kLoadUs,
                 per_sm * bytes / blocks / kSmBytesPerUs, bytes / kClusterBytesPerUs});
-  return 1.04 + ends_us + cost::overlapped(scan_us, 1.04 * memory_us);
+  return kFilterStartUs + ends_us + cost::overlapped(scan_us, kFilterByteCost * memory_us);
 }
 
 }  // namespace warpsmith::topk

@@ -16,6 +16,7 @@ struct Scan {
   int cell_bytes = 4;
   int item_bytes = 8;
   std::int64_t unevenness = 0;  // By how much a team's length may exceed `length`.
+  double waste = 1;             // See stride_waste().
 };
 
 struct Team {

@@ -6,9 +6,10 @@
 // because the segment is too long for registers, the first.
 struct Preloaded {
   static constexpr u32 kBatches = HELD > 0 ? HELD : 1;
-  Batch batches[kBatches];
+  Batch batches[kBatches]{};
 
-  __device__ __forceinline__ explicit Preloaded(const Segment& segment) {
+  __device__ __forceinline__ explicit Preloaded(const Segment& segment, bool loads = true) {
+    if (!loads) return;
     WS_UNROLL for (u32 i = 0; i < kBatches; ++i) batches[i] = segment.load(i * Segment::kStride);
   }
 

@@ -19,6 +19,7 @@ const Fitted kRankWideElements{1.8};
 const Fitted kRankNarrowCost{20};  // For an element, in a pass before the list has room.
 const Fitted kRankLatencyUs{1.5e-3};
 const Fitted kRankStepUs{0.5};
+const Fitted kRankWasteUs{3e-5};  // For each byte that a strided row wastes, in one SM.
 const Fitted kRankByteCost{1.1};
 const Fitted kRankRereadCost{1.0};  // Of the second pass, where the L2 cache cannot hold the rows.
 
@@ -71,6 +72,7 @@ class SelectRank final : public TopkSolver {
         per_sm);
     const double steps = (2 + more_passes) * std::ceil(elements * size / 64);
     const double alone_us = kRankLatencyUs * instructions + kRankStepUs * steps +
+                            kRankWasteUs * (stride_waste(problem) - 1) * layout.n * size / blocks +
                             (blocks > 1 ? kRankClusterUs + kRankClusterBlockUs * blocks : 0);
     const double held_bytes =
         std::min<double>(layout.rows, resident * device.sm_count / blocks) * layout.n * size;

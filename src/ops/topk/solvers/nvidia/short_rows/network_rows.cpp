@@ -18,10 +18,12 @@ const Fitted kNetworkWriteCost{45};
 // For each 32 bits of an item: in a comparison within a lane, and in one between lanes.
 const Fitted kNetworkCompareCost{1.4};
 const Fitted kNetworkExchangeCost{3.2};
+const Fitted kNetworkMinMaxCost{0.7};    // 32-bit items have instructions of their own.
 const Fitted kNetworkIssueUs{0.8e-3};    // Of an instruction, when warps take turns.
 const Fitted kNetworkLatencyUs{1.2e-3};  // Of one, in a warp by itself.
 const Fitted kNetworkStepUs{0.35};       // Of a load that has been waited for.
 const Fitted kNetworkLineUs{0.6e-3};     // For each cache line that a warp's access touches.
+const Fitted kNetworkRereadUs{0.5};
 const Fitted kNetworkByteCost{1.1};
 
 constexpr std::int64_t kMostLength = 1 << 20;
@@ -34,12 +36,14 @@ constexpr std::int64_t kLeastSlots = 4;
 // `rows`.
 struct Shape {
   std::int64_t slots, lanes, lists, rows;
+  bool truncates;
 
   explicit Shape(const Config& config)
       : slots(config["slots"]),
         lanes(config["lanes"]),
         lists(config["lists"]),
-        rows(config["rows"]) {}
+        rows(config["rows"]),
+        truncates(config["truncates"] != 0) {}
 
   bool is_side_by_side() const { return rows > 0; }
   std::int64_t row_threads() const { return lanes * lists; }
@@ -49,14 +53,31 @@ struct Shape {
   }
 };
 
+// Whether to try 32-bit words first. On data with a smooth distribution, the chance that two of a
+// list's items agree in what is left of their keys grows with the square of its length.
+bool may_truncate(const TopkProblem& problem, const Shape& shape) {
+  constexpr double kMostRetriedWarps = 0.15;
+  const Layout& layout = problem.layout();
+  const double length = shape.slots * shape.lanes;
+  const double retried =
+      32.0 / shape.row_threads() * length * length * std::exp2(layout.index_bits - 22.5);
+  return problem.dtype() == DataType::kFp32 && !problem.is_ragged() && !shape.is_side_by_side() &&
+         layout.n >= 2 * length && retried <= kMostRetriedWarps;
+}
+
 std::vector<Config> shapes_for(const TopkProblem& problem) {
   const Layout& layout = problem.layout();
   const std::int64_t length = std::max(power_of_two_from(layout.k), kLeastSlots);
   const std::int64_t most_lists = ceil_div(layout.n, length);
   std::vector<Config> configs;
   const auto add = [&](std::int64_t slots, std::int64_t lists, std::int64_t rows) {
-    configs.push_back(
-        {{"slots", slots}, {"lanes", length / slots}, {"lists", lists}, {"rows", rows}});
+    configs.push_back({{"slots", slots},
+                       {"lanes", length / slots},
+                       {"lists", lists},
+                       {"rows", rows},
+                       {"truncates", 0}});
+    if (may_truncate(problem, Shape(configs.back())))
+      configs.push_back(configs.back().with("truncates", 1));
   };
   if (length <= most_slots(problem) && (lie_side_by_side(layout) || layout.inner_count > 0)) {
     for (std::int64_t lists = 1; lists <= std::min<std::int64_t>(most_lists, 64); lists *= 2) {
@@ -103,8 +124,9 @@ class NetworkRows final : public TopkSolver {
     const Layout& layout = problem.layout();
     const Shape shape(config);
     const double own = std::log2(shape.slots), across = std::log2(shape.lanes);
-    const double words = item_bits(problem) / 32.0 * shape.slots;
-    const double compare = kNetworkCompareCost * words * (item_bits(problem) == 32 ? 0.7 : 1);
+    const int bits = shape.truncates ? 32 : item_bits(problem);
+    const double words = bits / 32.0 * shape.slots;
+    const double compare = kNetworkCompareCost * words * (bits == 32 ? kNetworkMinMaxCost : 1.0);
     const double exchange = kNetworkExchangeCost * words;
     const double sorting =
         compare * own * (0.4 * (own + 1) + across) + exchange * across * (across + 1) / 2;
@@ -118,7 +140,7 @@ class NetworkRows final : public TopkSolver {
         kNetworkWriteCost * writes;
 
     // What a warp's load touches: runs of neighbouring elements, or of neighbouring rows.
-    const double size = size_of(problem.dtype()), vector = load_width(problem, shape);
+    const double size = size_of(problem.dtype()), vector = widest_load(problem, shape.slots);
     const double warp_rows =
         shape.is_side_by_side() ? std::min<double>(shape.rows, 32) : 32.0 / shape.row_threads();
     const auto lines_of = [](double count, double stride) {
@@ -138,7 +160,8 @@ class NetworkRows final : public TopkSolver {
         kNetworkByteCost * cost::memory_us(device, work.bytes_read + work.bytes_written));
     const double alone_us =
         cost::overlapped(kNetworkLatencyUs * instructions, kNetworkStepUs * steps);
-    return kNetworkStartUs + cost::overlapped(busy_us, std::max(warps / 32, 1.0) * alone_us);
+    return kNetworkStartUs + (shape.truncates ? kNetworkRereadUs : 0.0) +
+           cost::overlapped(busy_us, std::max(warps / 32, 1.0) * alone_us);
   }
 
   Recipe select(const TopkProblem& problem, const DeviceInfo& /*device*/,
@@ -149,8 +172,9 @@ class NetworkRows final : public TopkSolver {
     launch.kernel.defines.insert(launch.kernel.defines.end(),
                                  {{"SLOTS", shape.slots},
                                   {"LANES", shape.lanes},
-                                  {"VECTOR", load_width(problem, shape)},
-                                  {"SIDE_BY_SIDE", shape.is_side_by_side()}});
+                                  {"VECTOR", widest_load(problem, shape.slots)},
+                                  {"SIDE_BY_SIDE", shape.is_side_by_side()},
+                                  {"TRUNCATES", shape.truncates}});
     const auto log2 = [](u64 count) { return Value(static_cast<u32>(std::countr_zero(count))); };
     if (shape.is_side_by_side()) {
       launch.shape.shared_bytes = shape.threads() / 2 * shape.slots * item_bits(problem) / 8;
@@ -159,11 +183,6 @@ class NetworkRows final : public TopkSolver {
       launch.arguments.push_back({"row_threads_log2", log2(shape.row_threads())});
     }
     return {{std::move(launch)}};
-  }
-
- private:
-  static std::int64_t load_width(const TopkProblem& problem, const Shape& shape) {
-    return widest_load(problem, shape.slots);
   }
 };
 

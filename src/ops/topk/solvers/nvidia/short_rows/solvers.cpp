@@ -10,6 +10,20 @@
 namespace warpsmith::topk {
 namespace {
 
+const Fitted kCountStartUs{1.1};
+const Fitted kCountLoadUs{1e-4};
+const Fitted kCountElementUs{0.06};
+const Fitted kCountKilobyteUs{0.04};
+
+const Fitted kWarpStartUs{1.1};
+// Instructions: for a row, for a slot, and for each bit of an item in a step of its sort.
+const Fitted kWarpRowCost{150};
+const Fitted kWarpSlotCost{60};
+const Fitted kWarpSortCost{0.04};
+const Fitted kWarpIssueUs{0.8e-3};
+const Fitted kWarpLatencyUs{0.5e-3};
+const Fitted kWarpByteCost{1.0};
+
 class RankCount final : public TopkSolver {
  public:
   SolverIdentity identity() const override { return {"rank_count", 1100, Family::kOther}; }
@@ -34,8 +48,9 @@ class RankCount final : public TopkSolver {
     const Layout& layout = problem.layout();
     const double blocks_per_sm = ceil_div(layout.rows * blocks(layout, config), device.sm_count);
     const double kilobytes = layout.n * item_bits(problem) / 8192.0;
-    const double ranking = config["per_warp"] * (0.06 + 0.04 * kilobytes);
-    return 1.1 + blocks_per_sm * (layout.n * 1e-4 + ranking);
+    const double ranking = config["per_warp"] * (kCountElementUs + kCountKilobyteUs * kilobytes);
+    return kCountStartUs +
+           blocks_per_sm * (layout.n * stride_waste(problem) * kCountLoadUs + ranking);
   }
 
   Recipe select(const TopkProblem& problem, const DeviceInfo& /*device*/,
@@ -87,10 +102,12 @@ class WarpRows final : public TopkSolver {
     const double words = cells(problem) * size_of(problem.dtype()) / 4.0;
     const double probes =
         layout.n <= capacity ? 0 : 1 + 1.2 * std::log2(capacity / (capacity - layout.k + 1));
-    const double instructions = 150 + 2 * words + probes * (25 + 2 * words) +
-                                slots * (60 + stages * stages * 0.04 * item_bits(problem));
-    const double busy_us = ceil_div(layout.rows, 4 * device.sm_count) * instructions * 0.8e-3;
-    return 1.1 + instructions * 0.5e-3 + cost::overlapped(busy_us, memory_us(problem, device));
+    const double instructions =
+        kWarpRowCost + 2 * words + probes * (25 + 2 * words) +
+        slots * (kWarpSlotCost + stages * stages * kWarpSortCost * item_bits(problem));
+    const double busy_us = ceil_div(layout.rows, 4 * device.sm_count) * instructions * kWarpIssueUs;
+    return kWarpStartUs + instructions * kWarpLatencyUs +
+           cost::overlapped(busy_us, kWarpByteCost * memory_us(problem, device));
   }
 
   Recipe select(const TopkProblem& problem, const DeviceInfo& /*device*/,

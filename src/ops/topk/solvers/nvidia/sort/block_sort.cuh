@@ -7,15 +7,6 @@
 #include "ops/topk/solvers/nvidia/sort/params.h"
 #include "ops/topk/solvers/nvidia/team.cuh"
 
-// Returns what the counter held, or 0. The compiler would branch around an atomicAdd().
-WS_FUNCTION u32 add_shared_if(bool adds, u32* counter, u32 amount) {
-  u32 held = 0;
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p atom.shared.add.u32 %0, [%2], %3; }"
-               : "+r"(held)
-               : "r"(u32{adds}), "r"(shared_address(counter)), "r"(amount));
-  return held;
-}
-
 constexpr u32 kCapacity = THREADS * SLOTS;
 constexpr u32 kCoarseBins = SORT_COARSE_BINS(THREADS);
 constexpr u32 kSplitters = SORT_SPLITTERS(THREADS);

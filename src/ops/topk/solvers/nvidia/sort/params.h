@@ -22,10 +22,12 @@ WS_BEGIN_NAMESPACE(sorting)
 // Of a radix sort: a block has a thread for each digit, which moves so many elements at a time.
 #define RADIX_SORT_DIGITS 256
 #define RADIX_SORT_SLOTS(element_bytes) ((element_bytes) == 8 ? 12 : 16)
+// The digits whose counts one block sums: a sector of memory.
+#define RADIX_SORT_SUMMED_DIGITS 8
 
 typedef struct {
   u32 shift;  // Of the pass's digit.
-  u32 chunks, chunk_length;
+  u32 tiles;  // Of a row.
 } RadixPass;
 
 // How a row is cut into buckets. One element is drawn from every `spacing`, and `ranked` of those,

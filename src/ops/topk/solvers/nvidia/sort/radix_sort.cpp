@@ -9,28 +9,17 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kRadixPassUs{5};        // Its three launches.
-const Fitted kRadixTileUs{4};        // A tile's chain of dependent steps.
-const Fitted kRadixElementUs{6e-4};  // In one SM.
-const Fitted kRadixByteCost{1.2};
+const Fitted kRadixPassUs{9};  // Its three launches.
+const Fitted kRadixRowUs{0.01};
+const Fitted kRadixTileUs{3};  // In one SM.
+const Fitted kRadixByteCost{1.4};
 
 // Indices and ranks are 32-bit until they are written.
 constexpr std::int64_t kMostLength = std::int64_t{1} << 32;
-constexpr std::int64_t kResidentBlocks = 3;
 
-std::int64_t tile_of(const TopkProblem& problem) {
-  return RADIX_SORT_DIGITS * RADIX_SORT_SLOTS(size_of(problem.dtype()));
-}
-
-// Whole tiles, as many as make the blocks fill the device up to `waves` times.
-sorting::RadixPass chunks_of(const TopkProblem& problem, const DeviceInfo& device,
-                             std::int64_t waves) {
-  const Layout& layout = problem.layout();
-  const std::int64_t wanted = std::max(waves * kResidentBlocks * device.sm_count / layout.rows,
-                                       ceil_div(layout.n, 1 << 30));
-  const std::int64_t length = round_up(ceil_div(layout.n, wanted), tile_of(problem));
-  return {.chunks = static_cast<u32>(ceil_div(layout.n, length)),
-          .chunk_length = static_cast<u32>(length)};
+std::int64_t row_tiles(const TopkProblem& problem) {
+  return ceil_div(problem.layout().n,
+                  RADIX_SORT_DIGITS * RADIX_SORT_SLOTS(size_of(problem.dtype())));
 }
 
 class RadixSort final : public TopkSolver {
@@ -41,42 +30,38 @@ class RadixSort final : public TopkSolver {
     if (Refusal refusal = require_sm80(device)) return refusal;
     if (Refusal refusal = require_at_most("the number of rows", problem.layout().rows, 1 << 20))
       return refusal;
+    if (Refusal refusal = require_at_most("the number of tiles",
+                                          problem.layout().rows * row_tiles(problem), kMaxBlocks))
+      return refusal;
     return require_at_most("the row's length", problem.layout().n, kMostLength);
   }
 
-  std::vector<Config> list_configs(const TopkProblem& problem,
-                                   const DeviceInfo& device) const override {
-    std::vector<Config> configs{{{"waves", 1}}};
-    if (chunks_of(problem, device, 4).chunks > chunks_of(problem, device, 1).chunks)
-      configs.push_back({{"waves", 4}});
-    return configs;
+  std::vector<Config> list_configs(const TopkProblem& /*problem*/,
+                                   const DeviceInfo& /*device*/) const override {
+    return {Config{}};
   }
 
   double estimate(const TopkProblem& problem, const DeviceInfo& device,
-                  const Config& config) const override {
+                  const Config& /*config*/) const override {
     const Layout& layout = problem.layout();
-    const sorting::RadixPass pass = chunks_of(problem, device, config["waves"]);
     const double passes = size_of(problem.dtype()), size = passes;
-    const std::int64_t per_sm = cost::blocks_per_sm(device, layout.rows * pass.chunks);
-    const double tiles = pass.chunk_length / tile_of(problem);
+    const double per_sm = cost::blocks_per_sm(device, layout.rows * row_tiles(problem));
     const double between_bytes =
         (passes - 1) * layout.rows * layout.n * (3 * size + 2 * sizeof(u32));
     const double memory = memory_us(problem, device) +
                           cost::memory_us(device, problem.work().bytes_read + between_bytes);
-    return passes * kRadixPassUs +
-           cost::overlapped(passes * ceil_div(per_sm, kResidentBlocks) * tiles * kRadixTileUs,
-                            passes * per_sm * pass.chunk_length * kRadixElementUs,
-                            kRadixByteCost * memory);
+    return passes * (kRadixPassUs + kRadixRowUs * layout.rows) +
+           cost::overlapped(passes * per_sm * kRadixTileUs, kRadixByteCost * memory);
   }
 
-  Recipe select(const TopkProblem& problem, const DeviceInfo& device,
-                const Config& config) const override {
+  Recipe select(const TopkProblem& problem, const DeviceInfo& /*device*/,
+                const Config& /*config*/) const override {
     const Layout& layout = problem.layout();
-    sorting::RadixPass pass = chunks_of(problem, device, config["waves"]);
+    sorting::RadixPass pass{.tiles = static_cast<u32>(row_tiles(problem))};
     const int passes = size_of(problem.dtype());
     Recipe recipe;
     const BufferRef counts =
-        recipe.reserve_workspace(layout.rows * RADIX_SORT_DIGITS * (pass.chunks + 1) * sizeof(u32));
+        recipe.reserve_workspace(layout.rows * RADIX_SORT_DIGITS * (pass.tiles + 1) * sizeof(u32));
     // The passes write to these two in turn. The first pass reads x, and the last writes the
     // outputs.
     std::array<BufferRef, 2> elements{counts, counts}, indices{counts, counts};
@@ -94,9 +79,11 @@ class RadixSort final : public TopkSolver {
     };
     for (int i = 0; i < passes; ++i, pass.shift += 8) {
       const int from = (i + 1) % 2, to = i % 2;
-      append("topk_count_chunks", pass.chunks, {{"from", elements.at(from)}});
-      append("topk_sum_counts", 32, {});  // A warp for each digit.
-      append("topk_move_chunks", pass.chunks,
+      append("topk_count_tiles", pass.tiles, {{"from", elements.at(from)}});
+      append("topk_sum_counts", RADIX_SORT_DIGITS / RADIX_SORT_SUMMED_DIGITS, {});
+      recipe.launches.back().shape.block.x =
+          std::clamp<std::int64_t>(power_of_two_from(pass.tiles / 2), 32, 1024);
+      append("topk_move_tiles", pass.tiles,
              {{"from", elements.at(from)},
               {"from_indices", indices.at(from)},
               {"to", elements.at(to)},

@@ -142,17 +142,25 @@ std::int64_t SampleSort::partition_shared_bytes() const {
          power_of_two_from(bins + 1) * item_bytes + 8 * bins + 4;
 }
 
-// Whole tiles of kept items, as many as make the blocks fill the device a few times.
+// In whole tiles. The number of chunks is that at which the device's last wave of blocks ends
+// soonest, where starting a block costs about as much as moving a tile.
 std::int64_t SampleSort::chunk_length() const {
+  constexpr std::int64_t kMostWaves = 4;
   const Layout& layout = problem_.layout();
   const std::int64_t tile =
       partition_threads_ * PARTITION_SLOTS(item_bits(problem_) / 8, filters());
   const std::int64_t wave =
       device_.sm_count * (PARTITION_THREADS_PER_SM(filters()) / partition_threads_);
-  const double waves =
-      std::clamp(std::floor(kept_ * layout.rows * layout.n / (4.0 * tile * wave)), 1.0, 4.0);
-  const auto chunks = std::max<std::int64_t>(waves * wave / layout.rows, 1);
-  return round_up(ceil_div(layout.n, chunks), filters() ? 2 * tile : tile);
+  std::int64_t best = layout.n;
+  double least_tiles = INFINITY;
+  for (std::int64_t waves = 1; waves <= kMostWaves; ++waves) {
+    const std::int64_t chunks = std::max<std::int64_t>(waves * wave / layout.rows, 1);
+    const std::int64_t length = round_up(ceil_div(layout.n, chunks), filters() ? 2 * tile : tile);
+    const double tiles = ceil_div(layout.rows * ceil_div(layout.n, length), wave) *
+                         (1 + (kept_ + 0.05) * length / tile);
+    if (tiles < least_tiles) best = length, least_tiles = tiles;
+  }
+  return best;
 }
 
 double SampleSort::estimate_us() const {
