@@ -70,7 +70,6 @@ WS_FUNCTION u32 divmod(u32* n, Divisor by) {
   *n = quotient;
   return remainder;
 }
-WS_FUNCTION u32 peel(u32* n, Divisor by) { return divmod(n, by); }
 
 // The two halves of programmatic dependent launch (LaunchShape::starts_early). Elsewhere kernels
 // run in plain stream order, and these do nothing.

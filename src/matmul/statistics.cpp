@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 #include "kernel/defines.hpp"
+#include "matmul/channel_walk.hpp"
 #include "matmul/statistics_params.h"
 #include "tune/cost.hpp"
 
@@ -21,16 +21,21 @@ BufferRef totals_of(const Epilogue& epilogue) { return {epilogue.moments ? kMome
 class Pass {
  public:
   Pass(const Output& output, const DeviceInfo& device, bool one_part)
-      : result_(output.result), epilogue_(output.epilogue), device_(device) {
+      : result_(output.result),
+        epilogue_(output.epilogue),
+        device_(device),
+        walk_(result_, epilogue_.per_image) {
     params_ = {.image_stride = epilogue_.per_image ? result_.strides.outer : 0,
                .channel_stride = result_.strides.channel,
                .channels = static_cast<u32>(result_.shape[1]),
                .images = static_cast<u32>(epilogue_.images())};
-    choose_vector(summed_dims());
-    const std::int64_t columns = along_channels_ ? params_.channels / vector_ : 1;
-    params_.column_bits = std::min<u32>(std::bit_width<u64>(columns - 1), one_part ? 2 : 5);
-    params_.channel_tiles = ceil_div(along_channels_ ? columns : params_.channels,
-                                     std::int64_t{1} << params_.column_bits);
+    params_.vectors = walk_.vectors;
+    for (const Extent& dim : walk_.summed) {
+      params_.dims[params_.rank++] = {static_cast<u64>(dim.size), dim.stride};
+    }
+    const u64 columns = walk_.along_channels ? walk_.columns : 1;
+    params_.column_bits = std::min<u32>(std::bit_width(columns - 1), one_part ? 2 : 5);
+    params_.channel_tiles = ceil_div(walk_.columns, std::int64_t{1} << params_.column_bits);
     constexpr std::int64_t kBlocksPerSm = 4, kLeastLoads = 8;
     const std::int64_t rows = kStatisticsThreads >> params_.column_bits;
     const std::int64_t parts =
@@ -55,8 +60,8 @@ class Pass {
                                 "find_statistics",
                                 {element_define(result_.dtype),
                                  statistics_define(epilogue_),
-                                 {"VECTOR", vector_},
-                                 {"ALONG_CHANNELS", along_channels_},
+                                 {"VECTOR", walk_.vector},
+                                 {"ALONG_CHANNELS", walk_.along_channels},
                                  {"SAVED", reads_saved()}}},
                                {.grid = {static_cast<u32>(tiles() * params_.parts)},
                                 .block = {kStatisticsThreads},
@@ -74,48 +79,11 @@ class Pass {
   std::int64_t tiles() const { return std::int64_t{params_.channel_tiles} * params_.images; }
   bool reads_saved() const { return epilogue_.sums && epilogue_.saved; }
 
-  // By rising stride, with neighbours joined.
-  std::vector<Extent> summed_dims() const {
-    std::array<Extent, 4> all = result_.row_dims();
-    if (epilogue_.per_image) all[3].size = 1;
-    std::ranges::sort(all, {}, &Extent::stride);
-    std::vector<Extent> dims;
-    for (const Extent& dim : all) {
-      if (dim.size == 1) continue;
-      if (!dims.empty() && dim.stride == dims.back().stride * dims.back().size) {
-        dims.back().size *= dim.size;
-      } else {
-        dims.push_back(dim);
-      }
-    }
-    if (dims.empty()) dims.push_back({1, 0});
-    return dims;
-  }
-
-  void choose_vector(std::vector<Extent> dims) {
-    along_channels_ = params_.channels > 1 && params_.channel_stride == 1;
-    Extent channels{params_.channels, params_.channel_stride};
-    Extent& along = along_channels_ ? channels : dims[0];
-    vector_ = along.stride == 1 ? std::max(result_.alignment / size_of(result_.dtype), 1) : 1;
-    vector_ = std::gcd(vector_, std::gcd(along.size, params_.image_stride));
-    if (!along_channels_) vector_ = std::gcd(vector_, channels.stride);
-    for (const Extent& dim : dims) {
-      if (&dim != &along) vector_ = std::gcd(vector_, dim.stride);
-    }
-    along = {along.size / vector_, along.stride * vector_};
-    params_.vectors = 1;
-    for (const Extent& dim : dims) {
-      params_.dims[params_.rank++] = {static_cast<u64>(dim.size), dim.stride};
-      params_.vectors *= dim.size;
-    }
-  }
-
   View result_;
   const Epilogue& epilogue_;
   const DeviceInfo& device_;
+  ChannelWalk walk_;
   StatisticsParams params_{};
-  bool along_channels_ = false;
-  std::int64_t vector_ = 1;
 };
 
 bool writes_statistics(const Recipe& recipe) {

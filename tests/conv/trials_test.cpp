@@ -228,8 +228,7 @@ TEST(SplitSum, WritesAnyOrderThroughAnyStrides) {
       partials[i] = static_cast<float>((split + 1) * (i % count));
     }
     Recipe recipe;
-    append_split_sum(recipe, spec, reserve_partials(recipe, spec, splits), splits,
-                     last ? channels_last_order(spec) : channels_first_order(spec));
+    append_split_sum(recipe, spec, reserve_partials(recipe, spec, splits), splits, last);
     const ConvProblem problem(spec);
     const Executable executable(simulator(), problem, recipe);
     const DeviceBuffer workspace(simulator(), executable.workspace_bytes(), "workspace");

@@ -33,7 +33,7 @@ pointwise(const Element* a, const Element* b, Element* result, const PointwisePa
   if (index >= p.count) return;
   WS_UNROLL for (u32 d = 0; d < kPointwiseDims; ++d) {
     if (d == p.rank) break;
-    const i64 place = peel(&index, p.sizes[d]);
+    const i64 place = divmod(&index, p.sizes[d]);
     a += place * p.strides[d][0];
     b += place * p.strides[d][1];
     result += place * p.strides[d][2];

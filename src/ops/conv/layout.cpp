@@ -25,21 +25,6 @@ std::array<int, 5> innermost_first(Layout layout) {
   }
 }
 
-std::optional<std::int64_t> merged_stride(const Spec& spec, OperandIndex tensor,
-                                          std::initializer_list<int> inner_to_outer) {
-  const Dims shape = shape_of(spec, tensor);
-  const Dims strides = as_dims(strides_of(spec, tensor));
-  std::int64_t stride = 0;
-  std::int64_t size = 1;
-  for (const int dim : inner_to_outer) {
-    if (shape[dim] <= 1) continue;
-    if (size == 1) stride = strides[dim];
-    if (strides[dim] != stride * size) return std::nullopt;
-    size *= shape[dim];
-  }
-  return stride;
-}
-
 }  // namespace
 
 std::string_view operand_name(const Spec& spec, OperandIndex operand) {
@@ -120,18 +105,6 @@ Refusal require_dense(const Spec& spec, Layout layout) {
 
 bool channels_innermost(const Spec& spec, OperandIndex tensor) {
   return shape_of(spec, tensor)[1] == 1 || strides_of(spec, tensor).channel == 1;
-}
-
-bool width_innermost(const Spec& spec, OperandIndex tensor) {
-  return shape_of(spec, tensor)[4] == 1 || strides_of(spec, tensor).spatial[kWidth] == 1;
-}
-
-std::optional<std::int64_t> pixel_stride(const Spec& spec, OperandIndex tensor) {
-  return merged_stride(spec, tensor, {4, 3, 2});
-}
-
-std::optional<std::int64_t> flat_pixel_stride(const Spec& spec, OperandIndex tensor) {
-  return merged_stride(spec, tensor, {4, 3, 2, 0});
 }
 
 bool offsets_fit_32_bits(const Spec& spec) {

@@ -2,7 +2,6 @@
 // a tensor with one channel, or a 1x1 filter, is both dense NCHW and dense NHWC.
 #pragma once
 
-#include <optional>
 #include <string_view>
 
 #include "ops/conv/spec.hpp"
@@ -31,11 +30,6 @@ bool is_dense(const Spec& spec, OperandIndex tensor, Layout layout);
 Refusal require_dense(const Spec& spec, Layout layout);
 
 bool channels_innermost(const Spec& spec, OperandIndex tensor);
-bool width_innermost(const Spec& spec, OperandIndex tensor);
-// The stride of depth, height and width taken as one dimension, if they can be; 0 for one pixel.
-std::optional<std::int64_t> pixel_stride(const Spec& spec, OperandIndex tensor);
-// The same with the outer dimension as well: the row stride of an NHWC tensor as a matrix.
-std::optional<std::int64_t> flat_pixel_stride(const Spec& spec, OperandIndex tensor);
 
 // Every element of all three tensors has an offset, and an index, below 2^31.
 bool offsets_fit_32_bits(const Spec& spec);

@@ -107,7 +107,7 @@ Contraction lower(const Spec& spec) {
       .groups = {spec.groups,
                  {spec.c * spec.x.channel, spec.k * spec.w.outer, spec.k * spec.y.channel}},
       .group_channels = spec.result() == kY ? spec.k : spec.c,
-      .result_dims = result_dims(spec, channels_first_order(spec)),
+      .result_dims = result_dims(spec, /*channels_last=*/false),
       .epilogue = spec.epilogue,
       .tf32 = spec.tf32};
   if (spec.pass == Pass::kBackwardData) {

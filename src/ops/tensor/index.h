@@ -16,7 +16,7 @@ WS_FUNCTION Index take_digit(Index* number, Radix radix) {
 #else
 typedef u32 Index;
 WS_FUNCTION Index block_index(void) { return block_x(); }
-WS_FUNCTION Index take_digit(Index* number, Radix radix) { return peel(number, radix.divisor); }
+WS_FUNCTION Index take_digit(Index* number, Radix radix) { return divmod(number, radix.divisor); }
 #endif
 
 // For a constant `rank` of at least 1.

@@ -14,7 +14,7 @@ WS_FUNCTION i64 offset_of(const ChannelSumParams* p, u64 term) {
     return offset + (i64)term * p->strides[3];
   }
   u32 rest = (u32)term;
-  WS_UNROLL for (int d = 0; d < 3; ++d) offset += peel(&rest, p->sizes[d]) * p->strides[d];
+  WS_UNROLL for (int d = 0; d < 3; ++d) offset += divmod(&rest, p->sizes[d]) * p->strides[d];
   return offset + rest * p->strides[3];
 }
 

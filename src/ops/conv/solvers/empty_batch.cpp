@@ -29,7 +29,7 @@ class EmptyBatch final : public ConvSolver {
     const Spec& spec = problem.spec();
     Recipe recipe;
     if (spec.pass == Pass::kBackwardWeights) {
-      append_split_sum(recipe, spec, BufferRef{BufferRef::kWorkspace}, 0, result_order(spec));
+      append_split_sum(recipe, spec, BufferRef{BufferRef::kWorkspace}, 0, /*channels_last=*/false);
     }
     return recipe;
   }

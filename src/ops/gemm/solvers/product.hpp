@@ -36,7 +36,6 @@ class Product {
   // These two are the kernel's own, and not those of a split sum after it.
   DataType result_type() const;
   mm::Epilogue epilogue() const;
-  bool is_empty() const { return spec_.batch == 0 || spec_.m == 0 || spec_.n == 0; }
   bool can_split() const;
 
   // These two give vectors of up to `most` elements.

@@ -9,7 +9,7 @@
 WS_FUNCTION u32 peel_index(Index* index, Divisor by) {
   if (*index >> 31 == 0) {
     u32 narrow = (u32)*index;
-    const u32 place = peel(&narrow, by);
+    const u32 place = divmod(&narrow, by);
     *index = narrow;
     return place;
   }
@@ -18,7 +18,7 @@ WS_FUNCTION u32 peel_index(Index* index, Divisor by) {
   return remainder;
 }
 #else
-WS_FUNCTION u32 peel_index(Index* index, Divisor by) { return peel(index, by); }
+WS_FUNCTION u32 peel_index(Index* index, Divisor by) { return divmod(index, by); }
 #endif
 
 typedef struct {

@@ -41,11 +41,11 @@ struct Station {
   __device__ explicit Station(const SlabParams& p) {
     // A second launch starts with what the first one read last.
     image = p.phase == kApplyToSplits ? grid_x() - 1 - block_x() : block_x();
-    member = peel(&image, p.team);
-    slab = peel(&image, p.slabs);
+    member = divmod(&image, p.team);
+    slab = divmod(&image, p.slabs);
     u32 split = member, row = thread_id();
-    block_column = peel(&split, p.column_splits) * p.width.value;
-    column = block_column + peel(&row, p.width);
+    block_column = divmod(&split, p.column_splits) * p.width.value;
+    column = block_column + divmod(&row, p.width);
     const u32 in_image = slab * p.slab_columns + column;
     first_row = split * p.rows_per_split + row;
     const u32 end = min((split + 1) * p.rows_per_split, p.rows - (in_image >= p.last_row_columns));
@@ -136,7 +136,7 @@ WS_FUNCTION void merge_block(const SlabParams& p, const Station& at, Summary (&o
     return (end - min(end, first_column(channel))) * p.height.value;
   };
   const auto entry = [&](u32 channel, u32 i) {
-    const u32 row = peel(&i, p.height), column = first_column(channel) + i;
+    const u32 row = divmod(&i, p.height), column = first_column(channel) + i;
     const u32 piece = channel - divide(column * VECTOR, p.plane);
     return pieces[piece * pitch + row * p.width.value + column - at.block_column];
   };

@@ -92,7 +92,7 @@ im2col(const WS_GLOBAL Element* WS_RESTRICT image, WS_GLOBAL Element* WS_RESTRIC
 WS_FUNCTION u32 window_of(const PatchAxis* axis, u32 coordinate, u32 tap) {
   u32 start = coordinate - tap * axis->dilation;
   const bool is_after_first = (i32)start >= 0;
-  const bool fits = peel(&start, axis->stride) == 0;
+  const bool fits = divmod(&start, axis->stride) == 0;
   return is_after_first & fits ? start : ~0u;
 }
 

@@ -113,9 +113,7 @@ class CorrelatePlan {
                                 operand_argument(spec_, view_.wide_tensor),
                                 {"partials", partials},
                                 {"params", Value(params)}}});
-    append_split_sum(
-        recipe, spec_, partials, grid_x_,
-        channels_innermost(spec_, kW) ? channels_last_order(spec_) : channels_first_order(spec_));
+    append_split_sum(recipe, spec_, partials, grid_x_, channels_innermost(spec_, kW));
     return recipe;
   }
 

@@ -112,9 +112,7 @@ Recipe recipe_of(const Spec& spec, const Geometry& geometry, const Tiles& tiles,
   recipe.launches.push_back(std::move(launch));
   if (epilogue.has_statistics()) mm::append_statistics_merge(recipe, epilogue, partials, parts);
   if (splits) {
-    append_split_sum(
-        recipe, spec, partials, plan.sum_splits(),
-        geometry.channels_last ? channels_last_order(spec) : channels_first_order(spec));
+    append_split_sum(recipe, spec, partials, plan.sum_splits(), geometry.channels_last);
   }
   return recipe;
 }

@@ -138,7 +138,7 @@ void WgradWork::append(Recipe& recipe, Launch launch, const Config& config,
                           {operand_argument(spec, kW), {"partials", partials}, {"params", params}});
   add_epilogue(launch, partial ? Epilogue{} : spec.epilogue);
   recipe.launches.push_back(std::move(launch));
-  if (partial) append_split_sum(recipe, spec, partials, splits, channels_last_order(spec));
+  if (partial) append_split_sum(recipe, spec, partials, splits, /*channels_last=*/true);
   recipe.arithmetic = {.truncates = true,
                        .longest_sum = result_params(config).steps_per_split * step_pixels};
 }

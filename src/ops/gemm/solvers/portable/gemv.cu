@@ -5,18 +5,45 @@
 // Example options: -DELEMENT=fp16 -DK_MAJOR=1 -DVECTOR=8 -DRIGHT_VECTOR=8
 //   -DTEAM=32
 // clang-format on
-#include "ops/gemm/solvers/portable/block.h"
+#include "ops/gemm/solvers/result.h"
 
 #define TEAMS (kGemvThreads / TEAM)
 #define ROWS (K_MAJOR ? 1 : VECTOR)  // Of one load,
 #define TERMS (VECTOR / ROWS)        // and its terms.
+
+// What one block computes.
+typedef struct {
+  u32 row, column, split, batch;
+  u32 first_k, end_k;
+} Task;
+
+WS_FUNCTION u32 take_digit(u64* number, u32 base) {
+  if (base == 1) return 0;
+  const u32 digit = (u32)(*number % base);
+  *number /= base;
+  return digit;
+}
+
+WS_FUNCTION Task task_of_block(const GemmParams* p, u32 tile_rows) {
+  u64 block = (u64)block_y() * grid_x() + block_x();
+  Task task;
+  task.column = take_digit(&block, p->columns);
+  task.row = take_digit(&block, (p->rows + tile_rows - 1) / tile_rows) * tile_rows;
+  task.split = take_digit(&block, p->splits);
+  task.batch = (u32)block;
+  task.first_k = task.split * p->k_per_split;
+  task.end_k = min(task.first_k + p->k_per_split, p->k);
+  // The grid's spare blocks get no rows and no terms: PoCL miscompiles a return before a barrier.
+  const Task none = {p->rows, 0, 0, 0, 0, 0};
+  return block < p->batch ? task : none;
+}
 
 WS_KERNEL(kGemvThreads, 2)
 portable_gemv(const WS_GLOBAL Element* WS_RESTRICT left, const WS_GLOBAL Element* WS_RESTRICT right,
               WS_GLOBAL Output* result, const GemmParams p, EPILOGUE_PARAMETERS) {
   WS_SHARED_ARRAY float parts[TEAM][TEAMS * ROWS + 1];
 
-  const Task task = task_of_block(&p, TEAMS * ROWS, 1);
+  const Task task = task_of_block(&p, TEAMS * ROWS);
   const u32 member = K_MAJOR ? thread_id() % TEAM : thread_id() / TEAMS;
   const u32 own_row = (K_MAJOR ? thread_id() / TEAM : thread_id() % TEAMS) * ROWS;
   const u32 end_k = task.row + own_row < p.rows ? task.end_k : 0;
