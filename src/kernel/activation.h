@@ -34,11 +34,20 @@ WS_FUNCTION float gaussian(float x) {
 // From the tail, which keeps its precision on the left.
 WS_FUNCTION float normal_cdf(float x) {
   if (PRECISE_ACTIVATIONS) return 0.5f * erfcf(x * -0.70710678118654752f);
+#ifdef SHORT_NORMAL_CDF
+  // A fit to the tail's logarithm, in two thirds of the time. It is within 2^-23 everywhere, but of
+  // the tail itself only within 0.07% as far as 7.
+  const float logarithm[] = {-1.0f,           -1.15111434f,     -0.459110618f,    -0.0528266057f,
+                             0.00756420195f,  -0.000521212758f, -3.22371889e-05f, 8.86078578e-06f,
+                             -4.75402175e-07f};
+  const float tail = fast_exp2(polynomial(fabsf(x), logarithm, 9));
+#else
   // The fit holds up to 13.5, where the Gaussian has underflowed.
   const float fit[] = {0.124663785f,   0.124781281f,  0.111625046f,  0.0912973285f, 0.0520550124f,
                        0.00392417656f, 0.0665665343f, -0.145337731f, 0.0890062228f, -0.0185816586f};
   const float t = fast_reciprocal(multiply_add(fabsf(x), 0.3125f, 1.0f));
   const float tail = gaussian(x) * t * polynomial(t, fit, 10);
+#endif
   return x > 0.0f ? 1.0f - tail : tail;
 }
 

@@ -15,6 +15,7 @@
 #define FP32_RESULT 0
 #endif
 #define PRECISE_ACTIVATIONS (FP32_RESULT || ELEMENT_IS_FP32)
+#define SHORT_NORMAL_CDF  // A sum's own error is absolute too.
 
 #include "kernel/activation.h"
 #include "matmul/epilogue_params.h"
