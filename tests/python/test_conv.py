@@ -243,3 +243,22 @@ def test_a_weight_gradient_in_fp32_from_fp16():
     dw = warpsmith.conv_backward_weights(dy, x, W.shape, dtype=np.float32)
     assert dw.dtype == np.float32
     assert_array_equal(dw, warpsmith.conv_backward_weights(Y, X * 101, W.shape))
+
+
+def test_a_prologue_makes_the_input_and_its_mask():
+    x, addend = (channels_last(integers(seed, (2, 8, 3, 5)).astype(np.float16)) for seed in (1, 2))
+    w, coefficients = integers(3, (8, 8, 1, 1)).astype(np.float16), integers(4, (4, 1, 8))
+    mean, a, b, c = per_channel(coefficients)
+    before = (x - mean) * a + b + addend
+    prologue = warpsmith.Prologue(coefficients[:3], addend, "relu", mask=True)
+    y, made, mask = warpsmith.conv_forward(x, w, prologue=prologue)
+    assert_array_equal(made, np.maximum(before, 0))
+    assert_array_equal(mask, np.packbits(before.transpose(0, 2, 3, 1) > 0, bitorder="little"))
+    assert_array_equal(y, warpsmith.conv_forward(made, w))
+
+    prologue = warpsmith.Prologue(coefficients, addend)
+    dx, made = warpsmith.conv_backward_data(x, w, x.shape, prologue=prologue)
+    assert_array_equal(made, (x - mean) * a + b + c * addend)
+    assert_array_equal(dx, warpsmith.conv_backward_data(made, w, x.shape))
+    with pytest.raises(warpsmith.BadInputError, match="a prologue needs it dense, channels-last"):
+        warpsmith.conv_forward(x.copy(order="C"), w, prologue=warpsmith.Prologue(coefficients[:3]))
