@@ -3,3 +3,8 @@ target_link_libraries(host_overhead PRIVATE warpsmith::warpsmith Threads::Thread
 
 add_executable(run_once machine/run_once.cpp)
 target_link_libraries(run_once PRIVATE warpsmith_internal)
+
+foreach(name sweep estimate)
+  add_executable(fit_${name} fitting/${name}.cpp)
+  target_link_libraries(fit_${name} PRIVATE warpsmith_internal)
+endforeach()

@@ -27,6 +27,16 @@ std::int64_t Index::offset(int tensor, std::int64_t value) const {
   return sum;
 }
 
+double Index::pieces_touched(int tensor, std::int64_t vector, int element_bytes, int bytes) const {
+  const std::int64_t lanes = std::clamp<std::int64_t>(size() / vector, 1, 32);
+  std::vector<std::int64_t> pieces(lanes);
+  for (std::int64_t lane = 0; lane < lanes; ++lane) {
+    pieces[lane] = floor_div(offset(tensor, lane * vector) * element_bytes, bytes);
+  }
+  std::ranges::sort(pieces);
+  return 32.0 * (lanes - std::ranges::unique(pieces).size()) / lanes;
+}
+
 std::int64_t Index::least_stride(int tensor) const {
   const auto digit = std::ranges::find_if(digits, [](const Digit& d) { return d.extent > 1; });
   return digit == digits.end() ? std::numeric_limits<std::int64_t>::max()

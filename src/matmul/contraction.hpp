@@ -30,6 +30,8 @@ struct Index {
 
   std::int64_t size() const;
   std::int64_t offset(int tensor, std::int64_t value) const;
+  // The pieces of `bytes` that 32 lanes touch, each with the next `vector` elements of this size.
+  double pieces_touched(int tensor, std::int64_t vector, int element_bytes, int bytes) const;
   // Of the fastest digit that counts anything, without its sign; huge if none does.
   std::int64_t least_stride(int tensor) const;
 };

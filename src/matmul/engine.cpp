@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/tensor.hpp"
+#include "kernel/activation.hpp"
 #include "kernel/defines.hpp"
 #include "matmul/grid.hpp"
 #include "tune/cost.hpp"
@@ -13,7 +14,19 @@ namespace {
 
 constexpr std::int64_t kMaxSplits = 1 << 14;
 
-const Fitted kSplitSumPrice{1.15};
+const Fitted kSplitSumPrice{0.76};
+// An SM's clocks for each result that finish_vector() takes, which waits for every load.
+const Fitted kChannelClocks{0.02};
+const Fitted kTensorClocks{0.25};
+const Fitted kCurveClocks{0.12};
+
+double epilogue_clocks(const Epilogue& e) {
+  const bool is_curve =
+      e.activation != ActivationFunction::kIdentity && !has_two_slopes(e.activation);
+  return kChannelClocks * (e.bias + 5 * e.norm + 3 * e.coefficients + 4 * e.mask) +
+         kTensorClocks * (e.tensors_read() + e.preactivation) +
+         kCurveClocks * is_curve * (1 + e.saved);
+}
 
 // A config may lack a field that it should have.
 std::int64_t field_or_one(const Config& config, std::string_view name) {
@@ -50,23 +63,19 @@ Contraction into_partials(Contraction c) {
   return c;
 }
 
-// What finish_vector() adds, as the bytes that memory would move meanwhile. It waits for each of
-// its loads, and finds a channel's terms anew for each element.
-double epilogue_bytes(const Epilogue& e, const Tensor& result) {
-  constexpr int kTensorPrice = 2, kNormBytes = 8, kCoefficientBytes = 4, kMaskBytes = 3;
-  const int tensors = e.residual + e.saved + e.preactivation;
-  return static_cast<double>(result.elements) *
-         (kTensorPrice * tensors * size_of(result.dtype) + kNormBytes * e.norm +
-          kCoefficientBytes * e.coefficients + kMaskBytes * e.mask);
-}
-
 }  // namespace
 
 Engine::Engine(Contraction product, const DeviceInfo& device, bool has_clusters)
     : product_(std::move(product)),
       device_(device),
       has_clusters_(has_clusters),
-      store_(store_of(product_)) {}
+      store_(store_of(product_)) {
+  const int vector = store_ == kStoreVectors ? 4 : 1;
+  const double stores = (1.0 + product_.zero_offsets.size()) / (store_ == kStorePairs ? 2 : 1);
+  sectors_stored_ = stores / (32 * vector) *
+                    product_.n.pieces_touched(product_.result, vector,
+                                              size_of(product_.tensors[product_.result].dtype), 32);
+}
 
 Refusal Engine::objection() const {
   const auto fits = [&](const Tile& tile) { return takes(tile, 1, 1); };
@@ -95,7 +104,8 @@ Engine::Grid Engine::grid_of(const Tile& tile, std::int64_t cluster, std::int64_
   for (const Window& window : product_.windows) {
     mean_steps *= static_cast<double>(window.taps) / (window.inflation * window.phase_taps());
   }
-  return {tile, cluster, splits, tile_count(tile) * cluster * splits, steps, mean_steps, store_};
+  return {tile,  cluster,    splits, tile_count(tile) * cluster * splits,
+          steps, mean_steps, store_, sectors_stored_};
 }
 
 Config Engine::config_of(const Tile& tile, std::int64_t cluster, std::int64_t splits) const {
@@ -158,7 +168,10 @@ double Engine::memory_us(const Grid& grid) const {
         std::min(product_.tensors[tensor].elements, product_.tensors[tensor].span));
   };
   const double written =
-      grid.splits > 1 ? 4 * grid.splits : size_of(product_.tensors[product_.result].dtype);
+      grid.splits > 1
+          ? 4 * grid.splits
+          : size_of(product_.tensors[product_.result].dtype) *
+                (product_.epilogue.tensors_read() + product_.epilogue.tensors_written());
   return cost::memory_us(device_,
                          (elements(product_.a) + elements(product_.b)) * size_of(product_.dtype()) +
                              elements(product_.result) * written);
@@ -166,10 +179,13 @@ double Engine::memory_us(const Grid& grid) const {
 
 double Engine::total_us(const Grid& grid) const {
   const Tensor& result = product_.tensors[product_.result];
-  const double us =
-      kernel_us(grid) + cost::memory_us(device_, epilogue_bytes(product_.epilogue, result));
-  if (grid.splits == 1) return us;
-  return us + kSplitSumPrice * split_sum_us(device_, result.elements, result.dtype, grid.splits);
+  if (grid.splits == 1) {
+    const double results = cost::blocks_per_sm(device_, grid.blocks) * grid.tile.m * grid.tile.n;
+    return kernel_us(grid) + results / grid.cluster * epilogue_clocks(product_.epilogue) /
+                                 cost::clocks_per_us(device_);
+  }
+  return kernel_us(grid) +
+         kSplitSumPrice * split_sum_us(device_, result.elements, result.dtype, grid.splits);
 }
 
 double Engine::estimate_us(const Config& config) const { return total_us(grid_of(config)); }

@@ -27,6 +27,7 @@ class Engine {
     std::int64_t steps;  // Of a block of the longest phase.
     double mean_steps;
     int store;
+    double sectors_stored;  // For each result, with its zeros.
   };
 
   virtual ~Engine() = default;
@@ -76,6 +77,7 @@ class Engine {
 
   bool has_clusters_;
   int store_;
+  double sectors_stored_;
 };
 
 // The planner of a problem whose namespace has `Contraction lower(spec)`, on engine E.

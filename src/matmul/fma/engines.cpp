@@ -51,43 +51,45 @@ constexpr auto kTiledTilings = std::to_array<TiledTiling>(
 struct Model {
   Fitted launch_us, memory_price;
   Fitted block_slots, step_slots, k_slots;
-  Fitted vector_store_slots, single_store_slots;
+  Fitted vector_store_slots, single_store_slots, sector_slots;
   Fitted copy_slots[4];       // For each element, by kCopy...
   Fitted strided_copy_slots;  // Such a copy wastes part of every sector.
   Fitted slot_clocks;
   Fitted idle_warps;  // A scheduler issues as if it had this many more, which never can.
 };
 
-const Model kAsyncModel{.launch_us = Fitted{2.1},
-                        .memory_price = Fitted{1},
-                        .block_slots = Fitted{1540},
-                        .step_slots = Fitted{43},
-                        .k_slots = Fitted{68},
-                        .vector_store_slots = Fitted{130},
-                        .single_store_slots = Fitted{1860},
-                        .copy_slots = {Fitted{10.5},  // Along k.
-                                       Fitted{13.5},  // Along rows.
-                                       Fitted{1.6},   // Vectors of rows.
+const Model kAsyncModel{.launch_us = Fitted{2.03},
+                        .memory_price = Fitted{1.14},
+                        .block_slots = Fitted{1490},
+                        .step_slots = Fitted{47.5},
+                        .k_slots = Fitted{56.3},
+                        .vector_store_slots = Fitted{136},
+                        .single_store_slots = Fitted{1090},
+                        .sector_slots = Fitted{495},
+                        .copy_slots = {Fitted{10.6},  // Along k.
+                                       Fitted{17.5},  // Along rows.
+                                       Fitted{2.57},   // Vectors of rows.
                                        Fitted{1.6}},
                         .strided_copy_slots = Fitted{8.7},
-                        .slot_clocks = Fitted{0.87},
-                        .idle_warps = Fitted{0.45}};
-const Fitted kAsyncClusterUs{1.9};
+                        .slot_clocks = Fitted{0.991},
+                        .idle_warps = Fitted{0.453}};
+const Fitted kAsyncClusterUs{1.69};
 
-const Model kTiledModel{.launch_us = Fitted{4},
-                        .memory_price = Fitted{1.2},
-                        .block_slots = Fitted{2000},
-                        .step_slots = Fitted{40},
-                        .k_slots = Fitted{72},
-                        .vector_store_slots = Fitted{200},
+const Model kTiledModel{.launch_us = Fitted{3.35},
+                        .memory_price = Fitted{1.11},
+                        .block_slots = Fitted{1670},
+                        .step_slots = Fitted{40.2},
+                        .k_slots = Fitted{76.6},
+                        .vector_store_slots = Fitted{196},
                         .single_store_slots = Fitted{2000},
-                        .copy_slots = {Fitted{12},  // Along k.
+                        .sector_slots = Fitted{497},
+                        .copy_slots = {Fitted{9.65},  // Along k.
                                        Fitted{14},  // Along rows.
-                                       Fitted{3},   // Vectors of rows.
-                                       Fitted{5}},
+                                       Fitted{2.88},   // Vectors of rows.
+                                       Fitted{5.63}},
                         .strided_copy_slots = Fitted{9},
-                        .slot_clocks = Fitted{1.03},
-                        .idle_warps = Fitted{0.45}};
+                        .slot_clocks = Fitted{0.826},
+                        .idle_warps = Fitted{0.563}};
 
 double model_us(const Model& model, const Contraction& c, const DeviceInfo& device,
                 const Engine::Grid& grid, std::array<int, 2> copies, double memory_us) {
@@ -102,7 +104,8 @@ double model_us(const Model& model, const Contraction& c, const DeviceInfo& devi
   const double step = model.step_slots + tile.k * (model.k_slots / slices + copying / tile.threads);
   const double stores =
       (grid.store == kStoreVectors ? model.vector_store_slots : model.single_store_slots) *
-      (grid.store == kStorePairs ? 1 : 1 + c.zero_offsets.size());
+          (grid.store == kStorePairs ? 1 : 1 + c.zero_offsets.size()) +
+      model.sector_slots * grid.sectors_stored;
   const double slots =
       model.block_slots + stores / (slices * grid.cluster) + step * grid.mean_steps;
 

@@ -11,25 +11,28 @@ namespace warpsmith::mm {
 namespace {
 
 // The model counts the clocks of the busiest SM.
-const Fitted kLaunchUs{1.5};
-const Fitted kProductPrice{1};
-const Fitted kStrictProductPrice{1};
-const Fitted kTf32ProductPrice{1.3};  // Rounding slows the products.
-const Fitted kMovePrice{0.75};
+const Fitted kLaunchUs{2.13};
+const Fitted kProductPrice{1.23};
+const Fitted kStrictProductPrice{1.11};
+const Fitted kTf32ProductPrice{1.26};  // Rounding slows the products.
+const Fitted kMovePrice{0.868};
 // A block's warps move in step, so its loads and its products overlap little.
-const Fitted kExposedShare{0.8};
-const Fitted kCopyClocks{2};  // For an instruction of a warp, and for each line that it touches.
-const Fitted kLineClocks{1};
-const Fitted kStartLatency{1300};
-const Fitted kLaterStartLatency{700};  // The first wave starts while the earlier kernel runs.
-const Fitted kStepLatency{270};
-const Fitted kClusterLatency{350};
-const Fitted kMemoryPrice{1};
+const Fitted kExposedShare{0.545};
+const Fitted kCopyClocks{2.82};  // For an instruction of a warp, and for each line that it touches.
+const Fitted kLineClocks{0.739};
+const Fitted kStartLatency{1050};
+const Fitted kLaterStartLatency{579};  // The first wave starts while the earlier kernel runs.
+const Fitted kStepLatency{238};
+const Fitted kGatherLatency{103};  // For a step that comes through registers.
+const Fitted kClusterLatency{589};
+const Fitted kMemoryPrice{0.907};
 // For each result of a tile.
-const Fitted kSliceClocks{0.08};
-const Fitted kClusterClocks{0.1};
-const Fitted kVectorStoreClocks{0.01};
-const Fitted kSingleStoreClocks{0.16};
+const Fitted kSliceClocks{0.0476};
+const Fitted kClusterClocks{0.141};
+const Fitted kVectorStoreClocks{0.0121};
+const Fitted kSingleStoreClocks{0.0487};
+const Fitted kSectorClocks{0.256};
+const Fitted kScatteredSectorClocks{2};  // Beyond one for every four results.
 
 }  // namespace
 
@@ -88,17 +91,21 @@ double WarpEngine::kernel_us(const Grid& grid) const {
                       multiply_adds_per_clock(product_.dtype(), product_.tf32, device_);
   const double moves = kMovePrice * step.move_clocks;
   const double step_clocks = std::max(math, moves) + kExposedShare * std::min(math, moves);
-  const double stores = (grid.store == kStoreVectors ? kVectorStoreClocks : kSingleStoreClocks) *
-                        (1 + product_.zero_offsets.size()) / grid.cluster;
+  const double scattered = std::max(grid.sectors_stored - 0.25, 0.0);
+  const double stores = ((grid.store == kStoreVectors ? kVectorStoreClocks : kSingleStoreClocks) *
+                             (1 + product_.zero_offsets.size()) +
+                         kSectorClocks * grid.sectors_stored + kScatteredSectorClocks * scattered) /
+                        grid.cluster;
+  const double step_latency = kStepLatency + step.gathers * kGatherLatency;
   const bool in_cluster = grid.cluster > 1;
   const double ending =
       area * (kSliceClocks * tiling.block.slices() + in_cluster * kClusterClocks + stores);
   const double latency =
-      kStartLatency + grid.mean_steps * kStepLatency + in_cluster * kClusterLatency;
+      kStartLatency + grid.mean_steps * step_latency + in_cluster * kClusterLatency;
 
   const std::int64_t per_sm = cost::blocks_per_sm(device_, grid.blocks, grid.cluster);
   const std::int64_t waves = ceil_div(per_sm, grid.tile.resident);
-  const double longest_phase = (grid.steps - grid.mean_steps) * (step_clocks + kStepLatency);
+  const double longest_phase = (grid.steps - grid.mean_steps) * (step_clocks + step_latency);
   const double clocks = per_sm * (grid.mean_steps * step_clocks + ending) + waves * latency +
                         (waves - 1) * kLaterStartLatency + longest_phase;
   return kLaunchUs +
@@ -135,7 +142,8 @@ MmaEngine::MmaEngine(Contraction product, const DeviceInfo& device)
     };
     const MmaShape shape{block, tile_of(block.m, a_), tile_of(block.n, b_), tiling.stages,
                          is_wide_};
-    add_tile(tiling, {shape.shared_bytes(), is_wide_ ? 1 : 2, clocks});
+    add_tile(tiling, {shape.shared_bytes(), is_wide_ ? 1 : 2, clocks,
+                      shape.a.through_registers() || shape.b.through_registers()});
   }
 }
 
@@ -143,14 +151,8 @@ MmaEngine::Reading MmaEngine::reading_of(int tensor) const {
   const int size = size_of(product_.dtype());
   const auto reading = [&](const Index& along, const Index& across) {
     const std::int64_t vector = product_.vector_length(tensor, along, across, 16 / size);
-    const std::int64_t lanes = std::clamp<std::int64_t>(along.size() / vector, 1, 32);
-    std::vector<std::int64_t> lines(lanes);
-    for (std::int64_t lane = 0; lane < lanes; ++lane) {
-      lines[lane] = floor_div(along.offset(tensor, lane * vector) * size, 128);
-    }
-    std::ranges::sort(lines);
-    const double distinct = lanes - std::ranges::unique(lines).size();
-    return Reading{&along == &product_.k, static_cast<int>(vector * size), distinct * 32 / lanes};
+    return Reading{&along == &product_.k, static_cast<int>(vector * size),
+                   along.pieces_touched(tensor, vector, size, 128)};
   };
   const Index& rows = product_.rows_of(tensor);
   return std::ranges::min(

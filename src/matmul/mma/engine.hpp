@@ -25,8 +25,9 @@ class WarpEngine : public Engine {
   // What a kernel makes of a tiling.
   struct Step {
     std::int64_t shared_bytes;
-    int most_resident;   // 0 if the kernel cannot take it.
-    double move_clocks;  // Of the load-store unit.
+    int most_resident;    // 0 if the kernel cannot take it.
+    double move_clocks;   // Of the load-store unit.
+    bool gathers = true;  // Through registers.
   };
 
   WarpEngine(Contraction product, const DeviceInfo& device);

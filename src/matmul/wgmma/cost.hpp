@@ -11,33 +11,33 @@ using warpsmith::cost::usable_sms;
 
 // Every kernel.
 // Of the clocks, in the GEMM that a device's rate stands for.
-inline const Fitted kBusyShare{0.907};
-inline const Fitted kLaunchUs{1.55};
+inline const Fitted kBusyShare{0.939};
+inline const Fitted kLaunchUs{1.88};
 // For one SM, with all the others loading too.
-inline const Fitted kL2BytesPerClock{58.7};
+inline const Fitted kL2BytesPerClock{83.3};
 inline const Fitted kNarrowRowPenalty{1.33};  // For rows of 64 bytes.
 // For rows of 32 bytes or less, which TMA fills out with zeros.
 inline const Fitted kSparseBoxPenalty{4.28};
 // Beside the products, in each step of a block.
-inline const Fitted kStepClocks{14.1};
+inline const Fitted kStepClocks{14.2};
 // The same where no other consumer fills the gaps.
-inline const Fitted kLoneStepClocks{97.4};
-inline const Fitted kSharedBytesPerClock{98};
-inline const Fitted kReadShare{0.945};  // Of the copy rate, as DRAM reads and writes.
-inline const Fitted kWriteShare{0.903};
+inline const Fitted kLoneStepClocks{108};
+inline const Fitted kSharedBytesPerClock{103};
+inline const Fitted kReadShare{0.871};  // Of the copy rate, as DRAM reads and writes.
+inline const Fitted kWriteShare{1.16};
 
-inline const Fitted kMulticastUs{0.385};
+inline const Fitted kMulticastUs{0.607};
 
 // Writing a tile.
-inline const Fitted kTmaStoreClocks{85.9};
-inline const Fitted kTmaStoreClocksPerByte{0.0369};
-inline const Fitted kDirectStoreClocks{491};
-inline const Fitted kDirectStoreClocksPerByte{0.0513};
-inline const Fitted kClocksPerStoreInstruction{5.89};
+inline const Fitted kTmaStoreClocks{70.4};
+inline const Fitted kTmaStoreClocksPerByte{0.0422};
+inline const Fitted kDirectStoreClocks{546};
+inline const Fitted kDirectStoreClocksPerByte{0.0448};
+inline const Fitted kClocksPerStoreInstruction{5.12};
 inline const Fitted kInterleavedStorePenalty{1.59};  // For phases that share sectors.
-inline const Fitted kClusterClocks{1220};
-inline const Fitted kClusterClocksPerSum{0.154};
-inline const Fitted kExposedStoreShare{0.87};  // With two blocks on an SM.
+inline const Fitted kClusterClocks{1850};
+inline const Fitted kClusterClocksPerSum{0.21};
+inline const Fitted kExposedStoreShare{0.912};  // With two blocks on an SM.
 
 // An epilogue in registers, for each element.
 inline const Fitted kStepClocksPerElement{0.012};  // A term, a mask, or a two-slope activation.
@@ -48,8 +48,8 @@ inline const Fitted kInputLatencyClocks{700};  // For each time that a tile empt
 inline const Fitted kLoadLatencyClocks{1600};
 
 // Copies.
-inline const Fitted kRepackUs{1.82};
-inline const Fitted kRepackShare{0.859};  // Of the copy rate.
+inline const Fitted kRepackUs{1.32};
+inline const Fitted kRepackShare{1.07};  // Of the copy rate.
 inline const Fitted kSkippingReadPenalty{1.84};
 
 // At the rate that the tensor cores sustain.

@@ -13,6 +13,18 @@ namespace {
 constexpr std::string_view kRowStores = "row_stores";
 constexpr int kLeastInputStages = 2;
 
+// What a last wave costs where it leaves SMs idle, with one block on an SM and with two: the others
+// then have more of L2 and of the power.
+const Fitted kIdleShare{0.931};
+const Fitted kIdleShareOfTwo{0.597};
+// Of a step, for a tiling of two blocks to an SM: by its slabs, and whether the second is there.
+const Fitted kPairedPrice[2]{Fitted{1.13},  // One slab.
+                             Fitted{1.09}};
+const Fitted kLonePrice[2]{Fitted{0.99},  // One slab.
+                           Fitted{1.2}};
+const Fitted kExposedMemoryShare{0.0472};
+const Fitted kSplitPrice{0.892};
+
 // The rows of a ChannelTable.
 int table_rows(const Epilogue& e) {
   const bool has_slopes = !e.mask && e.activation != ActivationFunction::kIdentity;
@@ -175,12 +187,19 @@ double TileLaunch::estimate_us(double steps, double memory_us) const {
     step =
         cost::pipelined(step, cost::kLoadLatencyClocks / ((stages() - 1) * tiling_.blocks_per_sm));
   }
-  const double sum = step * steps;
+  double sum = step * steps;
+  const double even =
+      std::max(1.0, 1.0 * this->tiles() * sharing_.multicast * sharing_.cluster / device_.sm_count);
+  const double idle_share = tiling_.blocks_per_sm > 1 ? kIdleShareOfTwo : kIdleShare;
+  sum *= (even + idle_share * (tiles - even)) / tiles;
+  if (tiling_.blocks_per_sm > 1)
+    sum *= (has_company ? kPairedPrice : kLonePrice)[tiling_.slabs > 1];
+  if (sharing_.cluster > 1) sum *= kSplitPrice;
   // Two blocks on an SM hide part of each other's stores.
   const double stores = has_company ? 1 + (tiles - 1) * cost::kExposedStoreShare : tiles;
   const double busy_us = cost::clocks_to_us(device_, tiles * sum + stores * store_clocks());
   return cost::kLaunchUs + (sharing_.multicast - 1) * cost::kMulticastUs + statistics_us() +
-         cost::pipelined(busy_us, memory_us);
+         cost::pipelined(busy_us, memory_us) + kExposedMemoryShare * std::min(busy_us, memory_us);
 }
 
 double TileLaunch::statistics_us() const {

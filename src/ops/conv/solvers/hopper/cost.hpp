@@ -16,24 +16,24 @@ inline const Fitted kPrologueClocksPerElement{0.11};
 inline const Fitted kPrologueInFlightBytes{45000};  // That an SM needs to reach the full bandwidth.
 
 // Patches.
-inline const Fitted kPatchLaunchUs{3.1};
+inline const Fitted kPatchLaunchUs{3.29};
 // Products from registers, against shared memory.
-inline const Fitted kPatchStretch{0.923};
-inline const Fitted kTapClocks{60};
+inline const Fitted kPatchStretch{0.907};
+inline const Fitted kTapClocks{50.6};
 // A warp's 32 loads: most of it is waiting.
-inline const Fitted kGatherUnitClocks{1560};
+inline const Fitted kGatherUnitClocks{1820};
 inline const Fitted kStridedGatherPenalty{1.34};
-inline const Fitted kGatherDrag{106};  // What a unit takes from the consumers.
+inline const Fitted kGatherDrag{79.9};  // What a unit takes from the consumers.
 
 // The weight gradient.
-inline const Fitted kWgradFillClocks{495};
-inline const Fitted kWgradClocksPerSum{0.0768};
-inline const Fitted kPartialClocksPerSum{0.177};
+inline const Fitted kWgradFillClocks{537};
+inline const Fitted kWgradClocksPerSum{0.1};
+inline const Fitted kPartialClocksPerSum{0.162};
 // Into a filter that does not have its channels last.
 inline const Fitted kScatterClocksPerSum{0.785};
 // L2 evicts sectors before they are whole.
 inline const Fitted kUncachedScatterPenalty{3};
-inline const Fitted kWgradUnitClocks{1950};
+inline const Fitted kWgradUnitClocks{3310};
 inline const Fitted kWgradPairUnitClocks{1700};
 inline const Fitted kPatchWgradStretch{0.913};
 inline const Fitted kPatchWgradStageClocks{315};

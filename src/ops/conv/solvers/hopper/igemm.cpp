@@ -25,7 +25,9 @@ constexpr std::array<Tiling, 16> kPersistentTilings{{{2, 1, 256},
                                                      {1, 2, 64, 2},
                                                      {1, 1, 64, 2},
                                                      {2, 2, 32}}};
-constexpr std::array<Tiling, 3> kSplitTilings{{{1, 1, 128, 2}, {1, 1, 64, 2}, {1, 1, 32, 2}}};
+// The large ones are for wide layers on small images, which are bound by what they ask of L2.
+constexpr std::array<Tiling, 6> kSplitTilings{
+    {{2, 1, 256}, {2, 1, 160}, {2, 1, 128}, {1, 1, 128, 2}, {1, 1, 64, 2}, {1, 1, 32, 2}}};
 
 Im2colRanges source_ranges(const ImagePass& pass) {
   Im2colRanges ranges{};
@@ -103,12 +105,13 @@ class Igemm {
     }
     for (Tiling tiling : kSplitTilings) {
       tiling.depth_bytes = pass_.depth_bytes();
-      if (!fits_snugly(pass_.columns, tiling.columns)) continue;
+      if (!suits_columns(tiling)) continue;
       const std::int64_t tiles = tile_count(tiling);
       for (const std::int64_t splits : {2, 3, 4, 6, 8}) {
         const std::int64_t slots = cost::usable_sms(device_, splits) * tiling.blocks_per_sm;
         const bool fills = 3 * tiles * splits >= device_.sm_count || tiling.columns == 32;
-        if (tiles * splits <= slots && fills && steps() >= 2 * splits) {
+        if (tiles * splits <= slots && fills &&
+            steps() >= (tiling.consumers > 1 ? 6 : 2) * splits) {
           add(tiling, 1, splits);
         }
       }

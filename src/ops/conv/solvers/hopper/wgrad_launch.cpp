@@ -9,6 +9,17 @@
 namespace warpsmith::conv::hopper {
 namespace {
 
+const Fitted kLaunchUs{2.17};
+const Fitted kReadShare{1.08};  // Of the copy rate.
+const Fitted kClusterClocks{1200};
+const Fitted kClusterClocksPerSum{0.179};
+const Fitted kStepPrice{0.985};
+const Fitted kSplitSumPrice{0.63};
+// Of the lesser of the products' time and DRAM's. Neighbouring SMs that miss the same lines share
+// the answer, which a cluster's blocks never do.
+const Fitted kExposedShare{0.0671};
+const Fitted kClusterExposedShare{0.195};
+
 bool writes_partials(const Config& config) { return config["partials"] != 0; }
 
 // Tiles have a filter's channels innermost. Into any other layout they are written element by
@@ -90,22 +101,22 @@ double WgradWork::estimate_us(const Config& config, double step_clocks) const {
   const double sums = tiling.rows() * tiling.columns;
   double ends = cost::kWgradFillClocks + sums * cost::kWgradClocksPerSum;
   if (partial) ends += sums / cluster * cost::kPartialClocksPerSum;
-  if (cluster > 1) ends += cost::kClusterClocks + sums * cost::kClusterClocksPerSum;
+  if (cluster > 1) ends += kClusterClocks + sums * kClusterClocksPerSum;
   if (!partial && scatters(spec)) {
     const bool is_cached = tensor_view(spec, kW).bytes() <= device.l2_bytes;
     ends += sums / cluster * cost::kScatterClocksPerSum *
             (is_cached ? 1 : cost::kUncachedScatterPenalty);
   }
 
-  const auto waves =
-      static_cast<double>(ceil_div(tiles * cluster * splits, cost::usable_sms(device, cluster)));
-  const double sum_us =
-      cost::clocks_to_us(device, waves * step_clocks * ceil_div(steps, cluster * splits));
+  const double waves = cost::blocks_per_sm(device, tiles * cluster * splits, cluster);
+  const double sum_us = cost::clocks_to_us(
+      device, waves * kStepPrice * step_clocks * ceil_div(steps, cluster * splits));
   const double memory_us = (tensor_view(spec, kX).bytes() + tensor_view(spec, kY).bytes()) /
-                           cost::kReadShare / device.memory_bytes_per_us;
-  return cost::kLaunchUs + cost::pipelined(sum_us, memory_us) +
+                           kReadShare / device.memory_bytes_per_us;
+  return kLaunchUs + cost::pipelined(sum_us, memory_us) +
+         (cluster > 1 ? kClusterExposedShare : kExposedShare) * std::min(sum_us, memory_us) +
          cost::clocks_to_us(device, waves * ends) +
-         (partial ? split_sum_us(spec, device, splits) : 0);
+         (partial ? kSplitSumPrice * split_sum_us(spec, device, splits) : 0);
 }
 
 Strides WgradWork::result_strides(const Config& config) const {
