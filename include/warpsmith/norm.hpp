@@ -27,6 +27,19 @@ enum class NormKind {
   kRms,       ///< The same, with a mean of 0.
 };
 
+/// Max pooling of the activation's output, over H and W of [N, C, H, W]. y and dy then have the
+/// pooled shape, and the forward pass needs `moments` or `evaluation`. It takes no residual or
+/// mask.
+///
+/// For the backward pass, the forward pass writes two tensors of the shape of y, dense and
+/// channels-last: `selected`, the element of x behind each maximum, and `indices`, a byte with its
+/// place in its window. A backward pass that needs sums and is given none writes them to `sums`.
+struct NormPooling {
+  std::int64_t window = 0;   ///< Up to 5; 0 for no pooling.
+  std::int64_t stride = 1;   ///< Up to 4.
+  std::int64_t padding = 0;  ///< At most half the window.
+};
+
 /// What both passes share.
 struct Norm {
   NormKind kind = NormKind::kBatch;
@@ -43,12 +56,13 @@ struct Norm {
   /// Batch norm by the running statistics, which take the places of mean and inverse_std.
   bool evaluation = false;
 
-  /// These two are for batch, group and instance norm.
+  /// These three are for batch, group and instance norm.
   bool residual = false;
   /// The forward pass writes a bit for each element, which the backward pass reads in place of the
   /// residual. Element i, in channels-last order, is bit i % 8 of byte i / 8. Only for the ReLUs
   /// and the clamp.
   bool mask = false;
+  NormPooling pooling;
 };
 
 struct NormForward {
@@ -61,6 +75,10 @@ struct NormForward {
   bool moments = false;
   /// fp32 [3, M, C], written: the mean, a and b of (x - mean) * a + b.
   bool coefficients = false;
+  /// Without it, the pass leaves x, y, the residual and the mask to a convolution's prologue, and
+  /// writes only the statistics and the coefficients. It needs `moments` or `evaluation`.
+  bool apply = true;
+  bool selection = true;  ///< With pooling: `selected` and `indices` are written.
 };
 
 struct NormBackward {
@@ -71,21 +89,26 @@ struct NormBackward {
   /// writes them. dy is then g, the gradient at the activation's input, and the pass is one launch
   /// that reads x and dy once.
   bool sums = false;
+  /// Without it, the pass needs `sums`, and leaves x, dy and dx to a convolution's prologue. It
+  /// writes fp32 [4, M, C] `coefficients`: the mean, a, b and c of dx = (x - mean) * a + b + c * g.
+  bool apply = true;
 };
 
 /// The shape of mean and inverse_std: [C] for batch norm, [N, groups] for group and
 /// instance norm, and the other dimensions of x for layer and RMS norm.
 std::vector<std::int64_t> norm_statistics_shape(const Norm& norm, const TensorDesc& x);
+/// The shape of y.
+std::vector<std::int64_t> norm_output_shape(const Norm& norm, const TensorDesc& x);
 /// The shape of the scale and the bias.
 std::vector<std::int64_t> norm_parameter_shape(const Norm& norm, const TensorDesc& x);
 
 /// Operands: x, y, scale, bias, mean, inverse_std, running_mean, running_variance, residual,
-/// moments, coefficients, mask, new_running_mean, new_running_variance.
+/// moments, coefficients, mask, new_running_mean, new_running_variance, selected, indices.
 Operation norm_forward(const Norm& norm, const TensorDesc& x, const TensorDesc& y,
                        const NormForward& options = {});
 
 /// Operands: x, dy, dx, scale, mean, inverse_std, dscale, dbias, bias, residual, mask, sums,
-/// dresidual.
+/// dresidual, coefficients, selected, indices.
 Operation norm_backward(const Norm& norm, const TensorDesc& x, const TensorDesc& dy,
                         const TensorDesc& dx, const NormBackward& options = {});
 

@@ -33,6 +33,8 @@ void bind_norm(nb::module_& module) {
       .value("instance", NormKind::kInstance)
       .value("layer", NormKind::kLayer)
       .value("rms", NormKind::kRms);
+  nb::class_<NormPooling>(module, "NormPooling")
+      .def(nb::init<std::int64_t, std::int64_t, std::int64_t>());
   nb::class_<Norm>(module, "Norm")
       .def(nb::init<>())
       .def_rw("kind", &Norm::kind)
@@ -48,11 +50,18 @@ void bind_norm(nb::module_& module) {
       .def_rw("activation", &Norm::activation)
       .def_rw("evaluation", &Norm::evaluation)
       .def_rw("residual", &Norm::residual)
-      .def_rw("mask", &Norm::mask);
-  nb::class_<NormForward>(module, "NormForward").def(nb::init<float, bool, bool, bool>());
-  nb::class_<NormBackward>(module, "NormBackward").def(nb::init<bool, bool, bool, bool>());
+      .def_rw("mask", &Norm::mask)
+      .def_rw("pooling", &Norm::pooling);
+  nb::class_<NormForward>(module, "NormForward")
+      .def(nb::init<float, bool, bool, bool>())
+      .def_rw("apply", &NormForward::apply)
+      .def_rw("selection", &NormForward::selection);
+  nb::class_<NormBackward>(module, "NormBackward")
+      .def(nb::init<bool, bool, bool, bool>())
+      .def_rw("apply", &NormBackward::apply);
 
   module.def("norm_statistics_shape", norm_statistics_shape);
+  module.def("norm_output_shape", norm_output_shape);
   module.def("norm_parameter_shape", norm_parameter_shape);
   module.def("norm_forward", norm_forward);
   module.def("norm_backward", norm_backward);

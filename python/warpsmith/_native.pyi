@@ -279,6 +279,9 @@ class NormKind(enum.Enum):
     layer = ...
     rms = ...
 
+class NormPooling:
+    def __init__(self, window: int, stride: int, padding: int, /) -> None: ...
+
 class Norm:
     kind: NormKind
     groups: int
@@ -292,16 +295,21 @@ class Norm:
     evaluation: bool
     residual: bool
     mask: bool
+    pooling: NormPooling
 
 class NormForward:
+    apply: bool
+    selection: bool
     def __init__(
         self, momentum: float, out_of_place: bool, moments: bool, coefficients: bool, /
     ) -> None: ...
 
 class NormBackward:
+    apply: bool
     def __init__(self, dscale: bool, dbias: bool, dresidual: bool, sums: bool, /) -> None: ...
 
 def norm_statistics_shape(norm: Norm, x: TensorDesc, /) -> list[int]: ...
+def norm_output_shape(norm: Norm, x: TensorDesc, /) -> list[int]: ...
 def norm_parameter_shape(norm: Norm, x: TensorDesc, /) -> list[int]: ...
 def norm_forward(
     norm: Norm, x: TensorDesc, y: TensorDesc, options: NormForward, /

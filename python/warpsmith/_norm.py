@@ -3,6 +3,7 @@
 Results that are shaped like x are dense, and their dimensions lie in memory as those of x do.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from warpsmith import _native
@@ -25,6 +26,8 @@ class NormResult(NamedTuple):
     mask: Array | None = None
     running_mean: Array | None = None
     running_variance: Array | None = None
+    selected: Array | None = None
+    indices: Array | None = None
 
 
 class NormGradients(NamedTuple):
@@ -32,6 +35,7 @@ class NormGradients(NamedTuple):
     dscale: Array | None = None
     dbias: Array | None = None
     dresidual: Array | None = None
+    coefficients: Array | None = None
 
 
 class BatchNormResult(NamedTuple):
@@ -68,6 +72,9 @@ def norm_forward(
     mask: bool = False,
     coefficients: bool = False,
     dtype: Any = None,
+    pool: Sequence[int] | None = None,
+    selection: bool = True,
+    apply: bool = True,
 ) -> NormResult:
     """activation((x - mean) * inverse_std * scale + bias + residual).
 
@@ -76,23 +83,30 @@ def norm_forward(
     `dtype` is that of y; one of x and y may be float32 while the other has 16 bits.
 
     Batch norm updates the running statistics, or with `in_place=False` returns new ones; with
-    `training=False` it normalises by them. docs/norms.md explains `moments`, `coefficients` and
-    `mask`.
+    `training=False` it normalises by them. docs/norms.md explains `moments`, `coefficients`,
+    `mask`, `apply`, and `pool`, the window, stride and padding of max pooling.
     """
     is_running = _has_running_statistics(running_mean, running_variance)
     if not training and not is_running:
         raise BadInputError("training is False; that needs running_mean and running_variance")
-    settings = kind, groups, dims, epsilon, activation, alpha, beta
+    settings = kind, groups, dims, epsilon, activation, alpha, beta, pool
     is_new = is_running and training and not in_place
     y_type = None if dtype is None else type_name(dtype)
-    options = settings, momentum if is_running else 0, is_new, mask, coefficients, y_type
+    mask, selection, coefficients = (
+        mask and apply,
+        bool(pool) and selection,
+        coefficients or not apply,
+    )
+    wanted = apply, training and kind != "rms", training, coefficients, mask, is_new, is_new
+    momentum = momentum if is_running else 0
+    options = settings, momentum, is_new, mask, coefficients, y_type, selection, apply
     arrays = {"x": x, "scale": scale, "bias": bias, "residual": residual, "moments": moments}
     if training:
         arrays.update(running_mean=running_mean, running_variance=running_variance)
     else:
         arrays.update(mean=running_mean, variance=running_variance)
-    wanted = training and kind != "rms", training, coefficients, mask, is_new, is_new
-    return NormResult(*_spread(call(_describe_forward, options, **arrays), wanted))
+    results = call(_describe_forward, options, **arrays)
+    return NormResult(*_spread(results, (*wanted, selection, selection)))
 
 
 def norm_backward(
@@ -117,6 +131,10 @@ def norm_backward(
     sums: Array | None = None,
     dresidual: bool = False,
     parameter_gradients: bool = True,
+    pool: Sequence[int] | None = None,
+    selected: Array | None = None,
+    indices: Array | None = None,
+    apply: bool = True,
 ) -> NormGradients:
     """The gradients of norm_forward(), from its arguments and the statistics that it returned.
 
@@ -124,7 +142,7 @@ def norm_backward(
     replaces `residual`. With `sums`, dy is the gradient at the activation's input.
     """
     arrays = {"x": x, "dy": dy, "scale": scale, "bias": bias}
-    arrays.update(residual=residual, mask=mask, sums=sums)
+    arrays.update(residual=residual, mask=mask, sums=sums, selected=selected, indices=indices)
     if not _has_running_statistics(running_mean, running_variance):
         arrays.update(mean=mean, inverse_std=inverse_std)
     elif mean is None and inverse_std is None:
@@ -134,12 +152,14 @@ def norm_backward(
             "both saved and running statistics are given; pass those that were used"
         )
     wanted = (
+        apply,
         parameter_gradients and scale is not None,
         parameter_gradients and bias is not None,
         dresidual,
     )
-    settings = kind, groups, dims, epsilon, activation, alpha, beta
-    return NormGradients(*_spread(call(_describe_backward, (settings, *wanted), **arrays), wanted))
+    settings = kind, groups, dims, epsilon, activation, alpha, beta, pool
+    results = call(_describe_backward, (settings, *wanted), **arrays)
+    return NormGradients(*_spread(results, (*wanted, not apply)))
 
 
 def batch_norm_training(
@@ -181,13 +201,13 @@ def _has_running_statistics(mean: Array | None, variance: Array | None) -> bool:
 
 
 def _spread(results: tuple[Array, ...], wanted: tuple[bool, ...]) -> list[Array | None]:
-    """The first result, then a place for each optional one."""
+    """A place for each optional result. Any others were scratch space."""
     left = iter(results)
-    return [next(left), *[next(left) if is_wanted else None for is_wanted in wanted]]
+    return [next(left) if is_wanted else None for is_wanted in wanted]
 
 
 def _norm_of(settings: tuple[Any, ...], arrays: dict[str, TensorDesc | None]) -> _native.Norm:
-    kind, groups, dims, epsilon, activation, alpha, beta = settings
+    kind, groups, dims, epsilon, activation, alpha, beta, pool = settings
     norm = _native.Norm()
     norm.kind = member("kind", kind, _native.NormKind)
     norm.groups, norm.dims = integer("groups", groups), integers("dims", dims)
@@ -195,6 +215,11 @@ def _norm_of(settings: tuple[Any, ...], arrays: dict[str, TensorDesc | None]) ->
     norm.activation = activation_settings(activation, alpha, 1 if beta is None else beta)
     norm.scale, norm.bias = arrays["scale"] is not None, arrays["bias"] is not None
     norm.residual, norm.mask = arrays["residual"] is not None, arrays.get("mask") is not None
+    if pool:
+        numbers = integers("pool", pool)
+        if len(numbers) != 3:
+            raise BadInputError(f"pool is {pool}; it must be a window, a stride and a padding")
+        norm.pooling = _native.NormPooling(*numbers)
     norm.evaluation = "variance" in arrays
     parameters = filter(None, map(arrays.get, ("scale", "bias", "running_mean", "variance")))
     norm.parameter_type = next((each.dtype for each in parameters), "fp32")
@@ -218,7 +243,9 @@ def _described(
             continue
         if name in like_x:
             desc = like_x[name]
-        elif name == "mask":
+        elif name == "selected":
+            desc = dense(own.dtype, _native.norm_output_shape(norm, x), channels_last=True)
+        elif name in ("mask", "indices"):
             desc = dense(own.dtype, own.shape[-1:])
         elif name in ("moments", "sums", "coefficients"):
             desc = dense(own.dtype, own.shape[:3])
@@ -227,17 +254,21 @@ def _described(
         require_like(desc, **{name: given.get(name)})
         if operand.access is Access.write:
             results[name] = desc
+    if "sums" in results:
+        results["sums"] = results.pop("sums")  # Last, as the caller is not given them.
     return Described(operation, **results)
 
 
 def _describe_forward(*options: Any, x: TensorDesc, **arrays: TensorDesc | None) -> Described:
-    settings, momentum, is_new, mask, coefficients, dtype = options
-    norm, y = _norm_of(settings, arrays), dense_like(x, dtype=dtype)
+    settings, momentum, is_new, mask, coefficients, dtype, selection, apply = options
+    norm = _norm_of(settings, arrays)
+    y = dense_like(x, _native.norm_output_shape(norm, x), dtype)
     norm.mask = bool(mask)
     has_moments = arrays["moments"] is not None
     forward = _native.NormForward(
         real("momentum", momentum), bool(is_new), has_moments, bool(coefficients)
     )
+    forward.selection, forward.apply = bool(selection), bool(apply)
     operation = _native.norm_forward(norm, x, y, forward)
     return _described(operation, norm, {"x": x, "y": y, "residual": y}, arrays)
 
@@ -246,7 +277,8 @@ def _describe_backward(
     settings: Any, *wanted: Any, x: TensorDesc, dy: TensorDesc, **arrays: TensorDesc | None
 ) -> Described:
     norm, dx, residual = _norm_of(settings, arrays), dense_like(x), dense_like(x, dtype=dy.dtype)
-    dscale, dbias, dresidual = map(bool, wanted)
+    apply, dscale, dbias, dresidual = map(bool, wanted)
     backward = _native.NormBackward(dscale, dbias, dresidual, arrays["sums"] is not None)
+    backward.apply = apply
     like_x = {"x": x, "dy": dy, "dx": dx, "residual": residual, "dresidual": residual}
     return _described(_native.norm_backward(norm, x, dy, dx, backward), norm, like_x, arrays)

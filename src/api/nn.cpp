@@ -116,7 +116,8 @@ Operation norm_pass(nn::NormSpec spec, Given given) {
   const TensorDesc& x = *given.begin()->second;
   spec.norm.dims = normalized_dims(spec.norm, x);
   for (std::int64_t& dim : spec.norm.dims) dim += dim < 2 ? 0 : nn::kRank - std::ssize(x.shape);
-  return ApiAccess::operation(std::make_shared<nn::NormProblem>(spec, tensors_of(given)));
+  const Sizes y_shape = norm_output_shape(spec.norm, x);
+  return ApiAccess::operation(std::make_shared<nn::NormProblem>(spec, tensors_of(given, &y_shape)));
 }
 
 }  // namespace
@@ -174,6 +175,15 @@ Sizes norm_statistics_shape(const Norm& norm, const TensorDesc& x) {
     case NormKind::kInstance: return {x.shape[0], x.shape[1]};
     default: return sizes_of(x, dims, false);
   }
+}
+
+Sizes norm_output_shape(const Norm& norm, const TensorDesc& x) {
+  if (norm.pooling.window == 0) return x.shape;
+  if (x.shape.size() != 4)
+    throw bad_input("x has {} dimensions; with pooling it must have 4", x.shape.size());
+  Sizes shape = nn::pooled_norm_shape(norm.pooling, nn::widened(x, "x").shape);
+  shape.erase(shape.begin() + nn::kD);
+  return shape;
 }
 
 Sizes norm_parameter_shape(const Norm& norm, const TensorDesc& x) {

@@ -88,6 +88,8 @@ constexpr std::array kOtherLines{
     Line{"bnormfp16 -n 5 -c 24 -H 11 -W 13 -m 1 -L NHWC -F 0 -b 1"},
     Line{"bnorm -n 9 -c 2 -H 30 -W 34 -m 1 -F 2"},
     Line{"bnormbfp16 -n 3 -c 16 -H 5 -W 7 -m 1 -L NHWC -f relu --residual 1 --mask 1 --moments 1"},
+    Line{"bnormfp16 -n 2 -c 8 -H 9 -W 8 -m 1 -L NHWC -f relu --moments 1 --pool 3x2x1"},
+    Line{"bnormfp16 -n 2 -c 8 -H 9 -W 8 -m 1 -L NHWC -f relu -b 1 --pool 3x2x1"},
     Line{"groupnormfp16 -n 2 -c 12 -H 6 -W 8 -g 3 -f silu"},
     Line{"layernormbfp16 -n 70 -c 96 -H 1 -W 1 --out_type fp32"},
     Line{"gemmbfp16 -b 2 -m 136 -n 72 -k 328 -u 1 --add_bias 1"},

@@ -22,7 +22,9 @@ inline int setting(const char* name, int otherwise) {
 
 // The portable solver's, with no workspace.
 inline Recipe plain_recipe(const Problem& problem) {
-  const Solver& solver = *problem.solvers()[0];
+  const Solver& solver = **std::ranges::find_if(problem.solvers(), [&](const Solver* each) {
+    return !each->refusal(problem, device().info());
+  });
   return solver.recipe(problem, device().info(), solver.configs(problem, device().info())[0]);
 }
 

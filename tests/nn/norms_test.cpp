@@ -47,6 +47,18 @@ TEST(Norms, TheFormsOfAResidualBlock) {
        "bnormbfp16 -n 3 -c 40 -H 5 -W 7 -m 1 -L NHWC -b 1 -f relu --mask 1 --dresidual 1"});
 }
 
+TEST(Norms, CoefficientsAlone) {
+  check_samples({"bnormbfp16 -n 3 -c 264 -H 5 -W 7 -m 1 -r 1 --moments 1 --apply 0",
+                 "groupnorm -n 3 -c 6 -g 2 -F 2 --sums 1 --apply 0"});
+}
+
+TEST(Norms, Pooling) {
+  check_samples(
+      {"bnormbfp16 -n 3 -c 16 -H 45 -W 22 -m 1 -L NHWC -r 1 -f relu --moments 1 --pool 3x2x1",
+       "bnormbfp16 -n 3 -c 16 -H 45 -W 22 -m 1 -L NHWC -b 1 -f relu --pool 3x2x1",
+       "groupnorm -n 2 -c 6 -g 2 -H 7 -W 8 -f silu --moments 1 --pool 2x3x0"});
+}
+
 TEST(Norms, GroupNorm) {
   check_samples(
       {"groupnormbfp16 -n 2 -c 320 -H 6 -W 7 -g 32 -L NHWC -f silu",

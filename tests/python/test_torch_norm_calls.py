@@ -62,17 +62,53 @@ def test_a_residual_block_with_what_a_convolution_would_give():
         mask=True,
         coefficients=True,
     )
-    close([result.y, *result[-2:]], [wanted[0], new_mean.float(), new_variance.float()])
+    close(
+        [result.y, result.running_mean, result.running_variance],
+        [wanted[0], new_mean.float(), new_variance.float()],
+    )
     close(result.coefficients[:, 0], torch.stack([mean, scale * result.inverse_std, bias]))
     bits = (result.y > 0).permute(0, 2, 3, 1).reshape(-1, 8) << torch.arange(8)
     assert result.mask.tolist() == bits.sum(1).tolist()
 
     saved = "batch", scale, bias, result.mean, result.inverse_std
     ours = ws.norm_backward(x, dy, *saved, activation="relu", mask=result.mask, dresidual=True)
-    close(list(ours), wanted[1:])
+    close(list(ours[:4]), wanted[1:])
     g = ours.dresidual
     sums = torch.stack([g, g * (x - mean[:, None, None])]).sum((1, 3, 4))[:, None]
     close(list(ws.norm_backward(x, g, *saved, sums=sums)[:3]), wanted[1:4])
+
+
+def moments_of(x):
+    return torch.stack(torch.var_mean(x, (0, 2, 3), correction=0)[::-1])[:, None]
+
+
+def test_coefficients_alone_describe_both_passes():
+    x, g = normal(2, 2, 8, 3, 5)
+    scale, bias = normal(2, 8, seed=3)
+    y, dx, dscale, _ = gradients(
+        lambda x, s, b: F.batch_norm(x, None, None, s, b, True), g, x, scale, bias
+    )
+    result = ws.norm_forward(x, "batch", scale, bias, moments=moments_of(x), apply=False)
+    mean, a, b = result.coefficients[..., None, None]
+    close([result.y, (x - mean) * a + b], [None, y])
+    sums = torch.stack([g, g * (x - mean)]).sum((1, 3, 4))[:, None]
+    ours = ws.norm_backward(x, g, "batch", scale, bias, *result[1:3], sums=sums, apply=False)
+    mean, a, b, c = ours.coefficients[..., None, None]
+    close([ours.dx, (x - mean) * a + b + c * g, ours.dscale], [None, dx, dscale])
+
+
+def test_a_stem():
+    x, dy = normal(2, 9, 8, 8).permute(0, 3, 1, 2), normal(2, 8, 5, 4, seed=1)
+    scale, bias = normal(2, 8, seed=3)
+
+    def model(x, scale, bias):
+        return F.max_pool2d(F.batch_norm(x, None, None, scale, bias, True).relu(), 3, 2, 1)
+
+    options = {"activation": "relu", "pool": (3, 2, 1)}
+    result = ws.norm_forward(x, "batch", scale, bias, moments=moments_of(x), **options)
+    selection = {"selected": result.selected, "indices": result.indices}
+    ours = ws.norm_backward(x, dy, "batch", scale, bias, *result[1:3], **selection, **options)
+    close([result.y, *ours[:3]], gradients(model, dy, x, scale, bias))
 
 
 def test_evaluation_mode_with_16_bit_parameters():

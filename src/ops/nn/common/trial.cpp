@@ -45,7 +45,7 @@ numeric::Site host_site(Device& device) {
   return site;
 }
 
-// A mask: dense bytes, which a reference sees as numbers.
+// A mask or indices: dense bytes, which a reference sees as numbers.
 bool is_bytes(const TensorDesc& desc) { return desc.dtype == DataType::kUint8; }
 
 std::vector<float> download(Device& device, void* data, const TensorDesc& desc) {
@@ -64,6 +64,10 @@ std::vector<float> download(Device& device, void* data, const TensorDesc& desc) 
 
 void upload(Device& device, void* data, const TensorDesc& desc, const std::vector<float>& values) {
   if (values.empty()) return;
+  if (is_bytes(desc)) {
+    const std::vector<std::uint8_t> bytes(values.begin(), values.end());
+    return device.copy_to_device(data, bytes.data(), std::ssize(bytes));
+  }
   const numeric::SiteBuffer copy(host_site(device), data, desc);
   for_each_element(desc, [&](std::int64_t index, std::int64_t offset) {
     numeric::store(static_cast<numeric::Type>(desc.dtype), copy.data(), offset, values[index]);

@@ -32,9 +32,15 @@ std::int64_t steps_in(const Boxes& boxes) {
 
 }  // namespace
 
+Refusal BoxPlanner::refusal(const NormProblem& problem, const DeviceInfo& /*device*/) {
+  return problem.is_pooled() ? "takes no pooling" : Refusal();
+}
+
 BoxPlanner::BoxPlanner(const NormProblem& problem, const DeviceInfo& device)
     : problem_(problem), device_(device) {
-  const WalkStrides strides = norm_strides(problem);
+  const std::vector<std::int64_t> none(kRank);
+  const WalkStrides strides =
+      problem.applies() ? norm_strides(problem) : WalkStrides{none, none, none, none};
   for (int t = 0; t < kWalkTensors; ++t) std::ranges::copy(strides[t], params_.strides[t]);
   Place shape{};
   std::ranges::copy(problem.tensor(kX).shape, shape.begin());
@@ -50,6 +56,7 @@ BoxPlanner::BoxPlanner(const NormProblem& problem, const DeviceInfo& device)
   params_.whole = boxes_of({1, 1, 1, 1, 1}, shape, innermost);
   params_.totals = whole_totals(problem);
   params_.totals.parts = problem.has(NormOperand::kTotals) ? 1 : 0;
+  params_.applies = problem.applies();
   params_.channels_innermost = innermost == kC;
 }
 
@@ -77,7 +84,7 @@ Recipe BoxPlanner::build(const Config& /*config*/) const {
   Recipe recipe;
   recipe.arithmetic.longest_sum = steps_in(params_.groups);
   if (wants_parameter_gradients(problem_) && params_.sharers.count > 0) {
-    const bool has_sums = params_.totals.parts > 0 && !problem_.is_empty();
+    const bool has_sums = params_.totals.parts > 0 && params_.groups.count > 0;
     recipe.launches.push_back(has_sums ? parameter_gradients_launch(problem_, params_.totals)
                                        : launch("norm_box_gradients", blocks_for(params_.sharers)));
     recipe.arithmetic.longest_sum += steps_in(params_.sharers);

@@ -1,4 +1,4 @@
-// The solver of kernels/boxes.cu, which takes every norm.
+// The solver of kernels/boxes.cu, which takes every norm with no pooling.
 #pragma once
 
 #include "ops/nn/norm/launch.hpp"
@@ -7,6 +7,7 @@ namespace warpsmith::nn {
 
 class BoxPlanner {
  public:
+  static Refusal refusal(const NormProblem& problem, const DeviceInfo& device);
   BoxPlanner(const NormProblem& problem, const DeviceInfo& device);
 
   double estimate_us(const Config& config) const;

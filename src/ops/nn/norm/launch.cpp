@@ -39,7 +39,10 @@ KernelSpec norm_kernel(const NormProblem& problem, std::string_view file, std::s
 std::vector<Argument> norm_arguments(const NormProblem& problem, Value params,
                                      std::optional<BufferRef> totals) {
   const Norm& norm = problem.norm();
-  const BufferRef result = problem.buffer(problem.result());
+  // What the problem lacks points at an operand that it has.
+  const BufferRef result = problem.applies() ? problem.buffer(problem.result())
+                                             : BufferRef{problem.slot(kCoefficients).value()};
+  const auto tensor = [&](Role role) { return problem.uses(role) ? problem.buffer(role) : result; };
   const auto first_of = [&](std::initializer_list<NormOperand> operands) {
     for (const NormOperand operand : operands) {
       if (const std::optional<int> slot = problem.slot(operand)) return BufferRef{*slot};
@@ -61,12 +64,12 @@ std::vector<Argument> norm_arguments(const NormProblem& problem, Value params,
                               .writes_coefficients = problem.has(kCoefficients),
                               .writes_dscale = problem.has(kDscale),
                               .writes_dbias = problem.has(kDbias)};
-  return {{"x", problem.buffer(kX)},
-          {"dy", problem.is_backward() ? problem.buffer(kDy) : result},
+  return {{"x", tensor(kX)},
+          {"dy", tensor(kDy)},
           {"result", result},
           {"residual", first_of({kResidual})},
-          {"dresidual", first_of({kDresidual})},
-          {"mask", first_of({kMask})},
+          {"second_result", first_of({kDresidual, kSelected})},
+          {"mask", first_of({kMask, kIndices})},
           {"scale", first_of({kScale})},
           {"bias", first_of({kBias})},
           {"mean", first_of({kMean})},
@@ -76,7 +79,7 @@ std::vector<Argument> norm_arguments(const NormProblem& problem, Value params,
           {"first_update", first_of({kDscale, kNewRunningMean, kRunningMean})},
           {"second_update", first_of({kDbias, kNewRunningVariance, kRunningVariance})},
           {"coefficients", first_of({kCoefficients})},
-          {"totals", totals.value_or(first_of({kTotals}))},
+          {"totals", totals.value_or(first_of({kTotals, kFoundSums}))},
           {"settings", Value(settings)},
           {"params", std::move(params)}};
 }
@@ -124,7 +127,7 @@ TotalsLayout whole_totals(const NormProblem& problem) {
 }
 
 TotalsLayout with_teams_for(TotalsLayout layout, std::int64_t entries) {
-  const u64 lanes = std::bit_ceil(static_cast<u64>(ceil_div(entries, 4)));
+  const u64 lanes = std::bit_ceil(static_cast<u64>(ceil_div(entries, kTotalsAtOnce)));
   layout.teams = static_cast<u32>(std::max<u64>(kLayerThreads / lanes, 4));
   return layout;
 }

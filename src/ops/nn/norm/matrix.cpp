@@ -75,6 +75,11 @@ NormMatrix with_vectors(const NormProblem& problem, NormMatrix m, bool may_be_ra
 }  // namespace
 
 std::optional<NormMatrix> NormMatrix::of(const NormProblem& problem, bool may_be_ragged) {
+  if (!problem.applies()) {
+    const std::int64_t channels = problem.parameters()[kC];
+    return NormMatrix{
+        .image = {problem.groups()[kN], {}}, .column = {channels, {}}, .channels = channels};
+  }
   WalkStrides strides = norm_strides(problem);
   const bool per_activation = problem.spec().per_activation,
              per_image = problem.norm().kind != NormKind::kBatch;
@@ -97,6 +102,28 @@ std::optional<NormMatrix> NormMatrix::of(const NormProblem& problem, bool may_be
   for (const Dim& dim : matrix.row_dims) matrix.rows *= dim.size;
   if (matrix.rows >> 30 != 0) return {};
   return matrix;
+}
+
+NormMatrix NormMatrix::of_pooled(const NormProblem& problem) {
+  const std::vector<std::int64_t>& x = problem.tensor(kX).shape;
+  const std::vector<std::int64_t>& y = problem.tensor(problem.is_backward() ? kDy : kY).shape;
+  WalkStrides strides = strides_of(problem, kX);
+  strides[kParameter] = TensorDesc::channels_last(DataType::kUint8, y).strides;
+  const auto dim = [&](Axis d, std::int64_t size) {
+    return Dim{size, {strides[0][d], strides[1][d], strides[2][d], strides[3][d]}};
+  };
+  const auto pixels = [&](Axis d) {
+    return dim(d, problem.is_backward() ? ceil_div(x[d], problem.norm().pooling.stride) : y[d]);
+  };
+  const std::int64_t images = problem.groups()[kN];
+  NormMatrix m{.image = dim(kN, images),
+               .row_dims = {pixels(kW), pixels(kH), dim(kN, x[kN] / images)},
+               .channels = x[kC]};
+  m.least_channels = m.vector =
+      vector_along(dim(kC, x[kC]), m.row_dims, widest_norm_vector(problem));
+  m.column = in_vectors(dim(kC, x[kC]), m.vector);
+  for (const Dim& each : m.row_dims) m.rows *= each.size;
+  return m;
 }
 
 }  // namespace warpsmith::nn

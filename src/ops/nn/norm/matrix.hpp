@@ -9,6 +9,9 @@ struct NormMatrix {
   // Empty if its channels are not one dimension, or its rows are 2^30 or more.
   static std::optional<NormMatrix> of(const NormProblem& problem, bool may_be_ragged);
 
+  // As kernels/pooled.h sees it.
+  static NormMatrix of_pooled(const NormProblem& problem);
+
   bool is_along_plane() const { return vectors >= kAlongPlane; }
 
   // The columns of vectors that so many channels fill.

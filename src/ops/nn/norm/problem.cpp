@@ -34,9 +34,34 @@ std::int64_t volume(const Place& box) {
   return std::reduce(box.begin(), box.end(), std::int64_t{1}, std::multiplies());
 }
 
+std::vector<std::int64_t> pooled_norm_shape(const NormPooling& pooling,
+                                            std::vector<std::int64_t> shape) {
+  const auto [window, stride, padding] = pooling;
+  if (window == 0) return shape;
+  if (window < 0 || window > 5 || stride < 1 || stride > 4 || padding < 0 || padding > window / 2) {
+    throw bad_input(
+        "the pooling's window, stride and padding are {}, {} and {}; they must be from 1 to 5, "
+        "from 1 to 4, and at most half the window",
+        window, stride, padding);
+  }
+  const bool is_image = shape[kD] == 1 && std::ranges::min(shape) > 0 &&
+                        std::min(shape[kH], shape[kW]) + 2 * padding >= window;
+  if (!is_image || static_cast<double>(shape[kN]) * static_cast<double>(shape[kH] + 1) *
+                           static_cast<double>(shape[kW] + 1) >=
+                       0x1p30) {
+    throw bad_input(
+        "x has shape {}; pooling needs 2-D images that hold a window, with fewer than 2^30 pixels "
+        "in all",
+        join(shape, "x"));
+  }
+  for (const Axis d : {kH, kW}) shape[d] = (shape[d] + 2 * padding - window) / stride + 1;
+  return shape;
+}
+
 NormProblem::NormProblem(const NormSpec& spec, const Tensors& tensors)
     : LayerProblem(layer_of(spec.norm.kind), tensors,
-                   spec.is_backward ? std::vector{kX, kDy, kDx} : std::vector{kX, kY}),
+                   spec.is_backward ? std::vector{kX, kDy, kDx} : std::vector{kX, kY},
+                   pooled_norm_shape(spec.norm.pooling, tensors.by_role[kX].shape)),
       spec_(spec) {
   if (is_backward()) {
     spec_.forward = {};
@@ -45,6 +70,7 @@ NormProblem::NormProblem(const NormSpec& spec, const Tensors& tensors)
   }
   spec_.norm.activation = checked(norm().activation);
   check_settings();
+  check_fusions();
   drop_ignored_settings();
   cut_into_boxes();
   add_operands();
@@ -75,6 +101,14 @@ void NormProblem::check_settings() const {
     throw bad_input("there are {} groups; their number must divide the {} channels", norm.groups,
                     channels);
   }
+  if (is_over_channels() && norm.kind != kBatch && tensor(kX).shape[kN] * channels >> 31 != 0) {
+    throw bad_input("x has shape {}; images times channels must be below 2^31",
+                    join(tensor(kX).shape, "x"));
+  }
+}
+
+void NormProblem::check_fusions() const {
+  const auto& [norm, forward, backward, is_backward, per_activation, given_inverse_std] = spec_;
   const auto only_for = [](bool is_allowed, bool is_asked, std::string_view what,
                            std::string_view where) {
     if (is_asked && !is_allowed) throw bad_input("{} only for {}", what, where);
@@ -86,18 +120,20 @@ void NormProblem::check_settings() const {
   only_for(!norm.evaluation, forward.out_of_place, "new running statistics are", "training");
   only_for(is_over_channels() && !per_activation,
            norm.residual || norm.mask || forward.moments || forward.coefficients || backward.sums ||
-               backward.dresidual,
-           "a residual, a mask, moments, coefficients and sums are",
+               backward.dresidual || is_pooled() || !applies(),
+           "a residual, a mask, pooling, moments, coefficients and sums are",
            "batch, group and instance norm");
   only_for(!backward.sums, backward.dresidual, "dresidual is",
            "a pass with no sums: with those, it is dy itself");
+  const bool is_one_pass = is_backward ? backward.sums : forward.moments || norm.evaluation;
+  only_for(is_one_pass && !is_pooled(), !applies(), "coefficients alone are",
+           "a pass with moments or sums, and no pooling");
+  only_for((is_one_pass || is_backward) && !norm.residual && !norm.mask && !backward.dresidual,
+           is_pooled(), "pooling is",
+           "a norm with moments or in evaluation mode, and with no residual or mask");
   if (norm.mask && !has_two_slopes(norm.activation.function)) {
     throw bad_input("the activation is {}; a mask is only for the ReLUs and the clamp",
                     name_of(norm.activation.function));
-  }
-  if (is_over_channels() && norm.kind != kBatch && tensor(kX).shape[kN] * channels >> 31 != 0) {
-    throw bad_input("x has shape {}; images times channels must be below 2^31",
-                    join(tensor(kX).shape, "x"));
   }
 }
 
@@ -110,6 +146,12 @@ void NormProblem::drop_ignored_settings() {
   std::erase_if(norm.dims,
                 [&](std::int64_t d) { return is_over_channels() || tensor(kX).shape[d] == 1; });
   if (norm.evaluation) spec_.forward.momentum = 0;
+  if (!is_pooled()) norm.pooling = {}, spec_.forward.selection = true;
+  if (!applies()) {
+    norm.activation = Norm().activation;
+    norm.residual = norm.mask = false;
+    spec_.forward.coefficients = !is_backward();
+  }
   spec_.given_inverse_std &= norm.evaluation;
   const bool reads_variance = norm.evaluation && !spec_.given_inverse_std;
   if (!reads_variance && (is_backward() || norm.evaluation)) norm.epsilon = Norm().epsilon;
@@ -171,6 +213,19 @@ void NormProblem::add_operands() {
         access);
   };
 
+  const std::vector<std::int64_t>& y_shape = tensor(is_backward() ? kDy : kY).shape;
+  const auto add_selection = [&](Access access, bool has_selected, bool has_indices) {
+    add(kSelected, "selected", canonical(TensorDesc::channels_last(dtype(), y_shape)), access,
+        has_selected);
+    add(kIndices, "indices",
+        dense(DataType::kUint8,
+              {1, 1, 1, 1, element_count(TensorDesc::contiguous(dtype(), y_shape))}),
+        access, has_indices);
+  };
+
+  if (!applies()) {
+    for (Operand& operand : operands_) operand.access = kUnused;
+  }
   add(kScale, "scale", parameter, kRead, norm.scale);
   if (is_backward()) {
     const bool recomputes_input = !norm.mask && norm.activation != Norm().activation;
@@ -180,11 +235,16 @@ void NormProblem::add_operands() {
     add(kBias, "bias", parameter, kRead, norm.bias && recomputes_input);
     add(kResidual, "residual", residual, kRead, norm.residual);
     add(kMask, "mask", mask, kRead, norm.mask);
-    add(kTotals, "sums", per_channel(2), kRead, spec_.backward.sums);
+    const bool needs_sums = !norm.evaluation || spec_.backward.dscale || spec_.backward.dbias;
+    const bool finds_sums = is_pooled() && needs_sums && !spec_.backward.sums;
+    add(finds_sums ? kFoundSums : kTotals, "sums", per_channel(2), finds_sums ? kWrite : kRead,
+        finds_sums || spec_.backward.sums);
     add(kDresidual, "dresidual", residual, kWrite, spec_.backward.dresidual);
+    add(kCoefficients, "coefficients", per_channel(4), kWrite, !applies());
+    add_selection(kRead, finds_sums, is_pooled());
     return;
   }
-  const auto& [momentum, out_of_place, moments, coefficients] = spec_.forward;
+  const auto& [momentum, out_of_place, moments, coefficients, apply, selection] = spec_.forward;
   add(kBias, "bias", parameter, kRead, norm.bias);
   add_statistics();
   add(kRunningMean, "running_mean", parameter, out_of_place ? kRead : kUpdate,
@@ -197,6 +257,15 @@ void NormProblem::add_operands() {
   add(kMask, "mask", mask, kWrite, norm.mask);
   add(kNewRunningMean, "new_running_mean", parameter, kWrite, out_of_place);
   add(kNewRunningVariance, "new_running_variance", parameter, kWrite, out_of_place);
+  add_selection(kWrite, is_pooled() && selection, is_pooled() && selection);
+}
+
+std::unique_ptr<NormProblem> NormProblem::of_selected_elements() const {
+  NormSpec spec = spec_;
+  spec.norm.pooling = {};
+  const TensorDesc& selected = operands_[slot(kSelected).value()].desc;
+  return std::make_unique<NormProblem>(
+      spec, Tensors{{selected, tensor(kDy), tensor(kDy), selected}, alignment()});
 }
 
 std::optional<int> NormProblem::slot(NormOperand operand) const {

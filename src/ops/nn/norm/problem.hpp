@@ -33,6 +33,9 @@ enum class NormOperand {
   kDscale,
   kDbias,
   kDresidual,
+  kSelected,
+  kIndices,
+  kFoundSums,  // The sums, where a pooled pass writes them.
   kCount
 };
 
@@ -49,6 +52,8 @@ class NormProblem final : public LayerProblem {
   const NormSpec& spec() const { return spec_; }
   const Norm& norm() const { return spec_.norm; }
   bool is_over_channels() const { return norm().kind <= NormKind::kInstance; }
+  bool is_pooled() const { return norm().pooling.window > 0; }
+  bool applies() const { return spec_.forward.apply && spec_.backward.apply; }
   DataType y_type() const { return tensor(is_backward() ? kDy : kY).dtype; }
 
   // The extents of a box of elements that share statistics, and of one that shares parameters.
@@ -62,12 +67,16 @@ class NormProblem final : public LayerProblem {
   std::optional<int> slot(NormOperand operand) const;
   bool has(NormOperand operand) const { return slot(operand).has_value(); }
 
+  // For a pooled backward pass: the same with no pooling, of `selected` in place of x.
+  std::unique_ptr<NormProblem> of_selected_elements() const;
+
   std::vector<DataSet> data_sets() const override;
   void derive_inputs(const DataSet& data, const InputEditor& inputs) const override;
   void reference(HostTensors& tensors, double depth) const override;
 
  private:
   void check_settings() const;
+  void check_fusions() const;
   void drop_ignored_settings();
   void cut_into_boxes();
   void add_operands();
@@ -83,5 +92,8 @@ class NormProblem final : public LayerProblem {
 };
 
 std::int64_t volume(const Place& box);
+// Of y, from that of x. Throws kBadInput.
+std::vector<std::int64_t> pooled_norm_shape(const NormPooling& pooling,
+                                            std::vector<std::int64_t> shape);
 
 }  // namespace warpsmith::nn

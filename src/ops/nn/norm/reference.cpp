@@ -52,15 +52,18 @@ class Reference {
 
   void forward() {
     std::vector<Bounded> passes(norm_.mask ? x_.size() : 0);
+    std::vector<Bounded> unpooled(problem_.is_pooled() ? x_.size() : 0);
+    std::vector<Bounded>& outputs = problem_.is_pooled() ? unpooled : tensors_[1].wanted;
     for_each_box(problem_.groups(), problem_.group_box(),
                  [&](std::int64_t group, const std::vector<Member>& members) {
                    norm_.evaluation ? read_statistics(group) : find_statistics(group, members);
                    for (const Member& member : members) {
                      const Bounded input = activation_input(member);
-                     tensors_[1].wanted[member.index] = activation_.activate(input);
+                     outputs[member.index] = activation_.activate(input);
                      if (norm_.mask) passes[member.bit] = activation_.passes(input);
                    }
                  });
+    if (problem_.is_pooled()) pool(unpooled);
     for (std::int64_t bit = 0; bit < std::ssize(passes); ++bit) {
       Bounded& byte = of(kMask).wanted[bit / 8];
       byte = {byte.value + passes[bit].value * (1 << bit % 8),
@@ -76,10 +79,16 @@ class Reference {
   }
 
   void backward() {
-    gradients_.resize(x_.size());
+    gradients_.assign(x_.size(), {});
+    for (std::int64_t group = 0; group < std::ssize(means_); ++group) read_statistics(group);
+    if (problem_.has(kTotals)) sums_.assign(of(kTotals).given.begin(), of(kTotals).given.end());
+    if (problem_.is_pooled()) {
+      unpool();
+    } else {
+      std::ranges::copy(tensors_[1].given, gradients_.begin());
+    }
     for_each_box(problem_.groups(), problem_.group_box(),
                  [&](std::int64_t group, const std::vector<Member>& members) {
-                   read_statistics(group);
                    for (const Member& member : members) {
                      want(kDresidual, member.index,
                           gradients_[member.index] = incoming_gradient(member));
@@ -125,8 +134,9 @@ class Reference {
                     Place first = place_of(number, counts), end{};
                     for (int d = 0; d < kRank; ++d) end[d] = (first[d] *= box[d]) + box[d];
                     members.clear();
-                    for_each_place(first, end,
-                                   [&](const Place& at) { members.push_back(member_at(at)); });
+                    if (problem_.applies())
+                      for_each_place(first, end,
+                                     [&](const Place& at) { members.push_back(member_at(at)); });
                     visit(number, members);
                   }
                 });
@@ -171,6 +181,74 @@ class Reference {
     blend(kRunningVariance, kNewRunningVariance, squares / std::max(count_ - 1, 1.0));
   }
 
+  // Visits each element of y, with its index, its index in channels-last order, and its window's
+  // elements by their places in it.
+  using Window = std::vector<std::pair<std::int64_t, Member>>;
+  void for_each_window(
+      const std::function<void(std::int64_t, std::int64_t, const Window&)>& visit) const {
+    const auto [size, stride, padding] = norm_.pooling;
+    const TensorDesc &x = problem_.tensor(kX),
+                     &y = problem_.tensor(problem_.is_backward() ? kDy : kY);
+    for_each_place_apart(y, {true, false, true, true, true}, [&](const Place& at) {
+      Window window;
+      for (std::int64_t tap = 0; tap < size * size; ++tap) {
+        const std::int64_t h = at[kH] * stride - padding + tap / size,
+                           w = at[kW] * stride - padding + tap % size;
+        if (h < 0 || h >= x.shape[kH] || w < 0 || w >= x.shape[kW]) continue;
+        window.emplace_back(tap, member_at({at[kN], at[kC], 0, h, w}));
+      }
+      visit(index_of(at, y),
+            ((at[kN] * y.shape[kH] + at[kH]) * y.shape[kW] + at[kW]) * y.shape[kC] + at[kC],
+            window);
+    });
+  }
+
+  void pool(const std::vector<Bounded>& outputs) const {
+    for_each_window([&](std::int64_t index, std::int64_t byte, const Window& window) {
+      const auto& [tap, best] = *std::ranges::max_element(
+          window, {}, [&](const auto& each) { return outputs[each.second.index].value; });
+      Bounded y = outputs[best.index], selected = x_[best.index], place = static_cast<double>(tap);
+      for (const auto& [other_tap, other] : window) {
+        const Bounded rival = outputs[other.index];
+        const double doubt = outputs[best.index].error + rival.error;
+        if (x_[other.index] == selected.value || doubt == 0 || y.value - rival.value > doubt)
+          continue;
+        // Rounding may select either.
+        y.error = std::max(y.error, rival.error);
+        selected.error = std::max(selected.error, std::abs(x_[other.index] - selected.value));
+        place.error = std::max(place.error, static_cast<double>(std::abs(other_tap - tap)));
+      }
+      tensors_[1].wanted[index] = y;
+      want(kSelected, index, selected);
+      want(kIndices, byte, place);
+    });
+  }
+
+  // Gives each element of dy to the element of x that it came from, and finds the sums.
+  void unpool() {
+    std::vector<Sum> sums(2 * channels_);
+    for_each_window([&](std::int64_t index, std::int64_t byte, const Window& window) {
+      const Bounded dy = tensors_[1].given[index];
+      for (const auto& [tap, member] : window) {
+        if (static_cast<float>(tap) == of(kIndices).given[byte])
+          gradients_[member.index] = gradients_[member.index] + dy;
+      }
+      if (!problem_.has(kFoundSums)) return;
+      const Member& any = window[0].second;
+      const Bounded centred = given(kSelected, index) - means_[any.group];
+      const Bounded g = activation_.gradient(
+          centred * inverse_stds_[any.group] * scale(any.parameter) + given(kBias, any.parameter),
+          dy);
+      const std::int64_t at =
+          any.group / problem_.groups()[kC] * problem_.parameters()[kC] + any.parameter;
+      sums[at].add(g);
+      sums[channels_ + at].add(g * centred);
+    });
+    for (std::int64_t at = 0; problem_.has(kFoundSums) && at < 2 * channels_; ++at) {
+      want(kFoundSums, at, sums_.emplace_back(sums[at].total(depth_)));
+    }
+  }
+
   Bounded centred(const Member& member) const { return x_[member.index] - means_[member.group]; }
 
   Bounded activation_input(const Member& member) const {
@@ -181,7 +259,7 @@ class Reference {
   }
 
   Bounded incoming_gradient(const Member& member) const {
-    const Bounded dy = tensors_[1].given[member.index];
+    const Bounded dy = gradients_[member.index];
     if (!norm_.mask) return activation_.gradient(activation_input(member), dy);
     const auto byte = static_cast<int>(of(kMask).given[member.bit / 8]);
     return activation_.masked_gradient((byte >> member.bit % 8 & 1) != 0, dy);
@@ -189,11 +267,11 @@ class Reference {
 
   void differentiate(std::int64_t group, const std::vector<Member>& members) const {
     Sum plain, weighted;
-    if (problem_.has(kTotals)) {
-      const std::int64_t channels = problem_.group_box()[kC];
+    const std::int64_t channels = problem_.group_box()[kC];
+    if (!sums_.empty()) {
       for (std::int64_t at = group * channels; at < (group + 1) * channels; ++at) {
-        plain.add(given(kTotals, at) * scale(at % problem_.parameters()[kC]));
-        weighted.add(given(kTotals, channels_ + at) * scale(at % problem_.parameters()[kC]));
+        plain.add(sums_[at] * scale(at % problem_.parameters()[kC]));
+        weighted.add(sums_[channels_ + at] * scale(at % problem_.parameters()[kC]));
       }
     } else {
       for (const Member& member : members) {
@@ -204,6 +282,14 @@ class Reference {
     const Bounded inverse_std = inverse_stds_[group];
     const Bounded offset = norm_.kind == NormKind::kRms ? 0 : plain.total(depth_) / count_;
     const Bounded slope = weighted.total(depth_) * inverse_std * inverse_std / count_;
+    for (std::int64_t at = group * channels; !problem_.applies() && at < (group + 1) * channels;
+         ++at) {
+      const Bounded share = norm_.evaluation ? 0 : -inverse_std;
+      want(kCoefficients, at, means_[group]);
+      want(kCoefficients, channels_ + at, slope * share);
+      want(kCoefficients, 2 * channels_ + at, offset * share);
+      want(kCoefficients, 3 * channels_ + at, scale(at % problem_.parameters()[kC]) * inverse_std);
+    }
     for (const Member& member : members) {
       const Bounded g = gradients_[member.index] * scale(member.parameter);
       tensors_[2].wanted[member.index] =
@@ -213,10 +299,10 @@ class Reference {
 
   void sum_parameter_gradients(std::int64_t parameter, const std::vector<Member>& members) const {
     Sum plain, weighted;
-    if (problem_.has(kTotals)) {
+    if (!sums_.empty()) {
       for (std::int64_t at = parameter; at < channels_; at += problem_.parameters()[kC]) {
-        plain.add(given(kTotals, at));
-        weighted.add(given(kTotals, channels_ + at) * inverse_stds_[at / problem_.group_box()[kC]]);
+        plain.add(sums_[at]);
+        weighted.add(sums_[channels_ + at] * inverse_stds_[at / problem_.group_box()[kC]]);
       }
     } else {
       for (const Member& member : members) {
@@ -237,6 +323,7 @@ class Reference {
   std::int64_t channels_;  // Over all images, in a plane of the moments, sums or coefficients.
   numeric::ActivationReference activation_;
   std::vector<Bounded> means_, inverse_stds_, gradients_;
+  std::vector<Bounded> sums_;  // Of each channel, unless the gradients are to be added up.
 };
 
 }  // namespace
@@ -270,6 +357,12 @@ void NormProblem::derive_inputs(const DataSet& data, const InputEditor& inputs) 
     change(kSpread, spread, spread);
   }
   if (is_backward()) {
+    const auto like_x = [&](float normal) { return data.mean + data.deviation * normal; };
+    const auto tap = [&](float byte) {
+      return std::fmod(byte, static_cast<float>(norm().pooling.window * norm().pooling.window));
+    };
+    change(kSelected, like_x, like_x);
+    change(kIndices, tap, tap);
     const auto root = static_cast<float>(std::sqrt(volume(group_box()) / group_box()[kC]));
     change(
         kTotals, [&](float normal) { return normal * root; },

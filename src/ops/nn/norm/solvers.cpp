@@ -7,21 +7,32 @@
 
 namespace warpsmith::nn {
 
+namespace {
+
 using BoxSolver = PlannerSolver<NormProblem, BoxPlanner>;
-using TileSolver = PlannerSolver<NormProblem, TilePlanner, Passes>;
+using ClusterSolver = PlannerSolver<NormProblem, ClusterPlanner>;
+using StreamedSolver = PlannerSolver<NormProblem, StreamedPlanner>;
+
+const Solver* pooled_solver() {
+  static const PlannerSolver<NormProblem, PooledPlanner> kPooled(
+      {"pooled_norm", 1243, Family::kOther});
+  return &kPooled;
+}
+
+}  // namespace
 
 std::vector<const Solver*> batch_norm_solvers() {
   static const BoxSolver kPortable({"portable_batch_norm", 1240, Family::kOther});
-  static const TileSolver kCluster({"cluster_batch_norm", 1241, Family::kOther}, Passes::kTogether);
-  static const TileSolver kStreamed({"streamed_batch_norm", 1242, Family::kOther}, Passes::kApart);
-  return {&kPortable, &kCluster, &kStreamed};
+  static const ClusterSolver kCluster({"cluster_batch_norm", 1241, Family::kOther});
+  static const StreamedSolver kStreamed({"streamed_batch_norm", 1242, Family::kOther});
+  return {&kPortable, &kCluster, &kStreamed, pooled_solver()};
 }
 
 std::vector<const Solver*> group_norm_solvers() {
   static const BoxSolver kPortable({"portable_group_norm", 1250, Family::kOther});
-  static const TileSolver kCluster({"cluster_group_norm", 1251, Family::kOther}, Passes::kTogether);
-  static const TileSolver kStreamed({"streamed_group_norm", 1252, Family::kOther}, Passes::kApart);
-  return {&kPortable, &kCluster, &kStreamed};
+  static const ClusterSolver kCluster({"cluster_group_norm", 1251, Family::kOther});
+  static const StreamedSolver kStreamed({"streamed_group_norm", 1252, Family::kOther});
+  return {&kPortable, &kCluster, &kStreamed, pooled_solver()};
 }
 
 std::vector<const Solver*> layer_norm_solvers() {

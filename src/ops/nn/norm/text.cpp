@@ -33,7 +33,10 @@ constexpr Flag kChannelFlags[] = {
     {'\0', "moments", "0", "The forward pass is given each channel's moments"},
     {'\0', "coefficients", "0", "It writes each channel's coefficients"},
     {'\0', "sums", "0", "The backward pass is given each channel's sums"},
-    {'\0', "dresidual", "0", "It writes the residual's gradient"}};
+    {'\0', "dresidual", "0", "It writes the residual's gradient"},
+    {'\0', "apply", "1", "0: either pass writes coefficients in place of its result"},
+    {'\0', "pool", "", "Max pooling follows: its window, stride and padding, as 3x2x1"},
+    {'\0', "selection", "1", "The forward pass saves what that selects"}};
 constexpr Flag kBatchFlags[] = {
     {'n', "batchsize", "32", "Images"},
     {'m', "mode", "0", "Statistics for each 0 activation, 1 channel"},
@@ -67,33 +70,46 @@ std::vector<std::int64_t> axes_in(std::string_view letters) {
   return axes;
 }
 
+NormPooling pooling_of(const Flags& flags) {
+  if (!flags.has_flag("pool") || flags.value("pool").empty()) return {};
+  const std::vector<std::int64_t> numbers = flags.integers("pool");
+  if (numbers.size() == 3) return {numbers[0], numbers[1], numbers[2]};
+  throw bad_input("--pool is '{:.64}'; it must have a window, a stride and a padding",
+                  flags.value("pool"));
+}
+
 NormSpec spec_of(const Flags& flags, NormKind kind) {
   const auto is_on = [&](std::string_view name) {
     return flags.has_flag(name) && flags.is_on(name);
   };
-  return {.norm = {.kind = kind,
-                   .groups = kind == kGroup ? flags.integer("num_groups", 1) : 1,
-                   .dims = flags.has_flag("over") ? axes_in(flags.value("over"))
-                                                  : std::vector<std::int64_t>(),
-                   .epsilon = flags.real("epsilon"),
-                   .scale = is_on("scale"),
-                   .bias = is_on("bias"),
-                   .parameter_type = flags.data_type("parameter_type"),
-                   .statistics_type =
-                       kind == kGroup ? flags.data_type("statistics_type") : DataType::kFp32,
-                   .activation = {activation_of(flags, "activ_mode"), flags.real("activ_alpha"),
-                                  flags.real("activ_beta"), flags.real("activ_gamma")},
-                   .residual = is_on("residual"),
-                   .mask = is_on("mask")},
-          .forward = {.out_of_place = is_on("out_of_place"),
-                      .moments = is_on("moments"),
-                      .coefficients = is_on("coefficients")},
-          .backward = {is_on("dscale"), is_on("dbias"), is_on("dresidual"), is_on("sums")}};
+  const bool applies = !flags.has_flag("apply") || flags.is_on("apply");
+  return {
+      .norm = {.kind = kind,
+               .groups = kind == kGroup ? flags.integer("num_groups", 1) : 1,
+               .dims = flags.has_flag("over") ? axes_in(flags.value("over"))
+                                              : std::vector<std::int64_t>(),
+               .epsilon = flags.real("epsilon"),
+               .scale = is_on("scale"),
+               .bias = is_on("bias"),
+               .parameter_type = flags.data_type("parameter_type"),
+               .statistics_type =
+                   kind == kGroup ? flags.data_type("statistics_type") : DataType::kFp32,
+               .activation = {activation_of(flags, "activ_mode"), flags.real("activ_alpha"),
+                              flags.real("activ_beta"), flags.real("activ_gamma")},
+               .residual = is_on("residual"),
+               .mask = is_on("mask"),
+               .pooling = pooling_of(flags)},
+      .forward = {.out_of_place = is_on("out_of_place"),
+                  .moments = is_on("moments"),
+                  .coefficients = is_on("coefficients"),
+                  .apply = applies,
+                  .selection = is_on("selection")},
+      .backward = {is_on("dscale"), is_on("dbias"), is_on("dresidual"), is_on("sums"), applies}};
 }
 
 std::shared_ptr<const LayerProblem> problem_of(const Flags& flags, NormSpec spec,
                                                bool is_backward) {
-  Tensors tensors = flags.tensors();
+  Tensors tensors = flags.tensors(pooled_norm_shape(spec.norm.pooling, flags.input().shape));
   if (!flags.value("out_type").empty()) {
     tensors.by_role[kY].dtype = tensors.by_role[kDy].dtype = flags.data_type("out_type");
   }
@@ -176,6 +192,10 @@ std::string NormProblem::flags() const {
   add(spec_.forward.out_of_place, "--out_of_place", 1);
   add(spec_.backward.sums, "--sums", 1);
   add(spec_.backward.dresidual, "--dresidual", 1);
+  add(!applies(), "--apply", 0);
+  add(is_pooled(), "--pool",
+      fmt::format("{}x{}x{}", norm.pooling.window, norm.pooling.stride, norm.pooling.padding));
+  add(!spec_.forward.selection, "--selection", 0);
   return text;
 }
 

@@ -114,7 +114,7 @@ WS_KERNEL(kLayerThreads, 2) norm_boxes(NORM_PARAMETERS, const BoxParams p) {
   if (!finds_statistics) statistics = given_statistics(&norm, share.box);
   Total total = make_total(0.0f, 0.0f, 0.0f);
   if (!FROZEN) total = total_of_share(&norm, &p, &share, statistics);
-  scratch[thread_id()] = merged_in_team(total, p.groups.teams, scratch);
+  scratch[thread_id()] = merged_in_team(total, p.groups.teams, kLayerThreads, scratch);
   block_barrier();
   total = scratch[thread_id() & (p.groups.teams - 1)];
   if (!share.is_live) return;
@@ -126,10 +126,11 @@ WS_KERNEL(kLayerThreads, 2) norm_boxes(NORM_PARAMETERS, const BoxParams p) {
   }
   const u32 channels = settings.writes_coefficients ? p.totals.group_channels.value : 0;
   for (u32 channel = share.lane; channel < channels; channel += share.lanes) {
-    save_coefficients(&norm, (u32)share.box * channels + channel, channels_in_part(&p.totals),
-                      coefficients_at(&norm, statistics, share.corner.along[1] + channel));
+    Coefficients k = coefficients_at(&norm, statistics, share.corner.along[1] + channel);
+    if (BACKWARD) k = with_group_gradient(&norm, k, statistics.inverse_std, total);
+    save_coefficients(&norm, (u32)share.box * channels + channel, channels_in_part(&p.totals), k);
   }
-  for (Index member = share.lane; member < share.members; member += share.lanes) {
+  for (Index member = share.lane; p.applies && member < share.members; member += share.lanes) {
     const Coordinates at = member_of(&p.groups, share.corner, member, p.channels_innermost);
     const Offsets offsets = offsets_of(&p, at);
     const Inputs in = load_inputs(&norm, offsets, 1, true);
@@ -154,7 +155,7 @@ WS_KERNEL(kLayerThreads, 2) norm_box_gradients(NORM_PARAMETERS, const BoxParams 
     total.second *= statistics.inverse_std;
     own = merged(own, total);
   }
-  own = merged_in_team(own, p.sharers.teams, scratch);
+  own = merged_in_team(own, p.sharers.teams, kLayerThreads, scratch);
   if (share.lane == 0 && share.is_live) save_parameter_gradients(&norm, share.box, own);
 }
 

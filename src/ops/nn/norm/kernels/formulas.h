@@ -37,21 +37,23 @@ WS_FUNCTION Total merged(Total total, Total other) {
 }
 
 // A team is the threads whose ids are equal modulo `teams`, a power of two. Its first thread gets
-// the result. `scratch` has room for every thread's.
-WS_FUNCTION Total merged_in_team(Total own, u32 teams, WS_SHARED Total* scratch) {
+// the result. Only its first `entries` threads have anything. `scratch` has room for every
+// thread's.
+WS_FUNCTION Total merged_in_team(Total own, u32 teams, u32 entries, WS_SHARED Total* scratch) {
+  const u32 thread = thread_id(), end = min(entries, (u32)kLayerThreads) * teams;
+  u32 gap = teams;
 #if defined(__CUDA_ARCH__)
-  for (u32 gap = 16; gap >= teams; gap /= 2) {
+  for (; gap < 32 && gap < end; gap *= 2) {
     own = merged(own, make_total(__shfl_down_sync(~0u, own.first, gap),
                                  __shfl_down_sync(~0u, own.second, gap),
                                  __shfl_down_sync(~0u, own.count, gap)));
   }
-  teams = max(teams, 32u);
 #endif
-  const u32 thread = thread_id();
-  for (u32 gap = kLayerThreads / 2; gap >= teams; gap /= 2) {
-    if (thread >= gap && thread < 2 * gap) scratch[thread] = own;
+  for (; gap < kLayerThreads && gap < end; gap *= 2) {
+    const u32 place = thread & (2 * gap - teams);
+    if (place == gap) scratch[thread] = own;
     block_barrier();
-    if (thread < gap) own = merged(own, scratch[thread + gap]);
+    if (place == 0) own = merged(own, scratch[thread + gap]);
   }
   block_barrier();
   return own;
@@ -127,6 +129,7 @@ WS_FUNCTION Coefficients coefficients_of(Statistics statistics, float scale, flo
 // `total` is the group's, of g times the scale.
 WS_FUNCTION Coefficients with_group_gradient(const Norm* norm, Coefficients k, float inverse_std,
                                              Total total) {
+  if (FROZEN) return k;
   const float share = inverse_std * norm->settings.inverse_count;
   k.slope = total.second * inverse_std * inverse_std * share;
   k.offset = norm->settings.is_centred ? total.first * share : 0.0f;
@@ -136,9 +139,10 @@ WS_FUNCTION Coefficients with_group_gradient(const Norm* norm, Coefficients k, f
 // `at` counts channels over all images, of which there are `count`.
 WS_FUNCTION void save_coefficients(const Norm* norm, u32 at, u32 count, Coefficients k) {
   if (!norm->settings.writes_coefficients) return;
-  norm->coefficients[at] = k.mean;
-  norm->coefficients[(u64)count + at] = k.factor;
-  norm->coefficients[(u64)count * 2 + at] = k.shift;
+  const float planes[] = {k.mean, BACKWARD ? -k.slope : k.factor, BACKWARD ? -k.offset : k.shift,
+                          k.factor};
+  WS_UNROLL for (u32 i = 0; i < 3 + BACKWARD; ++i) norm->coefficients[(u64)count * i + at] =
+      planes[i];
 }
 
 // `total.second` is of g * (x - mean) * inverse_std.
@@ -210,7 +214,7 @@ WS_FUNCTION void finish_vector(const Norm* norm, const Inputs* in, Offsets at, u
     }
   }
   store_vector(norm->result, at.of[kResult], elements, results, BACKWARD ? X_IS_FP32 : Y_IS_FP32);
-  if (DRESIDUAL) store_vector(norm->dresidual, at.of[kResult], elements, gradients, Y_IS_FP32);
+  if (DRESIDUAL) store_vector(norm->second_result, at.of[kResult], elements, gradients, Y_IS_FP32);
   if (MASK && !BACKWARD) norm->mask[(Index)at.of[kParameter] / 8] = (u8)mask;
 }
 

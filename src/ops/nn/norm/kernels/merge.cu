@@ -11,11 +11,16 @@ norm_merge_parts(const WS_GLOBAL float* parts, WS_GLOBAL float* whole, const Tot
   let_later_kernels_start();
   wait_for_earlier_kernels();
   Total own = make_total(0.0f, 0.0f, 0.0f);
-  _Pragma("unroll 4") for (u32 part = thread_id() / teams; part < count;
-                           part += kLayerThreads / teams) {
-    own = merged(own, load_total(parts, &layout, part, at));
+  const u32 lanes = kLayerThreads / teams;
+  for (u32 first = thread_id() / teams; first < count; first += kTotalsAtOnce * lanes) {
+    Total terms[kTotalsAtOnce];
+    WS_UNROLL for (u32 i = 0; i < kTotalsAtOnce; ++i) terms[i] =
+        load_total(parts, &layout, min(first + i * lanes, count - 1), at);
+    WS_UNROLL for (u32 i = 0; i < kTotalsAtOnce; ++i) {
+      if (first + i * lanes < count) own = merged(own, terms[i]);
+    }
   }
-  own = merged_in_team(own, teams, scratch);
+  own = merged_in_team(own, teams, layout.parts, scratch);
   if (thread_id() < teams && count > 0) store_total(whole, &layout, 0, at, own);
 }
 

@@ -12,7 +12,7 @@
 // Those that a problem lacks may point anywhere. Results may be inputs too, so none is `restrict`.
 #define NORM_PARAMETERS                                                                    \
   const WS_GLOBAL u8 *x, const WS_GLOBAL u8 *dy, WS_GLOBAL u8 *result,                     \
-      const WS_GLOBAL u8 *residual, WS_GLOBAL u8 *dresidual, WS_GLOBAL u8 *mask,           \
+      const WS_GLOBAL u8 *residual, WS_GLOBAL u8 *second_result, WS_GLOBAL u8 *mask,       \
       const WS_GLOBAL u8 *scale, const WS_GLOBAL u8 *bias, WS_GLOBAL u8 *mean,             \
       WS_GLOBAL u8 *spread, const WS_GLOBAL u8 *running_mean,                              \
       const WS_GLOBAL u8 *running_variance, WS_GLOBAL u8 *first_update,                    \
@@ -20,7 +20,7 @@
       const NormSettings settings
 // clang-format off
 #define NORM_OF_KERNEL                                                                     \
-  {x, dy, result, residual, dresidual, mask, scale, bias, mean, spread, running_mean,      \
+  {x, dy, result, residual, second_result, mask, scale, bias, mean, spread, running_mean,      \
    running_variance, first_update, second_update, coefficients, totals, settings}
 // clang-format on
 
@@ -28,7 +28,8 @@ typedef struct {
   const WS_GLOBAL u8 *x, *dy;
   WS_GLOBAL u8* result;
   const WS_GLOBAL u8* residual;
-  WS_GLOBAL u8 *dresidual, *mask;
+  WS_GLOBAL u8* second_result;  // dresidual, or what pooling selected.
+  WS_GLOBAL u8* mask;           // Or its indices.
   const WS_GLOBAL u8 *scale, *bias;
   WS_GLOBAL u8 *mean, *spread;  // inverse_std, or the variance.
   const WS_GLOBAL u8 *running_mean, *running_variance;

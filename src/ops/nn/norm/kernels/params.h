@@ -30,6 +30,8 @@ typedef struct {
   u32 is_normalized;              // The second sum is already of g * (x - mean) * inverse_std.
 } TotalsLayout;
 
+enum { kTotalsAtOnce = 8 };  // That a thread loads from such a tensor.
+
 // Equal boxes that fill a tensor. They are numbered in row-major order.
 typedef struct {
   Divisor extents[kWalkDims], counts[kWalkDims];
@@ -43,13 +45,14 @@ typedef struct {
   Boxes sharers;  // Elements that share a scale and a bias.
   Boxes whole;
   TotalsLayout totals;  // No parts, unless the caller gives them.
-  u32 channels_innermost;
+  u32 channels_innermost, applies;
 } BoxParams;
 
 // What a vector of tiles.cu holds: channels, a piece of several planes, or a piece of one. Ragged
 // planes start anywhere within a vector.
 enum { kAcrossChannels, kAcrossPlanes, kAlongPlane, kAlongRaggedPlane };
-enum { kSummarizeStage, kApplyStage, kBothStages };
+// To conclude is to write all but the results of the shape of x.
+enum { kSummarizeStage, kApplyStage, kBothStages, kConcludeStage };
 enum { kTileChannels = kLayerThreads, kTileRowDims = 4, kRingDepth = 2 };
 
 // In each walk of a norm, the fourth tensor is the mask, whose strides count bits.
@@ -63,6 +66,7 @@ typedef struct {
   Divisor slots;  // The batches that the ring holds.
   u32 columns, rows, strip_channels;
   u32 ragged_plane;                // Its elements.
+  u32 x_sizes[2], y_sizes[2];      // W and H, for pooling.
   Divisor batch_step;              // In rows, as are the next two.
   u32 split_step, split_rows;      // A split has the batches within split_rows of its first.
   u32 channel_teams, group_teams;  // Powers of two that cover a strip's.

@@ -9,13 +9,27 @@
 // Example options: -DELEMENT=fp16 -DBACKWARD=1 -DX_IS_FP32=0 -DY_IS_FP32=0 -DVECTOR=8
 // -DACTIVATION=10 -DRESIDUAL=0 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1 -DFP32_STATISTICS=1 -DSTAGE=2 -DVECTORS=2 -DHELD=4
 // -DROW_DIMS=2 -DBLOCKS=3 -DMERGES=1 -DCLUSTER=1 -DRING=1 -DSUMS_IMAGES=1
+// Example options: -DELEMENT=bf16 -DBACKWARD=1 -DX_IS_FP32=0 -DY_IS_FP32=0 -DVECTOR=8
+// -DACTIVATION=3 -DRESIDUAL=0 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1
+// -DFP32_STATISTICS=1 -DSTAGE=1 -DVECTORS=0 -DHELD=1 -DROW_DIMS=3 -DBLOCKS=2 -DMERGES=0 -DCLUSTER=0
+// -DRING=0 -DSUMS_IMAGES=0 -DPOOL_WINDOW=3 -DPOOL_STRIDE=2 -DPOOL_PADDING=1 -DSAVES_SELECTION=1
 #include "ops/nn/norm/kernels/passes.h"
+
+#if defined(POOL_WINDOW)
+#include "ops/nn/norm/kernels/pooled.h"
+#define POOLS 1
+#else
+#define POOLS 0
+#endif
 
 #if CLUSTER
 #include "kernel/nvidia/cluster.cuh"
 #endif
 
-enum { kScratchColumns = STAGE == kApplyStage ? 1 : kLayerThreads * kOwnColumns };
+enum {
+  kSummarizes = STAGE == kSummarizeStage || STAGE == kBothStages,
+  kScratchColumns = kSummarizes ? kLayerThreads * kOwnColumns : 1
+};
 
 typedef struct {
   float means[kTileChannels], factors[kTileChannels], shifts[kTileChannels];
@@ -65,12 +79,12 @@ WS_FUNCTION Total collect(const TileParams* p, const Tile* tile, const Total* ow
     total = merged(total, make_total(shared->firsts[slot], shared->seconds[slot],
                                      shared->counts[slot / kOwnColumns]));
   }
-  return merged_in_team(total, teams, shared->scratch);
+  return merged_in_team(total, teams, p->height.value * p->plane.value, shared->scratch);
 }
 
 WS_FUNCTION Total part_of_channel(const Norm* norm, const TileParams* p, const Tile* tile, u32 part,
                                   u32 channel, WS_SHARED Shared* shared) {
-  if (STAGE == kApplyStage) {
+  if (!kSummarizes) {
     return load_total(norm->totals, &p->totals, part,
                       tile->image * p->totals.channels.value + channel);
   }
@@ -96,15 +110,24 @@ WS_FUNCTION Total total_of_group(const Norm* norm, const TileParams* p, const Ti
   const u32 entries =
       first < tile->first_channel + tile->channels ? p->totals.parts * channels.value : 0;
   Total total = make_total(0.0f, 0.0f, 0.0f);
-  _Pragma("unroll 4") for (u32 entry = thread_id() / teams; entry < entries;
-                           entry += kLayerThreads / teams) {
-    u32 part = entry;
-    const u32 channel = first + divmod(&part, channels);
-    const Total term = part_of_channel(norm, p, tile, part, channel, shared);
-    total = merged(total,
-                   BACKWARD && channels.value > 1 ? scaled(term, scale_at(norm, channel)) : term);
+  const u32 lanes = kLayerThreads / teams;
+  const bool is_weighted = BACKWARD && channels.value > 1 && norm->settings.has_scale;
+  enum { kAtOnce = kTotalsAtOnce / 2 };  // The thread's rows are in registers too.
+  for (u32 entry = thread_id() / teams; entry < entries; entry += kAtOnce * lanes) {
+    Total terms[kAtOnce];
+    float weights[kAtOnce];
+    WS_UNROLL for (u32 i = 0; i < kAtOnce; ++i) {
+      u32 part = min(entry + i * lanes, entries - 1);
+      const u32 channel = first + divmod(&part, channels);
+      terms[i] = part_of_channel(norm, p, tile, part, channel, shared);
+      weights[i] = parameter_or(1.0f, is_weighted, norm->scale, channel);
+    }
+    WS_UNROLL for (u32 i = 0; i < kAtOnce; ++i) {
+      if (entry + i * lanes < entries) total = merged(total, scaled(terms[i], weights[i]));
+    }
   }
-  shared->scratch[thread_id()] = merged_in_team(total, teams, shared->scratch);
+  shared->scratch[thread_id()] =
+      merged_in_team(total, teams, p->totals.parts * channels.value, shared->scratch);
   block_barrier();
   return shared->scratch[divide(own_channel, channels) - first_group];
 }
@@ -128,20 +151,21 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
 
   // Everything is asked for at once, so that the block waits for memory only once.
   Batch batch;
-  if (STAGE == kApplyStage) request_batch(&norm, &p, &tile, tile.batches - 1, true, &batch);
-  WS_UNROLL for (u32 number = 0; STAGE != kApplyStage && number < kBatchesAhead; ++number) {
+  if (STAGE == kApplyStage && !POOLS)
+    request_batch(&norm, &p, &tile, tile.batches - 1, true, &batch);
+  WS_UNROLL for (u32 number = 0; kSummarizes && number < kBatchesAhead; ++number) {
     request_batch(&norm, &p, &tile, number, false, &batch);
   }
   const bool has_totals = !FROZEN || (BACKWARD && p.totals.parts > 0);
   Total total = make_total(0.0f, 0.0f, 0.0f);
-  if (STAGE == kApplyStage && !MERGES && has_totals) total = load_total(totals, &p.totals, 0, at);
+  if (!kSummarizes && !MERGES && has_totals) total = load_total(totals, &p.totals, 0, at);
   const float own_scale = scale_at(&norm, channel), own_bias = bias_at(&norm, channel);
   const Running running = running_statistics(&norm, group, records_group);
   Statistics statistics = {0.0f, 0.0f};
   if (!finds_statistics) statistics = given_statistics(&norm, group);
 
   Coefficients k[kOwnColumns];
-  if (STAGE != kApplyStage) {
+  if (kSummarizes) {
     if (BACKWARD) hand_out(&p, &tile, coefficients_of(statistics, own_scale, own_bias), &shared, k);
     Total own[kOwnColumns];
     summarize_rows(&norm, &p, &tile, k, &batch, own);
@@ -173,15 +197,20 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
     update_running_statistics(&norm, group, running, total);
   }
   total.second *= statistics.inverse_std;
-  if (records && !BACKWARD) save_coefficients(&norm, at, channels_in_part(&p.totals), own);
+  if (records && (!BACKWARD || STAGE == kConcludeStage))
+    save_coefficients(&norm, at, channels_in_part(&p.totals), own);
   if (records && BACKWARD && !SUMS_IMAGES) save_parameter_gradients(&norm, channel, total);
   hand_out(&p, &tile, own, &shared, k);
-  finish_rows(&norm, &p, &tile, k, &batch);
+#if POOLS
+  finish_pooled_rows(&norm, &p, &tile, k);
+#else
+  if (STAGE != kConcludeStage) finish_rows(&norm, &p, &tile, k, &batch);
+#endif
 
 #if CLUSTER
   cluster_wait();
 #endif
-  if (SUMS_IMAGES && STAGE == kApplyStage) {
+  if (SUMS_IMAGES && !kSummarizes) {
     for (u32 block = block_x(); block * p.totals.teams < p.totals.channels.value;
          block += grid_x()) {
       sum_parameter_gradients(&norm, &p.totals, block, shared.scratch);

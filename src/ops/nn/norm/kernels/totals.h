@@ -40,18 +40,25 @@ WS_FUNCTION void sum_parameter_gradients(const Norm* norm, const TotalsLayout* l
                                          WS_SHARED Total* scratch) {
   const u32 teams = layout->teams, channel = block * teams + (thread_id() & (teams - 1));
   const u32 entries = channel < layout->channels.value ? layout->parts * layout->images.value : 0;
+  const u32 lanes = kLayerThreads / teams;
   Total own = make_total(0.0f, 0.0f, 0.0f);
-  _Pragma("unroll 4") for (u32 entry = thread_id() / teams; entry < entries;
-                           entry += kLayerThreads / teams) {
-    u32 part = entry;
-    const u32 at = divmod(&part, layout->images) * layout->channels.value + channel;
-    Total total = load_total(norm->totals, layout, part, at);
-    if (!layout->is_normalized) {
-      total.second *= given_statistics(norm, divide(at, layout->group_channels)).inverse_std;
+  for (u32 first = thread_id() / teams; first < entries; first += kTotalsAtOnce * lanes) {
+    Total terms[kTotalsAtOnce];
+    float weights[kTotalsAtOnce];
+    WS_UNROLL for (u32 i = 0; i < kTotalsAtOnce; ++i) {
+      u32 part = min(first + i * lanes, entries - 1);
+      const u32 at = divmod(&part, layout->images) * layout->channels.value + channel;
+      terms[i] = load_total(norm->totals, layout, part, at);
+      weights[i] = layout->is_normalized
+                       ? 1.0f
+                       : given_statistics(norm, divide(at, layout->group_channels)).inverse_std;
     }
-    own = merged(own, total);
+    WS_UNROLL for (u32 i = 0; i < kTotalsAtOnce; ++i) {
+      terms[i].second *= weights[i];
+      if (first + i * lanes < entries) own = merged(own, terms[i]);
+    }
   }
-  own = merged_in_team(own, teams, scratch);
+  own = merged_in_team(own, teams, layout->parts * layout->images.value, scratch);
   if (thread_id() < teams && entries > 0) save_parameter_gradients(norm, channel, own);
 }
 

@@ -1,0 +1,125 @@
+// The time of a launch of kernels/tiles.cu. bench/results/norm-sweeps-h100.txt has the sweeps.
+#include <cmath>
+
+#include "core/tensor.hpp"
+#include "kernel/activation.hpp"
+#include "ops/nn/norm/tiling.hpp"
+#include "tune/cost.hpp"
+
+namespace warpsmith::nn {
+namespace {
+
+// By stage.
+const Fitted kSummarizeLaunchUs{1.5};
+const Fitted kApplyLaunchUs{1};
+const Fitted kBothLaunchUs{1};
+const Fitted kMergeLaunchUs{1.8};
+const Fitted kMergeUsPerMegabyte{0.5};
+
+// Memory.
+const Fitted kReadShare{1};             // Of a copy's rate, in a pass that only reads.
+const Fitted kBytesLostPerRun{8};       // Where a block's part of a row is short.
+const Fitted kBytesLostOffLine{20};     // And where that is not whole cache lines.
+const Fitted kStreamedCacheShare{0.3};  // Of L2, that a second launch finds there.
+const Fitted kClusterCacheShare{0.4};
+const Fitted kCacheHitCost{0.15};  // In bytes of memory.
+const Fitted kTailShare{0.06};  // Of a block's time, for which the device is half idle at the end.
+const Fitted kClusterTailShare{0.1};
+const Fitted kLoneBlockCost{0.15};  // Nothing hides the pause between its passes.
+
+// An SM's throughput.
+const Fitted kSummarizeUsPerStep{0.06};  // A step is a vector for each thread of a block.
+const Fitted kApplyUsPerStep{0.1};
+const Fitted kUsPerStepByte{0.003};
+const Fitted kSmoothUsPerStep{0.05};  // For an activation with an exponential.
+const Fitted kBlockUs{0.05};
+const Fitted kBlockUsPerChannel{0.0003};
+const Fitted kReductionUs{0.3};
+
+// A block's latency.
+const Fitted kBatchUs{0.7};
+const Fitted kRingBatchUs{0.4};
+const Fitted kRereadUs{0.4};
+const Fitted kHeldRowUs{0.05};
+const Fitted kStartUs{0.3};
+const Fitted kReductionLatencyUs{1};
+const Fitted kClusterUsPerDoubling{0.3};
+const Fitted kGroupUs{0.5};
+const Fitted kUsPerTotal{0.1};  // That a thread loads.
+
+double real(std::int64_t value) { return static_cast<double>(value); }
+
+// More than 1, for blocks whose accesses are short runs.
+double memory_cost(const Tiling& tiling, const TileCut& cut) {
+  const NormMatrix& matrix = tiling.matrix();
+  if (cut.strips == matrix.image.size) return 1;
+  const std::int64_t vectors = matrix.is_along_plane() && !matrix.row_dims.empty()
+                                   ? std::min(cut.height * cut.held, matrix.row_dims[0].size)
+                                   : cut.width;
+  const std::int64_t bytes = vectors * matrix.vector * size_of(tiling.problem().dtype());
+  return 1 + (kBytesLostPerRun + (bytes % 128 == 0 ? 0.0 : kBytesLostOffLine)) / real(bytes);
+}
+
+}  // namespace
+
+double pass_us(const Tiling& tiling, const TilePass& pass, bool follows_first_pass) {
+  const auto& [stage, cut, splits, run, slots, parts] = pass;
+  const DeviceInfo& device = tiling.device();
+  const NormProblem& problem = tiling.problem();
+  const bool is_both = stage == kBothStages, summarizes = stage != kApplyStage,
+             applies = stage != kSummarizeStage;
+
+  const std::int64_t cluster = is_both ? splits : 1, resident = tiling.blocks_per_sm(pass);
+  const std::int64_t blocks = cut.strips * splits;
+  const std::int64_t at_once =
+      cost::usable_sms(device, ceil_div(cluster, resident)) * resident / cluster * cluster;
+  const double waves = std::max(real(blocks) / real(at_once), 1.0),
+               batches = real(ceil_div(cut.batches, splits));
+  const double reread =
+      is_both ? std::max(1 - real(std::max<std::int64_t>(slots, 1)) / batches, 0.0) : 0;
+
+  const Work work = problem.work();
+  const double read = real(work.bytes_read), cache = real(device.l2_bytes);
+  const auto read_again = [&](double bytes, double footprint, double share) {
+    const double misses = 1 / (1 + std::pow(share * cache / (footprint + 1), is_both ? 3 : 1));
+    return bytes * (kCacheHitCost + (1 - kCacheHitCost) * misses);
+  };
+  double bytes = follows_first_pass ? read_again(read, read, kStreamedCacheShare) : read;
+  bytes += read_again(read * reread, read * reread / waves, kClusterCacheShare);
+  bytes = applies ? bytes + real(work.bytes_written) : bytes / kReadShare;
+  const double tail =
+      (is_both ? kClusterTailShare + kLoneBlockCost / real(resident) : double{kTailShare}) /
+      (is_both ? std::sqrt(waves) : waves);
+  const double memory_us = cost::memory_us(device, bytes) * memory_cost(tiling, cut) * (1 + tail);
+
+  const std::int64_t group = problem.group_box()[kC];
+  const double totals = applies && parts * group > 1
+                            ? real(ceil_div(parts * std::max(cut.channels, group), kLayerThreads))
+                            : 0;
+  const ActivationFunction function = problem.norm().activation.function;
+  const bool is_smooth = function != ActivationFunction::kIdentity && !has_two_slopes(function);
+  const double step_us = (summarizes ? kSummarizeUsPerStep : 0.0) +
+                         (applies ? kApplyUsPerStep : 0.0) +
+                         kUsPerStepByte * real(tiling.vector_bytes()) * (1 + reread) +
+                         (is_smooth && (applies || problem.is_backward()) ? kSmoothUsPerStep : 0.0);
+  const double block_us = kBlockUs + kBlockUsPerChannel * real(cut.channels) * (1 + totals) +
+                          (summarizes ? kReductionUs : 0.0) + batches * real(cut.held) * step_us;
+  const double sm_us = real(ceil_div(blocks, at_once / resident)) * block_us;
+
+  const double latency_us = kStartUs + batches * ((slots > 0 ? kRingBatchUs : kBatchUs) +
+                                                  reread * kRereadUs + real(cut.held) * kHeldRowUs);
+  const double serial_us = (summarizes ? kReductionLatencyUs : 0.0) +
+                           kClusterUsPerDoubling * std::log2(real(cluster)) +
+                           (totals > 0 ? kGroupUs + kUsPerTotal * totals : 0);
+  const double launch_us =
+      is_both ? kBothLaunchUs : (applies ? kApplyLaunchUs : kSummarizeLaunchUs);
+  return launch_us + serial_us +
+         cost::overlapped(memory_us, sm_us,
+                          std::ceil(waves) * (latency_us + serial_us) - serial_us);
+}
+
+double merge_us(const Tiling& tiling, std::int64_t parts) {
+  return kMergeLaunchUs + kMergeUsPerMegabyte * real(tiling.totals_bytes(parts)) / 1e6;
+}
+
+}  // namespace warpsmith::nn
