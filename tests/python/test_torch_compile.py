@@ -122,6 +122,16 @@ def test_a_residual_block_trains_with_one_pass_for_each_norm(graphs):
     }
 
 
+@pytest.mark.parametrize(
+    ("ending", "after"), [(lambda: nn.Conv2d(8, 8, 1), ""), (nn.Tanh, " + relu")]
+)
+def test_a_stem_pools_in_its_norm(graphs, ending, after):
+    layers = nn.Conv2d(8, 8, 1, bias=False), nn.BatchNorm2d(8), nn.ReLU(), nn.MaxPool2d(3, 2, 1)
+    check(sequence(*layers, ending()), image())
+    assert {"batch_norm + relu + max_pool", f"batch_norm_backward{after} + max_pool"} <= set(ours())
+    assert not any("max_pool2d" in str(graph.graph) for graph in graphs)
+
+
 def test_inference_folds_the_norms_and_sees_changed_weights(graphs):
     model, x = residual_blocks().eval(), image()
     fast = torch.compile(model, backend="warpsmith")

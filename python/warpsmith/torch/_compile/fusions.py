@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from warpsmith._arrays import type_name
-from warpsmith.torch._compile import strides
+from warpsmith.torch._compile import pooling, strides
 from warpsmith.torch._compile.graph import (
     CAST,
     Call,
@@ -61,6 +61,7 @@ def fuse(graph: Any) -> None:
         _fold_activation(call)
     for call in Call.all(graph, NORM_FORWARD):
         _take_moments_from_convolution(call)
+        pooling.fold_max_pooling(call)
     for call in Call.all(graph, NORM_BACKWARD):
         _drop_vanishing_sums(call)
         _take_sums_from_convolution(call)
@@ -262,13 +263,13 @@ def _take_sums_from_convolution(norm: Call) -> None:
     conv.fuse(
         [*(f"{name}_backward" for name in options.values() if isinstance(name, str)), "sums"],
         options | {"sums": True, "per_image": norm.options["kind"] != "batch"},
-        saved=norm["x"],
+        saved=norm["selected"] or norm["x"],
         coefficients=forward.result("coefficients"),
         mask=norm["mask"],
     )
     if dresidual := norm.used_results().get("dresidual"):
         replace(dresidual, dy)
-    norm.settings["fused"] = []
+    norm.settings["fused"] = ["max_pool"] if "pool" in norm.options else []
     norm.options.pop("alpha", None)
     norm.update({"activation": "identity", "dresidual": False}, mask=None, sums=conv.result("sums"))
 

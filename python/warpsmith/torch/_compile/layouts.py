@@ -30,7 +30,7 @@ _CONVOLUTIONS = (
     operators.CONV_BACKWARD_DATA,
     operators.CONV_BACKWARD_WEIGHTS,
 )
-_IMAGES = "x", "dy", "w", "residual", "saved"
+_IMAGES = "x", "dy", "w", "residual", "saved", "selected"
 # Beside pointwise operators and reductions, those whose results' values depend on no stride.
 _INDIFFERENT = frozenset(
     [

@@ -122,7 +122,11 @@ def _statistics_shape(options: Settings, x: Tensor) -> Shape:
 def _norm_results(s: Settings, _: Shape, *tensors: Tensor) -> dict[str, Tensor]:
     t, options = dict(zip(NORM_FORWARD.inputs, tensors, strict=True)), s["options"]
     x, is_training = t["x"], options["training"]
-    results = {"y": empty(x, x.shape, strides.order_of(x), torch_type(options["dtype"]))}
+    shape = x.shape
+    if "pool" in options:
+        window, stride, padding = options["pool"]
+        shape = *shape[:2], *((size + 2 * padding - window) // stride + 1 for size in shape[2:])
+    results = {"y": empty(x, shape, strides.order_of(x), torch_type(options["dtype"]))}
     for name in ("mean", "inverse_std") if is_training else ():
         if (name, options["kind"]) != ("mean", "rms"):
             results[name] = x.new_empty(_statistics_shape(options, x), dtype=torch.float32)
@@ -134,6 +138,9 @@ def _norm_results(s: Settings, _: Shape, *tensors: Tensor) -> dict[str, Tensor]:
         results |= {
             name: torch.empty_like(t[name]) for name in ("running_mean", "running_variance")
         }
+    if options.get("selection"):
+        results["selected"] = empty(x, shape, strides.channels_last(4))
+        results["indices"] = x.new_empty((results["selected"].numel(),), dtype=torch.uint8)
     return results
 
 
@@ -143,7 +150,7 @@ def _norm_forward(s: Settings, _: Shape, x: Tensor, *others: Tensor) -> object:
 
 
 def _norm_gradients(
-    s: Settings, _: Shape, x: Tensor, dy: Tensor, scale: Tensor, bias: Tensor, *_others: Tensor
+    s: Settings, _: Shape, x: Tensor, dy: Tensor, scale: Tensor, bias: Tensor, *others: Tensor
 ) -> dict[str, Tensor]:
     order, options = strides.order_of(x), s["options"]
     results = {"dx": empty(x, x.shape, order)}
@@ -152,6 +159,8 @@ def _norm_gradients(
             results[name] = parameter.new_empty(parameter.shape)
     if options["dresidual"]:
         results["dresidual"] = empty(dy, x.shape, order)
+    if "pool" in options and others[NORM_BACKWARD.inputs.index("sums") - 4] is None:
+        results["sums"] = _per_channel(x, 2, x.shape, options["kind"] != "batch")
     return results
 
 
@@ -168,7 +177,8 @@ NORM_FORWARD = Operator(
 )
 NORM_BACKWARD = Operator(
     "norm_backward",
-    "x dy scale bias mean inverse_std running_mean running_variance residual mask sums",
+    "x dy scale bias mean inverse_std running_mean running_variance residual mask sums "
+    "selected indices",
     _norm_gradients,
     _norm_backward,
 )

@@ -1,0 +1,76 @@
+"""Joins max pooling to the norm before it, as in a ResNet's stem. The norm's result at full size,
+and its gradient, then never exist.
+"""
+
+from typing import Any
+
+from warpsmith.torch._compile import strides
+from warpsmith.torch._compile.graph import Call, Node, aten, is_call_of, replace, value
+from warpsmith.torch._compile.operators import NORM_BACKWARD
+
+# Inductor defines the second, and decomposes the first into it where windows are small.
+_POOLS = "aten.max_pool2d_with_indices.default", "prims._low_memory_max_pool_with_offsets.default"
+_GRADIENT = aten.max_pool2d_with_indices_backward.default
+_MOST_WINDOW, _MOST_STRIDE = 5, 4
+
+
+def fold_max_pooling(norm: Call) -> None:
+    y = norm.result()
+    pools = [user for user in y.users if str(user.target) in _POOLS]
+    if len(pools) != 1 or norm["moments"] is None or norm["residual"] is not None:
+        return
+    pool, others = pools[0], [user for user in y.users if user is not pools[0]]
+    numbers = _window_stride_and_padding(*pool.args[1:], **pool.kwargs)
+    if numbers is None or not strides.is_dense_in(value(y), strides.channels_last(4)):
+        return norm.explain("the pooling after it is not a small square one, in channels-last")
+    results = {user.args[1]: user for user in pool.users}
+    backward = _backward_behind(others, norm)
+    if 0 not in results or (others and not backward) or not _only_feeds(results.get(1), others):
+        return norm.explain("the input or the indices of the pooling after it have another user")
+
+    norm.fuse(["max_pool"], {"pool": numbers, "selection": backward is not None})
+    if backward:
+        saved = {name: norm.result(name) for name in ("selected", "indices")}
+        backward.fuse(["max_pool"], {"pool": numbers}, dy=others[0].args[0], **saved)
+    replace(results[0], y)
+    _erase_with_users(pool)
+
+
+def _window_stride_and_padding(
+    kernel_size: Any, stride: Any = (), padding: Any = 0, dilation: Any = 1, ceil_mode: bool = False
+) -> tuple[int, ...] | None:
+    lists = [
+        each if isinstance(each, list | tuple) else [each]
+        for each in (kernel_size, stride or kernel_size, padding, dilation)
+    ]
+    if ceil_mode or not all(isinstance(each[0], int) and each[0] == each[-1] for each in lists):
+        return None
+    window, step, pad, spread = (each[0] for each in lists)
+    fits = window <= _MOST_WINDOW and step <= _MOST_STRIDE and spread == 1
+    return (window, step, pad) if fits else None
+
+
+def _backward_behind(others: list[Node], norm: Call) -> Call | None:
+    """The norm's backward pass, if the pooling's is all of `others`, and that alone feeds it."""
+    if len(others) != 1 or not is_call_of(others[0], _GRADIENT) or len(others[0].users) != 1:
+        return None
+    user = min(others[0].users)
+    if not is_call_of(user, NORM_BACKWARD.target):
+        return None
+    backward = Call(user)
+    return backward if backward["inverse_std"] is norm.result("inverse_std") else None
+
+
+def _only_feeds(indices: Node | None, gradients: list[Node]) -> bool:
+    """Inductor may put a conversion between the pooling's indices and its backward pass."""
+    return indices is None or all(
+        user in gradients
+        or ("offsets_to_indices" in str(user.target) and _only_feeds(user, gradients))
+        for user in indices.users
+    )
+
+
+def _erase_with_users(node: Node) -> None:
+    while node.users:
+        _erase_with_users(min(node.users))
+    node.graph.erase_node(node)
