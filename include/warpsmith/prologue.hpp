@@ -30,4 +30,12 @@ Operation conv_backward_data(const Convolution& convolution, const TensorDesc& d
                              const TensorDesc& w, const TensorDesc& dy,
                              const ConvEpilogue& epilogue, const Prologue& prologue);
 
+/// The same, and the weight gradient from the same dy, which is then never written. x lies like dx,
+/// and dw like w; dw may be fp32. Not for a transposed convolution. Its plans always have a
+/// workspace.
+/// Operands: those of conv_backward_data() with dy unused, and then x and dw.
+Operation conv_backward_both(const Convolution& convolution, const TensorDesc& dx,
+                             const TensorDesc& w, const TensorDesc& dy, DataType dw_type,
+                             const ConvEpilogue& epilogue, const Prologue& prologue);
+
 }  // namespace warpsmith

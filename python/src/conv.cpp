@@ -48,6 +48,12 @@ void bind_conv(nb::module_& module) {
       .def(nb::init<bool, bool, ActivationFunction, float, bool>());
   bind_image_passes<>(module);
   bind_image_passes<const Prologue&>(module);
+  module.def("conv_backward_both",
+             [](const Convolution& convolution, const TensorDesc& dx, const TensorDesc& w,
+                const TensorDesc& dy, const TensorDesc& dw, const ConvEpilogue& epilogue,
+                const Prologue& prologue) {
+               return conv_backward_both(convolution, dx, w, dy, dw.dtype, epilogue, prologue);
+             });
   module.def("conv_backward_weights", conv_backward_weights);
   module.def("conv_backward_bias", conv_backward_bias);
 }

@@ -16,7 +16,7 @@ from warpsmith._epilogue import (
     unpacked,
 )
 from warpsmith._errors import BadInputError
-from warpsmith._layouts import dense, is_channels_last, out_or
+from warpsmith._layouts import dense, is_channels_last, out_or, require_like
 from warpsmith._native import TensorDesc
 from warpsmith._options import PerAxis, integer, integers, real
 from warpsmith._prologue import Prologue, describe_prologue, split_prologue
@@ -89,6 +89,8 @@ def conv_backward_data(
     sums: bool = False,
     per_image: bool = False,
     prologue: Prologue | None = None,
+    x: Array | None = None,
+    dw_dtype: Any = None,
     alpha: float = 1.0,
     beta: float = 0.0,
     out: Array | None = None,
@@ -100,14 +102,21 @@ def conv_backward_data(
     or for a ReLU it is read from `mask`, a uint8 array with a bit for each element in channels-last
     order. With `sums` the result is (dx, sums): float32 [2, M, C], the sums of dx and of
     dx * (saved - mean) over each channel. M is N with `per_image`, and otherwise 1.
-    A `prologue` makes the pass's input from dy, and adds it to the results.
+    A `prologue` makes the pass's input from dy, and adds it to the results. If `x` is given as
+    well, the weight gradient takes that place: it lies like w, and has its type or `dw_dtype`.
     """
     settings = stride, padding, dilation, output_padding, groups, transposed, tf32
     options = alpha, beta, activation, slope, 0, False, False, sums, per_image
     arrays = {"residual": residual, "saved": saved, "coefficients": coefficients, "mask": mask}
     before, source = split_prologue(prologue, "dy", dy)
-    described = settings, options, before, x_shape
-    return unpacked(call(_describe_backward_data, described, **source, w=w, dx=out, **arrays))
+    described = (
+        settings,
+        options,
+        before,
+        x_shape,
+        None if dw_dtype is None else type_name(dw_dtype),
+    )
+    return unpacked(call(_describe_backward_data, described, **source, w=w, dx=out, x=x, **arrays))
 
 
 def conv_backward_weights(
@@ -185,6 +194,7 @@ def _describe_backward_data(
     options: tuple[Any, ...],
     before: tuple[Any, ...] | None,
     shape: Any,
+    dw_dtype: str | None,
     w: TensorDesc,
     dx: TensorDesc | None,
     **operands: TensorDesc | None,
@@ -194,8 +204,16 @@ def _describe_backward_data(
     if given.activation is not None and operands["saved"] is None and operands["mask"] is None:
         raise BadInputError(f"the derivative of {given.activation} needs `saved` or `mask`")
     dx, epilogue, outputs = _fused_result(integers("x_shape", shape), dx, given, operands, dy, w)
-    operation = _native.conv_backward_data(_convolution(settings), dx, w, dy, epilogue, *prologue)
-    return Described(operation, dx=dx, **outputs, **made)
+    factors = _convolution(settings), dx, w, dy
+    if operands["x"] is None:
+        operation = _native.conv_backward_data(*factors, epilogue, *prologue)
+        return Described(operation, dx=dx, **outputs, **made)
+    if not prologue:
+        raise BadInputError("x is given, for the weight gradient; that needs a prologue")
+    require_like(dx, x=operands["x"])
+    dw = TensorDesc(dw_dtype or w.dtype, w.shape, w.strides)
+    operation = _native.conv_backward_both(*factors, dw, epilogue, prologue[0])
+    return Described(operation, dx=dx, **outputs, dw=dw)
 
 
 def _describe_backward_weights(

@@ -195,6 +195,16 @@ def conv_backward_data(
     prologue: Prologue = ...,
     /,
 ) -> Operation: ...
+def conv_backward_both(
+    conv: Convolution,
+    dx: TensorDesc,
+    w: TensorDesc,
+    dy: TensorDesc,
+    dw: TensorDesc,
+    epilogue: ConvEpilogue,
+    prologue: Prologue,
+    /,
+) -> Operation: ...
 def conv_backward_weights(
     conv: Convolution, x: TensorDesc, dw: TensorDesc, dy: TensorDesc, alpha: float, beta: float, /
 ) -> Operation: ...

@@ -6,9 +6,9 @@
 #include "core/tensor.hpp"
 #include "core/text.hpp"
 #include "ops/conv/bias/problem.hpp"
+#include "ops/conv/both_gradients/problem.hpp"
 #include "ops/conv/geometry.hpp"
 #include "ops/conv/layout.hpp"
-#include "ops/conv/prologue/problem.hpp"
 
 namespace warpsmith {
 namespace {
@@ -142,6 +142,19 @@ Operation conv_backward_data(const Convolution& convolution, const TensorDesc& d
                              const TensorDesc& w, const TensorDesc& dy,
                              const ConvEpilogue& epilogue, const Prologue& prologue) {
   return make_pass(Pass::kBackwardData, convolution, dx, w, dy, epilogue, &prologue);
+}
+
+Operation conv_backward_both(const Convolution& convolution, const TensorDesc& dx,
+                             const TensorDesc& w, const TensorDesc& dy, DataType dw_type,
+                             const ConvEpilogue& epilogue, const Prologue& prologue) {
+  if (dw_type != w.dtype && dw_type != DataType::kFp32) {
+    throw bad_input("dw is {} and w is {}; dw must have w's type or be fp32", name_of(dw_type),
+                    name_of(w.dtype));
+  }
+  const Operation data = conv_backward_data(convolution, dx, w, dy, epilogue);
+  const Spec& spec = dynamic_cast<const ConvProblem&>(*ApiAccess::problem(data)).spec();
+  return ApiAccess::operation(
+      std::make_shared<BothGradientsProblem>(spec, prologue, dw_type == DataType::kFp32));
 }
 
 Operation conv_backward_weights(const Convolution& convolution, const TensorDesc& x,

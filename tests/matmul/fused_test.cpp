@@ -92,6 +92,15 @@ INSTANTIATE_TEST_SUITE_P(
              "--prologue_addend 2" +
                  kNormGradient + kNhwc,
              "tile_m=192"},
+        Case{
+            "BothGradients", "hopper_both_gradients",
+            "convbfp16 -n 7 -c 56 -H 13 -W 15 -k 136 -y 1 -x 1 -F 2 --activation relu --prologue 1 "
+            "--prologue_addend 2 --with_dw 1 --fp32_dw 1" +
+                kNormGradient + kNhwc,
+            "consumers=2"},
+        Case{"SeparateGradients", "separate_gradients",
+             "convfp16 -n 2 -c 5 -H 7 -W 9 -k 6 -F 2 --sums 1 --prologue 1 --with_dw 1" + kNhwc,
+             "lean=1", 5, true},
         Case{"SeparatePrologueOfOddChannels", "separate_prologue",
              "conv -n 3 -c 5 -H 7 -W 9 -k 6 -F 1 --prologue 1 --prologue_activation leaky_relu "
              "--prologue_mask 1" +

@@ -260,5 +260,12 @@ def test_a_prologue_makes_the_input_and_its_mask():
     dx, made = warpsmith.conv_backward_data(x, w, x.shape, prologue=prologue)
     assert_array_equal(made, (x - mean) * a + b + c * addend)
     assert_array_equal(dx, warpsmith.conv_backward_data(made, w, x.shape))
+    both = warpsmith.conv_backward_data(
+        x, w, x.shape, prologue=prologue, x=addend, dw_dtype=np.float32
+    )
+    assert_array_equal(both[0], dx)
+    assert_array_equal(
+        both[1][..., 0, 0], np.einsum("nkhw,nchw->kc", made, addend, dtype=np.float32)
+    )
     with pytest.raises(warpsmith.BadInputError, match="a prologue needs it dense, channels-last"):
         warpsmith.conv_forward(x.copy(order="C"), w, prologue=warpsmith.Prologue(coefficients[:3]))

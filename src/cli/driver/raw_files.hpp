@@ -6,7 +6,7 @@
 #include <string>
 
 #include "cli/workload.hpp"
-#include "matmul/prologue.hpp"
+#include "ops/conv/both_gradients/problem.hpp"
 #include "ops/conv/text.hpp"
 
 namespace warpsmith::cli {
@@ -27,7 +27,7 @@ class RawFiles {
  private:
   // By conv::OperandIndex.
   template <class T>
-  using ByOperand = std::array<T, mm::kOperandCountWithPrologue>;
+  using ByOperand = std::array<T, conv::BothGradientsProblem::kCount>;
 
   bool dumps_;
   std::string paths_;

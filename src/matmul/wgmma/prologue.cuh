@@ -8,7 +8,8 @@
 
 constexpr int kAddendOffset = kRowOperandBytes + kColumnOperandBytes;
 constexpr int kCoefficientsOffset = kAddendOffset + (PROLOGUE_ADDEND ? kRowOperandBytes : 0);
-static_assert(kCoefficientsOffset + 4 * 4 * kStepK == kStageBytes && kStepK == 64);
+constexpr int kPrologueEnd = kCoefficientsOffset + 4 * 4 * kStepK;
+static_assert(kPrologueEnd <= kStageBytes && kStepK == 64);
 
 struct StagePrologue {
   Element* made;
@@ -17,7 +18,7 @@ struct StagePrologue {
   float slope;
 
   // The stage has the channels from `first_channel` on of the rows from `first_row` on, of which
-  // those before `end_row` are written.
+  // those before `end_row` are written. A barrier must follow.
   __device__ void apply(u32 stage, u32 consumer, u32 first_row, u32 end_row,
                         u32 first_channel) const {
     constexpr int kRowsAtOnce = 16, kBatch = 4;
@@ -49,7 +50,6 @@ struct StagePrologue {
       }
     }
     fence_async_proxy();
-    sync_warpgroup(consumer);
   }
 
   __device__ u32 make(u32 (&pairs)[4], const u32 (&addend_pairs)[4],

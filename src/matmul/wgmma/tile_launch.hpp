@@ -49,7 +49,8 @@ class TileLaunch {
 
   const Tiling& tiling() const { return tiling_; }
   std::int64_t tiles() const { return counts_.across * counts_.down; }
-  std::int64_t slots() const;  // The tiles that can run at one time.
+  std::int64_t slots() const;                                 // The tiles that can run at one time.
+  std::int64_t wave() const { return schedule_.wave.value; }  // And those that do.
   bool finds_statistics() const { return parts_ > 0; }
 
   // The tiles that the busiest SM gets, and the clocks in which a block's consumers write one.

@@ -2,7 +2,7 @@
 // of them, one above the other, share the columns. Beside what tile_store.cuh asks, a tile has:
 //   u32 steps()
 //   void load_rows(feed, map), load_columns(feed, map)   each step's boxes; the rows announce all
-//   void prologue(stage, step, consumer)                 if the stages have room for one
+//   void prologue(stage, step, consumer, kept)           if the stages have room for one
 #pragma once
 
 #include "matmul/wgmma/feed.cuh"
@@ -24,9 +24,15 @@ struct StepShare {
   }
 };
 
-template <class Rows, class Columns, class TileAt>
+// What a consumer keeps from tile to tile for the prologue, and does with it after the last.
+struct NothingKept {
+  __device__ void finish(u32 /*consumer*/) const {}
+};
+
+template <class Rows, class Columns, class TileAt, class Kept = NothingKept>
 WS_FUNCTION void multiply_tiles(const TensorMap& rows, const TensorMap& columns,
-                                const StoreOperands& out, const TileAt& tile_at) {
+                                const StoreOperands& out, const TileAt& tile_at,
+                                const Kept& fresh = {}) {
   const u32 warp = uniform_warp_id();
   Ring<MULTICAST> ring{barriers_address(), STAGES};
   if (warp == 0) ring.init(1, kConsumerWarps);
@@ -58,6 +64,7 @@ WS_FUNCTION void multiply_tiles(const TensorMap& rows, const TensorMap& columns,
   } else {
     become_consumer();
     TileStore store(out, warp / 4);
+    Kept kept = fresh;
     for_each_tile(out.schedule, [&](u32 index) {
       const auto tile = tile_at(index);
       Accumulators accumulators{};
@@ -67,12 +74,13 @@ WS_FUNCTION void multiply_tiles(const TensorMap& rows, const TensorMap& columns,
       } else if constexpr (Block::kPrologueBytes > 0) {
         multiply_stages<Rows, Columns>(
             accumulators, ring, warp / 4, tile.steps(),
-            [&](u32 stage, u32 step) { tile.prologue(stage, step, warp / 4); });
+            [&](u32 stage, u32 step) { tile.prologue(stage, step, warp / 4, kept); });
       } else {
         multiply_stages<Rows, Columns>(accumulators, ring, warp / 4, tile.steps());
       }
       store.store(accumulators, tile);
     });
+    kept.finish(warp / 4);
     store.finish();
   }
 }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ops/conv/bias/problem.hpp"
-#include "ops/conv/prologue/problem.hpp"
+#include "ops/conv/both_gradients/problem.hpp"
 
 namespace warpsmith::conv {
 
@@ -92,7 +92,8 @@ std::span<const Solver* const> every_solver() {
   static const std::vector<const Solver*> kSolvers = [] {
     std::vector<const Solver*> solvers(all_solvers().begin(), all_solvers().end());
     solvers.insert(solvers.end(), {&empty_batch_solver(), &bias_gradient_solver(),
-                                   &hopper_prologue_solver(), &separate_prologue_solver()});
+                                   &hopper_prologue_solver(), &separate_prologue_solver(),
+                                   &hopper_both_gradients_solver(), &separate_gradients_solver()});
     return solvers;
   }();
   return kSolvers;

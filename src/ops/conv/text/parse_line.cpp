@@ -4,9 +4,9 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "ops/conv/bias/problem.hpp"
+#include "ops/conv/both_gradients/problem.hpp"
 #include "ops/conv/geometry.hpp"
 #include "ops/conv/layout.hpp"
-#include "ops/conv/prologue/problem.hpp"
 #include "ops/conv/text.hpp"
 #include "ops/conv/text/spellings.hpp"
 #include "ops/epilogue_flags.hpp"
@@ -163,8 +163,13 @@ std::vector<std::unique_ptr<Problem>> problems_of(const Line& line) {
   problems.reserve(line.steps.size() + 1);
   const std::optional<Prologue> prologue = read_prologue(line.flags);
   if (prologue && line.steps.empty()) throw bad_input("the bias gradient takes no prologue");
+  const bool with_dw = line.flags.is_on("with_dw");
+  if (with_dw && !prologue) throw bad_input("--with_dw needs --prologue 1");
   for (const Line::Step& step : line.steps) {
-    if (prologue && problems.empty()) {
+    if (with_dw && problems.empty()) {
+      problems.push_back(std::make_unique<BothGradientsProblem>(step.spec, *prologue,
+                                                                line.flags.is_on("fp32_dw")));
+    } else if (prologue && problems.empty()) {
       problems.push_back(std::make_unique<PrologueProblem>(step.spec, *prologue));
     } else {
       problems.push_back(std::make_unique<ConvProblem>(step.spec));

@@ -56,7 +56,8 @@ Tiling tiling_of(const ImagePass& pass, const Config& config, Source source) {
   Tiling tiling = Tiling::from(config);
   tiling.gatherers = source == Source::kGatheredPatches ? 2 : 0;
   if (pass.prologue_tensors > 0) {
-    tiling.prologue_bytes = (pass.prologue_tensors - 1) * tiling.rows() * 128 + 1024;
+    tiling.prologue_bytes = (pass.prologue_tensors - 1) * tiling.rows() * 128 + 1024 +
+                            (pass.holds_x ? tiling.rows() * tiling.column_atom_bytes() : 0);
   }
   return tiling;
 }

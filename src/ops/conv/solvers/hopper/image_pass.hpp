@@ -38,6 +38,7 @@ struct ImagePass {
   // `result`.
   int spread_vector = 0;
   int prologue_tensors = 0;  // That the source is made of, if a prologue makes it.
+  bool holds_x = false;      // In each stage, for the weight gradient.
 
   std::int64_t phase_count() const;
   std::int64_t positions() const;  // In one phase of one image.

@@ -1,9 +1,11 @@
-// A pointwise pass with a prologue, on kernels/prologue.cu.
+// A pointwise pass with a prologue, on kernels/prologue.cu, and with the weight gradient as well on
+// kernels/both_gradients.cu.
 #include <fmt/core.h>
 
 #include "core/tensor.hpp"
-#include "ops/conv/prologue/problem.hpp"
+#include "ops/conv/both_gradients/problem.hpp"
 #include "ops/conv/solvers/hopper/image_pass.hpp"
+#include "ops/conv/split_sum.hpp"
 
 namespace warpsmith::conv {
 namespace hopper {
@@ -56,6 +58,11 @@ class PointwisePrologue {
   }
 
   double estimate_us(const Config& config) const {
+    return estimate_us(config, static_cast<double>(pass_.source.bytes()) * pass_.prologue_tensors);
+  }
+
+  // With so many bytes more than the pass alone would move.
+  double estimate_us(const Config& config, double bytes) const {
     const ImageLaunch launch = launch_for(config);
     const Tiling& tiling = launch.tiling();
     const double making = cost::kPrologueClocksPerElement * tiling.rows() * 64;
@@ -64,7 +71,6 @@ class PointwisePrologue {
         (1 + making / tiling.fed_step_clocks(tiling.rows() + tiling.columns, true));
     const double in_flight = static_cast<double>(stages(tiling) - 1) * tiling.blocks_per_sm *
                              tiling.rows() * 128 * pass_.prologue_tensors;
-    const double bytes = static_cast<double>(pass_.source.bytes()) * pass_.prologue_tensors;
     const double memory_us =
         launch.memory_us() + bytes / cost::kWriteShare / device_.memory_bytes_per_us;
     return repacker_.estimate_us(device_) +
@@ -74,7 +80,14 @@ class PointwisePrologue {
 
   Recipe build(const Config& config) const {
     const ImageLaunch image = launch_for(config);
-    const Tiling& tiling = image.tiling();
+    Recipe recipe = repacker_.recipe();
+    image.append(recipe, start_launch("prologue", image.tiling()), Value(image.params()));
+    return recipe;
+  }
+
+ protected:
+  // With the arguments up to PROLOGUE_PARAMETERS.
+  Launch start_launch(std::string_view kernel, const Tiling& tiling) const {
     const auto map_of = [&](int operand) {
       View view = pass_.source;
       view.buffer = {operand};
@@ -89,20 +102,17 @@ class PointwisePrologue {
     coefficients.desc.element = TensorMapDesc::Element::kFp32;
     coefficients.desc.swizzle_bytes = 0;
 
-    Launch launch =
-        tiling.launch("ops/conv/solvers/hopper/kernels/prologue.cu", pass_.spec.dtype, device_);
+    Launch launch = tiling.launch(fmt::format("ops/conv/solvers/hopper/kernels/{}.cu", kernel),
+                                  pass_.spec.dtype, device_);
     launch.kernel.defines.emplace_back("SPATIAL", spatial_rank(pass_.spec));
     launch.arguments = {
         {"input", map_of(mm::kPrologueInput)},
         {"addend", map_of(prologue_.addend ? mm::kPrologueAddend : mm::kPrologueInput)},
         {"coefficients", coefficients}};
     mm::add_prologue(launch, prologue_, pass_.source);
-    Recipe recipe = repacker_.recipe();
-    image.append(recipe, std::move(launch), Value(image.params()));
-    return recipe;
+    return launch;
   }
 
- private:
   ImageLaunch launch_for(const Config& config) const {
     return {pass_, device_, config, {}, ImageLaunch::Source::kRows};
   }
@@ -116,8 +126,83 @@ class PointwisePrologue {
   Repacker repacker_;
 };
 
+class BothGradients : PointwisePrologue {
+ public:
+  static Refusal refusal(const BothGradientsProblem& problem, const DeviceInfo& device) {
+    constexpr std::int64_t kMostChannels = 64, kMostWeights = 384 * 64;
+    if (Refusal refusal = PointwisePrologue::refusal(problem.data(), device)) return refusal;
+    const Spec& spec = problem.weights().spec();
+    if (spec.c % 8 != 0 || !tensor_view(spec, kX).has_rows()) {
+      return fmt::format("x has {} channels; its rows must be aligned pieces of 16 bytes", spec.c);
+    }
+    if (spec.c > kMostChannels || round_up(spec.k, 128) * round_up(spec.c, 32) > kMostWeights) {
+      return fmt::format("dw is {}x{}; registers hold at most 384x64 or 768x32", spec.k, spec.c);
+    }
+    return {};
+  }
+
+  BothGradients(const BothGradientsProblem& problem, const DeviceInfo& device)
+      : PointwisePrologue(problem.data(), device), weights_(problem.weights().spec()) {
+    pass_.holds_x = true;
+  }
+
+  std::vector<Config> candidates() const {
+    std::vector<Config> configs;
+    const int columns = static_cast<int>(round_up(weights_.c, 32));
+    for (const Tiling& tiling :
+         {Tiling{2, 1, columns}, Tiling{3, 1, columns}, Tiling{1, 1, columns, 2}}) {
+      const std::int64_t registers = ceil_div(steps(), tiling.consumers) * columns / 2;
+      if (registers > (tiling.consumers == 3 ? 32 : 96)) continue;
+      launch_for(tiling.config()).add_configs(configs, tiling.config());
+    }
+    return configs;
+  }
+
+  double estimate_us(const Config& config) const {
+    const double bytes = static_cast<double>(pass_.source.bytes()) * (pass_.prologue_tensors - 1) +
+                         static_cast<double>(pass_.result.bytes());
+    return PointwisePrologue::estimate_us(config, bytes) +
+           split_sum_us(weights_, device_, launch_for(config).wave());
+  }
+
+  Recipe build(const Config& config) const {
+    const ImageLaunch image = launch_for(config);
+    const Tiling& tiling = image.tiling();
+    View x = tensor_view(weights_, kX);
+    x.buffer = {BothGradientsProblem::kInput};
+    Recipe recipe = repacker_.recipe();
+    const BufferRef partials = reserve_partials(recipe, weights_, image.wave());
+    Launch launch = start_launch("both_gradients", tiling);
+    launch.kernel.defines.emplace_back("WEIGHT_STEPS", steps());
+    launch.arguments.push_back({"x", rows_map(x, tiling.column_atom_bytes(), tiling.rows())});
+    launch.arguments.push_back({"dw_partials", partials});
+    image.append(recipe, std::move(launch), Value(image.params()));
+    mm::append_split_sum(recipe,
+                         {{BothGradientsProblem::kWeightGradient},
+                          tensor_view(weights_, kW).dtype,
+                          weights_.alignment,
+                          result_dims(weights_, /*channels_last=*/true)},
+                         partials, image.wave());
+    recipe.workspace_bytes = std::max(recipe.workspace_bytes, pass_.source.bytes());
+    recipe.arithmetic.longest_sum =
+        std::max(weights_.k, ceil_div(image.tiles(), image.wave()) * tiling.rows());
+    return recipe;
+  }
+
+ private:
+  std::int64_t steps() const { return ceil_div(weights_.k, 64); }
+
+  const Spec& weights_;
+};
+
 }  // namespace
 }  // namespace hopper
+
+const Solver& hopper_both_gradients_solver() {
+  static const PlannerSolver<BothGradientsProblem, hopper::BothGradients> kSolver(
+      {"hopper_both_gradients", 1032, Family::kImplicitGemm});
+  return kSolver;
+}
 
 const Solver& hopper_prologue_solver() {
   static const PlannerSolver<PrologueProblem, hopper::PointwisePrologue> kSolver(

@@ -7,40 +7,7 @@
 //   -DFILTER_MN_MAJOR=0 -DSPREAD=0 -DPROLOGUE_BYTES=17408 -DPROLOGUE_ADDEND=1
 //   -DPROLOGUE_ACTIVATION=3 -DPROLOGUE_MASK=1
 // clang-format on
-#include "matmul/wgmma/tma_kernel.cuh"
-// After the epilogue, which says how precise the activations are.
-#include "matmul/wgmma/prologue.cuh"
-#include "ops/conv/solvers/hopper/kernels/image_tile.cuh"
-
-struct PrologueTile : ImageTile {
-  const TensorMap &addend, &coefficients;
-  StagePrologue maker;
-
-  __device__ u32 steps() const { return (maker.channels + kStepK - 1) / kStepK; }
-
-  __device__ void load_rows(StageFeed& feed, const TensorMap& map) const {
-    _Pragma("unroll 1") for (u32 first = 0; first < maker.channels; first += kStepK) {
-      feed.begin_step(kStageBytes);
-      feed.box(0, map, first, row, 0);
-      if (PROLOGUE_ADDEND) feed.box(kAddendOffset, addend, first, row, 0);
-      feed.end_step();
-    }
-  }
-
-  __device__ void load_columns(StageFeed& feed, const TensorMap& map) const {
-    _Pragma("unroll 1") for (u32 first = 0; first < maker.channels; first += kStepK) {
-      feed.begin_step();
-      feed.box(kCoefficientsOffset, coefficients, first, 0, 0);
-      feed_filters(feed, kRowOperandBytes, map, 0, first, maker.channels);
-      feed.end_step();
-    }
-  }
-
-  // Of the tiles that make the same rows, the first writes them.
-  __device__ void prologue(u32 stage, u32 step, u32 consumer) const {
-    maker.apply(stage, consumer, row, column == 0 ? tiles.rows.count : 0, step * kStepK);
-  }
-};
+#include "ops/conv/solvers/hopper/kernels/prologue_tile.cuh"
 
 HOPPER_KERNEL hopper_prologue(KERNEL_CONSTANT TensorMap input, KERNEL_CONSTANT TensorMap addend,
                               KERNEL_CONSTANT TensorMap coefficients, PROLOGUE_PARAMETERS,
