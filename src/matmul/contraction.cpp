@@ -10,6 +10,14 @@
 #include "core/tensor.hpp"
 
 namespace warpsmith::mm {
+namespace {
+
+std::vector<SplitResult::Dim> outermost_first(std::vector<SplitResult::Dim> dims) {
+  std::ranges::stable_sort(dims, std::greater(), &SplitResult::Dim::stride);
+  return dims;
+}
+
+}  // namespace
 
 std::int64_t Index::size() const {
   std::int64_t size = 1;
@@ -54,6 +62,21 @@ bool Window::is_padded() const {
 Tensor tensor_of(Argument argument, const TensorDesc& desc, int alignment) {
   return {std::move(argument), desc.dtype, alignment, element_count(desc),
           span_bytes(desc) / size_of(desc.dtype)};
+}
+
+bool Contraction::is_k_major(int factor) const {
+  const std::int64_t across = rows_of(factor).least_stride(factor);
+  return k.least_stride(factor) <= across || (across == 0 && k.size() > 1);
+}
+
+double Contraction::bytes_moved(std::int64_t splits) const {
+  const auto bytes = [&](int tensor) {
+    return 1.0 * std::min(tensors[tensor].elements, tensors[tensor].span) *
+           size_of(tensors[tensor].dtype);
+  };
+  return bytes(a) + bytes(b) +
+         (splits > 1 ? 4.0 * splits * tensors[result].elements
+                     : bytes(result) * (epilogue.tensors_read() + epilogue.tensors_written()));
 }
 
 std::int64_t Contraction::phases() const {
@@ -128,12 +151,53 @@ std::int64_t Contraction::vector_length(int tensor, const Index& along, const In
   return length;
 }
 
-Contraction oriented(Contraction product) {
-  if (product.m.least_stride(product.result) < product.n.least_stride(product.result)) {
-    std::swap(product.m, product.n);
-    std::swap(product.a, product.b);
-  }
+Contraction transposed(Contraction product) {
+  std::swap(product.m, product.n);
+  std::swap(product.a, product.b);
   return product;
+}
+
+Contraction oriented(Contraction c) {
+  return c.m.least_stride(c.result) < c.n.least_stride(c.result) ? transposed(std::move(c)) : c;
+}
+
+Contraction into_partials(Contraction c) {
+  const std::vector<SplitResult::Dim> dims = outermost_first(c.result_dims);
+  // No two elements of a result overlap, so an offset tells its indices.
+  const auto make_dense = [&](std::int64_t& offset) {
+    std::int64_t rest = std::exchange(offset, 0);
+    for (const SplitResult::Dim& dim : dims) {
+      if (dim.size == 1) continue;
+      offset = offset * dim.size + rest / dim.stride;
+      rest %= dim.stride;
+    }
+  };
+  for (Index* index : {&c.m, &c.n}) {
+    for (Digit& digit : index->digits) make_dense(digit.stride[c.result]);
+  }
+  for (Window& window : c.windows) make_dense(window.unit_stride[c.result]);
+  make_dense(c.groups.stride[c.result]);
+  std::ranges::for_each(c.zero_offsets, make_dense);
+  c.tensors[c.result].dtype = DataType::kFp32;
+  c.tensors[c.result].alignment = kFullAlignment;
+  c.epilogue = {.fp32_result = c.dtype() != DataType::kFp32};
+  return c;
+}
+
+Contraction into_workspace(Recipe& recipe, const Contraction& whole, std::int64_t splits) {
+  Contraction partial = into_partials(whole);
+  Tensor& result = partial.tensors[partial.result];
+  result.argument = {"partials", reserve_partials(recipe, result.elements, splits)};
+  return partial;
+}
+
+void append_split_sum(Recipe& recipe, const Contraction& whole, const Contraction& partial,
+                      std::int64_t splits) {
+  const Tensor& result = whole.tensors[whole.result];
+  append_split_sum(recipe,
+                   {result.buffer(), result.dtype, result.alignment,
+                    outermost_first(whole.result_dims), whole.epilogue},
+                   partial.tensors[partial.result].buffer(), splits);
 }
 
 }  // namespace warpsmith::mm

@@ -64,6 +64,8 @@ struct Tensor {
   DataType dtype;
   int alignment;
   std::int64_t elements, span;  // Those that it has, and those from its first to its last.
+
+  BufferRef buffer() const { return std::get<BufferRef>(argument.content); }
 };
 Tensor tensor_of(Argument argument, const TensorDesc& desc, int alignment);
 
@@ -86,6 +88,10 @@ struct Contraction {
   bool is_strict() const { return dtype() == DataType::kFp32 && !tf32; }
   int image() const { return m.kind == kPlainIndex ? b : a; }
   const Index& rows_of(int factor) const { return factor == a ? m : n; }
+  // Whether a factor's memory runs along k, and not along its rows.
+  bool is_k_major(int factor) const;
+  // To and from DRAM, if each tensor or partial result moves once.
+  double bytes_moved(std::int64_t splits) const;
   std::int64_t phases() const;
   // The taps of the padded windows: kernels give each a bit of a mask.
   std::int64_t mask_bits() const;
@@ -101,8 +107,16 @@ struct Contraction {
   std::int64_t vector_length(int tensor, const Index& along, const Index& across, int most) const;
 };
 
-// The same, with m and n exchanged if that makes the result more nearly contiguous in n, along
+// With m and n exchanged: always, or if that makes the result more nearly contiguous in n, along
 // which kernels store.
+Contraction transposed(Contraction product);
 Contraction oriented(Contraction product);
+
+// The same product into a dense fp32 result, whose dimensions keep their order.
+Contraction into_partials(Contraction product);
+// That, into new workspace with room for each split, and the launch that then adds them.
+Contraction into_workspace(Recipe& recipe, const Contraction& whole, std::int64_t splits);
+void append_split_sum(Recipe& recipe, const Contraction& whole, const Contraction& partial,
+                      std::int64_t splits);
 
 }  // namespace warpsmith::mm

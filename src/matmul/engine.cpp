@@ -34,35 +34,6 @@ std::int64_t field_or_one(const Config& config, std::string_view name) {
   return field == config.fields().end() ? 1 : field->value;
 }
 
-std::vector<SplitResult::Dim> outermost_first(std::vector<SplitResult::Dim> dims) {
-  std::ranges::stable_sort(dims, std::greater(), &SplitResult::Dim::stride);
-  return dims;
-}
-
-// The same product into a dense fp32 result, whose dimensions keep their order.
-Contraction into_partials(Contraction c) {
-  const std::vector<SplitResult::Dim> dims = outermost_first(c.result_dims);
-  // No two elements of a result overlap, so an offset tells its indices.
-  const auto make_dense = [&](std::int64_t& offset) {
-    std::int64_t rest = std::exchange(offset, 0);
-    for (const SplitResult::Dim& dim : dims) {
-      if (dim.size == 1) continue;
-      offset = offset * dim.size + rest / dim.stride;
-      rest %= dim.stride;
-    }
-  };
-  for (Index* index : {&c.m, &c.n}) {
-    for (Digit& digit : index->digits) make_dense(digit.stride[c.result]);
-  }
-  for (Window& window : c.windows) make_dense(window.unit_stride[c.result]);
-  make_dense(c.groups.stride[c.result]);
-  std::ranges::for_each(c.zero_offsets, make_dense);
-  c.tensors[c.result].dtype = DataType::kFp32;
-  c.tensors[c.result].alignment = kFullAlignment;
-  c.epilogue = {.fp32_result = c.dtype() != DataType::kFp32};
-  return c;
-}
-
 }  // namespace
 
 Engine::Engine(Contraction product, const DeviceInfo& device, bool has_clusters)
@@ -163,18 +134,7 @@ std::vector<Config> Engine::configs(bool may_split) const {
 }
 
 double Engine::memory_us(const Grid& grid) const {
-  const auto elements = [&](int tensor) {
-    return static_cast<double>(
-        std::min(product_.tensors[tensor].elements, product_.tensors[tensor].span));
-  };
-  const double written =
-      grid.splits > 1
-          ? 4 * grid.splits
-          : size_of(product_.tensors[product_.result].dtype) *
-                (product_.epilogue.tensors_read() + product_.epilogue.tensors_written());
-  return cost::memory_us(device_,
-                         (elements(product_.a) + elements(product_.b)) * size_of(product_.dtype()) +
-                             elements(product_.result) * written);
+  return cost::memory_us(device_, product_.bytes_moved(grid.splits));
 }
 
 double Engine::total_us(const Grid& grid) const {
@@ -225,15 +185,9 @@ void Engine::append(Recipe& recipe, const Config& config) const {
   const Grid grid = grid_of(config);
   if (grid.blocks == 0) return;
   if (grid.splits == 1) return append_kernel(recipe, product_, grid);
-  const Tensor& result = product_.tensors[product_.result];
-  const BufferRef partials = reserve_partials(recipe, result.elements, grid.splits);
-  Contraction partial = into_partials(product_);
-  partial.tensors[partial.result].argument = {"partials", partials};
+  const Contraction partial = into_workspace(recipe, product_, grid.splits);
   append_kernel(recipe, partial, grid);
-  append_split_sum(recipe,
-                   {std::get<BufferRef>(result.argument.content), result.dtype, result.alignment,
-                    outermost_first(product_.result_dims), product_.epilogue},
-                   partials, grid.splits);
+  append_split_sum(recipe, product_, partial, grid.splits);
 }
 
 Recipe Engine::build(const Config& config) const {

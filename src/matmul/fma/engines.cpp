@@ -68,7 +68,7 @@ const Model kAsyncModel{.launch_us = Fitted{2.03},
                         .sector_slots = Fitted{495},
                         .copy_slots = {Fitted{10.6},  // Along k.
                                        Fitted{17.5},  // Along rows.
-                                       Fitted{2.57},   // Vectors of rows.
+                                       Fitted{2.57},  // Vectors of rows.
                                        Fitted{1.6}},
                         .strided_copy_slots = Fitted{8.7},
                         .slot_clocks = Fitted{0.991},
@@ -84,8 +84,8 @@ const Model kTiledModel{.launch_us = Fitted{3.35},
                         .single_store_slots = Fitted{2000},
                         .sector_slots = Fitted{497},
                         .copy_slots = {Fitted{9.65},  // Along k.
-                                       Fitted{14},  // Along rows.
-                                       Fitted{2.88},   // Vectors of rows.
+                                       Fitted{14},    // Along rows.
+                                       Fitted{2.88},  // Vectors of rows.
                                        Fitted{5.63}},
                         .strided_copy_slots = Fitted{9},
                         .slot_clocks = Fitted{0.826},
@@ -136,7 +136,7 @@ std::vector<Define> copy_defines(const Contraction& c, int a_copy, int b_copy) {
 int copy_of(const Contraction& c, int tensor, bool has_k_vectors) {
   const Index& rows = c.rows_of(tensor);
   if (has_k_vectors && c.vector_length(tensor, c.k, rows, 4) == 4) return kCopyKVectors;
-  if (c.k.least_stride(tensor) <= rows.least_stride(tensor)) return kCopyAlongK;
+  if (c.is_k_major(tensor)) return kCopyAlongK;
   return c.vector_length(tensor, rows, c.k, 4) == 4 ? kCopyRowVectors : kCopyAlongRows;
 }
 

@@ -42,4 +42,17 @@ class GeneralFmaEngine : public Engine {
   Launch launch_of(const Grid& grid) const final;
 };
 
+// A matrix times a few vectors, in portable C. k must have one digit, and no window any padding.
+class GemvEngine : public Engine {
+ public:
+  GemvEngine(Contraction product, const DeviceInfo& device);
+
+ private:
+  double kernel_us(const Grid& grid) const final;
+  Launch launch_of(const Grid& grid) const final;
+
+  bool k_major_;
+  int vector_;
+};
+
 }  // namespace warpsmith::mm

@@ -10,6 +10,8 @@ WS_BEGIN_NAMESPACE(warpsmith::mm)
 WS_CONSTANT(int, kTiledStep, 8);
 WS_CONSTANT(int, kGeneralStep, 16);
 WS_CONSTANT(int, kGeneralRing, 64);
+WS_CONSTANT(int, kGemvThreads, 256);
+WS_CONSTANT(int, kGemvLoads, 4);
 
 // How an operand's tile is copied, which is whichever way runs along memory. The last needs a
 // kernel that copies through registers.

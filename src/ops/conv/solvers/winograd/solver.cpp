@@ -222,8 +222,8 @@ Recipe Tiling::recipe(const mm::Engine& engine, const Config& config) const {
   const auto& tensors = engine.product().tensors;
   const std::int64_t splits = config["splits"];
   const bool forward = spec_.pass == Pass::kForward;
-  Recipe recipe{.workspace_bytes = std::get<BufferRef>(tensors[kW].argument.content).byte_offset +
-                                   4 * splits * tensors[kW].elements};
+  Recipe recipe{.workspace_bytes =
+                    tensors[kW].buffer().byte_offset + 4 * splits * tensors[kW].elements};
   const auto blocks = [](u32 threads) { return ceil_div(threads, kWinogradThreads); };
   const WinogradImage x = image(kX);
   const WinogradImage y = image(kY);

@@ -7,7 +7,9 @@
 //   -DSTORE_VECTOR=4 -DMULTICAST=2 -DLEFT_K_MAJOR=1 -DRIGHT_K_MAJOR=0
 // clang-format on
 #include "matmul/wgmma/tma_kernel.cuh"
-#include "ops/gemm/solvers/result.h"
+#include "ops/gemm/solvers/hopper/params.h"
+
+using warpsmith::gemm::GemmParams;
 
 using LeftOperand = SharedOperand<Block::kStepBytes, LEFT_K_MAJOR ? 0 : 128>;
 using RightOperand = SharedOperand<Block::kStepBytes, RIGHT_K_MAJOR ? 0 : kColumnAtomBytes>;
@@ -16,7 +18,8 @@ constexpr int kLineElements = 128 / ELEMENT_BYTES;  // In one swizzled line of a
 
 struct Tile {
   const GemmParams& p;
-  Destination to;
+  const StoreOperands& out;
+  i64 origin;
   u32 index;
   u32 batch;
   u32 row;  // May be past the end, in the second block of a multicast pair.
@@ -25,20 +28,19 @@ struct Tile {
   u32 first_k;
   StepShare share{0};
 
-  __device__ Tile(const GemmParams& p, const TileOrder& order, const StoreOperands& out, u32 index)
-      : p(p), index(index), batch(index) {
-    u32 band = divmod(&batch, order.matrix_tiles);
-    const u32 split = divmod(&batch, order.splits);
-    u32 across = divmod(&band, order.band_tiles);
-    const u32 down =
-        band * order.band_rows.value +
-        divmod(&across, band == order.last_band ? order.last_band_rows : order.band_rows);
+  __device__ Tile(const GemmParams& p, const StoreOperands& out, u32 index)
+      : p(p), out(out), index(index), batch(index) {
+    u32 band = divmod(&batch, p.matrix_tiles);
+    const u32 split = divmod(&batch, p.splits);
+    u32 across = divmod(&band, p.band_tiles);
+    const u32 down = band * p.band_rows.value +
+                     divmod(&across, band == p.last_band ? p.last_band_rows : p.band_rows);
     row = (down * MULTICAST + multicast_rank()) * kTileRows;
     channel = across * Block::kColumns;
     columns = p.columns - channel;
     first_k = split * p.k_per_split;
     share = StepShare((min(p.k_per_split, p.k - first_k) + kStepK - 1) / kStepK);
-    to = destination_of(out.result, out.epilogue, p.result, split, batch);
+    origin = split * p.split_stride + batch * p.batch_stride;
   }
 
   __device__ u32 steps() const { return share.count; }
@@ -46,7 +48,7 @@ struct Tile {
   // One factor's part of every step: kLines lines from `first_line` on, at kOffset in the stage, as
   // boxes of kBoxLines. kCopies blocks each load some of the boxes for all.
   template <bool kKMajor, int kLines, int kBoxLines, int kCopies, int kOffset>
-  __device__ void load(StageFeed& feed, const TensorMap& map, const GemmFactor& strides,
+  __device__ void load(StageFeed& feed, const TensorMap& map, bool is_shared,
                        u32 first_line) const {
     _Pragma("unroll 1") for (u32 step = 0; step < share.count; ++step) {
       const u32 term = first_k + (share.first + step) * kStepK;
@@ -55,7 +57,7 @@ struct Tile {
         const u32 skipped = first + (kCopies > 1 ? cluster_rank() : 0) * kBoxLines;
         const u32 line = first_line + skipped;
         feed.box<kCopies>(kOffset + skipped * Block::kStepBytes, map, kKMajor ? term : line,
-                          kKMajor ? line : term, strides.batch == 0 ? 0 : batch);
+                          kKMajor ? line : term, is_shared ? 0 : batch);
       }
       feed.end_step();
     }
@@ -63,26 +65,29 @@ struct Tile {
 
   __device__ void load_rows(StageFeed& feed, const TensorMap& map) const {
     constexpr int kBoxLines = LEFT_K_MAJOR ? kTileRows : kLineElements;
-    load<LEFT_K_MAJOR, kTileRows, kBoxLines, 1, 0>(feed, map, p.left, row);
+    load<LEFT_K_MAJOR, kTileRows, kBoxLines, 1, 0>(feed, map, p.left_is_shared, row);
   }
 
   __device__ void load_columns(StageFeed& feed, const TensorMap& map) const {
     constexpr int kBoxLines =
         RIGHT_K_MAJOR ? Block::kColumns / MULTICAST : kColumnAtomBytes / ELEMENT_BYTES;
-    load<RIGHT_K_MAJOR, Block::kColumns, kBoxLines, MULTICAST, kRowOperandBytes>(feed, map, p.right,
-                                                                                 channel);
+    load<RIGHT_K_MAJOR, Block::kColumns, kBoxLines, MULTICAST, kRowOperandBytes>(
+        feed, map, p.right_is_shared, channel);
   }
 
   // For write(), an offset is the row itself, which may be a channel.
   __device__ i64 row_offset(u32 own) const { return row + own < p.rows ? i64{row + own} : kNoRow; }
 
   __device__ i64 row_start(u32 own) const {
-    return row + own < p.rows ? to.origin + (row + own) * p.result.row + channel : kNoRow;
+    return row + own < p.rows ? origin + (row + own) * p.row_stride + channel : kNoRow;
   }
 
   __device__ void write(i64 own_row, u32 column, float* values) const {
     if (column >= columns) return;
-    finish_results(to, own_row, channel + column, ROWS_INNERMOST, values, STORE_VECTOR);
+    const u32 down = own_row, across = channel + column;
+    finish_vector(out.epilogue, out.result, origin + down * p.row_stride + across * p.column_stride,
+                  p.rows_are_channels ? down : across, ROWS_INNERMOST == p.rows_are_channels,
+                  values, STORE_VECTOR);
   }
 
   __device__ void copy_out(const TensorMap& map, u32 from, u32 own_row, u32 column) const {
@@ -102,9 +107,8 @@ struct Tile {
 };
 
 HOPPER_KERNEL hopper_gemm(KERNEL_CONSTANT TensorMap left, KERNEL_CONSTANT TensorMap right,
-                          KERNEL_CONSTANT TileOrder order, KERNEL_CONSTANT GemmParams p,
-                          STORE_PARAMETERS) {
+                          KERNEL_CONSTANT GemmParams p, STORE_PARAMETERS) {
   const auto out = STORE_OPERANDS;
   multiply_tiles<LeftOperand, RightOperand>(left, right, out,
-                                            [&](u32 index) { return Tile(p, order, out, index); });
+                                            [&](u32 index) { return Tile(p, out, index); });
 }

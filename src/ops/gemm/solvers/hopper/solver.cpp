@@ -7,13 +7,16 @@
 #include "matmul/wgmma/repack.hpp"
 #include "matmul/wgmma/tensor_maps.hpp"
 #include "matmul/wgmma/tile_launch.hpp"
-#include "ops/gemm/solvers/product.hpp"
+#include "ops/gemm/lower.hpp"
+#include "ops/gemm/problem.hpp"
+#include "ops/gemm/solvers/hopper/params.h"
 #include "tune/planner.hpp"
 
 namespace warpsmith::gemm {
 namespace {
 
-using mm::Extent;
+using mm::Contraction;
+using mm::Index;
 using mm::View;
 using namespace mm::wgmma;
 
@@ -33,24 +36,22 @@ constexpr std::array<Tiling, 10> kPersistentTilings{{{2, 1, 256},
 constexpr std::array<Tiling, 3> kClusterTilings{{{1, 1, 128, 2}, {1, 1, 64, 2}, {1, 1, 32, 2}}};
 
 // Matrices as images whose planes are their lines in memory, which is how planes_map() reads them.
-View planes(BufferRef buffer, DataType dtype, int alignment, Extent along, Extent across,
-            Extent batch) {
-  return {buffer,
-          dtype,
-          alignment,
-          {batch.stride == 0 ? 1 : batch.size, across.size, 1, 1, along.size},
-          {batch.stride, across.stride, {0, 0, along.stride}}};
+View planes(const Contraction& c, int tensor, const Index& along, const Index& across) {
+  const mm::Tensor& own = c.tensors[tensor];
+  const std::int64_t batch_stride = c.groups.stride[tensor];
+  return {own.buffer(),
+          own.dtype,
+          own.alignment,
+          {batch_stride == 0 ? 1 : c.groups.extent, across.size(), 1, 1, along.size()},
+          {batch_stride, across.offset(tensor, 1), {0, 0, along.offset(tensor, 1)}}};
 }
 
 // A factor, and the way round in which TMA reads it.
 struct Source {
-  Source(const Product& product, const Factor& factor)
-      : k_major(product.reading(factor, 1).k_major) {
-    const Spec& spec = product.spec();
-    const Extent lines{factor.lines, factor.strides.line}, terms{spec.k, factor.strides.term};
-    view = planes({factor.operand}, spec.dtype, spec.alignment, k_major ? terms : lines,
-                  k_major ? lines : terms, {spec.batch, factor.strides.batch});
-  }
+  Source(const Contraction& c, int factor)
+      : k_major(c.is_k_major(factor)),
+        view(k_major ? planes(c, factor, c.k, c.rows_of(factor))
+                     : planes(c, factor, c.rows_of(factor), c.k)) {}
 
   // wgmma transposes only 16-bit operands; the left one can come through registers instead.
   bool is_usable(bool on_right) const {
@@ -74,38 +75,30 @@ struct Source {
   }
 
   bool k_major;
-  View view{};
+  View view;
 };
 
-bool is_usable(const Product& product) {
-  return Source(product, product.left()).is_usable(false) &&
-         Source(product, product.right()).is_usable(true);
-}
-
-Product oriented(const Spec& spec, bool turned) {
-  return turned ? Product(spec).transposed() : Product(spec);
+bool is_usable(const Contraction& c) {
+  return Source(c, c.a).is_usable(false) && Source(c, c.b).is_usable(true);
 }
 
 // c, or a tensor like it.
-View result_planes(const Product& product, BufferRef buffer, bool rows_innermost) {
-  const GemmParams& p = product.params();
-  const Extent rows{p.rows, p.result.row}, columns{p.columns, p.result.column};
-  return planes(buffer, product.result_type(), product.spec().alignment,
-                rows_innermost ? rows : columns, rows_innermost ? columns : rows,
-                {p.batch, p.result.batch});
+View result_planes(const Contraction& c, bool rows_innermost) {
+  return rows_innermost ? planes(c, kC, c.m, c.n) : planes(c, kC, c.n, c.m);
 }
 
-ResultLayout layout_of(const Product& product) {
+// With splits, of the partial results.
+ResultLayout layout_of(const Contraction& whole, std::int64_t splits) {
   constexpr int kSectorBytes = 32;
-  const GemmParams& p = product.params();
-  const int size = size_of(product.result_type());
-  const bool down = p.result.column != 1 || p.columns < 4;
-  const int longest = product.result_vector(down, 16 / size);
+  const Contraction c = splits > 1 ? into_partials(whole) : whole;
+  const int size = size_of(c.tensors[kC].dtype);
+  const bool down = c.n.offset(kC, 1) != 1 || c.n.size() < 4;
+  const int longest = c.vector_length(kC, down ? c.m : c.n, down ? c.n : c.m, 16 / size);
   // TMA writes whole 16-byte pieces, which is why no line may end within one.
-  const bool suits_tma = longest == 16 / size && result_planes(product, {kC}, down).has_planes();
+  const bool suits_tma = splits == 1 && longest == 16 / size && result_planes(c, down).has_planes();
   const bool has_rows = suits_tma && !down;
-  return {.epilogue = product.epilogue(),
-          .dtype = product.spec().dtype,
+  return {.epilogue = c.epilogue,
+          .dtype = c.dtype(),
           .rows_innermost = down,
           .vector = !down         ? longest
                     : longest < 4 ? 1
@@ -113,11 +106,11 @@ ResultLayout layout_of(const Product& product) {
           .suits_tma = suits_tma,
           .has_whole_rows = has_rows,
           .can_prefetch = has_rows,
-          .is_dense = has_rows && !p.result.rows_are_channels && p.columns % 8 == 0 &&
-                      p.result.row == p.columns &&
-                      (p.batch == 1 || p.result.batch == p.rows * p.result.row),
-          .columns_are_channels = !p.result.rows_are_channels,
-          .bytes_written = 1.0 * (down && p.result.row > 1 ? kSectorBytes : size)};
+          .is_dense = has_rows && c.n.counts_channels && c.n.size() % 8 == 0 &&
+                      c.tensors[kC].span == c.tensors[kC].elements &&
+                      c.m.offset(kC, 1) == c.n.size(),
+          .columns_are_channels = c.n.counts_channels,
+          .bytes_written = 1.0 * (down && c.m.offset(kC, 1) > 1 ? kSectorBytes : size)};
 }
 
 // One config of one problem.
@@ -127,26 +120,24 @@ class Plan {
       : device_(device),
         sharing_{config["multicast"], config["cluster"]},
         size_(size_of(spec.dtype)),
-        product_(
-            oriented(spec, config["turned"] != 0).split(config["splits"], kDepthBytes / size_)),
-        down_(ceil_div(product_.params().rows, config["tile_m"] * sharing_.multicast)),
-        across_(ceil_div(product_.params().columns, config["tile_n"])),
-        layout_(layout_of(product_)),
+        product_(config["turned"] != 0 ? transposed(lower(spec)) : lower(spec)),
+        steps_(ceil_div(spec.k * size_, config["splits"] * kDepthBytes)),
+        splits_(ceil_div(spec.k * size_, steps_ * kDepthBytes)),
+        down_(ceil_div(product_.m.size(), config["tile_m"] * sharing_.multicast)),
+        across_(ceil_div(product_.n.size(), config["tile_n"])),
+        layout_(layout_of(product_, splits_)),
         launch_(device, Tiling::from(config), config, sharing_,
-                {across_, down_ * product_.params().batch * product_.params().splits,
-                 product_.params().batch == spec.batch ? down_ : 0},
+                {across_, down_ * product_.groups.extent * splits_,
+                 product_.groups.extent == spec.batch ? down_ : 0},
                 layout_),
-        left_(product_, product_.left()),
-        right_(product_, product_.right()) {
+        left_(product_, product_.a),
+        right_(product_, product_.b) {
     if (!left_.is_usable(false)) left_.repack(repacker_);
     if (!right_.is_usable(true)) right_.repack(repacker_);
   }
 
   const TileLaunch& launch() const { return launch_; }
-  bool can_split() const { return product_.can_split(); }
-  std::int64_t steps() const {
-    return ceil_div(std::int64_t{product_.params().k_per_split} * size_, kDepthBytes);
-  }
+  std::int64_t steps() const { return steps_; }
 
   // Each block of a pair loads half of the right factor's boxes, which pays once the sum is long.
   bool can_multicast() const {
@@ -156,12 +147,17 @@ class Plan {
   }
 
   double estimate_us() const {
-    return repacker_.estimate_us(device_) + product_.split_sum_us(device_) +
-           launch_.estimate_us(ceil_div(steps(), sharing_.cluster),
-                               product_.memory_us(device_) / mm::wgmma::cost::kReadShare);
+    const mm::Tensor& c = product_.tensors[kC];
+    const double memory_us = warpsmith::cost::memory_us(device_, product_.bytes_moved(splits_));
+    return repacker_.estimate_us(device_) +
+           (splits_ > 1 ? mm::split_sum_us(device_, c.elements, c.dtype, splits_) : 0) +
+           launch_.estimate_us(ceil_div(steps_, sharing_.cluster),
+                               memory_us / mm::wgmma::cost::kReadShare);
   }
 
   Recipe build() const {
+    Recipe recipe = repacker_.recipe();
+    const Contraction c = splits_ > 1 ? into_workspace(recipe, product_, splits_) : product_;
     const Tiling& tiling = launch_.tiling();
     Launch launch = tiling.launch("ops/gemm/solvers/hopper/gemm.cu", layout_.dtype, device_);
     launch.kernel.defines.emplace_back("LEFT_K_MAJOR", left_.k_major);
@@ -169,24 +165,22 @@ class Plan {
     launch.arguments = {
         {"left", left_.map(tiling.rows(), 128)},
         {"right", right_.map(tiling.columns / sharing_.multicast, tiling.column_atom_bytes())},
-        {"order", Value(order())},
-        {"params", Value(product_.params())}};
+        {"params", Value(params_of(c))}};
     const auto map = [&](int operand, int columns) {
-      const View view = result_planes(product_, {operand}, layout_.rows_innermost);
+      View view = result_planes(c, layout_.rows_innermost);
+      view.buffer = {operand};
       return layout_.rows_innermost ? planes_map(view, 128, columns)
                                     : planes_map(view, columns * size_, 64);
     };
-    Recipe recipe = repacker_.recipe();
     recipe.arithmetic.longest_sum = ceil_div(steps(), sharing_.cluster) * kDepthBytes / size_;
-    const BufferRef result = product_.reserve_result(recipe);
-    launch_.append(recipe, std::move(launch), result, map, map);
-    product_.append_split_sum(recipe, result);
+    launch_.append(recipe, std::move(launch), c.tensors[kC].buffer(), map, map);
+    if (splits_ > 1) append_split_sum(recipe, product_, c, splits_);
     return recipe;
   }
 
  private:
   // Statistics and images are told by the row of tiles, so those need plain row-major order.
-  TileOrder order() const {
+  GemmParams params_of(const Contraction& c) const {
     const Tiling& tiling = launch_.tiling();
     const double square = std::sqrt(static_cast<double>(launch_.slots() * tiling.columns) /
                                     static_cast<double>(tiling.rows() * sharing_.multicast));
@@ -194,7 +188,18 @@ class Plan {
                                   ? 1
                                   : std::clamp<std::int64_t>(std::lround(square), 1, down_);
     const std::int64_t last_band = (down_ - 1) / band;
-    return {.splits = make_divisor(product_.params().splits),
+    return {.split_stride = c.tensors[kC].elements,
+            .batch_stride = c.groups.stride[kC],
+            .row_stride = c.m.offset(kC, 1),
+            .column_stride = c.n.offset(kC, 1),
+            .rows_are_channels = c.m.counts_channels,
+            .left_is_shared = c.groups.stride[c.a] == 0,
+            .right_is_shared = c.groups.stride[c.b] == 0,
+            .rows = static_cast<u32>(c.m.size()),
+            .columns = static_cast<u32>(c.n.size()),
+            .k = static_cast<u32>(c.k.size()),
+            .k_per_split = static_cast<u32>(steps_ * kDepthBytes / size_),
+            .splits = make_divisor(splits_),
             .matrix_tiles = make_divisor(down_ * across_),
             .band_tiles = make_divisor(band * across_),
             .band_rows = make_divisor(band),
@@ -205,7 +210,8 @@ class Plan {
   const DeviceInfo& device_;
   Sharing sharing_;
   int size_;
-  Product product_;
+  Contraction product_;
+  std::int64_t steps_, splits_;
   std::int64_t down_, across_;  // The tiles of one matrix.
   ResultLayout layout_;
   TileLaunch launch_;
@@ -218,14 +224,15 @@ struct HopperGemm {
       : spec(spec), device(device), repacks(repacks) {}
 
   static Refusal refusal(const Spec& spec, const DeviceInfo& device, bool repacks) {
-    if (Refusal refusal = require_terms(spec)) return refusal;
+    if (std::min({spec.batch, spec.m, spec.n, spec.k}) == 0) return "there is nothing to multiply";
     if (Refusal refusal = refuse_engine(device, spec.dtype, spec.tf32)) return refusal;
-    const Product product(spec);
-    if (std::max({spec.batch * std::max(spec.m, spec.n), spec.k, product.tile_count(32, 32)}) >
-        kMaxLines) {
+    const Contraction product = lower(spec);
+    const double tiles = 1.0 * product.groups.extent * ceil_div(product.m.size(), 32) *
+                         ceil_div(product.n.size(), 32);
+    if (std::max(spec.batch * std::max(spec.m, spec.n), spec.k) > kMaxLines || tiles > kMaxLines) {
       return "the batch's rows, its columns, its tiles and the terms may each number at most 2^30";
     }
-    const bool as_it_is = is_usable(product) || is_usable(product.transposed());
+    const bool as_it_is = is_usable(product) || is_usable(transposed(product));
     if (repacks && as_it_is) return "hopper_gemm takes a and b as they are";
     if (!repacks && !as_it_is) {
       return "TMA needs the pointers and leading dimensions of a and b in multiples of 16 bytes, "
@@ -240,7 +247,7 @@ struct HopperGemm {
       Plan(spec, device, config).launch().add_configs(all, config);
     };
     for (const bool turned : {false, true}) {
-      if (!repacks && !is_usable(oriented(spec, turned))) continue;
+      if (!repacks && !is_usable(turned ? transposed(lower(spec)) : lower(spec))) continue;
       const auto plain = [&](const Tiling& tiling) {
         return tiling.config()
             .with("turned", turned)
@@ -258,7 +265,8 @@ struct HopperGemm {
         if (plan.can_multicast()) add(config.with("multicast", 2));
         const std::int64_t splits =
             std::min(plan.launch().slots() / plan.launch().tiles(), plan.steps() / 4);
-        if (splits > 1 && plan.can_split()) add(config.with("splits", splits));
+        if (splits > 1 && spec.batch * spec.m * spec.n <= kMaxSize)
+          add(config.with("splits", splits));
       }
       for (const Tiling& tiling : kClusterTilings) {
         for (const std::int64_t cluster : {2, 3, 4, 6, 8}) {

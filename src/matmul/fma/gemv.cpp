@@ -1,0 +1,64 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/tensor.hpp"
+#include "matmul/fma/engines.hpp"
+#include "matmul/fma/params.h"
+#include "tune/cost.hpp"
+
+namespace warpsmith::mm {
+namespace {
+
+const Fitted kRoundUs{0.8};  // Each round of a block waits for memory once.
+const Fitted kEndingUs{0.5};
+const Fitted kCachedShare{0.5};  // What each further vector costs.
+const Fitted kShortRunPenalty{1.1};
+
+}  // namespace
+
+// a is the matrix.
+GemvEngine::GemvEngine(Contraction c, const DeviceInfo& device)
+    : Engine(c.m.size() < c.n.size() ? transposed(c) : c, device, false),
+      k_major_(product_.is_k_major(product_.a)) {
+  constexpr std::int64_t kMostVectors = 8;
+  if (product_.n.size() > kMostVectors) {
+    refusal_ = fmt::format("m is {} and n is {}; one must be at most {}", c.m.size(), c.n.size(),
+                           kMostVectors);
+  }
+  is_wide_ = product_.span() > kMaxNarrowIndex;
+  shortlist_ = {.most = 3, .within = 1.5};
+  vector_ = k_major_ ? product_.vector_length(product_.a, product_.k, product_.m, 8)
+                     : product_.vector_length(product_.a, product_.m, product_.k, 8);
+  for (const std::int64_t team : {1, 8, 32, 64, 256}) {
+    const std::int64_t rows = kGemvThreads / team * (k_major_ ? 1 : vector_);
+    const std::int64_t k = kGemvLoads * team * (k_major_ ? vector_ : 1);
+    tiles_.push_back({{{"team", team}}, rows, 1, k, kGemvThreads, 4, tiles_.size()});
+  }
+}
+
+// A sector that is partly used costs it all.
+double GemvEngine::kernel_us(const Grid& grid) const {
+  const double run_bytes =
+      (k_major_ ? grid.tile.k / kGemvLoads : grid.tile.m) * size_of(product_.dtype());
+  const double waves = ceil_div(grid.blocks, grid.tile.resident * device_.sm_count);
+  const double reading_us =
+      memory_us(grid) * (1 + kCachedShare * (product_.n.size() - 1)) *
+      (run_bytes >= 128 ? 1 : kShortRunPenalty * std::max(1.0, 64 / run_bytes));
+  return cost::kLaunchUs +
+         cost::overlapped(waves * (kRoundUs * grid.steps + kEndingUs), reading_us);
+}
+
+Launch GemvEngine::launch_of(const Grid& grid) const {
+  const Contraction& c = product_;
+  return {{"matmul/fma/gemv.cu",
+           "portable_gemv",
+           {{"K_MAJOR", k_major_},
+            {"A_VECTOR", vector_},
+            {"B_VECTOR", k_major_ ? c.vector_length(c.b, c.k, c.n, vector_) : 1},
+            {"TEAM", grid.tile.config["team"]}}},
+          {},
+          {{"a_step", Value(c.k.offset(c.a, 1))}, {"b_step", Value(c.k.offset(c.b, 1))}}};
+}
+
+}  // namespace warpsmith::mm
