@@ -132,6 +132,25 @@ def test_a_stem_pools_in_its_norm(graphs, ending, after):
     assert not any("max_pool2d" in str(graph.graph) for graph in graphs)
 
 
+def test_narrowing_layers_apply_the_norms_before_them(graphs):
+    def forward(x, c0, n0, expand, n1, project, n2, last):
+        x = n0(c0(x))
+        y = n2(project(F.relu6(n1(expand(x)))))
+        return last(F.relu(x + y))
+
+    sizes = [(8, 8), (8, 24), (24, 8)]
+    layers = [f for a, b in sizes for f in (conv(a, b, 1), nn.BatchNorm2d(b))]
+    model = Model(forward, *layers, conv(size=1)).half()
+    check(model, image(6).half(), 2e-2)
+    assert {name: count for name, count in ours().items() if "before" in name} == {
+        "conv_forward + moments + batch_norm before + relu6 before": 1,
+        "conv_forward + batch_norm before + residual before + relu before": 1,
+        "conv_backward_data + residual + sums + batch_norm_backward before"
+        " + conv_backward_weights": 1,
+        "conv_backward_data + batch_norm_backward before + conv_backward_weights": 1,
+    }
+
+
 def test_inference_folds_the_norms_and_sees_changed_weights(graphs):
     model, x = residual_blocks().eval(), image()
     fast = torch.compile(model, backend="warpsmith")

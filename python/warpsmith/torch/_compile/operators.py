@@ -28,6 +28,14 @@ def _per_channel(x: Tensor, rows: int, shape: Shape, per_image: bool) -> Tensor:
     return x.new_empty((rows, shape[0] if per_image else 1, shape[1]), dtype=torch.float32)
 
 
+def _mask(x: Tensor) -> Tensor:
+    return x.new_empty(((x.numel() + 7) // 8,), dtype=torch.uint8)
+
+
+def _prologue(s: Settings, coefficients: Tensor, addend: Tensor) -> warpsmith.Prologue | None:
+    return warpsmith.Prologue(coefficients, addend, **s["prologue"]) if "prologue" in s else None
+
+
 def _product_results(s: Settings, shape: Shape, first: Tensor, *_: Tensor) -> dict[str, Tensor]:
     """Of a convolution's pass or a matrix product, with its epilogue."""
     options = s["options"]
@@ -38,6 +46,10 @@ def _product_results(s: Settings, shape: Shape, first: Tensor, *_: Tensor) -> di
     for name in "moments", "sums":
         if options.get(name):
             results[name] = _per_channel(first, 2, shape, options.get("per_image", False))
+    if "prologue" in s:
+        results["made"] = torch.empty_like(first)
+        if s["prologue"].get("mask"):
+            results["mask"] = _mask(first)
     return results
 
 
@@ -59,6 +71,16 @@ def _conv_results(
     return _product_results(s, _conv_shape(s, x, w), x)
 
 
+def _conv_gradients(
+    s: Settings, shape: Shape, dy: Tensor, w: Tensor, *_: Tensor
+) -> dict[str, Tensor]:
+    results = _product_results(s, shape, dy)
+    if "dw_dtype" in s:
+        del results["made"]
+        results["dw"] = w.new_empty_strided(w.shape, w.stride(), dtype=torch_type(s["dw_dtype"]))
+    return results
+
+
 def _matmul_results(
     s: Settings, _: Shape, a: Tensor, b: Tensor, *_others: Tensor
 ) -> dict[str, Tensor]:
@@ -66,9 +88,10 @@ def _matmul_results(
 
 
 def _conv_forward(
-    s: Settings, _: Shape, x: Tensor, w: Tensor, bias: Tensor, residual: Tensor, *norm: Tensor
+    s: Settings, _: Shape, x: Tensor, w: Tensor, bias: Tensor, residual: Tensor, *others: Tensor
 ) -> object:
-    arrays = {"residual": residual, "norm": None if norm[0] is None else norm}
+    norm = None if others[0] is None else others[:4]
+    arrays = {"residual": residual, "norm": norm, "prologue": _prologue(s, *others[4:])}
     out = _out(s, _conv_shape(s, x, w), x)
     return warpsmith.conv_forward(x, w, bias, tf32=s["tf32"], out=out, **arrays, **s["options"])
 
@@ -76,7 +99,8 @@ def _conv_forward(
 def _conv_backward_data(
     s: Settings, shape: Shape, dy: Tensor, w: Tensor, *others: Tensor
 ) -> object:
-    arrays = dict(zip(CONV_BACKWARD_DATA.inputs[2:], others, strict=True))
+    arrays = dict(zip(CONV_BACKWARD_DATA.inputs[2:-2], others[:-2], strict=True))
+    arrays |= {"prologue": _prologue(s, *others[-2:]), "dw_dtype": s.get("dw_dtype")}
     out = _out(s, shape, dy)
     return warpsmith.conv_backward_data(
         dy, w, shape, tf32=s["tf32"], out=out, **arrays, **s["options"]
@@ -95,14 +119,15 @@ def _matmul(s: Settings, _: Shape, a: Tensor, b: Tensor, *others: Tensor) -> obj
 
 CONV_FORWARD = Operator(
     "conv_forward",
-    "x w bias residual norm_mean norm_variance norm_scale norm_bias",
+    "x w bias residual norm_mean norm_variance norm_scale norm_bias "
+    "prologue_coefficients prologue_addend",
     _conv_results,
     _conv_forward,
 )
 CONV_BACKWARD_DATA = Operator(
     "conv_backward_data",
-    "dy w residual saved coefficients mask",
-    _product_results,
+    "dy w residual saved coefficients mask x prologue_coefficients prologue_addend",
+    _conv_gradients,
     _conv_backward_data,
 )
 CONV_BACKWARD_WEIGHTS = Operator(
@@ -127,13 +152,14 @@ def _norm_results(s: Settings, _: Shape, *tensors: Tensor) -> dict[str, Tensor]:
         window, stride, padding = options["pool"]
         shape = *shape[:2], *((size + 2 * padding - window) // stride + 1 for size in shape[2:])
     results = {"y": empty(x, shape, strides.order_of(x), torch_type(options["dtype"]))}
+    results = results if options.get("apply", True) else {}
     for name in ("mean", "inverse_std") if is_training else ():
         if (name, options["kind"]) != ("mean", "rms"):
             results[name] = x.new_empty(_statistics_shape(options, x), dtype=torch.float32)
     if options.get("coefficients"):
         results["coefficients"] = _per_channel(x, 3, x.shape, options["kind"] != "batch")
     if options.get("mask"):
-        results["mask"] = x.new_empty(((x.numel() + 7) // 8,), dtype=torch.uint8)
+        results["mask"] = _mask(x)
     if is_training and t["running_mean"] is not None:
         results |= {
             name: torch.empty_like(t[name]) for name in ("running_mean", "running_variance")
@@ -153,7 +179,7 @@ def _norm_gradients(
     s: Settings, _: Shape, x: Tensor, dy: Tensor, scale: Tensor, bias: Tensor, *others: Tensor
 ) -> dict[str, Tensor]:
     order, options = strides.order_of(x), s["options"]
-    results = {"dx": empty(x, x.shape, order)}
+    results = {"dx": empty(x, x.shape, order)} if options.get("apply", True) else {}
     for name, parameter in ("dscale", scale), ("dbias", bias):
         if options["parameter_gradients"] and parameter is not None:
             results[name] = parameter.new_empty(parameter.shape)
@@ -161,6 +187,8 @@ def _norm_gradients(
         results["dresidual"] = empty(dy, x.shape, order)
     if "pool" in options and others[NORM_BACKWARD.inputs.index("sums") - 4] is None:
         results["sums"] = _per_channel(x, 2, x.shape, options["kind"] != "batch")
+    if not options.get("apply", True):
+        results["coefficients"] = _per_channel(x, 4, x.shape, options["kind"] != "batch")
     return results
 
 

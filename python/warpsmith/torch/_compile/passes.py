@@ -10,6 +10,7 @@ from warpsmith.torch._compile import (
     layouts,
     leftovers,
     patterns,
+    prologues,
 )
 from warpsmith.torch._compile.definition import OPERATORS
 from warpsmith.torch._compile.graph import Call, values
@@ -29,6 +30,7 @@ def joint_custom_pre_pass(graph: Any, device_type: str) -> None:
     leftovers.return_activations(graph)
     # Fusing has brought tensors together that must lie alike.
     layouts.Layouts(graph).run()
+    prologues.fold_norms(graph)
     batching.batch_small_copies(graph)
     graph.lint()
     for call in Call.all(graph, *OPERATORS.values()):

@@ -1,0 +1,154 @@
+"""Hands a batch norm's pass over its tensor to the 1x1 convolution that reads the result first.
+
+The convolution still writes that result, so its other users stay as they are, and the norm is left
+with its per-channel work. A narrow layer's backward pass takes the weight gradient too, and then
+writes no dy at all. It runs once the layouts are final.
+"""
+
+from typing import Any
+
+from warpsmith._arrays import type_name
+from warpsmith.torch._compile import strides
+from warpsmith.torch._compile.definition import Operator
+from warpsmith.torch._compile.graph import Call, Node, is_call_of, replace, value
+from warpsmith.torch._compile.operators import (
+    CONV_BACKWARD_DATA,
+    CONV_BACKWARD_WEIGHTS,
+    CONV_FORWARD,
+    NORM_BACKWARD,
+    NORM_FORWARD,
+)
+
+_ACTIVATIONS = "identity", "relu", "relu6", "leaky_relu"
+# Each 256 channels of the convolution's result make its input anew.
+_MOST_CHANNELS = 256
+# Of x's channels, and of the weights: what a block can keep in registers.
+_MOST_FOR_BOTH = 64, 384 * 64
+
+
+def fold_norms(graph: Any) -> None:
+    for call in Call.all(graph, NORM_FORWARD):
+        if call["moments"] is not None and call.options["activation"] in _ACTIVATIONS:
+            _fold_forward(call)
+    for call in Call.all(graph, NORM_BACKWARD):
+        if call["sums"] is not None:
+            _fold_backward(call)
+
+
+def _fold_forward(norm: Call) -> None:
+    made = norm.used_results()
+    conv = _first_reader(norm, made.get("y"), CONV_FORWARD, "x", norm["residual"])
+    if conv is None:
+        return
+    options = norm.options
+    prologue = {"activation": options["activation"], "mask": "mask" in made}
+    prologue |= {"slope": options.pop("alpha")} if "alpha" in options else {}
+    norm.update({"coefficients": True})
+    _hand_over(norm, conv, "x", norm["residual"], prologue, ["batch_norm", *norm.settings["fused"]])
+    replace(made["y"], conv.result("made"))
+    if "mask" in made:
+        replace(made["mask"], conv.result("mask"))
+    norm.settings |= {"label": "batch_norm_coefficients", "fused": []}
+    norm.update({"apply": False, "mask": False, "activation": "identity"}, residual=None)
+
+
+def _fold_backward(norm: Call) -> None:
+    dx = norm.used_results().get("dx")
+    weights = _weight_gradient_after_data(dx) if dx is not None else None
+    conv = _first_reader(norm, dx, CONV_BACKWARD_DATA, "dy", norm["dy"])
+    if conv is None:
+        return
+    # It has either dx or coefficients, so the two change places through a copy of the call.
+    settings = norm.settings | {"options": norm.options | {"apply": False}}
+    settings["label"] = "batch_norm_backward_coefficients"
+    rest = Call.insert(norm.node, NORM_BACKWARD, settings, (), **norm.tensors)
+    _hand_over(rest, conv, "dy", norm["dy"], {}, ["batch_norm_backward"])
+    if weights is not None and _can_join(weights, conv):
+        dw = weights.result()
+        conv.settings["dw_dtype"] = type_name(value(dw).dtype)
+        conv.fuse(["conv_backward_weights"], {}, x=weights["x"])
+        dw.replace_all_uses_with(conv.result("dw"))
+        weights.erase()
+        norm.node.graph.erase_node(dx)
+    for name, result in norm.used_results().items():
+        replace(result, conv.result("made") if name == "dx" else rest.result(name))
+    norm.erase()
+
+
+def _weight_gradient_after_data(dy: Node) -> Call | None:
+    """If a layer's two gradients are all that read dy, that of its weights, made the second."""
+    readers = {user.target: user for user in dy.users}
+    if len(dy.users) != 2 or set(readers) != {
+        CONV_BACKWARD_DATA.target,
+        CONV_BACKWARD_WEIGHTS.target,
+    }:
+        return None
+    data, weights = readers[CONV_BACKWARD_DATA.target], Call(readers[CONV_BACKWARD_WEIGHTS.target])
+    if weights.node < data and all(data < user for user in weights.result().users):
+        weights.move_before(data.next)
+    return weights
+
+
+def _can_join(weights: Call, data: Call) -> bool:
+    x, dx, w = value(weights["x"]), value(data.node)[0], value(data["w"])
+    filters, channels = map(strides.hint, w.shape[:2])
+    padded = -(-filters // 128) * 128 * -(-channels // 32) * 32
+    return (
+        "transposed" not in data.options
+        and weights.options.items() <= data.options.items()
+        and weights["x"] < data.node
+        and weights["x"] is not weights["dy"]
+        and strides.have_one_shape(value(weights.result()), w)
+        and strides.lie_alike(value(weights.result()), w)
+        and strides.lie_alike(x, dx)
+        and strides.is_dense_in(x, strides.channels_last(x.dim()))
+        and channels % 8 == 0
+        and channels <= _MOST_FOR_BOTH[0]
+        and padded <= _MOST_FOR_BOTH[1]
+    )
+
+
+def _hand_over(
+    norm: Call, conv: Call, source: str, addend: Node, prologue: dict[str, Any], parts: list[str]
+) -> None:
+    conv.settings["prologue"] = prologue
+    tensors = {source: norm["x"], "prologue_addend": addend}
+    fused = [f"{part} before" for part in parts]
+    conv.fuse(fused, {}, prologue_coefficients=norm.result("coefficients"), **tensors)
+
+
+def _first_reader(
+    norm: Call, result: Node | None, operator: Operator, source: str, addend: Node | None
+) -> Call | None:
+    """The convolution that can make the norm's result, if nothing needs that sooner."""
+    if result is None or not result.users:
+        return None
+    if norm.options["kind"] != "batch" or "pool" in norm.options:
+        return None
+    made = value(result)
+    tensors = [value(each) for each in (result, norm["x"], addend) if each is not None]
+    order = strides.channels_last(made.dim())
+    if not all(each.dtype == made.dtype and strides.is_dense_in(each, order) for each in tensors):
+        return None
+    first = min(result.users)
+    if made.itemsize != 2 or not is_call_of(first, operator.target):
+        return None
+    # A checkpoint must not have to run a convolution again for a norm outside it.
+    if first.meta.get("recompute") != norm.node.meta.get("recompute"):
+        return None
+    conv = Call(first)
+    if [name for name, each in conv.tensors.items() if each is result] != [source]:
+        return None
+    return conv if _is_narrowing_pointwise(conv, strides.hint(made.shape[1])) else None
+
+
+def _is_narrowing_pointwise(conv: Call, channels: int) -> bool:
+    options, taps = conv.options, value(conv["w"]).shape[2:]
+    is_pointwise = {*map(strides.hint, taps), *options["stride"], options["groups"]} == {1}
+    result_channels = strides.hint(value(conv.node)[0].shape[1])
+    return (
+        is_pointwise
+        and not any(options["padding"])
+        and channels % 8 == 0
+        and result_channels <= min(channels, _MOST_CHANNELS)
+    )
