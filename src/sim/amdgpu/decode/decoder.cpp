@@ -121,6 +121,8 @@ class Decoder {
     } else if (code == kLiteral) {
       require(in_.encoding < kVop3 && in_.encoding != kSmem && in_.extension == Extension::kNone);
       constant.bits = u64{second_word()} << (type == Type::kF64 ? 32 : 0);
+      if (is_16_bit(type) && !in_.opcode->has(kLiteralSecond | kLiteralThird))
+        constant.bits &= 0xFFFF;
     } else {
       require(code >= kVccIsZero && code <= kScc);
     }
@@ -267,7 +269,7 @@ class Decoder {
       in_.sources[3] = source(opcode.has(kReadsVcc) ? u32{kVcc} : in_.field(50, 9), Type::kMask);
       require(!in_.sources[3].is_vector());
     }
-    in_.clamps = bit(15) && opcode.result != Type::kMask;
+    in_.clamps = bit(15);
     in_.output_scale = in_.field(59, 2);
     finish_vector(opcode);
   }
@@ -292,7 +294,8 @@ class Decoder {
       if (opcode.has(kMixed)) {
         operand.absolute = bit(8 + i);
         if (from_high && bit(11 + i)) operand.part = Part::kHigh;
-      } else if (type >= Type::kI16Pair) {
+      } else if (type != Type::kNone && !opcode.has(kFromAccumulator | kToAccumulator)) {
+        require(type >= Type::kI16Pair || (from_high && !bit(11 + i)));
         operand.part = bit(11 + i) ? Part::kHigh : Part::kWhole;
         operand.high_from_high = from_high;
         operand.high_negated = bit(8 + i);
@@ -333,7 +336,8 @@ class Decoder {
     in_.has_modifiers = in_.extension != Extension::kNone || in_.clamps || in_.output_scale != 0 ||
                         is_modified(in_.results[0]) || opcode.has(kMixed | kFlushes) ||
                         std::ranges::any_of(in_.sources, is_modified);
-    require(!in_.clamps || is_real(opcode.result) || opcode.saturating != nullptr);
+    require(!in_.clamps || is_real(opcode.result) || opcode.result == Type::kMask ||
+            opcode.saturating != nullptr);
     in_.run = vector_handler(in_);
   }
 
@@ -372,6 +376,7 @@ class Decoder {
     if (target_ == kGfx942 && in_.to_lds) number -= 22;
     const Opcode& opcode = find(Table::kMemory, number);
     memory_data(opcode, in_.field(56, 8), in_.field(40, 8), bit(16), 25);
+    require(in_.encoding != kFlat || !bit(12));
     const u32 base = in_.field(48, 7);
     const bool has_base = in_.encoding != kFlat && base != kNoScalarAddress;
     u32 address_words = has_base ? 1 : 2;
@@ -391,6 +396,7 @@ class Decoder {
     }
     const Opcode& opcode = find(Table::kMemory, number);
     in_.to_lds = bit(16);
+    require(target_ != kGfx908 || !bit(55));  // It would also say whether a texture is resident.
     memory_data(opcode, in_.field(40, 8), in_.field(40, 8), bit(14), 15);
     in_.sources[kAddress] = vector(in_.field(32, 8), std::popcount(in_.field(12, 2)));
     in_.sources[kBase] = registers(in_.field(48, 5) * 4, 4);
@@ -408,9 +414,9 @@ class Decoder {
 Operand registers(u32 code, u32 words, Type type) {
   const u32 end = code < kFirstConstant ? u32{kFirstConstant} : (code / 256 + 1) * 256;
   if (code + words > end || code >= kRegisterCount) throw bad_input("a register does not exist");
-  return {.bits = ((u64{1} << words) - 1) << code % 8,
+  return {.bits = ((u64{1} << words) - 1) << code % 32,
           .code = static_cast<u16>(code),
-          .set_byte = static_cast<u8>(code / 8),
+          .set_word = static_cast<u8>(code / 32 + 1),
           .words = static_cast<u8>(words),
           .type = type};
 }

@@ -54,8 +54,9 @@ std::string constant_text(const Operand& operand) {
                                     "src_vccz",
                                     "src_execz",
                                     "src_scc"};
-  return code == 248 && operand.type == Type::kF64 ? "0.15915494309189532"
-                                                   : kNames[code - kSharedBase];
+  return code == 248 && operand.words == 2 && operand.type != Type::kF32Pair
+             ? "0.15915494309189532"
+             : kNames[code - kSharedBase];
 }
 
 std::string dpp_text(u32 control) {
@@ -123,7 +124,11 @@ class Printer {
     if (in_.encoding != kSopk || in_.results[0].words == 0) operand(in_.sources[0]);
     operand(in_.sources[1]);
     const u32 immediate = in_.field(0, 16);
-    if (in_.encoding == kSopk) operands_.push_back(fmt::format("{:#x}", immediate));
+    const bool is_distance = opcode_.has(kBranches | kCalls);
+    const std::string text = is_distance || (in_.encoding == kSopp && immediate <= 64)
+                                 ? std::to_string(immediate)
+                                 : fmt::format("{:#x}", immediate);
+    if (in_.encoding == kSopk) operands_.push_back(text);
     if (in_.encoding != kSopp) return;
     if (opcode_.name == "s_waitcnt") {
       const Counts counts = counts_of_wait(immediate);
@@ -131,7 +136,7 @@ class Printer {
       flag(in_.field(4, 3) != 7, fmt::format("expcnt({})", in_.field(4, 3)));
       flag(counts.lds != kNoCounts.lds, fmt::format("lgkmcnt({})", counts.lds));
     } else if (immediate != 0 || opcode_.has(kBranches) || opcode_.sources[0] != Type::kNone) {
-      operands_.push_back(std::to_string(immediate));
+      operands_.push_back(text);
     }
   }
 
@@ -147,7 +152,9 @@ class Printer {
       std::string text = text_of(source);
       if (source.absolute) text = fmt::format("|{}|", text);
       if (source.negated && !is_packed) {
-        text = source.is_register() || source.absolute ? "-" + text : fmt::format("neg({})", text);
+        text = source.is_register() || source.absolute || text.starts_with("src_")
+                   ? "-" + text
+                   : fmt::format("neg({})", text);
       }
       operands_.push_back(source.sign_extended ? fmt::format("sext({})", text) : text);
     }
@@ -191,9 +198,10 @@ class Printer {
     constexpr const char* kParts[] = {"BYTE_0", "BYTE_1", "BYTE_2", "BYTE_3",
                                       "WORD_0", "WORD_1", "DWORD"};
     constexpr const char* kRests[] = {"PAD", "SEXT", "PRESERVE"};
-    flag(in_.results[0].words == 1, fmt::format("dst_sel:{} dst_unused:UNUSED_{}",
-                                                kParts[static_cast<int>(in_.results[0].part)],
-                                                kRests[static_cast<int>(in_.rest)]));
+    flag(in_.results[0].words == 1 && !opcode_.name.ends_with("8"),
+         fmt::format("dst_sel:{} dst_unused:UNUSED_{}",
+                     kParts[static_cast<int>(in_.results[0].part)],
+                     kRests[static_cast<int>(in_.rest)]));
     for (int i = 0; i < count; ++i) {
       flags_ += fmt::format(" src{}_sel:{}", i, kParts[static_cast<int>(in_.sources[i].part)]);
     }

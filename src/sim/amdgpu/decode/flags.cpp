@@ -36,9 +36,9 @@ bool is_load(const Instruction& in) {
 }
 
 bool has_same_address(const Instruction& a, const Instruction& b) {
-  return a.opcode == b.opcode && a.encoding == b.encoding && a.immediate == b.immediate &&
-         a.sources[kAddress].code == b.sources[kAddress].code &&
-         a.sources[kBase].code == b.sources[kBase].code;
+  return a.opcode->mode == b.opcode->mode && a.encoding == b.encoding &&
+         a.immediate == b.immediate && a.sources[kAddress].code == b.sources[kAddress].code &&
+         (a.encoding == Encoding::kDs || a.sources[kBase].code == b.sources[kBase].code);
 }
 
 // The loop's only load, if it reads the same place on every trip and the loop stores nothing.
@@ -76,10 +76,22 @@ bool mark_polls(std::span<Instruction> all) {
     give_order(*poll);
     // The first trip is often peeled off.
     for (s64 i = std::max<s64>(0, end + jump - kLongestLoop); i < end + jump; ++i) {
-      if (has_same_address(all[i], *poll)) give_order(all[i]);
+      if (is_load(all[i]) && has_same_address(all[i], *poll)) give_order(all[i]);
     }
   }
   return found;
+}
+
+// A look at a place, to see whether it is worth a compare and swap, as in a hash table.
+void mark_looks(std::span<Instruction> all, s64 swap) {
+  constexpr s64 kFarthest = 32;
+  for (s64 i = std::max<s64>(0, swap - kFarthest); i < std::min(std::ssize(all), swap + kFarthest);
+       ++i) {
+    Instruction& in = all[i];
+    if (is_load(in) && in.order == Order::kWeak && has_same_address(in, all[swap]) &&
+        may_test_value(in))
+      in.order = Order::kRelaxed;
+  }
 }
 
 // A loop of compare and swap, which is how most floating-point atomics are made, takes its first
@@ -134,8 +146,10 @@ void find_flag_accesses(Function& function, Target target) {
   for (const Instruction& in : function.instructions) {
     if (in.opcode == nullptr || !is_supported(in)) continue;
     if (in.opcode->has(kCompares)) {
-      mark_first_guess(std::span(function.instructions).first(&in - function.instructions.data()),
-                       in);
+      const auto before =
+          std::span(function.instructions).first(&in - function.instructions.data());
+      mark_first_guess(before, in);
+      mark_looks(function.instructions, std::ssize(before));
     }
     const bool is_strong_read = in.opcode->has(kLoads) && in.order != Order::kWeak;
     function.signals |= in.opcode->has(kCalls) || (is_strong_read && in.encoding != Encoding::kDs);

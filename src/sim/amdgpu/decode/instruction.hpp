@@ -68,11 +68,11 @@ enum class Part : u8 { kByte0, kByte1, kByte2, kByte3, kLow, kHigh, kWhole };
 enum class Rest : u8 { kZeros, kSign, kKept };
 
 struct Operand {
-  // A constant's value. For registers, their bits in a RegisterSet, counted from `set_byte`.
+  // A constant's value. For registers, their bits in a RegisterSet, in its word `set_word`.
   u64 bits = 0;
   u16 code = kFirstConstant;
-  u8 set_byte = 20;  // Where a RegisterSet holds nothing.
-  u8 words = 0;      // 0 if the instruction has no such operand.
+  u8 set_word = 6;  // Where a RegisterSet holds nothing.
+  u8 words = 0;     // 0 if the instruction has no such operand.
   Type type = Type::kNone;
   Part part = Part::kWhole;        // Of a pair, the one that gives the low result,
   bool high_from_high : 1 = true;  // and whether the high half gives the high result.

@@ -63,6 +63,7 @@ struct LaneOperands {
   u32* carry;
   u32 mode;
 };
+enum Rounding : u32 { kToNearest, kUpward, kDownward, kTowardZero };
 using LaneKernel = void (*)(const LaneOperands&);
 using ScalarKernel = u64 (*)(u64 a, u64 b, bool& scc);
 using AtomicKernel = u64 (*)(u64 old, u64 data, u64 second);
@@ -83,6 +84,7 @@ struct Opcode {
 
   LaneKernel lanes = nullptr;
   LaneKernel saturating = nullptr;  // For an integer result with `clamp`.
+  LaneKernel directed = nullptr;    // For an fp16 result; its mode is a Rounding.
   ScalarKernel scalar = nullptr;
   AtomicKernel atomic = nullptr;
 

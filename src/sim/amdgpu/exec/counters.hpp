@@ -21,21 +21,23 @@ constexpr Counts counts_of_wait(u32 immediate) {
   return {(immediate & 15) | (immediate >> 14 & 3) << 4, immediate >> 8 & 15};
 }
 
+// A word begins at every 32nd register and holds 64, so that any operand lies within one.
 class RegisterSet {
  public:
-  u64 common(const Operand& operand) const {
-    return read_as<u64>(&bytes_[operand.set_byte]) & operand.bits;
+  u64 common(const Operand& operand) const { return words_[operand.set_word] & operand.bits; }
+  void add(const Operand& operand) {
+    words_[operand.set_word - 1] |= operand.bits << 32;
+    words_[operand.set_word] |= operand.bits;
+    words_[operand.set_word + 1] |= operand.bits >> 32;
   }
-  void add(const Operand& operand) { store(operand, word(operand) | operand.bits); }
-  void remove(const Operand& operand) { store(operand, word(operand) & ~operand.bits); }
+  void remove(const Operand& operand) {
+    words_[operand.set_word - 1] &= ~(operand.bits << 32);
+    words_[operand.set_word] &= ~operand.bits;
+    words_[operand.set_word + 1] &= ~(operand.bits >> 32);
+  }
 
  private:
-  u64 word(const Operand& operand) const { return read_as<u64>(&bytes_[operand.set_byte]); }
-  void store(const Operand& operand, u64 bits) {
-    std::memcpy(&bytes_[operand.set_byte], &bits, sizeof bits);
-  }
-
-  std::array<u8, kRegisterCount / 8 + sizeof(u64)> bytes_{};
+  std::array<u64, kRegisterCount / 32 + 2> words_{};
 };
 
 // The first two complete in order, and scalar loads in any.

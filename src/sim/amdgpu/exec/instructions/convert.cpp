@@ -7,10 +7,17 @@ namespace {
 
 u32 joined(u16 low, u16 high) { return u32{high} << 16 | low; }
 
-u16 half_toward_zero(float value) {
-  const Half near = value;
-  return near.bits - (std::abs(near) > std::abs(value) ? 1 : 0);
+Half rounded_to_half(float value, u32 rounding) {
+  Half result = value;
+  const bool goes_outward = rounding == (value > 0 ? kUpward : kDownward);
+  if (rounding == kToNearest) return result;
+  const float size = std::abs(result);
+  if (size > std::abs(value) && !goes_outward) --result.bits;
+  if (size < std::abs(value) && goes_outward) ++result.bits;
+  return result;
 }
+
+u16 half_toward_zero(float value) { return rounded_to_half(value, kTowardZero).bits; }
 
 template <class T>
 T normalized(float value) {
@@ -37,7 +44,8 @@ void add_single(Opcodes& o) {
   add(o, kVop1Base + 6, "v_cvt_f32_u32", [](u32 a) { return static_cast<float>(a); });
   add(o, kVop1Base + 7, "v_cvt_u32_f32", [](float a) { return truncated<u32>(a); });
   add(o, kVop1Base + 8, "v_cvt_i32_f32", [](float a) { return truncated<s32>(a); });
-  add(o, kVop1Base + 10, "v_cvt_f16_f32", [](float a) -> Half { return a; });
+  add(o, kVop1Base + 10, "v_cvt_f16_f32", [](float a) -> Half { return a; }).directed =
+      plain_kernel([](float a, Mode rounding) { return rounded_to_half(a, rounding.bits); });
   add(o, kVop1Base + 11, "v_cvt_f32_f16", [](Half a) -> float { return a; });
   add_plain(o, kVop1Base + 12, "v_cvt_rpi_i32_f32",
             [](float a) { return truncated<s32>(std::floor(a + 0.5)); });

@@ -10,13 +10,13 @@ u64 low_24(u32 value) { return value & 0xFFFFFF; }
 
 WithCarry<u32> sum_of(u32 a, u32 b, u32 carry) {
   const u32 partial = a + b;
-  return {partial + carry, partial < a || partial + carry < partial};
+  return {partial + carry, u32{partial < a} | u32{partial + carry < partial}};
 }
 WithCarry<u32> difference_of(u32 a, u32 b, u32 borrow) {
-  return {a - b - borrow, a < b || a - b < borrow};
+  return {a - b - borrow, u32{a < b} | u32{a - b < borrow}};
 }
 WithCarry<u32> limited(WithCarry<u32> result, u32 limit) {
-  return {result.carry ? limit : result.value, result.carry};
+  return {result.carry != 0 ? limit : result.value, result.carry};
 }
 
 u32 distance(u32 a, u32 b) { return a > b ? a - b : b - a; }

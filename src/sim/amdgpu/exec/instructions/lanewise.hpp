@@ -40,7 +40,7 @@ struct Mode {
 template <class T>
 struct WithCarry {
   T value;
-  bool carry;
+  u32 carry;  // 0 or 1. GCC does not vectorise a struct with a bool.
 };
 
 template <class T>
@@ -118,7 +118,7 @@ struct Lanewise<Function, Result (Function::*)(Parameters...) const> {
       const Result result = Function()(argument<Parameters, kPlaces>(io, lane)...);
       if constexpr (kHasCarry) {
         Lane<Result>::write(io.result, lane, result.value);
-        io.carry[lane] = result.carry ? 1 : 0;
+        io.carry[lane] = result.carry;
       } else {
         Lane<Result>::write(io.result, lane, result);
       }

@@ -2,6 +2,8 @@
 #include "core/error.hpp"
 #include "sim/amdgpu/exec/access.hpp"
 #include "sim/amdgpu/exec/instructions/atomics.hpp"
+#include "sim/amdgpu/exec/instructions/lds_window.hpp"
+#include "sim/core/grid.hpp"
 
 namespace warpsmith::sim::amdgpu {
 namespace {
@@ -11,11 +13,14 @@ using enum Table;
 int places_of(const Instruction& in) { return in.opcode->has(kTwoAddresses) ? 2 : 1; }
 
 // With two addresses, each has an offset in elements, or in 64 of them.
-void find_addresses(const Wave& wave, const Instruction& in, int place, u64* __restrict address) {
+u32 offset_of(const Instruction& in, int place) {
   const Opcode& opcode = *in.opcode;
-  const u32 offset = !opcode.has(kTwoAddresses)
-                         ? in.immediate
-                         : in.field(8 * place, 8) * opcode.mode * (opcode.has(kStrides) ? 64 : 1);
+  if (!opcode.has(kTwoAddresses)) return in.immediate;
+  return in.field(8 * place, 8) * opcode.mode * (opcode.has(kStrides) ? 64 : 1);
+}
+
+void find_addresses(const Wave& wave, const Instruction& in, int place, u64* __restrict address) {
+  const u32 offset = offset_of(in, place);
   const u32* base = wave.vector(in.sources[kAddress]);
   for (int lane = 0; lane < kLanes; ++lane) address[lane] = base[lane] + offset;
 }
@@ -46,6 +51,27 @@ void read(Wave& wave, const Instruction& in) {
   start(wave, in);
 }
 
+const std::array<WindowRead, 4> kWindowReads{window_read(1), window_read(2), window_read(3),
+                                             window_read(4)};
+
+// The usual case: a whole wave reads whole words, and nothing watches.
+void read_words(Wave& wave, const Instruction& in) {
+  const u32 words = in.opcode->mode / 4;
+  const WindowRead read_window = kWindowReads[words - 1];
+  if (wave.exec() != kEveryLane || wave.observer != nullptr || in.order != Order::kWeak ||
+      read_window == nullptr)
+    return read(wave, in);
+  const Operand& address = in.sources[kAddress];
+  const auto read_place = [&](int place) {
+    return read_window(wave.shared, wave.block.cluster.grid.shared_bytes, wave.vector(address),
+                       offset_of(in, place), wave.vector(in.results[0].code + place * words));
+  };
+  // The place whose result overwrites the address goes last.
+  const int last = places_of(in) == 2 && address.code >= in.results[0].code + words ? 1 : 0;
+  if ((places_of(in) == 2 && !read_place(1 - last)) || !read_place(last)) return read(wave, in);
+  start(wave, in);
+}
+
 void write(Wave& wave, const Instruction& in) {
   for (int place = 0; place < places_of(in); ++place) {
     const StoreData data(*in.opcode, wave.vector(in.sources[kData + place]), in.opcode->mode);
@@ -72,7 +98,9 @@ void add_transfers(Opcodes& opcodes) {
     const bool loads = (traits & kLoads) != 0;
     Opcode& opcode = opcodes
                          .add(kDs, number, fmt::format("ds_{}{}", loads ? "read" : "write", name),
-                              loads ? read : write)
+                              !loads      ? write
+                              : bytes < 4 ? read
+                                          : read_words)
                          .with(traits);
     const auto words = static_cast<u8>((bytes + 3) / 4);
     const u8 more = opcode.has(kTwoAddresses) ? words : 0;

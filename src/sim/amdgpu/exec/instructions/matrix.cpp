@@ -155,6 +155,7 @@ void multiply(Wave& wave, const Instruction& in) {
   using Value = typename Sums::Value;
   using Sum = typename Sums::Sum;
   constexpr int kMostSums = (sizeof(Sum) == 4 ? 32 : 4) * kLanes;
+  constexpr bool kIsTruncated = requires { Sums::kNeedsPowers; };
   const Layout layout(in);
   const int run = std::bit_cast<MatrixShape>(in.opcode->mode).run;
   const int count = layout.registers();
@@ -182,6 +183,8 @@ void multiply(Wave& wave, const Instruction& in) {
     b.values[run * kLanes + index] = b.values[kToPowers + run * kLanes + index] = 0;
     sums[count * kLanes + index] = 0;
   }
+  [[maybe_unused]] alignas(64) Value powers[kMostSums + kWidth];
+  [[maybe_unused]] alignas(64) s32 units[kMostSums + kWidth];
   // Each pass over the sums adds one group, so that the additions in flight are independent.
   for (int first = 0; first < layout.depth(); first += Sums::kGroup) {
     std::array<int, Sums::kGroup> offsets;
@@ -193,14 +196,19 @@ void multiply(Wave& wave, const Instruction& in) {
         factors.a[k] = &a.values[row + offsets[k]];
         factors.b[k] = &b.values[column + offsets[k]];
       }
-      alignas(64) Sum piece[kWidth];
-      std::memcpy(piece, &sums[at], sizeof piece);
-      Sums::add(factors, piece);
-      width == kWidth ? std::memcpy(&sums[at], piece, sizeof piece)
-                      : std::memcpy(&sums[at], piece, 4 * sizeof(Sum));
+      if constexpr (kIsTruncated) {
+        Sums::sum_products(factors, &powers[at], &units[at]);
+      } else {
+        alignas(64) Sum piece[kWidth];
+        std::memcpy(piece, &sums[at], sizeof piece);
+        Sums::add(factors, piece);
+        width == kWidth ? std::memcpy(&sums[at], piece, sizeof piece)
+                        : std::memcpy(&sums[at], piece, 4 * sizeof(Sum));
+      }
     }
+    if constexpr (kIsTruncated) Sums::add_products(powers, units, count * kLanes, sums);
   }
-  if constexpr (requires { Sums::kNeedsPowers; }) {
+  if constexpr (kIsTruncated) {
     if (!(a.largest * b.largest < 0x1p126F)) {
       float addends[kMostSums];
       read_addend(wave, in.sources[2], count, addends);

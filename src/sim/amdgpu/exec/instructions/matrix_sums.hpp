@@ -106,55 +106,88 @@ struct Truncated {
   static constexpr int kGroup = kCount;
   static constexpr bool kNeedsPowers = true;
 
-  struct Group {
-    Real power[kWidth];
-    s32 units[kWidth];  // Of 2^-24 of the power.
-  };
+  // Less than any product's power, and still fit to divide by.
+  static constexpr Real kNoPower = sizeof(Real) == 4 ? 0x1p-96 : 0x1p-512;
 
-  static void sum_group(const Factors<Real, kCount>& f, int first, Group& __restrict group) {
-    constexpr int kStep = kInterleaved ? 2 : 1;
+  // Each sum is in units of 2^-24 of its power.
+  static void sum_every(const Factors<Real, kCount>& f, int first, int step,
+                        Real* __restrict powers, s32* __restrict sums) {
     for (int j = 0; j < kWidth; ++j) {
-      // Less than any product's, and still fit to divide by.
-      Real power = sizeof(Real) == 4 ? 0x1p-96 : 0x1p-512;
-      for (int k = first; k < kCount; k += kStep)
+      Real power = kNoPower;
+      for (int k = first; k < kCount; k += step)
         power = std::max(power, f.a[k][kToPowers] * f.b[k][kToPowers + j]);
       const Real scale = inverse_of(power) * (1 << 24);
       s32 units = 0;
-      for (int k = first; k < kCount; k += kStep)
+      for (int k = first; k < kCount; k += step)
         units += static_cast<s32>(*f.a[k] * f.b[k][j] * scale);
-      group.power[j] = power;
-      group.units[j] = units;
+      powers[j] = power;
+      sums[j] = units;
     }
   }
 
-  static void add(const Factors<Real, kCount>& f, float* __restrict sums) {
-    Group group;
-    sum_group(f, 0, group);
+  static void sum_products(const Factors<Real, kCount>& f, Real* __restrict powers,
+                           s32* __restrict units) {
+    sum_every(f, 0, kInterleaved ? 2 : 1, powers, units);
     if constexpr (kInterleaved) {
-      Group odd;
-      sum_group(f, 1, odd);
+      Real odd_powers[kWidth];
+      s32 odd_units[kWidth];
+      sum_every(f, 1, 2, odd_powers, odd_units);
       for (int j = 0; j < kWidth; ++j) {
-        const Real power = std::max(group.power[j], odd.power[j]);
-        const auto aligned = [&](const Group& part) {
-          return static_cast<s32>(
-              std::floor(double{part.power[j]} * inverse_of(power) * part.units[j]));
+        const Real power = std::max(powers[j], odd_powers[j]);
+        const auto aligned = [&](double own, s32 count) {
+          return static_cast<s32>(std::floor(own * inverse_of(power) * count));
         };
-        group.units[j] = aligned(group) + aligned(odd);
-        group.power[j] = power;
+        units[j] = aligned(powers[j], units[j]) + aligned(odd_powers[j], odd_units[j]);
+        powers[j] = power;
       }
     }
+  }
+
+  // The same as below, for the small range of fp16's products, in 32-bit arithmetic: a sum is whole
+  // units of 2^-24 of its power, and 256ths of one.
+  static void add_in_words(const float* powers, const s32* units, int count,
+                           float* __restrict sums) {
+    for (int j = 0; j < count; ++j) {
+      const float addend = sums[j];
+      const s32 power =
+          std::max(std::bit_cast<s32>(powers[j]), std::bit_cast<s32>(power_of(addend)));
+      const s32 lower = (power - std::bit_cast<s32>(powers[j])) >> 23;
+      // All ones unless the addend stays as it is. Masks, since branches would not vectorise.
+      const s32 changes = -static_cast<s32>((powers[j] != kNoPower) & (lower < 64));
+      const auto used = std::bit_cast<float>(std::bit_cast<s32>(addend) & changes);
+      const float scaled = used * inverse_of(std::bit_cast<float>(power - (24 << 23)));
+      // A negative addend may have underflowed.
+      const s32 kept =
+          static_cast<s32>(std::floor(scaled)) | -static_cast<s32>((used < 0) & (scaled == 0));
+      const s32 whole = kept + (units[j] >> (lower < 31 ? lower : 31));
+      const s32 past = lower > 8 ? lower - 8 : 0;
+      const s32 fraction = units[j] >> (past < 31 ? past : 31) << (past + 8 - lower) & 255;
+      // 32 bits of the sum are kept.
+      const s32 step =
+          static_cast<s32>(power_of(static_cast<float>((whole ^ whole >> 31) >> 23 | 1)));
+      const float rounded = static_cast<float>(whole >> 8) * 0x1p16F +
+                            static_cast<float>((whole & 255) << 8 | (fraction & -step));
+      const float sum = rounded * std::bit_cast<float>((power - (32 << 23)) & changes);
+      sums[j] = sum + std::bit_cast<float>(std::bit_cast<s32>(addend) & ~changes);
+    }
+  }
+
+  // A loop of its own over a whole result, since each sum is a long chain.
+  static void add_products(const Real* powers, const s32* units, int count,
+                           float* __restrict sums) {
+    if constexpr (std::is_same_v<Real, float> && !kInterleaved)
+      return add_in_words(powers, units, count, sums);
     constexpr double kLeast = std::numeric_limits<float>::min();
-    for (int j = 0; j < kWidth; ++j) {
+    for (int j = 0; j < count; ++j) {
       const double addend = sums[j];
       const double own_power = std::max(power_of(addend), kLeast);
-      const double dot_power =
-          sizeof(Real) == 4 && group.power[j] == 0x1p-96 ? kLeast : group.power[j];
+      const double dot_power = powers[j] == kNoPower ? 0 : powers[j];
       const double power = std::max(dot_power, own_power);
       const double inverse = inverse_of(power);
-      const double dot = std::floor(group.units[j] * (dot_power * inverse * 0x1p8));
+      const double dot = std::floor(units[j] * (dot_power * 0x1p8) * inverse);
       const double kept =
-          kInterleaved && own_power * 0x1p25 < power ? 0 : std::floor(addend * inverse * 0x1p24);
-      const double sum = (dot + kept * 0x1p8) * power * 0x1p-32;
+          kInterleaved && own_power * 0x1p25 < power ? 0 : std::floor(addend * 0x1p24 * inverse);
+      const double sum = (dot + kept * 0x1p8) * (power * 0x1p-32);
       const double unit = std::max(power_of(sum), kLeast) * 0x1p-31;
       const auto result = static_cast<float>(std::floor(sum * inverse_of(unit)) * unit);
       sums[j] = std::abs(sums[j]) <= std::numeric_limits<float>::max() ? result : sums[j];

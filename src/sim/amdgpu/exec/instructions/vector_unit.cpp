@@ -214,7 +214,9 @@ void place_part(const Instruction& in, const u32* old, u32* values) {
   constexpr int kModes[] = {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};
   const Type type = in.results[0].type;
   const u32 rounding = wave.mode >> (type == Type::kF32 || type == Type::kF32Pair ? 0 : 2) & 3;
-  if (rounding != 0 && (type == Type::kF16 || type == Type::kF16Pair)) {
+  if (rounding != kToNearest && (type == Type::kF16 || type == Type::kF16Pair)) {
+    if (in.opcode->directed != nullptr)
+      return in.opcode->directed({io.sources, io.result, io.carry, rounding});
     throw bad_input("{} at {:#x} is supported only when it rounds to nearest", in.opcode->name,
                     in.statement);
   }
