@@ -3,6 +3,7 @@
 import copy
 import functools
 import os
+import random
 import subprocess
 import sys
 
@@ -287,6 +288,62 @@ def _checkpoint(x, c, n):
 def test_near_misses_stay_right_and_are_explained(graphs, function, said):
     check(Model(function, conv(), nn.BatchNorm2d(8)), image())
     assert said in f"{remarks()} {list(ours())}"
+
+
+# Each makes a new value, or changes one in place, from two earlier ones and its own layers.
+_STEPS = [
+    lambda a, b, c, n: n(c(a)),
+    lambda a, b, c, n: F.relu(n(c(a)) + b),
+    lambda a, b, c, n: F.leaky_relu(b + n(c(a)), 0.3, inplace=True),
+    lambda a, b, c, n: F.silu(n(a).add_(b)),
+    lambda a, b, c, n: F.relu6(F.group_norm(c(a), 2, n.weight, n.bias)),
+    lambda a, b, c, n: F.gelu(c(a) + b),
+    lambda a, b, c, n: c(a).relu_(),
+    lambda a, b, c, n: c(a) + c(b),
+    lambda a, b, c, n: F.relu(a),
+    lambda a, b, c, n: a * b.mean((2, 3), keepdim=True).sigmoid(),
+    lambda a, b, c, n: torch.cat([a[:, 4:], b[:, :4]], 1),
+    lambda a, b, c, n: a.transpose(2, 3),
+    lambda a, b, c, n: a.contiguous().view(2, 2, 4, 4, 4).transpose(1, 2).reshape(b.shape),
+    lambda a, b, c, n: F.layer_norm(c(a).permute(0, 2, 3, 1), [8], n.weight).permute(0, 3, 1, 2),
+    lambda a, b, c, n: F.interpolate(F.max_pool2d(F.relu(n(c(a))), 3, 2, 1), scale_factor=2.0),
+    lambda a, b, c, n: c(F.interpolate(F.avg_pool2d(a, 2), scale_factor=2.0)),
+]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_GRAPHS", 3))))
+def test_random_graphs_agree_with_eager_pytorch(graphs, seed):
+    draw = random.Random(seed)
+    steps = [
+        (draw.choice(_STEPS), max(i - draw.choice([0, 0, 1]), 0), draw.randint(0, i))
+        for i in range(7)
+    ]
+    second_output = draw.randint(1, 6)
+
+    def forward(x, *layers):
+        values = [x]
+        for place, (step, a, b) in enumerate(steps):
+            values.append(step(values[a], values[b], *layers[2 * place : 2 * place + 2]))
+        return values[-1] + values[-2], values[second_output][:, 1:]
+
+    def results(call, model):
+        x = given.detach().requires_grad_()
+        outputs = call(x)
+        sum((each * each.detach().cos()).sum() for each in outputs).backward()
+        gradients = [each.grad for each in (x, *model.parameters()) if each.grad is not None]
+        return outputs, [torch.cat([each.flatten() for each in gradients]), *model.buffers()]
+
+    layers = [
+        f() for _ in steps for f in (conv, lambda: nn.BatchNorm2d(8).train(draw.random() < 0.8))
+    ]
+    layout = draw.choice([torch.contiguous_format, torch.channels_last])
+    model, given = Model(forward, *layers), image(4).to(memory_format=layout)
+    twin = copy.deepcopy(model)
+    expected = results(twin, twin)
+    with warpsmith.torch.enable("sim"):
+        got = results(torch.compile(model, backend="warpsmith"), model)
+    for ours, theirs in zip(got, expected, strict=True):
+        assert_alike(ours, theirs, 2e-4, strides=False)
 
 
 def test_frozen_layers_get_no_gradient_work(graphs):

@@ -1,0 +1,104 @@
+"""What only a GPU shows of torch.compile(backend="warpsmith"). Skipped without one."""
+
+import copy
+
+import pytest
+from torch_support import clean_state, nn, torch, warpsmith  # noqa: F401
+
+F = torch.nn.functional
+pytestmark = [
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
+    pytest.mark.filterwarnings("default"),
+]
+
+
+class Block(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.body = nn.Sequential(
+            *(nn.Conv2d(width, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU()),
+            *(nn.Conv2d(width, width, 3, padding=1, bias=False), nn.BatchNorm2d(width)),
+        )
+
+    def forward(self, x):
+        return F.relu(self.body(x) + x)
+
+
+class Checkpointed(Block):
+    def forward(self, x):
+        return torch.utils.checkpoint.checkpoint(super().forward, x, use_reentrant=False)
+
+
+def classifier(block=Block):
+    stem = nn.Conv2d(3, 64, 3, padding=1, bias=False), nn.BatchNorm2d(64), nn.ReLU()
+    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)
+    return nn.Sequential(*stem, Block(64), block(64), *head).cuda()
+
+
+def losses(call, model, steps):
+    """Of learning to tell ten textures apart under noise, from the same batches each time."""
+    random = {"device": "cuda", "generator": torch.Generator("cuda").manual_seed(1)}
+    textures = torch.randn(10, 3, 4, 4, **random).repeat(1, 1, 4, 4)
+    optimizer, seen = torch.optim.SGD(model.parameters(), 0.02, momentum=0.9), []
+    for _ in range(steps):
+        labels = torch.randint(10, (64,), **random)
+        images = textures[labels] + 4 * torch.randn(64, 3, 16, 16, **random)
+        optimizer.zero_grad()
+        with torch.autocast("cuda", torch.bfloat16):
+            output = call(images)
+        loss = F.cross_entropy(output.float(), labels)
+        loss.backward()
+        optimizer.step()
+        seen.append(loss.detach())
+    return torch.stack(seen)
+
+
+def assert_follows(call, model, twin, steps, window):
+    ours, theirs = (
+        losses(*each, steps).view(-1, window).mean(1) for each in ((call, model), (twin, twin))
+    )
+    print("losses", ours.tolist(), theirs.tolist())
+    torch.testing.assert_close(ours, theirs, rtol=0.05, atol=0.02)
+    assert "conv_forward + moments" in {row.operation for row in warpsmith.torch.report()}
+    return ours
+
+
+def test_training_in_cuda_graphs_follows_pytorchs_loss():
+    model = classifier()
+    twin = copy.deepcopy(model)
+    skips = torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]
+    fast = torch.compile(model, backend="warpsmith", mode="reduce-overhead")
+    means = assert_follows(fast, model, twin, steps=300, window=50)
+    assert means[-1] < means[0] / 2
+    assert torch._dynamo.utils.counters["inductor"]["cudagraph_skips"] == skips
+    # The graph's replays are not counted.
+    assert max(row.calls for row in warpsmith.torch.report()) < 100
+    for ours, theirs in zip(model.buffers(), twin.buffers(), strict=True):
+        assert (ours - theirs).float().norm() <= 0.1 * theirs.float().norm()
+
+
+def test_a_plain_compile_of_a_checkpointed_model_under_ddp(tmp_path):
+    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
+    try:
+        model = classifier(Checkpointed)
+        twin = copy.deepcopy(model)
+        wrapped = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=0.2)
+        with warpsmith.torch.enable():
+            fast = torch.compile(wrapped)
+            assert_follows(fast, model, twin, steps=20, window=5)
+    finally:
+        torch.distributed.destroy_process_group()
+
+
+def test_a_graph_from_inductors_cache_runs_and_is_reported():
+    model, x = classifier().eval(), torch.randn(3, 3, 20, 24, device="cuda")
+    counters = torch._dynamo.utils.counters["inductor"]
+    with torch.no_grad():
+        expected = model(x)
+        for _ in range(2):
+            torch.compiler.reset()
+            warpsmith.torch.report(reset=True)
+            hits = counters["fxgraph_cache_hit"]
+            torch.testing.assert_close(torch.compile(model, backend="warpsmith")(x), expected)
+    assert counters["fxgraph_cache_hit"] == hits + 1
+    assert "conv_forward + batch_norm + relu" in {row.operation for row in warpsmith.torch.report()}
