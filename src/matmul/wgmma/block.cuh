@@ -15,6 +15,9 @@
 #ifndef PROLOGUE_BYTES
 #define PROLOGUE_BYTES 0
 #endif
+#ifndef PIECES
+#define PIECES 1
+#endif
 #ifndef INPUT_BYTES
 #define INPUT_BYTES 0
 #endif
@@ -35,6 +38,7 @@ struct Block {
   static constexpr int kConsumers = CONSUMERS;
   static constexpr int kProducers = PRODUCERS;
   static constexpr int kStepBytes = DEPTH_BYTES;
+  static constexpr u32 kPieces = PIECES;  // The stages that a step takes; see pieces.cuh.
   static constexpr int kChunkBuffers = CHUNK_BUFFERS;
   static constexpr int kHeaderBytes = HEADER_BYTES;
   static constexpr int kInputBytes = INPUT_BYTES;
@@ -104,6 +108,21 @@ constexpr int kStageBytes = kRowOperandBytes + kColumnOperandBytes + Block::kPro
 // The widest box that an MN-major column operand divides into.
 constexpr int kColumnAtomBytes = Block::kColumns % 64 == 0 ? 128 : 64;
 
+// Starts the products of one step.
+template <class Rows, class Columns>
+WS_FUNCTION void multiply_step(Accumulators& accumulators, const Rows& rows,
+                               const Columns& columns) {
+  WS_UNROLL for (int slice = 0; slice < kSlices; ++slice) {
+    WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
+      WS_UNROLL for (int column = 0; column < Block::kColumns; column += WGMMA_N) {
+        wgmma_multiply<Rows::kMnMajor, Columns::kMnMajor>(accumulators.slabs[slab] + column / 2,
+                                                          rows.descriptor(slab * kSlabRows, slice),
+                                                          columns.descriptor(column, slice));
+      }
+    }
+  }
+}
+
 struct NoPrologue {
   __device__ void operator()(u32 /*stage*/, u32 /*step*/) const {}
 };
@@ -122,15 +141,7 @@ WS_FUNCTION void multiply_stages(Accumulators& accumulators, StageRing& ring, u3
     ring.wait_until_full();
     prologue(stage, step);
     wgmma_fence();
-    WS_UNROLL for (int slice = 0; slice < kSlices; ++slice) {
-      WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
-        WS_UNROLL for (int column = 0; column < Block::kColumns; column += WGMMA_N) {
-          wgmma_multiply<Rows::kMnMajor, Columns::kMnMajor>(
-              accumulators.slabs[slab] + column / 2, rows.descriptor(slab * kSlabRows, slice),
-              columns.descriptor(column, slice));
-        }
-      }
-    }
+    multiply_step(accumulators, rows, columns);
     wgmma_commit();
     wgmma_wait<kLags ? 1 : 0>();
     if (kLags && step > 0) ring.release_previous();

@@ -26,6 +26,11 @@ inline const Fitted kSharedBytesPerClock{103};
 inline const Fitted kReadShare{0.871};  // Of the copy rate, as DRAM reads and writes.
 inline const Fitted kWriteShare{1.16};
 
+// Strict fp32 in pieces: the price of its products, and the clocks for each column of a slab.
+inline const Fitted kPiecesPrice{0.95};
+inline const Fitted kScalingClocks{0.3};
+inline const Fitted kLoneScalingClocks{1.5};
+
 inline const Fitted kMulticastUs{0.607};
 
 // Writing a tile.

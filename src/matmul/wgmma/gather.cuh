@@ -44,7 +44,7 @@ struct Gathered {
   }
 
   // Writes one pixel's channels from `offset` on, in a swizzled tile at `tile`.
-  template <int kRowBytes>
+  template <int kRowBytes, bool kRoundsToTf32 = true>
   __device__ void store(u32 tile, u32 offset, u32 pixel = 0) const {
     const u32 first = swizzle<kRowBytes>(offset);
     WS_UNROLL for (int piece = 0; piece < kChannels / kPieceChannels; ++piece) {
@@ -52,7 +52,7 @@ struct Gathered {
       WS_UNROLL for (int i = 0; i < 4; ++i) {
         const u32* in = words + piece * kPieceChannels;
         out[i] = ELEMENT_IS_FP32
-                     ? round_to_tf32(in[i])
+                     ? (kRoundsToTf32 ? round_to_tf32(in[i]) : in[i])
                      : __byte_perm(in[2 * i % kPieceChannels], in[(2 * i + 1) % kPieceChannels],
                                    0x5410 + pixel * 0x2222);
       }

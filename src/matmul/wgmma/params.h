@@ -12,6 +12,7 @@ enum {
   kBarrierBytes = 512,  // The start of shared memory: those two rings' barriers, and some counts.
   kPatchHeaderBytes = 512,  // The end of the header, where patches need a ring and a row of zeros.
   kChunkBytes = 8192,       // One buffer through which results leave.
+  kFp32Pieces = 3,          // Of bf16.
   kRepackDims = 5,
   kRepackRows = 128,  // By 128 bytes of channels: one block's share.
 };
@@ -47,6 +48,8 @@ typedef struct {
   u32 channels;
   u32 blocks;
   u32 channels_last;
+  Divisor piece_channels;  // If it is cut into pieces, so many channels of each follow in turn.
+  u32 padded_channels;
   i64 strides[kRepackDims];
   i64 channel_stride;
   i64 pitch;  // Of the copy: between rows if it has its channels last, else between channels.

@@ -7,31 +7,40 @@
 
 namespace warpsmith::mm::wgmma {
 
-View Repacker::channels_last(const View& view) { return add(view, true, 1, 0); }
+View Repacker::channels_last(const View& view, std::int64_t piece_channels) {
+  return add(view, true, 1, 0, piece_channels);
+}
 
-View Repacker::one_plane(const View& view) { return add(view, false, 1, 0); }
+View Repacker::one_plane(const View& view) { return add(view, false, 1, 0, 0); }
 
-View Repacker::transposed_filter(const View& filter, std::int64_t groups) {
+View Repacker::transposed_filter(const View& filter, std::int64_t groups,
+                                 std::int64_t piece_channels) {
   View group = filter;
   group.shape[0] = filter.shape[1];
   group.shape[1] = filter.shape[0] / groups;
   std::swap(group.strides.outer, group.strides.channel);
-  return add(group, true, groups, group.shape[1] * filter.strides.outer);
+  return add(group, true, groups, group.shape[1] * filter.strides.outer, piece_channels);
 }
 
 View Repacker::add(const View& view, bool channels_last, std::int64_t groups,
-                   std::int64_t group_stride) {
+                   std::int64_t group_stride, std::int64_t piece_channels) {
   const Dims& shape = view.shape;
-  const int size = size_of(view.dtype);
+  const bool cuts = piece_channels > 0;
+  const DataType dtype = cuts ? DataType::kBf16 : view.dtype;
+  const int size = size_of(dtype);
+  const std::int64_t padded = round_up(shape[1], cuts ? piece_channels : 1);
+  const std::int64_t channels = padded * (cuts ? kFp32Pieces : 1);
   const std::int64_t rows = groups * shape[0] * view.pixels();
   // Lines that start on a sector are read and written whole.
-  const std::int64_t pitch = round_up(channels_last ? shape[1] : rows, 32 / size);
-  const std::int64_t channel_tiles = ceil_div(shape[1] * size, 128);
+  const std::int64_t pitch = round_up(channels_last ? channels : rows, 32 / size);
+  const std::int64_t channel_tiles = ceil_div(padded * size_of(view.dtype), 128);
   RepackParams params{.channel_tiles = make_divisor(channel_tiles),
                       .rows = static_cast<u32>(rows),
                       .channels = static_cast<u32>(shape[1]),
                       .blocks = static_cast<u32>(ceil_div(rows, kRepackRows) * channel_tiles),
                       .channels_last = channels_last,
+                      .piece_channels = cuts ? make_divisor(piece_channels) : Divisor{},
+                      .padded_channels = static_cast<u32>(padded),
                       .channel_stride = view.strides.channel,
                       .pitch = pitch};
   const auto add_dim = [&](std::int64_t extent, std::int64_t stride) {
@@ -54,9 +63,9 @@ View Repacker::add(const View& view, bool channels_last, std::int64_t groups,
     return {to, view.dtype, kFullAlignment, {1, shape[1], 1, 1, rows}, {0, pitch, {0, 0, 1}}};
   }
   return {to,
-          view.dtype,
+          dtype,
           kFullAlignment,
-          {groups * shape[0], shape[1], shape[2], shape[3], shape[4]},
+          {groups * shape[0], channels, shape[2], shape[3], shape[4]},
           {view.pixels() * pitch, 1, {shape[3] * shape[4] * pitch, shape[4] * pitch, pitch}}};
 }
 
@@ -65,7 +74,8 @@ Recipe Repacker::recipe() const {
   if (copies_.empty()) return recipe;
   Launch launch{.kernel = {"matmul/wgmma/repack.cu",
                            "hopper_repack",
-                           {element_define(copies_[0].from.dtype)}},
+                           {element_define(copies_[0].from.dtype),
+                            {"CUTS", copies_[0].params.piece_channels.value > 0}}},
                 .shape = {.grid = {0}, .block = {2 * kRepackRows}, .starts_early = true}};
   for (const Copy& copy : copies_) launch.shape.grid.x += copy.params.blocks;
   for (const Copy* copy : {&copies_.front(), &copies_.back()}) {
@@ -82,7 +92,10 @@ double Repacker::estimate_us(const DeviceInfo& device) const {
   for (const Copy& copy : copies_) {
     // A strided view is read in whole sectors.
     const bool skips = copy.params.channel_stride != 1 && copy.params.strides[0] > 1;
-    bytes += (1 + (skips ? cost::kSkippingReadPenalty : 1)) * copy.params.rows *
+    const double written = copy.params.piece_channels.value > 0
+                               ? 1.5 * copy.params.padded_channels / copy.params.channels
+                               : 1;
+    bytes += (written + (skips ? cost::kSkippingReadPenalty : 1)) * copy.params.rows *
              copy.params.channels * size_of(copy.from.dtype);
   }
   return copies_.empty()

@@ -13,11 +13,13 @@ namespace warpsmith::mm::wgmma {
 // Collects up to two copies for one launch. Each call returns the view of its copy.
 class Repacker {
  public:
-  View channels_last(const View& view);
+  // With `piece_channels`, fp32 is cut into the bf16 pieces of pieces.cuh. A row is padded with
+  // zeros to a multiple of that many channels, and has that many of each piece in turn.
+  View channels_last(const View& view, std::int64_t piece_channels = 0);
   // One image, in which each channel's plane holds the pixels of the whole batch.
   View one_plane(const View& view);
   // From [groups * k, c, taps] to [groups * c, k, taps], with k innermost.
-  View transposed_filter(const View& filter, std::int64_t groups);
+  View transposed_filter(const View& filter, std::int64_t groups, std::int64_t piece_channels = 0);
 
   // The start of a recipe: the copies' workspace, and their launch if there are any.
   Recipe recipe() const;
@@ -30,7 +32,8 @@ class Repacker {
     RepackParams params;
   };
 
-  View add(const View& view, bool channels_last, std::int64_t groups, std::int64_t group_stride);
+  View add(const View& view, bool channels_last, std::int64_t groups, std::int64_t group_stride,
+           std::int64_t piece_channels);
 
   Recipe recipe_;
   std::vector<Copy> copies_;

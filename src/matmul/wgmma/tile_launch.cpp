@@ -239,7 +239,7 @@ void TileLaunch::append(Recipe& recipe, Launch launch, BufferRef result, const M
                                               : Dim3{schedule_.wave.value * launch.shape.cluster};
   recipe.launches.push_back(std::move(launch));
   if (finds_statistics()) append_statistics_merge(recipe, e, partials, parts_);
-  recipe.arithmetic.truncates = true;
+  recipe.arithmetic.truncates = !tiling_.in_pieces;
 }
 
 }  // namespace warpsmith::mm::wgmma

@@ -56,7 +56,7 @@ Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_
   const int producer_registers = gatherers > 0 ? 56 : consumers == 3 ? 32 : 40;
   // Besides its sums, a consumer needs registers for its operands' places and for the epilogue.
   const bool needs_more =
-      slabs * (columns / 2 + 16) + 48 + epilogue_registers + (prologue_bytes > 0 ? 64 : 0) >
+      slabs * (columns / (in_pieces ? 1 : 2) + 16) + 48 + epilogue_registers + (prologue_bytes > 0 ? 64 : 0) >
           even_share &&
       even_share < 232;
   const int consumer_registers =
@@ -70,6 +70,7 @@ Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_
                       {"PRODUCERS", producers},
                       {"DEPTH_BYTES", depth_bytes},
                       {"BLOCKS_PER_SM", blocks_per_sm},
+                      {"PIECES", in_pieces ? kFp32Pieces : 1},
                       {"CHUNK_BUFFERS", chunk_buffers},
                       {"HEADER_BYTES", header_bytes},
                       {"INPUT_BYTES", input_bytes},
@@ -84,14 +85,20 @@ Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_
 double Tiling::step_clocks() const {
   // A product takes a clock for every two columns, and reads 32 bytes of each row and column.
   const double products = consumers * slabs * depth_bytes / 32.0;
-  return products * std::max(columns / 2.0, (64 + columns) * 32 / cost::kSharedBytesPerClock);
+  // Three stages of pieces make six products.
+  return (in_pieces ? 2 * cost::kPiecesPrice : 1.0) * products *
+         std::max(columns / 2.0, (64 + columns) * 32 / cost::kSharedBytesPerClock);
 }
 
 double Tiling::fed_step_clocks(double loaded_lines, bool has_company) const {
   const double loads = loaded_lines * depth_bytes / cost::kL2BytesPerClock *
                        (depth_bytes < 128 ? cost::kNarrowRowPenalty : 1.0);
-  return cost::pipelined(step_clocks(), loads) +
-         (consumers > 1 || has_company ? cost::kStepClocks : cost::kLoneStepClocks);
+  const bool is_lone = consumers == 1 && !has_company;
+  // The tensor cores wait while pieces are scaled, unless another consumer has work for them.
+  const double scaling =
+      in_pieces ? (is_lone ? cost::kLoneScalingClocks : cost::kScalingClocks) * slabs * columns : 0;
+  return cost::pipelined(step_clocks(), loads) + scaling +
+         (is_lone ? cost::kLoneStepClocks : cost::kStepClocks);
 }
 
 Refusal refuse_engine(const DeviceInfo& device, DataType dtype, bool tf32) {

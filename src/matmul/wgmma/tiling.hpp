@@ -14,6 +14,7 @@ struct Tiling {
   int blocks_per_sm = 1;
   int depth_bytes = 128;
   int gatherers = 0;  // Warpgroups that load through their registers; with none, one drives TMA.
+  bool in_pieces = false;  // Strict fp32, which takes a second set of accumulators (pieces.cuh).
   int chunk_buffers = 0;
   // What the epilogue takes of shared memory, and of each consumer thread.
   int header_bytes = 1024;

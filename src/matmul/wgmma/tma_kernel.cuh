@@ -6,6 +6,7 @@
 #pragma once
 
 #include "matmul/wgmma/feed.cuh"
+#include "matmul/wgmma/pieces.cuh"
 #include "matmul/wgmma/tf32_planes.cuh"
 #include "matmul/wgmma/tile_store.cuh"
 
@@ -18,8 +19,9 @@ struct StepShare {
 
   __device__ explicit StepShare(u32 all) : count(all) {
     if constexpr (STORE == STORE_REDUCED) {
-      first = all * cluster_rank() / cluster_size();
-      count = all * (cluster_rank() + 1) / cluster_size() - first;
+      const u32 whole = all / Block::kPieces;
+      first = whole * cluster_rank() / cluster_size() * Block::kPieces;
+      count = whole * (cluster_rank() + 1) / cluster_size() * Block::kPieces - first;
     }
   }
 };
@@ -75,6 +77,8 @@ WS_FUNCTION void multiply_tiles(const TensorMap& rows, const TensorMap& columns,
         multiply_stages<Rows, Columns>(
             accumulators, ring, warp / 4, tile.steps(),
             [&](u32 stage, u32 step) { tile.prologue(stage, step, warp / 4, kept); });
+      } else if constexpr (Block::kPieces > 1) {
+        multiply_pieces<Rows, Columns>(accumulators, ring, warp / 4, tile.steps() / Block::kPieces);
       } else {
         multiply_stages<Rows, Columns>(accumulators, ring, warp / 4, tile.steps());
       }

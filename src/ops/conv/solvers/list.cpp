@@ -30,6 +30,8 @@ const Solver& mma_halo_solver();
 const Solver& mma_igemm_solver();
 const Solver& hopper_igemm_solver();
 const Solver& hopper_igemm_repacked_solver();
+const Solver& hopper_igemm_pieces_solver();
+const Solver& hopper_wgrad_pieces_solver();
 const Solver& hopper_patch_solver();
 const Solver& hopper_patch_wgrad_solver();
 const Solver& hopper_shifted_wgrad_solver();
@@ -65,6 +67,8 @@ std::span<const Solver* const> all_solvers() {
       &grouped_mma_solver(),
 
       // Strict fp32.
+      &hopper_igemm_pieces_solver(),
+      &hopper_wgrad_pieces_solver(),
       &ffma_igemm_solver(),
       &ffma_winograd_solver(),
       &ffma_columns_solver(),

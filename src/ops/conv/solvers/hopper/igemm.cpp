@@ -25,6 +25,15 @@ constexpr std::array<Tiling, 16> kPersistentTilings{{{2, 1, 256},
                                                      {1, 2, 64, 2},
                                                      {1, 1, 64, 2},
                                                      {2, 2, 32}}};
+// Pieces take two sets of accumulators.
+constexpr std::array<Tiling, 8> kPieceTilings{{{2, 1, 160},
+                                               {2, 1, 128},
+                                               {1, 1, 128, 2},
+                                               {2, 1, 96},
+                                               {2, 2, 64},
+                                               {2, 1, 64},
+                                               {1, 1, 64, 2},
+                                               {2, 2, 32}}};
 // The large ones are for wide layers on small images, which are bound by what they ask of L2.
 constexpr std::array<Tiling, 6> kSplitTilings{
     {{2, 1, 256}, {2, 1, 160}, {2, 1, 128}, {1, 1, 128, 2}, {1, 1, 64, 2}, {1, 1, 32, 2}}};
@@ -57,10 +66,12 @@ bool reads_planes(const ImagePass& pass) {
 
 class Igemm {
  public:
-  enum class Route { kAsItIs, kRepacked };
+  enum class Route { kAsItIs, kRepacked, kInPieces };
 
   static Refusal refusal(const Spec& spec, const DeviceInfo& device, Route route) {
-    if (Refusal refusal = refuse_image_pass(spec, device)) return refusal;
+    const bool cuts = route == Route::kInPieces;
+    if (Refusal refusal = cuts ? refuse_pieces(spec) : std::nullopt) return refusal;
+    if (Refusal refusal = refuse_image_pass(cuts ? in_pieces(spec) : spec, device)) return refusal;
     const ImagePass pass(spec);
     const bool as_it_is = pass.source.has_channel_runs() || reads_planes(pass);
     if (route == Route::kAsItIs && !as_it_is) {
@@ -72,7 +83,10 @@ class Igemm {
   }
 
   Igemm(const Spec& spec, const DeviceInfo& device, Route route)
-      : device_(device), pass_(spec), from_planes_(reads_planes(pass_)) {
+      : device_(device),
+        pass_(spec),
+        from_planes_(route != Route::kInPieces && reads_planes(pass_)) {
+    if (route == Route::kInPieces) pass_.cut_into_pieces(repacker_);
     if (route == Route::kRepacked) pass_.source = repacker_.channels_last(pass_.source);
     pass_.prepare_filter(repacker_);
   }
@@ -84,7 +98,8 @@ class Igemm {
       const Config config = tiling.config().with("multicast", multicast).with("splits", splits);
       launch_for(config).add_configs(configs, config);
     };
-    for (Tiling tiling : kPersistentTilings) {
+    const bool cuts = pass_.piece_channels > 0;
+    for (Tiling tiling : cuts ? std::span<const Tiling>(kPieceTilings) : kPersistentTilings) {
       tiling.depth_bytes = pass_.depth_bytes();
       const std::int64_t tiles = tile_count(tiling);
       const bool too_small = tiling.rows() == 64 && tiles > 6 * device_.sm_count;
@@ -95,23 +110,24 @@ class Igemm {
       if (!suits_columns(tiling) || too_small || too_large || too_tight) continue;
       // Small stages leave room for the epilogue's inputs.
       const bool is_small = tiling.consumers == 2 && tiling.slabs == 1 && tiling.columns <= 128;
-      if (is_small && pass_.spec.epilogue.tensors_read() == 0) continue;
+      if (is_small && !cuts && pass_.spec.epilogue.tensors_read() == 0) continue;
       add(tiling);
       // Each block loads half of the filters' boxes, which pays once the sum is long.
       const bool even_boxes = !pass_.filter_is_mn_major || tiling.columns % 128 == 0;
-      if (tiling.blocks_per_sm == 1 && tiling.columns >= 128 && even_boxes && steps() >= 4) {
+      if (tiling.blocks_per_sm == 1 && tiling.columns >= 128 && even_boxes && steps() >= 4 &&
+          !cuts) {
         add(tiling, 2);
       }
     }
     for (Tiling tiling : kSplitTilings) {
       tiling.depth_bytes = pass_.depth_bytes();
-      if (!suits_columns(tiling)) continue;
+      if (!suits_columns(tiling) || (cuts && tiling.columns > 160)) continue;
       const std::int64_t tiles = tile_count(tiling);
       for (const std::int64_t splits : {2, 3, 4, 6, 8}) {
         const std::int64_t slots = cost::usable_sms(device_, splits) * tiling.blocks_per_sm;
         const bool fills = 3 * tiles * splits >= device_.sm_count || tiling.columns == 32;
         if (tiles * splits <= slots && fills &&
-            steps() >= (tiling.consumers > 1 ? 6 : 2) * splits) {
+            steps() >= (tiling.consumers > 1 ? 6 : cuts ? 3 : 2) * splits) {
           add(tiling, 1, splits);
         }
       }
@@ -217,6 +233,12 @@ const Solver& hopper_igemm_solver() {
 const Solver& hopper_igemm_repacked_solver() {
   static const auto kSolver = hopper::solver_of<hopper::Igemm>("hopper_igemm_repacked", 1021,
                                                                hopper::Igemm::Route::kRepacked);
+  return kSolver;
+}
+
+const Solver& hopper_igemm_pieces_solver() {
+  static const auto kSolver = hopper::solver_of<hopper::Igemm>("hopper_igemm_pieces", 1030,
+                                                               hopper::Igemm::Route::kInPieces);
   return kSolver;
 }
 

@@ -54,6 +54,7 @@ std::int64_t pitch_of(const ImagePass& pass, Source source) {
 
 Tiling tiling_of(const ImagePass& pass, const Config& config, Source source) {
   Tiling tiling = Tiling::from(config);
+  tiling.in_pieces = pass.piece_channels > 0;
   tiling.gatherers = source == Source::kGatheredPatches ? 2 : 0;
   if (pass.prologue_tensors > 0) {
     tiling.prologue_bytes = (pass.prologue_tensors - 1) * tiling.rows() * 128 + 1024 +
@@ -83,7 +84,7 @@ Im2colRanges phase_ranges(const ImagePass& pass) {
 ResultLayout layout_of(const ImagePass& pass, Source source) {
   const Spec& spec = pass.spec;
   const View& result = pass.result;
-  const int size = size_of(spec.dtype);
+  const int size = size_of(result.dtype);
   const std::int64_t pitch = pitch_of(pass, source);
   const bool one_phase = pass.phase_count() == 1;
   const bool has_boxes = one_phase && (spec.groups == 1 || pass.columns % 64 == 0);
@@ -148,6 +149,7 @@ std::int64_t ImagePass::positions() const {
 }
 
 int ImagePass::depth_bytes() const {
+  if (piece_channels > 0) return 2 * piece_channels;
   const std::int64_t bytes = depth * size_of(spec.dtype);
   if (spec.groups > 1) return bytes % 128 == 0 ? 128 : bytes % 64 == 0 ? 64 : 0;
   return 4 * round_up(bytes, 128) <= 5 * round_up(bytes, 64) ? 128 : 64;
@@ -165,6 +167,16 @@ void ImagePass::prepare_filter(Repacker& repacker) {
   filter = filter_is_mn_major ? repacker.transposed_filter(filter, spec.groups)
                               : repacker.channels_last(filter);
   filter_is_mn_major = false;
+}
+
+void ImagePass::cut_into_pieces(Repacker& repacker) {
+  spec = in_pieces(spec);
+  piece_channels = depth_bytes() / 2;
+  source = repacker.channels_last(source, piece_channels);
+  filter = filter_is_mn_major ? repacker.transposed_filter(filter, spec.groups, piece_channels)
+                              : repacker.channels_last(filter, piece_channels);
+  filter_is_mn_major = false;
+  depth = kFp32Pieces * round_up(depth, piece_channels);
 }
 
 Refusal refuse_image_pass(const Spec& spec, const DeviceInfo& device) {

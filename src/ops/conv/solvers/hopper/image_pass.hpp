@@ -39,6 +39,7 @@ struct ImagePass {
   int spread_vector = 0;
   int prologue_tensors = 0;  // That the source is made of, if a prologue makes it.
   bool holds_x = false;      // In each stage, for the weight gradient.
+  int piece_channels = 0;  // In a stage, once it has been cut into pieces.
 
   std::int64_t phase_count() const;
   std::int64_t positions() const;  // In one phase of one image.
@@ -48,6 +49,8 @@ struct ImagePass {
 
   // Points `filter` at a copy, if TMA and wgmma cannot take it as it is.
   void prepare_filter(Repacker& repacker);
+  // Makes strict fp32 a bf16 pass over copies of both factors, with three times the depth.
+  void cut_into_pieces(Repacker& repacker);
 };
 
 Refusal refuse_image_pass(const Spec& spec, const DeviceInfo& device);

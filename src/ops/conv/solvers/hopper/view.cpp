@@ -31,6 +31,21 @@ Im2colRanges window_ranges(const Spec& spec) {
   return ranges;
 }
 
+Spec in_pieces(Spec spec) {
+  spec.dtype = DataType::kBf16;
+  spec.epilogue.fp32_result = true;
+  return spec;
+}
+
+Refusal refuse_pieces(const Spec& spec) {
+  // Narrower layers are bound by bytes, of which the pieces would be most.
+  constexpr std::int64_t kLeastChannels = 16;
+  if (!spec.is_strict()) return "the type must be strict fp32";
+  if (std::min(spec.c, spec.k) >= kLeastChannels) return std::nullopt;
+  return fmt::format("a group takes {} channels to {}; both must be at least {}", spec.c, spec.k,
+                     kLeastChannels);
+}
+
 Refusal refuse_common(const Spec& spec, const DeviceInfo& device) {
   if (Refusal refusal = refuse_engine(device, spec.dtype, spec.tf32)) return refusal;
   // Half of the signed range, which leaves room for padding.

@@ -30,6 +30,10 @@ int spatial_rank(const Spec& spec);
 // The windows of x.
 Im2colRanges window_ranges(const Spec& spec);
 
+// The bf16 pass that strict fp32 becomes (matmul/wgmma/pieces.cuh), but for its factors' shapes.
+Spec in_pieces(Spec spec);
+Refusal refuse_pieces(const Spec& spec);
+
 // What every Hopper solver requires.
 Refusal refuse_common(const Spec& spec, const DeviceInfo& device);
 

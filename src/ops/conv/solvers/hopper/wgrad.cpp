@@ -43,9 +43,14 @@ std::optional<int> source_as_it_is(const Spec& spec) {
 class Wgrad {
  public:
   // How x reaches shared memory.
-  enum class Route { kAsItIs, kGathered, kRepacked };
+  enum class Route { kAsItIs, kGathered, kRepacked, kInPieces };
 
   static Refusal refusal(const Spec& original, const DeviceInfo& device, Route route) {
+    if (route == Route::kInPieces) {
+      if (Refusal refusal = refuse_pieces(original)) return refusal;
+      if (Refusal refusal = refuse_wgrad(in_pieces(original), device)) return refusal;
+      return refuse_channels_last(in_pieces(without_skipped_inputs(original)));
+    }
     if (Refusal refusal = refuse_wgrad(original, device)) return refusal;
     const Spec spec = without_skipped_inputs(original);
     const bool as_it_is = source_as_it_is(spec).has_value();
@@ -68,6 +73,13 @@ class Wgrad {
     } else if (route == Route::kGathered) {
       source_ = SOURCE_GATHERED;
       if (!dy_.has_long_planes()) dy_ = repacker_.one_plane(dy_);
+    } else if (route == Route::kInPieces) {
+      // A step's three stages take the same pixels, from each third of the channels in turn.
+      spec_ = in_pieces(spec_);
+      x_ = repacker_.channels_last(x_, round_up(x_.shape[1], 16));
+      dy_ = repacker_.channels_last(dy_, round_up(dy_.shape[1], 16));
+      step_pixels_ = 64;
+      in_pieces_ = true;
     } else {
       if (!x_.has_channel_runs()) x_ = repacker_.channels_last(x_);
       if (!dy_.has_rows()) dy_ = repacker_.channels_last(dy_);
@@ -108,7 +120,8 @@ class Wgrad {
     } else if (source_ == SOURCE_CHANNELS_LAST && x_.has_short_rows()) {
       step *= cost::kSparseBoxPenalty;
     }
-    return repacker_.estimate_us(device_) + work.estimate_us(config, step);
+    return repacker_.estimate_us(device_) +
+           work.estimate_us(config, step * (in_pieces_ ? kFp32Pieces : 1));
   }
 
   Recipe build(const Config& config) const {
@@ -135,6 +148,9 @@ class Wgrad {
     const bool crowded =
         tiling.blocks_per_sm > 1 || (tiling.consumers == 3 && tiling.columns > 128);
     if (source_ == SOURCE_GATHERED && crowded) return false;
+    // And so do the accumulators of pieces.
+    if (in_pieces_ && tiling.slabs * tiling.columns > (tiling.consumers == 3 ? 64 : 160))
+      return false;
     // Small tiles load more for each product, so they are for small results or short sums.
     const std::int64_t enough =
         std::min<std::int64_t>(rows_, 128) * std::min<std::int64_t>(spec_.k, 128);
@@ -145,6 +161,7 @@ class Wgrad {
   }
 
   WgradWork work_for(Tiling tiling) const {
+    tiling.in_pieces = in_pieces_;
     tiling.gatherers = source_ == SOURCE_GATHERED ? 2 : 0;
     const std::int64_t tiles =
         spec_.groups * ceil_div(rows_, tiling.rows()) * ceil_div(spec_.k, tiling.columns);
@@ -167,6 +184,8 @@ class Wgrad {
                        .plane_steps = make_divisor(ceil_div(dy_.pixels(), step_pixels_)),
                        .rows = static_cast<u32>(rows_),
                        .channels = static_cast<u32>(spec_.c),
+                       .x_piece_channels = static_cast<u32>(x_.shape[1] / kFp32Pieces),
+                       .dy_piece_channels = static_cast<u32>(dy_.shape[1] / kFp32Pieces),
                        .x_image_stride = x_.strides.outer,
                        .x_channel_stride = x_.strides.channel,
                        .plane_pixels = static_cast<u32>(dy_.pixels())};
@@ -188,6 +207,7 @@ class Wgrad {
   const DeviceInfo& device_;
   View x_, dy_;
   int source_ = SOURCE_CHANNELS_LAST;
+  bool in_pieces_ = false;
   int step_pixels_;
   int box_rows_ = 64;  // The channels of one tap that are loaded together.
   std::int64_t steps_;
@@ -213,6 +233,12 @@ const Solver& hopper_wgrad_gathered_solver() {
 const Solver& hopper_wgrad_repacked_solver() {
   static const auto kSolver = hopper::solver_of<hopper::Wgrad>("hopper_wgrad_repacked", 1025,
                                                                hopper::Wgrad::Route::kRepacked);
+  return kSolver;
+}
+
+const Solver& hopper_wgrad_pieces_solver() {
+  static const auto kSolver = hopper::solver_of<hopper::Wgrad>("hopper_wgrad_pieces", 1031,
+                                                               hopper::Wgrad::Route::kInPieces);
   return kSolver;
 }
 

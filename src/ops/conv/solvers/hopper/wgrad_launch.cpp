@@ -150,7 +150,7 @@ void WgradWork::append(Recipe& recipe, Launch launch, const Config& config,
   add_epilogue(launch, partial ? Epilogue{} : spec.epilogue);
   recipe.launches.push_back(std::move(launch));
   if (partial) append_split_sum(recipe, spec, partials, splits, /*channels_last=*/true);
-  recipe.arithmetic = {.truncates = true,
+  recipe.arithmetic = {.truncates = !tiling.in_pieces,
                        .longest_sum = result_params(config).steps_per_split * step_pixels};
 }
 

@@ -87,6 +87,7 @@ typedef struct {
   i32 dilation[3];
   u32 rows;
   u32 channels;
+  u32 x_piece_channels, dy_piece_channels;  // From one piece of strict fp32 to the next.
   i64 tap_strides[3];
   i64 x_image_stride;  // From here on, for gathering.
   i64 x_channel_stride;

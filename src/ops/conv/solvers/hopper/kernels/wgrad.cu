@@ -6,6 +6,7 @@
 // clang-format on
 #include "matmul/wgmma/feed.cuh"
 #include "matmul/wgmma/gather.cuh"
+#include "matmul/wgmma/pieces.cuh"
 #include "ops/conv/solvers/hopper/kernels/wgrad_tile.cuh"
 
 // In planes, pixels are innermost and both operands are K-major.
@@ -45,11 +46,12 @@ struct WgradTile {
 
 WS_FUNCTION void load_dy(const WgradTile& tile, const TensorMap& map, Feed<kStageBytes> feed) {
   const u32 filter = tile.group * tile.p.result.columns + tile.column;
-  _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count; ++i) {
-    u32 step = tile.steps.first + i;
+  _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count * Block::kPieces; ++i) {
+    u32 step = tile.steps.first + i / Block::kPieces;
     const u32 pixel = (kChannelsLast ? step : divmod(&step, tile.p.plane_steps)) * kStepK;
     feed.begin_step(kGathered ? kColumnOperandBytes : kStageBytes);
-    feed_dy<kChannelsLast>(feed, kRowOperandBytes, map, filter, pixel, step);
+    feed_dy<kChannelsLast>(feed, kRowOperandBytes, map,
+                           filter + i % Block::kPieces * tile.p.dy_piece_channels, pixel, step);
     feed.end_step();
   }
   let_later_kernels_start();
@@ -63,8 +65,8 @@ constexpr int kLoaders = kBoxes % 3 == 0 ? 3 : kBoxes % 2 == 0 ? 2 : 1;
 WS_FUNCTION void load_x(const WgradTile& tile, const TensorMap& map, Feed<kStageBytes> feed,
                         u32 loader) {
   const WgradParams& p = tile.p;
-  _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count; ++i) {
-    u32 image = tile.steps.first + i;
+  _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count * Block::kPieces; ++i) {
+    u32 image = tile.steps.first + i / Block::kPieces;
     i32 base[3] = {0, 0, 0};
     if constexpr (kChannelsLast) {
       image *= kStepK;
@@ -80,7 +82,8 @@ WS_FUNCTION void load_x(const WgradTile& tile, const TensorMap& map, Feed<kStage
 
       // Rows past the last read the first again: an offset must lie within the window.
       const Row place(p, tile.row + row < p.rows ? tile.row + row : 0);
-      const u32 channel = tile.group * p.channels + place.channel;
+      const u32 channel =
+          tile.group * p.channels + place.channel + i % Block::kPieces * p.x_piece_channels;
       if constexpr (kChannelsLast) {
         i32 offsets[3];
         WS_UNROLL for (int axis = 0; axis < 3; ++axis) {
@@ -166,8 +169,12 @@ HOPPER_KERNEL hopper_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTANT Tens
   } else {
     become_consumer();
     Accumulators accumulators{};
-    multiply_stages<RowOperand, DyOperand<kChannelsLast>>(accumulators, ring, warp / 4,
-                                                          tile.steps.count);
+    using Columns = DyOperand<kChannelsLast>;
+    if constexpr (Block::kPieces > 1) {
+      multiply_pieces<RowOperand, Columns>(accumulators, ring, warp / 4, tile.steps.count);
+    } else {
+      multiply_stages<RowOperand, Columns>(accumulators, ring, warp / 4, tile.steps.count);
+    }
     store_reduced(accumulators, warp / 4,
                   WgradDestination<WgradTile>{tile, p.result, dw, partials, EPILOGUE_OF_KERNEL});
   }
