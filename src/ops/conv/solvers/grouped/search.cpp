@@ -275,6 +275,23 @@ class BlockSearch {
   std::size_t surveyed_ = 0, counted_ = 0;
 };
 
+// Each tile is a kernel to compile. Square images are nearly always of one size, and get the tile
+// that suits it. Others are whole pictures or signals whose size changes from call to call, so they
+// keep to one stock tile unless another is far better.
+double handicap(const Geometry& geometry, const TileShape& tile) {
+  constexpr double kSpecialTile = 1.2;
+  const PerAxis& size = geometry.result.size;
+  if (size[kRow] == size[kColumn] || tile.engine == Engine::kMma) return 1;
+  const bool banded = tile.engine == Engine::kBanded, last = geometry.channels_last;
+  const int columns = banded ? 16 : last && size[kRow] > 1 ? 4 : 8;
+  const bool is_stock = tile.rows == (size[kRow] > 1 ? 4 : 1) && tile.columns == columns &&
+                        (!geometry.depthwise() || tile.channels == (!last    ? 1
+                                                                    : banded ? 4
+                                                                             : 2)) &&
+                        !(last && tile.flat);
+  return is_stock ? 1 : kSpecialTile;
+}
+
 // Orders tiles before any block is known: their work, and how well an SM can be filled with them.
 double promise(const Geometry& geometry, const Tiles& tiles, const DeviceInfo& device) {
   const double jobs = 1.0 * tiles.deep * tiles.down * tiles.across * tiles.slots *
@@ -295,7 +312,7 @@ double promise(const Geometry& geometry, const Tiles& tiles, const DeviceInfo& d
   const double work = 1.4 * cost.instructions - 0.4 * cost.multiply_adds + 100 +
                       cost.source_accesses * words(tiles.source) +
                       cost.result_accesses * words(tiles.result);
-  return jobs * work * (1 + 128 / threads) * (odd_rows ? 1.3 : 1);
+  return jobs * work * (1 + 128 / threads) * (odd_rows ? 1.3 : 1) * handicap(geometry, tiles.shape);
 }
 
 }  // namespace
@@ -342,8 +359,9 @@ std::vector<Config> search(const Geometry& geometry, Engine engine, const Device
 
   std::list<BlockSearch> searches;
   const auto keep_best = [&](std::size_t count) {
-    searches.sort([](const BlockSearch& a, const BlockSearch& b) {
-      return a.found()[0].cost < b.found()[0].cost;
+    searches.sort([&](const BlockSearch& a, const BlockSearch& b) {
+      return a.found()[0].cost * handicap(geometry, a.tile()) <
+             b.found()[0].cost * handicap(geometry, b.tile());
     });
     while (searches.size() > count) searches.pop_back();
   };
@@ -364,7 +382,8 @@ std::vector<Config> search(const Geometry& geometry, Engine engine, const Device
   // tile matters little, except in NHWC, where it decides the shape of the regions.
   const double best_us = searches.front().found()[0].cost;
   const bool memory_bound = best_us < 1.4 * geometry.tensor_bytes() / device.memory_bytes_per_us;
-  if (searches.back().found()[0].cost > 1.06 * best_us ||
+  const double second_us = searches.back().found()[0].cost;
+  if (second_us > 1.06 * best_us || second_us < best_us ||
       (memory_bound && !geometry.channels_last)) {
     keep_best(1);
   }
