@@ -20,6 +20,7 @@ const Solver& portable_tiled_solver();
 const Solver& portable_winograd_solver();
 const Solver& depthwise_ffma_solver();
 const Solver& depthwise_banded_solver();
+const Solver& depthwise_direct_solver();
 const Solver& grouped_ffma_solver();
 const Solver& grouped_mma_solver();
 const Solver& few_channels_expand_solver();
@@ -63,6 +64,7 @@ std::span<const Solver* const> all_solvers() {
       // Depthwise and grouped.
       &depthwise_ffma_solver(),
       &depthwise_banded_solver(),
+      &depthwise_direct_solver(),
       &grouped_ffma_solver(),
       &grouped_mma_solver(),
 

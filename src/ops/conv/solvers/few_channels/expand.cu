@@ -2,7 +2,7 @@
 // tiles; a warp multiplies CHANNELS filters by 32 pixels, whose terms it reads straight from the
 // patch, and stores the result from its registers.
 // Example options: -DELEMENT=fp16 -DSTRICT=0 -DVOLUME=1 -DCHANNELS=64 -DSTEPS=11 -DPIXEL_BYTES=12 -DPAIRS=1
-// -DCHANNELS_LAST=1 -DVECTOR_STORES=1 -DEPILOGUE=5 -DSTATISTICS=1
+// -DCHANNELS_LAST=1 -DVECTOR_STORES=1 -DTRANSPOSES_STORES=0 -DEPILOGUE=5 -DSTATISTICS=1
 #include "matmul/epilogue.h"
 #include "matmul/mma/warp_product.cuh"
 #include "matmul/running_statistics.h"
@@ -134,10 +134,37 @@ struct LaneMoments {
   u32 count;
 };
 
+// Where rows are not whole vectors, a lane's own stores would each touch a sector of their own. So
+// a slot's sums pass through the warp's scratch, and each lane then has one pixel of every channel.
+WS_FUNCTION void store_by_pixel(WarpTile& accumulators, Element* wide, const PatchKernelParams& p,
+                                const PixelTile& tile, u32 first_octet, u32 first_channel,
+                                Epilogue epilogue, float* scratch) {
+  const u32 lane = thread_id() % 32, q = lane_in_group();
+  const Octet octet(p, first_octet + lane / 8);
+  const bool inside = static_cast<i32>(lane % 8) < octet.inside(tile);
+  const i32 offset = tile.wide_offset + octet.wide + lane % 8 * p.wide.column_stride;
+  WS_UNROLL for (int slot = 0; slot < kSlots; ++slot) {
+    __syncwarp();
+    WS_UNROLL for (int column = 0; column < 8; ++column) {
+      const u32 pixel = 8 * octet_of(column / 2, q) + pixel_of(column / 2, q, column % 2);
+      scratch[lane_group() * kScratchPitch + pixel] = accumulators.at(slot, column / 2, column % 2);
+    }
+    __syncwarp();
+    WS_UNROLL for (int g = 0; g < 8; ++g) {
+      const u32 channel = first_channel + channel_of(slot, g);
+      float value = scratch[g * kScratchPitch + lane];
+      if (inside && channel < p.wide.channels) {
+        finish_scaled_vector(epilogue, wide, offset + channel * p.wide.channel_stride, channel, 0,
+                             &value, 1);
+      }
+    }
+  }
+}
+
 // `terms` has the scale and the shift of each channel from `first_channel` on.
 WS_FUNCTION void store(WarpTile& accumulators, Element* wide, const PatchKernelParams& p,
                        const PixelTile& tile, u32 first_octet, u32 first_channel, Epilogue epilogue,
-                       const float2* terms, LaneMoments& moments) {
+                       const float2* terms, LaneMoments& moments, float* scratch) {
   constexpr int kCount = VECTOR_STORES ? kVector : 1;
   constexpr int kChannels = CHANNELS_LAST ? kCount : 1, kPixels = kCount / kChannels;
   const u32 q = lane_in_group();
@@ -147,6 +174,10 @@ WS_FUNCTION void store(WarpTile& accumulators, Element* wide, const PatchKernelP
       float& sum = accumulators.at(slot, column / 2, column % 2);
       sum = scaled({own.x, own.y}, sum);
     }
+  }
+  if constexpr (TRANSPOSES_STORES) {
+    return store_by_pixel(accumulators, wide, p, tile, first_octet, first_channel, epilogue,
+                          scratch);
   }
   WS_UNROLL for (int column = 0; column < 8; column += kPixels) {
     const Octet octet(p, first_octet + octet_of(column / 2, q));
@@ -202,11 +233,14 @@ WS_FUNCTION void write_moments(const LaneMoments& moments, Partial* of_warps, fl
 WS_KERNEL(kPatchThreads, 2)
 expand(const Element* thin, const Element* filter, Element* wide, float* partials,
        const __grid_constant__ PatchKernelParams p, EPILOGUE_PARAMETERS) {
-  // The words, the channels' terms, the filter's blocks, then two patches.
+  // The words, the channels' terms, the warps' scratch, the filter's blocks, then two patches.
   extern __shared__ __align__(16) Word words[];
   const u32 blocks = p.channel_blocks.value;
   auto* terms = reinterpret_cast<float2*>(words + 8 * STEPS);
-  auto* filters = reinterpret_cast<Element*>(terms + blocks * CHANNELS);
+  auto* scratches = reinterpret_cast<float*>(terms + blocks * CHANNELS);
+  float* scratch = scratches + thread_id() / 32 * 8 * kScratchPitch;
+  auto* filters =
+      reinterpret_cast<Element*>(scratches + TRANSPOSES_STORES * kWarps * 8 * kScratchPitch);
   const u32 patches = shared_address(filters) + blocks * kFilterBytes;
   const u32 first_tile = block_z() * p.tiles.count + block_x(),
             end_tile = (block_z() + 1) * p.tiles.count;
@@ -257,7 +291,7 @@ expand(const Element* thin, const Element* filter, Element* wide, float* partial
       multiply(accumulators, reader.moved(block * kFilterBytes), words,
                patches + stage * p.patch.bytes, p, 4 * strip);
       store(accumulators, wide, p, tile, 4 * strip, first_channel + block * CHANNELS, epilogue,
-            terms + block * CHANNELS, moments);
+            terms + block * CHANNELS, moments, scratch);
     }
   }
   if constexpr (STATISTICS_ARE_MOMENTS)

@@ -50,7 +50,8 @@ class ExpandPlan {
         ceil_div(blocks, std::clamp(kFilterBudget / filter_bytes, 1, moments() ? kWarps : INT_MAX));
     params_->channel_blocks = make_divisor(ceil_div(blocks, grid_y_));
     shared_bytes_ = 64 * steps_ + params_->channel_blocks.value * (8 * channels_ + filter_bytes) +
-                    2 * params_->patch.bytes;
+                    2 * params_->patch.bytes +
+                    (transposes_stores() ? 4 * kWarps * 8 * kScratchPitch : 0);
     if (moments()) {
       shared_bytes_ = std::max<std::int64_t>(shared_bytes_, 12 * kWarps * channels_);
       grid_z_ = spec.epilogue.images();
@@ -70,7 +71,9 @@ class ExpandPlan {
     const double math = 32.0 * channels_ * steps_ * 32 / view_.element_bytes /
                         mm::multiply_adds_per_clock(spec_.dtype, spec_.tf32, device_);
     const double gathers = reads_pairs(view_) || view_.element_bytes == 4 ? 12 : 20;
-    const double stores = channels_ * (stores_vectors() ? view_.element_bytes / 2.0 : 8) +
+    const double stores = channels_ * (stores_vectors()      ? view_.element_bytes / 2.0
+                                       : transposes_stores() ? 5
+                                                             : 24) +
                           (moments() ? 1.5 * channels_ : 0);
     const double job = std::max(math, steps_ * (gathers + channels_ / 4.0) + stores) + 0.2 * math;
     const double together = ceil_div(grid_x_ * grid_y_ * grid_z_, device_.sm_count);
@@ -98,6 +101,7 @@ class ExpandPlan {
                    {"PAIRS", reads_pairs(view_)},
                    {"CHANNELS_LAST", channels_last(view_.wide)},
                    {"VECTOR_STORES", stores_vectors()},
+                   {"TRANSPOSES_STORES", transposes_stores()},
                    {"STATISTICS", moments()}}),
         {.grid = {static_cast<u32>(grid_x_), static_cast<u32>(grid_y_), static_cast<u32>(grid_z_)},
          .block = {kPatchThreads},
@@ -122,6 +126,11 @@ class ExpandPlan {
   bool stores_vectors() const {
     const int lane_bytes = channels_last(view_.wide) ? channels_ / 8 * view_.element_bytes : 16;
     return wide_vector_bytes(view_) >= std::min(lane_bytes, 16);
+  }
+
+  // A lane that finds moments must keep its channels.
+  bool transposes_stores() const {
+    return !stores_vectors() && !channels_last(view_.wide) && !moments();
   }
 
   const Spec& spec_;

@@ -53,6 +53,8 @@ struct KTable {
 };
 
 constexpr int kPatchThreads = 256;
+constexpr int kScratchPitch =
+    33;  // Of expand.cu, where each warp transposes 8 channels by 32 pixels.
 
 // Of expand.cu and correlate.cu.
 struct PatchKernelParams {

@@ -139,4 +139,19 @@ Refusal refuse_geometry(const Spec& spec, const DeviceInfo& device) {
   return refuse_strides(spec);
 }
 
+void add_slide_defines(std::vector<Define>& defines, const std::string& suffix,
+                       const Slide& slide) {
+  defines.insert(defines.end(), {{"TAPS" + suffix, slide.taps},
+                                 {"STRIDE" + suffix, slide.stride},
+                                 {"SPREAD" + suffix, slide.spread},
+                                 {"DILATION" + suffix, slide.dilation},
+                                 {"PAD" + suffix, slide.pad}});
+}
+
+Refusal require_depthwise(const Geometry& geometry) {
+  if (geometry.depthwise()) return std::nullopt;
+  return fmt::format("a group takes {} channels to {}; it must take one to one",
+                     geometry.source.width, geometry.result.width);
+}
+
 }  // namespace warpsmith::conv::grouped

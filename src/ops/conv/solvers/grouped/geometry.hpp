@@ -54,5 +54,9 @@ struct Geometry {
 
 // The limits that all these solvers share.
 Refusal refuse_geometry(const Spec& spec, const DeviceInfo& device);
+Refusal require_depthwise(const Geometry& geometry);
+
+// -DTAPS_W and the like, for a `suffix` of "_W". The tile is left out.
+void add_slide_defines(std::vector<Define>& defines, const std::string& suffix, const Slide& slide);
 
 }  // namespace warpsmith::conv::grouped

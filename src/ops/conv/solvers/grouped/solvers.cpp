@@ -15,15 +15,6 @@ namespace {
 
 static_assert(std::has_unique_object_representations_v<Params>, "padding would enter fingerprints");
 
-void add_slide_defines(std::vector<Define>& defines, const std::string& suffix,
-                       const Slide& slide) {
-  defines.insert(defines.end(), {{"TAPS" + suffix, slide.taps},
-                                 {"STRIDE" + suffix, slide.stride},
-                                 {"SPREAD" + suffix, slide.spread},
-                                 {"DILATION" + suffix, slide.dilation},
-                                 {"PAD" + suffix, slide.pad}});
-}
-
 void add_axis_defines(std::vector<Define>& defines, const std::string& suffix, const Slide& slide,
                       const Reach& source, const Reach& result) {
   add_slide_defines(defines, suffix, slide);
@@ -115,12 +106,6 @@ Recipe recipe_of(const Spec& spec, const Geometry& geometry, const Tiles& tiles,
     append_split_sum(recipe, spec, partials, plan.sum_splits(), geometry.channels_last);
   }
   return recipe;
-}
-
-Refusal require_depthwise(const Geometry& geometry) {
-  if (geometry.depthwise()) return std::nullopt;
-  return fmt::format("a group takes {} channels to {}; it must take one to one",
-                     geometry.source.width, geometry.result.width);
 }
 
 Refusal require_mma_widths(const Geometry& geometry) {

@@ -1,0 +1,160 @@
+// The solver over direct.cu.
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "core/tensor.hpp"
+#include "kernel/divisor.hpp"
+#include "ops/conv/launch.hpp"
+#include "ops/conv/layout.hpp"
+#include "ops/conv/problem.hpp"
+#include "ops/conv/solvers/grouped/direct_params.h"
+#include "ops/conv/solvers/grouped/geometry.hpp"
+#include "tune/cost.hpp"
+#include "tune/planner.hpp"
+
+namespace warpsmith::conv {
+namespace grouped {
+namespace {
+
+constexpr int kMostTaps = 81;  // All are unrolled.
+constexpr Int kMostResults = Int{1} << 24;
+
+const Fitted kDirectLaunchUs{2.0};
+const Fitted kTileInstructions{70};
+const Fitted kLoadInstructions{3.5};
+const Fitted kWavefrontClocks{1.0};
+const Fitted kLoneInstructionClocks{2.0};  // For a warp with its scheduler to itself.
+const Fitted kMemoryPrice{1.3};
+
+class DirectPlanner {
+ public:
+  static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
+    if (spec.pass == Pass::kBackwardWeights) return "does not compute the weight gradient";
+    if (Refusal refusal = refuse_geometry(spec, device)) return refusal;
+    if (Refusal refusal = require_depthwise(Geometry(spec))) return refusal;
+    if (spec.taps() > kMostTaps)
+      return fmt::format("the filter has {} taps; the most is {}", spec.taps(), kMostTaps);
+    if (const Int results = element_count(spec, spec.result()); results > kMostResults) {
+      return fmt::format("the result has {} elements; the most is 2^24", results);
+    }
+    if (!offsets_fit_32_bits(spec))
+      return "a tensor spans 2^31 elements or more; offsets are 32-bit";
+    return {};
+  }
+
+  DirectPlanner(const Spec& spec, const DeviceInfo& device)
+      : spec_(spec), device_(device), geometry_(spec) {}
+
+  std::vector<Config> candidates() const {
+    // A thread's channels are one access, of a word if it can be.
+    Int channels = geometry_.channels_last
+                       ? std::min<Int>(4, geometry_.alignment) / geometry_.element_bytes
+                       : 1;
+    for (const Images& images : {geometry_.source, geometry_.result}) {
+      for (const int axis : {kImage, kPlane, kRow, kColumn})
+        channels = std::gcd(channels, images.stride[axis]);
+    }
+    channels = std::gcd(channels, geometry_.groups);
+    std::vector<Config> configs;
+    for (const int columns : {1, 2, 4}) {
+      if (columns > 1 && columns * geometry_.columns.spread > 4) break;
+      configs.push_back({{"tile_w", columns * geometry_.columns.spread}, {"tile_c", channels}});
+    }
+    return configs;
+  }
+
+  double estimate_us(const Config& config) const {
+    const Slide columns = columns_of(config);
+    const Int channels = config["tile_c"];
+    const double lines = geometry_.planes.taps * geometry_.rows.taps;
+    const double values =
+        lines * std::min(columns.last() + 1 - columns.first(), columns.tile * columns.taps);
+    const double weights = 1.0 * geometry_.taps() * channels;
+    const double instructions = kTileInstructions +
+                                kLoadInstructions * (values + weights + columns.tile) +
+                                weights * columns.tile / columns.spread;
+    // A warp's load takes a turn of L1 for each line of 128 bytes. Across the channels, that is
+    // many for the weights; along a row, it grows with the step between the threads.
+    const double element_lines = geometry_.element_bytes / 4.0;
+    const double wavefronts =
+        geometry_.channels_last
+            ? values + weights * std::min(32.0, weights * element_lines)
+            : weights + values * (1 + columns.advance() * geometry_.rows.stride * element_lines);
+    const double warps = cost::blocks_per_sm(device_, blocks(config)) * kDirectThreads / 32.0;
+    const double clocks =
+        cost::overlapped(kLoneInstructionClocks * instructions, warps * instructions / 4,
+                         warps * wavefronts * kWavefrontClocks);
+    // Rows that a stride skips are not read.
+    const double used = std::min(1.0, lines / (geometry_.planes.stride * geometry_.rows.stride));
+    return kDirectLaunchUs +
+           cost::overlapped(
+               clocks / cost::clocks_per_us(device_),
+               kMemoryPrice * cost::memory_us(device_, used * geometry_.tensor_bytes()));
+  }
+
+  Recipe build(const Config& config) const {
+    const PerAxis counts = tiles(config);
+    DirectParams params{.count = static_cast<u32>(threads(config)),
+                        .result_columns = static_cast<u32>(geometry_.result.size[kColumn]),
+                        .filter = geometry_.filter};
+    for (int axis = 0; axis < kBoxAxes; ++axis) {
+      params.tiles[axis] = make_divisor(counts[axis]);
+      params.source_size[axis] = geometry_.source.size[axis];
+      params.source_strides[axis] = geometry_.source.stride[axis];
+      params.result_strides[axis] = geometry_.result.stride[axis];
+    }
+    Launch launch{{"ops/conv/solvers/grouped/direct.cu",
+                   "depthwise_direct",
+                   {element_define(spec_.dtype),
+                    {"CHANNELS_LAST", geometry_.channels_last},
+                    {"CHANNELS", config["tile_c"]},
+                    {"VOLUME", geometry_.volume},
+                    {"TILE_W", config["tile_w"]}}},
+                  {.grid = {static_cast<u32>(blocks(config))},
+                   .block = {kDirectThreads},
+                   .starts_early = true},
+                  {operand_argument(spec_, spec_.pass == Pass::kForward ? kX : kY),
+                   operand_argument(spec_, kW),
+                   operand_argument(spec_, spec_.result()),
+                   {"params", Value(params)}}};
+    add_slide_defines(launch.kernel.defines, "_D", geometry_.planes);
+    add_slide_defines(launch.kernel.defines, "_H", geometry_.rows);
+    add_slide_defines(launch.kernel.defines, "_W", geometry_.columns);
+    add_epilogue(launch, spec_.epilogue);
+    return {{launch}};
+  }
+
+ private:
+  Slide columns_of(const Config& config) const {
+    Slide columns = geometry_.columns;
+    columns.tile = config["tile_w"];
+    return columns;
+  }
+  PerAxis tiles(const Config& config) const {
+    PerAxis counts = geometry_.result.size;
+    counts[kChannel] /= config["tile_c"];
+    counts[kColumn] = ceil_div(counts[kColumn], config["tile_w"]);
+    return counts;
+  }
+  Int threads(const Config& config) const {
+    const PerAxis counts = tiles(config);
+    return std::reduce(counts.begin(), counts.end(), Int{1}, std::multiplies{});
+  }
+  Int blocks(const Config& config) const { return ceil_div(threads(config), kDirectThreads); }
+
+  const Spec& spec_;
+  const DeviceInfo& device_;
+  Geometry geometry_;
+};
+
+}  // namespace
+}  // namespace grouped
+
+const Solver& depthwise_direct_solver() {
+  static const PlannerSolver<ConvProblem, grouped::DirectPlanner> kSolver(
+      {"depthwise_direct", 1044, Family::kDirect});
+  return kSolver;
+}
+
+}  // namespace warpsmith::conv
