@@ -55,10 +55,10 @@ Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_
   const int even_share = kRegistersPerLane / (warpgroups * blocks_per_sm) / 8 * 8;
   const int producer_registers = gatherers > 0 ? 56 : consumers == 3 ? 32 : 40;
   // Besides its sums, a consumer needs registers for its operands' places and for the epilogue.
-  const bool needs_more =
-      slabs * (columns / (in_pieces ? 1 : 2) + 16) + 48 + epilogue_registers + (prologue_bytes > 0 ? 64 : 0) >
-          even_share &&
-      even_share < 232;
+  const bool needs_more = slabs * (columns / (in_pieces ? 1 : 2) + 16) + 48 + epilogue_registers +
+                                  (prologue_bytes > 0 ? 64 : 0) >
+                              even_share &&
+                          even_share < 232;
   const int consumer_registers =
       std::min(232, (even_share * warpgroups - producers * producer_registers) / consumers / 8 * 8);
   return {.kernel = {std::string(file),

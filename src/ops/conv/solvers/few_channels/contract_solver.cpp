@@ -154,27 +154,24 @@ class ContractPlan {
   Recipe recipe() const {
     ContractParams params = params_;
     params.wide_prefetch = plan_prefetch(spec_, view_.wide_tensor, device_, blocks());
-    Launch launch{kernel_of(spec_, "contract",
-                            {{"TAPS_DOWN", view_.down.taps},
-                             {"STRIDE_DOWN", view_.down.stride},
-                             {"THIN_CHANNELS", view_.thin.channels},
-                             {"TAPS_ACROSS", view_.across.taps},
-                             {"STRIDE_ACROSS", view_.across.stride},
-                             {"PAD_LEFT", view_.across.pad},
-                             {"THIN_LAST", channels_last(view_.thin)},
-                             {"THIN_VECTOR", thin_vector()},
-                             {"CHUNK", tile_.k},
-                             {"STAGES", stages_},
-                             {"CHANNELS_LAST", tile_.along_k},
-                             {"COPY_BYTES", tile_.copy_bytes}}),
-                  {.grid = {static_cast<u32>(blocks())},
-                   .block = {kContractPixels},
-                   .shared_bytes = static_cast<u32>(shared_bytes(stages_)),
-                   .starts_early = true},
-                  {operand_argument(spec_, view_.wide_tensor),
-                   operand_argument(spec_, kW),
-                   operand_argument(spec_, view_.thin_tensor),
-                   {"params", Value(params)}}};
+    Launch launch =
+        launch_of(spec_, "contract", {blocks(), 1, 1}, kContractPixels, shared_bytes(stages_),
+                  {{"TAPS_DOWN", view_.down.taps},
+                   {"STRIDE_DOWN", view_.down.stride},
+                   {"THIN_CHANNELS", view_.thin.channels},
+                   {"TAPS_ACROSS", view_.across.taps},
+                   {"STRIDE_ACROSS", view_.across.stride},
+                   {"PAD_LEFT", view_.across.pad},
+                   {"THIN_LAST", channels_last(view_.thin)},
+                   {"THIN_VECTOR", thin_vector()},
+                   {"CHUNK", tile_.k},
+                   {"STAGES", stages_},
+                   {"CHANNELS_LAST", tile_.along_k},
+                   {"COPY_BYTES", tile_.copy_bytes}});
+    launch.arguments = {operand_argument(spec_, view_.wide_tensor),
+                        operand_argument(spec_, kW),
+                        operand_argument(spec_, view_.thin_tensor),
+                        {"params", Value(params)}};
     add_epilogue(launch, spec_.epilogue);
     return {.launches = {launch}, .arithmetic = {.truncates = !spec_.is_strict()}};
   }

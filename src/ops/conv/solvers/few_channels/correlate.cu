@@ -11,7 +11,7 @@ namespace warpsmith::conv::few_channels {
 using namespace mm;
 
 constexpr int kSlots = CHANNELS / 8;
-constexpr int kSlices = kPatchThreads / 32 / PARTS;
+constexpr int kSlices = kWarps / PARTS;
 constexpr int kStepOctets = kStepK / 8;
 constexpr TileShape kWide{CHANNELS, PIXELS, ELEMENT_BYTES, !CHANNELS_LAST, COPY_BYTES};
 constexpr int kWideBytes = kWide.bytes();

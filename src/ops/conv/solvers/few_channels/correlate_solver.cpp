@@ -12,7 +12,6 @@ namespace warpsmith::conv {
 namespace few_channels {
 namespace {
 
-constexpr int kWarps = kPatchThreads / 32;
 // The sums that a thread can hold while two blocks share an SM.
 constexpr int kMaxSums = 80;
 
@@ -97,22 +96,19 @@ class CorrelatePlan {
     params.thin_prefetch = plan_prefetch(spec_, view_.thin_tensor, device_, grid_x_);
     params.other_prefetch = plan_prefetch(spec_, view_.wide_tensor, device_, grid_x_);
     params.partial_elements = element_count(spec_, kW);
-    recipe.launches.push_back({kernel_of(spec_, "correlate",
-                                         {{"CHANNELS", tile_.rows},
-                                          {"K_SLOTS", k_slots_},
-                                          {"PARTS", parts_},
-                                          {"PIXELS", tile_.k},
-                                          {"PIXEL_BYTES", pixel_bytes(view_)},
-                                          {"CHANNELS_LAST", !tile_.along_k},
-                                          {"COPY_BYTES", tile_.copy_bytes}}),
-                               {.grid = {static_cast<u32>(grid_x_), static_cast<u32>(grid_y_)},
-                                .block = {kPatchThreads},
-                                .shared_bytes = static_cast<u32>(shared_bytes_),
-                                .starts_early = true},
-                               {operand_argument(spec_, view_.thin_tensor),
-                                operand_argument(spec_, view_.wide_tensor),
-                                {"partials", partials},
-                                {"params", Value(params)}}});
+    Launch& launch = recipe.launches.emplace_back(
+        launch_of(spec_, "correlate", {grid_x_, grid_y_, 1}, kPatchThreads, shared_bytes_,
+                  {{"CHANNELS", tile_.rows},
+                   {"K_SLOTS", k_slots_},
+                   {"PARTS", parts_},
+                   {"PIXELS", tile_.k},
+                   {"PIXEL_BYTES", pixel_bytes(view_)},
+                   {"CHANNELS_LAST", !tile_.along_k},
+                   {"COPY_BYTES", tile_.copy_bytes}}));
+    launch.arguments = {operand_argument(spec_, view_.thin_tensor),
+                        operand_argument(spec_, view_.wide_tensor),
+                        {"partials", partials},
+                        {"params", Value(params)}};
     append_split_sum(recipe, spec_, partials, grid_x_, channels_innermost(spec_, kW));
     return recipe;
   }

@@ -12,7 +12,6 @@ namespace warpsmith::conv::few_channels {
 
 using namespace mm;
 
-constexpr int kWarps = kPatchThreads / 32;
 constexpr int kSlots = CHANNELS / 8;
 constexpr int kK = STEPS * kStepK;
 constexpr int kPerWord = 4 / ELEMENT_BYTES;

@@ -12,8 +12,6 @@ namespace warpsmith::conv {
 namespace few_channels {
 namespace {
 
-constexpr int kWarps = kPatchThreads / 32;
-
 class ExpandPlan {
  public:
   static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
@@ -93,8 +91,8 @@ class ExpandPlan {
     Recipe recipe{.arithmetic = {.truncates = !spec_.is_strict()}};
     const BufferRef partials =
         moments() ? mm::reserve_statistics(recipe, spec_.epilogue, grid_x_) : BufferRef{kW};
-    Launch launch{
-        kernel_of(spec_, "expand",
+    Launch launch =
+        launch_of(spec_, "expand", {grid_x_, grid_y_, grid_z_}, kPatchThreads, shared_bytes_,
                   {{"CHANNELS", channels_},
                    {"STEPS", steps_},
                    {"PIXEL_BYTES", pixel_bytes(view_)},
@@ -102,16 +100,12 @@ class ExpandPlan {
                    {"CHANNELS_LAST", channels_last(view_.wide)},
                    {"VECTOR_STORES", stores_vectors()},
                    {"TRANSPOSES_STORES", transposes_stores()},
-                   {"STATISTICS", moments()}}),
-        {.grid = {static_cast<u32>(grid_x_), static_cast<u32>(grid_y_), static_cast<u32>(grid_z_)},
-         .block = {kPatchThreads},
-         .shared_bytes = static_cast<u32>(shared_bytes_),
-         .starts_early = true},
-        {operand_argument(spec_, view_.thin_tensor),
-         operand_argument(spec_, kW),
-         operand_argument(spec_, view_.wide_tensor),
-         {"partials", partials},
-         {"params", Value(params)}}};
+                   {"STATISTICS", moments()}});
+    launch.arguments = {operand_argument(spec_, view_.thin_tensor),
+                        operand_argument(spec_, kW),
+                        operand_argument(spec_, view_.wide_tensor),
+                        {"partials", partials},
+                        {"params", Value(params)}};
     add_epilogue(launch, spec_.epilogue);
     recipe.launches.push_back(std::move(launch));
     if (moments()) mm::append_statistics_merge(recipe, spec_.epilogue, partials, grid_x_);

@@ -52,7 +52,7 @@ struct KTable {
   u16 patch[kMaxK];    // In bytes, from the pixel's own place in the patch.
 };
 
-constexpr int kPatchThreads = 256;
+constexpr int kPatchThreads = 256, kWarps = kPatchThreads / 32;
 constexpr int kScratchPitch =
     33;  // Of expand.cu, where each warp transposes 8 channels by 32 pixels.
 

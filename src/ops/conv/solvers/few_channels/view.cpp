@@ -33,6 +33,15 @@ ImageParams image_params(const Spec& spec, OperandIndex tensor) {
           static_cast<i32>(strides.spatial[kWidth])};
 }
 
+// The longest aligned vector that divides runs of this length, which lie `apart` within a row or
+// plane.
+std::int64_t vector_length(const View& view, const ImageParams& image, i32 run, i32 apart) {
+  i32 length = std::max(1, view.alignment / view.element_bytes);
+  for (const i32 value : {run, apart, image.row_stride, image.plane_stride, image.image_stride})
+    length = std::gcd(length, value);
+  return length;
+}
+
 Axis reversed(Axis axis) {
   std::swap(axis.in, axis.out);
   axis.pad = axis.window() - 1 - axis.pad;
@@ -108,27 +117,16 @@ View view_of(const Spec& spec, OperandIndex thin) {
 
 std::int64_t thin_vector_length(const View& view) {
   const ImageParams& thin = view.thin;
-  std::int64_t length = std::max(1, view.alignment / view.element_bytes);
-  for (const std::int64_t value :
-       {thin.width * interleaved(thin), i64{thin.row_stride}, i64{thin.plane_stride},
-        i64{thin.image_stride}, i64{channels_last(thin) ? 0 : thin.channel_stride}}) {
-    length = std::gcd(length, value);
-  }
-  return length;
+  return vector_length(view, thin, thin.width * interleaved(thin),
+                       channels_last(thin) ? 0 : thin.channel_stride);
 }
 
 int wide_vector_bytes(const View& view) {
   const ImageParams& wide = view.wide;
   const bool last = channels_last(wide);
   if (!last && wide.column_stride != 1) return view.element_bytes;
-  std::int64_t length = std::max(1, view.alignment / view.element_bytes);
-  for (const std::int64_t value :
-       {i64{last ? wide.channels : wide.width},
-        i64{last ? wide.column_stride : wide.channel_stride}, i64{wide.row_stride},
-        i64{wide.plane_stride}, i64{wide.image_stride}}) {
-    length = std::gcd(length, value);
-  }
-  return length * view.element_bytes;
+  return view.element_bytes * (last ? vector_length(view, wide, wide.channels, wide.column_stride)
+                                    : vector_length(view, wide, wide.width, wide.channel_stride));
 }
 
 KTable make_k_table(const View& view) {
@@ -137,11 +135,17 @@ KTable make_k_table(const View& view) {
   return table;
 }
 
-KernelSpec kernel_of(const Spec& spec, const std::string& name, std::vector<Define> defines) {
+Launch launch_of(const Spec& spec, const std::string& name, const std::array<std::int64_t, 3>& grid,
+                 u32 threads, u32 shared_bytes, std::vector<Define> defines) {
   const bool volume = spec.axes[kDepth].in != 1 || !spec.axes[kDepth].is_pointwise();
   defines.insert(defines.begin(),
                  {{"VOLUME", volume}, element_define(spec.dtype), {"STRICT", spec.is_strict()}});
-  return {fmt::format("ops/conv/solvers/few_channels/{}.cu", name), name, std::move(defines)};
+  return {
+      {fmt::format("ops/conv/solvers/few_channels/{}.cu", name), name, std::move(defines)},
+      {.grid = {static_cast<u32>(grid[0]), static_cast<u32>(grid[1]), static_cast<u32>(grid[2])},
+       .block = {threads},
+       .shared_bytes = shared_bytes,
+       .starts_early = true}};
 }
 
 double streaming_us(const View& view, const DeviceInfo& device, double clocks) {

@@ -59,8 +59,9 @@ int wide_vector_bytes(const View& view);
 // Empty, but for the filter's stride.
 KTable make_k_table(const View& view);
 
-// One of this folder's, with -DELEMENT and -DSTRICT added to its options.
-KernelSpec kernel_of(const Spec& spec, const std::string& name, std::vector<Define> defines);
+// Of one of this folder's kernels, with the options that they all take, and with no arguments yet.
+Launch launch_of(const Spec& spec, const std::string& name, const std::array<std::int64_t, 3>& grid,
+                 u32 threads, u32 shared_bytes, std::vector<Define> defines);
 
 // The time of a kernel whose busiest SM takes `clocks`, and which reads or writes each tensor once.
 double streaming_us(const View& view, const DeviceInfo& device, double clocks);

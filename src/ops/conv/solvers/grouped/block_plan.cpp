@@ -80,11 +80,6 @@ class PatchPlanner {
         patch_.advance[kColumn] - across.advance + across.last + 1 - patch_.first[kColumn], unit);
   }
 
-  std::array<int, kBoxAxes> innermost_first() const {
-    if (geometry_.channels_last) return {kChannel, kColumn, kRow, kPlane, kImage};
-    return {kColumn, kRow, kPlane, kChannel, kImage};
-  }
-
   bool is_spaced(int axis) const { return merged_ ? axis == kImage : axis != inner_; }
 
   // The smallest gap that keeps every access aligned.
@@ -103,7 +98,7 @@ class PatchPlanner {
 
   void set_pitches(const PerAxis& gaps) {
     Int pitch = geometry_.element_bytes, span = pitch;
-    for (const int axis : innermost_first()) {
+    for (const int axis : geometry_.innermost_first) {
       if (is_spaced(axis)) pitch = round_up(pitch, gap_unit()) + gaps[axis];
       patch_.pitch[axis] = pitch;
       span += (patch_.extent[axis] - 1) * pitch;
@@ -154,7 +149,7 @@ class PatchPlanner {
   // Widens each axis in turn by the gap that does most good for the room it takes.
   void skew(const BankConflicts& banks) {
     PerAxis gaps{};
-    for (const int axis : innermost_first()) {
+    for (const int axis : geometry_.innermost_first) {
       if (!is_spaced(axis) || patch_.extent[axis] == 1) continue;
       PerAxis trial = gaps;
       Int best_bytes = patch_.bytes;
@@ -206,7 +201,7 @@ class PatchPlanner {
     Box& box = patch_.box;
     Int best_stride = 1, adjacent = 1;
     double best = 1e30;
-    for (const int axis : innermost_first()) {
+    for (const int axis : geometry_.innermost_first) {
       if (axis == kPlane && !geometry_.volume) continue;
       const Int lines = total / positions[axis];
       const bool continues = adjacent == 1 || !geometry_.channels_last;

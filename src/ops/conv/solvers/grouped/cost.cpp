@@ -61,8 +61,7 @@ double copied_elements(const Patch& patch, const Images& images) {
 // The bytes that lie next to each other in the tensor.
 Int run_bytes(const Geometry& geometry, const Patch& patch, const Images& images) {
   Int run = 1;
-  for (const int axis : geometry.channels_last ? std::array{kChannel, kColumn, kRow, kPlane}
-                                               : std::array{kColumn, kRow, kPlane, kChannel}) {
+  for (const int axis : std::span(geometry.innermost_first).first(kBoxAxes - 1)) {
     if (images.size[axis] > 1 && images.stride[axis] != run) break;
     run *= std::min(patch.extent[axis], images.size[axis]);
   }

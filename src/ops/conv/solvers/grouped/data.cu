@@ -2,24 +2,19 @@
 //
 // Example options: -DELEMENT=bf16 -DENGINE=0 -DCHANNELS_LAST=0 -DSOURCE_WIDTH=1 -DRESULT_WIDTH=1
 //   -DPACK=1 -DTILE_CHANNELS=1 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=2 -DSOURCE_CHUNK=0
-//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=1 -DTAPS_D=3 -DSTRIDE_D=1 -DSPREAD_D=1
-//   -DDILATION_D=1 -DPAD_D=0 -DFILTER_H=3 -DTAPS_H=3 -DSTRIDE_H=1 -DSPREAD_H=1 -DDILATION_H=1
-//   -DPAD_H=1 -DTILE_H=2 -DEDGE_H=0 -DSOURCE_SAFE_H=0 -DRESULT_SAFE_H=0 -DTAPS_W=3 -DSTRIDE_W=1
-//   -DSPREAD_W=1 -DDILATION_W=1 -DPAD_W=1 -DTILE_W=2 -DEDGE_W=0 -DSOURCE_SAFE_W=0 -DRESULT_SAFE_W=0
-//   -DEPILOGUE=15 -DSTATISTICS=1
+//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=1 -DFILTER_H=3 -DPLANES=3,1,1,1,0,1
+//   -DROWS=3,1,1,1,1,2 -DCOLUMNS=3,1,1,1,1,2 -DSOURCE_DOWN=-1,2,2 -DSOURCE_ACROSS=-1,2,2
+//   -DRESULT_DOWN=0,1,2 -DRESULT_ACROSS=0,1,2 -DEPILOGUE=15 -DSTATISTICS=1
 // Example options: -DELEMENT=bf16 -DENGINE=1 -DCHANNELS_LAST=0 -DSOURCE_WIDTH=8 -DRESULT_WIDTH=8
 //   -DPACK=1 -DTILE_CHANNELS=8 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=2 -DSOURCE_CHUNK=0
-//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DTAPS_D=1 -DSTRIDE_D=1 -DSPREAD_D=1
-//   -DDILATION_D=1 -DPAD_D=0 -DFILTER_H=3 -DTAPS_H=3 -DSTRIDE_H=1 -DSPREAD_H=1 -DDILATION_H=1
-//   -DPAD_H=1 -DTILE_H=2 -DEDGE_H=0 -DSOURCE_SAFE_H=0 -DRESULT_SAFE_H=0 -DTAPS_W=3 -DSTRIDE_W=1
-//   -DSPREAD_W=1 -DDILATION_W=1 -DPAD_W=1 -DTILE_W=2 -DEDGE_W=0 -DSOURCE_SAFE_W=0 -DRESULT_SAFE_W=0
+//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DFILTER_H=3 -DPLANES=1,1,1,1,0,1
+//   -DROWS=3,1,1,1,1,2 -DCOLUMNS=3,1,1,1,1,2 -DSOURCE_DOWN=-1,2,2 -DSOURCE_ACROSS=-1,2,2
+//   -DRESULT_DOWN=0,1,2 -DRESULT_ACROSS=0,1,2
 // Example options: -DELEMENT=bf16 -DENGINE=2 -DCHANNELS_LAST=0 -DSOURCE_WIDTH=1 -DRESULT_WIDTH=1
 //   -DPACK=1 -DTILE_CHANNELS=1 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=2 -DSOURCE_CHUNK=0
-//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DTAPS_D=1 -DSTRIDE_D=1 -DSPREAD_D=1
-//   -DDILATION_D=1 -DPAD_D=0 -DFILTER_H=3 -DTAPS_H=3 -DSTRIDE_H=1 -DSPREAD_H=1 -DDILATION_H=1
-//   -DPAD_H=1 -DTILE_H=2 -DEDGE_H=0 -DSOURCE_SAFE_H=0 -DRESULT_SAFE_H=0 -DTAPS_W=3 -DSTRIDE_W=1
-//   -DSPREAD_W=1 -DDILATION_W=1 -DPAD_W=1 -DTILE_W=16 -DEDGE_W=0 -DSOURCE_SAFE_W=0
-//   -DRESULT_SAFE_W=0
+//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DFILTER_H=3 -DPLANES=1,1,1,1,0,1
+//   -DROWS=3,1,1,1,1,2 -DCOLUMNS=3,1,1,1,1,16 -DSOURCE_DOWN=-1,2,2 -DSOURCE_ACROSS=-2,21,16
+//   -DRESULT_DOWN=0,1,2 -DRESULT_ACROSS=0,15,16
 #include "ops/conv/solvers/grouped/direct_sums.cuh"
 #include "ops/conv/solvers/grouped/tile_epilogue.cuh"
 
@@ -36,7 +31,7 @@ constexpr int kChunkBytes = kWeightVectors * kVectorBytes;
 WS_FUNCTION void stage_weights(const Params& p, u32 first_group,
                                const Element* __restrict__ weights, char* to) {
   constexpr u32 kPairs = SOURCE_WIDTH * RESULT_WIDTH;
-  constexpr int kCount = kTaps <= 64 ? kTaps : TAPS_W;
+  constexpr int kCount = kTaps <= 64 ? kTaps : kTapsW;
   constexpr u32 kPieces = kFilterTaps / kCount;
   constexpr int kBatch = kPairs < 64 ? 1 : quotient_up(32, kCount);
   const Filter& filter = p.filter;
@@ -82,7 +77,7 @@ grouped_data(const Element* __restrict__ source, const Element* __restrict__ wei
              EPILOGUE_PARAMETERS) {
   extern __shared__ __align__(16) char shared[];
   prefetch_inputs(p, source, weights);
-  const Place place = place_of_block(p.walk);
+  const Position place = place_of_block(p.walk);
   const Role role = role_of_thread<Engine::kWarpWorkers>(p.walk, Engine::worker_in_warp());
   const u32 first_result = role.owner * Engine::kOwnerChannels;
   const u32 lane_result = first_result + Engine::channel_lane() * Engine::kLaneChannels;
@@ -93,9 +88,8 @@ grouped_data(const Element* __restrict__ source, const Element* __restrict__ wei
   TileEpilogue epilogue(p, EPILOGUE_OF_KERNEL, shared, result);
 
   const auto prepare = [&] {
-    epilogue.load_terms(in_result(p, place, place.along[kImage], {0, lane_result}));
-    stage_weights(p, place.along[kChannel] * p.filter.block_groups, weights,
-                  shared + p.weights_offset);
+    epilogue.load_terms(in_result(p, place, place.image, {0, lane_result}));
+    stage_weights(p, place.channel * p.filter.block_groups, weights, shared + p.weights_offset);
     if constexpr (kChunks == 1) {
       block_barrier();
       Engine::load_weights(words, own_weights);
@@ -133,7 +127,7 @@ grouped_data(const Element* __restrict__ source, const Element* __restrict__ wei
       [&](u32 step, u32 stage) {
         for_each_tile<Engine::kWarpWorkers>(p.walk, role, [&](const Tile& tile) {
 #pragma unroll 1
-          for (u32 z = 0; z < SPREAD_D; ++z) compute(step, stage, tile, z);
+          for (u32 z = 0; z < kTileD; ++z) compute(step, stage, tile, z);
         });
         block_barrier();
         epilogue.store(step, stage);

@@ -52,7 +52,7 @@ struct Engine : EngineDefaults {
   static constexpr int kWeightWords = kTaps * TILE_CHANNELS, kWeightLanes = 1;
   static constexpr int kStagedWords = kWeightWords;
 
-  float sums[TILE_H][TILE_W][kLaneChannels] = {};
+  float sums[kTileH][kTileW][kLaneChannels] = {};
 
   WS_FUNCTION u32 worker_in_warp() { return 0; }
 
@@ -71,11 +71,11 @@ struct Engine : EngineDefaults {
     slide_down<kLaneSources>(
         window, [](const auto& row) { return Floats(row); },
         [&](const Floats& row, int y, int tap_row) {
-          WS_UNROLL for (int tap = 0; tap < TAPS_W; ++tap) {
-            WS_UNROLL for (int x = 0; x < TILE_W; ++x) {
+          WS_UNROLL for (int tap = 0; tap < kTapsW; ++tap) {
+            WS_UNROLL for (int x = 0; x < kTileW; ++x) {
               if (!Floats::meets(x, tap)) continue;
               WS_UNROLL for (int k = 0; k < kLaneChannels; ++k) {
-                const u32 weight = weights[(tap_row * TAPS_W + tap) * kLaneChannels + k];
+                const u32 weight = weights[(tap_row * kTapsW + tap) * kLaneChannels + k];
                 sums[y][x][k] =
                     multiply_add(row.under(k % PACK, x, tap), bits_float(weight), sums[y][x][k]);
               }
@@ -105,9 +105,9 @@ struct Engine : EngineDefaults {
   static constexpr int kBlocks = TILE_CHANNELS / 8;                // Of result channels.
   static constexpr int kWeightWords = kTaps * kBlocks * kDepth, kWeightLanes = 32;
   static constexpr int kStagedWords = kWeightWords;
-  static constexpr int kPairs = TILE_W / 2;
+  static constexpr int kPairs = kTileW / 2, kSpread = columns().spread;
 
-  float sums[TILE_H][kPairs][kBlocks][PACK][4] = {};
+  float sums[kTileH][kPairs][kBlocks][PACK][4] = {};
 
   WS_FUNCTION u32 worker_in_warp() { return thread_id() % 32 / 4; }
   WS_FUNCTION u32 channel_lane() { return thread_id() % 4; }
@@ -132,22 +132,22 @@ struct Engine : EngineDefaults {
     load_lane_weights<kWeightWords, 32>(words, chunk, same_group);
   }
 
-  // A pair's pixels are SPREAD_W apart.
+  // A pair's pixels are kSpread apart.
   static WS_CONSTEXPR int first_of(int pair) {
-    return pair / SPREAD_W * 2 * SPREAD_W + pair % SPREAD_W;
+    return pair / kSpread * 2 * kSpread + pair % kSpread;
   }
 
   struct Fragments {
-    u32 words[kPairs][TAPS_W][PACK][2 * kDepth];
+    u32 words[kPairs][kTapsW][PACK][2 * kDepth];
   };
 
   WS_FUNCTION Fragments fragments_of(const Row<Source, kLaneSources>& row) {
     Fragments a;
     WS_UNROLL for (int pair = 0; pair < kPairs; ++pair) {
-      WS_UNROLL for (int tap = 0; tap < TAPS_W; ++tap) {
+      WS_UNROLL for (int tap = 0; tap < kTapsW; ++tap) {
         if (!columns().reads(first_of(pair), tap)) continue;
         WS_UNROLL for (int i = 0; i < 2 * kDepth; ++i) {
-          const int x = columns().source(first_of(pair) + i % 2 * SPREAD_W, tap);
+          const int x = columns().source(first_of(pair) + i % 2 * kSpread, tap);
           const u32 word = ELEMENT_IS_FP32 ? round_to_tf32(row.word(i / 2, x))
                                            : row.pair(i / 2 * 2, x, i / 2 * 2 + 1, x);
           WS_UNROLL for (u32 group = 0; group < PACK; ++group) {
@@ -172,13 +172,13 @@ struct Engine : EngineDefaults {
     slide_down<kLaneSources>(
         window, [](const auto& row) { return fragments_of(row); },
         [&](const Fragments& a, int y, int tap_row) {
-          WS_UNROLL for (int tap = 0; tap < TAPS_W; ++tap) {
+          WS_UNROLL for (int tap = 0; tap < kTapsW; ++tap) {
             WS_UNROLL for (int pair = 0; pair < kPairs; ++pair) {
               if (!columns().reads(first_of(pair), tap)) continue;
               WS_UNROLL for (int i = 0; i < kBlocks * PACK; ++i) {
                 const int block = i / PACK, group = i % PACK;
                 multiply(sums[y][pair][block][group], a.words[pair][tap][group],
-                         weights + ((tap_row * TAPS_W + tap) * kBlocks + block) * kDepth);
+                         weights + ((tap_row * kTapsW + tap) * kBlocks + block) * kDepth);
               }
             }
           }
@@ -186,8 +186,8 @@ struct Engine : EngineDefaults {
   }
 
   __device__ __forceinline__ float sum(int y, int x, int channel) const {
-    const auto& groups = sums[y][x / (2 * SPREAD_W) * SPREAD_W + x % SPREAD_W][channel / 2];
-    const int i = x / SPREAD_W % 2 * 2 + channel % 2;
+    const auto& groups = sums[y][x / (2 * kSpread) * kSpread + x % kSpread][channel / 2];
+    const int i = x / kSpread % 2 * 2 + channel % 2;
     return channel_lane() < 2 ? groups[0][i] : groups[PACK - 1][i];
   }
 };
@@ -201,11 +201,11 @@ struct Engine : EngineDefaults {
   static constexpr int kOwnerChannels = PACK, kLaneChannels = PACK;
   static constexpr int kChunks = 1, kChunkChannels = PACK, kLaneSources = PACK;
   static constexpr int kFirst = columns().band_first(), kBlocks = columns().band_blocks();
-  static constexpr int kWeightWords = PACK * TAPS_H * kBlocks;
+  static constexpr int kWeightWords = PACK * kTapsH * kBlocks;
   static constexpr int kStagedWords = PACK * kTaps, kWeightLanes = 1;
   static constexpr int kColumnLanes = 4;
 
-  float sums[TILE_H][PACK][4] = {};
+  float sums[kTileH][PACK][4] = {};
 
   WS_FUNCTION u32 worker_in_warp() { return thread_id() % 32 / 4; }
   WS_FUNCTION u32 column_shift() { return thread_id() % 4 * 2; }
@@ -221,9 +221,9 @@ struct Engine : EngineDefaults {
       const int source = kFirst + 8 * block + column_shift();
       const int low = columns().tap(worker_in_warp(), source);
       const int high = columns().tap(worker_in_warp(), source + 1);
-      WS_UNROLL for (int row = 0; row < PACK * TAPS_H; ++row) {
-        words[row * kBlocks + block] = (low < 0 ? 0 : staged[row * TAPS_W + low]) |
-                                       (high < 0 ? 0 : staged[row * TAPS_W + high]) << 16;
+      WS_UNROLL for (int row = 0; row < PACK * kTapsH; ++row) {
+        words[row * kBlocks + block] = (low < 0 ? 0 : staged[row * kTapsW + low]) |
+                                       (high < 0 ? 0 : staged[row * kTapsW + high]) << 16;
       }
     }
   }
@@ -249,7 +249,7 @@ struct Engine : EngineDefaults {
         [&](const Fragments& fragments, int y, int tap_row) {
           WS_UNROLL for (int channel = 0; channel < PACK; ++channel) {
             const u32* a = fragments.words[channel];
-            const u32* b = weights + (channel * TAPS_H + tap_row) * kBlocks;
+            const u32* b = weights + (channel * kTapsH + tap_row) * kBlocks;
             auto& d = sums[y][channel];
             WS_UNROLL for (int i = 0; i + 2 <= kBlocks; i += 2) {
               mma<MmaInput::ELEMENT>(d, {a[i], a[i + 1], a[i + 1], a[i + 2]}, b[i], b[i + 1]);
@@ -265,7 +265,7 @@ struct Engine : EngineDefaults {
   // direct(y, x, channel). The one loop keeps the code short, and the selects keep the registers.
   template <class Direct>
   __device__ __forceinline__ void redo_nans(Direct direct) {
-    constexpr int kSums = TILE_H * PACK * 4;
+    constexpr int kSums = kTileH * PACK * 4;
     const auto at = [&](int i) -> float& { return sums[i / 4 / PACK][i / 4 % PACK][i % 4]; };
     float total = 0;
     WS_UNROLL for (int i = 0; i < kSums; ++i) total += at(i);

@@ -1,19 +1,13 @@
 // The forward pass and the data gradient of small depthwise convolutions, whose time is latency and
-// not bytes. Nothing is set up: a thread asks for all that its TILE_W columns of CHANNELS channels
+// not bytes. Nothing is set up: a thread asks for all that its kTileW columns of CHANNELS channels
 // need at once, and leaves it to L1 to share that with its neighbours.
 //
-// Example options: -DELEMENT=fp16 -DCHANNELS_LAST=1 -DCHANNELS=2 -DVOLUME=1 -DTILE_W=2 -DTAPS_D=3
-//   -DSTRIDE_D=1 -DSPREAD_D=1 -DDILATION_D=1 -DPAD_D=1 -DTAPS_H=3 -DSTRIDE_H=1 -DSPREAD_H=2
-//   -DDILATION_H=1 -DPAD_H=1 -DTAPS_W=3 -DSTRIDE_W=1 -DSPREAD_W=2 -DDILATION_W=1 -DPAD_W=1
-//   -DEPILOGUE=5
+// Example options: -DELEMENT=fp16 -DCHANNELS_LAST=1 -DCHANNELS=2 -DVOLUME=1 -DEPILOGUE=5
+//   -DPLANES=3,1,1,1,1,0 -DROWS=3,1,2,1,1,0 -DCOLUMNS=3,1,2,1,1,2
 #include "matmul/epilogue.h"
 #include "ops/conv/solvers/grouped/direct_params.h"
 
 namespace warpsmith::conv::grouped {
-
-WS_CONSTEXPR Slide planes() { return {TAPS_D, STRIDE_D, SPREAD_D, DILATION_D, PAD_D, 0}; }
-WS_CONSTEXPR Slide rows() { return {TAPS_H, STRIDE_H, SPREAD_H, DILATION_H, PAD_H, 0}; }
-WS_CONSTEXPR Slide columns() { return {TAPS_W, STRIDE_W, SPREAD_W, DILATION_W, PAD_W, TILE_W}; }
 
 WS_KERNEL(kDirectThreads, 1)
 depthwise_direct(const Element* __restrict__ source, const Element* __restrict__ weights,
@@ -37,9 +31,9 @@ depthwise_direct(const Element* __restrict__ source, const Element* __restrict__
 
   ChannelTerms terms[CHANNELS];
   WS_UNROLL for (int c = 0; c < CHANNELS; ++c) terms[c] = channel_terms(epilogue, channel + c, 0);
-  float sums[TILE_W][CHANNELS] = {};
-  WS_UNROLL for (int line = 0; line < TAPS_D * TAPS_H; ++line) {
-    const int deep = line / TAPS_H, down = line % TAPS_H;
+  float sums[kTileW][CHANNELS] = {};
+  WS_UNROLL for (int line = 0; line < kTapsD * kTapsH; ++line) {
+    const int deep = line / kTapsH, down = line % kTapsH;
     const u32 z = planes().source(plane, deep), y = rows().source(row, down);
     const bool has_line = planes().reads(plane, deep) & rows().reads(row, down) &
                           (z < p.source_size[kPlane]) & (y < p.source_size[kRow]);
@@ -55,11 +49,11 @@ depthwise_direct(const Element* __restrict__ source, const Element* __restrict__
         load_elements(from + (kFirst + x) * column_stride, values[x], CHANNELS);
       }
     }
-    WS_UNROLL for (int i = 0; i < TAPS_W * CHANNELS; ++i) {
+    WS_UNROLL for (int i = 0; i < kTapsW * CHANNELS; ++i) {
       const int tap = i / CHANNELS, c = i % CHANNELS;
       const float weight =
           has_line ? load_element(taps + (c * filter.group + tap * filter.column)) : 0;
-      WS_UNROLL for (int x = 0; x < TILE_W; ++x) {
+      WS_UNROLL for (int x = 0; x < kTileW; ++x) {
         if (!columns().reads(x, tap)) continue;
         sums[x][c] = multiply_add(values[columns().source(x, tap) - kFirst][c], weight, sums[x][c]);
       }
@@ -69,8 +63,8 @@ depthwise_direct(const Element* __restrict__ source, const Element* __restrict__
   strides = p.result_strides;
   const i32 start = image * strides[kImage] + channel * strides[kChannel] +
                     plane * strides[kPlane] + row * strides[kRow];
-  WS_UNROLL for (int x = 0; x < TILE_W; ++x) {
-    const u32 column = tile * TILE_W + x;
+  WS_UNROLL for (int x = 0; x < kTileW; ++x) {
+    const u32 column = tile * kTileW + x;
     if (column >= p.result_columns) break;
     WS_UNROLL for (int c = 0; c < CHANNELS; ++c) sums[x][c] = scaled(terms[c], sums[x][c]);
     finish_scaled_vector(epilogue, result, start + column * strides[kColumn], channel, 1, sums[x],

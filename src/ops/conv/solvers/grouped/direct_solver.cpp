@@ -110,7 +110,9 @@ class DirectPlanner {
                     {"CHANNELS_LAST", geometry_.channels_last},
                     {"CHANNELS", config["tile_c"]},
                     {"VOLUME", geometry_.volume},
-                    {"TILE_W", config["tile_w"]}}},
+                    define_of("PLANES", geometry_.planes),
+                    define_of("ROWS", geometry_.rows),
+                    define_of("COLUMNS", columns_of(config))}},
                   {.grid = {static_cast<u32>(blocks(config))},
                    .block = {kDirectThreads},
                    .starts_early = true},
@@ -118,9 +120,6 @@ class DirectPlanner {
                    operand_argument(spec_, kW),
                    operand_argument(spec_, spec_.result()),
                    {"params", Value(params)}}};
-    add_slide_defines(launch.kernel.defines, "_D", geometry_.planes);
-    add_slide_defines(launch.kernel.defines, "_H", geometry_.rows);
-    add_slide_defines(launch.kernel.defines, "_W", geometry_.columns);
     add_epilogue(launch, spec_.epilogue);
     return {{launch}};
   }

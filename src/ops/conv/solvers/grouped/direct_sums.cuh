@@ -22,9 +22,9 @@ WS_FUNCTION bool follow_tap(Position* at, const View& source, int tap) {
     position = slide.source(position, own_tap);
     return reads && position < source.size[axis];
   };
-  return follow(at->plane, planes(), tap / TAPS_W / FILTER_H, kPlane) &&
-         follow(at->row, rows(), tap / TAPS_W % FILTER_H, kRow) &&
-         follow(at->column, columns(), tap % TAPS_W, kColumn);
+  return follow(at->plane, planes(), tap / kTapsW / FILTER_H, kPlane) &&
+         follow(at->row, rows(), tap / kTapsW % FILTER_H, kRow) &&
+         follow(at->column, columns(), tap % kTapsW, kColumn);
 }
 
 // An element of a depthwise result; 0 outside the tensor.
@@ -44,14 +44,14 @@ WS_FUNCTION float direct_result(const Params& p, const Element* source, const El
 }
 
 // One weight's gradient, over the block's region of the block's images.
-WS_FUNCTION float direct_gradient(const Params& p, const Place& place, const Element* x,
+WS_FUNCTION float direct_gradient(const Params& p, const Position& place, const Element* x,
                                   const Element* dy, u32 source, u32 result, int tap) {
   const Walk& walk = p.walk;
   const u32* size = p.result.size;
-  const u32 width = walk.tile_columns.value * TILE_W, height = walk.tile_rows.value * TILE_H;
+  const u32 width = walk.tile_columns.value * kTileW, height = walk.tile_rows.value * kTileH;
   const u32 pixels = walk.tile_planes.value * height * width;
   float sum = 0;
-  u32 step = place.along[kImage];
+  u32 step = place.image;
 #pragma unroll 1
   do {
 #pragma unroll 1

@@ -122,7 +122,9 @@ Geometry::Geometry(const Spec& spec)
       planes(slide_of(spec.axes[kDepth], spec.pass == Pass::kBackwardData)),
       rows(slide_of(spec.axes[plane_axes(spec)[0]], spec.pass == Pass::kBackwardData)),
       columns(slide_of(spec.axes[plane_axes(spec)[1]], spec.pass == Pass::kBackwardData)),
-      filter(filter_of(spec)) {}
+      filter(filter_of(spec)) {
+  for (int i = 0; i < kBoxAxes; ++i) innermost_first[i] = nth_axis(i, channels_last);
+}
 
 Refusal refuse_geometry(const Spec& spec, const DeviceInfo& device) {
   if (device.compute_capability < 80) return "it needs an NVIDIA GPU of sm_80 or later";
@@ -139,13 +141,9 @@ Refusal refuse_geometry(const Spec& spec, const DeviceInfo& device) {
   return refuse_strides(spec);
 }
 
-void add_slide_defines(std::vector<Define>& defines, const std::string& suffix,
-                       const Slide& slide) {
-  defines.insert(defines.end(), {{"TAPS" + suffix, slide.taps},
-                                 {"STRIDE" + suffix, slide.stride},
-                                 {"SPREAD" + suffix, slide.spread},
-                                 {"DILATION" + suffix, slide.dilation},
-                                 {"PAD" + suffix, slide.pad}});
+Define define_of(const std::string& name, const Slide& slide) {
+  const auto& [taps, stride, spread, dilation, pad, tile] = slide;
+  return {name, fmt::format("{},{},{},{},{},{}", taps, stride, spread, dilation, pad, tile)};
 }
 
 Refusal require_depthwise(const Geometry& geometry) {

@@ -36,6 +36,7 @@ struct Geometry {
   Int alignment;
   Int groups;
   Images source, result;
+  std::array<int, kBoxAxes> innermost_first{};
   Slide planes, rows, columns;  // With no tile yet.
   Filter filter;                // With no block_groups yet.
 
@@ -56,7 +57,7 @@ struct Geometry {
 Refusal refuse_geometry(const Spec& spec, const DeviceInfo& device);
 Refusal require_depthwise(const Geometry& geometry);
 
-// -DTAPS_W and the like, for a `suffix` of "_W". The tile is left out.
-void add_slide_defines(std::vector<Define>& defines, const std::string& suffix, const Slide& slide);
+// An option that lists its fields.
+Define define_of(const std::string& name, const Slide& slide);
 
 }  // namespace warpsmith::conv::grouped

@@ -69,7 +69,27 @@ enum Edge : int {
   kEdgeWhole    // Nothing: one tile spans the axis, so the kernel knows where the image ends.
 };
 
+// The positions of one tensor that a tile touches along one axis. Those from 0 up to `safe` are in
+// the image whichever the tile, and the last band of the filter reads `beyond` further.
+struct Reach {
+  int first, last, advance;
+  int edge, safe, beyond;
+
+  WS_CONSTEXPR bool doubtful(int position) const { return position < 0 || position >= safe; }
+  WS_CONSTEXPR bool absent(int position) const { return edge == kEdgeWhole && doubtful(position); }
+  WS_CONSTEXPR bool masked(int position) const { return edge == kEdgeMasked && doubtful(position); }
+  WS_CONSTEXPR i64 extent(i64 tiles) const {
+    return (tiles - 1) * advance + last + beyond + 1 - first;
+  }
+};
+
 enum BoxAxisIndex : int { kImage, kChannel, kPlane, kRow, kColumn, kBoxAxes };
+
+// The axis that is so many from the innermost.
+WS_CONSTEXPR int nth_axis(int nth, bool channels_last) {
+  if (nth == kBoxAxes - 1) return kImage;
+  return !channels_last ? kColumn - nth : nth == 0 ? kChannel : kColumn + 1 - nth;
+}
 
 // Along the axis on which memory is contiguous, positions count chunks of 2 to 16 bytes.
 struct BoxAxis {
@@ -151,6 +171,14 @@ struct Params {
   u32 writes_partials;
   u32 unused;
 };
+
+#ifdef COLUMNS  // In a kernel.
+WS_CONSTEXPR Slide planes() { return {PLANES}; }
+WS_CONSTEXPR Slide rows() { return {ROWS}; }
+WS_CONSTEXPR Slide columns() { return {COLUMNS}; }
+constexpr int kTapsD = planes().taps, kTapsH = rows().taps, kTapsW = columns().taps;
+constexpr int kTileD = planes().tile, kTileH = rows().tile, kTileW = columns().tile;
+#endif
 
 }  // namespace warpsmith::conv::grouped
 

@@ -37,23 +37,15 @@ struct Candidate {
   }
 };
 
-// The few cheapest of many, in order.
-class Cheapest {
- public:
-  explicit Cheapest(std::size_t count) : count_(count) { kept_.reserve(count + 1); }
+// Whether a shape of this cost would be among those that are surveyed, which are in order.
+bool would_keep(const std::vector<Candidate>& shapes, double cost) {
+  return shapes.size() < kShapesSurveyed || cost < shapes.back().cost;
+}
 
-  bool would_keep(double cost) const { return kept_.size() < count_ || cost < kept_.back().cost; }
-  void add(const Candidate& candidate) {
-    if (!would_keep(candidate.cost)) return;
-    kept_.insert(std::ranges::upper_bound(kept_, candidate.cost, {}, &Candidate::cost), candidate);
-    if (kept_.size() > count_) kept_.pop_back();
-  }
-  std::vector<Candidate> take() { return std::move(kept_); }
-
- private:
-  std::size_t count_;
-  std::vector<Candidate> kept_;
-};
+void keep(std::vector<Candidate>& shapes, const Candidate& shape) {
+  shapes.insert(std::ranges::upper_bound(shapes, shape.cost, {}, &Candidate::cost), shape);
+  if (shapes.size() > kShapesSurveyed) shapes.pop_back();
+}
 
 // The cheapest, skipping each that resembles a cheaper one.
 void keep_distinct(std::vector<Candidate>& candidates, std::size_t count) {
@@ -204,12 +196,12 @@ class BlockSearch {
                  geometry_.tensor_bytes() / device_.sm_count);
 
     constexpr double kOffSizePrice = 0.025;
-    Cheapest shapes(kShapesSurveyed);
+    std::vector<Candidate> shapes;
     for (const auto& [planes, rows, columns, region_waste, halos] : regions()) {
       for (const Cut& slot : slots) {
         BlockShape shape{slot.size, 1, planes, rows, columns, 0, 1, false};
         const double waste = region_waste * slot.waste * (1 + 0.2 * (halos - 1)) * run_waste(shape);
-        if (!shapes.would_keep(waste * (1 + 2 * kOffSizePrice))) continue;
+        if (!would_keep(shapes, waste * (1 + 2 * kOffSizePrice))) continue;
         for (const Cut& image : images) {
           shape.images = image.size;
           const double bytes = 1.0 * tile_bytes * slot.size * planes * rows * columns * image.size;
@@ -220,12 +212,12 @@ class BlockSearch {
         }
       }
     }
-    return shapes.take();
+    return shapes;
   }
 
   // With the two smallest numbers of tiles for each worker that a block has the threads for.
-  void add_workers(BlockShape shape, double waste, Cheapest& shapes) const {
-    if (!shapes.would_keep(waste)) return;
+  void add_workers(BlockShape shape, double waste, std::vector<Candidate>& shapes) const {
+    if (!would_keep(shapes, waste)) return;
     const int step_tiles = shape.images * shape.tile_planes * shape.tile_rows * shape.tile_columns;
     const Int owner_threads = shape.slots * tiles_.slot_owners * tiles_.worker_threads();
     const Int most_threads = std::min(512, tiles_.resident_threads());
@@ -238,7 +230,7 @@ class BlockSearch {
         // Among equals, prefer more threads, and the same number for each of the four schedulers.
         const double preference =
             1 + 1.0 / threads + 0.01 * tried + (threads > 128 && threads % 128 != 0 ? 0.02 : 0);
-        shapes.add({shape, waste * (1 + idle) / 2 * preference});
+        keep(shapes, {shape, waste * (1 + idle) / 2 * preference});
         ++tried;
       }
       if (shape.workers == tiles_.warp_workers) break;

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "core/tensor.hpp"
+#include "matmul/mma/engine.hpp"
 #include "matmul/statistics.hpp"
 #include "ops/conv/launch.hpp"
 #include "ops/conv/problem.hpp"
@@ -15,49 +16,46 @@ namespace {
 
 static_assert(std::has_unique_object_representations_v<Params>, "padding would enter fingerprints");
 
-void add_axis_defines(std::vector<Define>& defines, const std::string& suffix, const Slide& slide,
-                      const Reach& source, const Reach& result) {
-  add_slide_defines(defines, suffix, slide);
-  defines.insert(defines.end(), {{"TILE" + suffix, slide.tile},
-                                 {"EDGE" + suffix, source.edge},
-                                 {"SOURCE_SAFE" + suffix, source.safe},
-                                 {"RESULT_SAFE" + suffix, result.safe}});
+std::string fields_of(const Reach& reach) {
+  return fmt::format("{},{},{},{},{}", reach.first, reach.last, reach.advance, reach.edge,
+                     reach.safe);
 }
 
 KernelSpec kernel_of(const Spec& spec, const Geometry& geometry, const Tiles& tiles,
                      const BlockPlan& plan) {
   const std::string name = geometry.weight_gradient ? "weights" : "data";
-  KernelSpec kernel{"ops/conv/solvers/grouped/" + name + ".cu",
-                    "grouped_" + name,
-                    {element_define(spec.dtype),
-                     {"ENGINE", static_cast<int>(tiles.shape.engine)},
-                     {"CHANNELS_LAST", geometry.channels_last},
-                     {"SOURCE_WIDTH", geometry.source.width},
-                     {"RESULT_WIDTH", geometry.result.width},
-                     {"PACK", tiles.pack},
-                     {"TILE_CHANNELS", tiles.shape.channels},
-                     {"SOURCE_VECTOR", tiles.source.vector},
-                     {"RESULT_VECTOR", tiles.result.vector},
-                     {"SOURCE_CHUNK", geometry.channels_last ? plan.source.box.chunk_bytes : 0},
-                     {"RESULT_CHUNK", geometry.channels_last ? plan.result.box.chunk_bytes : 0},
-                     {"RESIDENT_THREADS", tiles.resident_threads()},
-                     {"VOLUME", geometry.volume},
-                     {"FILTER_H", geometry.rows.taps},
-                     mm::statistics_define(geometry.epilogue)}};
-  add_slide_defines(kernel.defines, "_D", tiles.planes);
-  add_axis_defines(kernel.defines, "_H", tiles.rows, tiles.source.down, tiles.result.down);
-  add_axis_defines(kernel.defines, "_W", tiles.columns, tiles.source.across, tiles.result.across);
-  return kernel;
+  return {"ops/conv/solvers/grouped/" + name + ".cu",
+          "grouped_" + name,
+          {element_define(spec.dtype),
+           {"ENGINE", static_cast<int>(tiles.shape.engine)},
+           {"CHANNELS_LAST", geometry.channels_last},
+           {"SOURCE_WIDTH", geometry.source.width},
+           {"RESULT_WIDTH", geometry.result.width},
+           {"PACK", tiles.pack},
+           {"TILE_CHANNELS", tiles.shape.channels},
+           {"SOURCE_VECTOR", tiles.source.vector},
+           {"RESULT_VECTOR", tiles.result.vector},
+           {"SOURCE_CHUNK", geometry.channels_last ? plan.source.box.chunk_bytes : 0},
+           {"RESULT_CHUNK", geometry.channels_last ? plan.result.box.chunk_bytes : 0},
+           {"RESIDENT_THREADS", tiles.resident_threads()},
+           {"VOLUME", geometry.volume},
+           {"FILTER_H", geometry.rows.taps},
+           define_of("PLANES", tiles.planes),
+           define_of("ROWS", tiles.rows),
+           define_of("COLUMNS", tiles.columns),
+           {"SOURCE_DOWN", fields_of(tiles.source.down)},
+           {"SOURCE_ACROSS", fields_of(tiles.source.across)},
+           {"RESULT_DOWN", fields_of(tiles.result.down)},
+           {"RESULT_ACROSS", fields_of(tiles.result.across)},
+           mm::statistics_define(geometry.epilogue)}};
 }
 
 // The images that the first wave of blocks starts with, which lie at the tensor's beginning.
 mm::L2Prefetch prefetch_images(const Spec& spec, const Images& images, Int count, Int blocks,
                                const DeviceInfo& device) {
-  if (!device.is_hopper() || spec.alignment < 16 || count == 0) return {};
   const Int span = (std::min(count, spec.batch) - 1) * images.stride[kImage] + images.image_span();
-  const Int bytes = std::min(span * size_of(spec.dtype), device.l2_bytes / 4) / 16 * 16;
-  const Int piece = round_up(ceil_div(bytes, std::min<Int>(blocks, device.sm_count)), 1024);
-  return {static_cast<u32>(bytes), static_cast<u32>(piece)};
+  const Int bytes = std::min(span * size_of(spec.dtype), device.l2_bytes / 4);
+  return mm::plan_prefetch(count > 0 ? bytes : 0, spec.alignment, device, blocks);
 }
 
 Params params_of(const Spec& spec, const Geometry& geometry, const Tiles& tiles,

@@ -41,8 +41,8 @@ class TileEpilogue {
     const bool exists = at.image < size[kImage] && (!kVolume || at.plane < size[kPlane]);
     const i32 rows = exists ? size[kRow] - at.row : 0, columns = size[kColumn] - at.column;
     WS_UNROLL for (int first = 0; first < Engine::kLaneChannels; first += kChannels) {
-      WS_UNROLL for (int y = 0; y < TILE_H; ++y) {
-        WS_UNROLL for (int x = 0; x < TILE_W; x += kColumns) {
+      WS_UNROLL for (int y = 0; y < kTileH; ++y) {
+        WS_UNROLL for (int x = 0; x < kTileW; x += kColumns) {
           if (!Engine::holds_column(x) || !window.has(y, x)) continue;
           auto* to = reinterpret_cast<Element*>(window.at(first, y, x));
           float values[kCount], saved[kCount] = {};
@@ -75,9 +75,9 @@ class TileEpilogue {
       }
     }
     int own_columns = 0;
-    WS_UNROLL for (int x = 0; x < TILE_W; ++x) own_columns +=
+    WS_UNROLL for (int x = 0; x < kTileW; ++x) own_columns +=
         Engine::holds_column(x) && x < columns;
-    count_ += min(max(rows, 0), TILE_H) * own_columns;
+    count_ += min(max(rows, 0), kTileH) * own_columns;
   }
 
   __device__ __forceinline__ void store(u32 step, u32 stage) const {
@@ -89,7 +89,7 @@ class TileEpilogue {
   }
 
   // Merges the lanes' statistics into the block's one partial for each channel.
-  __device__ __forceinline__ void write_statistics(float* partials, const Place& place,
+  __device__ __forceinline__ void write_statistics(float* partials, const Position& place,
                                                    const Role& role, u32 lane_result) const {
     const u32 channels = p_.filter.block_groups * RESULT_WIDTH;
     auto* copies = reinterpret_cast<Partial*>(shared_);
@@ -101,7 +101,7 @@ class TileEpilogue {
     }
     block_barrier();
     const u32 team = 1u << p_.team_bits, member = thread_id() & (team - 1);
-    const u32 first_channel = place.along[kChannel] * channels;
+    const u32 first_channel = place.channel * channels;
 #pragma unroll 1
     for (u32 start = 0; start < channels; start += blockDim.x >> p_.team_bits) {
       const u32 channel = start + (thread_id() >> p_.team_bits);

@@ -33,20 +33,6 @@ Config config_of(const TileShape& tile, const BlockShape& block);
 TileShape tile_of(Engine engine, const Config& config);
 BlockShape block_of(const Config& config);
 
-// A tile's window on one tensor along one axis; Span in window.cuh.
-struct Reach {
-  int first, last, advance;
-  Edge edge;
-  int safe;
-  int beyond;  // How much further the last band of the filter reads.
-
-  // Of the window of so many tiles.
-  Int extent(Int tiles) const { return (tiles - 1) * advance + last + beyond + 1 - first; }
-  bool absent(int position) const { return edge == kEdgeWhole && doubtful(position); }
-  bool masked(int position) const { return edge == kEdgeMasked && doubtful(position); }
-  bool doubtful(int position) const { return position < 0 || position >= safe; }
-};
-
 // How a lane reads or writes one tensor.
 struct Access {
   Reach deep, down, across;

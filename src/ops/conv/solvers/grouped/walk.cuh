@@ -10,19 +10,20 @@ namespace warpsmith::conv::grouped {
 
 constexpr bool kVolume = VOLUME;
 
-// A block's number along each axis; along kImage, its first step.
-struct Place {
-  u32 along[kBoxAxes];
+// A place in a tensor or in a patch, or the number of a tile or of a block along each axis.
+struct Position {
+  u32 image, channel, plane, row, column;
 };
 
-WS_FUNCTION Place place_of_block(const Walk& walk) {
-  Place place;
+// In place of an image, a block has its first step.
+WS_FUNCTION Position place_of_block(const Walk& walk) {
+  Position place;
   u32 rest = block_x();
-  place.along[kChannel] = divmod(&rest, walk.channel_blocks);
-  place.along[kColumn] = divmod(&rest, walk.column_blocks);
-  place.along[kRow] = divmod(&rest, walk.row_blocks);
-  place.along[kPlane] = kVolume ? divmod(&rest, walk.plane_blocks) : 0;
-  place.along[kImage] = rest < walk.splits ? rest : walk.steps;
+  place.channel = divmod(&rest, walk.channel_blocks);
+  place.column = divmod(&rest, walk.column_blocks);
+  place.row = divmod(&rest, walk.row_blocks);
+  place.plane = kVolume ? divmod(&rest, walk.plane_blocks) : 0;
+  place.image = rest < walk.splits ? rest : walk.steps;
   return place;
 }
 
@@ -46,19 +47,18 @@ struct alignas(8) Item {
 };
 
 // Neighbouring threads get neighbouring chunks of the box's part that lies within the tensor.
-WS_FUNCTION void list_items(const Box& box, const Place& place, char* shared) {
-  constexpr int kOrder[2][kBoxAxes] = {{kColumn, kRow, kPlane, kChannel, kImage},
-                                       {kChannel, kColumn, kRow, kPlane, kImage}};
+WS_FUNCTION void list_items(const Box& box, const Position& place, char* shared) {
+  const u32 along[] = {place.image, place.channel, place.plane, place.row, place.column};
 #pragma unroll 1
   for (u32 item = thread_id(); item < box.items; item += blockDim.x) {
     u32 rest = item, global_offset = 0, shared_offset = 0, trips = 0;
     bool inside = true;
     WS_UNROLL for (int i = 0; i < kBoxAxes; ++i) {
-      const int a = kOrder[CHANNELS_LAST][i];
+      const int a = nth_axis(i, CHANNELS_LAST);
       if (a == kPlane && !kVolume) continue;
       const BoxAxis& axis = box.axes[a];
       const i32 index = a == kImage ? rest : divmod(&rest, axis.items);
-      const i32 start = place.along[a] * axis.advance + axis.first;
+      const i32 start = along[a] * axis.advance + axis.first;
       const i32 position = max(start, 0) + index;
       const i32 left = min(start + axis.extent, axis.size) - position;
       inside &= left > 0;
@@ -179,7 +179,7 @@ WS_FUNCTION void prefetch_inputs(const Params& p, const Element* first, const El
 // Calls work(step, stage) for each of the block's steps, after fetch(step, stage) has arrived, and
 // prepare() while the first is on its way. A stage is an offset in shared memory.
 template <class Fetch, class Prepare, class Work>
-WS_FUNCTION void walk_steps(const Params& p, const Place& place, char* shared, Fetch fetch,
+WS_FUNCTION void walk_steps(const Params& p, const Position& place, char* shared, Fetch fetch,
                             Prepare prepare, Work work) {
   const Walk& walk = p.walk;
   list_items(p.source_box, place, shared);
@@ -190,7 +190,7 @@ WS_FUNCTION void walk_steps(const Params& p, const Place& place, char* shared, F
   }
   block_barrier();
   wait_for_earlier_kernels();
-  u32 step = place.along[kImage];
+  u32 step = place.image;
   fetch(step, 0);
   commit_copies();
   prepare();
@@ -232,8 +232,7 @@ WS_FUNCTION Role role_of_thread(const Walk& walk, u32 in_warp) {
   return {index, worker, computes};
 }
 
-struct Tile {
-  u32 image, plane, row, column;
+struct Tile : Position {
   bool exists;
 };
 

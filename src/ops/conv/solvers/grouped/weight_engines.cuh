@@ -14,10 +14,10 @@ namespace warpsmith::conv::grouped {
 // Every row of dy's tile. Each is loaded just before its first use, and dies after its last.
 template <int kChannels>
 struct ResultRows {
-  Row<Result, kChannels> rows[TILE_H];
+  Row<Result, kChannels> rows[kTileH];
 
   __device__ __forceinline__ explicit ResultRows(const Window<Result>& window) {
-    WS_UNROLL for (int y = 0; y < TILE_H; ++y) rows[y].load(window, y);
+    WS_UNROLL for (int y = 0; y < kTileH; ++y) rows[y].load(window, y);
   }
 };
 
@@ -48,11 +48,11 @@ struct Engine : EngineDefaults {
     slide_down<kLaneSources>(
         source, [](const auto& row) { return Floats(row); },
         [&](const Floats& row, int y, int tap_row) {
-          WS_UNROLL for (int x = 0; x < TILE_W; ++x) {
-            WS_UNROLL for (int tap = 0; tap < TAPS_W; ++tap) {
+          WS_UNROLL for (int x = 0; x < kTileW; ++x) {
+            WS_UNROLL for (int tap = 0; tap < kTapsW; ++tap) {
               if (!Floats::meets(x, tap)) continue;
               WS_UNROLL for (int k = 0; k < kLaneResults; ++k) {
-                float& sum = sums[tap_row * TAPS_W + tap][k];
+                float& sum = sums[tap_row * kTapsW + tap][k];
                 sum = multiply_add(row.under(k % PACK, x, tap), dy.rows[y].value(k, x), sum);
               }
             }
@@ -77,8 +77,8 @@ struct Engine : EngineDefaults {
   static constexpr int kOwnerSources = 16, kLaneSources = 2;
   static constexpr int kOwnerResults = 16, kLaneResults = 2;
   static constexpr int kWordPixels = 4 / ELEMENT_BYTES;
-  static constexpr int kDepth = TILE_W % (2 * kWordPixels) == 0 ? 2 : 1;  // A lane's words along K.
-  static constexpr int kRuns = TILE_W / (kDepth * kWordPixels);
+  static constexpr int kDepth = kTileW % (2 * kWordPixels) == 0 ? 2 : 1;  // A lane's words along K.
+  static constexpr int kRuns = kTileW / (kDepth * kWordPixels);
 
   float sums[kTaps][kLaneSources][4] = {};
 
@@ -93,16 +93,16 @@ struct Engine : EngineDefaults {
   }
 
   struct Fragments {
-    u32 words[kRuns][TAPS_W][kLaneSources][kDepth];
+    u32 words[kRuns][kTapsW][kLaneSources][kDepth];
   };
 
   WS_FUNCTION Fragments fragments_of(const Row<Source, kLaneSources>& row) {
     Fragments b;
     WS_UNROLL for (int word = 0; word < kRuns * kDepth; ++word) {
-      WS_UNROLL for (int tap = 0; tap < TAPS_W; ++tap) {
+      WS_UNROLL for (int tap = 0; tap < kTapsW; ++tap) {
         WS_UNROLL for (int c = 0; c < kLaneSources; ++c) {
           b.words[word / kDepth][tap][c][word % kDepth] =
-              operand(row, c, columns().source(word * kWordPixels, tap), STRIDE_W);
+              operand(row, c, columns().source(word * kWordPixels, tap), columns().stride);
         }
       }
     }
@@ -112,8 +112,8 @@ struct Engine : EngineDefaults {
   __device__ __forceinline__ void add(const Window<Source>& source, const Window<Result>& result,
                                       bool exists) {
     const ResultRows<kLaneResults> dy(result);
-    u32 a[TILE_H][kRuns][4];
-    WS_UNROLL for (int y = 0; y < TILE_H; ++y) {
+    u32 a[kTileH][kRuns][4];
+    WS_UNROLL for (int y = 0; y < kTileH; ++y) {
       WS_UNROLL for (int i = 0; i < 2 * kRuns * kDepth; ++i) {
         const u32 word = operand(dy.rows[y], i % 2, i / 2 * kWordPixels, 1);
         a[y][i / (2 * kDepth)][i % (2 * kDepth)] = exists ? word : 0;
@@ -123,10 +123,10 @@ struct Engine : EngineDefaults {
         source, [](const auto& row) { return fragments_of(row); },
         [&](const Fragments& fragments, int y, int tap_row) {
           WS_UNROLL for (int run = 0; run < kRuns; ++run) {
-            WS_UNROLL for (int i = 0; i < TAPS_W * kLaneSources; ++i) {
+            WS_UNROLL for (int i = 0; i < kTapsW * kLaneSources; ++i) {
               const int tap = i / kLaneSources, c = i % kLaneSources;
               const auto& b = fragments.words[run][tap][c];
-              auto& d = sums[tap_row * TAPS_W + tap][c];
+              auto& d = sums[tap_row * kTapsW + tap][c];
               if constexpr (kDepth == 2) {
                 mma<MmaInput::ELEMENT>(d, a[y][run], b[0], b[kDepth - 1]);
               } else {
@@ -161,7 +161,7 @@ struct Engine : EngineDefaults {
   static constexpr int kFirst = columns().band_first();
   static constexpr int kSpans = quotient_up(columns().band_blocks(), 2);
 
-  float sums[PACK][TAPS_H][kSpans][4] = {};
+  float sums[PACK][kTapsH][kSpans][4] = {};
 
   WS_FUNCTION u32 worker_in_warp() { return thread_id() % 4; }
   WS_FUNCTION u32 result_shift() { return thread_id() % 32 / 4; }
@@ -206,8 +206,8 @@ struct Engine : EngineDefaults {
       const int tap = columns().tap(result, kFirst + 16 * span + source_shift() + cell / 2);
       if (tap < 0) continue;
       WS_UNROLL for (int channel = 0; channel < PACK; ++channel) {
-        WS_UNROLL for (int row = 0; row < TAPS_H; ++row) {
-          visit(result, channel, channel, row * TAPS_W + tap, sums[channel][row][span][cell]);
+        WS_UNROLL for (int row = 0; row < kTapsH; ++row) {
+          visit(result, channel, channel, row * kTapsW + tap, sums[channel][row][span][cell]);
         }
       }
     }

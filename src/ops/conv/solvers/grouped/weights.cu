@@ -3,23 +3,19 @@
 //
 // Example options: -DELEMENT=bf16 -DENGINE=0 -DCHANNELS_LAST=0 -DSOURCE_WIDTH=1 -DRESULT_WIDTH=1
 //   -DPACK=1 -DTILE_CHANNELS=1 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=2 -DSOURCE_CHUNK=0
-//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=1 -DTAPS_D=3 -DSTRIDE_D=1 -DSPREAD_D=1
-//   -DDILATION_D=1 -DPAD_D=0 -DFILTER_H=3 -DTAPS_H=3 -DSTRIDE_H=1 -DSPREAD_H=1 -DDILATION_H=1
-//   -DPAD_H=1 -DTILE_H=2 -DEDGE_H=0 -DSOURCE_SAFE_H=0 -DRESULT_SAFE_H=0 -DTAPS_W=3 -DSTRIDE_W=1
-//   -DSPREAD_W=1 -DDILATION_W=1 -DPAD_W=1 -DTILE_W=2 -DEDGE_W=0 -DSOURCE_SAFE_W=0 -DRESULT_SAFE_W=0
+//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=1 -DFILTER_H=3 -DPLANES=3,1,1,1,0,1
+//   -DROWS=3,1,1,1,1,2 -DCOLUMNS=3,1,1,1,1,2 -DSOURCE_DOWN=-1,2,2 -DSOURCE_ACROSS=-1,2,2
+//   -DRESULT_DOWN=0,1,2 -DRESULT_ACROSS=0,1,2
 // Example options: -DELEMENT=bf16 -DENGINE=1 -DCHANNELS_LAST=0 -DSOURCE_WIDTH=8 -DRESULT_WIDTH=8
 //   -DPACK=2 -DTILE_CHANNELS=16 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=2 -DSOURCE_CHUNK=0
-//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DTAPS_D=1 -DSTRIDE_D=1 -DSPREAD_D=1
-//   -DDILATION_D=1 -DPAD_D=0 -DFILTER_H=3 -DTAPS_H=3 -DSTRIDE_H=1 -DSPREAD_H=1 -DDILATION_H=1
-//   -DPAD_H=1 -DTILE_H=2 -DEDGE_H=0 -DSOURCE_SAFE_H=0 -DRESULT_SAFE_H=0 -DTAPS_W=3 -DSTRIDE_W=1
-//   -DSPREAD_W=1 -DDILATION_W=1 -DPAD_W=1 -DTILE_W=2 -DEDGE_W=0 -DSOURCE_SAFE_W=0 -DRESULT_SAFE_W=0
+//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DFILTER_H=3 -DPLANES=1,1,1,1,0,1
+//   -DROWS=3,1,1,1,1,2 -DCOLUMNS=3,1,1,1,1,2 -DSOURCE_DOWN=-1,2,2 -DSOURCE_ACROSS=-1,2,2
+//   -DRESULT_DOWN=0,1,2 -DRESULT_ACROSS=0,1,2
 // Example options: -DELEMENT=bf16 -DENGINE=2 -DCHANNELS_LAST=0 -DSOURCE_WIDTH=1 -DRESULT_WIDTH=1
 //   -DPACK=1 -DTILE_CHANNELS=1 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=1 -DSOURCE_CHUNK=0
-//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DTAPS_D=1 -DSTRIDE_D=1 -DSPREAD_D=1
-//   -DDILATION_D=1 -DPAD_D=0 -DFILTER_H=3 -DTAPS_H=3 -DSTRIDE_H=1 -DSPREAD_H=1 -DDILATION_H=1
-//   -DPAD_H=1 -DTILE_H=2 -DEDGE_H=0 -DSOURCE_SAFE_H=0 -DRESULT_SAFE_H=0 -DTAPS_W=3 -DSTRIDE_W=1
-//   -DSPREAD_W=1 -DDILATION_W=1 -DPAD_W=1 -DTILE_W=16 -DEDGE_W=0 -DSOURCE_SAFE_W=0
-//   -DRESULT_SAFE_W=0
+//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DFILTER_H=3 -DPLANES=1,1,1,1,0,1
+//   -DROWS=3,1,1,1,1,2 -DCOLUMNS=3,1,1,1,1,16 -DSOURCE_DOWN=-1,2,2 -DSOURCE_ACROSS=-2,21,16
+//   -DRESULT_DOWN=0,1,2 -DRESULT_ACROSS=0,15,16
 #include "matmul/epilogue.h"
 #include "ops/conv/solvers/grouped/direct_sums.cuh"
 #include "ops/conv/solvers/grouped/weight_engines.cuh"
@@ -58,12 +54,12 @@ WS_FUNCTION void spill_sums(const Params& p, const Engine& engine, const Role& r
                             float* copies) {
   const Share share(p.walk, role.owner);
   const u32 first_copy = role.worker / Engine::kWarpWorkers * Engine::kCopies;
-  const u32 first_row = share.slice % kBands * TAPS_H;
-  const u32 first_tap = (share.slice / kBands * FILTER_H + first_row) * TAPS_W;
+  const u32 first_row = share.slice % kBands * kTapsH;
+  const u32 first_tap = (share.slice / kBands * FILTER_H + first_row) * kTapsW;
   engine.for_each_sum([&](u32 copy, u32 own_result, u32 own_source, int tap, float sum) {
     const u32 result = share.result + own_result, source = share.source + own_source;
     if (result >= kSlotResults || source / SOURCE_WIDTH != result / RESULT_WIDTH) return;
-    if (FILTER_H % TAPS_H != 0 && first_row + tap / TAPS_W >= FILTER_H) return;
+    if (FILTER_H % kTapsH != 0 && first_row + tap / kTapsW >= FILTER_H) return;
     const u32 filter = share.slot * kSlotResults + result;
     float* taps = copies + ((first_copy + copy) * p.copy_floats + filter * kFilterElements +
                             filter / 2 + source % SOURCE_WIDTH * kSourceStep);
@@ -111,7 +107,7 @@ grouped_weights(const Element* __restrict__ x, const Element* __restrict__ dy, O
                 float* partials, const __grid_constant__ Params p, EPILOGUE_PARAMETERS) {
   extern __shared__ __align__(16) char shared[];
   prefetch_inputs(p, x, dy);
-  const Place place = place_of_block(p.walk);
+  const Position place = place_of_block(p.walk);
   const Role role = role_of_thread<Engine::kWarpWorkers>(p.walk, Engine::worker_in_warp());
   const Share share(p.walk, role.owner);
   // Lanes past the slot's last channel read its last again, and their sums are dropped.
@@ -139,7 +135,7 @@ grouped_weights(const Element* __restrict__ x, const Element* __restrict__ dy, O
         });
       });
 
-  const u32 first_group = place.along[kChannel] * p.filter.block_groups;
+  const u32 first_group = place.channel * p.filter.block_groups;
   const u32 elements = min(p.filter.block_groups, p.filter.groups - first_group) * kGroupElements;
   auto* copies = reinterpret_cast<float*>(shared);
   block_barrier();

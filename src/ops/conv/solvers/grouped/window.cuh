@@ -6,30 +6,10 @@
 
 namespace warpsmith::conv::grouped {
 
-WS_CONSTEXPR Slide rows() { return {TAPS_H, STRIDE_H, SPREAD_H, DILATION_H, PAD_H, TILE_H}; }
-WS_CONSTEXPR Slide columns() { return {TAPS_W, STRIDE_W, SPREAD_W, DILATION_W, PAD_W, TILE_W}; }
 // A tile has one plane for each phase of the spread, and takes them in turn.
-WS_CONSTEXPR Slide planes() { return {TAPS_D, STRIDE_D, SPREAD_D, DILATION_D, PAD_D, SPREAD_D}; }
-
-// The filter has FILTER_H rows, of which a slice has TAPS_H. The last band may overhang dw.
-constexpr int kBands = quotient_up(FILTER_H, TAPS_H), kSlices = TAPS_D * kBands;
-constexpr int kTaps = TAPS_H * TAPS_W, kFilterTaps = TAPS_D * FILTER_H * TAPS_W;
-
-// A place in a tensor, or in a patch.
-struct Position {
-  u32 image, channel, plane, row, column;
-};
-
-// The positions that a tile touches along one axis. Those from 0 up to `safe` are in the image
-// whichever the tile.
-struct Span {
-  int first, last, advance;
-  int edge, safe;
-
-  WS_CONSTEXPR bool doubtful(int position) const { return position < 0 || position >= safe; }
-  WS_CONSTEXPR bool absent(int position) const { return edge == kEdgeWhole && doubtful(position); }
-  WS_CONSTEXPR bool masked(int position) const { return edge == kEdgeMasked && doubtful(position); }
-};
+// The filter has FILTER_H rows, of which a slice has kTapsH. The last band may overhang dw.
+constexpr int kBands = quotient_up(FILTER_H, kTapsH), kSlices = kTapsD * kBands;
+constexpr int kTaps = kTapsH * kTapsW, kFilterTaps = kTapsD * FILTER_H * kTapsW;
 
 // kVector is the number of columns that one NCHW access may take. corner() is where a lane's window
 // starts, for plane z of a tile, if the lane starts at `channel` and `shift` columns into the tile.
@@ -38,29 +18,21 @@ struct Source {
   WS_FUNCTION Position corner(const Tile& tile, u32 z, u32 channel, u32 shift, u32 slice) {
     return {tile.image, channel,
             tile.plane * planes().advance() + planes().source(z, slice / kBands),
-            tile.row * rows().advance() + slice % kBands * TAPS_H * DILATION_H,
+            tile.row * rows().advance() + slice % kBands * kTapsH * rows().dilation,
             tile.column * columns().advance() + shift};
   }
-  static WS_CONSTEXPR Span down() {
-    return {rows().first(), rows().last(), rows().advance(), EDGE_H, SOURCE_SAFE_H};
-  }
-  static WS_CONSTEXPR Span across() {
-    const Slide slide = columns();
-    const bool banded = ENGINE == WS_ENGINE_BANDED;
-    const int first = banded ? slide.band_first() : slide.first();
-    const int last = banded ? first + 8 * slide.band_blocks() + 9 : slide.last();
-    return {first, last, slide.advance(), EDGE_W, SOURCE_SAFE_W};
-  }
+  static WS_CONSTEXPR Reach down() { return {SOURCE_DOWN}; }
+  static WS_CONSTEXPR Reach across() { return {SOURCE_ACROSS}; }
 };
 
 struct Result {
   static constexpr int kVector = RESULT_VECTOR;
   WS_FUNCTION Position corner(const Tile& tile, u32 z, u32 channel, u32 shift) {
-    return {tile.image, channel, tile.plane * SPREAD_D + z, tile.row * TILE_H,
-            tile.column * TILE_W + shift};
+    return {tile.image, channel, tile.plane * kTileD + z, tile.row * kTileH,
+            tile.column * kTileW + shift};
   }
-  static WS_CONSTEXPR Span down() { return {0, TILE_H - 1, TILE_H, EDGE_H, RESULT_SAFE_H}; }
-  static WS_CONSTEXPR Span across() { return {0, TILE_W - 1, TILE_W, EDGE_W, RESULT_SAFE_W}; }
+  static WS_CONSTEXPR Reach down() { return {RESULT_DOWN}; }
+  static WS_CONSTEXPR Reach across() { return {RESULT_ACROSS}; }
 };
 
 // A lane's window on the patch of a Source or Result.
@@ -69,8 +41,9 @@ struct Window {
   __device__ Window(const View& view, char* patch, const Position& corner)
       : view(view),
         // A flat volume's rows are all tested, so those of a plane that it lacks can fail the test.
-        row(kVolume && EDGE_H != kEdgePadded && corner.plane >= view.size[kPlane] ? 1u << 30
-                                                                                  : corner.row),
+        row(kVolume && Tensor::down().edge != kEdgePadded && corner.plane >= view.size[kPlane]
+                ? 1u << 30
+                : corner.row),
         column(corner.column),
         origin(patch + static_cast<i32>(
                            static_cast<u32>(view.origin) + corner.image * view.bytes[kImage] +
@@ -101,20 +74,21 @@ struct Window {
 };
 
 // From a place in the block's patch of the result to that in the tensor.
-WS_FUNCTION Position in_result(const Params& p, const Place& place, u32 step, const Position& at) {
+WS_FUNCTION Position in_result(const Params& p, const Position& place, u32 step,
+                               const Position& at) {
   const Walk& walk = p.walk;
   return {step * walk.images + at.image,
-          place.along[kChannel] * p.filter.block_groups * RESULT_WIDTH + at.channel,
-          place.along[kPlane] * walk.tile_planes.value * SPREAD_D + at.plane,
-          place.along[kRow] * walk.tile_rows.value * TILE_H + at.row,
-          place.along[kColumn] * walk.tile_columns.value * TILE_W + at.column};
+          place.channel * p.filter.block_groups * RESULT_WIDTH + at.channel,
+          place.plane * walk.tile_planes.value * kTileD + at.plane,
+          place.row * walk.tile_rows.value * kTileH + at.row,
+          place.column * walk.tile_columns.value * kTileW + at.column};
 }
 
 // From the filter's first tap to the one with this number, counted over all of its slices.
 WS_FUNCTION i32 tap_offset(const Filter& filter, int tap) {
-  return (TAPS_D > 1 ? tap / (FILTER_H * TAPS_W) * filter.plane : 0) +
-         (TAPS_D > 1 ? tap / TAPS_W % FILTER_H : tap / TAPS_W) * filter.row +
-         tap % TAPS_W * filter.column;
+  return (kTapsD > 1 ? tap / (FILTER_H * kTapsW) * filter.plane : 0) +
+         (kTapsD > 1 ? tap / kTapsW % FILTER_H : tap / kTapsW) * filter.row +
+         tap % kTapsW * filter.column;
 }
 
 template <int kBytes>
@@ -208,7 +182,7 @@ WS_FUNCTION void slide_down(const Window<Source>& window, Prepare prepare, Meet 
     Row<Source, kChannels> row;
     row.load(window, source);
     const auto prepared = prepare(row);
-    WS_UNROLL for (int y = 0; y < TILE_H; ++y) {
+    WS_UNROLL for (int y = 0; y < kTileH; ++y) {
       const int tap = rows().tap(y, source);
       if (tap >= 0 && !Result::down().absent(y)) meet(prepared, y, tap);
     }

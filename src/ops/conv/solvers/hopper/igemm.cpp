@@ -127,7 +127,10 @@ class Igemm {
         const std::int64_t slots = cost::usable_sms(device_, splits) * tiling.blocks_per_sm;
         const bool fills = 3 * tiles * splits >= device_.sm_count || tiling.columns == 32;
         if (tiles * splits <= slots && fills &&
-            steps() >= (tiling.consumers > 1 ? 6 : cuts ? 3 : 2) * splits) {
+            steps() >= (tiling.consumers > 1 ? 6
+                        : cuts               ? 3
+                                             : 2) *
+                           splits) {
           add(tiling, 1, splits);
         }
       }

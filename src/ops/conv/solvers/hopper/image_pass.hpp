@@ -39,7 +39,7 @@ struct ImagePass {
   int spread_vector = 0;
   int prologue_tensors = 0;  // That the source is made of, if a prologue makes it.
   bool holds_x = false;      // In each stage, for the weight gradient.
-  int piece_channels = 0;  // In a stage, once it has been cut into pieces.
+  int piece_channels = 0;    // In a stage, once it has been cut into pieces.
 
   std::int64_t phase_count() const;
   std::int64_t positions() const;  // In one phase of one image.
