@@ -117,6 +117,8 @@ void TileLaunch::schedule_tiles() {
 }
 
 void TileLaunch::add_configs(std::vector<Config>& configs, const Config& config) const {
+  const int accumulators = tiling_.slabs * tiling_.columns / 2;
+  if (tiling_.epilogue_registers > 0 && tiling_.consumers == 3 && accumulators > 96) return;
   if (stages() >= 2) configs.push_back(config);
   // The threads' stores need one buffer where TMA's need two, and that may be a stage more.
   const std::int64_t freed = tiling_.consumers * kChunkBytes + tiling_.input_bytes -

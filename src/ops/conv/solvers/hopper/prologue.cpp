@@ -46,12 +46,12 @@ class PointwisePrologue {
     pass_.prepare_filter(repacker_);
   }
 
-  // Each column of tiles makes the input anew, so narrow tiles are only for narrow results.
+  // Each column of tiles makes the input anew, so a narrow tile must take the whole result.
   std::vector<Config> candidates() const {
     std::vector<Config> configs;
     for (const Tiling& tiling : kTilings) {
-      const bool is_narrow = tiling.columns < 128 && pass_.columns > tiling.columns;
-      if (is_narrow || tiling.columns >= 2 * round_up(pass_.columns, 32)) continue;
+      const bool is_exact = tiling.columns == round_up(pass_.columns, 32);
+      if (!is_exact && (tiling.columns % 128 != 0 || 2 * pass_.columns <= tiling.columns)) continue;
       launch_for(tiling.config()).add_configs(configs, tiling.config());
     }
     return configs;
