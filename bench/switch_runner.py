@@ -26,7 +26,7 @@ Row = dict[str, Any]
 MODELS = "resnet50", "mobilenet_v2", "efficientnet_b0", "convnext_tiny", "regnet_y_1_6gf"
 LAYOUTS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}
 NETWORKS = "detector", "vocoder"
-NEW_SIZES = 30
+NEW_SIZES, LATER_SIZES = 30, 10
 # Our 16-bit result may be this many times as far from the fp32 one as PyTorch's is.
 ERROR_FACTOR = 2
 
@@ -110,7 +110,9 @@ def calls(device: str) -> list[Row]:
         "batch_norm": lambda: functional.batch_norm(x, *floats),
         "batch_norm with fp16 parameters": lambda: functional.batch_norm(x, *halves),
         "batch_norm with no parameters": lambda: functional.batch_norm(x, *floats[:2]),
-        "batch_norm in training": lambda: functional.batch_norm(x, *floats, True),
+        "batch_norm in training": lambda: functional.batch_norm(
+            x, floats[0], floats[1], floats[2], floats[3], True
+        ),
         "topk": lambda: x.topk(2, 1),
         "conv2d in fp64, which we decline": lambda: functional.conv2d(*doubles),
         "batch_norm in fp64, which we decline": lambda: functional.batch_norm(
@@ -241,7 +243,7 @@ def _steps(network: str, ours: bool, device: str) -> Row:
     count = NEW_SIZES if device == "cuda" else 1
     with torch.device(_place(device)):
         model = _Detector() if network == "detector" else _vocoder()
-        first, *inputs = map(torch.randn, _shapes(network, 1 + 2 * count))
+        first, *inputs = map(torch.randn, _shapes(network, 1 + count + LATER_SIZES))
         _calibrate(model, first)
         model, first, inputs = model.half(), first.half(), [x.half() for x in inputs]
     result: Row = {"ms": {}, "shares": {}}

@@ -8,9 +8,12 @@
 
 #include "api/access.hpp"
 #include "bindings.hpp"
+#include "core/settings.hpp"
+#include "device/kernel_source.hpp"
 #include "ops/operations.hpp"
 #include "plan.hpp"
 #include "tune/rivals.hpp"
+#include "tune/vetting.hpp"
 #include "without_gil.hpp"
 
 namespace nb = nanobind;
@@ -48,6 +51,22 @@ std::vector<std::string> rivals(const Context& context, const Operation& operati
   return names;
 }
 
+// The kernels that a plan would load. Empty if it would also search or verify, which runs others.
+std::optional<std::vector<KernelSpec>> kernels_of_plan(const Context& context,
+                                                       const Operation& operation) {
+  Device& device = ApiAccess::device(context);
+  const bool searches = settings().find_mode.value_or(FindMode::kFast) != FindMode::kFast ||
+                        settings().find_enforce != FindEnforce::kNone;
+  if (searches || settings().verify || !is_proven(device.info())) return std::nullopt;
+  const Problem& problem = *ApiAccess::problem(operation);
+  const Candidate first = find_incomplete_solutions(device, problem, {}).front().candidate;
+  std::vector<KernelSpec> kernels;
+  for (Launch& launch : first.solver->recipe(problem, device.info(), first.config).launches) {
+    kernels.push_back(std::move(launch.kernel));
+  }
+  return kernels;
+}
+
 }  // namespace
 
 void bind_plans(nb::module_& module) {
@@ -81,9 +100,20 @@ void bind_plans(nb::module_& module) {
            })
       .def("run", run, nb::arg(), nb::arg(), nb::arg().none(), ReleasesGil());
 
+  nb::class_<KernelSpec>(module, "KernelSpec").def_prop_ro("key", [](const KernelSpec& self) {
+    return module_key(self) + '\n' + self.entry;
+  });
+
   nb::class_<Context>(module, "Context")
       .def(nb::init<std::string_view>(), ReleasesGil())
       .def("plan", plan, nb::arg("operation"), nb::arg("solver") = "", ReleasesGil())
+      .def("kernels_of_plan", kernels_of_plan, ReleasesGil())
+      .def(
+          "load",
+          [](const Context& self, const KernelSpec& kernel) {
+            ApiAccess::device(self).kernel(kernel);
+          },
+          ReleasesGil())
       .def("rivals", rivals, ReleasesGil());
 }
 

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import functools
 import itertools
 import os
 import queue
@@ -34,14 +35,23 @@ def plan_for(operation: Operation, device: str) -> Plan:
     return plan.bound_to(operation)
 
 
-def start(operation: Operation, device: str) -> Future[Plan]:
-    """Makes a plan of this line on another thread, so that plan_for() will find it."""
+def start(operation: Operation, device: str) -> list[Future[Any]]:
+    """Begins on other threads whatever would make plan_for() slow, and returns that work."""
     key = operation.text, device
-    if plan := plans.get(key):
-        future: Future[Plan] = Future()
-        future.set_result(plan)
-        return future
-    return _workers.submit(0, key, lambda: plan_for(operation, device))
+    if key in plans:
+        return []
+    context = Context(device)
+    kernels = context.kernels_of_plan(operation)
+    if kernels is None:
+        return [_workers.submit(0, key, lambda: plan_for(operation, device))]
+    # By kernel, so that no thread sits waiting for another's compiler.
+    loads = []
+    for kernel in kernels:
+        name = f"{device} {kernel.key}"
+        if name not in _workers.loads:
+            _workers.loads[name] = _workers.submit(0, name, functools.partial(context.load, kernel))
+        loads.append(_workers.loads[name])
+    return loads
 
 
 def start_rivals(operation: Operation, device: str) -> Future[list[Plan]]:
@@ -72,6 +82,7 @@ class _Workers:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.unfinished: dict[Hashable, Future[Any]] = {}
+        self.loads: dict[str, Future[Any]] = {}  # Of each kernel, done or not.
         self._queue: queue.PriorityQueue[tuple[int, int, Hashable, Callable[[], Any]]]
         self._queue = queue.PriorityQueue()
         self._numbers = itertools.count()

@@ -1,5 +1,6 @@
 """warpsmith.torch on the simulator, whose calls take the same path as a GPU's."""
 
+import gc
 import random
 import threading
 
@@ -326,14 +327,14 @@ def test_the_tf32_switch(x):
         assert ["--tf32 1" in row.problem for row in report(reset=True)] == [allowed] * 3
 
 
-def test_warming_up_leaves_the_calls_to_pytorch_and_makes_their_plans():
+def test_warming_up_leaves_the_calls_to_pytorch_and_compiles_their_kernels():
     x = torch.randn(3, 77)
     with enable("sim"):
         with warpsmith.torch.warm_up():
             x.topk(3)
         (row,) = report(reset=True)
         assert row.ran_on == "pytorch"
-        assert (row.problem, "sim") in _plans.plans
+        assert _plans._workers.loads and not _plans.unfinished()
         x.topk(3)
     assert ran_on("warpsmith") == {"topk"}
 
@@ -490,14 +491,12 @@ def test_a_missing_private_name_leaves_the_calls_to_pytorch(monkeypatch):
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
     """Calls need not wait for the compiler, which is held back until the event is set."""
-    may_compile, plan_for = threading.Event(), _plans.plan_for
-
-    def when_allowed(*arguments):
-        assert may_compile.wait(60)
-        return plan_for(*arguments)
-
+    may_compile, workers = threading.Event(), _plans._Workers()
+    submit = workers.submit
+    workers.submit = lambda rank, key, work: submit(rank, key, lambda: (may_compile.wait(), work()))
+    monkeypatch.setattr(_plans, "_workers", workers)
     monkeypatch.setattr(_target.Target, "must_wait", lambda _: _target.wants_determinism())
-    monkeypatch.setattr(_plans, "plan_for", when_allowed)
+    monkeypatch.setattr(_target.allowance, "is_left", lambda: True)
     yield may_compile
     may_compile.set()
 
@@ -511,9 +510,26 @@ def test_pytorch_runs_a_call_while_ours_compiles(as_on_a_gpu):
         as_on_a_gpu.set()
         _plans.wait()
         assert_alike(x.topk(3), expected, 0)
+        x[:2].topk(3)  # A new shape, whose kernel is at hand.
         with torch.backends.cudnn.flags(deterministic=True):
-            x.topk(4)
-    assert (calls(), ran_on("pytorch")) == (2, set())
+            x.topk(4, 1, False)
+    assert (calls(), ran_on("pytorch")) == (3, set())
+
+
+def test_a_flood_of_new_shapes_is_passed_on_and_leaves_little_behind(as_on_a_gpu, monkeypatch):
+    x, w = torch.ones(1, 1, 2000), torch.ones(1, 1, 1)
+    with enable("sim"):
+        F.conv1d(x, w)
+        gc.collect()
+        before = len(gc.get_objects())
+        for size in range(1000, 2000):
+            F.conv1d(x[..., :size].clone(), w)
+        gc.collect()
+        assert len(gc.get_objects()) - before < 4000 or not _dispatcher._has_abi()
+        report(reset=True)
+        monkeypatch.setattr(_target.allowance, "is_left", lambda: False)
+        assert F.conv1d(x[..., :999], w).sum() == 999
+    assert [row.detail for row in report()] == ["ours was not yet planned"]
 
 
 @pytest.mark.parametrize(("size", "winner"), [(9, "warpsmith"), (10, "pytorch")])

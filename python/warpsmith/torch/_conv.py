@@ -14,6 +14,9 @@ from warpsmith._pytorch_private import (
 from warpsmith.torch._dispatcher import replaces
 from warpsmith.torch._route import Route, Value, require
 
+# For a new shape. It takes 1 to 3 ms on an H100's host.
+_CUDNN_PLANNING_SECONDS = 0.001
+
 
 class _Problem:
     """All three tensors are dense and in PyTorch's choice of layout, as the fast solvers want."""
@@ -39,6 +42,7 @@ def _epilogue(bias: bool) -> _native.ConvEpilogue:
 @replaces("_convolution", "conv_forward")
 def _forward(route: Route, x: Value, w: Value, bias: Value | None, *settings: Any) -> Value:
     *geometry, route.is_benchmarked, _deterministic, uses_cudnn, allows_tf32 = settings
+    route.spares_seconds = _CUDNN_PLANNING_SECONDS
     p = _Problem(x, w, geometry, allows_tf32 and uses_cudnn)
     require(bias is None or bias.dtype == x.dtype, "the bias is of another type")
     operation = _native.conv_forward(p.settings, p.x, p.w, p.y, _epilogue(bias is not None))
@@ -58,6 +62,7 @@ def _backward(
 ) -> tuple[Value | None, ...]:
     *geometry, wanted = settings
     route.is_benchmarked = cudnn_benchmark()
+    route.spares_seconds = _CUDNN_PLANNING_SECONDS
     p = _Problem(x, w, geometry, conv_precision() == "tf32" and cudnn_enabled())
     require(dy.dtype == x.dtype, "the gradient is of another type")
     require(any(wanted), "no gradient is wanted")

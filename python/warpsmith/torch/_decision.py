@@ -4,7 +4,6 @@ A signature that we can run is PyTorch's while its plans compile. It then become
 times are wanted, goes to the winner of a contest, which is held again when rivals have compiled.
 """
 
-import concurrent.futures
 import contextlib
 import warnings
 from collections.abc import Callable, Sequence
@@ -32,7 +31,15 @@ class Decision:
         self._problems = problems
         self.route: Route | None = None
         self.is_settled = True  # Whether calls may go on so until update() is asked for.
-        self.tallies = self.declined(reason)
+        self.is_lasting = False  # Whether it holds more than a moment's work could bring back.
+        self._reason = reason
+        self._tallies: list[_native.Tally] | None = None
+
+    @property
+    def tallies(self) -> list[_native.Tally]:
+        if self._tallies is None:
+            self._tallies = self.declined(self._reason)
+        return self._tallies
 
     def declined(self, reason: object) -> list[_native.Tally]:
         first_line = str(reason).partition("\n")[0]
@@ -54,11 +61,12 @@ class Planned(Decision):
         self.is_settled = False
         self._candidate, self._target, self._on_news = route, target, on_news
         self._is_planned = self._has_failed = False
-        self._plans: list[Future[Plan]] | None = None
+        self._work: list[Future[Any]] | None = None
         self._rivals: list[Future[list[Plan]] | None] = []
         wants_times = (route.is_benchmarked and target.is_gpu) or not target.is_measured()
         # Another run's times might choose another kernel, which rounds differently.
         self._owes_contest = wants_times and not _target.wants_determinism()
+        self.is_lasting = self._owes_contest or _target.is_warming_up()
 
     def update(self, original: Callable[..., Any], arguments: Sequence[Any]) -> None:
         if self._has_failed or (self.is_settled and not self._rivals):
@@ -71,7 +79,7 @@ class Planned(Decision):
                 if not self._target.is_gpu:
                     raise  # Running on the simulator was the whole point.
                 warnings.warn(f"Warpsmith leaves calls to PyTorch: {error}", stacklevel=1)
-            self.tallies, self.is_settled, self._has_failed = self.declined(error), True, True
+            self._tallies, self.is_settled, self._has_failed = self.declined(error), True, True
             return
         rivals_are_ready = all(future is None or future.done() for future in self._rivals)
         if self._owes_contest or (self._rivals and rivals_are_ready):
@@ -102,21 +110,14 @@ class Planned(Decision):
         return True
 
     def _are_compiled(self) -> bool:
-        if self._plans is None:
-            is_idle = _plans.unfinished() == 0
+        if self._work is None:
             steps, device = self._candidate.launches, self._target.name
-            self._plans = [_plans.start(step.operation, device) for step in steps]
+            self._work = [each for step in steps for each in _plans.start(step.operation, device)]
             if _target.is_warming_up():
                 self._start_rivals()
                 return False
-            if is_idle:
-                with _target.patience.seconds() as seconds:
-                    concurrent.futures.wait(self._plans, seconds)
-        if not all(future.done() for future in self._plans):
-            return False
-        for future in self._plans:
-            future.result()  # Raises what went wrong.
-        return True
+        # What failed there will fail again in plan_for(), which knows what to do about it.
+        return all(future.done() for future in self._work)
 
     def _start_rivals(self) -> None:
         if not self._owes_contest or self._rivals:
@@ -130,7 +131,7 @@ class Planned(Decision):
     def _take_calls(self) -> None:
         self.route = self._candidate
         plans = [step.plan for step in self.route.launches if step.name and step.plan]
-        self.tallies = [
+        self._tallies = [
             _report.tally(*problem, "warpsmith", plan.solver)
             for problem, plan in zip(self._problems, plans, strict=True)
         ]
@@ -152,4 +153,4 @@ class Planned(Decision):
             _report.record_times(self._problems, ours, theirs)
             self._take_calls()
             if theirs * _NOISE + _DECLINING_US < ours:
-                self.route, self.tallies = None, self.declined("PyTorch's was faster")
+                self.route, self._tallies = None, self.declined("PyTorch's was faster")

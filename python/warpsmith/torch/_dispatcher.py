@@ -96,6 +96,7 @@ def _kernels(name: str, key: str) -> tuple[Callable[..., Any], _native.Kernel | 
         replacement.switches,
         original,
         len(schema.arguments),
+        len(schema.returns),
     )
 
     takes_names = _pytorch_private.takes_named_tensors(name)
@@ -119,7 +120,7 @@ def _kernels(name: str, key: str) -> tuple[Callable[..., Any], _native.Kernel | 
             *(replacement.switches, _pytorch_private.untraced(decide), original),
         )
         _define_detour(detour, schema, native)
-        operator.on_news = native.forget
+        operator.serve_behind(native.forget)
     return _pytorch_private.untraced(in_python), native
 
 

@@ -1,7 +1,7 @@
 """One of PyTorch's operators on one back end, as Python answers it."""
 
 import functools
-from collections import Counter
+import time
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -10,6 +10,7 @@ import torch
 from warpsmith import _plans, _pytorch_private
 from warpsmith._arrays import type_name
 from warpsmith._errors import BadInputError, UnavailableError
+from warpsmith.torch import _target
 from warpsmith.torch._decision import Decision, Planned
 from warpsmith.torch._route import Route, Unsupported, Value, alignment_of, desc_of, require
 from warpsmith.torch._target import Target
@@ -17,6 +18,9 @@ from warpsmith.torch._target import Target
 # Real numbers are part of a plan. One that takes more values than this, as batch norm's momentum
 # does in a cumulative average, would have us plan for ever.
 _MOST_VARIANTS = 4
+# Keeping the objects of every shape that ever came would set off Python's full garbage collection,
+# which stops a program for a tenth of a second or more.
+_MOST_RECENT = 128
 
 
 class Operator:
@@ -27,25 +31,36 @@ class Operator:
         switches: Sequence[Callable[[], Hashable]],
         original: Callable[..., Any],
         parameters: int,
+        results: int,
     ) -> None:
         self.original = original
         self.on_news: Callable[[], None] = lambda: None  # As for Planned.
+        self._most_recent = _plans.CACHE_SIZE
         self._name, self._describe, self._switches = name, describe, switches
         self._parameters = parameters
-        self._decisions: dict[Hashable, Decision] = {}
-        self._variants: Counter[Hashable] = Counter()
+        self._has_one_result = results == 1
+        self._lasting: dict[Hashable, Decision] = {}
+        self._recent: dict[Hashable, Decision] = {}  # Oldest first.
+        self._variants: dict[int, set[int]] = {}  # Hashes of keys, by that of all but their floats.
+
+    def serve_behind(self, forget_answers: Callable[[], None]) -> None:
+        """For when a C++ kernel keeps the answers to settled signatures."""
+        self.on_news, self._most_recent = forget_answers, _MOST_RECENT
 
     def forget(self) -> None:
-        self._decisions.clear()  # The plans have a cache of their own.
-        self._variants.clear()
+        for table in self._lasting, self._recent, self._variants:
+            table.clear()  # The plans have a cache of their own.
         self.on_news()
 
     def call(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> tuple[Any, Decision]:
         """The results, and the decision for the signature."""
         original = functools.partial(self.original, **keywords)
         with _pytorch_private.without_torch_function():
-            decision = self._decision(arguments, keywords)
-            decision.update(original, arguments)
+            key = self._key(arguments, keywords)
+            if decision := self._lasting.get(key) or self._recent.get(key):
+                decision.update(original, arguments)
+            else:
+                decision = self._meet(key, original, arguments, keywords)
             route, tallies = decision.route, decision.tallies
             try:
                 results = route(arguments) if route else None
@@ -71,27 +86,66 @@ class Operator:
                 if result is not None and result.dim() == len(names):
                     result.rename_(*names)
 
-    def _decision(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> Decision:
-        parts = [*map(_signature, arguments), *keywords, *map(_signature, keywords.values())]
-        key = *parts, *(read() for read in self._switches)
-        if decision := self._decisions.get(key):
-            return decision
-        if len(self._decisions) >= _plans.CACHE_SIZE:
-            self.forget()
+    def _key(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> tuple[Hashable, ...]:
+        parts = *map(_signature, arguments), *keywords, *map(_signature, keywords.values())
+        return *parts, *[read() for read in self._switches]
+
+    def _meet(
+        self,
+        key: tuple[Hashable, ...],
+        original: Callable[..., Any],
+        arguments: Sequence[Any],
+        keywords: dict[str, Any],
+    ) -> Decision:
+        """A signature that is new, or was forgotten."""
+        start = time.monotonic()
         tensors = [each for each in arguments if isinstance(each, torch.Tensor)]
-        family = tuple(part for part in key if not isinstance(part, float))
-        if self._variants[family] >= _MOST_VARIANTS:
-            decision = self._declined(tensors, "a setting keeps changing")
-            decision.is_settled = False
-            return decision
-        self._variants[family] += 1
+        target = Target(tensors[0].device)
+        # Only a route knows which of several results a checkpoint would find different.
+        may_pass = self._has_one_result or not torch.is_grad_enabled()
+        is_hurried = may_pass and not _target.is_warming_up() and not target.must_wait()
+        if is_hurried and not _target.allowance.is_left():
+            return self._passed_over("ours was not yet planned")
+        if self._keeps_changing(key):
+            return self._passed_over("a setting keeps changing")
         try:
             route = self._route(tensors, arguments, keywords)
-            decision = Planned(route, Target(tensors[0].device), self.on_news)
+            decision: Decision = Planned(route, target, self.on_news)
         except (Unsupported, BadInputError, UnavailableError) as reason:
-            decision = self._declined(tensors, reason)
-        self._decisions[key] = decision
+            summary = ", ".join(f"{type_name(each.dtype)} {list(each.shape)}" for each in tensors)
+            decision = Decision([(self._name, summary)], str(reason))
+        self._remember(key, decision)
+        decision.update(original, arguments)
+        if is_hurried:
+            spared = decision.route.spares_seconds if decision.route else 0
+            _target.allowance.add(spared + start - time.monotonic())
         return decision
+
+    def _passed_over(self, reason: str) -> Decision:
+        decision = Decision([(self._name, "")], reason)
+        decision.is_settled = False
+        return decision
+
+    def _keeps_changing(self, key: tuple[Hashable, ...]) -> bool:
+        family = tuple(part for part in key if not isinstance(part, float))
+        if len(family) == len(key):
+            return False
+        if len(self._variants) >= _plans.CACHE_SIZE:
+            self._variants.clear()
+        variants = self._variants.setdefault(hash(family), set())
+        if len(variants) < _MOST_VARIANTS:
+            variants.add(hash(key))
+        return hash(key) not in variants
+
+    def _remember(self, key: Hashable, decision: Decision) -> None:
+        if decision.is_lasting:
+            if len(self._lasting) >= _plans.CACHE_SIZE:
+                self.forget()
+            self._lasting[key] = decision
+            return
+        self._recent[key] = decision
+        if len(self._recent) > self._most_recent:
+            self._recent = dict(list(self._recent.items())[self._most_recent // 4 :])
 
     def _route(
         self, tensors: Sequence[Any], arguments: Sequence[Any], keywords: dict[str, Any]
@@ -106,10 +160,6 @@ class Operator:
         route = Route(self._parameters, tensors[0].device)
         route.finish(self._describe(route, *values, **keywords))
         return route
-
-    def _declined(self, tensors: Sequence[Any], reason: object) -> Decision:
-        summary = ", ".join(f"{type_name(each.dtype)} {list(each.shape)}" for each in tensors)
-        return Decision([(self._name, summary)], str(reason))
 
 
 def _signature(value: Any) -> Hashable:

@@ -66,6 +66,7 @@ class Route:
     def __init__(self, parameters: int, device: Any) -> None:
         self.on_gpu: bool = device.type != "cpu"
         self.is_benchmarked = False  # Whether the user has asked for the fastest to be measured.
+        self.spares_seconds = 0.0  # What a new signature costs PyTorch, and not a repeated one.
         self.launches: list[Launch] = []
         self.written: list[int] = []  # The arguments that it changes.
         self.empty_results: list[int] = []  # Their places.

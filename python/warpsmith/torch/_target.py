@@ -20,13 +20,18 @@ class Target:
     def __init__(self, device: Any) -> None:
         self.is_gpu: bool = device.type != "cpu"
         self.device = device
-        self.name = PyTorch().device_name(dlpack_device(device)) if self.is_gpu else simulator
+
+    @property
+    def name(self) -> str:
+        return _name_of_gpu(self.device) if self.is_gpu else simulator
 
     def is_capturing(self) -> bool:
         if not self.is_gpu:
             return False
-        with torch.cuda.device(self.device):
+        if torch.cuda.current_device() == self.device.index:
             return bool(torch.cuda.is_current_stream_capturing())
+        with torch.cuda.device(self.device):
+            return self.is_capturing()
 
     def must_wait(self) -> bool:
         """Whether a call may not go to PyTorch merely because our kernel is not yet compiled."""
@@ -35,6 +40,11 @@ class Target:
     def is_measured(self) -> bool:
         """Whether the cost models were fitted to this kind of device, or times mean nothing."""
         return not self.is_gpu or _is_hopper(self.device.index)
+
+
+@functools.cache
+def _name_of_gpu(device: Any) -> str:
+    return PyTorch().device_name(dlpack_device(device))
 
 
 @functools.cache
@@ -65,27 +75,26 @@ def warm_up() -> Iterator[None]:
     _plans.wait()
 
 
-class Patience:
-    """How long a first call may wait for its plans.
+class Allowance:
+    """The time that may go to new signatures. When it is spent they are PyTorch's, unexamined.
 
-    With its kernels at hand, a plan is made sooner than cuDNN makes its own, so a short wait lets
-    shapes that come only once be ours. All waits together get a small share of the time.
+    It keeps a step of a hundred new shapes nearly as short as PyTorch's own.
     """
 
-    _LONGEST_WAIT = 0.002
-    _MOST_SAVED = 0.020
-    _SHARE = 0.25
+    _MOST_SAVED = 0.015
+    _SHARE_OF_TIME = 0.1
 
     def __init__(self) -> None:
         self._saved, self._since = self._MOST_SAVED, time.monotonic()
 
-    @contextlib.contextmanager
-    def seconds(self) -> Iterator[float]:
-        start = time.monotonic()
-        self._saved = min(self._saved + self._SHARE * (start - self._since), self._MOST_SAVED)
-        yield max(min(self._saved, self._LONGEST_WAIT), 0)
-        self._since = time.monotonic()
-        self._saved -= self._since - start
+    def is_left(self) -> bool:
+        now = time.monotonic()
+        self.add(self._SHARE_OF_TIME * (now - self._since))
+        self._since = now
+        return self._saved > 0
+
+    def add(self, seconds: float) -> None:
+        self._saved = min(self._saved + seconds, self._MOST_SAVED)
 
 
-patience = Patience()
+allowance = Allowance()
