@@ -79,6 +79,9 @@ struct NormForward {
   /// writes only the statistics and the coefficients. It needs `moments` or `evaluation`.
   bool apply = true;
   bool selection = true;  ///< With pooling: `selected` and `indices` are written.
+  /// The residual is another norm's input, and this operand is that norm's `coefficients`. Its own
+  /// are then [4, M, C]: the mean, a, b and c of (x - mean) * a + b + c * residual.
+  bool residual_coefficients = false;
 };
 
 struct NormBackward {
@@ -103,7 +106,8 @@ std::vector<std::int64_t> norm_output_shape(const Norm& norm, const TensorDesc& 
 std::vector<std::int64_t> norm_parameter_shape(const Norm& norm, const TensorDesc& x);
 
 /// Operands: x, y, scale, bias, mean, inverse_std, running_mean, running_variance, residual,
-/// moments, coefficients, mask, new_running_mean, new_running_variance, selected, indices.
+/// moments, coefficients, mask, new_running_mean, new_running_variance, selected, indices,
+/// residual_coefficients.
 Operation norm_forward(const Norm& norm, const TensorDesc& x, const TensorDesc& y,
                        const NormForward& options = {});
 

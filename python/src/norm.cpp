@@ -55,7 +55,8 @@ void bind_norm(nb::module_& module) {
   nb::class_<NormForward>(module, "NormForward")
       .def(nb::init<float, bool, bool, bool>())
       .def_rw("apply", &NormForward::apply)
-      .def_rw("selection", &NormForward::selection);
+      .def_rw("selection", &NormForward::selection)
+      .def_rw("residual_coefficients", &NormForward::residual_coefficients);
   nb::class_<NormBackward>(module, "NormBackward")
       .def(nb::init<bool, bool, bool, bool>())
       .def_rw("apply", &NormBackward::apply);

@@ -316,6 +316,7 @@ class Norm:
 class NormForward:
     apply: bool
     selection: bool
+    residual_coefficients: bool
     def __init__(
         self, momentum: float, out_of_place: bool, moments: bool, coefficients: bool, /
     ) -> None: ...

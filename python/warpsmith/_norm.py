@@ -63,6 +63,7 @@ def norm_forward(
     alpha: float | None = None,
     beta: float | None = None,
     residual: Array | None = None,
+    residual_coefficients: Array | None = None,
     moments: Array | None = None,
     running_mean: Array | None = None,
     running_variance: Array | None = None,
@@ -101,6 +102,7 @@ def norm_forward(
     momentum = momentum if is_running else 0
     options = settings, momentum, is_new, mask, coefficients, y_type, selection, apply
     arrays = {"x": x, "scale": scale, "bias": bias, "residual": residual, "moments": moments}
+    arrays["residual_coefficients"] = residual_coefficients
     if training:
         arrays.update(running_mean=running_mean, running_variance=running_variance)
     else:
@@ -247,7 +249,7 @@ def _described(
             desc = dense(own.dtype, _native.norm_output_shape(norm, x), channels_last=True)
         elif name in ("mask", "indices"):
             desc = dense(own.dtype, own.shape[-1:])
-        elif name in ("moments", "sums", "coefficients"):
+        elif name in ("moments", "sums", "coefficients", "residual_coefficients"):
             desc = dense(own.dtype, own.shape[:3])
         else:
             desc = dense(own.dtype, statistics if name in ("mean", "inverse_std") else parameters)
@@ -269,6 +271,7 @@ def _describe_forward(*options: Any, x: TensorDesc, **arrays: TensorDesc | None)
         real("momentum", momentum), bool(is_new), has_moments, bool(coefficients)
     )
     forward.selection, forward.apply = bool(selection), bool(apply)
+    forward.residual_coefficients = arrays["residual_coefficients"] is not None
     operation = _native.norm_forward(norm, x, y, forward)
     return _described(operation, norm, {"x": x, "y": y, "residual": y}, arrays)
 

@@ -42,14 +42,15 @@ TEST(Norms, BatchNorm) {
 TEST(Norms, TheFormsOfAResidualBlock) {
   check_samples(
       {"bnormbfp16 -n 3 -c 264 -H 5 -W 7 -m 1 -L NHWC -r 1 -f relu --residual 1 --mask 1 --moments "
-       "1 --coefficients 1",
+       "1 --coefficients 1 --residual_coefficients 1",
        "bnormbfp16 -n 3 -c 264 -H 5 -W 7 -m 1 -L NHWC -b 1 --sums 1",
        "bnormbfp16 -n 3 -c 40 -H 5 -W 7 -m 1 -L NHWC -b 1 -f relu --mask 1 --dresidual 1"});
 }
 
 TEST(Norms, CoefficientsAlone) {
-  check_samples({"bnormbfp16 -n 3 -c 264 -H 5 -W 7 -m 1 -r 1 --moments 1 --apply 0",
-                 "groupnorm -n 3 -c 6 -g 2 -F 2 --sums 1 --apply 0"});
+  check_samples(
+      {"bnormbfp16 -n 3 -c 264 -H 5 -W 7 -m 1 -r 1 --moments 1 --apply 0",
+       "groupnorm -n 3 -c 6 -g 2 --moments 1 --sums 1 --residual_coefficients 1 --apply 0"});
 }
 
 TEST(Norms, Pooling) {
@@ -100,6 +101,8 @@ TEST(Norms, RandomForms) {
           "{:d}",
           one_in(2), activation.find("relu") != std::string::npos && one_in(2), one_in(2),
           has_totals && !evaluation, has_totals, !has_totals && one_in(2));
+      line += fmt::format(" --residual_coefficients {:d}",
+                          line.find("--residual 1") != std::string::npos && one_in(2));
       line +=
           command == "groupnorm"
               ? fmt::format(" -g {}", groups)

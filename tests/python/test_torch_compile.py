@@ -123,6 +123,18 @@ def test_a_residual_block_trains_with_one_pass_for_each_norm(graphs):
     }
 
 
+def test_a_shortcuts_norm_joins_the_other(graphs):
+    def forward(x, c1, n1, c2, n2, c3):
+        return c3(F.relu(n1(c1(x)) + n2(c2(x))))
+
+    check(
+        Model(forward, conv(), nn.BatchNorm2d(8), conv(size=1), nn.BatchNorm2d(8), conv()), image()
+    )
+    assert {"batch_norm + residual + relu + residual's norm", "batch_norm_coefficients"} <= set(
+        ours()
+    )
+
+
 @pytest.mark.parametrize(
     ("ending", "after"), [(lambda: nn.Conv2d(8, 8, 1), ""), (nn.Tanh, " + relu")]
 )

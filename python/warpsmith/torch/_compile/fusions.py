@@ -65,6 +65,8 @@ def fuse(graph: Any) -> None:
     for call in Call.all(graph, NORM_BACKWARD):
         _drop_vanishing_sums(call)
         _take_sums_from_convolution(call)
+    for call in Call.all(graph, NORM_FORWARD):
+        _fold_norm_of_residual(call)
     for call in Call.all(graph, ACTIVATION_BACKWARD):
         _fold_activation_gradient(call)
     graph.eliminate_dead_code()
@@ -272,6 +274,28 @@ def _take_sums_from_convolution(norm: Call) -> None:
     norm.settings["fused"] = ["max_pool"] if "pool" in norm.options else []
     norm.options.pop("alpha", None)
     norm.update({"activation": "identity", "dresidual": False}, mask=None, sums=conv.result("sums"))
+
+
+def _fold_norm_of_residual(norm: Call) -> None:
+    """A shortcut with a norm of its own, whose result is then never written."""
+    residual = norm["residual"]
+    other = Call.making(residual, NORM_FORWARD)
+    if other is None or other["moments"] is None or len(residual.users) > 1:
+        return
+    is_plain = other["residual"] is None and not other.settings["fused"]
+    has_same_images = (other.options["kind"] == "batch") == (norm.options["kind"] == "batch")
+    if not is_plain or not has_same_images or not _is_alike(value(other["x"]), value(residual)):
+        return
+    other.update({"coefficients": True})
+    coefficients = other.result("coefficients")
+    norm.fuse(["residual's norm"], {}, residual=other["x"], residual_coefficients=coefficients)
+    residual.graph.erase_node(residual)
+    other.settings["label"] += "_coefficients"
+    other.update({"apply": False})
+    # Its own coefficients have gained a row, which no epilogue takes.
+    if own := norm.used_results().get("coefficients"):
+        for user in list(own.users):
+            user.replace_input_with(own, insert(user, aten.slice.Tensor, own, 0, 0, 3))
 
 
 def _fold_activation_gradient(activation: Call) -> None:

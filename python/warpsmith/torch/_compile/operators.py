@@ -157,7 +157,8 @@ def _norm_results(s: Settings, _: Shape, *tensors: Tensor) -> dict[str, Tensor]:
         if (name, options["kind"]) != ("mean", "rms"):
             results[name] = x.new_empty(_statistics_shape(options, x), dtype=torch.float32)
     if options.get("coefficients"):
-        results["coefficients"] = _per_channel(x, 3, x.shape, options["kind"] != "batch")
+        rows = 3 if t["residual_coefficients"] is None else 4
+        results["coefficients"] = _per_channel(x, rows, x.shape, options["kind"] != "batch")
     if options.get("mask"):
         results["mask"] = _mask(x)
     if is_training and t["running_mean"] is not None:
@@ -199,7 +200,7 @@ def _norm_backward(s: Settings, _: Shape, x: Tensor, dy: Tensor, *others: Tensor
 
 NORM_FORWARD = Operator(
     "norm_forward",
-    "x scale bias residual running_mean running_variance moments",
+    "x scale bias residual running_mean running_variance moments residual_coefficients",
     _norm_results,
     _norm_forward,
 )

@@ -33,6 +33,7 @@ KernelSpec norm_kernel(const NormProblem& problem, std::string_view file, std::s
        {"FP32_PARAMETERS", norm.parameter_type == DataType::kFp32},
        {"FP32_STATISTICS",
         (norm.evaluation ? norm.parameter_type : norm.statistics_type) == DataType::kFp32}});
+  if (problem.has(kResidualCoefficients)) kernel.defines.emplace_back("NORMALIZES_RESIDUAL", 1);
   return kernel;
 }
 
@@ -79,6 +80,7 @@ std::vector<Argument> norm_arguments(const NormProblem& problem, Value params,
           {"first_update", first_of({kDscale, kNewRunningMean, kRunningMean})},
           {"second_update", first_of({kDbias, kNewRunningVariance, kRunningVariance})},
           {"coefficients", first_of({kCoefficients})},
+          {"residual_coefficients", first_of({kResidualCoefficients})},
           {"totals", totals.value_or(first_of({kTotals, kFoundSums}))},
           {"settings", Value(settings)},
           {"params", std::move(params)}};

@@ -125,6 +125,8 @@ void NormProblem::check_fusions() const {
            "batch, group and instance norm");
   only_for(!backward.sums, backward.dresidual, "dresidual is",
            "a pass with no sums: with those, it is dy itself");
+  only_for(norm.residual || !applies(), forward.residual_coefficients,
+           "the residual's coefficients are", "a norm with a residual");
   const bool is_one_pass = is_backward ? backward.sums : forward.moments || norm.evaluation;
   only_for(is_one_pass && !is_pooled(), !applies(), "coefficients alone are",
            "a pass with moments or sums, and no pooling");
@@ -244,7 +246,8 @@ void NormProblem::add_operands() {
     add_selection(kRead, finds_sums, is_pooled());
     return;
   }
-  const auto& [momentum, out_of_place, moments, coefficients, apply, selection] = spec_.forward;
+  const auto& [momentum, out_of_place, moments, coefficients, apply, selection,
+               residual_coefficients] = spec_.forward;
   add(kBias, "bias", parameter, kRead, norm.bias);
   add_statistics();
   add(kRunningMean, "running_mean", parameter, out_of_place ? kRead : kUpdate,
@@ -253,11 +256,13 @@ void NormProblem::add_operands() {
       momentum != 0 || out_of_place);
   add(kResidual, "residual", residual, kRead, norm.residual);
   add(kTotals, "moments", per_channel(2), kRead, moments);
-  add(kCoefficients, "coefficients", per_channel(3), kWrite, coefficients);
+  add(kCoefficients, "coefficients", per_channel(residual_coefficients ? 4 : 3), kWrite,
+      coefficients);
   add(kMask, "mask", mask, kWrite, norm.mask);
   add(kNewRunningMean, "new_running_mean", parameter, kWrite, out_of_place);
   add(kNewRunningVariance, "new_running_variance", parameter, kWrite, out_of_place);
   add_selection(kWrite, is_pooled() && selection, is_pooled() && selection);
+  add(kResidualCoefficients, "residual_coefficients", per_channel(3), kRead, residual_coefficients);
 }
 
 std::unique_ptr<NormProblem> NormProblem::of_selected_elements() const {

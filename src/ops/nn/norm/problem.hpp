@@ -33,6 +33,7 @@ enum class NormOperand {
   kDscale,
   kDbias,
   kDresidual,
+  kResidualCoefficients,
   kSelected,
   kIndices,
   kFoundSums,  // The sums, where a pooled pass writes them.

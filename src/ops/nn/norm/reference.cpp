@@ -74,7 +74,9 @@ class Reference {
                          channel = at % problem_.parameters()[kC];
       want(kCoefficients, at, means_[group]);
       want(kCoefficients, channels_ + at, scale(channel) * inverse_stds_[group]);
-      want(kCoefficients, 2 * channels_ + at, given(kBias, channel));
+      want(kCoefficients, 2 * channels_ + at, shift(at));
+      if (problem_.has(kResidualCoefficients))
+        want(kCoefficients, 3 * channels_ + at, given(kResidualCoefficients, channels_ + at));
     }
   }
 
@@ -239,8 +241,7 @@ class Reference {
       const Bounded g = activation_.gradient(
           centred * inverse_stds_[any.group] * scale(any.parameter) + given(kBias, any.parameter),
           dy);
-      const std::int64_t at =
-          any.group / problem_.groups()[kC] * problem_.parameters()[kC] + any.parameter;
+      const std::int64_t at = channel_of(any);
       sums[at].add(g);
       sums[channels_ + at].add(g * centred);
     });
@@ -251,11 +252,30 @@ class Reference {
 
   Bounded centred(const Member& member) const { return x_[member.index] - means_[member.group]; }
 
+  // Of a channel of an image.
+  std::int64_t channel_of(const Member& member) const {
+    return member.group / problem_.groups()[kC] * problem_.parameters()[kC] + member.parameter;
+  }
+
+  Bounded shift(std::int64_t at) const {
+    const Bounded bias = given(kBias, at % problem_.parameters()[kC]);
+    if (!problem_.has(kResidualCoefficients)) return bias;
+    const auto other = [&](std::int64_t row) {
+      return given(kResidualCoefficients, row * channels_ + at);
+    };
+    return bias + (other(2) - other(0) * other(1));
+  }
+
   Bounded activation_input(const Member& member) const {
     const Bounded normalized =
-        centred(member) * inverse_stds_[member.group] * scale(member.parameter) +
-        given(kBias, member.parameter);
-    return norm_.residual ? normalized + given(kResidual, member.index) : normalized;
+        centred(member) * inverse_stds_[member.group] * scale(member.parameter);
+    const Bounded residual = given(kResidual, member.index);
+    if (problem_.has(kResidualCoefficients)) {
+      const std::int64_t at = channel_of(member);
+      return normalized + shift(at) + residual * given(kResidualCoefficients, channels_ + at);
+    }
+    const Bounded shifted = normalized + given(kBias, member.parameter);
+    return norm_.residual ? shifted + residual : shifted;
   }
 
   Bounded incoming_gradient(const Member& member) const {

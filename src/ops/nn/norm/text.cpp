@@ -29,6 +29,8 @@ constexpr Flag kNormFlags[] = {
     {'\0', "out_type", "", "Of y, dy and the residual; by default that of x"}};
 constexpr Flag kChannelFlags[] = {
     {'\0', "residual", "0", "A tensor is added before the activation"},
+    {'\0', "residual_coefficients", "0",
+     "It is normalised on the way, by another norm's coefficients"},
     {'\0', "mask", "0", "The activation's slopes are kept as bits"},
     {'\0', "moments", "0", "The forward pass is given each channel's moments"},
     {'\0', "coefficients", "0", "It writes each channel's coefficients"},
@@ -103,7 +105,8 @@ NormSpec spec_of(const Flags& flags, NormKind kind) {
                   .moments = is_on("moments"),
                   .coefficients = is_on("coefficients"),
                   .apply = applies,
-                  .selection = is_on("selection")},
+                  .selection = is_on("selection"),
+                  .residual_coefficients = is_on("residual_coefficients")},
       .backward = {is_on("dscale"), is_on("dbias"), is_on("dresidual"), is_on("sums"), applies}};
 }
 
@@ -186,6 +189,7 @@ std::string NormProblem::flags() const {
   add(norm.statistics_type != DataType::kFp32, "--statistics_type", name_of(norm.statistics_type));
   add(y_type() != dtype(), "--out_type", name_of(y_type()));
   add(norm.residual, "--residual", 1);
+  add(spec_.forward.residual_coefficients, "--residual_coefficients", 1);
   add(norm.mask, "--mask", 1);
   add(spec_.forward.moments, "--moments", 1);
   add(spec_.forward.coefficients, "--coefficients", 1);

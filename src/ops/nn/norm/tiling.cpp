@@ -77,7 +77,8 @@ std::int64_t Tiling::slots_for(const TileCut& cut, std::int64_t blocks) const {
 std::int64_t Tiling::registers(const TilePass& pass) const {
   const Norm& norm = problem_.norm();
   const bool recomputes = norm.activation != Norm().activation && !norm.mask;
-  const int applying = !problem_.is_backward() ? 3 : (recomputes ? 5 : 4);
+  const int applying = !problem_.is_backward() ? 3 + (problem_.has(kResidualCoefficients) ? 1 : 0)
+                                               : (recomputes ? 5 : 4);
   const int for_column = pass.stage == kSummarizeStage && !problem_.is_backward() ? 2 : applying;
   const std::int64_t for_columns =
       (matrix_.is_along_plane() ? 1 : matrix_.vector) * std::int64_t{for_column};

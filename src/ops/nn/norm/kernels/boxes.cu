@@ -71,8 +71,13 @@ WS_FUNCTION Share share_of(const Boxes* boxes) {
   return share;
 }
 
-WS_FUNCTION Coefficients coefficients_at(const Norm* norm, Statistics statistics, Index parameter) {
-  return coefficients_of(statistics, scale_at(norm, parameter), bias_at(norm, parameter));
+WS_FUNCTION Coefficients coefficients_at(const Norm* norm, const BoxParams* p,
+                                         Statistics statistics, u32 image, Index parameter) {
+  const u32 at =
+      (p->totals.images.value > 1 ? image : 0) * p->totals.channels.value + (u32)parameter;
+  return with_residual_norm(
+      coefficients_of(statistics, scale_at(norm, parameter), bias_at(norm, parameter)),
+      residual_norm_at(norm, at, channels_in_part(&p->totals)));
 }
 
 WS_FUNCTION Total total_of_element(const Norm* norm, Offsets at, Coefficients k) {
@@ -97,8 +102,8 @@ WS_FUNCTION Total total_of_share(const Norm* norm, const BoxParams* p, const Sha
     } else {
       const Coordinates at = member_of(&p->groups, share->corner, term, p->channels_innermost);
       parameter = box_around(&p->sharers, at);
-      total =
-          total_of_element(norm, offsets_of(p, at), coefficients_at(norm, statistics, parameter));
+      total = total_of_element(norm, offsets_of(p, at),
+                               coefficients_at(norm, p, statistics, at.along[0], parameter));
     }
     own = merged(own, BACKWARD ? scaled(total, scale_at(norm, parameter)) : total);
   }
@@ -126,7 +131,8 @@ WS_KERNEL(kLayerThreads, 2) norm_boxes(NORM_PARAMETERS, const BoxParams p) {
   }
   const u32 channels = settings.writes_coefficients ? p.totals.group_channels.value : 0;
   for (u32 channel = share.lane; channel < channels; channel += share.lanes) {
-    Coefficients k = coefficients_at(&norm, statistics, share.corner.along[1] + channel);
+    Coefficients k = coefficients_at(&norm, &p, statistics, share.corner.along[0],
+                                     share.corner.along[1] + channel);
     if (BACKWARD) k = with_group_gradient(&norm, k, statistics.inverse_std, total);
     save_coefficients(&norm, (u32)share.box * channels + channel, channels_in_part(&p.totals), k);
   }
@@ -134,7 +140,8 @@ WS_KERNEL(kLayerThreads, 2) norm_boxes(NORM_PARAMETERS, const BoxParams p) {
     const Coordinates at = member_of(&p.groups, share.corner, member, p.channels_innermost);
     const Offsets offsets = offsets_of(&p, at);
     const Inputs in = load_inputs(&norm, offsets, 1, true);
-    Coefficients k = coefficients_at(&norm, statistics, box_around(&p.sharers, at));
+    Coefficients k =
+        coefficients_at(&norm, &p, statistics, at.along[0], box_around(&p.sharers, at));
     if (BACKWARD) k = with_group_gradient(&norm, k, statistics.inverse_std, total);
     finish_vector(&norm, &in, offsets, kWholeVector, &k, 0);
   }
@@ -150,8 +157,8 @@ WS_KERNEL(kLayerThreads, 2) norm_box_gradients(NORM_PARAMETERS, const BoxParams 
   for (Index member = share.lane; member < share.members; member += share.lanes) {
     const Coordinates at = member_of(&p.sharers, share.corner, member, p.channels_innermost);
     const Statistics statistics = given_statistics(&norm, box_around(&p.groups, at));
-    Total total =
-        total_of_element(&norm, offsets_of(&p, at), coefficients_at(&norm, statistics, share.box));
+    Total total = total_of_element(&norm, offsets_of(&p, at),
+                                   coefficients_at(&norm, &p, statistics, at.along[0], share.box));
     total.second *= statistics.inverse_std;
     own = merged(own, total);
   }
@@ -172,7 +179,8 @@ WS_KERNEL(kLayerThreads, 2) norm_box_mask(NORM_PARAMETERS, const BoxParams p) {
     const Index group = box_around(&p.groups, at);
     const Statistics statistics = given_statistics(&norm, group);
     const Inputs in = load_inputs(&norm, offsets_of(&p, at), 1, true);
-    const float input = activation_input(&in, 0, coefficients_at(&norm, statistics, at.along[1]));
+    const float input =
+        activation_input(&in, 0, coefficients_at(&norm, &p, statistics, at.along[0], at.along[1]));
     if (activation_passes(ACTIVATION, input, settings.activation)) bits |= 1u << bit;
   }
   mask[byte] = (u8)bits;

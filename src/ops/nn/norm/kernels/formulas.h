@@ -7,6 +7,10 @@
 
 #define PRECISE_ACTIVATIONS (BACKWARD ? X_IS_FP32 || (DRESIDUAL && Y_IS_FP32) : Y_IS_FP32)
 
+#ifndef NORMALIZES_RESIDUAL
+#define NORMALIZES_RESIDUAL 0
+#endif
+
 #include "kernel/activation.h"
 #include "ops/nn/norm/kernels/operands.h"
 
@@ -115,14 +119,31 @@ WS_FUNCTION void update_running_statistics(const Norm* norm, Index group, Runnin
                FP32_PARAMETERS);
 }
 
-// The activation's input is (x - mean) * factor + shift + residual.
-// dx is g * factor - (x - mean) * slope - offset.
+// The activation's input is (x - mean) * factor + shift + residual * slope, where a plain
+// residual's slope is 1. dx is g * factor - (x - mean) * slope - offset.
 typedef struct {
   float mean, factor, shift, slope, offset;
 } Coefficients;
 
 WS_FUNCTION Coefficients coefficients_of(Statistics statistics, float scale, float bias) {
   const Coefficients k = {statistics.mean, scale * statistics.inverse_std, bias, 0.0f, 0.0f};
+  return k;
+}
+
+// For NORMALIZES_RESIDUAL. `at` counts channels over all images, of which there are `count`.
+WS_FUNCTION Coefficients residual_norm_at(const Norm* norm, u32 at, u32 count) {
+  Coefficients other = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f};
+  if (NORMALIZES_RESIDUAL) {
+    other.mean = norm->residual_coefficients[at];
+    other.factor = norm->residual_coefficients[(u64)count + at];
+    other.shift = norm->residual_coefficients[(u64)count * 2 + at];
+  }
+  return other;
+}
+
+WS_FUNCTION Coefficients with_residual_norm(Coefficients k, Coefficients other) {
+  if (NORMALIZES_RESIDUAL)
+    k.slope = other.factor, k.shift += multiply_add(-other.mean, other.factor, other.shift);
   return k;
 }
 
@@ -136,13 +157,12 @@ WS_FUNCTION Coefficients with_group_gradient(const Norm* norm, Coefficients k, f
   return k;
 }
 
-// `at` counts channels over all images, of which there are `count`.
 WS_FUNCTION void save_coefficients(const Norm* norm, u32 at, u32 count, Coefficients k) {
   if (!norm->settings.writes_coefficients) return;
   const float planes[] = {k.mean, BACKWARD ? -k.slope : k.factor, BACKWARD ? -k.offset : k.shift,
-                          k.factor};
-  WS_UNROLL for (u32 i = 0; i < 3 + BACKWARD; ++i) norm->coefficients[(u64)count * i + at] =
-      planes[i];
+                          BACKWARD ? k.factor : k.slope};
+  WS_UNROLL for (u32 i = 0; i < 3 + (BACKWARD || NORMALIZES_RESIDUAL); ++i)
+      norm->coefficients[(u64)count * i + at] = planes[i];
 }
 
 // `total.second` is of g * (x - mean) * inverse_std.
@@ -180,7 +200,9 @@ WS_FUNCTION float centred(const Inputs* in, int i, Coefficients k) {
 
 WS_FUNCTION float activation_input(const Inputs* in, int i, Coefficients k) {
   const float normalized = multiply_add(centred(in, i, k), k.factor, k.shift);
-  return RESIDUAL ? normalized + value_in(&in->residual, i, Y_IS_FP32) : normalized;
+  if (!RESIDUAL) return normalized;
+  return multiply_add(value_in(&in->residual, i, Y_IS_FP32), NORMALIZES_RESIDUAL ? k.slope : 1.0f,
+                      normalized);
 }
 
 // g.

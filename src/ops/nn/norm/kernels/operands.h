@@ -10,18 +10,20 @@
 #include "ops/nn/norm/kernels/params.h"
 
 // Those that a problem lacks may point anywhere. Results may be inputs too, so none is `restrict`.
-#define NORM_PARAMETERS                                                                    \
-  const WS_GLOBAL u8 *x, const WS_GLOBAL u8 *dy, WS_GLOBAL u8 *result,                     \
-      const WS_GLOBAL u8 *residual, WS_GLOBAL u8 *second_result, WS_GLOBAL u8 *mask,       \
-      const WS_GLOBAL u8 *scale, const WS_GLOBAL u8 *bias, WS_GLOBAL u8 *mean,             \
-      WS_GLOBAL u8 *spread, const WS_GLOBAL u8 *running_mean,                              \
-      const WS_GLOBAL u8 *running_variance, WS_GLOBAL u8 *first_update,                    \
-      WS_GLOBAL u8 *second_update, WS_GLOBAL float *coefficients, WS_GLOBAL float *totals, \
+#define NORM_PARAMETERS                                                              \
+  const WS_GLOBAL u8 *x, const WS_GLOBAL u8 *dy, WS_GLOBAL u8 *result,               \
+      const WS_GLOBAL u8 *residual, WS_GLOBAL u8 *second_result, WS_GLOBAL u8 *mask, \
+      const WS_GLOBAL u8 *scale, const WS_GLOBAL u8 *bias, WS_GLOBAL u8 *mean,       \
+      WS_GLOBAL u8 *spread, const WS_GLOBAL u8 *running_mean,                        \
+      const WS_GLOBAL u8 *running_variance, WS_GLOBAL u8 *first_update,              \
+      WS_GLOBAL u8 *second_update, WS_GLOBAL float *coefficients,                    \
+      const WS_GLOBAL float *residual_coefficients, WS_GLOBAL float *totals,         \
       const NormSettings settings
 // clang-format off
 #define NORM_OF_KERNEL                                                                     \
   {x, dy, result, residual, second_result, mask, scale, bias, mean, spread, running_mean,      \
-   running_variance, first_update, second_update, coefficients, totals, settings}
+   running_variance, first_update, second_update, coefficients, residual_coefficients, \
+   totals, settings}
 // clang-format on
 
 typedef struct {
@@ -35,7 +37,9 @@ typedef struct {
   const WS_GLOBAL u8 *running_mean, *running_variance;
   // The new running mean and variance; in the backward pass, dscale and dbias.
   WS_GLOBAL u8 *first_update, *second_update;
-  WS_GLOBAL float *coefficients, *totals;
+  WS_GLOBAL float* coefficients;
+  const WS_GLOBAL float* residual_coefficients;
+  WS_GLOBAL float* totals;
   NormSettings settings;
 } Norm;
 

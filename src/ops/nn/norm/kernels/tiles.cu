@@ -46,12 +46,14 @@ WS_FUNCTION void hand_out(const TileParams* p, const Tile* tile, Coefficients ow
   const u32 thread = thread_id();
   shared->means[thread] = own.mean, shared->factors[thread] = own.factor;
   shared->shifts[thread] = own.shift;
-  if (BACKWARD) shared->slopes[thread] = own.slope, shared->offsets[thread] = own.offset;
+  if (BACKWARD || NORMALIZES_RESIDUAL) shared->slopes[thread] = own.slope;
+  if (BACKWARD) shared->offsets[thread] = own.offset;
   block_barrier();
   WS_UNROLL for (int i = 0; i < kOwnColumns; ++i) {
     const u32 c = channel_of(p, tile, i);
     k[i].mean = shared->means[c], k[i].factor = shared->factors[c], k[i].shift = shared->shifts[c];
-    if (BACKWARD) k[i].slope = shared->slopes[c], k[i].offset = shared->offsets[c];
+    if (BACKWARD || NORMALIZES_RESIDUAL) k[i].slope = shared->slopes[c];
+    if (BACKWARD) k[i].offset = shared->offsets[c];
   }
 }
 
@@ -160,6 +162,7 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
   Total total = make_total(0.0f, 0.0f, 0.0f);
   if (!kSummarizes && !MERGES && has_totals) total = load_total(totals, &p.totals, 0, at);
   const float own_scale = scale_at(&norm, channel), own_bias = bias_at(&norm, channel);
+  const Coefficients residual_norm = residual_norm_at(&norm, at, channels_in_part(&p.totals));
   const Running running = running_statistics(&norm, group, records_group);
   Statistics statistics = {0.0f, 0.0f};
   if (!finds_statistics) statistics = given_statistics(&norm, group);
@@ -187,7 +190,8 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
 #endif
 
   if (finds_statistics) statistics = statistics_of(&norm, total);
-  Coefficients own = coefficients_of(statistics, own_scale, own_bias);
+  Coefficients own =
+      with_residual_norm(coefficients_of(statistics, own_scale, own_bias), residual_norm);
   if (BACKWARD) {
     const float weight = p.totals.group_channels.value == 1 ? own_scale : 1.0f;
     own = with_group_gradient(&norm, own, statistics.inverse_std, scaled(total, weight));
