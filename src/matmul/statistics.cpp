@@ -11,6 +11,10 @@
 namespace warpsmith::mm {
 namespace {
 
+const Fitted kPassUs{2.5};
+const Fitted kPassPrice{1.1};
+const Fitted kMergeUs{2.6};
+
 using Output = SolversWithStatistics::Output;
 
 constexpr std::string_view kOnePart = "one_part";
@@ -48,7 +52,7 @@ class Pass {
     const double busy_share =
         std::min(1.0, static_cast<double>(tiles() * params_.parts + 1) / device_.sm_count);
     const double bytes = static_cast<double>(result_.bytes()) * (1 + reads_saved());
-    return cost::kLaunchUs + cost::memory_us(device_, bytes) / busy_share +
+    return kPassUs + kPassPrice * cost::memory_us(device_, bytes) / busy_share +
            (params_.parts > 1 ? statistics_merge_us(device_, epilogue_, params_.parts) : 0);
   }
 
@@ -183,8 +187,7 @@ void append_statistics_merge(Recipe& recipe, const Epilogue& epilogue, BufferRef
 
 double statistics_merge_us(const DeviceInfo& device, const Epilogue& epilogue, std::int64_t parts) {
   const auto partials = static_cast<double>(epilogue.images() * parts * epilogue.result_shape[1]);
-  constexpr double kLatencyUs = 2.6;
-  return kLatencyUs + cost::memory_us(device, 12 * partials);
+  return kMergeUs + cost::memory_us(device, 12 * partials);
 }
 
 SolversWithStatistics::SolversWithStatistics(std::span<const Solver* const> solvers,

@@ -24,6 +24,7 @@ const Fitted kLonePrice[2]{Fitted{0.99},  // One slab.
                            Fitted{1.2}};
 const Fitted kExposedMemoryShare{0.0472};
 const Fitted kSplitPrice{0.892};
+const Fitted kSplitLoadPrice{1.1};
 
 // The rows of a ChannelTable.
 int table_rows(const Epilogue& e) {
@@ -183,7 +184,8 @@ double TileLaunch::estimate_us(double steps, double memory_us) const {
   const double tiles = tiles_per_sm();
   const bool has_company = tiling_.blocks_per_sm > 1 && tiles >= 2;
   const double lines = tiling_.rows() + static_cast<double>(tiling_.columns) / sharing_.multicast;
-  double step = tiling_.fed_step_clocks(lines, has_company);
+  double step =
+      tiling_.fed_step_clocks(lines * (sharing_.cluster > 1 ? kSplitLoadPrice : 1.0), has_company);
   // The epilogue's ring may have left the operands' too short to hide its loads.
   if (tiling_.input_bytes > 0 && steps > 1) {
     step =

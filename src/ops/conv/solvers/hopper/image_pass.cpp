@@ -10,6 +10,8 @@
 namespace warpsmith::conv::hopper {
 namespace {
 
+const Fitted kRaggedRowBytes{24};
+
 ImageAxis forward_axis(const Axis& axis) {
   return {axis.out, axis.stride, 1, axis.dilation, {{axis.taps, 0, -axis.pad}}};
 }
@@ -235,9 +237,14 @@ ImageTiles ImageLaunch::params() const {
 
 double ImageLaunch::memory_us() const {
   const Epilogue& epilogue = pass_.spec.epilogue;
-  const auto result = static_cast<double>(tensor_view(pass_.spec, pass_.spec.result()).bytes());
-  const double read =
-      pass_.source.bytes() + pass_.filter.bytes() + result * epilogue.tensors_read();
+  // TMA takes longer over a row that ends within a sector than DRAM does.
+  const auto bytes = [](const View& view) {
+    const std::int64_t row = view.shape[1] * size_of(view.dtype);
+    const bool is_ragged = view.strides.channel == 1 && row % 32 != 0;
+    return static_cast<double>(view.bytes()) * (1 + is_ragged * kRaggedRowBytes / row);
+  };
+  const double result = bytes(tensor_view(pass_.spec, pass_.spec.result()));
+  const double read = bytes(pass_.source) + pass_.filter.bytes() + result * epilogue.tensors_read();
   return (read / cost::kReadShare + result * epilogue.tensors_written() / cost::kWriteShare) /
          device_.memory_bytes_per_us;
 }

@@ -9,6 +9,10 @@ namespace warpsmith::conv {
 namespace hopper {
 namespace {
 
+// Neighbouring SMs that ask for the same lines share the answer, which a cluster's blocks never do.
+const Fitted kLoadPrice{0.75};
+const Fitted kClusterLoadPrice{1.1};
+
 constexpr std::array<Tiling, 14> kTilings{{{2, 1, 256},
                                            {3, 1, 256},
 
@@ -106,7 +110,9 @@ class Wgrad {
     const WgradWork work = work_for(Tiling::from(config));
     const Tiling& tiling = work.tiling;
     const bool has_company = tiling.blocks_per_sm > 1 && work.tiles > device_.sm_count;
-    double step = tiling.fed_step_clocks(tiling.rows() + tiling.columns, has_company);
+    const double load_price = config["cluster"] > 1 ? kClusterLoadPrice : kLoadPrice;
+    double step =
+        tiling.fed_step_clocks(load_price * (tiling.rows() + tiling.columns), has_company);
     if (source_ == SOURCE_GATHERED) {
       const double units =
           static_cast<double>(std::min<std::int64_t>(tiling.rows(), rows_)) / box_rows_;

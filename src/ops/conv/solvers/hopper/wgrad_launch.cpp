@@ -15,8 +15,7 @@ const Fitted kClusterClocks{1200};
 const Fitted kClusterClocksPerSum{0.179};
 const Fitted kStepPrice{0.985};
 const Fitted kSplitSumPrice{0.63};
-// Of the lesser of the products' time and DRAM's. Neighbouring SMs that miss the same lines share
-// the answer, which a cluster's blocks never do.
+// Of the lesser of the products' time and DRAM's.
 const Fitted kExposedShare{0.0671};
 const Fitted kClusterExposedShare{0.195};
 
