@@ -12,6 +12,31 @@ namespace {
 
 constexpr std::int64_t kLargestCluster = 16, kMostHeld = 16, kSectorBytes = 32;
 
+// The cost model. bench/results/norm-sweeps-h100.txt has the sweeps.
+const Fitted kRowsLaunchUs{1.14};
+const Fitted kBytesLostPerRun{3};
+const Fitted kBytesLostAcrossGroups{20};
+const Fitted kTailShare{
+    0.0961};  // Of a block's time, for which the device is half idle at the end.
+const Fitted kSingleStageCost{0.031};
+// An SM's throughput.
+const Fitted kBlockUs{0.0479};
+const Fitted kParameterUs{0.004};  // For each that a thread has.
+const Fitted kTileUs{0.112};
+const Fitted kForwardElementUs{0.0126};
+const Fitted kBackwardElementUs{0.02};
+const Fitted kExchangeUs{0.0708};  // For each group of a vector, where a team is several warps.
+// A block's latency.
+const Fitted kMemoryUs{0.737};
+const Fitted kTileLatencyUs{0.196};
+const Fitted kElementLatency{1.47};  // In units of its time above.
+const Fitted kClusterUs{0.7};
+const Fitted kSumsUs{2.3};
+const Fitted kSumsUsPerVector{0.2};
+const Fitted kSumsUsPerMegabyte{1};
+
+double real(std::int64_t value) { return static_cast<double>(value); }
+
 // The axes that are normalised, or the others. The fourth tensor is the one that is dense over
 // them.
 Dims dims_along(const NormProblem& problem, bool are_normalized) {
@@ -82,7 +107,7 @@ RowPlanner::Cut RowPlanner::cut(std::int64_t lanes, std::int64_t stages) const {
   const std::int64_t registers = (is_backward ? 44 + 8 * groups : 36 + 3 * groups) +
                                  cut.held * (vector_ / groups) * for_parameter;
   const std::int64_t shared_bytes =
-      stages * cut.tile_bytes + (is_backward ? 2 * vector_ : groups) * kLayerThreads * 4 + 16;
+      stages * cut.tile_bytes + (is_backward ? 2 * vector_ : groups) * (kLayerThreads + 2) * 4 + 16;
   cut.resident = registers > 240 || shared_bytes > device_.shared_bytes_per_block
                      ? 0
                      : cost::resident_blocks(
@@ -127,16 +152,35 @@ std::int64_t RowPlanner::workers(const Config& config) const {
 double RowPlanner::estimate_us(const Config& config) const {
   const Cut cut = this->cut(config["lanes"], config["stages"]);
   const std::int64_t workers = this->workers(config);
-  const auto rounds = static_cast<double>(ceil_div(cut.tiles, workers));
-  const double run_bytes = static_cast<double>(
-      (across_groups_ ? kLayerThreads / cut.team : cut.team) * vector_ * size_of(problem_.dtype()));
-  const double tile_us = 0.4 + 0.015 * static_cast<double>(cut.held * vector_) +
-                         (cut.team > 32 ? 0.1 : 0) + (cut.cluster > 1 ? 0.8 : 0);
-  const double sums_bytes = 16 * static_cast<double>(workers * volume(problem_.parameters()));
-  return 2 +
-         cost::overlapped(copy_us(problem_, device_) * (1 + (across_groups_ ? 16 : 2) / run_bytes),
-                          rounds * tile_us) +
-         (wants_parameter_gradients(problem_) ? 2 + cost::memory_us(device_, sums_bytes) : 0);
+  const std::int64_t blocks = workers * cut.cluster;
+  const double rounds = real(ceil_div(cut.tiles, workers));
+  const double waves =
+      config["run"] == 0 ? 1 : std::max(real(blocks) / real(cut.resident * device_.sm_count), 1.0);
+
+  const double run_bytes = real((across_groups_ ? kLayerThreads / cut.team : cut.team) * vector_ *
+                                size_of(problem_.dtype()));
+  const double lost = (across_groups_ ? kBytesLostAcrossGroups : kBytesLostPerRun) / run_bytes;
+  const double memory_us =
+      copy_us(problem_, device_) *
+      (1 + lost + kTailShare / waves + (cut.stages == 1 ? kSingleStageCost : 0.0));
+
+  const std::int64_t groups = across_groups_ ? vector_ : 1;
+  const bool spans_warps = across_groups_ ? cut.team > 1 : cut.team > 32;
+  const double work_us =
+      real(cut.held * vector_) * (problem_.is_backward() ? kBackwardElementUs : kForwardElementUs) +
+      (spans_warps ? kExchangeUs * real(groups) : 0);
+  const double start_us = kBlockUs + kParameterUs * real(cut.held * vector_ / groups);
+  const double sm_us =
+      real(ceil_div(blocks, device_.sm_count)) * (start_us + rounds * (kTileUs + work_us));
+  const double tile_us =
+      kTileLatencyUs + kElementLatency * work_us + (cut.cluster > 1 ? kClusterUs : 0.0);
+  const double latency_us =
+      std::ceil(waves) * (start_us + kMemoryUs * (cut.stages == 1 ? rounds : 1) + rounds * tile_us);
+
+  const double sums_us = kSumsUs + kSumsUsPerVector * real(cut.held) +
+                         kSumsUsPerMegabyte * 8e-6 * real(workers * volume(problem_.parameters()));
+  return kRowsLaunchUs + cost::overlapped(memory_us, sm_us, latency_us) +
+         (wants_parameter_gradients(problem_) ? sums_us : 0);
 }
 
 Recipe RowPlanner::build(const Config& config) const {
@@ -182,8 +226,8 @@ Recipe RowPlanner::build(const Config& config) const {
   recipe.arithmetic.longest_sum = cut.held * vector_;
   if (sums) {
     recipe.launches.push_back(parameter_gradients_launch(problem_, params.totals, sums));
-    recipe.arithmetic.longest_sum +=
-        ceil_div(cut.tiles, workers) * (across_groups_ ? vector_ : 1) + ceil_div(workers, 64) + 4;
+    recipe.arithmetic.longest_sum += ceil_div(cut.tiles, workers) * (across_groups_ ? vector_ : 1) +
+                                     peers + ceil_div(workers, 64) + kTotalsAtOnce;
   }
   return recipe;
 }

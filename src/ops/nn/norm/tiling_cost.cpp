@@ -10,42 +10,47 @@ namespace warpsmith::nn {
 namespace {
 
 // By stage.
-const Fitted kSummarizeLaunchUs{1.5};
+const Fitted kSummarizeLaunchUs{1.13};
 const Fitted kApplyLaunchUs{1};
-const Fitted kBothLaunchUs{1};
-const Fitted kMergeLaunchUs{1.8};
+const Fitted kBothLaunchUs{1.01};
+const Fitted kMergeLaunchUs{1.67};
 const Fitted kMergeUsPerMegabyte{0.5};
 
 // Memory.
-const Fitted kReadShare{1};             // Of a copy's rate, in a pass that only reads.
-const Fitted kBytesLostPerRun{8};       // Where a block's part of a row is short.
-const Fitted kBytesLostOffLine{20};     // And where that is not whole cache lines.
-const Fitted kStreamedCacheShare{0.3};  // Of L2, that a second launch finds there.
-const Fitted kClusterCacheShare{0.4};
-const Fitted kCacheHitCost{0.15};  // In bytes of memory.
-const Fitted kTailShare{0.06};  // Of a block's time, for which the device is half idle at the end.
-const Fitted kClusterTailShare{0.1};
-const Fitted kLoneBlockCost{0.15};  // Nothing hides the pause between its passes.
+const Fitted kReadShare{1};               // Of a copy's rate, in a pass that only reads.
+const Fitted kBytesLostPerRun{6.95};      // Where a block's part of a row is short.
+const Fitted kBytesLostOffLine{7.14};     // And where that is not whole cache lines.
+const Fitted kStreamedCacheShare{0.349};  // Of L2, that a second launch finds there.
+const Fitted kClusterCacheShare{0.269};
+const Fitted kCacheHitCost{0.197};  // In bytes of memory.
+const Fitted kTailShare{0.074};  // Of a block's time, for which the device is half idle at the end.
+const Fitted kClusterTailShare{0.064};
+const Fitted kLoneBlockCost{0.0775};  // Nothing hides the pause between its passes.
 
 // An SM's throughput.
-const Fitted kSummarizeUsPerStep{0.06};  // A step is a vector for each thread of a block.
-const Fitted kApplyUsPerStep{0.1};
-const Fitted kUsPerStepByte{0.003};
-const Fitted kSmoothUsPerStep{0.05};  // For an activation with an exponential.
-const Fitted kBlockUs{0.05};
-const Fitted kBlockUsPerChannel{0.0003};
-const Fitted kReductionUs{0.3};
+const Fitted kSummarizeUsPerStep{0.0317};  // A step is a vector for each thread of a block.
+const Fitted kApplyUsPerStep{0.0737};
+const Fitted kUsPerStepByte{0.00171};
+const Fitted kSmoothUsPerStep{0.0483};  // For an activation with an exponential.
+const Fitted kRaggedUsPerStep{0.0534};
+const Fitted kBlockUs{0.0514};
+const Fitted kBlockUsPerChannel{0.000343};
+const Fitted kReductionUs{0.415};
 
 // A block's latency.
-const Fitted kBatchUs{0.7};
-const Fitted kRingBatchUs{0.4};
-const Fitted kRereadUs{0.4};
-const Fitted kHeldRowUs{0.05};
-const Fitted kStartUs{0.3};
-const Fitted kReductionLatencyUs{1};
-const Fitted kClusterUsPerDoubling{0.3};
-const Fitted kGroupUs{0.5};
-const Fitted kUsPerTotal{0.1};  // That a thread loads.
+const Fitted kBatchUs{0.957};
+const Fitted kRingBatchUs{0.414};
+const Fitted kRereadUs{0.219};
+const Fitted kHeldRowUs{0.037};
+const Fitted kStartUs{0.376};
+const Fitted kStepLatency{0.479};  // In units of its time above.
+const Fitted kRingUs{0.5};
+const Fitted kUsPerChannel{0.00165};  // Every block asks for the same parameters at once.
+const Fitted kCrowdingShare{0.176};   // Early blocks take the first free places, and so share SMs.
+const Fitted kReductionLatencyUs{1.23};
+const Fitted kClusterUsPerDoubling{0.554};
+const Fitted kGroupUs{0.486};
+const Fitted kUsPerTotal{0.128};  // That a thread loads.
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
@@ -98,22 +103,28 @@ double pass_us(const Tiling& tiling, const TilePass& pass, bool follows_first_pa
                             : 0;
   const ActivationFunction function = problem.norm().activation.function;
   const bool is_smooth = function != ActivationFunction::kIdentity && !has_two_slopes(function);
-  const double step_us = (summarizes ? kSummarizeUsPerStep : 0.0) +
-                         (applies ? kApplyUsPerStep : 0.0) +
-                         kUsPerStepByte * real(tiling.vector_bytes()) * (1 + reread) +
-                         (is_smooth && (applies || problem.is_backward()) ? kSmoothUsPerStep : 0.0);
+  const double step_us =
+      (summarizes ? kSummarizeUsPerStep : 0.0) + (applies ? kApplyUsPerStep : 0.0) +
+      kUsPerStepByte * real(tiling.vector_bytes()) * (1 + reread) +
+      (is_smooth && (applies || problem.is_backward()) ? kSmoothUsPerStep : 0.0) +
+      (tiling.matrix().ragged_plane > 0 ? kRaggedUsPerStep : 0.0);
   const double block_us = kBlockUs + kBlockUsPerChannel * real(cut.channels) * (1 + totals) +
                           (summarizes ? kReductionUs : 0.0) + batches * real(cut.held) * step_us;
   const double sm_us = real(ceil_div(blocks, at_once / resident)) * block_us;
 
-  const double latency_us = kStartUs + batches * ((slots > 0 ? kRingBatchUs : kBatchUs) +
-                                                  reread * kRereadUs + real(cut.held) * kHeldRowUs);
+  const double latency_us =
+      kStartUs + batches * ((slots > 0 ? kRingBatchUs : kBatchUs) + reread * kRereadUs +
+                            real(cut.held) * (kHeldRowUs + kStepLatency * step_us));
   const double serial_us = (summarizes ? kReductionLatencyUs : 0.0) +
                            kClusterUsPerDoubling * std::log2(real(cluster)) +
                            (totals > 0 ? kGroupUs + kUsPerTotal * totals : 0);
   const double launch_us =
       is_both ? kBothLaunchUs : (applies ? kApplyLaunchUs : kSummarizeLaunchUs);
-  return launch_us + serial_us +
+  const double crowding = real(std::min(resident, ceil_div(blocks, device.sm_count) + 1)) /
+                          real(ceil_div(blocks, device.sm_count));
+  const double crowded_us = kCrowdingShare * std::max(crowding - 1, 0.0) * sm_us;
+  return launch_us + serial_us + crowded_us + (slots > 0 ? kRingUs : 0.0) +
+         kUsPerChannel * real(cut.channels) +
          cost::overlapped(memory_us, sm_us,
                           std::ceil(waves) * (latency_us + serial_us) - serial_us);
 }

@@ -16,6 +16,9 @@
 // Of one vector.
 constexpr int kGroups = ACROSS_GROUPS ? VECTOR : 1, kParameters = VECTOR / kGroups;
 
+// Between the rows of the scratch space: the sums of adjacent parameters lie in different banks.
+constexpr int kSumsPitch = kLayerThreads + 2;
+
 // A thread's part of a tile. Past the last group it has zeros, and stores nothing.
 struct Part {
   Offsets at;  // Of its first vector.
@@ -212,16 +215,24 @@ class RowWorker {
     }
   }
 
-  __device__ void store_parameter_sums() {
-    float* const planes = norm_.totals + static_cast<u64>(p_.totals.channels.value) * (2 * worker_);
+  // Each of the block's sums is one thread's to add up, over the peers.
+  __device__ void store_parameter_sums() const {
+    const u32 channels = p_.totals.channels.value, in_plane = p_.team.size * kParameters;
+    float* const planes = norm_.totals + static_cast<u64>(channels) * (2 * worker_);
     WS_UNROLL for (int k = 0; k < HELD; ++k) {
-      sum_in_block(parameter_sums_[k], p_.peers, scratch_);
-      if (peer_ != 0 || !has_vector(k)) continue;
-      WS_UNROLL for (int plane = 0; plane < 2; ++plane) {
-        float sums[kParameters];
-        WS_UNROLL for (int i = 0; i < kParameters; ++i) sums[i] = parameter_sums_[k][2 * i + plane];
-        store_floats(planes + plane * p_.totals.channels.value + parameter_of(k), sums,
-                     kParameters);
+      block_barrier();
+      WS_UNROLL for (int i = 0; i < 2 * kParameters; ++i) scratch_[i * kSumsPitch + thread_id()] =
+          parameter_sums_[k][i];
+      block_barrier();
+      const u32 first = parameter_of(k) - place_in(p_.team) * kParameters;
+      _Pragma("unroll 1") for (u32 sum = thread_id(); sum < 2 * in_plane; sum += kLayerThreads) {
+        const u32 plane = sum >= in_plane ? 1 : 0, own = sum - plane * in_plane;
+        const float* terms = scratch_ + (2 * (own % kParameters) + plane) * kSumsPitch +
+                             own / kParameters * p_.team.step;
+        float total = 0.0f;
+        _Pragma("unroll 4") for (u32 peer = 0; peer < p_.peers.size; ++peer) total +=
+            terms[peer * p_.peers.step];
+        if (first + own < channels) planes[plane * channels + first + own] = total;
       }
     }
   }
@@ -238,7 +249,7 @@ class RowWorker {
 };
 
 WS_KERNEL(kLayerThreads, BLOCKS) norm_rows(NORM_PARAMETERS, const __grid_constant__ RowParams p) {
-  WS_SHARED_ARRAY float scratch[(BACKWARD ? 2 * VECTOR : kGroups) * kLayerThreads];
+  WS_SHARED_ARRAY float scratch[(BACKWARD ? 2 * VECTOR : kGroups) * kSumsPitch];
   WS_SHARED_ARRAY float mailboxes[4];
   const Norm norm = NORM_OF_KERNEL;
   RowWorker worker(norm, p, scratch, mailboxes);

@@ -119,7 +119,8 @@ WS_FUNCTION Total total_of_group(const Norm* norm, const TileParams* p, const Ti
     Total terms[kAtOnce];
     float weights[kAtOnce];
     WS_UNROLL for (u32 i = 0; i < kAtOnce; ++i) {
-      u32 part = min(entry + i * lanes, entries - 1);
+      u32 part = entry + i * lanes;
+      if (part >= entries) break;
       const u32 channel = first + divmod(&part, channels);
       terms[i] = part_of_channel(norm, p, tile, part, channel, shared);
       weights[i] = parameter_or(1.0f, is_weighted, norm->scale, channel);
