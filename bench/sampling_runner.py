@@ -103,7 +103,7 @@ class Runner:
             reals = mode.temperature, mode.top_p, mode.min_p
             return _SampleCall(*pointers, *shape, mode.top_k, seed, self._stream, *reals)
 
-        peers_us = {}
+        peers_us: dict[str, float] = {}
         for name in ("bf16", "fp32"):
             sets = [[x.to(TYPES[name]), seed] for seed, x in enumerate(inputs)]
             peers_us |= self._peers_us(

@@ -60,7 +60,7 @@ class Case(NamedTuple):
 def _draw(operation: str, source: random.Random) -> Case:
     def between(least: float, most: float) -> int:
         """Each octave is as likely as another."""
-        return round(least * (most / least) ** source.random())
+        return round(least * math.pow(most / least, source.random()))
 
     def size(least: float, most: float) -> int:
         """Half of all sizes are round, as a network's are."""
@@ -72,6 +72,7 @@ def _draw(operation: str, source: random.Random) -> Case:
     length = size(16, min(elements, 2**25))
     rows = size(elements / length / 1.01, elements / length)
     place = source.random() if rows > 1 else 1
+    sizes: tuple[int, ...]
     if place < 0.1 and rows >= 16:
         inner = size(4, rows / 2)
         sizes, dim = (rows // inner, length, inner), 1

@@ -154,6 +154,12 @@ TEST(TopkSolvers, SelectRank) {
   verify("select_rank", "threads=512,blocks=2", {"kthvalue --shape 9000 -k 6000 --dtype bf16"});
 }
 
+TEST(TopkSolvers, BlockSelect) {
+  verify("block_select", "slots=16",
+         {"--shape 9x1000 -k 300 --unsorted --ragged --dtype bf16", "--shape 2x999 -k 5 --unsorted",
+          "kthvalue --shape 3x300 -k 77 --dtype int64"});
+}
+
 TEST(TopkSolvers, Transposed) {
   verify("transposed", "outputs=1", {"--shape 2x70x67 --dim 1 -k 33 --dtype fp16"});
   verify("transposed", "outputs=0", {"median --shape 300x3 --dim 0 --dtype fp16"});

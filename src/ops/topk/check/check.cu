@@ -1,6 +1,7 @@
 // Data and checks for inputs too large to bring to the host. Nothing here selects: k distinct
 // elements are the k best if exactly k of the row stand as high as the worst of them.
 #include "kernel/atomic.h"
+#include "kernel/scalar_registers.h"
 #include "ops/topk/check/certificate.h"
 #include "ops/topk/check/data.h"
 
@@ -75,8 +76,14 @@ topk_inspect(const WS_GLOBAL void* x, const WS_GLOBAL void* values, const WS_GLO
              const Demands demands, const u32 shares, WS_GLOBAL u64* taken,
              WS_GLOBAL RowReport* reports) {
   WS_SHARED_ARRAY RowReport parts[CHECK_THREADS];
+  TO_VECTOR_REGISTERS(x);
+  TO_VECTOR_REGISTERS(values);
+  TO_VECTOR_REGISTERS(indices);
+  TO_VECTOR_REGISTERS(lengths);
+  TO_VECTOR_REGISTERS(taken);
+  TO_VECTOR_REGISTERS(reports);
   for (u64 row = block_x(); row < (u64)layout.rows; row += grid_x()) {
-    const Offsets start = row_start(&layout, row);
+    const Offsets start = row_start(REREAD(Layout, &layout), row);
     i64 n = layout.n;
     if (demands.length_width != 0) {
       n = max(min(load_signed(lengths, start.lengths, demands.length_width), n), (i64)0);

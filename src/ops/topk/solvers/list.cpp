@@ -15,6 +15,7 @@ const Solver& block_sort_solver();
 const Solver& sample_sort_solver();
 const Solver& radix_sort_solver();
 const Solver& select_rank_solver();
+const Solver& block_select_solver();
 const Solver& transposed_solver();
 const Solver& thread_rows_solver();
 const Solver& radix_select_solver();
@@ -26,7 +27,7 @@ std::span<const Solver* const> all_solvers() {
       // NVIDIA.
       &rank_count_solver(), &warp_rows_solver(), &block_filter_solver(), &cluster_filter_solver(),
       &split_filter_solver(), &network_rows_solver(), &block_sort_solver(), &sample_sort_solver(),
-      &radix_sort_solver(), &select_rank_solver(),
+      &radix_sort_solver(), &select_rank_solver(), &block_select_solver(),
       // Portable.
       &transposed_solver(), &thread_rows_solver(), &radix_select_solver(), &merge_sort_solver(),
       &in_place_solver()};

@@ -115,10 +115,14 @@ WS_FUNCTION float raw_logit(Bits bits) {
 // A NaN counts as -inf.
 WS_FUNCTION float logit_of(Bits bits) { return fmaxf(raw_logit(bits), MINUS_INFINITY); }
 
-// If the highest logit is +inf, those that are get 0 and the rest -inf. Halves are subtracted, so
-// that the difference cannot overflow.
+// Halves are subtracted, so that the difference cannot overflow.
+WS_FUNCTION float unguarded_log_weight(float logit, float highest, const Settings* settings) {
+  return multiply_add(logit, 0.5f, -0.5f * highest) * (2 * settings->scale);
+}
+
+// If the highest logit is +inf, those that are get 0 and the rest -inf.
 WS_FUNCTION float log_weight_of(float logit, float highest, const Settings* settings) {
-  return fminf(multiply_add(logit, 0.5f, -0.5f * highest) * (2 * settings->scale), 0.0f);
+  return fminf(unguarded_log_weight(logit, highest, settings), 0.0f);
 }
 
 WS_FUNCTION u32 weight_of(float log_weight) {

@@ -56,7 +56,7 @@ WS_FUNCTION T lower(T a, T b) {
   return a < b ? a : b;
 }
 
-constexpr __device__ u32 log2_of(u32 power) { return power > 1 ? 1 + log2_of(power / 2) : 0; }
+constexpr u32 log2_of(u32 power) { return power > 1 ? 1 + log2_of(power / 2) : 0; }
 
 template <class T>
 WS_FUNCTION u32 bit_width(T value) {

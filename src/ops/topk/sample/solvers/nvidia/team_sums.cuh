@@ -32,6 +32,7 @@ struct TeamSums {
     u64 running_sums[SAMPLER_BINS];
   };
   u64 warp_totals[kWarps];
+  u64 sum_of_bins;
   u32 found[2];
 };
 static_assert(sizeof(TeamSums) <= SAMPLER_STATE_BYTES);
@@ -103,7 +104,9 @@ class TeamReducer {
     sum_bins(weigh);
     if (warp_id() < 2) {
       const u64 through_run = team_sum_through(lane_id() * kRun + kRun - 1);
-      const u64 target = target_for(from_lane(through_run, kWarpSize - 1), warp_id() == 1);
+      const u64 whole = from_lane(through_run, kWarpSize - 1),
+                target = target_for(whole, warp_id() == 1);
+      if (thread_id() == 0) memory_.sum_of_bins = whole;
       u32 bin = warp_count(through_run < target) * kRun;
       if (bin < SAMPLER_BINS)
         bin += warp_count(lane_id() < kRun && team_sum_through(bin + lane_id()) < target);
@@ -112,6 +115,8 @@ class TeamReducer {
     block_barrier();
     return {memory_.found[0], memory_.found[1]};
   }
+  // After find_bins().
+  __device__ u64 sum_of_bins() const { return memory_.sum_of_bins; }
 
  private:
   static __device__ u64 sum_in(const TeamSums& memory, u32 bin) {

@@ -68,8 +68,8 @@ class UnfilteredDraw {
     if (best == WORST_KEY) return {MINUS_INFINITY, 0, false};
     GroupWeight weight{raw_logit(bits_of(best)), 0, true};
     WS_UNROLL for (u32 i = 0; i < GROUP_SIZE; ++i) {
-      weight.mass += fast_exp2(multiply_add(raw_logit(members[i]), 0.5f, -0.5f * weight.highest) *
-                               (2 * settings_.scale));
+      weight.mass +=
+          fast_exp2(unguarded_log_weight(raw_logit(members[i]), weight.highest, &settings_));
     }
     return weight.mass >= 1 ? weight : weigh_group(logits_, step_, length_, group, &settings_);
   }

@@ -94,17 +94,19 @@ class WholeRowDraw {
 
  private:
   // Of the first histogram, which thus spans every weight that is not 0.
-  static constexpr float kBinsPerOctave = SAMPLER_BINS / 32;
+  static constexpr float kBinsPerOctave = SAMPLER_BINS / 32.0f;
   // No token's noise is lower, and so neither is the likeliest token's score.
   static constexpr float kLeastNoise = -4.6f;
+  // One draw in 3,000 has less, and is made again.
+  static constexpr float kLikelyNoise = -3;
 
   // The search for a cut among the tokens that reach `floor` and `least_log_weight`.
   struct Search {
     bool by_mass;
     float least_log_weight;
     Item floor = 0;           // It parts no equal logits.
-    Range<Item> cut{0, 0};    // The last token that is kept lies in here.
-    u64 target = 0;           // The count or the mass through it; 0 before the first pass.
+    Range<Item> cut{0, 0};    // The last token that is kept lies in here; 0 before the first pass.
+    u64 target = 0;           // The count or the mass through it; 0 until it is needed.
     bool is_settled = false;  // Whether the tokens from cut.low up are exactly those kept.
   };
 
@@ -160,28 +162,27 @@ class WholeRowDraw {
     return !counts ? 0 : search.by_mass ? weight_of(own_log_weight) : 1;
   }
 
-  // Only counts, which shared memory does far quicker than sums. Returns this thread's exact mass.
-  __device__ __forceinline__ u64 count_log_weights(const Search& search) const {
-    u64 mass = 0;
+  // Only counts, which shared memory does far quicker than sums. What the search leaves out lies
+  // below all the rest, so in the last bin it moves no cut.
+  __device__ __forceinline__ void count_log_weights(const Search& search) const {
     const float least_logit = logit_of(bits_at(search.floor));
+    const float least = fmaxf(search.least_log_weight, -(SAMPLER_BINS - 1) / kBinsPerOctave);
     for_each_logit(segment_, [&](Bits bits, u32 /*token*/) {
-      const float own = log_weight(bits);
+      const float own = unguarded_log_weight(raw_logit(bits), highest_, &settings_);
       // Adding 2^23 and rounding down leaves the whole part in the lowest bits.
-      const float bin =
-          __fmaf_rd(fmaxf(own, -(SAMPLER_BINS - 1) / kBinsPerOctave), -kBinsPerOctave, 0x1p23f);
-      const bool counts = own >= search.least_log_weight && logit_of(bits) >= least_logit;
-      // What does not count lies below all that does, so in the last bin it moves no cut.
-      team_.count(counts ? float_bits(bin) % SAMPLER_BINS : SAMPLER_BINS - 1);
-      mass += weight_of(counts ? own : MINUS_INFINITY);
+      const u32 bin = float_bits(__fmaf_rd(own, -kBinsPerOctave, 0x1p23f)) - float_bits(0x1p23f);
+      team_.count(own >= least && raw_logit(bits) >= least_logit ? bin : SAMPLER_BINS - 1);
     });
-    return mass;
   }
 
   // The first pass. A bin's mass is taken from its count, so the bracket allows for the bin's
   // width.
   __device__ __forceinline__ void bracket_by_counts(Search& search) {
-    const u64 mass = team_.over_team({0, count_log_weights(search)}).sum;
-    search.target = search.by_mass ? top_p_mass(mass, &settings_) : settings_.top_k;
+    const u32 index_bits = segment_.index_bits;
+    search.cut = {search.floor, make_item(nearest_key(highest_), 0, index_bits)};
+    // If the highest logit or the scale is infinite, log-weights tell no tokens apart.
+    if (unguarded_log_weight(highest_, highest_, &settings_) != 0) return;
+    count_log_weights(search);
     // Half a bin is 1.1% of a weight, on either side of the cut; and each weight has been rounded.
     const float p = settings_.top_p, doubt = 0.0225f * p * (1 - p) + 1e-6f;
     const Range<u32> bins = team_.find_bins(
@@ -190,20 +191,29 @@ class WholeRowDraw {
                                                    fast_exp2((bin + 0.5f) / -kBinsPerOctave))
                                 : count;
         },
-        [&](u64 whole, bool is_last) {
-          if (!search.by_mass) return search.target;
+        [&](u64 whole, bool is_last) -> u64 {
+          if (!search.by_mass) return settings_.top_k;
           const float rounding = 2.0f * segment_.length();
-          return static_cast<u64>(is_last ? (p + doubt) * whole + rounding
-                                          : fmaxf((p - doubt) * whole - rounding, 0));
+          return is_last ? (p + doubt) * whole + rounding
+                         : fmaxf((p - doubt) * whole - rounding, 0);
         });
+    if (search.by_mass) likely_mass_ = fmaxf(p * team_.sum_of_bins() / FULL_WEIGHT, 1);
     // With a little to spare, for rounding.
-    const u32 index_bits = segment_.index_bits;
-    const Key low = bins.high >= SAMPLER_BINS - 1
-                        ? WORST_KEY
-                        : key_of_log_weight((bins.high + 1.01f) / -kBinsPerOctave);
-    search.cut = {
-        higher(lowest_item_of(low, index_bits), search.floor),
-        make_item(key_of_log_weight((bins.low - 0.01f) / -kBinsPerOctave), 0, index_bits)};
+    if (bins.high < SAMPLER_BINS - 1) {
+      const Key low = key_of_log_weight((bins.high + 1.01f) / -kBinsPerOctave);
+      search.cut.low = higher(lowest_item_of(low, index_bits), search.floor);
+    }
+    search.cut.high =
+        make_item(key_of_log_weight((bins.low - 0.01f) / -kBinsPerOctave), 0, index_bits);
+  }
+
+  __device__ __forceinline__ u64 exact_target(const Search& search) {
+    if (!search.by_mass) return settings_.top_k;
+    u64 mass = 0;
+    for_each_logit(segment_, [&](Bits bits, u32 /*token*/) {
+      mass += amount_of(search, bits, log_weight(bits));
+    });
+    return top_p_mass(team_.over_team({0, mass}).sum, &settings_);
   }
 
   // Bin 0 gets all that is above the bracket, and the rest share it. Returns the range of this
@@ -232,6 +242,7 @@ class WholeRowDraw {
   __device__ __forceinline__ void narrow_bracket(Search& search) {
     Range<Item>& cut = search.cut;
     const u32 shift = bit_width<Item>((cut.high - cut.low) / (SAMPLER_BINS - 1));
+    if (search.target == 0) search.target = exact_target(search);
     const Range<Item> seen = count_bracket(search, shift);
     const u32 bin = team_
                         .find_bins([](u32 /*bin*/, u64 sum) { return sum; },
@@ -253,7 +264,7 @@ class WholeRowDraw {
     const u32 index_bits = segment_.index_bits;
     Range<Item>& cut = search.cut;
     team_.clear_bins();
-    search.target == 0 ? bracket_by_counts(search) : narrow_bracket(search);
+    cut.high == 0 ? bracket_by_counts(search) : narrow_bracket(search);
     search.is_settled = cut.low == cut.high;
     if (!search.by_mass && settings_.keeps_ties) {
       search.is_settled = item_key(cut.low, index_bits) == item_key(cut.high, index_bits);
@@ -272,37 +283,50 @@ class WholeRowDraw {
         key_at(floor), settings_.least_log_weight > LOWEST_FLOAT ? by_min_p : WORST_KEY + 1));
   }
 
-  // The tokens of a tile that may reach `score`. Noise is at most -log2(u), and this test needs
-  // neither a logarithm nor the hash's last step.
-  __device__ __forceinline__ u32 contenders(const LogitTile& tile, u32 start, float score) const {
-    const float offset = 32.01f - score;
-    return LogitTile::mask_where([&](int i) {
-      const u32 hash = unfinished_hash(segment_.place_in_batch(start, i), &settings_) & 0xFFFF0000;
-      const float half = multiply_add(raw_logit(tile[i]), 0.5f, -0.5f * highest_);
-      return !(static_cast<float>(hash) >
-               fast_exp2(multiply_add(half, 2 * settings_.scale, offset)));
-    });
+  // Noise is at most -log2(u), and this test needs neither a logarithm nor the hash's last step.
+  __device__ __forceinline__ bool may_reach(Bits bits, u32 token, float score) const {
+    const float hash = unfinished_hash(token, &settings_) & 0xFFFF0000;
+    return !(hash > fast_exp2(unguarded_log_weight(raw_logit(bits), highest_, &settings_) +
+                              (32.01f - score)));
   }
 
-  // The winner among the tokens that reach `floor` and pass min-p.
-  __device__ __forceinline__ Item draw(Item floor) {
-    // Scoring a token costs about a fifth of testing a tile.
-    constexpr u32 kMostUntested = 4;
+  // The best bid among the tokens that reach `floor` and pass min-p, if its score reaches `least`;
+  // else a lower bid.
+  __device__ __forceinline__ u64 best_bid(Item floor, float least) {
+    // Testing a token by itself costs about a tenth of testing its whole tile.
+    constexpr u32 kMostTestedAlone = kVector;
     const Threshold threshold = threshold_for(floor);
-    u64 best = bid_of(kLeastNoise, 0);
+    u64 best = 0;
     for_each_chosen(
         segment_,
         [&](const LogitTile& tile, u32 start) {
           const u32 mask = tile.passing(threshold);
-          if (warp_count(__popc(mask) > kMostUntested) == 0) return mask;
-          return mask & contenders(tile, start, score_of_bid(u64{warp_max<u32>(best >> 32)} << 32));
+          if (warp_count(__popc(mask) > kMostTestedAlone) == 0) return mask;
+          least = score_of_bid(u64{warp_max<u32>(bid_of(least, 0) >> 32)} << 32);
+          return mask & LogitTile::mask_where([&](int i) {
+                   return may_reach(tile[i], segment_.place_in_batch(start, i), least);
+                 });
         },
         [&](Bits bits, u32 token) {
-          const u64 bid = bid_of(score_of_token(log_weight(bits), token, &settings_), token);
-          if (is_kept(bits, token, floor)) best = higher(best, bid);
+          if (!may_reach(bits, token, least) || !is_kept(bits, token, floor)) [[likely]]
+            return;
+          const float score = score_of_token(log_weight(bits), token, &settings_);
+          best = higher(best, bid_of(score, token));
+          least = fmaxf(least, score);
         });
-    const u32 token = token_of(team_.over_team({best}).highest);
-    return segment_.item(segment_.cell(token), token);
+    return team_.over_team({best}).highest;
+  }
+
+  // The best score is the logarithm of the kept mass, plus noise.
+  __device__ __forceinline__ Item draw(Item floor) {
+    float least = fast_log2(likely_mass_) + kLikelyNoise;
+    u64 bid;
+#pragma unroll 1
+    for (;; least = kLeastNoise) {
+      bid = best_bid(floor, least);
+      if (bid >= bid_of(least, 0) || least == kLeastNoise) break;
+    }
+    return segment_.item(segment_.cell(token_of(bid)), token_of(bid));
   }
 
   __device__ __forceinline__ u64 kept_mass(Item floor) {
@@ -320,4 +344,5 @@ class WholeRowDraw {
   const Settings& settings_;
   TeamReducer& team_;
   float highest_ = 0;
+  float likely_mass_ = 1;  // Of the kept tokens, or less.
 };

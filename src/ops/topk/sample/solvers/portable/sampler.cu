@@ -23,6 +23,7 @@ WS_FUNCTION u64 over_block(u64 value, bool takes_highest, WS_SHARED u64* scratch
   scratch[thread_id()] = value;
   block_barrier();
   if (thread_id() < GROUP) {
+#pragma unroll 4
     for (u32 i = thread_id() + GROUP; i < THREADS; i += GROUP) {
       value = takes_highest ? max(value, scratch[i]) : value + scratch[i];
     }
@@ -30,6 +31,7 @@ WS_FUNCTION u64 over_block(u64 value, bool takes_highest, WS_SHARED u64* scratch
   }
   block_barrier();
   u64 all = 0;
+#pragma unroll 4
   for (u32 i = 0; i < GROUP; ++i) all = takes_highest ? max(all, scratch[i]) : all + scratch[i];
   return all;
 }
@@ -90,6 +92,8 @@ WS_FUNCTION u32 draw_group(const LogitRow* row, WS_SHARED u64* scratch) {
 
 WS_KERNEL(THREADS, 2) sample_portable(SAMPLE_PARAMETERS) {
   WS_SHARED_ARRAY u64 scratch[THREADS];
+  TO_VECTOR_REGISTERS(tokens);
+  TO_VECTOR_REGISTERS(log_probabilities);
   wait_for_earlier_kernels();
   for (u64 number = block_x(); number < (u64)params.rows; number += grid_x()) {
     const SampleParams* own = REREAD(SampleParams, &params);
@@ -102,6 +106,8 @@ WS_KERNEL(THREADS, 2) sample_portable(SAMPLE_PARAMETERS) {
         read_settings(seeds, positions, temperatures, top_ks, top_ps, min_ps, own, number)};
     TO_VECTOR_REGISTERS(row.logits);
     TO_VECTOR_REGISTERS(row.step);
+    TO_VECTOR_REGISTERS(row.length);
+    TO_VECTOR_REGISTERS(row.index_bits);
     const Settings* settings = &row.settings;
 
     u64 best = 0, finite = 0;

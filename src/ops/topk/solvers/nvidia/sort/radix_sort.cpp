@@ -81,8 +81,9 @@ class RadixSort final : public TopkSolver {
       const int from = (i + 1) % 2, to = i % 2;
       append("topk_count_tiles", pass.tiles, {{"from", elements.at(from)}});
       append("topk_sum_counts", RADIX_SORT_DIGITS / RADIX_SORT_SUMMED_DIGITS, {});
-      recipe.launches.back().shape.block.x =
-          std::clamp<std::int64_t>(power_of_two_from(pass.tiles / 2), 32, 1024);
+      Launch& sum = recipe.launches.back();
+      sum.shape.block.x = std::clamp<std::int64_t>(power_of_two_from(pass.tiles / 2), 32, 1024);
+      sum.arguments.erase(sum.arguments.begin(), sum.arguments.end() - 2);  // It needs no tensor.
       append("topk_move_tiles", pass.tiles,
              {{"from", elements.at(from)},
               {"from_indices", indices.at(from)},

@@ -73,7 +73,7 @@ WS_KERNEL(THREADS, 8) topk_count_tiles(RADIX_SORT_PARAMETERS, const Bits* from) 
 
 // Turns counts into the sums before each tile, and their total. A block takes a few digits of a
 // row, and each of its threads a run of tiles.
-WS_KERNEL(1024, 1) topk_sum_counts(RADIX_SORT_PARAMETERS) {
+WS_KERNEL(1024, 1) topk_sum_counts(const sorting::RadixPass pass, u32* counts) {
   constexpr u32 kOwnDigits = RADIX_SORT_SUMMED_DIGITS, kRowBlocks = kDigits / kOwnDigits;
   WS_SHARED_ARRAY u32 sums[1024];
   const u32 runs = blockDim.x / kOwnDigits, run = thread_id() / kOwnDigits;
@@ -141,13 +141,12 @@ WS_FUNCTION void sort_tile(const RowTile& tile, u32 shift, const u32* indices, u
   const u32 in_row = memory.row_scan.running_sum(total) - total + earlier;
 
   u32 in_tile = 0;
-  WS_UNROLL for (u32 warp = 0; warp < kWarps; ++warp) in_tile +=
-      memory.warp_counts[warp][thread_id()];
+  WS_UNROLL for (const auto& of_warp : memory.warp_counts) in_tile += of_warp[thread_id()];
   u32 place = memory.tile_scan.running_sum(in_tile) - in_tile;
   memory.shifts[thread_id()] = in_row - place;
-  WS_UNROLL for (u32 warp = 0; warp < kWarps; ++warp) {
-    const u32 count = memory.warp_counts[warp][thread_id()];
-    memory.warp_counts[warp][thread_id()] = place;
+  WS_UNROLL for (auto& of_warp : memory.warp_counts) {
+    const u32 count = of_warp[thread_id()];
+    of_warp[thread_id()] = place;
     place += count;
   }
   block_barrier();

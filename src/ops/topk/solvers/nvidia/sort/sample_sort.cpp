@@ -25,6 +25,8 @@ const Fitted kPartitionBucketCost{120};
 const Fitted kPartitionByteCost{1.15};
 const Fitted kIdleBlockUs{1.2};
 
+// A filter is quicker for a smaller k, and planning is quicker without this solver.
+constexpr std::int64_t kLeastK = 1025;
 constexpr std::int64_t kLeastCapacity = 2048;
 constexpr std::int64_t kSamplesInBucket = 48;
 // A single rank's edges are this share of the row apart, or less.
@@ -52,6 +54,8 @@ class SampleSortSolver final : public TopkSolver {
   Refusal refuse(const TopkProblem& problem, const DeviceInfo& device) const override {
     const Layout& layout = problem.layout();
     if (Refusal refusal = require_sm80(device)) return refusal;
+    if (layout.k < kLeastK)
+      return fmt::format("k is {}; it must be at least {}", layout.k, kLeastK);
     if (layout.n <= kLeastCapacity) {
       return fmt::format("the row's length is {}; it must be more than {}", layout.n,
                          kLeastCapacity);
