@@ -117,8 +117,8 @@ class Models:
 class Fitter:
     """Gauss-Newton on the logarithms of the constants, reweighted towards the wrong picks."""
 
-    def __init__(self, models: Models) -> None:
-        self._models = models
+    def __init__(self, models: Models, least_configs: int) -> None:
+        self._models, self._least_configs = models, least_configs
         self._best = models.least(models.times)[models.problems]
         self._slowness = models.times - models.times[self._best]
         self._weights = np.exp(-_SLOWNESS_POWER * self._slowness)
@@ -133,7 +133,7 @@ class Fitter:
                 change = self._models.estimates_of(solver, moved) - estimates[rows]
                 jacobian[rows, index] = change / _DERIVATIVE_STEP
             self._relevant[solver] = list(np.flatnonzero(np.abs(jacobian[rows]).max(axis=0) > 1e-9))
-        return jacobian * (np.count_nonzero(jacobian, axis=0) >= _LEAST_CONFIGS)
+        return jacobian * (np.count_nonzero(jacobian, axis=0) >= self._least_configs)
 
     def _terms(self, by_row: Floats) -> Floats:
         """Each row by itself, and then against its problem's fastest."""
@@ -206,12 +206,18 @@ def main() -> int:
     parser.add_argument("sweeps", nargs="?", type=Path, default=SWEEPS)
     parser.add_argument("--steps", type=int, default=0, help="0 only judges the present constants")
     parser.add_argument("--write", action="store_true", help="put the new values in the sources")
+    parser.add_argument(
+        "--least-configs",
+        type=int,
+        default=_LEAST_CONFIGS,
+        help="that a constant must move to be fitted",
+    )
     parser.add_argument("--worst", type=int, default=5, help="how many wrong picks to show")
     arguments = parser.parse_args()
     timings = read_sweeps(arguments.sweeps)
     models = Models(timings)
     print(f"{len(models.constants)} constants; {len(models.timings)} of {len(timings)} configs")
-    values, fitter = models.values, Fitter(models)
+    values, fitter = models.values, Fitter(models, arguments.least_configs)
     estimates = models.estimates(values)
     for _ in range(arguments.steps):
         print(summary(models.regrets(estimates)), flush=True)

@@ -12,6 +12,9 @@ namespace warpsmith::topk {
 
 inline constexpr std::int64_t kMaxBlocks = (std::int64_t{1} << 31) - 1;
 
+// What one of an SM's four schedulers takes for an instruction, when its warps take turns.
+inline constexpr double kIssueUs = 0.8e-3;
+
 // A solver need only find the ranks. What a median does about NaNs is added to every recipe.
 class TopkSolver : public SolverOf<TopkProblem> {
  public:

@@ -14,7 +14,7 @@ namespace {
 
 const Fitted kTransposeLaunchUs{2.0};
 const Fitted kTransposeByteCost{1.1};
-const Fitted kTransposeElementUs{0.6e-6};
+const Fitted kTransposeElementUs{8e-5};  // In one SM.
 
 // Dense rows start on 16 bytes.
 std::int64_t pitch_of(std::int64_t length, DataType dtype) {
@@ -94,7 +94,7 @@ class Transposed final : public TopkSolver {
     const auto copy_us = [&](int launches, double bytes, double elements) {
       return launches * kTransposeLaunchUs +
              cost::overlapped(kTransposeByteCost * cost::memory_us(device, 2 * bytes),
-                              kTransposeElementUs * elements * 132 / device.sm_count);
+                              kTransposeElementUs * elements / device.sm_count);
     };
     const int outputs = problem.spec().has_values ? 2 : 1;
     const double results = outputs * layout.rows * problem.written();

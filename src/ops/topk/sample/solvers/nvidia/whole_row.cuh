@@ -197,7 +197,11 @@ class WholeRowDraw {
           return is_last ? (p + doubt) * whole + rounding
                          : fmaxf((p - doubt) * whole - rounding, 0);
         });
-    if (search.by_mass) likely_mass_ = fmaxf(p * team_.sum_of_bins() / FULL_WEIGHT, 1);
+    // SGLang's other filters may cut higher than its top-p.
+    const bool is_last_cut =
+        settings_.is_vllm || (settings_.top_k == 0 && settings_.least_log_weight == LOWEST_FLOAT);
+    if (search.by_mass && is_last_cut)
+      likely_mass_ = fmaxf(p * team_.sum_of_bins() / FULL_WEIGHT, 1);
     // With a little to spare, for rounding.
     if (bins.high < SAMPLER_BINS - 1) {
       const Key low = key_of_log_weight((bins.high + 1.01f) / -kBinsPerOctave);

@@ -22,21 +22,25 @@ constexpr double kPrefetchShare = 0.25;
 // The sort keeps places in 16 bits.
 constexpr std::int64_t kMostCapacity = 65532;
 
-const Fitted kFilterStartUs{1.04};
-const Fitted kFilterClusterUs{0.05};
-const Fitted kFilterBlockUs{0.158};
-const Fitted kFilterThreadUs{1.27e-3};
-const Fitted kFilterCandidateUs{0.208};
-const Fitted kFilterResultUs{0.714};
-const Fitted kFilterHeldUs{0.355};
-const Fitted kFilterSampleUs{1.22};
-const Fitted kFilterBusyThreadUs{1.81e-3};
-const Fitted kFilterBusyCandidateUs{0.586e-3};
-const Fitted kSmBytesPerUs{140e3};
-const Fitted kClusterBytesPerUs{950e3};
-const Fitted kLoadUs{0.53};
-const Fitted kFilterByteCost{1.04};
+// These were fitted to a wide sweep of the filters alone on an H100, with an error of about 12%.
+constexpr double kFilterStartUs = 1.04;
+constexpr double kFilterBlockUs = 0.158;
+constexpr double kFilterThreadUs = 1.27e-3;
+constexpr double kFilterCandidateUs = 0.208;
+constexpr double kFilterResultUs = 0.714;
+constexpr double kFilterHeldUs = 0.355;
+constexpr double kFilterSampleUs = 1.22;
+constexpr double kFilterBusyThreadUs = 1.81e-3;
+constexpr double kFilterBusyCandidateUs = 0.586e-3;
+constexpr double kSmBytesPerUs = 140e3;
+constexpr double kClusterBytesPerUs = 950e3;
+constexpr double kLoadUs = 0.53;
+constexpr double kFilterByteCost = 1.04;
+
 const Fitted kFilterWasteCost{2};
+// For a candidate, if they span both signs: their keys then lie in two bunches, which crowd the
+// sort.
+const Fitted kFilterBunchedUs{0.00104};
 
 int list_count(Team team) { return team.blocks > 1 ? 2 : 1; }
 
@@ -256,11 +260,14 @@ double filter_us(const FilterPlan& plan, double memory_us, const DeviceInfo& dev
   // What a block does before and after its scan: first its own chain of dependent steps, then the
   // instructions that the SM's blocks must take turns at.
   const double sample_loads = plan.held > 0 ? 0 : ceil_div(plan.sampling.samples, plan.loads);
+  const double bunched_us =
+      plan.candidates > 0.45 * scan.length ? kFilterBunchedUs * plan.candidates : 0;
   const double ends_us =
-      (blocks > 1 ? kFilterClusterUs + kFilterBlockUs * blocks : 0) + kFilterThreadUs * threads +
+      (blocks > 1 ? kFilterBlockUs * blocks : 0) + kFilterThreadUs * threads +
       (kFilterCandidateUs * plan.candidates + kFilterResultUs * scan.k / blocks) / threads +
       kFilterHeldUs * plan.held + kFilterSampleUs * sample_loads +
-      resident * (kFilterBusyThreadUs * threads + kFilterBusyCandidateUs * plan.candidates);
+      resident *
+          (kFilterBusyThreadUs * threads + kFilterBusyCandidateUs * plan.candidates + bunched_us);
 
   const double passes = plan.sampling.samples != 0 || plan.capacity > scan.length ? 1 : 3;
   const double steps =

@@ -9,18 +9,19 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kRankStartUs{2.6};
-const Fitted kRankClusterUs{2.5};
-const Fitted kRankClusterBlockUs{0.1};
+const Fitted kRankStartUs{2.48};
+const Fitted kRankClusterUs{1.5};
+const Fitted kRankClusterBlockUs{0.15};
+const Fitted kRankClusterThreadUs{2e-3};
 // Instructions: for a thread, and for an element.
-const Fitted kRankThreadCost{600};
-const Fitted kRankElementCost{18};
+const Fitted kRankThreadCost{560};
+const Fitted kRankElementCost{19.9};
 const Fitted kRankWideElements{1.8};
 const Fitted kRankNarrowCost{20};  // For an element, in a pass before the list has room.
-const Fitted kRankLatencyUs{1.5e-3};
-const Fitted kRankStepUs{0.5};
-const Fitted kRankWasteUs{3e-5};  // For each byte that a strided row wastes, in one SM.
-const Fitted kRankByteCost{1.1};
+const Fitted kRankLatencyUs{0.00175};
+const Fitted kRankStepUs{0.383};
+const Fitted kRankWasteUs{2e-5};  // For each byte that a strided row wastes, in one SM.
+const Fitted kRankByteCost{1.63};
 const Fitted kRankRereadCost{1.0};  // Of the second pass, where the L2 cache cannot hold the rows.
 
 class SelectRank final : public TopkSolver {
@@ -71,16 +72,18 @@ class SelectRank final : public TopkSolver {
         cost::resident_blocks(device, {shared_bytes(problem, threads, device), threads, 64}), 1,
         per_sm);
     const double steps = (2 + more_passes) * std::ceil(elements * size / 64);
-    const double alone_us = kRankLatencyUs * instructions + kRankStepUs * steps +
-                            kRankWasteUs * (stride_waste(problem) - 1) * layout.n * size / blocks +
-                            (blocks > 1 ? kRankClusterUs + kRankClusterBlockUs * blocks : 0);
+    const double alone_us =
+        kRankLatencyUs * instructions + kRankStepUs * steps +
+        kRankWasteUs * (stride_waste(problem) - 1) * layout.n * size / blocks +
+        (blocks > 1 ? kRankClusterUs + kRankClusterBlockUs * blocks + kRankClusterThreadUs * threads
+                    : 0);
     const double held_bytes =
         std::min<double>(layout.rows, resident * device.sm_count / blocks) * layout.n * size;
     const double rereads =
         (1 + more_passes) * std::clamp(2.5 * held_bytes / device.l2_bytes - 1, 0.0, 1.0);
     return kRankStartUs +
            cost::overlapped(
-               0.8e-3 * per_sm * threads / 128 * instructions, per_sm / resident * alone_us,
+               kIssueUs * per_sm * threads / 128 * instructions, per_sm / resident * alone_us,
                (kRankByteCost + kRankRereadCost * rereads) * memory_us(problem, device));
   }
 

@@ -64,7 +64,7 @@ class BlockSelect final : public TopkSolver {
     const double waves = std::max(per_sm * threads / kMostThreads, 1.0);
     const double lines = 1.0 * layout.n / widest_load(problem, config["slots"]) *
                          std::min(slots * size * layout.step.x / 128, 1.0);
-    const double issue_us = 0.8e-3 * per_sm * (threads * common + layout.n / slots * own) / 128;
+    const double issue_us = kIssueUs * per_sm * (threads * common + layout.n / slots * own) / 128;
     return kSelectStartUs +
            cost::overlapped(issue_us + kSelectLineUs * per_sm * lines,
                             waves * (kSelectWaveUs + kSelectLatencyUs * (common + own)),

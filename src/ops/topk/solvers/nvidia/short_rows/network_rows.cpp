@@ -10,21 +10,21 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kNetworkStartUs{1.9};
+const Fitted kNetworkStartUs{1.35};
 // Instructions: for a thread, for an element that is loaded, and for a result that is written.
-const Fitted kNetworkThreadCost{90};
-const Fitted kNetworkLoadCost{12};
-const Fitted kNetworkWriteCost{45};
+const Fitted kNetworkThreadCost{88.6};
+const Fitted kNetworkLoadCost{12.5};
+const Fitted kNetworkWriteCost{42.5};
 // For each 32 bits of an item: in a comparison within a lane, and in one between lanes.
-const Fitted kNetworkCompareCost{1.4};
-const Fitted kNetworkExchangeCost{3.2};
-const Fitted kNetworkMinMaxCost{0.7};    // 32-bit items have instructions of their own.
-const Fitted kNetworkIssueUs{0.8e-3};    // Of an instruction, when warps take turns.
-const Fitted kNetworkLatencyUs{1.2e-3};  // Of one, in a warp by itself.
-const Fitted kNetworkStepUs{0.35};       // Of a load that has been waited for.
-const Fitted kNetworkLineUs{0.6e-3};     // For each cache line that a warp's access touches.
+const Fitted kNetworkCompareCost{2.13};
+const Fitted kNetworkExchangeCost{2.88};
+const Fitted kNetworkMinMaxCost{0.7};     // 32-bit items have instructions of their own.
+const Fitted kNetworkIssueUs{0.000932};   // Of an instruction, when warps take turns.
+const Fitted kNetworkLatencyUs{0.00136};  // Of one, in a warp by itself.
+const Fitted kNetworkStepUs{0.358};       // Of a load that has been waited for.
+const Fitted kNetworkLineUs{0.000672};    // For each cache line that a warp's access touches.
 const Fitted kNetworkRereadUs{0.5};
-const Fitted kNetworkByteCost{1.1};
+const Fitted kNetworkByteCost{1.49};
 
 constexpr std::int64_t kMostLength = 1 << 20;
 

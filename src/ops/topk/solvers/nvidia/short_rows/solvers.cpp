@@ -10,10 +10,10 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kCountStartUs{1.1};
-const Fitted kCountLoadUs{1e-4};
-const Fitted kCountElementUs{0.06};
-const Fitted kCountKilobyteUs{0.04};
+const Fitted kCountStartUs{1.06};
+const Fitted kCountLoadUs{0.000105};
+const Fitted kCountElementUs{0.0619};
+const Fitted kCountKilobyteUs{0.047};
 
 const Fitted kWarpStartUs{1.1};
 // Instructions: for a row, for a slot, and for each bit of an item in a step of its sort.

@@ -12,17 +12,17 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kDrawStartUs{1.5};
-const Fitted kDrawBytes{64};  // What memory moves for one sample.
-const Fitted kPartitionStartUs{2.5};
-const Fitted kPartitionTileUs{3.0};  // A tile's chain of dependent steps.
+const Fitted kDrawStartUs{1.86};
+const Fitted kDrawBytes{66.7};  // What memory moves for one sample.
+const Fitted kPartitionStartUs{3.83};
+const Fitted kPartitionTileUs{4.13};  // A tile's chain of dependent steps.
 // Instructions: for a word that is tested, for an item that is moved and for each level of its
 // search, and for a bucket in each tile.
-const Fitted kPartitionWordCost{10};
-const Fitted kPartitionItemCost{50};
-const Fitted kPartitionLevelCost{8};
-const Fitted kPartitionBucketCost{120};
-const Fitted kPartitionByteCost{1.15};
+const Fitted kPartitionWordCost{9.65};
+const Fitted kPartitionItemCost{62.5};
+const Fitted kPartitionLevelCost{9.94};
+const Fitted kPartitionBucketCost{125};
+const Fitted kPartitionByteCost{1.36};
 const Fitted kIdleBlockUs{1.2};
 
 // A filter is quicker for a smaller k, and planning is quicker without this solver.
@@ -188,7 +188,7 @@ double SampleSort::estimate_us() const {
   const double partition_us =
       kPartitionStartUs +
       cost::overlapped(
-          per_sm * instructions / 128 * 0.8e-3,
+          per_sm * instructions / 128 * kIssueUs,
           std::ceil(per_sm * partition_threads_ / PARTITION_THREADS_PER_SM(filters())) * tiles *
               kPartitionTileUs,
           kPartitionByteCost *
