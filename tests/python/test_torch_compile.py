@@ -31,12 +31,15 @@ def fresh_compiler():
 @pytest.fixture
 def graphs(monkeypatch):
     """Runs the graphs node by node, in place of Inductor's C++, which is slow to build."""
-    from torch._inductor import compile_fx
+    from torch._inductor import compile_fx, decomposition, lowering
 
     seen = []
 
     def interpret(module, _inputs, **_options):
         seen.append(module)
+        targets = {node.target for node in module.graph.nodes}
+        too_late = targets & decomposition.decompositions.keys() - lowering.lowerings.keys()
+        assert not too_late, "Inductor takes these only in their decomposed forms"
         return torch._functorch.aot_autograd.make_boxed_func(module.forward)
 
     partial = functools.partial(compile_fx.compile_fx, inner_compile=interpret)

@@ -242,12 +242,8 @@ def _drop_vanishing_sums(norm: Call) -> None:
     for user in list(dx.users):
         shape = value(user).shape if _is_sum_over_all_but_channels(user, value(dx).dim()) else None
         if shape is not None and all(isinstance(size, int) for size in shape):
-            replace(
-                user,
-                insert(
-                    user, aten.new_zeros.default, norm["mean"], list(shape), dtype=value(user).dtype
-                ),
-            )
+            place = {"dtype": value(user).dtype, "device": value(user).device}
+            replace(user, insert(user, aten.full.default, list(shape), 0, **place))
 
 
 def _take_sums_from_convolution(norm: Call) -> None:
