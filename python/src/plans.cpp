@@ -13,6 +13,7 @@
 #include "ops/operations.hpp"
 #include "plan.hpp"
 #include "tune/rivals.hpp"
+#include "tune/routine.hpp"
 #include "tune/vetting.hpp"
 #include "without_gil.hpp"
 
@@ -51,20 +52,44 @@ std::vector<std::string> rivals(const Context& context, const Operation& operati
   return names;
 }
 
-// The kernels that a plan would load. Empty if it would also search or verify, which runs others.
-std::optional<std::vector<KernelSpec>> kernels_of_plan(const Context& context,
-                                                       const Operation& operation) {
+// A plan that has been chosen and not yet compiled.
+struct Draft {
+  Context context;
+  Operation operation;
+  std::vector<Choice> choices;
+  std::vector<KernelSpec> kernels;  // Of the first choice.
+
+  void load(std::size_t kernel) const { ApiAccess::device(context).kernel(kernels.at(kernel)); }
+
+  PlanOnDevice plan() const {
+    auto routine = std::make_shared<const Routine>(choices, ApiAccess::device(context),
+                                                   ApiAccess::problem(operation));
+    return {context, ApiAccess::plan(operation, std::move(routine))};
+  }
+};
+
+// Empty if planning would also search or verify, which takes other kernels and the device's time.
+std::optional<Draft> draft(const Context& context, const Operation& operation) {
   Device& device = ApiAccess::device(context);
   const bool searches = settings().find_mode.value_or(FindMode::kFast) != FindMode::kFast ||
                         settings().find_enforce != FindEnforce::kNone;
   if (searches || settings().verify || !is_proven(device.info())) return std::nullopt;
   const Problem& problem = *ApiAccess::problem(operation);
-  const Candidate first = find_incomplete_solutions(device, problem, {}).front().candidate;
-  std::vector<KernelSpec> kernels;
+  Draft draft{context, operation, find_incomplete_solutions(device, problem, {})};
+  const Candidate& first = draft.choices.front().candidate;
   for (Launch& launch : first.solver->recipe(problem, device.info(), first.config).launches) {
-    kernels.push_back(std::move(launch.kernel));
+    draft.kernels.push_back(std::move(launch.kernel));
   }
-  return kernels;
+  return draft;
+}
+
+std::vector<std::string> kernel_names(const Draft& draft) {
+  std::vector<std::string> names;
+  names.reserve(draft.kernels.size());
+  for (const KernelSpec& kernel : draft.kernels) {
+    names.push_back(module_key(kernel) + ' ' + kernel.entry);
+  }
+  return names;
 }
 
 }  // namespace
@@ -100,20 +125,15 @@ void bind_plans(nb::module_& module) {
            })
       .def("run", run, nb::arg(), nb::arg(), nb::arg().none(), ReleasesGil());
 
-  nb::class_<KernelSpec>(module, "KernelSpec").def_prop_ro("key", [](const KernelSpec& self) {
-    return module_key(self) + '\n' + self.entry;
-  });
+  nb::class_<Draft>(module, "Draft")
+      .def_prop_ro("kernels", kernel_names)
+      .def("load", &Draft::load, ReleasesGil())
+      .def("plan", &Draft::plan, ReleasesGil());
 
   nb::class_<Context>(module, "Context")
       .def(nb::init<std::string_view>(), ReleasesGil())
       .def("plan", plan, nb::arg("operation"), nb::arg("solver") = "", ReleasesGil())
-      .def("kernels_of_plan", kernels_of_plan, ReleasesGil())
-      .def(
-          "load",
-          [](const Context& self, const KernelSpec& kernel) {
-            ApiAccess::device(self).kernel(kernel);
-          },
-          ReleasesGil())
+      .def("draft", draft, ReleasesGil())
       .def("rivals", rivals, ReleasesGil());
 }
 

@@ -12,7 +12,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from warpsmith._errors import Error
-from warpsmith._native import Context, Operation, Plan
+from warpsmith._native import Context, Draft, Operation, Plan
 
 # Compiled kernels outlive their plans, so a plan that was dropped is quick to make again.
 CACHE_SIZE = 4096
@@ -20,17 +20,24 @@ _MOST_RIVALS = 3
 
 # By canonical line and device, oldest first.
 plans: dict[tuple[str, str], Plan] = {}
+_drafts: dict[tuple[str, str], Draft] = {}  # What start() has chosen, for plan_for() to finish.
+
+
+def _keep(cache: dict[tuple[str, str], Any], key: tuple[str, str], value: Any) -> None:
+    with _workers.lock:
+        cache[key] = value
+        if len(cache) > CACHE_SIZE:
+            cache.pop(next(iter(cache)), None)
 
 
 def plan_for(operation: Operation, device: str) -> Plan:
     key = operation.text, device
     plan = plans.get(key)
     if plan is None:
-        plan = Context(device).plan(operation)  # Other threads run meanwhile.
         with _workers.lock:
-            plans[key] = plan
-            if len(plans) > CACHE_SIZE:
-                del plans[next(iter(plans))]
+            draft = _drafts.pop(key, None)
+        plan = draft.plan() if draft else Context(device).plan(operation)  # Other threads run.
+        _keep(plans, key, plan)
     # A transposed convolution has the line of a plain one, but another order of operands.
     return plan.bound_to(operation)
 
@@ -40,16 +47,16 @@ def start(operation: Operation, device: str) -> list[Future[Any]]:
     key = operation.text, device
     if key in plans:
         return []
-    context = Context(device)
-    kernels = context.kernels_of_plan(operation)
-    if kernels is None:
+    draft = _drafts.get(key) or Context(device).draft(operation)
+    if draft is None:
         return [_workers.submit(0, key, lambda: plan_for(operation, device))]
+    _keep(_drafts, key, draft)
     # By kernel, so that no thread sits waiting for another's compiler.
     loads = []
-    for kernel in kernels:
-        name = f"{device} {kernel.key}"
+    for place, kernel in enumerate(draft.kernels):
+        name = f"{device} {kernel}"
         if name not in _workers.loads:
-            _workers.loads[name] = _workers.submit(0, name, functools.partial(context.load, kernel))
+            _workers.loads[name] = _workers.submit(0, name, functools.partial(draft.load, place))
         loads.append(_workers.loads[name])
     return loads
 

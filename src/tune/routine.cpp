@@ -14,13 +14,17 @@
 
 namespace warpsmith {
 
-Routine::Routine(Device& device, std::shared_ptr<const Problem> problem,
+Routine::Routine(Device& device, const std::shared_ptr<const Problem>& problem,
                  const ChooseOptions& options)
+    : Routine(find_incomplete_solutions(device, *problem, options), device, problem) {}
+
+Routine::Routine(std::vector<Choice> choices, Device& device,
+                 std::shared_ptr<const Problem> problem)
     : device_(&device), problem_(std::move(problem)), operands_(problem_->operands()) {
   Vetting vetting(device, *problem_);
   std::vector<std::pair<std::string, Error>> unusable;
   bool met_a_wrong_one = false;
-  for (Choice& choice : find_incomplete_solutions(device, *problem_, options)) {
+  for (Choice& choice : choices) {
     const Candidate& candidate = choice.candidate;
     std::unique_ptr<Executable> executable;
     try {

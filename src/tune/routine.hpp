@@ -14,8 +14,10 @@ namespace warpsmith {
 class Routine {
  public:
   // Takes the first of find_solutions() that compiles, fits the device and passes its vetting.
-  Routine(Device& device, std::shared_ptr<const Problem> problem,
+  Routine(Device& device, const std::shared_ptr<const Problem>& problem,
           const ChooseOptions& options = {});
+  // `choices` are those of find_incomplete_solutions().
+  Routine(std::vector<Choice> choices, Device& device, std::shared_ptr<const Problem> problem);
 
   const Problem& problem() const { return *problem_; }
   const Choice& choice() const { return choice_; }

@@ -14,8 +14,8 @@ from warpsmith._pytorch_private import (
 from warpsmith.torch._dispatcher import replaces
 from warpsmith.torch._route import Route, Value, require
 
-# For a new shape. It takes 1 to 3 ms on an H100's host.
-_CUDNN_PLANNING_SECONDS = 0.001
+# For a new shape. It took 2 to 3 ms on an H100's host.
+_CUDNN_PLANNING_SECONDS = 0.0015
 
 
 class _Problem:
