@@ -19,7 +19,7 @@ struct Chunk {
   }
 
 #if ELEMENT_IS_FP32
-  __device__ void write(const float* values) const { stage_sums(address, values); }
+  __device__ void write(const float* values) const { stage_accumulators(address, values); }
 
   __device__ void read(float (&values)[kValues]) const {
     WS_UNROLL for (int i = 0; i < kValues; i += 2) {
@@ -36,14 +36,14 @@ struct Chunk {
       WS_UNROLL for (int j = 0; j < 4; ++j) {
         pairs[j] = pack_pair(values[i + 2 * j], values[i + 2 * j + 1]);
       }
-      store_matrices<ROWS_INNERMOST>(matrix_row(2 * i), pairs);
+      store_matrices<Writes::kDown>(matrix_row(2 * i), pairs);
     }
   }
 
   __device__ void read(float (&values)[kValues]) const {
     WS_UNROLL for (int i = 0; i < kValues; i += 8) {
       u32 pairs[4];
-      load_matrices<ROWS_INNERMOST>(pairs, matrix_row(2 * i));
+      load_matrices<Writes::kDown>(pairs, matrix_row(2 * i));
       WS_UNROLL for (int j = 0; j < 4; ++j) {
         values[i + 2 * j] = pair_low(pairs[j]), values[i + 2 * j + 1] = pair_high(pairs[j]);
       }
@@ -54,8 +54,8 @@ struct Chunk {
   __device__ u32 matrix_row(u32 first_column) const {
     const u32 row = first_row_of_warp() + lane_id() / 8 % 2 * 8;
     const u32 column = first_column + lane_id() / 16 * 8;
-    return ROWS_INNERMOST ? address + swizzle<128>((column + lane_id() % 8) * 128 + row * 2)
-                          : at(row + lane_id() % 8, column * 2);
+    return Writes::kDown ? address + swizzle<128>((column + lane_id() % 8) * 128 + row * 2)
+                         : at(row + lane_id() % 8, column * 2);
   }
 #endif
 };

@@ -1,4 +1,4 @@
-// Turns NCHW into rows of channels on the way through the registers: a lane follows one pixel
+// Transposes NCHW into rows of channels on the way through the registers: a lane follows one pixel
 // across the channels, so that a warp's loads are coalesced and each lane ends with 16-byte pieces
 // of a row.
 #pragma once

@@ -17,11 +17,13 @@ enum {
   kRepackRows = 128,  // By 128 bytes of channels: one block's share.
 };
 
-// -DSTORE: how a tile of accumulators becomes results. TMA and ROWS finish it in registers.
-#define STORE_TMA 0      // Copied out by TMA.
-#define STORE_DIRECT 1   // Finished and written by the threads: any strides, and any epilogue.
-#define STORE_REDUCED 2  // The same, after adding the tiles of a cluster's blocks.
-#define STORE_ROWS 3     // Copied out by the threads, in rows that may lie anywhere.
+// How a tile of accumulators becomes results. kTma and kRows finish it in registers.
+enum class Store {
+  kTma,      // Copied out by TMA.
+  kDirect,   // Finished and written by the threads: any strides, and any epilogue.
+  kReduced,  // The same, after adding the tiles of a cluster's blocks.
+  kRows,     // Copied out by the threads, in rows that may lie anywhere.
+};
 
 // How tiles are dealt out. Their numbers run across the columns first.
 struct TileSchedule {
@@ -39,7 +41,7 @@ struct TileSchedule {
 };
 
 // A copy of `rows` by `channels` elements into the workspace. A row's place in the source is found
-// by peeling its index, innermost dimension first.
+// by dividing its index, innermost dimension first.
 typedef struct {
   Divisor sizes[kRepackDims];
   Divisor channel_tiles;

@@ -1,61 +1,65 @@
 // Stores in which the threads finish and write the results. Accumulators go through shared memory,
-// a chunk of one slab at a time, so that writes run along the result's innermost dimension: down
-// the tile's rows if -DROWS_INNERMOST, else across its columns, -DSTORE_VECTOR elements at once.
+// a chunk of one slab at a time, so that writes run along the result's innermost dimension.
 #pragma once
 
 #include "kernel/nvidia/mma.cuh"
 #include "matmul/wgmma/block.cuh"
+
+struct Writes {
+  static constexpr bool kDown = ROWS_INNERMOST;  // Down the tile; else across its columns.
+  static constexpr int kVector = STORE_VECTOR;   // Elements at once.
+};
 
 constexpr i64 kNoRow = -1;
 
 // Within a slab.
 WS_FUNCTION u32 first_row_of_warp() { return warp_id() % 4 * 16; }
 
-// A chunk of fp32 sums is 64 rows by 32 columns, in swizzled lines of 128 bytes.
-constexpr int kSumColumns = 32;
-constexpr int kSumChunks = Block::kColumns / kSumColumns;
+// A chunk of accumulators is 64 rows by 32 columns, in swizzled lines of 128 bytes.
+constexpr int kFloatColumns = 32;
+constexpr int kFloatChunks = Block::kColumns / kFloatColumns;
 
-WS_FUNCTION u32 sum_offset(u32 row, u32 column) {
-  return swizzle<128>(ROWS_INNERMOST ? row / 32 * (kChunkBytes / 2) + column * 128 + row % 32 * 4
-                                     : row * 128 + column * 4);
+WS_FUNCTION u32 float_offset(u32 row, u32 column) {
+  return swizzle<128>(Writes::kDown ? row / 32 * (kChunkBytes / 2) + column * 128 + row % 32 * 4
+                                    : row * 128 + column * 4);
 }
 
-WS_FUNCTION void stage_sums(u32 buffer, const float* values) {
+WS_FUNCTION void stage_accumulators(u32 buffer, const float* values) {
   const u32 first_row = first_row_of_warp() + lane_id() / 4;
-  WS_UNROLL for (int i = 0; i < kSumColumns / 2; i += 2) {
+  WS_UNROLL for (int i = 0; i < kFloatColumns / 2; i += 2) {
     const u32 row = first_row + i / 2 % 2 * 8;
     const u32 column = i / 4 * 8 + lane_id() % 4 * 2;
     const u32 left = float_bits(values[i]);
     const u32 right = float_bits(values[i + 1]);
-    if constexpr (ROWS_INNERMOST) {
-      store_shared(buffer + sum_offset(row, column), left);
-      store_shared(buffer + sum_offset(row, column + 1), right);
+    if constexpr (Writes::kDown) {
+      store_shared(buffer + float_offset(row, column), left);
+      store_shared(buffer + float_offset(row, column + 1), right);
     } else {
-      store_shared(buffer + sum_offset(row, column), left, right);
+      store_shared(buffer + float_offset(row, column), left, right);
     }
   }
 }
 
 // A warpgroup reads a chunk back in passes, each thread one vector in each.
 struct ChunkVector {
-  static constexpr int kPasses = kSlabRows * kSumColumns / 128 / STORE_VECTOR;
-  static constexpr int kWords = STORE_VECTOR == 8 ? STORE_VECTOR / 2 : STORE_VECTOR;
+  static constexpr int kPasses = kSlabRows * kFloatColumns / 128 / Writes::kVector;
+  static constexpr int kWords = Writes::kVector == 8 ? Writes::kVector / 2 : Writes::kVector;
 
   u32 row, column;
 
   __device__ explicit ChunkVector(u32 pass) {
-    constexpr u32 kThreadsInLine = (ROWS_INNERMOST ? kSlabRows : kSumColumns) / STORE_VECTOR;
-    const u32 along = thread_id() % kThreadsInLine * STORE_VECTOR;
+    constexpr u32 kThreadsInLine = (Writes::kDown ? kSlabRows : kFloatColumns) / Writes::kVector;
+    const u32 along = thread_id() % kThreadsInLine * Writes::kVector;
     const u32 line = thread_id() % 128 / kThreadsInLine + pass * (128 / kThreadsInLine);
-    row = ROWS_INNERMOST ? along : line;
-    column = ROWS_INNERMOST ? line : along;
+    row = Writes::kDown ? along : line;
+    column = Writes::kDown ? line : along;
   }
 
   template <bool kFromPeer>
-  __device__ void read(float (&values)[STORE_VECTOR], u32 buffer) const {
-    WS_UNROLL for (int i = 0; i < STORE_VECTOR; i += kWords) {
+  __device__ void read(float (&values)[Writes::kVector], u32 buffer) const {
+    WS_UNROLL for (int i = 0; i < Writes::kVector; i += kWords) {
       const u32 address =
-          buffer + (ROWS_INNERMOST ? sum_offset(row + i, column) : sum_offset(row, column + i));
+          buffer + (Writes::kDown ? float_offset(row + i, column) : float_offset(row, column + i));
       u32 words[kWords];
       if constexpr (kFromPeer) {
         load_peer(words, address);
@@ -91,8 +95,8 @@ template <class Destination>
 WS_FUNCTION void store_direct(const Accumulators& accumulators, ChunkBuffers& buffers,
                               const Destination& to) {
   // Short vectors across the columns take many rows, so the threads of a line each keep one.
-  constexpr bool kSharesRows = !ROWS_INNERMOST && STORE_VECTOR < 4;
-  constexpr int kRowsOfThread = ROWS_INNERMOST || kSharesRows ? 1 : ChunkVector::kPasses;
+  constexpr bool kSharesRows = !Writes::kDown && Writes::kVector < 4;
+  constexpr int kRowsOfThread = Writes::kDown || kSharesRows ? 1 : ChunkVector::kPasses;
   WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
     const u32 first_row = buffers.consumer * kConsumerRows + slab * kSlabRows;
     i64 offsets[kRowsOfThread];
@@ -100,23 +104,23 @@ WS_FUNCTION void store_direct(const Accumulators& accumulators, ChunkBuffers& bu
       const u32 own = kSharesRows ? lane_id() % ChunkVector::kPasses : pass;
       offsets[pass] = to.row_offset(first_row + ChunkVector(own).row);
     }
-    WS_UNROLL for (int chunk = 0; chunk < kSumChunks; ++chunk) {
+    WS_UNROLL for (int chunk = 0; chunk < kFloatChunks; ++chunk) {
       const u32 buffer = buffers.take();
-      stage_sums(buffer, accumulators.slabs[slab] + chunk * kSumColumns / 2);
+      stage_accumulators(buffer, accumulators.slabs[slab] + chunk * kFloatColumns / 2);
       sync_warpgroup(buffers.consumer);
       // Reads go out in batches, ahead of the writes that depend on them.
       constexpr int kBatch = ChunkVector::kPasses < 4 ? ChunkVector::kPasses : 4;
       _Pragma("unroll 1") for (int first = 0; first < ChunkVector::kPasses; first += kBatch) {
-        float values[kBatch][STORE_VECTOR];
+        float values[kBatch][Writes::kVector];
         WS_UNROLL for (int i = 0; i < kBatch; ++i) {
           ChunkVector(first + i).read<false>(values[i], buffer);
         }
         WS_UNROLL for (int i = 0; i < kBatch; ++i) {
           i64 offset = offsets[i % kRowsOfThread];
           if constexpr (kSharesRows) {
-            offset = __shfl_sync(kAllLanes, offset, first + i, kSumColumns / STORE_VECTOR);
+            offset = __shfl_sync(kAllLanes, offset, first + i, kFloatColumns / Writes::kVector);
           }
-          const u32 column = chunk * kSumColumns + ChunkVector(first + i).column;
+          const u32 column = chunk * kFloatColumns + ChunkVector(first + i).column;
           if (offset != kNoRow) to.write(offset, column, values[i]);
         }
       }
@@ -124,18 +128,18 @@ WS_FUNCTION void store_direct(const Accumulators& accumulators, ChunkBuffers& bu
   }
 }
 
-// For a block's only tile. Each block of the cluster parks its sums where its stages were, then
-// adds up a share of the tile from all of them, in the order of their ranks.
+// For a block's only tile. Each block of the cluster parks its accumulators where its stages were,
+// then adds up a share of the tile from all of them, in the order of their ranks.
 template <class Destination>
 WS_FUNCTION void store_reduced(const Accumulators& accumulators, u32 consumer,
                                const Destination& to) {
   constexpr int kMostBlocks = 8;
   const u32 blocks = cluster_size();
-  const u32 parked = stages_address() + consumer * Block::kSlabs * kSumChunks * kChunkBytes;
+  const u32 parked = stages_address() + consumer * Block::kSlabs * kFloatChunks * kChunkBytes;
   sync_consumers();  // Even within a warpgroup, a warp may still be reading its last stage.
-  WS_UNROLL for (int i = 0; i < Block::kSlabs * kSumChunks; ++i) {
-    stage_sums(parked + i * kChunkBytes,
-               accumulators.slabs[i / kSumChunks] + i % kSumChunks * kSumColumns / 2);
+  WS_UNROLL for (int i = 0; i < Block::kSlabs * kFloatChunks; ++i) {
+    stage_accumulators(parked + i * kChunkBytes,
+                       accumulators.slabs[i / kFloatChunks] + i % kFloatChunks * kFloatColumns / 2);
   }
   if (blocks > 1) {
     cluster_barrier_for_shared();
@@ -143,23 +147,23 @@ WS_FUNCTION void store_reduced(const Accumulators& accumulators, u32 consumer,
     sync_warpgroup(consumer);
   }
 
-  constexpr u32 kPieces = kSumChunks * ChunkVector::kPasses;
+  constexpr u32 kPieces = kFloatChunks * ChunkVector::kPasses;
   _Pragma("unroll 1") for (u32 slab = 0; slab < Block::kSlabs; ++slab) {
     const u32 first_row = consumer * kConsumerRows + slab * kSlabRows;
-    const i64 only_offset = ROWS_INNERMOST ? to.row_offset(first_row + ChunkVector(0).row) : 0;
+    const i64 only_offset = Writes::kDown ? to.row_offset(first_row + ChunkVector(0).row) : 0;
     const auto finish = [&](u32 piece, float* values) {
       const ChunkVector vector(piece % ChunkVector::kPasses);
-      const i64 offset = ROWS_INNERMOST ? only_offset : to.row_offset(first_row + vector.row);
-      const u32 column = piece / ChunkVector::kPasses * kSumColumns + vector.column;
+      const i64 offset = Writes::kDown ? only_offset : to.row_offset(first_row + vector.row);
+      const u32 column = piece / ChunkVector::kPasses * kFloatColumns + vector.column;
       if (offset != kNoRow) to.write(offset, column, values);
     };
     const auto chunk_of = [&](u32 piece) {
-      return parked + (slab * kSumChunks + piece / ChunkVector::kPasses) * kChunkBytes;
+      return parked + (slab * kFloatChunks + piece / ChunkVector::kPasses) * kChunkBytes;
     };
     if (blocks == 1) {
       constexpr int kBatch = kPieces % 4 == 0 ? 4 : 2;
       _Pragma("unroll 1") for (u32 first = 0; first < kPieces; first += kBatch) {
-        float values[kBatch][STORE_VECTOR];
+        float values[kBatch][Writes::kVector];
         WS_UNROLL for (int i = 0; i < kBatch; ++i) {
           ChunkVector((first + i) % ChunkVector::kPasses)
               .read<false>(values[i], chunk_of(first + i));
@@ -173,7 +177,7 @@ WS_FUNCTION void store_reduced(const Accumulators& accumulators, u32 consumer,
       constexpr int kBatch = kMostBlocks / kBlocks;
       _Pragma("unroll 1") for (u32 first = cluster_rank(); first < kPieces;
                                first += kBatch * blocks) {
-        float values[kBatch][kBlocks][STORE_VECTOR] = {};
+        float values[kBatch][kBlocks][Writes::kVector] = {};
         WS_UNROLL for (int i = 0; i < kBatch; ++i) {
           const u32 piece = first + i * blocks;
           WS_UNROLL for (u32 rank = 0; rank < kBlocks; ++rank) {
@@ -183,8 +187,9 @@ WS_FUNCTION void store_reduced(const Accumulators& accumulators, u32 consumer,
           }
         }
         WS_UNROLL for (int i = 0; i < kBatch; ++i) {
-          WS_UNROLL for (int j = STORE_VECTOR; j < kBlocks * STORE_VECTOR; ++j) {
-            values[i][0][j % STORE_VECTOR] += values[i][j / STORE_VECTOR][j % STORE_VECTOR];
+          WS_UNROLL for (int j = Writes::kVector; j < kBlocks * Writes::kVector; ++j) {
+            values[i][0][j % Writes::kVector] +=
+                values[i][j / Writes::kVector][j % Writes::kVector];
           }
           if (first + i * blocks < kPieces) finish(first + i * blocks, values[i][0]);
         }

@@ -53,11 +53,11 @@ TileLaunch::TileLaunch(const DeviceInfo& device, const Tiling& tiling, const Con
   }
   choose_store();
   schedule_tiles();
-  if (store_ == STORE_REDUCED) return;
+  if (store_ == Store::kReduced) return;
   tiling_.chunk_buffers = 2;
   if (!finishes_in_registers()) return;
   const Epilogue& e = layout.epilogue;
-  if (store_ == STORE_ROWS) tiling_.chunk_buffers = 1;
+  if (store_ == Store::kRows) tiling_.chunk_buffers = 1;
   tiling_.header_bytes =
       round_up(kBarrierBytes + 4 * table_rows(e) * tiling.columns + own_header_bytes, 1024);
   tiling_.input_bytes = kLeastInputStages * input_stage_bytes();
@@ -70,7 +70,7 @@ TileLaunch::TileLaunch(const DeviceInfo& device, const Tiling& tiling, const Con
     const std::int64_t more = own_header_bytes > 0 ? 0 : spare / input_stage_bytes();
     tiling_.input_bytes +=
         std::min<std::int64_t>(more, kMaxInputStages - kLeastInputStages) * input_stage_bytes();
-  } else if (store_ == STORE_TMA) {
+  } else if (store_ == Store::kTma) {
     tiling_.chunk_buffers += spare / (tiling_.consumers * kChunkBytes);
   }
 }
@@ -82,10 +82,10 @@ void TileLaunch::choose_store() {
       (!e.coefficients || !e.per_image || counts_.down_an_image > 0) &&
       (e.tensors_read() == 0 || layout_.can_prefetch) && (!e.mask || layout_.is_dense);
   if (sharing_.cluster > 1) {
-    store_ = STORE_REDUCED;
+    store_ = Store::kReduced;
     layout_.vector = std::min(layout_.vector, 4);  // More pieces to share among the blocks.
   } else if (fits_registers && (layout_.suits_tma || layout_.has_whole_rows)) {
-    store_ = layout_.suits_tma ? STORE_TMA : STORE_ROWS;
+    store_ = layout_.suits_tma ? Store::kTma : Store::kRows;
     layout_.vector = 4;
   }
 }
@@ -97,7 +97,7 @@ void TileLaunch::schedule_tiles() {
                                 layout_.has_whole_rows && layout_.columns_are_channels &&
                                 counts_.across <= slots() && e.per_image == splits_images;
   const std::int64_t across = counts_.across;
-  std::int64_t wave = store_ == STORE_REDUCED ? tiles() : std::min(tiles(), slots());
+  std::int64_t wave = store_ == Store::kReduced ? tiles() : std::min(tiles(), slots());
   const std::int64_t rows_of_wave = std::max<std::int64_t>(wave / across, 1);
   const std::int64_t regular_rows =
       splits_images ? counts_.down : std::min(counts_.down, rows_of_wave * ceil_div(tiles(), wave));
@@ -126,8 +126,8 @@ void TileLaunch::add_configs(std::vector<Config>& configs, const Config& config)
                              kLeastInputStages * input_stage_bytes();
   const std::int64_t more = (tiling_.room(device_) + freed) / tiling_.stage_bytes();
   const bool is_crowded = tiling_.input_bytes > 0 || tiling_.prologue_bytes > 0;
-  if (is_crowded && store_ == STORE_TMA && layout_.has_whole_rows && more > stages() && more >= 2 &&
-      more <= 5) {
+  if (is_crowded && store_ == Store::kTma && layout_.has_whole_rows && more > stages() &&
+      more >= 2 && more <= 5) {
     configs.push_back(config.with(kRowStores, 1));
   }
 }
@@ -169,14 +169,14 @@ double TileLaunch::store_clocks() const {
             : 0;
     return cost::kTmaStoreClocks + epilogue + refills * cost::kInputLatencyClocks +
            bytes * cost::kTmaStoreClocksPerByte *
-               (store_ == STORE_ROWS ? cost::kRowStorePenalty : 1.0);
+               (store_ == Store::kRows ? cost::kRowStorePenalty : 1.0);
   }
   // Each batch of reads is waited for.
   const double writes = (bytes * (1 + 2 * e.tensors_read()) * cost::kDirectStoreClocksPerByte +
                          elements / 32 / layout_.vector * cost::kClocksPerStoreInstruction) *
                             layout_.write_penalty +
                         2 * epilogue;
-  if (store_ == STORE_DIRECT) return cost::kDirectStoreClocks + writes;
+  if (store_ == Store::kDirect) return cost::kDirectStoreClocks + writes;
   return cost::kClusterClocks + elements * cost::kClusterClocksPerSum + writes / sharing_.cluster;
 }
 
@@ -220,7 +220,7 @@ void TileLaunch::append(Recipe& recipe, Launch launch, BufferRef result, const M
     if (layout_.dtype == DataType::kFp32) made.desc.element = TensorMapDesc::Element::kFp32;
     return Argument{std::move(name), made};
   };
-  const bool by_tma = store_ == STORE_TMA, prefetches = tiling_.input_bytes > 0;
+  const bool by_tma = store_ == Store::kTma, prefetches = tiling_.input_bytes > 0;
   const BufferRef partials = finds_statistics() ? reserve_statistics(recipe, e, parts_) : result;
   launch.arguments.insert(
       launch.arguments.end(),
@@ -233,14 +233,14 @@ void TileLaunch::append(Recipe& recipe, Launch launch, BufferRef result, const M
        {"schedule", Value(schedule_)}});
   add_epilogue(launch, e);
   launch.kernel.defines.insert(launch.kernel.defines.end(),
-                               {{"STORE", store_},
+                               {{"STORE", static_cast<int>(store_)},
                                 {"ROWS_INNERMOST", layout_.rows_innermost},
                                 {"STORE_VECTOR", layout_.vector},
                                 {"MULTICAST", sharing_.multicast}});
   if (finds_statistics()) launch.kernel.defines.push_back(statistics_define(e));
   launch.shape.cluster = sharing_.multicast * sharing_.cluster;
-  launch.shape.grid = store_ == STORE_REDUCED ? Dim3{launch.shape.cluster, schedule_.count}
-                                              : Dim3{schedule_.wave.value * launch.shape.cluster};
+  launch.shape.grid = store_ == Store::kReduced ? Dim3{launch.shape.cluster, schedule_.count}
+                                                : Dim3{schedule_.wave.value * launch.shape.cluster};
   recipe.launches.push_back(std::move(launch));
   if (finds_statistics()) append_statistics_merge(recipe, e, partials, parts_);
   recipe.arithmetic.truncates = !tiling_.in_pieces;

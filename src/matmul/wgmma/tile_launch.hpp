@@ -67,7 +67,7 @@ class TileLaunch {
               const MapOf& load_map) const;
 
  private:
-  bool finishes_in_registers() const { return store_ == STORE_TMA || store_ == STORE_ROWS; }
+  bool finishes_in_registers() const { return store_ == Store::kTma || store_ == Store::kRows; }
   int chunk_columns() const;
   int input_stage_bytes() const;
   std::int64_t stages() const { return tiling_.room(device_) / tiling_.stage_bytes(); }
@@ -79,7 +79,7 @@ class TileLaunch {
   Sharing sharing_;
   TileCounts counts_;
   ResultLayout layout_;
-  int store_ = STORE_DIRECT;
+  Store store_ = Store::kDirect;
   std::int64_t parts_ = 0;  // Of each statistic.
   TileSchedule schedule_{};
 };

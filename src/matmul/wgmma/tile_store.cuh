@@ -1,4 +1,4 @@
-// The epilogue of a block that takes tile after tile, in any of the ways of -DSTORE. A tile is a
+// The epilogue of a block that takes tile after tile, with any Store. A tile is a
 // Destination of store.cuh that also has:
 //   u32 index, channel, columns                     its number, its first column's channel, and how
 //                                                   many columns the result has from there on
@@ -9,6 +9,11 @@
 
 #include "kernel/nvidia/warp.cuh"
 #include "matmul/wgmma/tile_statistics.cuh"
+
+struct Tiles {
+  static constexpr Store kStore{STORE};
+  static constexpr int kMulticast = MULTICAST;  // The blocks of a cluster that share their columns.
+};
 
 // The last parameters of such a kernel, from TileLaunch. `second_map` is the preactivation's or the
 // saved tensor's.
@@ -29,15 +34,15 @@ struct StoreOperands {
   Epilogue epilogue;
 };
 
-WS_FUNCTION u32 multicast_rank() { return MULTICAST > 1 ? cluster_rank() : 0; }
+WS_FUNCTION u32 multicast_rank() { return Tiles::kMulticast > 1 ? cluster_rank() : 0; }
 
 // Calls visit(index) for each of this block's tiles.
 template <class Visit>
 WS_FUNCTION void for_each_tile(const TileSchedule& schedule, const Visit& visit) {
-  if constexpr (STORE == STORE_REDUCED) {
+  if constexpr (Tiles::kStore == Store::kReduced) {
     visit(block_y());
   } else {
-    u32 index = block_x() / MULTICAST, end = schedule.count, step = schedule.wave.value;
+    u32 index = block_x() / Tiles::kMulticast, end = schedule.count, step = schedule.wave.value;
     if constexpr (STATISTICS) {
       const bool is_regular = index < schedule.regular_blocks;
       index += is_regular ? 0 : schedule.regular_count - schedule.regular_blocks;
@@ -52,7 +57,7 @@ WS_FUNCTION void for_each_tile(const TileSchedule& schedule, const Visit& visit)
 WS_FUNCTION void prepare_store(const StoreOperands& out) {
   if constexpr (InputRing::kExists) InputRing().init(1, kConsumerWarps);
   if (!elect_one()) return;
-  if constexpr (STORE == STORE_TMA) prefetch_map(out.result_map);
+  if constexpr (Tiles::kStore == Store::kTma) prefetch_map(out.result_map);
   if constexpr (InputRing::kExists && EPILOGUE_HAS(saved)) prefetch_map(out.second_map);
   if constexpr (InputRing::kExists && EPILOGUE_HAS(residual)) prefetch_map(out.residual_map);
 }
@@ -86,7 +91,7 @@ WS_FUNCTION void load_inputs(const StoreOperands& out, const TileAt& tile_at) {
 // What the producers do after their last tile: cluster barriers count every thread.
 WS_FUNCTION void finish_producer() {
   __syncwarp();
-  if constexpr (STORE == STORE_REDUCED) attend_reduction();
+  if constexpr (Tiles::kStore == Store::kReduced) attend_reduction();
 }
 
 // A consumer's side.
@@ -117,9 +122,9 @@ class TileStore {
 
   template <class Tile>
   __device__ void store(const Accumulators& accumulators, const Tile& tile) {
-    if constexpr (STORE == STORE_DIRECT) {
+    if constexpr (Tiles::kStore == Store::kDirect) {
       store_direct(accumulators, buffers_, tile);
-    } else if constexpr (STORE == STORE_REDUCED) {
+    } else if constexpr (Tiles::kStore == Store::kReduced) {
       store_reduced(accumulators, buffers_.consumer, tile);
     } else {
       WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab)
@@ -130,13 +135,14 @@ class TileStore {
   // After the last tile. Shared memory must outlive its readers.
   __device__ void finish() {
     if constexpr (STATISTICS) flush_statistics();
-    if constexpr (STORE == STORE_TMA) wait_for_store_reads<0>();
+    if constexpr (Tiles::kStore == Store::kTma) wait_for_store_reads<0>();
   }
 
  private:
-  static constexpr bool kInRegisters = STORE == STORE_TMA || STORE == STORE_ROWS;
+  static constexpr bool kInRegisters =
+      Tiles::kStore == Store::kTma || Tiles::kStore == Store::kRows;
   static constexpr u32 kNoPart = ~0u;
-  // With STORE_ROWS a warp copies its rows in passes, each lane 16 bytes in each.
+  // With Store::kRows a warp copies its rows in passes, each lane 16 bytes in each.
   static constexpr int kLanesInRow = Chunk::kLineBytes / 16;
   static constexpr int kPasses = 16 * kLanesInRow / 32;
   using Values = float[Chunk::kValues];
@@ -157,7 +163,7 @@ class TileStore {
     const i64 start = row_start(tile, slab);
     const u32 rows = STATISTICS ? __ballot_sync(kAllLanes, start != kNoRow) & 0xFFFF : 0;
     i64 starts[kPasses];
-    WS_UNROLL for (int pass = 0; pass < kPasses && STORE == STORE_ROWS; ++pass) {
+    WS_UNROLL for (int pass = 0; pass < kPasses && Tiles::kStore == Store::kRows; ++pass) {
       starts[pass] = from_lane<u64>(start, row_in_pass(pass));
     }
     WS_UNROLL for (int chunk = 0; chunk < Chunk::kInSlab; ++chunk) {
@@ -166,7 +172,7 @@ class TileStore {
       const auto emit = [&](const Values& values, const TensorMap& map, void* tensor) {
         const Chunk staged{buffers_.take()};
         staged.write(values);
-        if constexpr (STORE == STORE_TMA) {
+        if constexpr (Tiles::kStore == Store::kTma) {
           copy_by_tma([&] { tile.copy_out(map, staged.address, first_row(slab), column); });
         } else {
           copy_rows(staged, static_cast<Element*>(tensor) + column, starts, tile.columns - column);
@@ -183,7 +189,7 @@ class TileStore {
       const Chunk result = emit(values, out_.result_map, out_.result);
       if constexpr (STATISTICS)
         statistics_.add(chunk, result, inputs_.saved(buffers_.consumer), rows);
-      if constexpr (InputRing::kExists || STORE == STORE_ROWS) __syncwarp();
+      if constexpr (InputRing::kExists || Tiles::kStore == Store::kRows) __syncwarp();
       if constexpr (InputRing::kExists) {
         inputs_.advance();
         inputs_.release_previous();
@@ -240,7 +246,7 @@ class TileStore {
 
   __device__ void flush_statistics() {
     const u64 part =
-        (u64{part_} * MULTICAST + multicast_rank()) * Block::kConsumers + buffers_.consumer;
+        (u64{part_} * Tiles::kMulticast + multicast_rank()) * Block::kConsumers + buffers_.consumer;
     statistics_.flush(out_.partials, part, out_.epilogue.params.result.channels, channel_, columns_,
                       buffers_.consumer, buffers_.next());
   }

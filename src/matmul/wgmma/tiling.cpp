@@ -54,7 +54,8 @@ Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_
   const int warpgroups = consumers + producers;
   const int even_share = kRegistersPerLane / (warpgroups * blocks_per_sm) / 8 * 8;
   const int producer_registers = gatherers > 0 ? 56 : consumers == 3 ? 32 : 40;
-  // Besides its sums, a consumer needs registers for its operands' places and for the epilogue.
+  // Besides its accumulators, a consumer needs registers for its operands' places and for the
+  // epilogue.
   const bool needs_more = slabs * (columns / (in_pieces ? 1 : 2) + 16) + 48 + epilogue_registers +
                                   (prologue_bytes > 0 ? 64 : 0) >
                               even_share &&

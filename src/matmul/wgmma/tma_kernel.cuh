@@ -1,5 +1,5 @@
-// The body of a kernel whose two operands both come by TMA. Blocks are persistent, and -DMULTICAST
-// of them, one above the other, share the columns. Beside what tile_store.cuh asks, a tile has:
+// The body of a kernel whose two operands both come by TMA. Blocks are persistent, and those of
+// a cluster lie one above the other. Beside what tile_store.cuh asks, a tile has:
 //   u32 steps()
 //   void load_rows(feed, map), load_columns(feed, map)   each step's boxes; the rows announce all
 //   void prologue(stage, step, consumer, kept)           if the stages have room for one
@@ -10,7 +10,7 @@
 #include "matmul/wgmma/tf32_planes.cuh"
 #include "matmul/wgmma/tile_store.cuh"
 
-using StageFeed = Feed<kStageBytes, MULTICAST>;
+using StageFeed = Feed<kStageBytes, Tiles::kMulticast>;
 
 // This block's share of a tile's steps.
 struct StepShare {
@@ -18,7 +18,7 @@ struct StepShare {
   u32 count;
 
   __device__ explicit StepShare(u32 all) : count(all) {
-    if constexpr (STORE == STORE_REDUCED) {
+    if constexpr (Tiles::kStore == Store::kReduced) {
       const u32 whole = all / Block::kPieces;
       first = whole * cluster_rank() / cluster_size() * Block::kPieces;
       count = whole * (cluster_rank() + 1) / cluster_size() * Block::kPieces - first;
@@ -36,11 +36,11 @@ WS_FUNCTION void multiply_tiles(const TensorMap& rows, const TensorMap& columns,
                                 const StoreOperands& out, const TileAt& tile_at,
                                 const Kept& fresh = {}) {
   const u32 warp = uniform_warp_id();
-  Ring<MULTICAST> ring{barriers_address(), STAGES};
+  Ring<Tiles::kMulticast> ring{barriers_address(), STAGES};
   if (warp == 0) ring.init(1, kConsumerWarps);
   if (warp == 1) prepare_store(out);
   if (warp == kConsumerWarps && elect_one()) prefetch_map(rows), prefetch_map(columns);
-  if constexpr (MULTICAST > 1) {
+  if constexpr (Tiles::kMulticast > 1) {
     cluster_arrive_relaxed();
     cluster_wait();
   } else {
@@ -56,7 +56,7 @@ WS_FUNCTION void multiply_tiles(const TensorMap& rows, const TensorMap& columns,
       // No sooner: the next kernel's blocks would crowd onto the SMs that happen to be free.
       let_later_kernels_start();
       // The block stays until its partner's last releases have reached it.
-      for (int i = 0; MULTICAST > 1 && i < STAGES; ++i) feed.begin_step(), feed.end_step();
+      for (int i = 0; Tiles::kMulticast > 1 && i < STAGES; ++i) feed.begin_step(), feed.end_step();
     } else if (warp == kConsumerWarps + 1 && elect_one()) {
       for_each_tile(out.schedule, [&](u32 index) { tile_at(index).load_columns(feed, columns); });
     } else if (warp == kConsumerWarps + 2) {

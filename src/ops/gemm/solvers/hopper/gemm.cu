@@ -35,7 +35,7 @@ struct Tile {
     u32 across = divmod(&band, p.band_tiles);
     const u32 down = band * p.band_rows.value +
                      divmod(&across, band == p.last_band ? p.last_band_rows : p.band_rows);
-    row = (down * MULTICAST + multicast_rank()) * kTileRows;
+    row = (down * Tiles::kMulticast + multicast_rank()) * kTileRows;
     channel = across * Block::kColumns;
     columns = p.columns - channel;
     first_k = split * p.k_per_split;
@@ -70,8 +70,8 @@ struct Tile {
 
   __device__ void load_columns(StageFeed& feed, const TensorMap& map) const {
     constexpr int kBoxLines =
-        RIGHT_K_MAJOR ? Block::kColumns / MULTICAST : kColumnAtomBytes / ELEMENT_BYTES;
-    load<RIGHT_K_MAJOR, Block::kColumns, kBoxLines, MULTICAST, kRowOperandBytes>(
+        RIGHT_K_MAJOR ? Block::kColumns / Tiles::kMulticast : kColumnAtomBytes / ELEMENT_BYTES;
+    load<RIGHT_K_MAJOR, Block::kColumns, kBoxLines, Tiles::kMulticast, kRowOperandBytes>(
         feed, map, p.right_is_shared, channel);
   }
 
@@ -86,17 +86,17 @@ struct Tile {
     if (column >= columns) return;
     const u32 down = own_row, across = channel + column;
     finish_vector(out.epilogue, out.result, origin + down * p.row_stride + across * p.column_stride,
-                  p.rows_are_channels ? down : across, ROWS_INNERMOST == p.rows_are_channels,
-                  values, STORE_VECTOR);
+                  p.rows_are_channels ? down : across, Writes::kDown == p.rows_are_channels, values,
+                  Writes::kVector);
   }
 
   __device__ void copy_out(const TensorMap& map, u32 from, u32 own_row, u32 column) const {
     WS_UNROLL for (int skipped = 0; skipped < kSlabRows;
-                   skipped += ROWS_INNERMOST ? kLineElements : kSlabRows) {
+                   skipped += Writes::kDown ? kLineElements : kSlabRows) {
       const u32 down = row + own_row + skipped, across = channel + column;
       if (down >= p.rows) break;
-      tma_store(map, from + skipped * 128, ROWS_INNERMOST ? down : across,
-                ROWS_INNERMOST ? across : down, batch);
+      tma_store(map, from + skipped * 128, Writes::kDown ? down : across,
+                Writes::kDown ? across : down, batch);
     }
   }
 

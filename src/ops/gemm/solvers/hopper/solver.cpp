@@ -58,7 +58,7 @@ struct Source {
     return view.has_planes() && (k_major || !on_right || view.dtype != DataType::kFp32);
   }
 
-  // Points at a copy that lies along the terms. The repacker calls those channels.
+  // Points at a copy that lies along k. The repacker calls those channels.
   void repack(Repacker& repacker) {
     const auto exchanged = [](View other) {
       std::swap(other.shape[1], other.shape[4]);
@@ -230,13 +230,13 @@ struct HopperGemm {
     const double tiles = 1.0 * product.groups.extent * ceil_div(product.m.size(), 32) *
                          ceil_div(product.n.size(), 32);
     if (std::max(spec.batch * std::max(spec.m, spec.n), spec.k) > kMaxLines || tiles > kMaxLines) {
-      return "the batch's rows, its columns, its tiles and the terms may each number at most 2^30";
+      return "the batch's rows, its columns, its tiles and k may each be at most 2^30";
     }
     const bool as_it_is = is_usable(product) || is_usable(transposed(product));
     if (repacks && as_it_is) return "hopper_gemm takes a and b as they are";
     if (!repacks && !as_it_is) {
       return "TMA needs the pointers and leading dimensions of a and b in multiples of 16 bytes, "
-             "and TF32 needs one of them to lie along the terms";
+             "and TF32 needs one of them to lie along k";
     }
     return {};
   }
@@ -246,11 +246,11 @@ struct HopperGemm {
     const auto add = [&](const Config& config) {
       Plan(spec, device, config).launch().add_configs(all, config);
     };
-    for (const bool turned : {false, true}) {
-      if (!repacks && !is_usable(turned ? transposed(lower(spec)) : lower(spec))) continue;
+    for (const bool transposes : {false, true}) {
+      if (!repacks && !is_usable(transposes ? transposed(lower(spec)) : lower(spec))) continue;
       const auto plain = [&](const Tiling& tiling) {
         return tiling.config()
-            .with("turned", turned)
+            .with("turned", transposes)
             .with("multicast", 1)
             .with("cluster", 1)
             .with("splits", 1);

@@ -1,5 +1,5 @@
 // One tile of a forward or backward-data pass: where it lies, which filters it needs, and how it is
-// written. -DMULTICAST blocks of a cluster take neighbouring tiles of pixels and share the filters.
+// written. The blocks of a cluster take neighbouring tiles of pixels and share the filters.
 #pragma once
 
 #include "matmul/wgmma/feed.cuh"
@@ -33,7 +33,7 @@ struct ImageTile {
     channel = group * tiles.columns + column;
     columns = tiles.columns - column;
     const u32 turn = divmod(&rest, tiles.phase_count);
-    row = (rest * MULTICAST + multicast_rank()) * kTileRows;
+    row = (rest * Tiles::kMulticast + multicast_rank()) * kTileRows;
     // Phases differ in cost. Rotating them from wave to wave gives each block its share of each.
     const u32 first = rest * tiles.phase_count.value * out.schedule.across.value;
     u32 rotated = turn + divide(first, out.schedule.wave);
@@ -54,12 +54,12 @@ struct ImageTile {
   __device__ void feed_filters(const AnyFeed& feed, u32 offset, const TensorMap& map, u32 tap,
                                u32 first, u32 depth) const {
     constexpr int kBoxes =
-        FILTER_MN_MAJOR ? Block::kColumns * ELEMENT_BYTES / kColumnAtomBytes : MULTICAST;
-    WS_UNROLL for (int i = 0; i < kBoxes; i += MULTICAST) {
+        FILTER_MN_MAJOR ? Block::kColumns * ELEMENT_BYTES / kColumnAtomBytes : Tiles::kMulticast;
+    WS_UNROLL for (int i = 0; i < kBoxes; i += Tiles::kMulticast) {
       const u32 skipped = (i + multicast_rank()) * (Block::kColumns / kBoxes);
-      feed.template box<MULTICAST>(offset + skipped * Block::kStepBytes, map,
-                                   FILTER_MN_MAJOR ? column + skipped : first, tap,
-                                   FILTER_MN_MAJOR ? group * depth + first : channel + skipped);
+      feed.template box<Tiles::kMulticast>(
+          offset + skipped * Block::kStepBytes, map, FILTER_MN_MAJOR ? column + skipped : first,
+          tap, FILTER_MN_MAJOR ? group * depth + first : channel + skipped);
     }
   }
 
@@ -83,36 +83,36 @@ struct ImageTile {
   __device__ void write(i64 row_offset, u32 own_column, float* values) const {
     if (own_column >= columns) return;
     const u32 own = channel + own_column;
-    const i64 offset = row_offset + (ROWS_INNERMOST ? own * tiles.column_stride : own);
+    const i64 offset = row_offset + (Writes::kDown ? own * tiles.column_stride : own);
     if constexpr (SPREAD) {
       spread(offset, own, values);
     } else {
-      finish_vector(out.epilogue, out.result, offset, own, !ROWS_INNERMOST, values, STORE_VECTOR);
+      finish_vector(out.epilogue, out.result, offset, own, !Writes::kDown, values, Writes::kVector);
     }
   }
 
   // Backward through a 1x1 filter at stride 2, each pixel heads a 2x2 square whose rest no tap
   // reaches.
   __device__ void spread(i64 offset, u32 own_channel, const float* values) const {
-    constexpr int kStep = ROWS_INNERMOST ? 2 : 1;
+    constexpr int kStep = Writes::kDown ? 2 : 1;
     WS_UNROLL for (int corner = 0; corner < 4; corner += kStep) {
-      float sums[kStep * STORE_VECTOR] = {};
-      WS_UNROLL for (int i = 0; i < STORE_VECTOR; ++i) {
+      float sums[kStep * Writes::kVector] = {};
+      WS_UNROLL for (int i = 0; i < Writes::kVector; ++i) {
         if (corner == 0) sums[kStep * i] = values[i];
       }
       const i64 gap = (corner / 2 * tiles.strides[1] + corner % 2 * tiles.strides[2]) >> 1;
-      finish_vector(out.epilogue, out.result, offset + gap, own_channel, !ROWS_INNERMOST, sums,
-                    kStep * STORE_VECTOR);
+      finish_vector(out.epilogue, out.result, offset + gap, own_channel, !Writes::kDown, sums,
+                    kStep * Writes::kVector);
     }
   }
 
   // The map is (channel, row, 1), or (pixel, channel, image) with a pitch of whole boxes.
   __device__ void copy_out(const TensorMap& map, u32 from, u32 own_row, u32 own_column) const {
     WS_UNROLL for (int first = 0; first < kSlabRows;
-                   first += ROWS_INNERMOST ? kPlaneBoxPixels : kSlabRows) {
+                   first += Writes::kDown ? kPlaneBoxPixels : kSlabRows) {
       u32 image = row + own_row + first;
       if (image >= tiles.rows.count) break;
-      if constexpr (ROWS_INNERMOST) {
+      if constexpr (Writes::kDown) {
         const u32 pixel = divmod(&image, tiles.rows.pitch);
         tma_store(map, from + first * 128, pixel, channel + own_column, image);
       } else {

@@ -1,7 +1,7 @@
 // Patches: a run of source pixels is loaded once, and serves every tap that reaches it. Each lane
 // points ldmatrix at its own pixel's row, or at a row of zeros, so borders and image boundaries
 // cost no products. A row holds PATCH_ROW_BYTES of channels. Patches come by TMA, or are gathered
-// from any layout and turned on the way: that is how NCHW runs with no transposing pass.
+// from any layout and transposed on the way: that is how NCHW runs with no transposing pass.
 #pragma once
 
 #include "matmul/wgmma/block.cuh"

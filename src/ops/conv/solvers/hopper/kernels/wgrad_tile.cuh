@@ -37,9 +37,9 @@ struct WgradDestination {
     if (column >= result.columns) return;
     const i64 offset = row_offset + (tile.group * result.columns + column) * result.column_stride;
     if (result.is_partial) {
-      store_floats(partials + block_y() * result.split_stride + offset, values, STORE_VECTOR);
+      store_floats(partials + block_y() * result.split_stride + offset, values, Writes::kVector);
     } else {
-      finish_vector(epilogue, dw, offset, 0, 0, values, STORE_VECTOR);
+      finish_vector(epilogue, dw, offset, 0, 0, values, Writes::kVector);
     }
   }
 };
