@@ -56,6 +56,7 @@ typedef struct {
   u32 bands_cut_m;
   u32 splits;
   Divisor k_parts;  // The cluster times the splits.
+  u32 padding;
 
   i64 origin[3], group_stride[3];  // In a, b and the result.
   IndexParams rows[2], k;

@@ -24,6 +24,7 @@ typedef struct {
   u32 stores_vector;  // Four adjacent partial sums are an aligned vector of the result.
   u32 extent[2];      // Of the transposed dimensions, in elements.
   Divisor tile[2];
+  u32 padding;
 } SplitSumParams;
 
 #endif

@@ -52,6 +52,7 @@ typedef struct {
   u32 channels_last;
   Divisor piece_channels;  // If it is cut into pieces, so many channels of each follow in turn.
   u32 padded_channels;
+  u32 padding;
   i64 strides[kRepackDims];
   i64 channel_stride;
   i64 pitch;  // Of the copy: between rows if it has its channels last, else between channels.

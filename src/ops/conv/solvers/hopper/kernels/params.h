@@ -36,6 +36,7 @@ typedef struct {
   PixelRows rows;  // Of one phase.
   u32 columns;
   u32 extents[3];
+  u32 padding;
   i64 strides[3];
   i64 image_stride;
   i64 column_stride;
@@ -88,6 +89,7 @@ typedef struct {
   u32 rows;
   u32 channels;
   u32 x_piece_channels, dy_piece_channels;  // From one piece of strict fp32 to the next.
+  u32 padding;
   i64 tap_strides[3];
   i64 x_image_stride;  // From here on, for gathering.
   i64 x_channel_stride;
@@ -112,6 +114,7 @@ typedef struct {
   u32 lines;
   u32 channels;
   u32 plane_pixels;
+  u32 padding;
   i64 tap_strides[3];
 } ShiftedWgradParams;
 
@@ -154,6 +157,7 @@ typedef struct {
   u32 chunks;
   u32 patch_stages;
   u32 filter_stages;
+  u32 padding;
   u8 first_segment[kMaxPatchTaps + 4];  // Both by phase, and one past the last.
   u8 first_tap[kMaxPatchTaps + 4];
   PatchSource source;
