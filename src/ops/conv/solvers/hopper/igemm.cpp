@@ -156,8 +156,7 @@ class Igemm {
 
     Launch launch =
         tiling.launch("ops/conv/solvers/hopper/kernels/igemm.cu", pass_.spec.dtype, device_);
-    launch.kernel.defines.emplace_back("SOURCE",
-                                       from_planes_ ? SOURCE_PLANES : SOURCE_CHANNELS_LAST);
+    launch.kernel.defines.emplace_back("SOURCE", from_planes_ ? kLoadsPlanes : kLoadsRows);
     launch.kernel.defines.emplace_back("SPATIAL", rank);
     launch.arguments.push_back(
         {"source",

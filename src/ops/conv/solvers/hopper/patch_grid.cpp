@@ -174,7 +174,7 @@ PatchSource PatchGrid::params(const PatchPlan& plan) const {
 
 void PatchGrid::add_defines(Launch& launch) const {
   launch.kernel.defines.insert(launch.kernel.defines.end(),
-                               {{"SOURCE", gathers_ ? SOURCE_GATHERED : SOURCE_CHANNELS_LAST},
+                               {{"SOURCE", gathers_ ? kGathers : kLoadsRows},
                                 {"SPATIAL", spatial_rank(pass_.spec)},
                                 {"GATHER_PIXELS", gather_pixels_},
                                 {"PATCH_ROW_BYTES", pass_.depth_bytes()}});

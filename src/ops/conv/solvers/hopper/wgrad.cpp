@@ -34,13 +34,13 @@ Refusal refuse_channels_last(const Spec& spec) {
   return refuse_im2col(tensor_view(spec, kX), window_ranges(spec), spatial_rank(spec));
 }
 
-std::optional<int> source_as_it_is(const Spec& spec) {
+std::optional<Load> source_as_it_is(const Spec& spec) {
   const View x = tensor_view(spec, kX);
   const View dy = tensor_view(spec, kY);
   if (x.has_channel_runs() && dy.has_rows() && !refuse_channels_last(spec)) {
-    return SOURCE_CHANNELS_LAST;
+    return kLoadsRows;
   }
-  if (is_pointwise(spec) && x.has_long_planes() && dy.has_long_planes()) return SOURCE_PLANES;
+  if (is_pointwise(spec) && x.has_long_planes() && dy.has_long_planes()) return kLoadsPlanes;
   return std::nullopt;
 }
 
@@ -75,7 +75,7 @@ class Wgrad {
     if (route == Route::kAsItIs) {
       source_ = source_as_it_is(spec_).value();
     } else if (route == Route::kGathered) {
-      source_ = SOURCE_GATHERED;
+      source_ = kGathers;
       if (!dy_.has_long_planes()) dy_ = repacker_.one_plane(dy_);
     } else if (route == Route::kInPieces) {
       // A step's three stages take the same pixels, from each third of the channels in turn.
@@ -88,10 +88,10 @@ class Wgrad {
       if (!x_.has_channel_runs()) x_ = repacker_.channels_last(x_);
       if (!dy_.has_rows()) dy_ = repacker_.channels_last(dy_);
     }
-    steps_ = source_ == SOURCE_CHANNELS_LAST ? ceil_div(dy_.shape[0] * dy_.pixels(), step_pixels_)
-                                             : dy_.shape[0] * ceil_div(dy_.pixels(), step_pixels_);
-    if (source_ == SOURCE_GATHERED) box_rows_ = 8 * size_of(spec.dtype);
-    if (source_ == SOURCE_CHANNELS_LAST && !fits_snugly(spec.c, 64)) box_rows_ = 32;
+    steps_ = source_ == kLoadsRows ? ceil_div(dy_.shape[0] * dy_.pixels(), step_pixels_)
+                                   : dy_.shape[0] * ceil_div(dy_.pixels(), step_pixels_);
+    if (source_ == kGathers) box_rows_ = 8 * size_of(spec.dtype);
+    if (source_ == kLoadsRows && !fits_snugly(spec.c, 64)) box_rows_ = 32;
     rows_ = spec_.taps() * round_up(spec_.c, box_rows_);
   }
 
@@ -113,7 +113,7 @@ class Wgrad {
     const double load_price = config["cluster"] > 1 ? kClusterLoadPrice : kLoadPrice;
     double step =
         tiling.fed_step_clocks(load_price * (tiling.rows() + tiling.columns), has_company);
-    if (source_ == SOURCE_GATHERED) {
+    if (source_ == kGathers) {
       const double units =
           static_cast<double>(std::min<std::int64_t>(tiling.rows(), rows_)) / box_rows_;
       const double unit =
@@ -123,7 +123,7 @@ class Wgrad {
       const double turns = std::clamp(lane_bytes / 12.0, 1.0, 8.0);
       step = cost::pipelined(step + turns * units * cost::kGatherDrag,
                              turns * units * unit / tiling.gather_warps());
-    } else if (source_ == SOURCE_CHANNELS_LAST && x_.has_short_rows()) {
+    } else if (source_ == kLoadsRows && x_.has_short_rows()) {
       step *= cost::kSparseBoxPenalty;
     }
     return repacker_.estimate_us(device_) +
@@ -132,7 +132,7 @@ class Wgrad {
 
   Recipe build(const Config& config) const {
     const WgradWork work = work_for(Tiling::from(config));
-    const bool channels_last = source_ == SOURCE_CHANNELS_LAST;
+    const bool channels_last = source_ == kLoadsRows;
     Launch launch =
         work.tiling.launch("ops/conv/solvers/hopper/kernels/wgrad.cu", spec_.dtype, device_);
     launch.kernel.defines.insert(launch.kernel.defines.end(),
@@ -153,7 +153,7 @@ class Wgrad {
     // Gathering warps take registers that these need.
     const bool crowded =
         tiling.blocks_per_sm > 1 || (tiling.consumers == 3 && tiling.columns > 128);
-    if (source_ == SOURCE_GATHERED && crowded) return false;
+    if (source_ == kGathers && crowded) return false;
     // And so do the accumulators of pieces.
     if (in_pieces_ && tiling.slabs * tiling.columns > (tiling.consumers == 3 ? 64 : 160))
       return false;
@@ -168,15 +168,15 @@ class Wgrad {
 
   WgradWork work_for(Tiling tiling) const {
     tiling.in_pieces = in_pieces_;
-    tiling.gatherers = source_ == SOURCE_GATHERED ? 2 : 0;
+    tiling.gatherers = source_ == kGathers ? 2 : 0;
     const std::int64_t tiles =
         spec_.groups * ceil_div(rows_, tiling.rows()) * ceil_div(spec_.k, tiling.columns);
     return {spec_, device_, tiling, tiles, steps_, step_pixels_};
   }
 
   Argument x_map() const {
-    if (source_ == SOURCE_GATHERED) return {"x_map", Value(TensorMap{})};
-    if (source_ == SOURCE_PLANES) return {"x_map", planes_map(x_, 128, box_rows_)};
+    if (source_ == kGathers) return {"x_map", Value(TensorMap{})};
+    if (source_ == kLoadsPlanes) return {"x_map", planes_map(x_, 128, box_rows_)};
     return {"x_map",
             im2col_map(x_, window_ranges(spec_), spatial_rank(spec_), 2 * box_rows_, step_pixels_)};
   }
@@ -212,7 +212,7 @@ class Wgrad {
   Spec spec_;
   const DeviceInfo& device_;
   View x_, dy_;
-  int source_ = SOURCE_CHANNELS_LAST;
+  Load source_ = kLoadsRows;
   bool in_pieces_ = false;
   int step_pixels_;
   int box_rows_ = 64;  // The channels of one tap that are loaded together.

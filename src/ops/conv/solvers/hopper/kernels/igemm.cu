@@ -14,7 +14,7 @@
 #include "matmul/wgmma/tma_kernel.cuh"
 #include "ops/conv/solvers/hopper/kernels/image_tile.cuh"
 
-constexpr bool kFromPlanes = SOURCE == SOURCE_PLANES;
+constexpr bool kFromPlanes = SOURCE == kLoadsPlanes;
 using PixelOperand = SharedOperand<Block::kStepBytes, kFromPlanes ? 128 : 0>;
 
 // Its steps run over taps, and then chunks of channels.

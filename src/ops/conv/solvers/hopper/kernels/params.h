@@ -15,9 +15,11 @@ enum {
 };
 
 // -DSOURCE: how activations reach shared memory.
-#define SOURCE_CHANNELS_LAST 0  // By TMA.
-#define SOURCE_PLANES 1         // By TMA, from NCHW planes that the filter does not shift.
-#define SOURCE_GATHERED 2       // By warps, through their registers: any strides.
+enum Load {
+  kLoadsRows,    // By TMA, with the channels last.
+  kLoadsPlanes,  // By TMA, from NCHW planes that the filter does not shift.
+  kGathers,      // By warps, through their registers: any strides.
+};
 
 // The pixels of a batch as the rows of a matrix.
 typedef struct {

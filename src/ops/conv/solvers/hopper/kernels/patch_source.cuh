@@ -8,7 +8,7 @@
 #include "matmul/wgmma/gather.cuh"
 #include "ops/conv/solvers/hopper/kernels/pixel.cuh"
 
-constexpr bool kGathered = SOURCE == SOURCE_GATHERED;
+constexpr bool kGathered = SOURCE == kGathers;
 constexpr int kPatchChannels = PATCH_ROW_BYTES / ELEMENT_BYTES;
 
 WS_FUNCTION u32 patch_barriers_address() { return chunks_address() - kPatchHeaderBytes; }

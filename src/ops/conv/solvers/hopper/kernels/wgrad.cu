@@ -10,8 +10,8 @@
 #include "ops/conv/solvers/hopper/kernels/wgrad_tile.cuh"
 
 // In planes, pixels are innermost and both operands are K-major.
-constexpr bool kChannelsLast = SOURCE == SOURCE_CHANNELS_LAST;
-constexpr bool kGathered = SOURCE == SOURCE_GATHERED;
+constexpr bool kChannelsLast = SOURCE == kLoadsRows;
+constexpr bool kGathered = SOURCE == kGathers;
 using RowOperand = SharedOperand<Block::kStepBytes, kChannelsLast ? ROW_ATOM_BYTES : 0>;
 
 // A row's channel within its group, and its tap along each axis.
