@@ -20,7 +20,8 @@ struct Prologue {
   /// The identity, or a ReLU: plain, 6 or leaky.
   ActivationFunction activation = ActivationFunction::kIdentity;
   float slope = 0.01F;
-  bool mask = false;  ///< Also writes where the activation passed.
+  bool mask = false;   ///< Also writes where the activation passed.
+  bool writes = true;  ///< Else `made` is unused, and plans have room for it in their workspace.
 };
 
 Operation conv_forward(const Convolution& convolution, const TensorDesc& x, const TensorDesc& w,
@@ -33,9 +34,12 @@ Operation conv_backward_data(const Convolution& convolution, const TensorDesc& d
 /// The same, and the weight gradient from the same dy, which is then never written. x lies like dx,
 /// and dw like w; dw may be fp32. Not for a transposed convolution. Its plans always have a
 /// workspace.
-/// Operands: those of conv_backward_data() with dy unused, and then x and dw.
+/// Operands: those of conv_backward_data() with dy unused, and then x and dw. With `x_from_saved`,
+/// x is unused too: it is what a prologue would make of the epilogue's saved tensor, coefficients
+/// and activation.
 Operation conv_backward_both(const Convolution& convolution, const TensorDesc& dx,
                              const TensorDesc& w, const TensorDesc& dy, DataType dw_type,
-                             const ConvEpilogue& epilogue, const Prologue& prologue);
+                             const ConvEpilogue& epilogue, const Prologue& prologue,
+                             bool x_from_saved = false);
 
 }  // namespace warpsmith

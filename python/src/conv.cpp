@@ -45,15 +45,15 @@ void bind_conv(nb::module_& module) {
       .def(nb::init<float, float, bool, bool, ActivationFunction, Fusion>());
   module.def("conv_output_shape", conv_output_shape);
   nb::class_<Prologue>(module, "Prologue")
-      .def(nb::init<bool, bool, ActivationFunction, float, bool>());
+      .def(nb::init<bool, bool, ActivationFunction, float, bool, bool>());
   bind_image_passes<>(module);
   bind_image_passes<const Prologue&>(module);
-  module.def("conv_backward_both",
-             [](const Convolution& convolution, const TensorDesc& dx, const TensorDesc& w,
-                const TensorDesc& dy, const TensorDesc& dw, const ConvEpilogue& epilogue,
-                const Prologue& prologue) {
-               return conv_backward_both(convolution, dx, w, dy, dw.dtype, epilogue, prologue);
-             });
+  module.def("conv_backward_both", [](const Convolution& convolution, const TensorDesc& dx,
+                                      const TensorDesc& w, const TensorDesc& dy,
+                                      const TensorDesc& dw, const ConvEpilogue& epilogue,
+                                      const Prologue& prologue, bool x_from_saved) {
+    return conv_backward_both(convolution, dx, w, dy, dw.dtype, epilogue, prologue, x_from_saved);
+  });
   module.def("conv_backward_weights", conv_backward_weights);
   module.def("conv_backward_bias", conv_backward_bias);
 }

@@ -90,6 +90,7 @@ def conv_backward_data(
     per_image: bool = False,
     prologue: Prologue | None = None,
     x: Array | None = None,
+    x_from_saved: bool = False,
     dw_dtype: Any = None,
     alpha: float = 1.0,
     beta: float = 0.0,
@@ -103,7 +104,8 @@ def conv_backward_data(
     order. With `sums` the result is (dx, sums): float32 [2, M, C], the sums of dx and of
     dx * (saved - mean) over each channel. M is N with `per_image`, and otherwise 1.
     A `prologue` makes the pass's input from dy, and adds it to the results. If `x` is given as
-    well, the weight gradient takes that place: it lies like w, and has its type or `dw_dtype`.
+    well, the weight gradient takes that place: it lies like w, and has its type or `dw_dtype`. With
+    `x_from_saved` no x is given: it is the activation of `saved` under `coefficients`, rounded.
     """
     settings = stride, padding, dilation, output_padding, groups, transposed, tf32
     options = alpha, beta, activation, slope, 0, False, False, sums, per_image
@@ -115,6 +117,7 @@ def conv_backward_data(
         before,
         x_shape,
         None if dw_dtype is None else type_name(dw_dtype),
+        x_from_saved,
     )
     return unpacked(call(_describe_backward_data, described, **source, w=w, dx=out, x=x, **arrays))
 
@@ -195,6 +198,7 @@ def _describe_backward_data(
     before: tuple[Any, ...] | None,
     shape: Any,
     dw_dtype: str | None,
+    x_from_saved: Any,
     w: TensorDesc,
     dx: TensorDesc | None,
     **operands: TensorDesc | None,
@@ -205,14 +209,16 @@ def _describe_backward_data(
         raise BadInputError(f"the derivative of {given.activation} needs `saved` or `mask`")
     dx, epilogue, outputs = _fused_result(integers("x_shape", shape), dx, given, operands, dy, w)
     factors = _convolution(settings), dx, w, dy
-    if operands["x"] is None:
+    if operands["x"] is None and not x_from_saved:
         operation = _native.conv_backward_data(*factors, epilogue, *prologue)
         return Described(operation, dx=dx, **outputs, **made)
     if not prologue:
         raise BadInputError("x is given, for the weight gradient; that needs a prologue")
+    if x_from_saved and operands["x"] is not None:
+        raise BadInputError("x is given; with x_from_saved it must be None")
     require_like(dx, x=operands["x"])
     dw = TensorDesc(dw_dtype or w.dtype, w.shape, w.strides)
-    operation = _native.conv_backward_both(*factors, dw, epilogue, prologue[0])
+    operation = _native.conv_backward_both(*factors, dw, epilogue, prologue[0], bool(x_from_saved))
     return Described(operation, dx=dx, **outputs, dw=dw)
 
 

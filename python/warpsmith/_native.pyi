@@ -180,6 +180,7 @@ class Prologue:
         activation: ActivationFunction,
         slope: float,
         mask: bool,
+        writes: bool,
         /,
     ) -> None: ...
 
@@ -210,6 +211,7 @@ def conv_backward_both(
     dw: TensorDesc,
     epilogue: ConvEpilogue,
     prologue: Prologue,
+    x_from_saved: bool,
     /,
 ) -> Operation: ...
 def conv_backward_weights(

@@ -17,7 +17,8 @@ class Prologue(NamedTuple):
     `coefficients` is float32 [3, 1, C] or [4, 1, C], with the rows mean, a, b and c; without the
     last, c is 1. The input and the addend are dense and channels-last. `activation` is "relu",
     "relu6" or "leaky_relu". The tensor that is made follows the pass's other results, and after it,
-    with `mask`, a bit for each element that says where the activation passed.
+    with `mask`, a bit for each element that says where the activation passed. Unless
+    `writes` is set, that tensor is left out, and only the pass sees it.
     """
 
     coefficients: Array
@@ -25,6 +26,7 @@ class Prologue(NamedTuple):
     activation: str | None = None
     slope: float = 0.01
     mask: bool = False
+    writes: bool = True
 
 
 def split_prologue(
@@ -49,7 +51,7 @@ def describe_prologue(
         raise BadInputError(f"{name} is None; it must be an array")
     if options is None:
         return source, [], {}
-    activation, slope, mask = options
+    activation, slope, mask, writes = options
     rows = 4 if coefficients is not None and coefficients.shape[:1] == (4,) else 3
     require_like(dense("fp32", [rows, 1, *source.shape[1:2]]), prologue_coefficients=coefficients)
     require_like(source, prologue_addend=operands["prologue_addend"])
@@ -59,5 +61,7 @@ def describe_prologue(
         member("the prologue's activation", activation or "identity", _native.ActivationFunction),
         real("the prologue's slope", slope),
         bool(mask),
+        bool(writes),
     )
-    return source, [prologue], {name: source} | ({"prologue_mask": None} if mask else {})
+    made: dict[str, TensorDesc | None] = {name: source} if writes else {}
+    return source, [prologue], made | ({"prologue_mask": None} if mask else {})

@@ -146,15 +146,16 @@ Operation conv_backward_data(const Convolution& convolution, const TensorDesc& d
 
 Operation conv_backward_both(const Convolution& convolution, const TensorDesc& dx,
                              const TensorDesc& w, const TensorDesc& dy, DataType dw_type,
-                             const ConvEpilogue& epilogue, const Prologue& prologue) {
+                             const ConvEpilogue& epilogue, const Prologue& prologue,
+                             bool x_from_saved) {
   if (dw_type != w.dtype && dw_type != DataType::kFp32) {
     throw bad_input("dw is {} and w is {}; dw must have w's type or be fp32", name_of(dw_type),
                     name_of(w.dtype));
   }
   const Operation data = conv_backward_data(convolution, dx, w, dy, epilogue);
   const Spec& spec = dynamic_cast<const ConvProblem&>(*ApiAccess::problem(data)).spec();
-  return ApiAccess::operation(
-      std::make_shared<BothGradientsProblem>(spec, prologue, dw_type == DataType::kFp32));
+  return ApiAccess::operation(std::make_shared<BothGradientsProblem>(
+      spec, prologue, dw_type == DataType::kFp32, x_from_saved));
 }
 
 Operation conv_backward_weights(const Convolution& convolution, const TensorDesc& x,

@@ -13,7 +13,7 @@ namespace {
 const std::string kNhwc = " --in_layout NHWC --fil_layout NHWC --out_layout NHWC";
 
 const Solver& solver_named(std::string_view name) {
-  for (const Solver* solver : all_solvers()) {
+  for (const Solver* solver : every_solver()) {
     if (solver->identity().name == name) return *solver;
   }
   throw std::invalid_argument(std::string(name));
@@ -34,8 +34,8 @@ void expect_right(std::string_view name, const std::string& line) {
   info.memory_bytes_per_us /= info.sm_count;
   info.sm_count = 1;
   info.shared_bytes_per_block /= 4;
-  for (const Line::Step& step : parse_line(split_words(line)).steps) {
-    const ConvProblem problem(step.spec);
+  for (const auto& listed : problems_of(parse_line(split_words(line)))) {
+    const Problem& problem = *listed;
     ASSERT_EQ(solver.refusal(problem, info), std::nullopt) << problem.text();
     const Config first = solver.configs(problem, info).at(0);
     Verifier verifier(device, problem);
@@ -95,6 +95,17 @@ TEST(Depthwise, ANormOnEitherSide) {
   expect_right("depthwise_banded", shape + " -F 1 --add_bias 1 --moments 1");
   expect_right("depthwise_ffma",
                shape + " -u 2 -v 2 -F 2 --saved 1 --coefficients 1 --sums 1 --activation relu6");
+}
+
+TEST(Depthwise, BetweenTwoNormsWithNeitherWritten) {
+  const std::string shape =
+      "convbfp16 -n 5 -c 24 -k 24 -g 24 -H 15 -W 13 -y 3 -x 3 -p 1 -q 1 --prologue 1" + kNhwc;
+  expect_right("depthwise_prologue",
+               shape + " -F 1 --prologue_writes 0 --prologue_activation relu6 --moments 1");
+  expect_right("depthwise_both_gradients",
+               shape +
+                   " -F 2 -u 2 -v 2 --prologue_addend 2 --with_dw 2 --saved 1 --coefficients 1 "
+                   "--sums 1 --activation relu6");
 }
 
 TEST(Grouped, FourChannelGroupsInAnOddNumber) {

@@ -167,6 +167,18 @@ def test_narrowing_layers_apply_the_norms_before_them(graphs):
     }
 
 
+@pytest.mark.parametrize("activation", [nn.ReLU6, nn.SiLU])
+def test_a_depthwise_layer_applies_the_norms_on_both_sides(graphs, activation):
+    first, depthwise = conv(8, 16, 1), conv(16, 16, groups=16, stride=2)
+    layers = [f for layer in (first, depthwise) for f in (layer, nn.BatchNorm2d(16), activation())]
+    check(sequence(*layers, conv(16, 24)).half(), image(6).half(), 2e-2)
+    assert any(
+        name.endswith("before + conv_backward_weights") and "sums" in name for name in ours()
+    )
+    is_remade = "conv_forward + moments + batch_norm before + relu6 before" in ours()
+    assert is_remade == (activation is nn.ReLU6)
+
+
 def test_inference_folds_the_norms_and_sees_changed_weights(graphs):
     model, x = residual_blocks().eval(), image()
     fast = torch.compile(model, backend="warpsmith")

@@ -47,7 +47,8 @@ def _product_results(s: Settings, shape: Shape, first: Tensor, *_: Tensor) -> di
         if options.get(name):
             results[name] = _per_channel(first, 2, shape, options.get("per_image", False))
     if "prologue" in s:
-        results["made"] = torch.empty_like(first)
+        if s["prologue"].get("writes", True):
+            results["made"] = torch.empty_like(first)
         if s["prologue"].get("mask"):
             results["mask"] = _mask(first)
     return results

@@ -1,10 +1,12 @@
-"""Hands a batch norm's pass over its tensor to the 1x1 convolution that reads the result first.
+"""Hands a batch norm's pass over its tensor to the convolution that reads the result first.
 
 The convolution still writes that result, so its other users stay as they are, and the norm is left
 with its per-channel work. A narrow layer's backward pass takes the weight gradient too, and then
-writes no dy at all. It runs once the layouts are final.
+writes no dy at all. A depthwise layer does so as well, and makes its x in both passes, so that x
+is never written either. It runs once the layouts are final.
 """
 
+import math
 from typing import Any
 
 from warpsmith._arrays import type_name
@@ -24,6 +26,8 @@ _ACTIVATIONS = "identity", "relu", "relu6", "leaky_relu"
 _MOST_CHANNELS = 256
 # Of x's channels, and of the weights: what a block can keep in registers.
 _MOST_FOR_BOTH = 64, 384 * 64
+# Larger filters are bound by arithmetic, and run on other kernels.
+_MOST_DEPTHWISE_TAPS = 9
 
 
 def fold_norms(graph: Any) -> None:
@@ -33,19 +37,62 @@ def fold_norms(graph: Any) -> None:
     for call in Call.all(graph, NORM_BACKWARD):
         if call["sums"] is not None:
             _fold_backward(call)
+    for call in Call.all(graph, NORM_FORWARD):
+        if call["moments"] is not None and call.options["activation"] in _ACTIVATIONS:
+            _fold_into_depthwise(call)
 
 
 def _fold_forward(norm: Call) -> None:
     made = norm.used_results()
     conv = _first_reader(norm, made.get("y"), CONV_FORWARD, "x", norm["residual"])
-    if conv is None:
+    if conv is not None and _is_narrowing_pointwise(conv, "x"):
+        _apply_in(conv, norm, writes=True)
+
+
+def _fold_into_depthwise(norm: Call) -> None:
+    """If the norm's result is read only by that layer, and by a backward pass that can remake it."""
+    made = norm.used_results()
+    conv = _first_reader(norm, made.get("y"), CONV_FORWARD, "x", None)
+    if (
+        conv is None
+        or not _is_small_depthwise(conv)
+        or norm["residual"] is not None
+        or "mask" in made
+    ):
         return
-    options = norm.options
-    prologue = {"activation": options["activation"], "mask": "mask" in made}
+    others = [user for user in made["y"].users if user is not conv.node]
+    if not all(_can_remake(user, norm) for user in others):
+        return
+    for backward in map(Call, others):
+        backward.update({"x_from_saved": True}, x=None)
+    _apply_in(conv, norm, writes=False)
+
+
+def _can_remake(node: Node, norm: Call) -> bool:
+    if not is_call_of(node, CONV_BACKWARD_DATA.target):
+        return False
+    backward, made = Call(node), norm.used_results()
+    return (
+        [name for name, each in backward.tensors.items() if each is made["y"]] == ["x"]
+        and backward["saved"] is norm["x"]
+        and backward["coefficients"] is not None
+        and backward["coefficients"] is made.get("coefficients")
+        and backward["mask"] is None
+        and (backward.options.get("activation") or "identity") == norm.options["activation"]
+        and backward.options.get("slope") == norm.options.get("alpha")
+    )
+
+
+def _apply_in(conv: Call, norm: Call, *, writes: bool) -> None:
+    made, options = norm.used_results(), norm.options
+    prologue = {"activation": options["activation"], "mask": "mask" in made, "writes": writes}
     prologue |= {"slope": options.pop("alpha")} if "alpha" in options else {}
     norm.update({"coefficients": True})
     _hand_over(norm, conv, "x", norm["residual"], prologue, ["batch_norm", *norm.settings["fused"]])
-    replace(made["y"], conv.result("made"))
+    if writes:
+        replace(made["y"], conv.result("made"))
+    else:
+        norm.node.graph.erase_node(made["y"])
     if "mask" in made:
         replace(made["mask"], conv.result("mask"))
     norm.settings |= {"label": "batch_norm_coefficients", "fused": []}
@@ -58,12 +105,16 @@ def _fold_backward(norm: Call) -> None:
     conv = _first_reader(norm, dx, CONV_BACKWARD_DATA, "dy", norm["dy"])
     if conv is None:
         return
+    if weights is not None and not _can_join(weights, conv):
+        weights = None
+    if not _is_narrowing_pointwise(conv, "dy") and not (weights and _is_small_depthwise(conv)):
+        return
     # It has either dx or coefficients, so the two change places through a copy of the call.
     settings = norm.settings | {"options": norm.options | {"apply": False}}
     settings["label"] = "batch_norm_backward_coefficients"
     rest = Call.insert(norm.node, NORM_BACKWARD, settings, (), **norm.tensors)
     _hand_over(rest, conv, "dy", norm["dy"], {}, ["batch_norm_backward"])
-    if weights is not None and _can_join(weights, conv):
+    if weights is not None:
         dw = weights.result()
         conv.settings["dw_dtype"] = type_name(value(dw).dtype)
         conv.fuse(["conv_backward_weights"], {}, x=weights["x"])
@@ -93,6 +144,9 @@ def _can_join(weights: Call, data: Call) -> bool:
     x, dx, w = value(weights["x"]), value(data.node)[0], value(data["w"])
     filters, channels = map(strides.hint, w.shape[:2])
     padded = -(-filters // 128) * 128 * -(-channels // 32) * 32
+    fits_registers = (
+        channels % 8 == 0 and channels <= _MOST_FOR_BOTH[0] and padded <= _MOST_FOR_BOTH[1]
+    )
     return (
         "transposed" not in data.options
         and weights.options.items() <= data.options.items()
@@ -102,9 +156,7 @@ def _can_join(weights: Call, data: Call) -> bool:
         and strides.lie_alike(value(weights.result()), w)
         and strides.lie_alike(x, dx)
         and strides.is_dense_in(x, strides.channels_last(x.dim()))
-        and channels % 8 == 0
-        and channels <= _MOST_FOR_BOTH[0]
-        and padded <= _MOST_FOR_BOTH[1]
+        and (fits_registers or _is_small_depthwise(data))
     )
 
 
@@ -139,10 +191,23 @@ def _first_reader(
     conv = Call(first)
     if [name for name, each in conv.tensors.items() if each is result] != [source]:
         return None
-    return conv if _is_narrowing_pointwise(conv, strides.hint(made.shape[1])) else None
+    return conv
 
 
-def _is_narrowing_pointwise(conv: Call, channels: int) -> bool:
+def _is_small_depthwise(conv: Call) -> bool:
+    filters, channels, *taps = map(strides.hint, value(conv["w"]).shape)
+    result = value(conv.node)[0]
+    return (
+        "transposed" not in conv.options
+        and (filters, channels, len(taps)) == (conv.options["groups"], 1, 2)
+        and filters % 8 == 0
+        and math.prod(taps) <= _MOST_DEPTHWISE_TAPS
+        and strides.is_dense_in(result, strides.channels_last(result.dim()))
+    )
+
+
+def _is_narrowing_pointwise(conv: Call, source: str) -> bool:
+    channels = strides.hint(value(conv[source]).shape[1])
     options, taps = conv.options, value(conv["w"]).shape[2:]
     is_pointwise = {*map(strides.hint, taps), *options["stride"], options["groups"]} == {1}
     result_channels = strides.hint(value(conv.node)[0].shape[1])

@@ -63,7 +63,9 @@ class BothTrial final : public Trial {
 
   static std::vector<void*> of_weights(std::span<void* const> pointers, const DeviceBuffer& dy) {
     std::vector<void*> own{pointers[kInput], pointers[kWeightGradient], dy.data()};
-    own.resize(kOperandCount);
+    own.resize(mm::kOperandCountWithPrologue);
+    own[mm::kPrologueInput] = pointers[mm::kSaved];
+    own[mm::kPrologueCoefficients] = pointers[mm::kCoefficients];
     return own;
   }
 
@@ -74,20 +76,42 @@ class BothTrial final : public Trial {
 
 }  // namespace
 
-BothGradientsProblem::BothGradientsProblem(const Spec& spec, const Prologue& prologue, bool fp32_dw)
+BothGradientsProblem::BothGradientsProblem(const Spec& spec, const Prologue& prologue, bool fp32_dw,
+                                           bool x_from_saved)
     : data_(spec, prologue), weights_(weight_gradient_of(spec, fp32_dw)) {
   if (prologue.mask) throw bad_input("both gradients are asked for; their prologue takes no mask");
+  if (!prologue.writes) throw bad_input("both gradients are asked for; dy is unwritten as it is");
+  if (!x_from_saved) return;
+  const Epilogue& e = data_.pass().spec().epilogue;
+  if (!e.saved || !e.coefficients || e.per_image || e.mask) {
+    throw bad_input(
+        "x is to be made from the saved tensor; that needs coefficients for the whole batch, and "
+        "no mask");
+  }
+  weights_from_saved_.emplace(
+      weights_.spec(), Prologue{.activation = e.activation, .slope = e.slope, .writes = false});
+}
+
+const Problem& BothGradientsProblem::second() const {
+  return weights_from_saved_ ? static_cast<const Problem&>(*weights_from_saved_) : weights_;
+}
+
+std::map<int, BufferRef> BothGradientsProblem::operands_of_second() const {
+  return {{kX, {kInput}},
+          {kW, {kWeightGradient}},
+          {mm::kPrologueInput, {mm::kSaved}},
+          {mm::kPrologueCoefficients, {mm::kCoefficients}}};
 }
 
 std::string BothGradientsProblem::text() const {
-  return data_.text() + " --with_dw 1" +
+  return data_.text() + (x_from_saved() ? " --with_dw 2" : " --with_dw 1") +
          (weights_.spec().epilogue.fp32_result ? " --fp32_dw 1" : "");
 }
 
 std::vector<Operand> BothGradientsProblem::operands() const {
   std::vector<Operand> operands = data_.operands();
   operands[kY].access = Access::kUnused;
-  const std::vector<Operand> of_weights = weights_.operands();
+  const std::vector<Operand> of_weights = second().operands();
   operands.insert(operands.end(), {of_weights[kX], of_weights[kW]});
   return operands;
 }
@@ -95,19 +119,22 @@ std::vector<Operand> BothGradientsProblem::operands() const {
 Work BothGradientsProblem::work() const {
   const Work data = data_.work(), weights = weights_.work();
   const std::int64_t dy = data_.made().bytes();
-  return {data.flops + weights.flops, data.bytes_read + weights.bytes_read - dy,
+  return {data.flops + weights.flops,
+          data.bytes_read + (x_from_saved() ? 0 : weights.bytes_read - dy),
           data.bytes_written + weights.bytes_written - dy};
 }
 
 std::unique_ptr<Problem> BothGradientsProblem::with_alignment(int bytes) const {
   Spec changed = data_.pass().spec();
   changed.alignment = bytes;
-  return std::make_unique<BothGradientsProblem>(changed, data_.prologue(),
-                                                weights_.spec().epilogue.fp32_result);
+  return std::make_unique<BothGradientsProblem>(
+      changed, data_.prologue(), weights_.spec().epilogue.fp32_result, x_from_saved());
 }
 
 std::span<const Solver* const> BothGradientsProblem::solvers() const {
-  static const std::array kSolvers{&hopper_both_gradients_solver(), &separate_gradients_solver()};
+  static const std::array kSolvers{&hopper_both_gradients_solver(),
+                                   &depthwise_both_gradients_solver(),
+                                   &separate_gradients_solver()};
   static const mm::SolversWithStatistics kWithStatistics(kSolvers, [](const Problem& problem) {
     const Spec& spec = dynamic_cast<const BothGradientsProblem&>(problem).data().pass().spec();
     return mm::SolversWithStatistics::Output{tensor_view(spec, kX), spec.epilogue};
@@ -118,7 +145,7 @@ std::span<const Solver* const> BothGradientsProblem::solvers() const {
 std::vector<std::unique_ptr<Trial>> BothGradientsProblem::trials(std::uint64_t seed) const {
   std::vector<std::unique_ptr<Trial>> trials;
   for (std::unique_ptr<Trial>& data : data_.trials(seed)) {
-    for (std::unique_ptr<Trial>& weights : weights_.trials(seed + 1)) {
+    for (std::unique_ptr<Trial>& weights : second().trials(seed + 1)) {
       if (weights->name() != data->name()) continue;
       trials.push_back(
           std::make_unique<BothTrial>(std::move(data), std::move(weights), data_.made().bytes()));

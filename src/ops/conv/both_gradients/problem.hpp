@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "ops/conv/prologue/problem.hpp"
 
 namespace warpsmith::conv {
@@ -12,10 +14,16 @@ class BothGradientsProblem final : public Problem {
   enum Operands : int { kInput = mm::kOperandCountWithPrologue, kWeightGradient, kCount };
 
   // Throws kBadInput, naming the value and the rule.
-  BothGradientsProblem(const Spec& spec, const Prologue& prologue, bool fp32_dw);
+  BothGradientsProblem(const Spec& spec, const Prologue& prologue, bool fp32_dw, bool x_from_saved);
 
   const PrologueProblem& data() const { return data_; }
   const ConvProblem& weights() const { return weights_; }
+  // Whether x is not given, but made from the epilogue's saved tensor.
+  bool x_from_saved() const { return weights_from_saved_.has_value(); }
+  // The second pass, with the prologue that makes its x if there is one, and where its operands
+  // lie.
+  const Problem& second() const;
+  std::map<int, BufferRef> operands_of_second() const;
 
   std::string text() const override;
   std::vector<Operand> operands() const override;
@@ -29,9 +37,11 @@ class BothGradientsProblem final : public Problem {
  private:
   PrologueProblem data_;
   ConvProblem weights_;
+  std::optional<PrologueProblem> weights_from_saved_;
 };
 
 const Solver& hopper_both_gradients_solver();
+const Solver& depthwise_both_gradients_solver();
 const Solver& separate_gradients_solver();
 
 }  // namespace warpsmith::conv

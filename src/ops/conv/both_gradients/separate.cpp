@@ -8,7 +8,7 @@
 namespace warpsmith::conv {
 namespace {
 
-// Each pass takes its own best estimate or, with the field `lean`, its best that needs no
+// Each pass takes its own best estimate or, with the field `lean`, its best that needs the least
 // workspace.
 class SeparateGradients {
  public:
@@ -18,12 +18,12 @@ class SeparateGradients {
   std::vector<Config> candidates() const { return {{{"lean", 0}}, {{"lean", 1}}}; }
 
   double estimate_us(const Config& config) const {
-    return part(problem_.data(), config).second + part(problem_.weights(), config).second;
+    return part(problem_.data(), config).second + part(problem_.second(), config).second;
   }
 
   Recipe build(const Config& config) const {
     Recipe data = part(problem_.data(), config).first,
-           weights = part(problem_.weights(), config).first;
+           weights = part(problem_.second(), config).first;
     const Arithmetic &a = data.arithmetic, &b = weights.arithmetic;
     Recipe recipe{
         .arithmetic = {a.truncates || b.truncates, std::min(a.longest_sum, b.longest_sum) == 0
@@ -31,10 +31,9 @@ class SeparateGradients {
                                                        : std::max(a.longest_sum, b.longest_sum)}};
     const BufferRef dy = recipe.reserve_workspace(problem_.data().made().bytes());
     append_recipe(recipe, std::move(data), {{kY, dy}});
-    append_recipe(recipe, std::move(weights),
-                  {{kX, {BothGradientsProblem::kInput}},
-                   {kW, {BothGradientsProblem::kWeightGradient}},
-                   {kY, dy}});
+    std::map<int, BufferRef> places = problem_.operands_of_second();
+    places[kY] = dy;
+    append_recipe(recipe, std::move(weights), places);
     return recipe;
   }
 
@@ -49,11 +48,14 @@ class SeparateGradients {
       }
     }
     std::ranges::stable_sort(all, {}, [](const auto& each) { return each.first; });
+    std::optional<std::pair<Recipe, double>> kept;
     for (const auto& [us, choice] : all) {
       Recipe recipe = choice.first->recipe(pass, device_, choice.second);
-      if (config["lean"] == 0 || recipe.workspace_bytes == 0) return {std::move(recipe), us};
+      if (!kept || recipe.workspace_bytes < kept->first.workspace_bytes)
+        kept = {std::move(recipe), us};
+      if (config["lean"] == 0 || kept->first.workspace_bytes == 0) break;
     }
-    throw std::logic_error("every pass has a solver that needs no workspace");
+    return kept.value();
   }
 
   const BothGradientsProblem& problem_;

@@ -15,17 +15,20 @@ constexpr Flag kFlags[] = {
     {'\0', "prologue_addend", "0", "1 adds a second tensor; 2 scales it by a fourth coefficient"},
     {'\0', "prologue_activation", "identity", "identity, relu, relu6 or leaky_relu"},
     {'\0', "prologue_slope", "0.01", "of the prologue's leaky_relu, below 0"},
-    {'\0', "prologue_mask", "0", "1 also writes where the prologue's activation passed"}};
+    {'\0', "prologue_mask", "0", "1 also writes where the prologue's activation passed"},
+    {'\0', "prologue_writes", "1", "0 leaves what the prologue makes unwritten"}};
 
 }  // namespace
 
 PrologueProblem::PrologueProblem(const Spec& spec, const Prologue& prologue) : pass_(spec) {
-  if (spec.pass == Pass::kBackwardWeights) throw bad_input("the weight gradient takes no prologue");
+  if (spec.pass == Pass::kBackwardWeights && prologue.writes) {
+    throw bad_input("the weight gradient takes no prologue that writes what it makes");
+  }
   prologue_ = mm::checked(prologue, made());
 }
 
 mm::View PrologueProblem::made() const {
-  return tensor_view(pass_.spec(), pass_.spec().pass == Pass::kForward ? kX : kY);
+  return tensor_view(pass_.spec(), pass_.spec().pass == Pass::kBackwardData ? kY : kX);
 }
 
 std::span<const Flag> prologue_flags() { return kFlags; }
@@ -38,9 +41,12 @@ std::optional<Prologue> read_prologue(const FlagValues& flags) {
     return std::nullopt;
   }
   const std::int64_t addend = flags.integer("prologue_addend", 0, 2);
-  return Prologue{addend > 0, addend == 2,
+  return Prologue{addend > 0,
+                  addend == 2,
                   activation_named(to_lower(flags.value("prologue_activation"))),
-                  flags.real("prologue_slope"), flags.is_on("prologue_mask")};
+                  flags.real("prologue_slope"),
+                  flags.is_on("prologue_mask"),
+                  flags.is_on("prologue_writes")};
 }
 
 std::string PrologueProblem::text() const {
@@ -51,12 +57,13 @@ std::string PrologueProblem::text() const {
     line += fmt::format(" --prologue_activation {}", name_of(p.activation));
   }
   if (p.slope != Prologue{}.slope) line += fmt::format(" --prologue_slope {}", p.slope);
+  if (!p.writes) line += " --prologue_writes 0";
   return p.mask ? line + " --prologue_mask 1" : line;
 }
 
 std::vector<Operand> PrologueProblem::operands() const {
   std::vector<Operand> operands = pass_.operands();
-  operands[made().buffer.operand].access = Access::kWrite;
+  operands[made().buffer.operand].access = prologue_.writes ? Access::kWrite : Access::kUnused;
   std::ranges::move(mm::prologue_operands(prologue_, made()), std::back_inserter(operands));
   return operands;
 }
@@ -64,8 +71,8 @@ std::vector<Operand> PrologueProblem::operands() const {
 Work PrologueProblem::work() const {
   Work work = pass_.work();
   work.bytes_read += prologue_.addend ? made().bytes() : 0;
-  work.bytes_written +=
-      made().bytes() + (prologue_.mask ? ceil_div(element_count(made().desc()), 8) : 0);
+  work.bytes_written += prologue_.writes * made().bytes() +
+                        (prologue_.mask ? ceil_div(element_count(made().desc()), 8) : 0);
   return work;
 }
 
@@ -76,7 +83,8 @@ std::unique_ptr<Problem> PrologueProblem::with_alignment(int bytes) const {
 }
 
 std::span<const Solver* const> PrologueProblem::solvers() const {
-  static const std::array kSolvers{&hopper_prologue_solver(), &separate_prologue_solver()};
+  static const std::array kSolvers{&hopper_prologue_solver(), &depthwise_prologue_solver(),
+                                   &separate_prologue_solver()};
   static const mm::SolversWithStatistics kWithStatistics(kSolvers, [](const Problem& problem) {
     const Spec& spec = dynamic_cast<const PrologueProblem&>(problem).pass().spec();
     return mm::SolversWithStatistics::Output{tensor_view(spec, spec.result()), spec.epilogue};

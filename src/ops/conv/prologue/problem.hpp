@@ -6,7 +6,7 @@
 
 namespace warpsmith::conv {
 
-// A forward or backward-data pass whose input, x or dy, a prologue makes and writes.
+// A pass whose input, x or dy, a prologue makes. That of the weight gradient is x.
 class PrologueProblem final : public Problem {
  public:
   // Throws kBadInput, naming the value and the rule.
@@ -34,6 +34,7 @@ std::span<const Flag> prologue_flags();
 std::optional<Prologue> read_prologue(const FlagValues& flags);
 
 const Solver& hopper_prologue_solver();
+const Solver& depthwise_prologue_solver();
 const Solver& separate_prologue_solver();
 
 }  // namespace warpsmith::conv

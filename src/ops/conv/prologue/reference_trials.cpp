@@ -45,7 +45,9 @@ class PrologueTrial final : public Trial {
   bool is_typical() const override { return pass_->is_typical(); }
 
   void fill(Device& device, std::span<void* const> pointers) const override {
-    pass_->fill(device, pointers);
+    const DeviceBuffer unwritten = room_for_made(device);
+    pass_->fill(device, with_made(pointers, unwritten));
+    device.synchronize(nullptr);
     const numeric::Site site(device);
     for (int i = mm::kPrologueInput; i < mm::kPrologueMask; ++i) {
       if (operands_[i].access == Access::kUnused) continue;
@@ -82,8 +84,10 @@ class PrologueTrial final : public Trial {
         expected_mask_[i / 8] |= passes << i % 8;
       }
     });
-    device.copy_to_device(pointers[made_.buffer.operand], expected_.data(), std::ssize(expected_));
-    pass_->compute_reference(device, pointers);
+    unwritten_ = room_for_made(device);
+    const std::vector<void*> own = with_made(pointers, unwritten_);
+    device.copy_to_device(own[made_.buffer.operand], expected_.data(), std::ssize(expected_));
+    pass_->compute_reference(device, own);
   }
 
   Finding judge(Device& device, std::span<void* const> pointers,
@@ -105,10 +109,21 @@ class PrologueTrial final : public Trial {
               .detail = fmt::format("byte {} of prologue_mask is {}; it should be {}",
                                     wrong.in1 - mask.begin(), *wrong.in1, *wrong.in2)};
     }
-    return pass_->judge(device, pointers, arithmetic);
+    return pass_->judge(device, with_made(pointers, unwritten_), arithmetic);
   }
 
  private:
+  // Where the prologue writes nothing, the pass's trial gets an input of its own.
+  DeviceBuffer room_for_made(Device& device) const {
+    return prologue_.writes ? DeviceBuffer()
+                            : DeviceBuffer(device, made_.bytes(), "reference's input");
+  }
+  std::vector<void*> with_made(std::span<void* const> pointers, const DeviceBuffer& room) const {
+    std::vector<void*> own(pointers.begin(), pointers.end());
+    if (!prologue_.writes) own[made_.buffer.operand] = room.data();
+    return own;
+  }
+
   std::pair<float, bool> activated(float value) const {
     using enum ActivationFunction;
     if (prologue_.activation == kIdentity) return {value, true};
@@ -122,6 +137,7 @@ class PrologueTrial final : public Trial {
   std::vector<Operand> operands_;
   std::unique_ptr<Trial> pass_;
   std::uint64_t seed_;
+  DeviceBuffer unwritten_;
   Bytes expected_, expected_mask_;
 };
 

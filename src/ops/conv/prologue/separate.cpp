@@ -18,7 +18,7 @@ class SeparatePrologue {
     std::vector<Config> kept;
     bool has_lean = false;
     for (const Config& config : Delegate::configs(pass_, device_, {})) {
-      const bool is_lean = !has_lean && build(config).workspace_bytes == 0;
+      const bool is_lean = !has_lean && is_lean_config(config);
       if (kept.size() < kMost || is_lean) kept.push_back(config);
       has_lean |= is_lean;
     }
@@ -39,10 +39,20 @@ class SeparatePrologue {
     Recipe recipe = solver->recipe(pass_, device_, own);
     recipe.launches.insert(recipe.launches.begin(),
                            mm::prologue_pass(problem_.prologue(), problem_.made()));
-    return recipe;
+    if (problem_.prologue().writes) return recipe;
+    Recipe whole{.arithmetic = recipe.arithmetic};
+    const mm::View made = problem_.made();
+    const BufferRef place = whole.reserve_workspace(made.bytes());
+    append_recipe(whole, std::move(recipe), {{made.buffer.operand, place}});
+    return whole;
   }
 
  private:
+  bool is_lean_config(const Config& config) const {
+    const auto [solver, own] = Delegate(pass_, config);
+    return solver->recipe(pass_, device_, own).workspace_bytes == 0;
+  }
+
   const PrologueProblem& problem_;
   const ConvProblem& pass_;
   const DeviceInfo& device_;

@@ -98,6 +98,7 @@ std::span<const Solver* const> every_solver() {
   static const std::vector<const Solver*> kSolvers = [] {
     std::vector<const Solver*> solvers(all_solvers().begin(), all_solvers().end());
     solvers.insert(solvers.end(), {&empty_batch_solver(), &bias_gradient_solver(),
+                                   &depthwise_prologue_solver(), &depthwise_both_gradients_solver(),
                                    &hopper_prologue_solver(), &separate_prologue_solver(),
                                    &hopper_both_gradients_solver(), &separate_gradients_solver()});
     return solvers;

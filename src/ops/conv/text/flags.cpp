@@ -56,7 +56,8 @@ constexpr auto kFlags = std::to_array<Flag>({
     {'\0', "alpha", "1", "the sum's factor"},
     {'\0', "beta", "0", "the factor of the result's old value"},
     {'\0', "fp32_dw", "0", "1 makes the weight gradient fp32"},
-    {'\0', "with_dw", "0", "1 makes backward data with a prologue give the weight gradient too"},
+    {'\0', "with_dw", "0",
+     "1 makes backward data with a prologue give dw too; 2 makes x from the saved tensor"},
     {'\0', "only_bias_gradient", "0", "1 computes the bias gradient, and no pass"},
 
     {'i', "iter", "10", "timed runs"},

@@ -163,12 +163,12 @@ std::vector<std::unique_ptr<Problem>> problems_of(const Line& line) {
   problems.reserve(line.steps.size() + 1);
   const std::optional<Prologue> prologue = read_prologue(line.flags);
   if (prologue && line.steps.empty()) throw bad_input("the bias gradient takes no prologue");
-  const bool with_dw = line.flags.is_on("with_dw");
-  if (with_dw && !prologue) throw bad_input("--with_dw needs --prologue 1");
+  const std::int64_t with_dw = line.flags.integer("with_dw", 0, 2);
+  if (with_dw > 0 && !prologue) throw bad_input("--with_dw needs --prologue 1");
   for (const Line::Step& step : line.steps) {
-    if (with_dw && problems.empty()) {
-      problems.push_back(std::make_unique<BothGradientsProblem>(step.spec, *prologue,
-                                                                line.flags.is_on("fp32_dw")));
+    if (with_dw > 0 && problems.empty()) {
+      problems.push_back(std::make_unique<BothGradientsProblem>(
+          step.spec, *prologue, line.flags.is_on("fp32_dw"), with_dw == 2));
     } else if (prologue && problems.empty()) {
       problems.push_back(std::make_unique<PrologueProblem>(step.spec, *prologue));
     } else {

@@ -53,6 +53,13 @@ KTable fill_k_table(const View& view) {
   return table;
 }
 
+// In clocks, or as shares of them.
+const Fitted kChunkClocks{30};
+const Fitted kLoneChunkClocks{300};
+const Fitted kLoneRowClocks{600};
+const Fitted kFilterClocks{1500};
+const Fitted kBusyPrice{1.2};
+
 class ContractPlan {
  public:
   static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
@@ -141,14 +148,16 @@ class ContractPlan {
         (16.0 * slots(view_) + 64 + 2048.0 / tile_.copy_bytes) * tile_.k * view_.element_bytes / 64;
     const double ending = view_.down.stride * view_.thin.channels *
                           (12.0 * view_.across.taps + 8.0 * view_.across.stride);
-    const double busy = params_.chunks * (std::max(math, reads) + 30) + ending;
-    const double alone = params_.chunks * (math + reads + 300) + 2 * ending + 600;
+    const double busy = params_.chunks * (std::max(math, reads) + kChunkClocks) + ending;
+    const double alone =
+        params_.chunks * (math + reads + kLoneChunkClocks) + 2 * ending + kLoneRowClocks;
     const std::int64_t steps = params_.band_rows + (view_.down.taps - 1) / view_.down.stride;
     const std::int64_t per_sm = ceil_div(blocks(), device_.sm_count);
     const double waves = ceil_div(per_sm, resident(stages_));
-    const double filter = 1500 + 12.0 * slots(view_) * params_.chunks;
-    return streaming_us(view_, device_,
-                        steps * std::max(1.2 * per_sm * busy, waves * alone) + waves * filter);
+    const double filter = kFilterClocks + 12.0 * slots(view_) * params_.chunks;
+    return streaming_us(
+        view_, device_,
+        steps * std::max(kBusyPrice * per_sm * busy, waves * alone) + waves * filter);
   }
 
   Recipe recipe() const {

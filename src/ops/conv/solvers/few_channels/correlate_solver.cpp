@@ -15,6 +15,12 @@ namespace {
 // The sums that a thread can hold while two blocks share an SM.
 constexpr int kMaxSums = 80;
 
+// In clocks, or as shares of them.
+const Fitted kCopyClocks{0.2};
+const Fitted kSharedTileClocks{300};
+const Fitted kLoneTileClocks{1300};
+const Fitted kEndClocks{1500};
+
 class CorrelatePlan {
  public:
   static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
@@ -82,9 +88,9 @@ class CorrelatePlan {
     const std::int64_t copies =
         tile_.rows * tile_.k * view_.element_bytes / tile_.copy_bytes + params_->patch.total_copies;
     const double together = ceil_div(grid_x_ * grid_y_, device_.sm_count);
-    const double tile = steps * parts_ * (std::max(math, reads) + 0.2 * math) + 0.2 * copies +
-                        (together > 1 ? 300 : 1300);
-    return streaming_us(view_, device_, together * rounds() * tile + 1500) +
+    const double tile = steps * parts_ * (std::max(math, reads) + 0.2 * math) +
+                        kCopyClocks * copies + (together > 1 ? kSharedTileClocks : kLoneTileClocks);
+    return streaming_us(view_, device_, together * rounds() * tile + kEndClocks) +
            split_sum_us(spec_, device_, grid_x_);
   }
 

@@ -12,6 +12,17 @@ namespace warpsmith::conv {
 namespace few_channels {
 namespace {
 
+// In clocks, or as shares of them.
+const Fitted kWordGatherClocks{12};
+const Fitted kHalfGatherClocks{20};
+const Fitted kVectorStoreClocks{0.5};
+const Fitted kTransposedStoreClocks{5};
+const Fitted kSingleStoreClocks{24};
+const Fitted kMomentClocks{2.5};
+const Fitted kPatchCopyClocks{0.25};
+const Fitted kTileClocks{600};
+const Fitted kFilterBlockClocks{600};
+
 class ExpandPlan {
  public:
   static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
@@ -68,17 +79,20 @@ class ExpandPlan {
         ceil_div(tiles.height * tiles.octets.value, 4) * params_->channel_blocks.value;
     const double math = 32.0 * channels_ * steps_ * 32 / view_.element_bytes /
                         mm::multiply_adds_per_clock(spec_.dtype, spec_.tf32, device_);
-    const double gathers = reads_pairs(view_) || view_.element_bytes == 4 ? 12 : 20;
-    const double stores = channels_ * (stores_vectors()      ? view_.element_bytes / 2.0
-                                       : transposes_stores() ? 5
-                                                             : 24) +
-                          (moments() ? 1.5 * channels_ : 0);
+    const double gathers =
+        reads_pairs(view_) || view_.element_bytes == 4 ? kWordGatherClocks : kHalfGatherClocks;
+    const double stores = channels_ * (stores_vectors() ? view_.element_bytes * kVectorStoreClocks
+                                       : transposes_stores() ? kTransposedStoreClocks
+                                                             : kSingleStoreClocks) +
+                          (moments() ? kMomentClocks * channels_ : 0);
     const double job = std::max(math, steps_ * (gathers + channels_ / 4.0) + stores) + 0.2 * math;
     const double together = ceil_div(grid_x_ * grid_y_ * grid_z_, device_.sm_count);
     // Idle warps cost little while another block has work for the SM.
     const double idle = (round_up(jobs, kWarps) - jobs) * (together > 1 ? 0.3 : 0.6);
-    const double tile = (jobs + idle) * job + params_->patch.total_copies * 0.25 + 600 / together;
-    const double filter = params_->channel_blocks.value * (600 + channels_ * steps_ * 2.0);
+    const double tile = (jobs + idle) * job + params_->patch.total_copies * kPatchCopyClocks +
+                        kTileClocks / together;
+    const double filter =
+        params_->channel_blocks.value * (kFilterBlockClocks + channels_ * steps_ * 2.0);
     const double clocks = together * ceil_div(tiles.count, grid_x_) * tile + filter;
     return streaming_us(view_, device_, clocks * (resident_ == 1 ? 1.15 : 1)) +
            (moments() ? mm::statistics_merge_us(device_, spec_.epilogue, grid_x_) : 0);

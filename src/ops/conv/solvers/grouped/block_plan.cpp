@@ -203,6 +203,11 @@ class PatchPlanner {
     double best = 1e30;
     for (const int axis : geometry_.innermost_first) {
       if (axis == kPlane && !geometry_.volume) continue;
+      if (axis == kChannel && is_source_ &&
+          geometry_.prologue) {  // An item has one set of coefficients.
+        adjacent *= positions[axis];
+        continue;
+      }
       const Int lines = total / positions[axis];
       const bool continues = adjacent == 1 || !geometry_.channels_last;
       for (Int rounds = 1, tried = 0; rounds <= 3 && tried < positions[axis]; ++rounds) {
@@ -273,7 +278,7 @@ Int plan_sums(const Geometry& geometry, const Tiles& tiles, BlockPlan& plan) {
   p.copies = plan.shape.workers / tiles.warp_workers * tiles.warp_copies;
   p.copy_floats = (elements + p.filter.block_groups * geometry.result.width / 2) | 1;
   p.team_bits = team_bits(p.copies, 4 * plan.threads / elements);
-  p.writes_partials = plan.sum_splits() > 1;
+  p.writes_partials = plan.sum_splits() > 1 || geometry.with_dw != WS_NO_DW;
   return 4 * Int{p.copies} * p.copy_floats;
 }
 
@@ -296,7 +301,8 @@ BlockPlan::BlockPlan(const Geometry& geometry, const Tiles& tiles, const BlockSh
 void BlockPlan::set_splits(const Geometry& geometry, const Tiles& tiles, Int splits) {
   shape.splits = splits;
   blocks[kImage] = splits + (geometry.batch() % shape.images != 0);
-  const Int stage_bytes = source.bytes + geometry.results_read() * result.bytes;
+  const Int source_bytes = geometry.sources_read() * source.bytes;
+  const Int stage_bytes = source_bytes + geometry.results_read() * result.bytes;
   const Int stages_bytes = stage_bytes * (steps_of_block() > 1 ? 2 : 1);
   const bool all_copied = tiles.shape.flat && blocks[kImage] == shape.splits &&
                           geometry.groups % (shape.slots * tiles.pack) == 0;
@@ -324,7 +330,8 @@ void BlockPlan::set_splits(const Geometry& geometry, const Tiles& tiles, Int spl
 
   shared_bytes = stages_bytes;
   const auto reserve = [&](Int bytes) { return (shared_bytes += bytes) - bytes; };
-  params.source_bytes = source.bytes;
+  params.source_bytes = source_bytes;
+  params.prologue_slope_bits = std::bit_cast<u32>(geometry.prologue.value_or(Prologue{}).slope);
   params.result_bytes = result.bytes;
   params.staged_offset = reserve(geometry.results_read() == 0 ? result.bytes : 0);
   params.preactivation_offset = reserve(geometry.epilogue.preactivation ? result.bytes : 0);
@@ -335,11 +342,10 @@ void BlockPlan::set_splits(const Geometry& geometry, const Tiles& tiles, Int spl
   for (Box* box : {&params.source_box, &params.result_box}) {
     box->table_offset = reserve(8 * Int{box->items});
   }
-  if (geometry.weight_gradient) {
-    shared_bytes = std::max(shared_bytes, plan_sums(geometry, tiles, *this));
-  } else if (geometry.epilogue.has_statistics()) {
+  if (geometry.epilogue.has_statistics())
     shared_bytes = std::max(shared_bytes, plan_statistics(geometry, tiles, *this));
-  }
+  if (geometry.weight_gradient || geometry.with_dw != WS_NO_DW)
+    shared_bytes = std::max(shared_bytes, plan_sums(geometry, tiles, *this));
 }
 
 }  // namespace warpsmith::conv::grouped

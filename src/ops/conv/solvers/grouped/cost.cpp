@@ -33,6 +33,7 @@ const Fitted kSplitLineBytes{18.6};
 const Fitted kStepInstructions{9.52};
 const Fitted kSetupInstructions{340};
 const Fitted kStatisticsInstructions{250};
+const Fitted kPrologueInstructions{8};  // For 32 elements.
 const Fitted kStagedWeightInstructions{0.736};
 const Fitted kSummedWeightInstructions{1.67};
 
@@ -94,16 +95,20 @@ double step_clocks(const Geometry& geometry, const Tiles& tiles, const BlockPlan
   const double instructions =
       warp_tiles * (kMultiplyAddPrice * tile.multiply_adds +
                     kOtherInstructionPrice * (tile.instructions - tile.multiply_adds)) +
-      kCopyInstructionPrice *
-          (plan.source.copy_instructions + results * plan.result.copy_instructions) +
-      kStepInstructions * warps;
+      kCopyInstructionPrice * (geometry.sources_read() * plan.source.copy_instructions +
+                               results * plan.result.copy_instructions) +
+      kStepInstructions * warps +
+      (geometry.prologue
+           ? kPrologueInstructions * copied_elements(plan.source, geometry.source) / 32
+           : 0);
   const double tile_wavefronts =
       warp_tiles * (tile.source_accesses * plan.source.wavefronts +
                     tile.result_accesses * plan.result.wavefronts + tile.weight_wavefronts);
   const double wavefronts =
       kWavefrontPrice * tile_wavefronts +
       kCopyWavefrontPrice *
-          (copy_wavefronts(plan.source, geometry.source, geometry.element_bytes) +
+          ((geometry.prologue ? 2 + 2 * geometry.sources_read() : 1) *
+               copy_wavefronts(plan.source, geometry.source, geometry.element_bytes) +
            results * copy_wavefronts(plan.result, geometry.result, geometry.element_bytes));
   return cost::overlapped(instructions / 4, wavefronts,
                           kTensorPrice * warp_tiles * tile.tensor_clocks) +
@@ -112,7 +117,7 @@ double step_clocks(const Geometry& geometry, const Tiles& tiles, const BlockPlan
 
 // Tables, zeros and weights before the first step, or the sums after the last.
 double setup_clocks(const Geometry& geometry, const BlockPlan& plan, double weights) {
-  const double for_weights = geometry.weight_gradient
+  const double for_weights = geometry.weight_gradient || geometry.with_dw != WS_NO_DW
                                  ? kSummedWeightInstructions * (1 + plan.params.copies) / 2
                                  : kStagedWeightInstructions;
   const double instructions =
@@ -159,7 +164,8 @@ double estimate_us(const Geometry& geometry, const Tiles& tiles, const BlockPlan
   const double blocks = busiest + kPartialWaveShare * (waves * resident - busiest);
   const double compute_us = blocks * (steps * step_us + setup_us * (1 - 1 / waves));
   const double memory_us =
-      (kReadPrice * memory_bytes(geometry, plan, plan.source, geometry.source) +
+      (kReadPrice * geometry.sources_read() *
+           memory_bytes(geometry, plan, plan.source, geometry.source) +
        (kReadPrice * geometry.results_read() + kWritePrice * geometry.results_written()) *
            memory_bytes(geometry, plan, plan.result, geometry.result)) /
       device.memory_bytes_per_us;

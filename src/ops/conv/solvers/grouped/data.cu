@@ -15,8 +15,8 @@
 //   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DFILTER_H=3 -DPLANES=1,1,1,1,0,1
 //   -DROWS=3,1,1,1,1,2 -DCOLUMNS=3,1,1,1,1,16 -DSOURCE_DOWN=-1,2,2 -DSOURCE_ACROSS=-2,21,16
 //   -DRESULT_DOWN=0,1,2 -DRESULT_ACROSS=0,15,16
-#include "ops/conv/solvers/grouped/direct_sums.cuh"
 #include "ops/conv/solvers/grouped/tile_epilogue.cuh"
+#include "ops/conv/solvers/grouped/weight_sums.cuh"
 
 namespace warpsmith::conv::grouped {
 
@@ -72,11 +72,12 @@ WS_FUNCTION void stage_weights(const Params& p, u32 first_group,
 }
 
 WS_KERNEL(RESIDENT_THREADS, 1)
-grouped_data(const Element* __restrict__ source, const Element* __restrict__ weights,
-             Element* result, float* partials, const __grid_constant__ Params p,
-             EPILOGUE_PARAMETERS) {
+grouped_data(SOURCE_PARAMETERS, const Element* __restrict__ weights, Element* result,
+             float* partials, const Element* __restrict__ x, float* dw_partials,
+             const __grid_constant__ Params p, EPILOGUE_PARAMETERS) {
   extern __shared__ __align__(16) char shared[];
-  prefetch_inputs(p, source, weights);
+  const SourceTensor source = SOURCE_OF_KERNEL;
+  prefetch_inputs(p, source.input, weights);
   const Position place = place_of_block(p.walk);
   const Role role = role_of_thread<Engine::kWarpWorkers>(p.walk, Engine::worker_in_warp());
   const u32 first_result = role.owner * Engine::kOwnerChannels;
@@ -85,6 +86,7 @@ grouped_data(const Element* __restrict__ source, const Element* __restrict__ wei
       first_result / RESULT_WIDTH * SOURCE_WIDTH + Engine::channel_lane() * Engine::kLaneSources;
   const char* own_weights = shared + p.weights_offset + role.owner * p.owner_weight_bytes;
   u32 words[Engine::kWeightWords];
+  float gradient[Engine::kLaneChannels][WITH_DW ? kTaps : 1] = {};
   TileEpilogue epilogue(p, EPILOGUE_OF_KERNEL, shared, result);
 
   const auto prepare = [&] {
@@ -98,6 +100,15 @@ grouped_data(const Element* __restrict__ source, const Element* __restrict__ wei
 
   const auto compute = [&](u32 step, u32 stage, const Tile& tile, u32 z) {
     const u32 shift = Engine::column_shift();
+    const Position corner = Result::corner(tile, z, lane_result, shift);
+    const Position at = in_result(p, place, step, corner);
+    // The products of dw have the same values of dy as those of dx.
+    float xs[kTileH][kTileW][Engine::kLaneChannels];
+    if constexpr (WITH_DW) epilogue.load_x(stage, corner, at, xs);
+    const auto add_to_dw = [&](float dy, int row, int column, int channel, int tap) {
+      if (WITH_DW)
+        gradient[channel][tap] = multiply_add(dy, xs[row][column][channel], gradient[channel][tap]);
+    };
     Engine engine;
 #pragma unroll 1
     for (u32 chunk = 0; chunk < kChunks; ++chunk) {
@@ -105,24 +116,20 @@ grouped_data(const Element* __restrict__ source, const Element* __restrict__ wei
       if (!planes().reads(z, slice / kBands)) continue;
       if constexpr (kChunks > 1) Engine::load_weights(words, own_weights + chunk * kChunkBytes);
       const u32 channel = lane_source + chunk % Engine::kChunks * Engine::kChunkChannels;
-      engine.add({p.source, shared + stage, Source::corner(tile, z, channel, shift, slice)}, words);
+      engine.add({p.source, shared + stage, Source::corner(tile, z, channel, shift, slice)}, words,
+                 add_to_dw);
     }
     if (!tile.exists) return;
-    const Position corner = Result::corner(tile, z, lane_result, shift);
-    const Position at = in_result(p, place, step, corner);
-    engine.redo_nans([&](int y, int x, int channel) {
-      return direct_result(p, source, weights,
-                           {at.image, at.channel + channel, at.plane, at.row + y, at.column + x});
+    engine.redo_nans([&](int row, int column, int channel) {
+      return direct_result(
+          p, source, weights,
+          {at.image, at.channel + channel, at.plane, at.row + row, at.column + column});
     });
     epilogue.finish_tile(engine, stage, corner, at);
   };
 
   walk_steps(
-      p, place, shared,
-      [&](u32 step, u32 stage) {
-        fetch_box<SOURCE_CHUNK>(p.source_box, shared, source, step, stage);
-        epilogue.fetch(step, stage);
-      },
+      p, place, shared, source, [&](u32 step, u32 stage) { epilogue.fetch(step, stage, x); },
       prepare,
       [&](u32 step, u32 stage) {
         for_each_tile<Engine::kWarpWorkers>(p.walk, role, [&](const Tile& tile) {
@@ -133,6 +140,18 @@ grouped_data(const Element* __restrict__ source, const Element* __restrict__ wei
         epilogue.store(step, stage);
       });
   if constexpr (STATISTICS) epilogue.write_statistics(partials, place, role, lane_result);
+  if constexpr (WITH_DW) {
+    auto* copies = reinterpret_cast<float*>(shared);
+    block_barrier();
+    WS_UNROLL for (int i = 0; i < Engine::kLaneChannels * kTaps; ++i) {
+      if (role.computes)
+        copies[role.worker * p.copy_floats + place_in_copy(lane_result * kTaps + i)] =
+            gradient[i / kTaps][i % kTaps];
+    }
+    total_copies(
+        p, place, source, [&](const Position& at) { return epilogue.x_at(x, at); }, copies);
+    write_partials(p, place, copies, dw_partials, /*flips=*/true);
+  }
 }
 
 }  // namespace warpsmith::conv::grouped

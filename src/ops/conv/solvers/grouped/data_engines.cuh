@@ -66,7 +66,9 @@ struct Engine : EngineDefaults {
     load_lane_weights<kWeightWords, 1>(words, chunk, true);
   }
 
-  __device__ __forceinline__ void add(const Window<Source>& window, const u32* weights) {
+  // Calls also(value, y, x, channel, tap) with each value of the source that a tap meets.
+  template <class Also>
+  __device__ __forceinline__ void add(const Window<Source>& window, const u32* weights, Also also) {
     using Floats = FloatRow<kLaneSources>;
     slide_down<kLaneSources>(
         window, [](const auto& row) { return Floats(row); },
@@ -78,6 +80,7 @@ struct Engine : EngineDefaults {
                 const u32 weight = weights[(tap_row * kTapsW + tap) * kLaneChannels + k];
                 sums[y][x][k] =
                     multiply_add(row.under(k % PACK, x, tap), bits_float(weight), sums[y][x][k]);
+                also(row.under(k % PACK, x, tap), y, x, k, tap_row * kTapsW + tap);
               }
             }
           }
@@ -168,7 +171,9 @@ struct Engine : EngineDefaults {
     }
   }
 
-  __device__ __forceinline__ void add(const Window<Source>& window, const u32* weights) {
+  template <class Also>
+  __device__ __forceinline__ void add(const Window<Source>& window, const u32* weights,
+                                      Also /*also*/) {
     slide_down<kLaneSources>(
         window, [](const auto& row) { return fragments_of(row); },
         [&](const Fragments& a, int y, int tap_row) {
@@ -243,7 +248,9 @@ struct Engine : EngineDefaults {
     return a;
   }
 
-  __device__ __forceinline__ void add(const Window<Source>& window, const u32* weights) {
+  template <class Also>
+  __device__ __forceinline__ void add(const Window<Source>& window, const u32* weights,
+                                      Also /*also*/) {
     slide_down<PACK>(
         window, [](const auto& row) { return fragments_of(row); },
         [&](const Fragments& fragments, int y, int tap_row) {

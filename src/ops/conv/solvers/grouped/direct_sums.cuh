@@ -4,16 +4,9 @@
 // here. A NaN that does belong ends the sum at once, which keeps a tensor full of them cheap.
 #pragma once
 
-#include "ops/conv/solvers/grouped/window.cuh"
+#include "ops/conv/solvers/grouped/source_prologue.cuh"
 
 namespace warpsmith::conv::grouped {
-
-WS_FUNCTION float load_at(const Element* tensor, const View& view, const Position& at) {
-  const i64* strides = view.strides;
-  return load_element(tensor + (at.image * strides[kImage] + at.channel * strides[kChannel] +
-                                at.plane * strides[kPlane] + at.row * strides[kRow] +
-                                at.column * strides[kColumn]));
-}
 
 // Moves a position in the result to the one that a tap reads. Returns whether the source has it.
 WS_FUNCTION bool follow_tap(Position* at, const View& source, int tap) {
@@ -28,7 +21,7 @@ WS_FUNCTION bool follow_tap(Position* at, const View& source, int tap) {
 }
 
 // An element of a depthwise result; 0 outside the tensor.
-WS_FUNCTION float direct_result(const Params& p, const Element* source, const Element* weights,
+WS_FUNCTION float direct_result(const Params& p, const SourceTensor& source, const Element* weights,
                                 const Position& result) {
   const Filter& filter = p.filter;
   float sum = 0;
@@ -38,14 +31,16 @@ WS_FUNCTION float direct_result(const Params& p, const Element* source, const El
     Position at = result;
     if (!follow_tap(&at, p.source, tap)) continue;
     const i32 weight = filter.first + at.channel * filter.group + tap_offset(filter, tap);
-    sum = multiply_add(load_at(source, p.source, at), load_element(weights + weight), sum);
+    sum = multiply_add(source(at), load_element(weights + weight), sum);
   }
   return sum;
 }
 
-// One weight's gradient, over the block's region of the block's images.
-WS_FUNCTION float direct_gradient(const Params& p, const Position& place, const Element* x,
-                                  const Element* dy, u32 source, u32 result, int tap) {
+// One weight's gradient, over the block's region of the block's images. dy(position) reads the
+// result.
+template <class ReadResult>
+WS_FUNCTION float direct_gradient(const Params& p, const Position& place, const SourceTensor& x,
+                                  const ReadResult& dy, u32 source, u32 result, int tap) {
   const Walk& walk = p.walk;
   const u32* size = p.result.size;
   const u32 width = walk.tile_columns.value * kTileW, height = walk.tile_rows.value * kTileH;
@@ -63,7 +58,7 @@ WS_FUNCTION float direct_gradient(const Params& p, const Position& place, const 
       Position under{at.image, source, at.plane, at.row, at.column};
       if (at.image < size[kImage] && at.plane < size[kPlane] && at.row < size[kRow] &&
           at.column < size[kColumn] && follow_tap(&under, p.source, tap)) {
-        sum = multiply_add(load_at(x, p.source, under), load_at(dy, p.result, at), sum);
+        sum = multiply_add(x(under), dy(at), sum);
       }
     }
     step += walk.splits;

@@ -7,6 +7,7 @@
 #include "ops/conv/solvers/grouped/params.h"
 #include "ops/conv/spec.hpp"
 #include "tune/solver.hpp"
+#include "warpsmith/prologue.hpp"
 
 namespace warpsmith::conv::grouped {
 
@@ -37,17 +38,24 @@ struct Geometry {
   Int groups;
   Images source, result;
   std::array<int, kBoxAxes> innermost_first{};
+  // Set by the solvers that fuse these.
+  std::optional<Prologue> prologue;
+  int with_dw = WS_NO_DW;
+
   Slide planes, rows, columns;  // With no tile yet.
   Filter filter;                // With no block_groups yet.
 
   bool depthwise() const { return source.width == 1 && result.width == 1; }
   Int batch() const { return source.size[kImage]; }
+  int sources_read() const { return prologue && prologue->addend ? 2 : 1; }
   // The tensors like the result that a step reads, and that it writes.
-  int results_read() const { return weight_gradient ? 1 : epilogue.tensors_read(); }
+  int results_read() const {
+    return weight_gradient ? 1 : epilogue.tensors_read() + (with_dw == WS_DW_FROM_X);
+  }
   int results_written() const { return weight_gradient ? 0 : epilogue.tensors_written(); }
   double tensor_bytes() const {
     return 1.0 * batch() * element_bytes *
-           (source.size[kChannel] * source.pixels() +
+           (sources_read() * source.size[kChannel] * source.pixels() +
             (results_read() + results_written()) * result.size[kChannel] * result.pixels());
   }
   int taps() const { return planes.taps * rows.taps * columns.taps; }

@@ -62,6 +62,12 @@ struct Slide {
 #define WS_ENGINE_MMA 1
 #define WS_ENGINE_BANDED 2
 
+// Whether the data gradient of a depthwise layer finds the weight gradient too, and its x:
+// -DWITH_DW.
+#define WS_NO_DW 0
+#define WS_DW_FROM_X 1
+#define WS_DW_FROM_SAVED 2
+
 // What a tile finds beyond the image along one axis.
 enum Edge : int {
   kEdgePadded,  // Zeros: the patch has a halo.
@@ -158,7 +164,8 @@ struct Params {
   // Where things lie in shared memory. A stage has the source, and then the patches like the
   // result that are read: dy, or the epilogue's tensors. The first of those is also where the
   // result is staged, if there is one.
-  u32 source_bytes, result_bytes;
+  u32 source_bytes,
+      result_bytes;  // The first includes a prologue's addend, which is its second half.
   u32 staged_offset, preactivation_offset;
   u32 weights_offset;
   u32 owner_weight_bytes;
@@ -169,7 +176,7 @@ struct Params {
   u32 copy_floats;
   u32 team_bits;
   u32 writes_partials;
-  u32 unused;
+  u32 prologue_slope_bits;
 };
 
 #ifdef COLUMNS  // In a kernel.

@@ -186,11 +186,12 @@ class BlockSearch {
   std::vector<Candidate> least_wasteful() const {
     const std::vector<Cut> slots = cuts_of(tiles_.slots, 64);
     const std::vector<Cut> images = cuts_of(geometry_.batch(), image_limit(geometry_));
-    const Int tile_bytes = tiles_.pack * geometry_.element_bytes *
-                           (geometry_.source.width * tiles_.planes.advance() *
-                                tiles_.rows.advance() * tiles_.columns.advance() +
-                            std::max(geometry_.results_read(), 1) * geometry_.result.width *
-                                tiles_.planes.tile * tiles_.shape.rows * tiles_.shape.columns);
+    const Int tile_bytes =
+        tiles_.pack * geometry_.element_bytes *
+        (geometry_.sources_read() * geometry_.source.width * tiles_.planes.advance() *
+             tiles_.rows.advance() * tiles_.columns.advance() +
+         std::max(geometry_.results_read(), 1) * geometry_.result.width * tiles_.planes.tile *
+             tiles_.shape.rows * tiles_.shape.columns);
     const double ideal_bytes =
         std::min(kIdealStepBytes * std::max(1.0, 512.0 / tiles_.resident_threads()),
                  geometry_.tensor_bytes() / device_.sm_count);

@@ -4,10 +4,12 @@
 #include "core/tensor.hpp"
 #include "matmul/mma/engine.hpp"
 #include "matmul/statistics.hpp"
+#include "ops/conv/both_gradients/problem.hpp"
 #include "ops/conv/launch.hpp"
 #include "ops/conv/problem.hpp"
 #include "ops/conv/solvers/grouped/search.hpp"
 #include "ops/conv/split_sum.hpp"
+#include "tune/delegate.hpp"
 #include "tune/planner.hpp"
 
 namespace warpsmith::conv {
@@ -39,6 +41,7 @@ KernelSpec kernel_of(const Spec& spec, const Geometry& geometry, const Tiles& ti
            {"RESULT_CHUNK", geometry.channels_last ? plan.result.box.chunk_bytes : 0},
            {"RESIDENT_THREADS", tiles.resident_threads()},
            {"VOLUME", geometry.volume},
+           {"WITH_DW", geometry.with_dw},
            {"FILTER_H", geometry.rows.taps},
            define_of("PLANES", tiles.planes),
            define_of("ROWS", tiles.rows),
@@ -71,37 +74,67 @@ Params params_of(const Spec& spec, const Geometry& geometry, const Tiles& tiles,
   return params;
 }
 
-Recipe recipe_of(const Spec& spec, const Geometry& geometry, const Tiles& tiles,
-                 const BlockPlan& plan, const DeviceInfo& device) {
+// The kernel's SOURCE_PARAMETERS. A prologue's plans have room for what it makes, used or not.
+void add_source(Recipe& recipe, Launch& launch, const Spec& spec, const Geometry& geometry) {
+  const OperandIndex tensor = spec.pass == Pass::kBackwardData ? kY : kX;
+  if (!geometry.prologue) {
+    launch.arguments = {operand_argument(spec, tensor),
+                        {"addend", BufferRef{tensor}},
+                        {"coefficients", BufferRef{tensor}}};
+    return;
+  }
+  const Prologue& prologue = *geometry.prologue;
+  recipe.reserve_workspace(tensor_view(spec, tensor).bytes());
+  launch.arguments = {{"input", BufferRef{mm::kPrologueInput}},
+                      {"addend", BufferRef{mm::kPrologueAddend}},
+                      {"coefficients", BufferRef{mm::kPrologueCoefficients}}};
+  launch.kernel.defines.insert(launch.kernel.defines.end(),
+                               {{"PROLOGUE", 1},
+                                {"PROLOGUE_ADDEND", prologue.addend + prologue.scales_addend},
+                                {"PROLOGUE_ACTIVATION", static_cast<int>(prologue.activation)}});
+}
+
+// `weights` is the pass of the weight gradient, if the kernel finds that.
+Recipe recipe_of(const Spec& spec, const Spec& weights, const Geometry& geometry,
+                 const Tiles& tiles, const BlockPlan& plan, const DeviceInfo& device) {
+  Recipe recipe{.arithmetic = {.truncates = tiles.shape.engine != Engine::kFfma}};
   Launch launch{.kernel = kernel_of(spec, geometry, tiles, plan),
                 .shape = {.grid = {static_cast<u32>(plan.grid())},
                           .block = {static_cast<u32>(plan.threads)},
                           .shared_bytes = static_cast<u32>(plan.shared_bytes),
                           .starts_early = true}};
-  const bool backward = spec.pass == Pass::kBackwardData;
-  launch.arguments = {operand_argument(spec, backward ? kY : kX),
-                      operand_argument(spec, geometry.weight_gradient ? kY : kW),
-                      operand_argument(spec, spec.result())};
-  Recipe recipe;
-  recipe.arithmetic.truncates = tiles.shape.engine != Engine::kFfma;
-  const bool splits = plan.params.writes_partials;
+  add_source(recipe, launch, spec, geometry);
+  launch.arguments.insert(launch.arguments.end(),
+                          {operand_argument(spec, geometry.weight_gradient ? kY : kW),
+                           operand_argument(spec, spec.result())});
+
   const Epilogue& epilogue = geometry.epilogue;
+  const bool splits = plan.params.writes_partials, with_dw = geometry.with_dw != WS_NO_DW;
   const Int parts = plan.sum_splits() / epilogue.images();
-  const BufferRef partials = splits ? reserve_partials(recipe, spec, parts)
-                             : epilogue.has_statistics()
-                                 ? mm::reserve_statistics(recipe, epilogue, parts)
-                                 : BufferRef{kW};
-  if (geometry.weight_gradient) {
-    recipe.arithmetic.longest_sum = plan.steps_of_block() * plan.tiles_of_worker() *
-                                    tiles.warp_workers * tiles.shape.rows * tiles.shape.columns;
+  const BufferRef statistics =
+      epilogue.has_statistics() ? mm::reserve_statistics(recipe, epilogue, parts) : BufferRef{kW};
+  const BufferRef partials =
+      splits ? reserve_partials(recipe, weights, plan.sum_splits()) : BufferRef{kW};
+  if (!geometry.weight_gradient) {
+    launch.arguments.insert(launch.arguments.end(),
+                            {{"statistics", statistics},
+                             {"x", BufferRef{with_dw ? int{BothGradientsProblem::kInput} : kW}}});
+  }
+  if (geometry.weight_gradient || with_dw) {
+    const Int products = plan.steps_of_block() * plan.tiles_of_worker() * tiles.warp_workers *
+                         tiles.shape.rows * tiles.shape.columns;
+    recipe.arithmetic.longest_sum = std::max<Int>(products, with_dw ? geometry.taps() : 0);
   }
   launch.arguments.push_back({"partials", partials});
   launch.arguments.push_back({"params", Value(params_of(spec, geometry, tiles, plan, device))});
-  add_epilogue(launch, splits ? Epilogue{} : spec.epilogue);
+  add_epilogue(launch, splits && !with_dw ? Epilogue{} : spec.epilogue);
   recipe.launches.push_back(std::move(launch));
-  if (epilogue.has_statistics()) mm::append_statistics_merge(recipe, epilogue, partials, parts);
+  if (epilogue.has_statistics()) mm::append_statistics_merge(recipe, epilogue, statistics, parts);
   if (splits) {
-    append_split_sum(recipe, spec, partials, plan.sum_splits(), geometry.channels_last);
+    Recipe sum;
+    append_split_sum(sum, weights, partials, plan.sum_splits(), geometry.channels_last);
+    append_recipe(recipe, std::move(sum),
+                  {{kW, {with_dw ? int{BothGradientsProblem::kWeightGradient} : kW}}});
   }
   return recipe;
 }
@@ -141,14 +174,52 @@ Refusal require_bands(const Geometry& geometry) {
                      fewest_taps);
 }
 
+Refusal require_fused_depthwise(const Geometry& geometry) {
+  constexpr int kMostTaps = 25;
+  if (Refusal refusal = require_depthwise(geometry)) return refusal;
+  if (!geometry.channels_last) return "x and y must have their channels last";
+  if (geometry.prologue.value().mask || geometry.prologue.value().writes)
+    return "the prologue must write nothing";
+  if (geometry.with_dw != WS_NO_DW && (geometry.volume || geometry.taps() > kMostTaps)) {
+    return fmt::format("the filter has {} taps; for both gradients it must be 2-D, with at most {}",
+                       geometry.taps(), kMostTaps);
+  }
+  return std::nullopt;
+}
+
+// A pass, with whatever its problem fuses to it.
+struct Subject {
+  Subject(const ConvProblem& problem) : spec(problem.spec()), weights(spec) {}
+  Subject(const PrologueProblem& problem)
+      : spec(problem.pass().spec()), weights(spec), prologue(problem.prologue()) {}
+  Subject(const BothGradientsProblem& problem)
+      : spec(problem.data().pass().spec()),
+        weights(problem.weights().spec()),
+        prologue(problem.data().prologue()),
+        with_dw(problem.x_from_saved() ? WS_DW_FROM_SAVED : WS_DW_FROM_X) {
+    prologue->writes = false;
+  }
+
+  Geometry geometry() const {
+    Geometry geometry(spec);
+    geometry.prologue = prologue;
+    geometry.with_dw = with_dw;
+    return geometry;
+  }
+
+  const Spec &spec, &weights;
+  std::optional<Prologue> prologue;
+  int with_dw = WS_NO_DW;
+};
+
 class Planner {
  public:
   using Requirement = Refusal (*)(const Geometry&);
 
-  static Refusal refusal(const Spec& spec, const DeviceInfo& device, Engine engine,
+  static Refusal refusal(const Subject& subject, const DeviceInfo& device, Engine engine,
                          Requirement requirement) {
-    if (Refusal refusal = refuse_geometry(spec, device)) return refusal;
-    const Geometry geometry(spec);
+    if (Refusal refusal = refuse_geometry(subject.spec, device)) return refusal;
+    const Geometry geometry = subject.geometry();
     if (Refusal refusal = requirement(geometry)) return refusal;
     if (can_run(geometry, engine, device)) return std::nullopt;
     return fmt::format(
@@ -157,8 +228,9 @@ class Planner {
         geometry.result.width, geometry.source.width, geometry.taps());
   }
 
-  Planner(const Spec& spec, const DeviceInfo& device, Engine engine, Requirement /*requirement*/)
-      : spec_(spec), device_(device), engine_(engine), geometry_(spec) {}
+  Planner(const Subject& subject, const DeviceInfo& device, Engine engine,
+          Requirement /*requirement*/)
+      : subject_(subject), device_(device), engine_(engine), geometry_(subject.geometry()) {}
 
   std::vector<Config> configs() const { return search(geometry_, engine_, device_); }
   bool accepts(const Config& config) const { return can_run(geometry_, engine_, device_, config); }
@@ -172,42 +244,59 @@ class Planner {
   Recipe build(const Config& config) const {
     const Tiles tiles(geometry_, tile_of(engine_, config));
     const BlockPlan plan(geometry_, tiles, block_of(config), BlockPlan::kExact);
-    return recipe_of(spec_, geometry_, tiles, plan, device_);
+    return recipe_of(subject_.spec, subject_.weights, geometry_, tiles, plan, device_);
   }
 
  private:
-  const Spec& spec_;
+  Subject subject_;
   const DeviceInfo& device_;
   Engine engine_;
   Geometry geometry_;
 };
 
-using SlidingSolver = PlannerSolver<ConvProblem, Planner, Engine, Planner::Requirement>;
+template <class P>
+using SlidingSolver = PlannerSolver<P, Planner, Engine, Planner::Requirement>;
 
 }  // namespace
 }  // namespace grouped
 
 const Solver& depthwise_ffma_solver() {
-  static const grouped::SlidingSolver kSolver({"depthwise_ffma", 1040, Family::kDirect},
-                                              grouped::Engine::kFfma, grouped::require_depthwise);
+  static const grouped::SlidingSolver<ConvProblem> kSolver(
+      {"depthwise_ffma", 1040, Family::kDirect}, grouped::Engine::kFfma,
+      grouped::require_depthwise);
   return kSolver;
 }
 
 const Solver& grouped_ffma_solver() {
-  static const grouped::SlidingSolver kSolver({"grouped_ffma", 1041, Family::kDirect},
-                                              grouped::Engine::kFfma, grouped::require_grouped);
+  static const grouped::SlidingSolver<ConvProblem> kSolver(
+      {"grouped_ffma", 1041, Family::kDirect}, grouped::Engine::kFfma, grouped::require_grouped);
   return kSolver;
 }
 
 const Solver& grouped_mma_solver() {
-  static const grouped::SlidingSolver kSolver({"grouped_mma", 1042, Family::kDirect},
-                                              grouped::Engine::kMma, grouped::require_mma_widths);
+  static const grouped::SlidingSolver<ConvProblem> kSolver(
+      {"grouped_mma", 1042, Family::kDirect}, grouped::Engine::kMma, grouped::require_mma_widths);
   return kSolver;
 }
 
 const Solver& depthwise_banded_solver() {
-  static const grouped::SlidingSolver kSolver({"depthwise_banded", 1043, Family::kDirect},
-                                              grouped::Engine::kBanded, grouped::require_bands);
+  static const grouped::SlidingSolver<ConvProblem> kSolver(
+      {"depthwise_banded", 1043, Family::kDirect}, grouped::Engine::kBanded,
+      grouped::require_bands);
+  return kSolver;
+}
+
+const Solver& depthwise_prologue_solver() {
+  static const grouped::SlidingSolver<PrologueProblem> kSolver(
+      {"depthwise_prologue", 1045, Family::kDirect}, grouped::Engine::kFfma,
+      grouped::require_fused_depthwise);
+  return kSolver;
+}
+
+const Solver& depthwise_both_gradients_solver() {
+  static const grouped::SlidingSolver<BothGradientsProblem> kSolver(
+      {"depthwise_both_gradients", 1046, Family::kDirect}, grouped::Engine::kFfma,
+      grouped::require_fused_depthwise);
   return kSolver;
 }
 

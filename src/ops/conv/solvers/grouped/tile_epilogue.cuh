@@ -4,9 +4,12 @@
 // does, so that they arrive a step ahead and every access to global memory is coalesced.
 #pragma once
 
-#include "matmul/epilogue.h"
-#include "matmul/running_statistics.h"
 #include "ops/conv/solvers/grouped/data_engines.cuh"
+#include "ops/conv/solvers/grouped/source_prologue.cuh"
+
+#ifndef WITH_DW
+#define WITH_DW WS_NO_DW
+#endif
 
 namespace warpsmith::conv::grouped {
 
@@ -23,7 +26,7 @@ class TileEpilogue {
     }
   }
 
-  __device__ __forceinline__ void fetch(u32 step, u32 stage) const {
+  __device__ __forceinline__ void fetch(u32 step, u32 stage, const Element* x) const {
     const auto fetch_input = [&](int input, const void* tensor) {
       fetch_box<RESULT_CHUNK>(p_.result_box, shared_, tensor, step,
                               staged(stage) + input * p_.result_bytes);
@@ -31,15 +34,48 @@ class TileEpilogue {
     if (EPILOGUE_HAS(saved)) fetch_input(kSaved, epilogue_.saved);
     if (EPILOGUE_HAS(residual)) fetch_input(kResidual, epilogue_.residual);
     if (EPILOGUE_HAS(beta)) fetch_input(kOld, result_);
+    if (WITH_DW == WS_DW_FROM_X) fetch_input(kX, x);
+  }
+
+  // The x of the weight gradient under the lane's tile: 0 outside the tensor.
+  __device__ __forceinline__ void load_x(
+      u32 stage, const Position& corner, const Position& at,
+      float (&values)[kTileH][kTileW][Engine::kLaneChannels]) const {
+    const Window<Result> window(p_.result,
+                                shared_ + stage + p_.source_bytes +
+                                    (WITH_DW == WS_DW_FROM_X ? kX : kSaved) * p_.result_bytes,
+                                corner);
+    const Extent extent(p_.result, at);
+    WS_UNROLL for (int y = 0; y < kTileH; ++y) {
+      WS_UNROLL for (int x = 0; x < kTileW; ++x) {
+        float* own = values[y][x];
+        const bool has = window.has(y, x) && extent.has(y, x);
+        WS_UNROLL for (int i = 0; i < Engine::kLaneChannels; ++i) own[i] = 0;
+        if (!has) continue;
+        load_elements(reinterpret_cast<Element*>(window.at(0, y, x)), own, Engine::kLaneChannels);
+        if (WITH_DW == WS_DW_FROM_X) continue;
+        WS_UNROLL for (int i = 0; i < Engine::kLaneChannels; ++i) own[i] =
+            x_of_saved(terms_[i], own[i]);
+        round_elements(own, Engine::kLaneChannels);
+      }
+    }
+  }
+
+  // One element of it, straight from global memory.
+  __device__ __forceinline__ float x_at(const Element* x, const Position& at) const {
+    if (WITH_DW == WS_DW_FROM_X) return load_element(x + offset_in(p_.result, at));
+    float value =
+        load_element(static_cast<const Element*>(epilogue_.saved) + offset_in(p_.result, at));
+    value = x_of_saved(channel_terms(epilogue_, at.channel, 0), value);
+    round_elements(&value, 1);
+    return value;
   }
 
   // The lane's tile starts at `corner` of the patch, which is `at` in the result.
   __device__ __forceinline__ void finish_tile(const Engine& engine, u32 stage,
                                               const Position& corner, const Position& at) {
     const Window<Result> window(p_.result, shared_ + staged(stage), corner);
-    const u32* size = p_.result.size;
-    const bool exists = at.image < size[kImage] && (!kVolume || at.plane < size[kPlane]);
-    const i32 rows = exists ? size[kRow] - at.row : 0, columns = size[kColumn] - at.column;
+    const Extent extent(p_.result, at);
     WS_UNROLL for (int first = 0; first < Engine::kLaneChannels; first += kChannels) {
       WS_UNROLL for (int y = 0; y < kTileH; ++y) {
         WS_UNROLL for (int x = 0; x < kTileW; x += kColumns) {
@@ -53,8 +89,7 @@ class TileEpilogue {
           add_inputs(to, stage, values, saved);
           WS_UNROLL for (int i = 0; i < kCount; ++i) {
             const u32 channel = first + i % kChannels, column = x + i % kColumns;
-            const bool passes = EPILOGUE_HAS(mask) && y < rows &&
-                                static_cast<i32>(column) < columns &&
+            const bool passes = EPILOGUE_HAS(mask) && extent.has(y, column) &&
                                 mask_bit({at.image, at.channel + channel, at.plane, at.row + y,
                                           at.column + column});
             values[i] = finished(epilogue_, terms_[channel], values[i], saved[i], passes);
@@ -66,7 +101,7 @@ class TileEpilogue {
               const int channel = first + i % kChannels, column = x + i % kColumns;
               // A tile that has any element has its first.
               if (y == 0 && column == 0 && count_ == 0) statistics_[channel].origin = values[i];
-              if (y < rows && column < columns) {
+              if (extent.has(y, column)) {
                 add_element(&statistics_[channel], values[i], saved[i] - terms_[channel].mean);
               }
             }
@@ -76,8 +111,8 @@ class TileEpilogue {
     }
     int own_columns = 0;
     WS_UNROLL for (int x = 0; x < kTileW; ++x) own_columns +=
-        Engine::holds_column(x) && x < columns;
-    count_ += min(max(rows, 0), kTileH) * own_columns;
+        Engine::holds_column(x) && x < extent.columns;
+    count_ += min(max(extent.rows, 0), kTileH) * own_columns;
   }
 
   __device__ __forceinline__ void store(u32 step, u32 stage) const {
@@ -128,7 +163,24 @@ class TileEpilogue {
   // The tensors that are read, by their places in a stage. The result overwrites the first.
   static constexpr int kSaved = 0, kResidual = EPILOGUE_HAS(saved),
                        kOld = kResidual + EPILOGUE_HAS(residual);
-  static constexpr int kInputs = kOld + EPILOGUE_HAS(beta);
+  static constexpr int kX = kOld + EPILOGUE_HAS(beta), kInputs = kX + (WITH_DW == WS_DW_FROM_X);
+
+  // What is left of the result from a tile's corner on.
+  struct Extent {
+    __device__ Extent(const View& result, const Position& at)
+        : rows(at.image < result.size[kImage] && (!kVolume || at.plane < result.size[kPlane])
+                   ? result.size[kRow] - at.row
+                   : 0),
+          columns(result.size[kColumn] - at.column) {}
+    __device__ bool has(int y, int x) const { return y < rows && x < columns; }
+
+    i32 rows, columns;
+  };
+
+  __device__ __forceinline__ float x_of_saved(const ChannelTerms& terms, float saved) const {
+    return activate(EPILOGUE_ACTIVATION, multiply_add(saved - terms.mean, terms.a, terms.b),
+                    {epilogue_.params.slope, 1.0f, 1.0f});
+  }
 
   __device__ u32 staged(u32 stage) const {
     return kInputs > 0 ? stage + p_.source_bytes : p_.staged_offset;

@@ -44,6 +44,9 @@ struct alignas(8) Item {
 
   u32 global_offset;
   u32 trips_and_shared_offset;
+
+  __device__ i32 trips() const { return trips_and_shared_offset >> kTripsShift; }
+  __device__ u32 shared_offset() const { return trips_and_shared_offset % (1u << kTripsShift); }
 };
 
 // Neighbouring threads get neighbouring chunks of the box's part that lies within the tensor.
@@ -107,8 +110,8 @@ WS_FUNCTION void for_each_chunk(const Box& box, const char* shared, Byte* tensor
   for (u32 index = thread_id(); index < box.items; index += blockDim.x) {
     const Item item = reinterpret_cast<const Item*>(shared + box.table_offset)[index];
     Byte* global = images + item.global_offset;
-    u32 at = start + item.trips_and_shared_offset % (1u << Item::kTripsShift);
-    i32 trips = item.trips_and_shared_offset >> Item::kTripsShift;
+    u32 at = start + item.shared_offset();
+    i32 trips = item.trips();
 #pragma unroll 1
     for (; trips > 0; trips -= kChunksAtOnce) {
       move(Chunks<Byte>{global, at, box.loop_global_bytes, box.loop_shared_bytes, trips});
@@ -176,11 +179,11 @@ WS_FUNCTION void prefetch_inputs(const Params& p, const Element* first, const El
   prefetch_piece(first, p.prefetches[0]);
 }
 
-// Calls work(step, stage) for each of the block's steps, after fetch(step, stage) has arrived, and
-// prepare() while the first is on its way. A stage is an offset in shared memory.
-template <class Fetch, class Prepare, class Work>
-WS_FUNCTION void walk_steps(const Params& p, const Position& place, char* shared, Fetch fetch,
-                            Prepare prepare, Work work) {
+// Calls work(step, stage) for each of the block's steps, after the source and fetch(step, stage)
+// have arrived, and prepare() while the first is on its way. A stage is an offset in shared memory.
+template <class AnySource, class Fetch, class Prepare, class Work>
+WS_FUNCTION void walk_steps(const Params& p, const Position& place, char* shared,
+                            const AnySource& source, Fetch fetch, Prepare prepare, Work work) {
   const Walk& walk = p.walk;
   list_items(p.source_box, place, shared);
   list_items(p.result_box, place, shared);
@@ -191,6 +194,7 @@ WS_FUNCTION void walk_steps(const Params& p, const Position& place, char* shared
   block_barrier();
   wait_for_earlier_kernels();
   u32 step = place.image;
+  source.fetch(shared, step, 0);
   fetch(step, 0);
   commit_copies();
   prepare();
@@ -198,10 +202,12 @@ WS_FUNCTION void walk_steps(const Params& p, const Position& place, char* shared
   for (u32 stage = 0;; step += walk.splits, stage ^= walk.stage_bytes) {
     const bool last = step + walk.splits >= walk.steps;
     wait_for_copies();
+    source.make(shared, stage);
     block_barrier();
     if (last) {
       let_later_kernels_start();
     } else {
+      source.fetch(shared, step + walk.splits, stage ^ walk.stage_bytes);
       fetch(step + walk.splits, stage ^ walk.stage_bytes);
       commit_copies();
     }

@@ -29,6 +29,7 @@ class PointwisePrologue {
   static Refusal refusal(const PrologueProblem& problem, const DeviceInfo& device) {
     const Spec& spec = problem.pass().spec();
     if (Refusal refusal = refuse_image_pass(spec, device)) return refusal;
+    if (!problem.prologue().writes) return "the prologue must write what it makes";
     if (spec.dtype == DataType::kFp32) return "the type is fp32; it must have 16 bits";
     if (!is_pointwise(spec) || spec.groups > 1) {
       return "the filter must be 1x1, with one group, unit strides and no padding";
@@ -131,6 +132,7 @@ class BothGradients : PointwisePrologue {
   static Refusal refusal(const BothGradientsProblem& problem, const DeviceInfo& device) {
     constexpr std::int64_t kMostChannels = 64, kMostWeights = 384 * 64;
     if (Refusal refusal = PointwisePrologue::refusal(problem.data(), device)) return refusal;
+    if (problem.x_from_saved()) return "x must be given, and not made from the saved tensor";
     const Spec& spec = problem.weights().spec();
     if (spec.c % 8 != 0 || !tensor_view(spec, kX).has_rows()) {
       return fmt::format("x has {} channels; its rows must be aligned pieces of 16 bytes", spec.c);
