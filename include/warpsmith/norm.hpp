@@ -63,6 +63,11 @@ struct Norm {
   /// and the clamp.
   bool mask = false;
   NormPooling pooling;
+
+  /// Batch norm before squeeze-and-excite, with no residual, mask or pooling: y is multiplied by
+  /// `gate`. The forward pass needs `moments` or `evaluation`. The backward pass adds to dy * gate
+  /// what `dmeans` gives each element. Both are [N, C], of the type of y; see norm_squeeze().
+  bool gate = false;
 };
 
 struct NormForward {
@@ -107,13 +112,19 @@ std::vector<std::int64_t> norm_parameter_shape(const Norm& norm, const TensorDes
 
 /// Operands: x, y, scale, bias, mean, inverse_std, running_mean, running_variance, residual,
 /// moments, coefficients, mask, new_running_mean, new_running_variance, selected, indices,
-/// residual_coefficients.
+/// residual_coefficients, gate.
 Operation norm_forward(const Norm& norm, const TensorDesc& x, const TensorDesc& y,
                        const NormForward& options = {});
 
 /// Operands: x, dy, dx, scale, mean, inverse_std, dscale, dbias, bias, residual, mask, sums,
-/// dresidual, coefficients, selected, indices.
+/// dresidual, coefficients, selected, indices, gate, dmeans.
 Operation norm_backward(const Norm& norm, const TensorDesc& x, const TensorDesc& dy,
                         const TensorDesc& dx, const NormBackward& options = {});
+
+/// From the statistics that a batch norm saved, and without its y: the mean of y in each plane, as
+/// [N, C] of the type of x. With dy, the sum of y * dy in each plane, which is a gate's gradient.
+/// Operands: as for norm_backward(), of which x, dy, scale, mean, inverse_std and bias are read;
+/// then squeezed.
+Operation norm_squeeze(const Norm& norm, const TensorDesc& x, const TensorDesc* dy = nullptr);
 
 }  // namespace warpsmith

@@ -51,6 +51,7 @@ void bind_norm(nb::module_& module) {
       .def_rw("evaluation", &Norm::evaluation)
       .def_rw("residual", &Norm::residual)
       .def_rw("mask", &Norm::mask)
+      .def_rw("gate", &Norm::gate)
       .def_rw("pooling", &Norm::pooling);
   nb::class_<NormForward>(module, "NormForward")
       .def(nb::init<float, bool, bool, bool>())
@@ -66,6 +67,7 @@ void bind_norm(nb::module_& module) {
   module.def("norm_parameter_shape", norm_parameter_shape);
   module.def("norm_forward", norm_forward);
   module.def("norm_backward", norm_backward);
+  module.def("norm_squeeze", norm_squeeze, nb::arg(), nb::arg(), nb::arg().none());
 }
 
 }  // namespace warpsmith::python

@@ -23,6 +23,7 @@ from warpsmith._norm import (
     batch_norm_training,
     norm_backward,
     norm_forward,
+    norm_squeeze,
 )
 from warpsmith._prologue import Prologue
 from warpsmith._sample import sample
@@ -63,6 +64,7 @@ __all__ = [
     "median",
     "norm_backward",
     "norm_forward",
+    "norm_squeeze",
     "pooling_backward",
     "pooling_forward",
     "sample",

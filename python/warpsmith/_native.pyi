@@ -315,6 +315,7 @@ class Norm:
     residual: bool
     mask: bool
     pooling: NormPooling
+    gate: bool
 
 class NormForward:
     apply: bool
@@ -334,6 +335,7 @@ def norm_parameter_shape(norm: Norm, x: TensorDesc, /) -> list[int]: ...
 def norm_forward(
     norm: Norm, x: TensorDesc, y: TensorDesc, options: NormForward, /
 ) -> Operation: ...
+def norm_squeeze(norm: Norm, x: TensorDesc, dy: TensorDesc | None, /) -> Operation: ...
 def norm_backward(
     norm: Norm, x: TensorDesc, dy: TensorDesc, dx: TensorDesc, options: NormBackward, /
 ) -> Operation: ...

@@ -75,6 +75,7 @@ def norm_forward(
     dtype: Any = None,
     pool: Sequence[int] | None = None,
     selection: bool = True,
+    gate: Array | None = None,
     apply: bool = True,
 ) -> NormResult:
     """activation((x - mean) * inverse_std * scale + bias + residual).
@@ -85,7 +86,7 @@ def norm_forward(
 
     Batch norm updates the running statistics, or with `in_place=False` returns new ones; with
     `training=False` it normalises by them. docs/norms.md explains `moments`, `coefficients`,
-    `mask`, `apply`, and `pool`, the window, stride and padding of max pooling.
+    `mask`, `apply`, `gate`, and `pool`, the window, stride and padding of max pooling.
     """
     is_running = _has_running_statistics(running_mean, running_variance)
     if not training and not is_running:
@@ -102,7 +103,7 @@ def norm_forward(
     momentum = momentum if is_running else 0
     options = settings, momentum, is_new, mask, coefficients, y_type, selection, apply
     arrays = {"x": x, "scale": scale, "bias": bias, "residual": residual, "moments": moments}
-    arrays["residual_coefficients"] = residual_coefficients
+    arrays.update(residual_coefficients=residual_coefficients, gate=gate)
     if training:
         arrays.update(running_mean=running_mean, running_variance=running_variance)
     else:
@@ -136,6 +137,8 @@ def norm_backward(
     pool: Sequence[int] | None = None,
     selected: Array | None = None,
     indices: Array | None = None,
+    gate: Array | None = None,
+    dmeans: Array | None = None,
     apply: bool = True,
 ) -> NormGradients:
     """The gradients of norm_forward(), from its arguments and the statistics that it returned.
@@ -143,7 +146,7 @@ def norm_backward(
     For batch norm with `training=False`, pass the running statistics in their place. `mask`
     replaces `residual`. With `sums`, dy is the gradient at the activation's input.
     """
-    arrays = {"x": x, "dy": dy, "scale": scale, "bias": bias}
+    arrays = {"x": x, "dy": dy, "scale": scale, "bias": bias, "gate": gate, "dmeans": dmeans}
     arrays.update(residual=residual, mask=mask, sums=sums, selected=selected, indices=indices)
     if not _has_running_statistics(running_mean, running_variance):
         arrays.update(mean=mean, inverse_std=inverse_std)
@@ -162,6 +165,27 @@ def norm_backward(
     settings = kind, groups, dims, epsilon, activation, alpha, beta, pool
     results = call(_describe_backward, (settings, *wanted), **arrays)
     return NormGradients(*_spread(results, (*wanted, not apply)))
+
+
+def norm_squeeze(
+    x: Array,
+    scale: Array | None,
+    bias: Array | None,
+    mean: Array,
+    inverse_std: Array,
+    dy: Array | None = None,
+    *,
+    activation: str = "identity",
+    alpha: float | None = None,
+    beta: float | None = None,
+) -> Array:
+    """[N, C]: each plane's mean of a batch norm's y, which need not exist.
+
+    With dy, each plane's sum of y * dy, which is the gradient of norm_forward()'s `gate`.
+    """
+    settings = "batch", 1, -1, 1e-5, activation, alpha, beta, None
+    arrays = {"scale": scale, "bias": bias, "mean": mean, "inverse_std": inverse_std}
+    return call(_describe_squeeze, (settings,), x=x, dy=dy, **arrays)[0]
 
 
 def batch_norm_training(
@@ -216,7 +240,8 @@ def _norm_of(settings: tuple[Any, ...], arrays: dict[str, TensorDesc | None]) ->
     norm.epsilon = real("epsilon", epsilon)
     norm.activation = activation_settings(activation, alpha, 1 if beta is None else beta)
     norm.scale, norm.bias = arrays["scale"] is not None, arrays["bias"] is not None
-    norm.residual, norm.mask = arrays["residual"] is not None, arrays.get("mask") is not None
+    norm.residual, norm.mask = (arrays.get(name) is not None for name in ("residual", "mask"))
+    norm.gate = arrays.get("gate") is not None
     if pool:
         numbers = integers("pool", pool)
         if len(numbers) != 3:
@@ -247,6 +272,8 @@ def _described(
             desc = like_x[name]
         elif name == "selected":
             desc = dense(own.dtype, _native.norm_output_shape(norm, x), channels_last=True)
+        elif name in ("gate", "dmeans", "squeezed"):
+            desc = dense(own.dtype, own.shape[:2])
         elif name in ("mask", "indices"):
             desc = dense(own.dtype, own.shape[-1:])
         elif name in ("moments", "sums", "coefficients", "residual_coefficients"):
@@ -285,3 +312,10 @@ def _describe_backward(
     backward.apply = apply
     like_x = {"x": x, "dy": dy, "dx": dx, "residual": residual, "dresidual": residual}
     return _described(_native.norm_backward(norm, x, dy, dx, backward), norm, like_x, arrays)
+
+
+def _describe_squeeze(
+    settings: Any, x: TensorDesc, dy: TensorDesc | None, **arrays: TensorDesc | None
+) -> Described:
+    norm = _norm_of(settings, arrays)
+    return _described(_native.norm_squeeze(norm, x, dy), norm, {"x": x, "dy": dy or x}, arrays)

@@ -202,6 +202,14 @@ Operation norm_backward(const Norm& norm, const TensorDesc& x, const TensorDesc&
                    {{kX, &x}, {kDy, &dy}, {kDx, &dx}});
 }
 
+Operation norm_squeeze(const Norm& norm, const TensorDesc& x, const TensorDesc* dy) {
+  const TensorDesc unused = TensorDesc::contiguous(x.dtype, x.shape);
+  return norm_pass({.norm = norm,
+                    .is_backward = true,
+                    .squeeze = dy != nullptr ? nn::Squeeze::kProducts : nn::Squeeze::kMeans},
+                   {{kX, &x}, {kDy, dy != nullptr ? dy : &unused}, {kDx, &unused}});
+}
+
 Operation batch_norm_training(const BatchNorm& norm, const TensorDesc& x, const TensorDesc& y) {
   return norm_forward({.epsilon = norm.epsilon}, x, y, {.momentum = norm.momentum});
 }

@@ -60,6 +60,13 @@ TEST(Norms, Pooling) {
        "groupnorm -n 2 -c 6 -g 2 -H 7 -W 8 -f silu --moments 1 --pool 2x3x0"});
 }
 
+TEST(Norms, SqueezeAndExcite) {
+  check_samples({"bnormbfp16 -n 3 -c 24 -H 25 -W 22 -m 1 -L NHWC -f silu -r 1 --moments 1 --gate 1",
+                 "bnormbfp16 -n 3 -c 24 -H 25 -W 22 -m 1 -L NHWC -f silu -b 1 --gate 1",
+                 "bnormbfp16 -n 3 -c 24 -H 25 -W 22 -m 1 -L NHWC -f silu -b 1 --squeeze products",
+                 "bnorm -n 4 -c 3 -H 7 -W 7 -m 1 -b 1 --squeeze means"});
+}
+
 TEST(Norms, GroupNorm) {
   check_samples(
       {"groupnormbfp16 -n 2 -c 320 -H 6 -W 7 -g 32 -L NHWC -f silu",

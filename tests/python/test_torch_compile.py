@@ -126,6 +126,23 @@ def test_a_residual_block_trains_with_one_pass_for_each_norm(graphs):
     }
 
 
+@pytest.mark.parametrize(
+    "pool", [lambda y: y.mean((2, 3), keepdim=True), lambda y: F.adaptive_avg_pool2d(y, 1)]
+)
+def test_squeeze_and_excite_never_writes_the_norms_result(graphs, pool):
+    def forward(x, c1, n1, c2, c3):
+        y = F.silu(n1(c1(x)))
+        return c3(y * c2(pool(y)).sigmoid())
+
+    check(Model(forward, conv(), nn.BatchNorm2d(8), conv(size=1), conv(size=1)), image())
+    forms = {
+        "batch_norm + silu + gate": 1,
+        "norm_squeeze": 2,
+        "batch_norm_backward + silu + gate": 1,
+    }
+    assert forms.items() <= ours().items()
+
+
 def test_a_shortcuts_norm_joins_the_other(graphs):
     def forward(x, c1, n1, c2, n2, c3):
         return c3(F.relu(n1(c1(x)) + n2(c2(x))))

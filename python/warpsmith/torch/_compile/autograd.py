@@ -11,7 +11,7 @@ from warpsmith.torch._compile.strides import Tensor
 # Their derivatives can be read from their results, which the next layer keeps anyway.
 _KEEP_THEIR_SIGN = "relu", "relu6"
 _FORWARD_ONLY = "training", "momentum", "dtype"
-_NORM_INPUTS = operators.NORM_FORWARD.inputs[:-2]
+_NORM_INPUTS = operators.NORM_FORWARD.inputs[: operators.NORM_FORWARD.inputs.index("moments")]
 
 
 class _Norm(torch.autograd.Function):  # type: ignore[misc]

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from warpsmith._arrays import type_name
-from warpsmith.torch._compile import pooling, strides
+from warpsmith.torch._compile import excitation, pooling, strides
 from warpsmith.torch._compile.graph import (
     CAST,
     Call,
@@ -67,6 +67,9 @@ def fuse(graph: Any) -> None:
         _take_sums_from_convolution(call)
     for call in Call.all(graph, NORM_FORWARD):
         _fold_norm_of_residual(call)
+        excitation.fold_forward(call)
+    for call in Call.all(graph, NORM_BACKWARD):
+        excitation.fold_backward(call)
     for call in Call.all(graph, ACTIVATION_BACKWARD):
         _fold_activation_gradient(call)
     graph.eliminate_dead_code()

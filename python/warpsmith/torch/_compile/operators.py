@@ -201,16 +201,29 @@ def _norm_backward(s: Settings, _: Shape, x: Tensor, dy: Tensor, *others: Tensor
 
 NORM_FORWARD = Operator(
     "norm_forward",
-    "x scale bias residual running_mean running_variance moments residual_coefficients",
+    "x scale bias residual running_mean running_variance moments residual_coefficients gate",
     _norm_results,
     _norm_forward,
 )
 NORM_BACKWARD = Operator(
     "norm_backward",
     "x dy scale bias mean inverse_std running_mean running_variance residual mask sums "
-    "selected indices",
+    "selected indices gate dmeans",
     _norm_gradients,
     _norm_backward,
+)
+
+
+def _squeezed(_s: Settings, _shape: Shape, x: Tensor, *_others: Tensor) -> dict[str, Tensor]:
+    return {"y": x.new_empty(x.shape[:2])}
+
+
+def _norm_squeeze(s: Settings, _: Shape, *tensors: Tensor) -> object:
+    return warpsmith.norm_squeeze(*tensors, **s["options"])
+
+
+NORM_SQUEEZE = Operator(
+    "norm_squeeze", "x scale bias mean inverse_std dy", _squeezed, _norm_squeeze
 )
 
 

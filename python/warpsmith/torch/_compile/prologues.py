@@ -175,7 +175,7 @@ def _first_reader(
     """The convolution that can make the norm's result, if nothing needs that sooner."""
     if result is None or not result.users:
         return None
-    if norm.options["kind"] != "batch" or "pool" in norm.options:
+    if norm.options["kind"] != "batch" or "pool" in norm.options or norm["gate"] is not None:
         return None
     made = value(result)
     tensors = [value(each) for each in (result, norm["x"], addend) if each is not None]

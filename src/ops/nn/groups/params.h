@@ -69,6 +69,7 @@ typedef struct {
   u32 edges;                                        // With RAGGED.
   u32 phase;
   u32 spares_cache;  // Results leave L2 first, so that inputs stay for their second reading.
+  u32 padding;
 } SlabParams;
 
 WS_END_NAMESPACE

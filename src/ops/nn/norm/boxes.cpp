@@ -53,6 +53,10 @@ BoxPlanner::BoxPlanner(const NormProblem& problem, const DeviceInfo& device)
                        strides[kResult].begin());
   params_.groups = boxes_of(problem.groups(), problem.group_box(), innermost);
   params_.sharers = boxes_of(problem.parameters(), problem.parameter_box(), innermost);
+  if (problem.squeezes()) {
+    params_.sharers = boxes_of({shape[kN], shape[kC], 1, 1, 1},
+                               {1, 1, shape[kD], shape[kH], shape[kW]}, innermost);
+  }
   params_.whole = boxes_of({1, 1, 1, 1, 1}, shape, innermost);
   params_.totals = whole_totals(problem);
   params_.totals.parts = problem.has(NormOperand::kTotals) ? 1 : 0;
@@ -81,6 +85,10 @@ Launch BoxPlanner::mask_launch() const {
 }
 
 Recipe BoxPlanner::build(const Config& /*config*/) const {
+  if (problem_.squeezes()) {
+    return {.launches = {launch("norm_box_squeeze", blocks_for(params_.sharers))},
+            .arithmetic = {.longest_sum = steps_in(params_.sharers)}};
+  }
   Recipe recipe;
   recipe.arithmetic.longest_sum = steps_in(params_.groups);
   if (wants_parameter_gradients(problem_) && params_.sharers.count > 0) {

@@ -34,6 +34,9 @@ KernelSpec norm_kernel(const NormProblem& problem, std::string_view file, std::s
        {"FP32_STATISTICS",
         (norm.evaluation ? norm.parameter_type : norm.statistics_type) == DataType::kFp32}});
   if (problem.has(kResidualCoefficients)) kernel.defines.emplace_back("NORMALIZES_RESIDUAL", 1);
+  if (norm.gate) kernel.defines.emplace_back("GATE", 1);
+  if (problem.squeezes())
+    kernel.defines.emplace_back("SQUEEZE", static_cast<int>(problem.spec().squeeze));
   return kernel;
 }
 
@@ -41,8 +44,10 @@ std::vector<Argument> norm_arguments(const NormProblem& problem, Value params,
                                      std::optional<BufferRef> totals) {
   const Norm& norm = problem.norm();
   // What the problem lacks points at an operand that it has.
-  const BufferRef result = problem.applies() ? problem.buffer(problem.result())
-                                             : BufferRef{problem.slot(kCoefficients).value()};
+  const BufferRef result =
+      problem.uses(problem.result())
+          ? problem.buffer(problem.result())
+          : BufferRef{problem.slot(problem.squeezes() ? kSqueezed : kCoefficients).value()};
   const auto tensor = [&](Role role) { return problem.uses(role) ? problem.buffer(role) : result; };
   const auto first_of = [&](std::initializer_list<NormOperand> operands) {
     for (const NormOperand operand : operands) {
@@ -50,21 +55,24 @@ std::vector<Argument> norm_arguments(const NormProblem& problem, Value params,
     }
     return result;
   };
-  const NormSettings settings{.activation = params_of(norm.activation),
-                              .epsilon = norm.epsilon,
-                              .momentum = problem.spec().forward.momentum,
-                              .count = static_cast<float>(volume(problem.group_box())),
-                              .inverse_count = 1 / static_cast<float>(volume(problem.group_box())),
-                              .is_centred = norm.kind != NormKind::kRms,
+  const std::vector<std::int64_t>& shape = problem.tensor(kX).shape;
+  const NormSettings settings{
+      .activation = params_of(norm.activation),
+      .epsilon = norm.epsilon,
+      .momentum = problem.spec().forward.momentum,
+      .count = static_cast<float>(volume(problem.group_box())),
+      .inverse_count = 1 / static_cast<float>(volume(problem.group_box())),
+      .inverse_plane = 1 / static_cast<float>(shape[kD] * shape[kH] * shape[kW]),
+      .is_centred = norm.kind != NormKind::kRms,
 
-                              .is_given_variance = !problem.spec().given_inverse_std,
-                              .has_scale = problem.has(kScale),
-                              .has_bias = problem.has(kBias),
+      .is_given_variance = !problem.spec().given_inverse_std,
+      .has_scale = problem.has(kScale),
+      .has_bias = problem.has(kBias),
 
-                              .writes_running = problem.has(kRunningMean),
-                              .writes_coefficients = problem.has(kCoefficients),
-                              .writes_dscale = problem.has(kDscale),
-                              .writes_dbias = problem.has(kDbias)};
+      .writes_running = problem.has(kRunningMean),
+      .writes_coefficients = problem.has(kCoefficients),
+      .writes_dscale = problem.has(kDscale),
+      .writes_dbias = problem.has(kDbias)};
   return {{"x", tensor(kX)},
           {"dy", tensor(kDy)},
           {"result", result},
@@ -81,6 +89,8 @@ std::vector<Argument> norm_arguments(const NormProblem& problem, Value params,
           {"second_update", first_of({kDbias, kNewRunningVariance, kRunningVariance})},
           {"coefficients", first_of({kCoefficients})},
           {"residual_coefficients", first_of({kResidualCoefficients})},
+          {"gate", first_of({kGate})},
+          {"dmeans", first_of({kDmeans})},
           {"totals", totals.value_or(first_of({kTotals, kFoundSums}))},
           {"settings", Value(settings)},
           {"params", std::move(params)}};
@@ -88,6 +98,8 @@ std::vector<Argument> norm_arguments(const NormProblem& problem, Value params,
 
 WalkStrides norm_strides(const NormProblem& problem) {
   WalkStrides strides = strides_of(problem, kX);
+  if (problem.squeezes()) strides[kResult] = strides[kFirst];
+  if (!problem.uses(kDy)) strides[kSecond] = strides[kFirst];
   if (problem.has(kMask)) {
     strides[kParameter] =
         TensorDesc::channels_last(DataType::kUint8, problem.tensor(kX).shape).strides;

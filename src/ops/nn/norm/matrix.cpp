@@ -82,7 +82,8 @@ std::optional<NormMatrix> NormMatrix::of(const NormProblem& problem, bool may_be
   }
   WalkStrides strides = norm_strides(problem);
   const bool per_activation = problem.spec().per_activation,
-             per_image = problem.norm().kind != NormKind::kBatch;
+             per_image = problem.norm().kind != NormKind::kBatch || problem.norm().gate ||
+                         problem.squeezes();
   const Dims images = dims_of(problem, strides, {per_image}, true);
   const Dims rows =
       dims_of(problem, strides,

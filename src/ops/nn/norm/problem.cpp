@@ -24,10 +24,6 @@ const Layer& layer_of(NormKind kind) {
   throw bad_input("the norm's kind is {}; it must be from 0 to 4", static_cast<int>(kind));
 }
 
-TensorDesc dense(DataType dtype, const Place& shape) {
-  return TensorDesc::contiguous(dtype, {shape.begin(), shape.end()});
-}
-
 }  // namespace
 
 std::int64_t volume(const Place& box) {
@@ -65,8 +61,10 @@ NormProblem::NormProblem(const NormSpec& spec, const Tensors& tensors)
       spec_(spec) {
   if (is_backward()) {
     spec_.forward = {};
+    if (squeezes()) spec_.backward = {.dscale = false, .dbias = false}, spec_.norm.gate = false;
   } else {
     spec_.backward = {};
+    spec_.squeeze = Squeeze::kNone;
   }
   spec_.norm.activation = checked(norm().activation);
   check_settings();
@@ -77,7 +75,8 @@ NormProblem::NormProblem(const NormSpec& spec, const Tensors& tensors)
 }
 
 void NormProblem::check_settings() const {
-  const auto& [norm, forward, backward, is_backward, per_activation, given_inverse_std] = spec_;
+  const auto& [norm, forward, backward, is_backward, squeeze, per_activation, given_inverse_std] =
+      spec_;
   require_finite(norm.epsilon, "epsilon");
   if (norm.epsilon < 0) throw bad_input("epsilon is {}; it must not be negative", norm.epsilon);
   if (!(forward.momentum >= 0 && forward.momentum <= 1)) {
@@ -108,7 +107,8 @@ void NormProblem::check_settings() const {
 }
 
 void NormProblem::check_fusions() const {
-  const auto& [norm, forward, backward, is_backward, per_activation, given_inverse_std] = spec_;
+  const auto& [norm, forward, backward, is_backward, squeeze, per_activation, given_inverse_std] =
+      spec_;
   const auto only_for = [](bool is_allowed, bool is_asked, std::string_view what,
                            std::string_view where) {
     if (is_asked && !is_allowed) throw bad_input("{} only for {}", what, where);
@@ -133,6 +133,13 @@ void NormProblem::check_fusions() const {
   only_for((is_one_pass || is_backward) && !norm.residual && !norm.mask && !backward.dresidual,
            is_pooled(), "pooling is",
            "a norm with moments or in evaluation mode, and with no residual or mask");
+  const bool is_plain = !norm.residual && !norm.mask && !is_pooled() && applies() &&
+                        !backward.sums && !backward.dresidual;
+  only_for(norm.kind == kBatch && !per_activation && is_plain && (is_backward || is_one_pass) &&
+               !is_empty(),
+           norm.gate || squeezes(), "squeeze-and-excite is",
+           "a batch norm that is not empty, with moments or in evaluation mode, and with only an "
+           "activation");
   if (norm.mask && !has_two_slopes(norm.activation.function)) {
     throw bad_input("the activation is {}; a mask is only for the ReLUs and the clamp",
                     name_of(norm.activation.function));
@@ -188,81 +195,6 @@ void NormProblem::cut_into_boxes() {
     throw bad_input("x has shape {}; a norm's statistics need at least one value",
                     join(shape, "x"));
   }
-}
-
-void NormProblem::add_operands() {
-  const Norm& norm = spec_.norm;
-  const auto add = [&](NormOperand operand, const char* name, const TensorDesc& desc, Access access,
-                       bool is_used = true) {
-    validate(desc, name);
-    if (is_used) slots_[static_cast<int>(operand)] = static_cast<int>(operands_.size());
-    operands_.push_back({name, desc, is_used ? access : Access::kUnused});
-  };
-  using enum Access;
-  const TensorDesc parameter = dense(norm.parameter_type, parameters_);
-  const auto per_channel = [&](std::int64_t planes) {
-    return dense(DataType::kFp32, {planes, groups_[kN], parameters_[kC], 1, 1});
-  };
-  const TensorDesc mask =
-      dense(DataType::kUint8, {1, 1, 1, 1, ceil_div(element_count(tensor(kX)), 8)});
-  TensorDesc residual = tensor(result());
-  residual.dtype = y_type();
-  const auto add_statistics = [&] {
-    const TensorDesc desc = norm.evaluation ? parameter : dense(norm.statistics_type, groups_);
-    const Access access = norm.evaluation || is_backward() ? kRead : kWrite;
-    add(kMean, "mean", desc, access, norm.kind != kRms);
-    add(kSpread, norm.evaluation && !spec_.given_inverse_std ? "variance" : "inverse_std", desc,
-        access);
-  };
-
-  const std::vector<std::int64_t>& y_shape = tensor(is_backward() ? kDy : kY).shape;
-  const auto add_selection = [&](Access access, bool has_selected, bool has_indices) {
-    add(kSelected, "selected", canonical(TensorDesc::channels_last(dtype(), y_shape)), access,
-        has_selected);
-    add(kIndices, "indices",
-        dense(DataType::kUint8,
-              {1, 1, 1, 1, element_count(TensorDesc::contiguous(dtype(), y_shape))}),
-        access, has_indices);
-  };
-
-  if (!applies()) {
-    for (Operand& operand : operands_) operand.access = kUnused;
-  }
-  add(kScale, "scale", parameter, kRead, norm.scale);
-  if (is_backward()) {
-    const bool recomputes_input = !norm.mask && norm.activation != Norm().activation;
-    add_statistics();
-    add(kDscale, "dscale", parameter, kWrite, spec_.backward.dscale);
-    add(kDbias, "dbias", parameter, kWrite, spec_.backward.dbias);
-    add(kBias, "bias", parameter, kRead, norm.bias && recomputes_input);
-    add(kResidual, "residual", residual, kRead, norm.residual);
-    add(kMask, "mask", mask, kRead, norm.mask);
-    const bool needs_sums = !norm.evaluation || spec_.backward.dscale || spec_.backward.dbias;
-    const bool finds_sums = is_pooled() && needs_sums && !spec_.backward.sums;
-    add(finds_sums ? kFoundSums : kTotals, "sums", per_channel(2), finds_sums ? kWrite : kRead,
-        finds_sums || spec_.backward.sums);
-    add(kDresidual, "dresidual", residual, kWrite, spec_.backward.dresidual);
-    add(kCoefficients, "coefficients", per_channel(4), kWrite, !applies());
-    add_selection(kRead, finds_sums, is_pooled());
-    return;
-  }
-  const auto& [momentum, out_of_place, moments, coefficients, apply, selection,
-               residual_coefficients] = spec_.forward;
-  add(kBias, "bias", parameter, kRead, norm.bias);
-  add_statistics();
-  add(kRunningMean, "running_mean", parameter, out_of_place ? kRead : kUpdate,
-      momentum != 0 || out_of_place);
-  add(kRunningVariance, "running_variance", parameter, out_of_place ? kRead : kUpdate,
-      momentum != 0 || out_of_place);
-  add(kResidual, "residual", residual, kRead, norm.residual);
-  add(kTotals, "moments", per_channel(2), kRead, moments);
-  add(kCoefficients, "coefficients", per_channel(residual_coefficients ? 4 : 3), kWrite,
-      coefficients);
-  add(kMask, "mask", mask, kWrite, norm.mask);
-  add(kNewRunningMean, "new_running_mean", parameter, kWrite, out_of_place);
-  add(kNewRunningVariance, "new_running_variance", parameter, kWrite, out_of_place);
-  add_selection(kWrite, is_pooled() && selection, is_pooled() && selection);
-  add(kResidualCoefficients, "residual_coefficients", per_channel(3), kRead, residual_coefficients);
 }
 
 std::unique_ptr<NormProblem> NormProblem::of_selected_elements() const {

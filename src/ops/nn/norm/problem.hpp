@@ -6,11 +6,15 @@
 
 namespace warpsmith::nn {
 
+// What norm_squeeze() gives. It reads what a backward pass does, and counts as one.
+enum class Squeeze { kNone, kMeans, kProducts };
+
 struct NormSpec {
   Norm norm;  // Its `dims` are axes, in order.
   NormForward forward;
   NormBackward backward;
   bool is_backward = false;
+  Squeeze squeeze = Squeeze::kNone;
   // Two forms of batch norm that only MIOpen and cuDNN have.
   bool per_activation = false;     // Statistics are over N alone.
   bool given_inverse_std = false;  // In evaluation mode, in place of the variance.
@@ -34,6 +38,9 @@ enum class NormOperand {
   kDbias,
   kDresidual,
   kResidualCoefficients,
+  kGate,
+  kDmeans,
+  kSqueezed,
   kSelected,
   kIndices,
   kFoundSums,  // The sums, where a pooled pass writes them.
@@ -54,6 +61,7 @@ class NormProblem final : public LayerProblem {
   const Norm& norm() const { return spec_.norm; }
   bool is_over_channels() const { return norm().kind <= NormKind::kInstance; }
   bool is_pooled() const { return norm().pooling.window > 0; }
+  bool squeezes() const { return spec_.squeeze != Squeeze::kNone; }
   bool applies() const { return spec_.forward.apply && spec_.backward.apply; }
   DataType y_type() const { return tensor(is_backward() ? kDy : kY).dtype; }
 

@@ -46,6 +46,8 @@ class Reference {
         x_(tensors[0].given),
         count_(static_cast<double>(volume(problem.group_box()))),
         channels_(problem.groups()[kN] * problem.parameters()[kC]),
+        plane_(problem.tensor(kX).shape[kD] * problem.tensor(kX).shape[kH] *
+               problem.tensor(kX).shape[kW]),
         activation_{norm_.activation, problem.tensor(problem.result()).dtype == DataType::kFp32},
         means_(volume(problem.groups())),
         inverse_stds_(means_.size()) {}
@@ -59,7 +61,7 @@ class Reference {
                    norm_.evaluation ? read_statistics(group) : find_statistics(group, members);
                    for (const Member& member : members) {
                      const Bounded input = activation_input(member);
-                     outputs[member.index] = activation_.activate(input);
+                     outputs[member.index] = gated(activation_.activate(input), member);
                      if (norm_.mask) passes[member.bit] = activation_.passes(input);
                    }
                  });
@@ -83,6 +85,7 @@ class Reference {
   void backward() {
     gradients_.assign(x_.size(), {});
     for (std::int64_t group = 0; group < std::ssize(means_); ++group) read_statistics(group);
+    if (problem_.squeezes()) return squeeze();
     if (problem_.has(kTotals)) sums_.assign(of(kTotals).given.begin(), of(kTotals).given.end());
     if (problem_.is_pooled()) {
       unpool();
@@ -252,6 +255,26 @@ class Reference {
 
   Bounded centred(const Member& member) const { return x_[member.index] - means_[member.group]; }
 
+  Bounded gated(Bounded value, const Member& member) const {
+    return norm_.gate ? value * given(kGate, member.index / plane_) : value;
+  }
+
+  void squeeze() const {
+    const std::vector<std::int64_t>& shape = problem_.tensor(kX).shape;
+    const bool has_dy = problem_.uses(kDy);
+    for_each_box(
+        {shape[kN], shape[kC], 1, 1, 1}, {1, 1, shape[kD], shape[kH], shape[kW]},
+        [&](std::int64_t plane, const std::vector<Member>& members) {
+          Sum sum;
+          for (const Member& member : members) {
+            sum.add(activation_.activate(activation_input(member)) *
+                    (has_dy ? tensors_[1].given[member.index] : 1));
+          }
+          want(kSqueezed, plane,
+               has_dy ? sum.total(depth_) : sum.total(depth_) / static_cast<double>(plane_));
+        });
+  }
+
   // Of a channel of an image.
   std::int64_t channel_of(const Member& member) const {
     return member.group / problem_.groups()[kC] * problem_.parameters()[kC] + member.parameter;
@@ -279,7 +302,8 @@ class Reference {
   }
 
   Bounded incoming_gradient(const Member& member) const {
-    const Bounded dy = gradients_[member.index];
+    Bounded dy = gated(gradients_[member.index], member);
+    if (norm_.gate) dy = dy + given(kDmeans, member.index / plane_) / static_cast<double>(plane_);
     if (!norm_.mask) return activation_.gradient(activation_input(member), dy);
     const auto byte = static_cast<int>(of(kMask).given[member.bit / 8]);
     return activation_.masked_gradient((byte >> member.bit % 8 & 1) != 0, dy);
@@ -341,6 +365,7 @@ class Reference {
   const std::vector<float>& x_;
   double count_;           // Of a group's elements.
   std::int64_t channels_;  // Over all images, in a plane of the moments, sums or coefficients.
+  std::int64_t plane_;
   numeric::ActivationReference activation_;
   std::vector<Bounded> means_, inverse_stds_, gradients_;
   std::vector<Bounded> sums_;  // Of each channel, unless the gradients are to be added up.

@@ -13,6 +13,7 @@ namespace {
 using enum NormKind;
 
 constexpr std::string_view kAxisLetters = "NCDHW";
+constexpr std::array<std::string_view, 3> kSqueezeNames{"none", "means", "products"};
 constexpr float kUsualMomentum = 0.1F;
 
 constexpr Flag kNormFlags[] = {
@@ -50,6 +51,9 @@ constexpr Flag kBatchFlags[] = {
     {'r', "run", "0", "Update the running statistics"},
     {'\0', "momentum", "0.1", "The batch's share in those"},
     {'\0', "out_of_place", "0", "The new ones are other tensors"},
+    {'\0', "gate", "0", "Squeeze-and-excite's gate multiplies the result"},
+    {'\0', "squeeze", "none",
+     "With --back: each plane's means of y, or products with dy, in place of dx"},
     {'A', "alpha", "1", "Only 1"},
     {'B', "beta", "0", "Only 0"},
     {'i', "iter", "1", "Calls to time"}};
@@ -137,6 +141,8 @@ LayerProblems parse_batch_norm(const Flags& flags) {
   NormSpec spec = spec_of(flags, kBatch);
   spec.norm.evaluation = flags.is_on("evaluation") || forward == 2;
   spec.forward.momentum = flags.is_on("run") ? flags.real("momentum") : 0;
+  spec.norm.gate = flags.is_on("gate");
+  spec.squeeze = static_cast<Squeeze>(flags.choice("squeeze", kSqueezeNames));
   spec.per_activation = !flags.is_on("mode");
   spec.given_inverse_std = flags.is_on("inverse_variance");
   return {problem_of(flags, spec, is_backward)};
@@ -183,8 +189,8 @@ std::string NormProblem::flags() const {
   add(gamma != 1, "-z", gamma);
   add(!norm.scale, "--scale", 0);
   add(!norm.bias, "--bias", 0);
-  add(norm.scale && !spec_.backward.dscale, "--dscale", 0);
-  add(norm.bias && !spec_.backward.dbias, "--dbias", 0);
+  add(norm.scale && !squeezes() && !spec_.backward.dscale, "--dscale", 0);
+  add(norm.bias && !squeezes() && !spec_.backward.dbias, "--dbias", 0);
   add(norm.parameter_type != DataType::kFp32, "--parameter_type", name_of(norm.parameter_type));
   add(norm.statistics_type != DataType::kFp32, "--statistics_type", name_of(norm.statistics_type));
   add(y_type() != dtype(), "--out_type", name_of(y_type()));
@@ -196,6 +202,8 @@ std::string NormProblem::flags() const {
   add(spec_.forward.out_of_place, "--out_of_place", 1);
   add(spec_.backward.sums, "--sums", 1);
   add(spec_.backward.dresidual, "--dresidual", 1);
+  add(norm.gate, "--gate", 1);
+  add(squeezes(), "--squeeze", kSqueezeNames[static_cast<int>(spec_.squeeze)]);
   add(!applies(), "--apply", 0);
   add(is_pooled(), "--pool",
       fmt::format("{}x{}x{}", norm.pooling.window, norm.pooling.stride, norm.pooling.padding));

@@ -12,6 +12,7 @@ using enum NormOperand;
 constexpr std::int64_t kLargestCluster = 16;
 
 bool has_first_pass(const NormProblem& problem) {
+  if (problem.squeezes()) return true;
   return !problem.has(kTotals) &&
          (!problem.norm().evaluation || wants_parameter_gradients(problem));
 }
@@ -40,6 +41,7 @@ void add_mask_launch(const Tiling& tiling, Recipe& recipe) {
 
 Refusal ClusterPlanner::refusal(const NormProblem& problem, const DeviceInfo& device) {
   if (Refusal refusal = require_matrix(problem)) return refusal;
+  if (problem.norm().gate) return "takes no gate";
   if (!has_first_pass(problem) || !problem.applies()) return "the problem has only one pass";
   if (ClusterPlanner(problem, device).tiling_.strip_sizes(problem.group_box()[kC]).empty()) {
     return "a block is too narrow for whole groups of whole vectors";
@@ -54,7 +56,7 @@ std::vector<Config> ClusterPlanner::candidates() const {
   const NormProblem& problem = tiling_.problem();
   const bool reads_more = problem.has(kResidual) || (problem.has(kMask) && problem.is_backward());
   const bool has_ring = tiling_.device().compute_capability >= 80 && !reads_more &&
-                        problem.alignment() == kFullAlignment &&
+                        !problem.squeezes() && problem.alignment() == kFullAlignment &&
                         tiling_.matrix().vector == widest_norm_vector(problem);
   std::vector<Config> configs;
   const auto add_splits_of = [&](const TileCut& cut) {
@@ -106,7 +108,7 @@ Recipe ClusterPlanner::build(const Config& config) const {
 }
 
 Refusal StreamedPlanner::refusal(const NormProblem& problem, const DeviceInfo& /*device*/) {
-  return require_matrix(problem);
+  return problem.squeezes() ? "takes no squeeze" : require_matrix(problem);
 }
 
 // The moments of ragged rows need counts, which only the block that took them knows.
@@ -127,7 +129,7 @@ std::vector<Config> StreamedPlanner::candidates() const {
     const std::int64_t wave =
         has_first_pass(tiling_.problem()) ? tiling_.splits_of_a_wave(kSummarizeStage, cut) : 0;
     for (const std::int64_t splits : std::set{wave, ceil_div(wave, 2)}) {
-      for (int merges = 0; merges <= (splits > 1 ? 1 : 0); ++merges) {
+      for (int merges = 0; merges <= (tiling_.parts_of(splits) > 1 ? 1 : 0); ++merges) {
         for (const std::int64_t batches : {0, 1, 2, 4}) {
           if (batches > cut.batches) break;
           configs.push_back({{"channels", cut.channels},
@@ -157,13 +159,15 @@ TilePass StreamedPlanner::second_pass(const Config& config) const {
       .cut = cut,
       .splits = run == 0 ? tiling_.splits_of_a_wave(kApplyStage, cut) : ceil_div(cut.batches, run),
       .run = run,
-      .parts = tiling_.problem().has(kTotals) || config["merges"] == 1 ? 1 : config["splits"]};
+      .parts = tiling_.problem().has(kTotals) || config["merges"] == 1
+                   ? 1
+                   : tiling_.parts_of(config["splits"])};
 }
 
 double StreamedPlanner::estimate_us(const Config& config) const {
   const std::int64_t splits = config["splits"];
   return (splits > 0 ? pass_us(tiling_, first_pass(config), false) : 0) +
-         (config["merges"] == 1 ? merge_us(tiling_, splits) : 0) +
+         (config["merges"] == 1 ? merge_us(tiling_, tiling_.parts_of(splits)) : 0) +
          pass_us(tiling_, second_pass(config), splits > 0);
 }
 
@@ -172,7 +176,8 @@ Recipe StreamedPlanner::build(const Config& config) const {
   Recipe recipe{.arithmetic = {.longest_sum = tiling_.longest_sum(first.cut, first.splits)}};
   std::optional<BufferRef> totals;
   if (first.splits > 0) {
-    const BufferRef parts = recipe.reserve_workspace(tiling_.totals_bytes(first.splits));
+    const BufferRef parts =
+        recipe.reserve_workspace(tiling_.totals_bytes(tiling_.parts_of(first.splits)));
     recipe.launches.push_back(tiling_.launch(first, totals = parts));
     if (config["merges"] == 1) {
       const BufferRef whole = recipe.reserve_workspace(tiling_.totals_bytes(1));

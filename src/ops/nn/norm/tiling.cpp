@@ -57,7 +57,7 @@ TileCut Tiling::cut(std::int64_t channels, std::int64_t held) const {
 }
 
 std::int64_t Tiling::vector_bytes() const {
-  const int others = (problem_.is_backward() ? 1 : 0) + (problem_.has(kResidual) ? 1 : 0);
+  const int others = (problem_.uses(kDy) ? 1 : 0) + (problem_.has(kResidual) ? 1 : 0);
   return std::int64_t{matrix_.vector} *
          (size_of(problem_.dtype()) + others * size_of(problem_.y_type()));
 }
@@ -81,7 +81,8 @@ std::int64_t Tiling::registers(const TilePass& pass) const {
                                                : (recomputes ? 5 : 4);
   const int for_column = pass.stage == kSummarizeStage && !problem_.is_backward() ? 2 : applying;
   const std::int64_t for_columns =
-      (matrix_.is_along_plane() ? 1 : matrix_.vector) * std::int64_t{for_column};
+      (matrix_.is_along_plane() ? 1 : matrix_.vector) *
+      std::int64_t{for_column + (problem_.has(kGate) ? 1 : 0) + (problem_.has(kDmeans) ? 1 : 0)};
   const std::int64_t for_row = std::max<std::int64_t>(vector_bytes() / 4, 2) + (norm.mask ? 1 : 0);
   if (norm.pooling.window > 0)
     return 56 + for_columns + norm.pooling.window * norm.pooling.window * 4;
@@ -106,7 +107,7 @@ bool Tiling::sums_images() const {
 }
 
 std::int64_t Tiling::totals_bytes(std::int64_t parts) const {
-  return parts * 2 * matrix_.image.size * matrix_.channels * std::int64_t{sizeof(float)};
+  return parts * 2 * totals_.images.value * matrix_.channels * std::int64_t{sizeof(float)};
 }
 
 TotalsLayout Tiling::totals_in_parts(const TileCut& cut, std::int64_t parts) const {
@@ -131,24 +132,26 @@ Launch Tiling::launch(const TilePass& pass, std::optional<BufferRef> totals) con
     return static_cast<u32>(problem_.tensor(role).shape[axis]);
   };
   const Role like_y = problem_.is_backward() ? kDy : kY;
-  TileParams params{.width = make_divisor(cut.width),
-                    .height = make_divisor(cut.height),
-                    .strips = make_divisor(cut.strips / matrix_.image.size),
-                    .splits = make_divisor(splits),
-                    .plane = make_divisor(matrix_.plane),
-                    .slots = make_divisor(std::max<std::int64_t>(slots, 1)),
-                    .columns = static_cast<u32>(matrix_.column.size),
-                    .rows = static_cast<u32>(matrix_.rows),
-                    .strip_channels = static_cast<u32>(cut.channels),
-                    .ragged_plane = static_cast<u32>(matrix_.ragged_plane),
-                    .x_sizes = {sizes_of(kX, kW), sizes_of(kX, kH)},
-                    .y_sizes = {sizes_of(like_y, kW), sizes_of(like_y, kH)},
-                    .batch_step = make_divisor(run == 0 ? batch * splits : batch),
-                    .split_step = static_cast<u32>(run == 0 ? batch : batch * run),
-                    .split_rows = static_cast<u32>(run == 0 ? matrix_.rows : batch * run),
-                    .channel_teams = teams_for(cut.channels),
-                    .group_teams = teams_for(groups),
-                    .totals = totals_in_parts(cut, stage == kSummarizeStage ? splits : parts)};
+  TileParams params{
+      .width = make_divisor(cut.width),
+      .height = make_divisor(cut.height),
+      .strips = make_divisor(cut.strips / matrix_.image.size),
+      .splits = make_divisor(splits),
+      .plane = make_divisor(matrix_.plane),
+      .slots = make_divisor(std::max<std::int64_t>(slots, 1)),
+      .images = static_cast<u32>(matrix_.image.size),
+      .columns = static_cast<u32>(matrix_.column.size),
+      .rows = static_cast<u32>(matrix_.rows),
+      .strip_channels = static_cast<u32>(cut.channels),
+      .ragged_plane = static_cast<u32>(matrix_.ragged_plane),
+      .x_sizes = {sizes_of(kX, kW), sizes_of(kX, kH)},
+      .y_sizes = {sizes_of(like_y, kW), sizes_of(like_y, kH)},
+      .batch_step = make_divisor(run == 0 ? batch * splits : batch),
+      .split_step = static_cast<u32>(run == 0 ? batch : batch * run),
+      .split_rows = static_cast<u32>(run == 0 ? matrix_.rows : batch * run),
+      .channel_teams = teams_for(cut.channels),
+      .group_teams = teams_for(groups),
+      .totals = totals_in_parts(cut, stage == kSummarizeStage ? parts_of(splits) : parts)};
   std::ranges::copy(matrix_.image.strides, params.image_strides);
   std::ranges::copy(matrix_.column.strides, params.column_strides);
   for (std::size_t d = 0; d < matrix_.row_dims.size(); ++d) {
@@ -186,9 +189,9 @@ Launch Tiling::launch(const TilePass& pass, std::optional<BufferRef> totals) con
 
 Launch Tiling::merge_launch(const TilePass& first, BufferRef parts, BufferRef whole) const {
   const TotalsLayout layout =
-      with_teams_for(totals_in_parts(first.cut, first.splits), first.splits);
+      with_teams_for(totals_in_parts(first.cut, parts_of(first.splits)), parts_of(first.splits));
   const auto blocks =
-      static_cast<u32>(ceil_div(matrix_.image.size * matrix_.channels, layout.teams));
+      static_cast<u32>(ceil_div(totals_.images.value * matrix_.channels, layout.teams));
   return {norm_kernel(problem_, "merge.cu", "norm_merge_parts", 1),
           {.grid = {blocks}, .block = {kLayerThreads}, .starts_early = true},
           {{"parts", parts}, {"whole", whole}, {"layout", Value(layout)}}};
@@ -201,8 +204,8 @@ std::int64_t Tiling::longest_sum(const TileCut& cut, std::int64_t splits) const 
       ceil_div(cut.batches, parts) * cut.held * (matrix_.is_along_plane() ? matrix_.vector : 1);
   const std::int64_t group = std::max<std::int64_t>(2 * cut.channels, totals_.group_channels.value);
   return (splits > 0 ? own + 2 * std::int64_t{matrix_.vector} : 0) +
-         ceil_div(parts * group, kLayerThreads) + ceil_div(parts * matrix_.image.size, 64) +
-         kTotalsAtOnce;
+         ceil_div(parts_of(parts) * group, kLayerThreads) +
+         ceil_div(parts * matrix_.image.size, 64) + kTotalsAtOnce;
 }
 
 }  // namespace warpsmith::nn

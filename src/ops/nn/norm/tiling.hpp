@@ -46,6 +46,10 @@ class Tiling {
   bool sums_images() const;
   bool writes_mask() const { return matrix_.vectors == kAcrossChannels && matrix_.vector == 8; }
 
+  // With a gate, a batch norm's blocks keep to one image each, and so leave parts for each.
+  std::int64_t parts_of(std::int64_t splits) const {
+    return problem_.norm().gate ? splits * matrix_.image.size : splits;
+  }
   std::int64_t totals_bytes(std::int64_t parts) const;
   // As a first pass of so many splits leaves them.
   TotalsLayout totals_in_parts(const TileCut& cut, std::int64_t parts) const;

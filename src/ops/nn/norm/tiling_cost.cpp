@@ -80,8 +80,9 @@ double pass_us(const Tiling& tiling, const TilePass& pass, bool follows_first_pa
       cost::usable_sms(device, ceil_div(cluster, resident)) * resident / cluster * cluster;
   const double waves = std::max(real(blocks) / real(at_once), 1.0),
                batches = real(ceil_div(cut.batches, splits));
-  const double reread =
-      is_both ? std::max(1 - real(std::max<std::int64_t>(slots, 1)) / batches, 0.0) : 0;
+  const double reread = is_both && !problem.squeezes()
+                            ? std::max(1 - real(std::max<std::int64_t>(slots, 1)) / batches, 0.0)
+                            : 0;
 
   const Work work = problem.work();
   const double read = real(work.bytes_read), cache = real(device.l2_bytes);

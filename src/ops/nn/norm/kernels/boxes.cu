@@ -75,9 +75,10 @@ WS_FUNCTION Coefficients coefficients_at(const Norm* norm, const BoxParams* p,
                                          Statistics statistics, u32 image, Index parameter) {
   const u32 at =
       (p->totals.images.value > 1 ? image : 0) * p->totals.channels.value + (u32)parameter;
-  return with_residual_norm(
-      coefficients_of(statistics, scale_at(norm, parameter), bias_at(norm, parameter)),
-      residual_norm_at(norm, at, channels_in_part(&p->totals)));
+  return with_extras(
+      norm, coefficients_of(statistics, scale_at(norm, parameter), bias_at(norm, parameter)),
+      extras_at(norm, at, channels_in_part(&p->totals),
+                (Index)image * p->totals.channels.value + parameter));
 }
 
 WS_FUNCTION Total total_of_element(const Norm* norm, Offsets at, Coefficients k) {
@@ -165,6 +166,23 @@ WS_KERNEL(kLayerThreads, 2) norm_box_gradients(NORM_PARAMETERS, const BoxParams 
   own = merged_in_team(own, p.sharers.teams, kLayerThreads, scratch);
   if (share.lane == 0 && share.is_live) save_parameter_gradients(&norm, share.box, own);
 }
+
+#if SQUEEZE
+WS_KERNEL(kLayerThreads, 2) norm_box_squeeze(NORM_PARAMETERS, const BoxParams p) {
+  WS_SHARED_ARRAY Total scratch[kLayerThreads];
+  const Norm norm = NORM_OF_KERNEL;
+  const Share share = share_of(&p.sharers);
+  const u32 channel = share.corner.along[1];
+  const Coefficients k = coefficients_at(&norm, &p, given_statistics(&norm, channel), 0, channel);
+  Total own = make_total(0.0f, 0.0f, 0.0f);
+  for (Index member = share.lane; member < share.members; member += share.lanes) {
+    const Coordinates at = member_of(&p.sharers, share.corner, member, p.channels_innermost);
+    own = merged(own, total_of_element(&norm, offsets_of(&p, at), k));
+  }
+  own = merged_in_team(own, p.sharers.teams, kLayerThreads, scratch);
+  if (share.lane == 0 && share.is_live) save_squeezed(&norm, share.box, own);
+}
+#endif
 
 #else
 

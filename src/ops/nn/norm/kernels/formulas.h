@@ -10,6 +10,13 @@
 #ifndef NORMALIZES_RESIDUAL
 #define NORMALIZES_RESIDUAL 0
 #endif
+#ifndef GATE
+#define GATE 0
+#endif
+// A backward pass that only sums y in each plane: 1 for its mean, 2 times dy.
+#ifndef SQUEEZE
+#define SQUEEZE 0
+#endif
 
 #include "kernel/activation.h"
 #include "ops/nn/norm/kernels/operands.h"
@@ -123,28 +130,41 @@ WS_FUNCTION void update_running_statistics(const Norm* norm, Index group, Runnin
 // residual's slope is 1. dx is g * factor - (x - mean) * slope - offset.
 typedef struct {
   float mean, factor, shift, slope, offset;
+  float gate, pull;  // With GATE, y is times the gate, and dy becomes dy * gate + pull.
 } Coefficients;
 
 WS_FUNCTION Coefficients coefficients_of(Statistics statistics, float scale, float bias) {
-  const Coefficients k = {statistics.mean, scale * statistics.inverse_std, bias, 0.0f, 0.0f};
+  const Coefficients k = {
+      statistics.mean, scale * statistics.inverse_std, bias, 0.0f, 0.0f, 0.0f, 0.0f};
   return k;
 }
 
-// For NORMALIZES_RESIDUAL. `at` counts channels over all images, of which there are `count`.
-WS_FUNCTION Coefficients residual_norm_at(const Norm* norm, u32 at, u32 count) {
-  Coefficients other = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f};
+// The coefficients of the residual's own norm, and the gate's. `at` is one of the `count` channels
+// of the totals, and `plane` counts channels over all images.
+WS_FUNCTION Coefficients extras_at(const Norm* norm, u32 at, u32 count, Index plane) {
+  Coefficients extras = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f, 0.0f};
   if (NORMALIZES_RESIDUAL) {
-    other.mean = norm->residual_coefficients[at];
-    other.factor = norm->residual_coefficients[(u64)count + at];
-    other.shift = norm->residual_coefficients[(u64)count * 2 + at];
+    extras.mean = norm->residual_coefficients[at];
+    extras.factor = norm->residual_coefficients[(u64)count + at];
+    extras.shift = norm->residual_coefficients[(u64)count * 2 + at];
   }
-  return other;
+  if (GATE) extras.gate = load_number(norm->gate, plane, Y_IS_FP32);
+  if (GATE && BACKWARD) extras.pull = load_number(norm->dmeans, plane, Y_IS_FP32);
+  return extras;
 }
 
-WS_FUNCTION Coefficients with_residual_norm(Coefficients k, Coefficients other) {
-  if (NORMALIZES_RESIDUAL)
-    k.slope = other.factor, k.shift += multiply_add(-other.mean, other.factor, other.shift);
+WS_FUNCTION Coefficients with_extras(const Norm* norm, Coefficients k, Coefficients extras) {
+  if (NORMALIZES_RESIDUAL) {
+    k.slope = extras.factor;
+    k.shift += multiply_add(-extras.mean, extras.factor, extras.shift);
+  }
+  k.gate = extras.gate, k.pull = extras.pull * norm->settings.inverse_plane;
   return k;
+}
+
+WS_FUNCTION void save_squeezed(const Norm* norm, Index plane, Total total) {
+  store_number(norm->result, plane,
+               SQUEEZE == 1 ? total.first * norm->settings.inverse_plane : total.first, Y_IS_FP32);
 }
 
 // `total` is the group's, of g times the scale.
@@ -183,7 +203,8 @@ typedef struct {
 WS_FUNCTION Inputs load_inputs(const Norm* norm, Offsets at, Offset mask_step, bool is_last_use) {
   Inputs in;
   in.x = load_vector(norm->x, at.of[kFirst], X_IS_FP32, is_last_use);
-  if (BACKWARD) in.dy = load_vector(norm->dy, at.of[kSecond], Y_IS_FP32, is_last_use);
+  if (BACKWARD && SQUEEZE != 1)
+    in.dy = load_vector(norm->dy, at.of[kSecond], Y_IS_FP32, is_last_use);
   if (RESIDUAL) in.residual = load_vector(norm->residual, at.of[kResult], Y_IS_FP32, is_last_use);
   in.mask = 0;
   WS_UNROLL for (int i = 0; BACKWARD && MASK && i < VECTOR; ++i) {
@@ -205,10 +226,12 @@ WS_FUNCTION float activation_input(const Inputs* in, int i, Coefficients k) {
                       normalized);
 }
 
-// g.
+// g, or in a squeeze the term that takes its place.
 WS_FUNCTION float incoming_gradient(const Norm* norm, const Inputs* in, int i, Coefficients k) {
-  const float dy = value_in(&in->dy, i, Y_IS_FP32);
+  const float given = SQUEEZE == 1 ? 1.0f : value_in(&in->dy, i, Y_IS_FP32);
+  const float dy = GATE ? multiply_add(given, k.gate, k.pull) : given;
   const ActivationParams activation = norm->settings.activation;
+  if (SQUEEZE) return dy * activate(ACTIVATION, activation_input(in, i, k), activation);
   return MASK ? masked_gradient(ACTIVATION, (in->mask >> i & 1) != 0, dy, activation)
               : activation_gradient(ACTIVATION, activation_input(in, i, k), dy, activation);
 }
@@ -231,7 +254,8 @@ WS_FUNCTION void finish_vector(const Norm* norm, const Inputs* in, Offsets at, u
       results[i] = input_gradient(gradients[i], centred(in, i, own), own);
     } else {
       const float input = activation_input(in, i, own);
-      results[i] = activate(ACTIVATION, input, norm->settings.activation);
+      results[i] =
+          activate(ACTIVATION, input, norm->settings.activation) * (GATE ? own.gate : 1.0f);
       if (activation_passes(ACTIVATION, input, norm->settings.activation)) mask |= 1u << i;
     }
   }

@@ -13,6 +13,7 @@ typedef struct {
   ActivationParams activation;
   float epsilon, momentum;
   float count, inverse_count;  // Of a group's elements.
+  float inverse_plane;         // 1 / (D H W).
   u32 is_centred;              // All but RMS norm.
   u32 is_given_variance;       // In evaluation mode, and not inverse_std.
   u32 has_scale, has_bias;
@@ -37,15 +38,17 @@ typedef struct {
   Divisor extents[kWalkDims], counts[kWalkDims];
   u64 members, count;
   u32 teams;  // Boxes that a block takes.
+  u32 padding;
 } Boxes;
 
 typedef struct {
   i64 strides[kWalkTensors][kWalkDims];
   Boxes groups;   // Elements that share statistics.
-  Boxes sharers;  // Elements that share a scale and a bias.
+  Boxes sharers;  // Elements that share a scale and a bias; in a squeeze, a plane.
   Boxes whole;
   TotalsLayout totals;  // No parts, unless the caller gives them.
   u32 channels_innermost, applies;
+  u32 padding;
 } BoxParams;
 
 // What a vector of tiles.cu holds: channels, a piece of several planes, or a piece of one. Ragged
@@ -64,13 +67,14 @@ typedef struct {
   Divisor strips, splits;
   Divisor plane;  // A channel's elements in a row.
   Divisor slots;  // The batches that the ring holds.
-  u32 columns, rows, strip_channels;
+  u32 images, columns, rows, strip_channels;
   u32 ragged_plane;                // Its elements.
   u32 x_sizes[2], y_sizes[2];      // W and H, for pooling.
   Divisor batch_step;              // In rows, as are the next two.
   u32 split_step, split_rows;      // A split has the batches within split_rows of its first.
   u32 channel_teams, group_teams;  // Powers of two that cover a strip's.
   TotalsLayout totals;
+  u32 padding;
 } TileParams;
 
 // Of the threads of a block, those whose ids differ only in some adjacent bits.
@@ -89,6 +93,7 @@ typedef struct {
   u32 worker_step, tile_step,
       worker_tiles;  // A worker has the tiles within worker_tiles of its first.
   TotalsLayout totals;
+  u32 padding;
 } RowParams;
 
 WS_END_NAMESPACE

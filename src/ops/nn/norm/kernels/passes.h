@@ -46,7 +46,8 @@ WS_FUNCTION void add_sums(const Norm* norm, const Batch* batch, const u32* eleme
       const int c = i * kColumnStep;
       const float g = incoming_gradient(norm, &batch->rows[row], i, k[c]);
       own[c].first += g;
-      own[c].second = multiply_add(g, centred(&batch->rows[row], i, k[c]), own[c].second);
+      if (!SQUEEZE)
+        own[c].second = multiply_add(g, centred(&batch->rows[row], i, k[c]), own[c].second);
     }
   }
 }

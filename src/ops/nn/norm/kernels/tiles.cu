@@ -27,6 +27,8 @@
 #endif
 
 enum {
+  // A batch norm whose tiles keep to one image each.
+  kSharesTotals = GATE || SQUEEZE,
   kSummarizes = STAGE == kSummarizeStage || STAGE == kBothStages,
   kScratchColumns = kSummarizes ? kLayerThreads * kOwnColumns : 1
 };
@@ -34,6 +36,7 @@ enum {
 typedef struct {
   float means[kTileChannels], factors[kTileChannels], shifts[kTileChannels];
   float slopes[kTileChannels], offsets[kTileChannels];
+  float gates[GATE ? kTileChannels : 1], pulls[GATE ? kTileChannels : 1];
   float firsts[kScratchColumns], seconds[kScratchColumns];
   float counts[kLayerThreads];
   Total channels[kTileChannels];  // The block's, for its cluster.
@@ -48,12 +51,14 @@ WS_FUNCTION void hand_out(const TileParams* p, const Tile* tile, Coefficients ow
   shared->shifts[thread] = own.shift;
   if (BACKWARD || NORMALIZES_RESIDUAL) shared->slopes[thread] = own.slope;
   if (BACKWARD) shared->offsets[thread] = own.offset;
+  if (GATE) shared->gates[thread] = own.gate, shared->pulls[thread] = own.pull;
   block_barrier();
   WS_UNROLL for (int i = 0; i < kOwnColumns; ++i) {
     const u32 c = channel_of(p, tile, i);
     k[i].mean = shared->means[c], k[i].factor = shared->factors[c], k[i].shift = shared->shifts[c];
     if (BACKWARD || NORMALIZES_RESIDUAL) k[i].slope = shared->slopes[c];
     if (BACKWARD) k[i].offset = shared->offsets[c];
+    if (GATE) k[i].gate = shared->gates[c], k[i].pull = shared->pulls[c];
   }
 }
 
@@ -88,7 +93,7 @@ WS_FUNCTION Total part_of_channel(const Norm* norm, const TileParams* p, const T
                                   u32 channel, WS_SHARED Shared* shared) {
   if (!kSummarizes) {
     return load_total(norm->totals, &p->totals, part,
-                      tile->image * p->totals.channels.value + channel);
+                      (kSharesTotals ? 0 : tile->image) * p->totals.channels.value + channel);
   }
   const WS_SHARED Total* total = &shared->channels[channel - tile->first_channel];
 #if CLUSTER
@@ -142,10 +147,12 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
       tile_of(&p, STAGE == kSummarizeStage ? block_x() : grid_x() - 1 - block_x(), CLUSTER);
   const bool has_channel = thread_id() < tile.channels;
   const u32 channel = tile.first_channel + (has_channel ? thread_id() : 0);
-  const u32 at = tile.image * p.totals.channels.value + channel;
+  const u32 plane = tile.image * p.totals.channels.value + channel,
+            at = kSharesTotals ? channel : plane;
   const u32 group = divide(at, p.totals.group_channels);
   // The split whose blocks start first also writes what is not of x's shape.
-  const bool records = has_channel && tile.split + 1 == p.splits.value;
+  const bool records =
+      has_channel && tile.split + 1 == p.splits.value && (!GATE || tile.image + 1 == p.images);
   const bool finds_statistics = !BACKWARD && !FROZEN;
   const bool records_group =
       records && finds_statistics && at == group * p.totals.group_channels.value;
@@ -163,19 +170,23 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
   Total total = make_total(0.0f, 0.0f, 0.0f);
   if (!kSummarizes && !MERGES && has_totals) total = load_total(totals, &p.totals, 0, at);
   const float own_scale = scale_at(&norm, channel), own_bias = bias_at(&norm, channel);
-  const Coefficients residual_norm = residual_norm_at(&norm, at, channels_in_part(&p.totals));
+  const Coefficients extras = extras_at(&norm, at, channels_in_part(&p.totals), plane);
   const Running running = running_statistics(&norm, group, records_group);
   Statistics statistics = {0.0f, 0.0f};
   if (!finds_statistics) statistics = given_statistics(&norm, group);
 
   Coefficients k[kOwnColumns];
   if (kSummarizes) {
-    if (BACKWARD) hand_out(&p, &tile, coefficients_of(statistics, own_scale, own_bias), &shared, k);
+    if (BACKWARD)
+      hand_out(&p, &tile,
+               with_extras(&norm, coefficients_of(statistics, own_scale, own_bias), extras),
+               &shared, k);
     Total own[kOwnColumns];
     summarize_rows(&norm, &p, &tile, k, &batch, own);
     total = collect(&p, &tile, own, &shared);
     if (has_channel && (STAGE == kSummarizeStage || SUMS_IMAGES)) {
-      store_total(totals, &p.totals, tile.split, at, total);
+      store_total(totals, &p.totals, (GATE ? tile.image * p.splits.value : 0) + tile.split, at,
+                  total);
     }
     if (STAGE == kSummarizeStage) return;
     if (MERGES) shared.channels[thread_id()] = total;
@@ -191,8 +202,7 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
 #endif
 
   if (finds_statistics) statistics = statistics_of(&norm, total);
-  Coefficients own =
-      with_residual_norm(coefficients_of(statistics, own_scale, own_bias), residual_norm);
+  Coefficients own = with_extras(&norm, coefficients_of(statistics, own_scale, own_bias), extras);
   if (BACKWARD) {
     const float weight = p.totals.group_channels.value == 1 ? own_scale : 1.0f;
     own = with_group_gradient(&norm, own, statistics.inverse_std, scaled(total, weight));
@@ -204,12 +214,13 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
   total.second *= statistics.inverse_std;
   if (records && (!BACKWARD || STAGE == kConcludeStage))
     save_coefficients(&norm, at, channels_in_part(&p.totals), own);
+  if (records && SQUEEZE) save_squeezed(&norm, plane, total);
   if (records && BACKWARD && !SUMS_IMAGES) save_parameter_gradients(&norm, channel, total);
   hand_out(&p, &tile, own, &shared, k);
 #if POOLS
   finish_pooled_rows(&norm, &p, &tile, k);
 #else
-  if (STAGE != kConcludeStage) finish_rows(&norm, &p, &tile, k, &batch);
+  if (STAGE != kConcludeStage && !SQUEEZE) finish_rows(&norm, &p, &tile, k, &batch);
 #endif
 
 #if CLUSTER
