@@ -73,6 +73,23 @@ TEST(Layers, SlabsOfRaggedRuns) {
   }
 }
 
+// With little shared memory, these small slabs are only partly held.
+TEST(Layers, SlabsThatOutgrowSharedMemory) {
+  DeviceInfo cramped = device().info();
+  cramped.shared_bytes_per_block = 40'000;
+  cramped.shared_bytes_per_sm = 42'000;
+  const auto problem = parse_problems("softmaxfp16 -n 1 -c 2503 -H 1 -W 24 -F 2")[0];
+  verify_all(*problem, cramped, "streamed_softmax");
+  int partly_held = 0, clustered = 0;
+  for (const Candidate& candidate : verify_all(*problem, cramped, "cluster_softmax")) {
+    const Config& cut = candidate.config;
+    partly_held += cut["slots"] * cut["height"] * cut["row_splits"] < 2503;
+    clustered += cut["column_splits"] * cut["row_splits"] > 1;
+  }
+  EXPECT_GT(partly_held, 0);
+  EXPECT_GT(clustered, 0);
+}
+
 bool is_wide(const Recipe& recipe) {
   return std::ranges::count(recipe.launches[0].kernel.defines, "WIDE", &Define::name) == 1;
 }

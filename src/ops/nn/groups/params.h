@@ -1,17 +1,16 @@
-// Softmax, batch norm and global pooling reduce each group of elements to a Summary, and then map
+// Softmax and global pooling reduce each group of elements to a Summary, and then map
 // its elements. Two frames do that: strided.h for any tensor, and slabs.cuh for dense ones.
 //
 // A kernel file includes its operation's terms, and then a frame. The terms are the macros REDUCES
 // and MAPS, the types Context and Group, and these:
 //   Group open_group(const Context*, i64 parameter)
 //   Summary empty_summary()
-//   Summary add_term(Summary, const Group*, float first, float second, float terms_so_far)
+//   Summary add_term(Summary, float first, float second)
 //   Summary merge(Summary, Summary)
 //   void conclude(const Context*, Group*, Summary), which touches no memory
 //   void record(const Context*, Summary, i64 parameter), which one thread calls for each group
-//   void prepare_record(const Context*, i64 parameter), which in slabs.cuh that thread calls first
 //   float map_term(const Group*, float first, float second)
-// With COUNTS_TERMS, add_term() is cheapest for several summaries with equal counts.
+// slabs.cuh is for terms that reduce and map, and have nothing to open or record.
 #ifndef WARPSMITH_OPS_NN_GROUPS_PARAMS_H
 #define WARPSMITH_OPS_NN_GROUPS_PARAMS_H
 
@@ -20,8 +19,8 @@
 WS_BEGIN_NAMESPACE(warpsmith::nn)
 
 // What a reduction keeps of some terms. Each operation gives the numbers their meaning.
-typedef struct {
-  float a, b, c;
+typedef struct __attribute__((aligned(8))) {
+  float a, b;
 } Summary;
 
 // Groups that are split over blocks which cannot meet take the last three in turn.
@@ -41,7 +40,7 @@ typedef struct {
 enum {
   kSlabThreads = 512,  // At most.
   kSlabVectorBytes = 16,
-  kPaddedSummaryBytes = 16,
+
   kSlabVectorsInFlight = 8,  // For each thread.
   kSlabGroupBytes = 16       // The most that a Group may take.
 };

@@ -41,7 +41,7 @@ class LaunchCost {
         sms_(device.sm_count * (cluster_ <= 2 ? 1 : 1 - cluster_ / 105)),
         room_(plan.room(device)),
         wave_(std::max(std::floor(sms_ * room_ / cluster_), 1.0) * cluster_) {
-    if (plan.matrices.reduces && maps) {
+    if (maps) {
       read_again_ = summarizes ? 1 - static_cast<double>(plan.cut.slots) / plan.steps : 1;
     }
     reads_ = summarizes ? 1 + read_again_ : 1;
@@ -84,11 +84,12 @@ class LaunchCost {
     return (summarizes_ && maps_ ? 2 : 1) * each_pass + (summarizes_ ? 315 : 150);
   }
 
-  // With planes of one element, a warp reads the coefficients of many channels before each pass.
+  // With planes of one element, a warp reads the coefficients of many channels before the second
+  // pass.
   double coefficients_us() const {
     const Matrices& m = plan_.matrices;
     if (m.plane > 1) return 0;
-    const double passes = (maps_ ? 1 : 0) + (summarizes_ ? 0.6 * (m.inputs - 1) : 0);
+    const double passes = maps_ ? 1 : 0;
     const double channels = std::min<std::int64_t>(plan_.width, 32) * m.vector;
     return kUsPerCoefficient * passes * channels * m.vector * plan_.threads / 32;
   }
@@ -120,7 +121,7 @@ class LaunchCost {
 double slab_time_us(const SlabPlan& plan, const DeviceInfo& device) {
   if (plan.method == Method::kCluster) return LaunchCost(plan, device, true, true).total_us();
   const double map_us = LaunchCost(plan, device, false, true).total_us();
-  if (!plan.matrices.reduces) return map_us;
+
   return LaunchCost(plan, device, true, false).total_us() + map_us +
          (plan.merges_apart ? kMergeLaunchUs : 0) + kUsPerPartial * plan.blocks * plan.cut.channels;
 }

@@ -59,7 +59,7 @@ class Cuts {
         plan.team > plan.room(device_) * (device_.sm_count / 8)) {
       return;
     }
-    const bool reads_twice = m_.reduces && (method_ == Method::kStreamed || cut.slots < plan.steps);
+    const bool reads_twice = method_ == Method::kStreamed || cut.slots < plan.steps;
     cut.spares_cache = reads_twice && m_.inputs * m_.tensor_bytes() > device_.l2_bytes / 3.0;
     timed.emplace_back(slab_time_us(plan_of(cut), device_), cut);
   }

@@ -38,8 +38,7 @@ std::optional<Matrices> matrices_of(const GroupProblem& problem) {
   Grouping grouping = problem.grouping();
   Dims &groups = grouping.groups, &terms = grouping.terms;
   Matrices m{.vector = kSlabVectorBytes / size_of(problem.dtype()),
-             .inputs = problem.is_backward() ? 2 : 1,
-             .reduces = grouping.reduces};
+             .inputs = problem.is_backward() ? 2 : 1};
   if (!terms.empty() && has_stride(terms[0], 1)) m.plane = take(terms).size;
   std::int64_t length = m.plane;
   if (terms.empty() && m.plane > 1) {
@@ -107,15 +106,15 @@ SlabPlan::SlabPlan(const Matrices& m, const Cut& cut, Method method)
   // The most channels that one vector meets.
   const std::int64_t pieces = (m.vector - 1 + m.plane - std::gcd(m.plane, m.vector)) / m.plane + 1;
   const std::int64_t pieces_bytes =
-      m.reduces ? pieces * (width * cut.height | 1) * std::int64_t{sizeof(Summary)} : 0;
+      pieces * (width * cut.height | 1) * std::int64_t{sizeof(Summary)};
   const std::int64_t ring_bytes = cut.slots * slot_bytes;
   pieces_offset = method == Method::kCluster ? ring_bytes : 0;
   groups_offset = round_up(std::max(pieces_offset + pieces_bytes, ring_bytes), 16);
   totals_offset = groups_offset + (cut.channels + cut.channels / m.vector) * kSlabGroupBytes;
-  shared_bytes = totals_offset + cut.channels * std::int64_t{kPaddedSummaryBytes + sizeof(Summary)};
+  shared_bytes = totals_offset + cut.channels * std::int64_t{sizeof(Summary)};
   constexpr std::int64_t kMostPartialsPerThread = 8;
   merges_apart =
-      method == Method::kStreamed && m.reduces &&
+      method == Method::kStreamed &&
       ceil_div(team, sharers) * ceil_div(cut.channels * sharers, threads) > kMostPartialsPerThread;
 }
 

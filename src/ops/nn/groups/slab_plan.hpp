@@ -15,7 +15,6 @@ struct Matrices {
   // Where each image is one run that starts or ends off a vector: the elements outside its rows.
   std::int64_t edges = 0;
   std::int64_t inputs = 1;
-  bool reduces = true;
 
   double tensor_bytes() const {
     return static_cast<double>(images * ((rows - 1) * columns + last_row_columns)) *

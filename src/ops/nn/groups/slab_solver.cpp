@@ -13,7 +13,7 @@ Refusal SlabSolver::refuse(const GroupProblem& problem, const DeviceInfo& device
     return "takes only tensors of one layout that are long runs, or rows of whole 16-byte vectors, "
            "with fewer than 2^30 rows, elements in a row, and groups";
   }
-  if (method_ == Method::kCluster && !matrices->reduces) return "the problem has only one pass";
+
   if (promising_cuts(*matrices, method_, device).empty()) {
     return fmt::format("planes of {} elements are too wide for a team of blocks", matrices->plane);
   }
@@ -58,16 +58,17 @@ Recipe SlabSolver::build(const GroupProblem& problem, const DeviceInfo& /*device
                                 .starts_early = true},
                                grouping.arguments(partials, Value(plan.params(phase)))});
   };
-  if (method_ == Method::kCluster || !grouping.reduces) {
+  if (method_ == Method::kCluster) {
     // Any pointer will do for the partials, which are unused.
-    add_launch(grouping.reduces ? kWholeGroups : kApplyToSplits, problem.buffer(problem.result()));
+    add_launch(kWholeGroups, problem.buffer(problem.result()));
     return recipe;
   }
   const std::int64_t channels = plan.matrices.images * plan.matrices.channels;
-  BufferRef partials = recipe.reserve_workspace(channels * plan.team * kPaddedSummaryBytes);
+  BufferRef partials =
+      recipe.reserve_workspace(channels * plan.team * std::int64_t{sizeof(Summary)});
   add_launch(kSummarizeSplits, partials);
   if (plan.merges_apart) {
-    const BufferRef totals = recipe.reserve_workspace(channels * kPaddedSummaryBytes);
+    const BufferRef totals = recipe.reserve_workspace(channels * std::int64_t{sizeof(Summary)});
     Launch merge = launch_for({kernel.file, "merge_partials", kernel.defines}, channels * 32);
     merge.shape.starts_early = true;
     merge.arguments = {{"partials", partials},

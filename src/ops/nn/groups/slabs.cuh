@@ -20,14 +20,10 @@
 static_assert(VECTOR * ELEMENT_BYTES == kSlabVectorBytes && sizeof(Group) <= kSlabGroupBytes);
 
 #define FRAME_KERNEL WS_KERNEL(kSlabThreads, 2)
-#define FRAME_PARAMETERS                                                          \
-  const Element *first, const Element *second, Element *result, float4 *partials, \
+#define FRAME_PARAMETERS                                                           \
+  const Element *first, const Element *second, Element *result, Summary *partials, \
       const __grid_constant__ SlabParams p
 #define RUN_FRAME(context) reduce_and_map(first, second, result, partials, p, context)
-
-// A summary that leaves its block takes one access.
-WS_FUNCTION float4 padded(Summary s) { return {s.a, s.b, s.c, 0.0f}; }
-WS_FUNCTION Summary unpadded(float4 words) { return {words.x, words.y, words.z}; }
 
 // Where a thread works.
 struct Station {
@@ -146,13 +142,13 @@ WS_FUNCTION void merge_block(const SlabParams& p, const Station& at, Summary (&o
 #if __CUDA_ARCH__ >= 900
 // Every block merges its peers' totals, in the same order. The caller must end with cluster_wait().
 template <class Finish>
-WS_FUNCTION void merge_cluster(const SlabParams& p, const Station& at, const float4* totals,
+WS_FUNCTION void merge_cluster(const SlabParams& p, const Station& at, const Summary* totals,
                                Finish finish) {
   cluster_barrier_for_shared();
   const auto entry = [&](u32 channel, u32 rank) {
-    u32 words[4];
+    u32 words[2];
     load_peer(words, peer_address(shared_address(totals + channel), rank));
-    return Summary{bits_float(words[0]), bits_float(words[1]), bits_float(words[2])};
+    return Summary{bits_float(words[0]), bits_float(words[1])};
   };
   merge_by_channel(
       at.channels, min(p.sharers_log2, 2u), [&](u32) { return p.team.value; }, entry, finish);
@@ -175,62 +171,42 @@ WS_FUNCTION void store_vector(Element* to, const float (&values)[VECTOR], bool s
 
 // `partials` has p.partials summaries for each channel.
 WS_FUNCTION void reduce_and_map(const Element* first, const Element* second, Element* result,
-                                float4* partials, const SlabParams& p, const Context* context) {
+                                Summary* partials, const SlabParams& p, const Context* context) {
   extern __shared__ __align__(16) u8 memory[];
   // Neighbouring threads may want groups a vector apart, which the padding puts in different banks.
   const auto group_of = [&](u32 channel) -> Group& {
     return reinterpret_cast<Group*>(memory + p.groups_offset)[channel + channel / VECTOR];
   };
-  auto* const block_totals = reinterpret_cast<float4*>(memory + p.totals_offset);
-  auto* const totals = reinterpret_cast<Summary*>(block_totals + p.slab_channels);
+  auto* const block_totals = reinterpret_cast<Summary*>(memory + p.totals_offset);
   const Station at(p);
-  const bool summarizes = REDUCES && p.phase != kApplyToSplits;
-  const bool is_clustered = REDUCES && p.phase == kWholeGroups && p.team.value > 1;
-  const bool records = REDUCES && p.phase != kSummarizeSplits && at.member == 0;
+  const bool summarizes = p.phase != kApplyToSplits;
+  const bool is_clustered = p.phase == kWholeGroups && p.team.value > 1;
+
   Ring ring(p, shared_address(memory), first + at.offset(p, kFirst), second + at.offset(p, kSecond),
             at.rows);
 
   // A second launch starts only once the first has waited, so then only the partials are unready.
-  const bool is_second = REDUCES && p.phase == kApplyToSplits;
-  if (!is_second) wait_for_earlier_kernels();
+  if (summarizes) wait_for_earlier_kernels();
   summarizes ? ring.start_down() : ring.start_up();
   Packed edge[2] = {};
   if (at.has_edge(p)) {
     edge[0] = load_packed(first + at.edge_offset(p, kFirst), 1);
     if (BACKWARD) edge[1] = load_packed(second + at.edge_offset(p, kSecond), 1);
   }
-  for (u32 channel = thread_id(); channel < at.channels; channel += blockDim.x) {
-    Group group = open_group(context, at.parameter + channel);
-    if (!REDUCES) conclude(context, &group, empty_summary());
-    group_of(channel) = group;
-    if (records) prepare_record(context, at.parameter + channel);
-  }
-  block_barrier();
-
-  Group own_groups[VECTOR];
-  const auto read_groups = [&] {
-    WS_UNROLL for (int i = 0; i < VECTOR; ++i) {
-      own_groups[i] = group_of(min(at.channel_of(p, i), at.channels - 1));
-    }
-  };
   const auto conclude_channel = [&](u32 channel, Summary total) {
-    totals[channel] = total;
     conclude(context, &group_of(channel), total);
   };
   if (summarizes) {
-    read_groups();
     Summary own[VECTOR];
     WS_UNROLL for (Summary& summary : own) summary = empty_summary();
-    u32 seen = 0;
+
     ring.go_down([&](const Packed& a, const Packed& b) {
-      const auto count = static_cast<float>(++seen);
       WS_UNROLL for (int i = 0; i < VECTOR; ++i) {
-        own[i] = add_term(own[i], &own_groups[i], unpack(&a, i), unpack(&b, i), count);
+        own[i] = add_term(own[i], unpack(&a, i), unpack(&b, i));
       }
     });
     if (at.has_edge(p)) {
-      own[0] = merge(own[0], add_term(empty_summary(), own_groups, unpack(&edge[0], 0),
-                                      unpack(&edge[1], 0), 1.0f));
+      own[0] = add_term(own[0], unpack(&edge[0], 0), unpack(&edge[1], 0));
     }
     let_later_kernels_start();
     // With no second pass here, the pieces take the ring's place.
@@ -238,9 +214,9 @@ WS_FUNCTION void reduce_and_map(const Element* first, const Element* second, Ele
     merge_block(p, at, own, reinterpret_cast<Summary*>(memory + p.pieces_offset),
                 [&](u32 channel, Summary total) {
                   if (p.phase == kSummarizeSplits) {
-                    partials[(at.parameter + channel) * p.partials + at.member] = padded(total);
+                    partials[(at.parameter + channel) * p.partials + at.member] = total;
                   } else if (is_clustered) {
-                    block_totals[channel] = padded(total);
+                    block_totals[channel] = total;
                   } else {
                     conclude_channel(channel, total);
                   }
@@ -251,28 +227,23 @@ WS_FUNCTION void reduce_and_map(const Element* first, const Element* second, Ele
 #endif
     ring.turn_round();
   } else {
-    if (is_second) wait_for_earlier_kernels();
+    wait_for_earlier_kernels();
     let_later_kernels_start();
     const auto entry = [&](u32 channel, u32 i) {
-      return unpadded(partials[(at.parameter + channel) * p.partials + i]);
+      return partials[(at.parameter + channel) * p.partials + i];
     };
-    if (REDUCES) {
-      merge_by_channel(
-          at.channels, p.sharers_log2, [&](u32) { return p.partials; }, entry, conclude_channel);
-    }
+    merge_by_channel(
+        at.channels, p.sharers_log2, [&](u32) { return p.partials; }, entry, conclude_channel);
   }
 
-  if (REDUCES) block_barrier();
+  block_barrier();
 #if __CUDA_ARCH__ >= 900
   // What was read from the peers has been used by now, so they may leave.
   if (is_clustered) cluster_arrive_relaxed();
 #endif
-  if (records) {
-    for (u32 channel = thread_id(); channel < at.channels; channel += blockDim.x) {
-      record(context, totals[channel], at.parameter + channel);
-    }
-  }
-  read_groups();
+  Group own_groups[VECTOR];
+  WS_UNROLL for (int i = 0; i < VECTOR; ++i) own_groups[i] =
+      group_of(min(at.channel_of(p, i), at.channels - 1));
   if (at.has_edge(p)) {
     store_element(result + at.edge_offset(p, kResult),
                   map_term(own_groups, unpack(&edge[0], 0), unpack(&edge[1], 0)));
@@ -294,13 +265,13 @@ WS_FUNCTION void reduce_and_map(const Element* first, const Element* second, Ele
 
 // A warp for each channel, for when the partials are too many for every block to merge them.
 WS_KERNEL(kLayerThreads, 1)
-merge_partials(const float4* partials, float4* totals, u32 channels, u32 count) {
+merge_partials(const Summary* partials, Summary* totals, u32 channels, u32 count) {
   constexpr u32 kChannels = kLayerThreads / 32;
   const u32 first = block_x() * kChannels;
   let_later_kernels_start();
   wait_for_earlier_kernels();
   merge_by_channel(
       min(kChannels, channels - first), 5, [&](u32) { return count; },
-      [&](u32 channel, u32 i) { return unpadded(partials[u64{first + channel} * count + i]); },
-      [&](u32 channel, Summary total) { totals[first + channel] = padded(total); });
+      [&](u32 channel, u32 i) { return partials[u64{first + channel} * count + i]; },
+      [&](u32 channel, Summary total) { totals[first + channel] = total; });
 }

@@ -27,7 +27,7 @@ class GroupProblem : public LayerProblem {
 
  protected:
   using LayerProblem::LayerProblem;
-  // Parameters, if the layer has them, are dense over the axes that are not `reduced`.
+
   Grouping grouping_of(Role input, const AxisSet& reduced, std::string_view operation) const;
 };
 

@@ -24,7 +24,7 @@
 
 enum {
   kGroupsPerThread = ACROSS_GROUPS ? VECTOR : 1,
-  kOwnSummaries = ACROSS_GROUPS || COUNTS_TERMS ? VECTOR : 1,
+
   kScratchSummaries = kGroupsPerThread * kLayerThreads
 };
 
@@ -130,10 +130,9 @@ WS_FUNCTION void reduce_and_map(FRAME_PARAMETERS, const Context* context,
   const u64 slot = (u64)column * kGroupsPerThread;
 
   Group groups[kGroupsPerThread];
-  Summary own[kOwnSummaries];
-  WS_UNROLL for (int i = 0; i < kOwnSummaries; ++i) {
+  Summary own[kGroupsPerThread];
+  WS_UNROLL for (int i = 0; i < kGroupsPerThread; ++i) {
     own[i] = empty_summary();
-    if (i >= kGroupsPerThread) continue;
     groups[i] = open_group(context, share.base.of[kParameter] + i * p.parameter_step);
   }
 
@@ -153,17 +152,15 @@ WS_FUNCTION void reduce_and_map(FRAME_PARAMETERS, const Context* context,
     WS_UNROLL for (int k = 0; k < HELD; ++k) {
       if (from + k >= share.count) break;
       WS_UNROLL for (int i = 0; i < VECTOR; ++i) {
-        own[i % kOwnSummaries] = add_term(
-            own[i % kOwnSummaries], &groups[i % kGroupsPerThread], unpack(&batch.first[k], i),
-            BACKWARD ? unpack(&batch.second[k], i) : 0.0f, (float)(from + k + 1));
+        own[i % kGroupsPerThread] = add_term(own[i % kGroupsPerThread], unpack(&batch.first[k], i),
+                                             BACKWARD ? unpack(&batch.second[k], i) : 0.0f);
       }
     }
   }
   if (REDUCES) {
-    WS_UNROLL for (int i = kGroupsPerThread; i < kOwnSummaries; ++i) own[0] = merge(own[0], own[i]);
     WS_UNROLL for (int k = 0; k < EDGES; ++k) {
-      const Summary edge = add_term(empty_summary(), groups, unpack(&first_edges[k], 0),
-                                    unpack(&second_edges[k], 0), 1.0f);
+      const Summary edge =
+          add_term(empty_summary(), unpack(&first_edges[k], 0), unpack(&second_edges[k], 0));
       if (summarizes && row + k * rows < share.edges) own[0] = merge(own[0], edge);
     }
     if (p.phase == kMergeSplits && is_live) {

@@ -7,7 +7,6 @@
 
 #define REDUCES (!BACKWARD)
 #define MAPS BACKWARD
-#define COUNTS_TERMS 0
 
 typedef struct {
   WS_GLOBAL Element* pooled;
@@ -21,7 +20,7 @@ WS_FUNCTION Group open_group(const Context* context, i64 at) {
 }
 
 WS_FUNCTION Summary empty_summary() {
-  const Summary empty = {MAXIMUM ? MINUS_INFINITY : 0.0f, 0.0f, 0.0f};
+  const Summary empty = {MAXIMUM ? MINUS_INFINITY : 0.0f, 0.0f};
   return empty;
 }
 
@@ -30,9 +29,9 @@ WS_FUNCTION Summary merge(Summary s, Summary other) {
   return s;
 }
 
-WS_FUNCTION Summary add_term(Summary s, const Group* group, float x, float dy, float count) {
-  (void)group, (void)dy, (void)count;
-  const Summary term = {x, 0.0f, 0.0f};
+WS_FUNCTION Summary add_term(Summary s, float x, float dy) {
+  (void)dy;
+  const Summary term = {x, 0.0f};
   return merge(s, term);
 }
 

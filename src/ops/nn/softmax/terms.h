@@ -8,7 +8,6 @@
 
 #define REDUCES 1
 #define MAPS 1
-#define COUNTS_TERMS 0
 
 // The 16-bit types leave half the time for each element. Rounding the product costs what rounding
 // x - largest may cost in fp32, and for them that difference is nearly always exact.
@@ -31,7 +30,7 @@ WS_FUNCTION Group open_group(const Context* context, i64 at) {
 // Forward, `a` is the sum of exp(x - b), and `b` the largest x. That starts finite, so that a
 // masked element adds 0 and not NaN.
 WS_FUNCTION Summary empty_summary() {
-  const Summary empty = {0.0f, -0x1.fffffep127f, 0.0f};
+  const Summary empty = {0.0f, -0x1.fffffep127f};
   return empty;
 }
 
@@ -46,9 +45,8 @@ WS_FUNCTION Summary merge(Summary s, Summary other) {
   return s;
 }
 
-WS_FUNCTION Summary add_term(Summary s, const Group* group, float first, float dy, float count) {
-  (void)group, (void)count;
-  const Summary term = {BACKWARD ? (LOG ? dy : first * dy) : 1.0f, first, 0.0f};
+WS_FUNCTION Summary add_term(Summary s, float first, float dy) {
+  const Summary term = {BACKWARD ? (LOG ? dy : first * dy) : 1.0f, first};
   return merge(s, term);
 }
 
@@ -59,8 +57,6 @@ WS_FUNCTION void conclude(const Context* context, Group* group, Summary s) {
   group->largest = s.b;
   group->total = BACKWARD ? sum : (LOG ? logf(sum) : 1.0f / sum);
 }
-
-WS_FUNCTION void prepare_record(const Context* context, i64 at) { (void)context, (void)at; }
 
 WS_FUNCTION void record(const Context* context, Summary s, i64 at) {
   (void)context, (void)s, (void)at;
