@@ -53,6 +53,22 @@ TEST(ConvApi, TransposedOperandsKeepTheirOrder) {
   EXPECT_EQ(run(conv_backward_weights(convolution, x, w, y), data, 1), (Values{31, 42, 53}));
 }
 
+TEST(ConvApi, RefusesAResultThatOverlapsAnInputButNotOneThatInterleaves) {
+  const TensorDesc every_other{DataType::kFp32, {1, 1, 3}, {6, 6, 2}};
+  const Context context("sim");
+  const Plan plan = context.plan(conv_forward({}, every_other, fp32({1, 1, 1}), every_other),
+                                 {.workspace_limit = 0});
+  Values values{1, 0, 2, 0, 3, 0, 0, 10};
+  const std::shared_ptr<void> memory = context.allocate(4 * std::ssize(values));
+  auto* const x = static_cast<float*>(memory.get());
+  context.copy_to_device(x, values.data(), 4 * std::ssize(values));
+  EXPECT_THROW(plan.run({x, x + 7, x + 2}), Error);
+  EXPECT_THROW(plan.run({x, x + 5, x + 1}), Error);
+  plan.run({x, x + 7, x + 1});
+  context.copy_to_host(values.data(), x, 4 * std::ssize(values));
+  EXPECT_EQ(values, (Values{1, 10, 2, 20, 3, 30, 0, 10}));
+}
+
 TEST(ConvApi, GivesTheCanonicalLine) {
   const TensorDesc x = TensorDesc::channels_last(DataType::kFp16, {2, 8, 9, 9});
   const TensorDesc w = TensorDesc::contiguous(DataType::kFp16, {6, 4, 3, 3});
