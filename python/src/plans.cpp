@@ -59,7 +59,10 @@ struct Draft {
   std::vector<Choice> choices;
   std::vector<KernelSpec> kernels;  // Of the first choice.
 
-  void load(std::size_t kernel) const { ApiAccess::device(context).kernel(kernels.at(kernel)); }
+  // Loading holds up the device's other users, so it is left to plan(), whose caller can time it.
+  void compile(std::size_t kernel) const {
+    ApiAccess::device(context).precompile(kernels.at(kernel));
+  }
 
   PlanOnDevice plan() const {
     auto routine = std::make_shared<const Routine>(choices, ApiAccess::device(context),
@@ -127,7 +130,7 @@ void bind_plans(nb::module_& module) {
 
   nb::class_<Draft>(module, "Draft")
       .def_prop_ro("kernels", kernel_names)
-      .def("load", &Draft::load, ReleasesGil())
+      .def("compile", &Draft::compile, ReleasesGil())
       .def("plan", &Draft::plan, ReleasesGil());
 
   nb::class_<Context>(module, "Context")
