@@ -81,9 +81,11 @@ def main() -> int:
     arguments = _parse_arguments()
     suite = all_cases()
     words = {word.lower() for word in arguments.words}
-    cases = [case for case in suite if words <= {case.group, *case.key()}]
+    cases = [case for case in suite if words <= case.words()]
     if not cases:
-        known = dict.fromkeys(word for case in suite for word in (case.group, case.operation))
+        known = dict.fromkeys(
+            word for case in suite for word in (case.group, case.family(), case.operation)
+        )
         raise SystemExit(
             f"no case has all of {', '.join(sorted(words))}; a word must be a shape, type, layout "
             f"or pass, or one of {', '.join(known)}"

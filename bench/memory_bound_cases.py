@@ -142,6 +142,12 @@ class Case(NamedTuple):
         shape = "x".join(map(str, self.shape))
         return self.operation, shape, self.dtype, self.layout, self.direction
 
+    def family(self) -> str:
+        return "norms" if "norm" in self.operation else "layers"
+
+    def words(self) -> set[str]:
+        return {self.group, self.family(), *self.key()}
+
     def line(self) -> str:
         command, flags = _LINES[self.operation]
         sizes = (*self.shape, 1, 1)[: max(len(self.shape), 4)]

@@ -199,7 +199,7 @@ def batch_norm_training(
     epsilon: float = 1e-5,
 ) -> BatchNormResult:
     """Normalises [N, C, ...] by its own statistics, and updates the running ones in place."""
-    running = {"running_mean": running_mean, "running_variance": running_variance}
+    running: dict[str, Any] = {"running_mean": running_mean, "running_variance": running_variance}
     result = norm_forward(x, "batch", scale, bias, momentum=momentum, epsilon=epsilon, **running)
     return BatchNormResult(*result[:3])
 
@@ -208,7 +208,7 @@ def batch_norm_inference(
     x: Array, scale: Array, bias: Array, mean: Array, variance: Array, *, epsilon: float = 1e-5
 ) -> Array:
     """Normalises [N, C, ...] by the given statistics."""
-    running = {"running_mean": mean, "running_variance": variance}
+    running: dict[str, Any] = {"running_mean": mean, "running_variance": variance}
     return norm_forward(x, "batch", scale, bias, epsilon=epsilon, training=False, **running).y
 
 

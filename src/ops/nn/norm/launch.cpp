@@ -129,6 +129,7 @@ Dim in_vectors(Dim dim, int vector) {
 TotalsLayout whole_totals(const NormProblem& problem) {
   const bool is_over_channels = problem.is_over_channels();
   const std::int64_t group_channels = is_over_channels ? problem.group_box()[kC] : 1;
+  const std::int64_t in_channel = volume(problem.group_box()) / group_channels;
   const auto divisor = [](std::int64_t value) {
     return make_divisor(std::clamp<std::int64_t>(value, 1, 0x7FFFFFFF));
   };
@@ -136,7 +137,7 @@ TotalsLayout whole_totals(const NormProblem& problem) {
           .group_channels = divisor(group_channels),
           .images = divisor(is_over_channels ? problem.groups()[kN] : 1),
           .parts = 1,
-          .least_count = static_cast<float>(volume(problem.group_box()) / group_channels),
+          .least_count = static_cast<float>(in_channel),
           .is_normalized = !is_over_channels};
 }
 

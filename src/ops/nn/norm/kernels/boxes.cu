@@ -115,9 +115,9 @@ WS_KERNEL(kLayerThreads, 2) norm_boxes(NORM_PARAMETERS, const BoxParams p) {
   WS_SHARED_ARRAY Total scratch[kLayerThreads];
   const Norm norm = NORM_OF_KERNEL;
   const Share share = share_of(&p.groups);
-  const bool finds_statistics = !BACKWARD && !FROZEN;
+
   Statistics statistics = {0.0f, 0.0f};
-  if (!finds_statistics) statistics = given_statistics(&norm, share.box);
+  if (!kFindsStatistics) statistics = given_statistics(&norm, share.box);
   Total total = make_total(0.0f, 0.0f, 0.0f);
   if (!FROZEN) total = total_of_share(&norm, &p, &share, statistics);
   scratch[thread_id()] = merged_in_team(total, p.groups.teams, kLayerThreads, scratch);
@@ -125,8 +125,8 @@ WS_KERNEL(kLayerThreads, 2) norm_boxes(NORM_PARAMETERS, const BoxParams p) {
   total = scratch[thread_id() & (p.groups.teams - 1)];
   if (!share.is_live) return;
 
-  if (finds_statistics) statistics = statistics_of(&norm, total);
-  if (finds_statistics && share.lane == 0) {
+  if (kFindsStatistics) statistics = statistics_of(&norm, total);
+  if (kFindsStatistics && share.lane == 0) {
     save_statistics(&norm, share.box, statistics);
     update_running_statistics(&norm, share.box, running_statistics(&norm, share.box, true), total);
   }

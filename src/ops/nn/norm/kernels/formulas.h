@@ -21,6 +21,12 @@
 #include "kernel/activation.h"
 #include "ops/nn/norm/kernels/operands.h"
 
+#if BACKWARD
+enum { kFindsStatistics = 0, kResultIsFp32 = X_IS_FP32 };
+#else
+enum { kFindsStatistics = !FROZEN, kResultIsFp32 = Y_IS_FP32 };
+#endif
+
 // Forward: the mean of `count` elements, and the sum of their squared distances from it. Unlike
 // sums of x and of its square, these keep their precision when the mean is large.
 // Backward: the sums of g and of g * (x - mean), where g is the gradient at the activation's input.
@@ -259,7 +265,7 @@ WS_FUNCTION void finish_vector(const Norm* norm, const Inputs* in, Offsets at, u
       if (activation_passes(ACTIVATION, input, norm->settings.activation)) mask |= 1u << i;
     }
   }
-  store_vector(norm->result, at.of[kResult], elements, results, BACKWARD ? X_IS_FP32 : Y_IS_FP32);
+  store_vector(norm->result, at.of[kResult], elements, results, kResultIsFp32);
   if (DRESIDUAL) store_vector(norm->second_result, at.of[kResult], elements, gradients, Y_IS_FP32);
   if (MASK && !BACKWARD) norm->mask[(Index)at.of[kParameter] / 8] = (u8)mask;
 }

@@ -100,7 +100,9 @@ WS_FUNCTION Vector load_vector(const WS_GLOBAL u8* tensor, Offset at, bool is_fp
 }
 
 WS_FUNCTION float value_in(const Vector* vector, int i, bool is_fp32) {
-#if !ELEMENT_IS_FP32
+#if ELEMENT_IS_FP32
+  (void)is_fp32;
+#else
   const u32 pair = float_bits(vector->words[i / 2]);
   if (!is_fp32) return i % 2 == 0 ? pair_low(pair) : pair_high(pair);
 #endif

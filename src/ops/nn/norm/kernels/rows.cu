@@ -106,9 +106,7 @@ class RowWorker {
 
   __device__ void load_parameters(const u8* from, bool is_there, float otherwise,
                                   float (&to)[HELD][kParameters]) const {
-    WS_UNROLL for (int k = 0; k < HELD; ++k) {
-      WS_UNROLL for (float& value : to[k]) value = otherwise;
-    }
+    WS_UNROLL for (auto& vector : to) { WS_UNROLL for (float& value : vector) value = otherwise; }
     if (!is_there) return;
     WS_UNROLL for (int k = 0; k < HELD; ++k) {
       const u32 at = has_vector(k) ? parameter_of(k) : 0;

@@ -77,7 +77,7 @@ typedef struct {
 // The vectors of a ragged plane are the aligned ones that it touches.
 WS_FUNCTION Spot spot_of(const TileParams* p, const Tile* tile, u32 batch, int k) {
   u32 row = tile->first_row + batch * p->batch_step.value + k * p->height.value, in_plane = 0;
-  Spot spot = {tile->base, row < tile->rows ? kWholeVector : 0};
+  Spot spot = {tile->base, row < tile->rows ? (u32)kWholeVector : 0};
   WS_UNROLL for (int d = 0; d < ROW_DIMS; ++d) {
     const u32 place = d + 1 == ROW_DIMS ? row : divmod(&row, p->row_sizes[d]);
     if (d == 0) in_plane = place;

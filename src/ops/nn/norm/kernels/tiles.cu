@@ -153,9 +153,9 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
   // The split whose blocks start first also writes what is not of x's shape.
   const bool records =
       has_channel && tile.split + 1 == p.splits.value && (!GATE || tile.image + 1 == p.images);
-  const bool finds_statistics = !BACKWARD && !FROZEN;
+
   const bool records_group =
-      records && finds_statistics && at == group * p.totals.group_channels.value;
+      records && kFindsStatistics && at == group * p.totals.group_channels.value;
   let_later_kernels_start();
   wait_for_earlier_kernels();
 
@@ -173,7 +173,7 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
   const Coefficients extras = extras_at(&norm, at, channels_in_part(&p.totals), plane);
   const Running running = running_statistics(&norm, group, records_group);
   Statistics statistics = {0.0f, 0.0f};
-  if (!finds_statistics) statistics = given_statistics(&norm, group);
+  if (!kFindsStatistics) statistics = given_statistics(&norm, group);
 
   Coefficients k[kOwnColumns];
   if (kSummarizes) {
@@ -201,7 +201,7 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
   cluster_arrive_relaxed();
 #endif
 
-  if (finds_statistics) statistics = statistics_of(&norm, total);
+  if (kFindsStatistics) statistics = statistics_of(&norm, total);
   Coefficients own = with_extras(&norm, coefficients_of(statistics, own_scale, own_bias), extras);
   if (BACKWARD) {
     const float weight = p.totals.group_channels.value == 1 ? own_scale : 1.0f;
