@@ -191,10 +191,11 @@ double statistics_merge_us(const DeviceInfo& device, const Epilogue& epilogue, s
 }
 
 SolversWithStatistics::SolversWithStatistics(std::span<const Solver* const> solvers,
-                                             Output (*output_of)(const Problem&)) {
+                                             Output (*output_of)(const Problem&),
+                                             const Solver* delegating) {
   for (const Solver* solver : solvers) {
     solvers_.push_back(std::make_unique<WithStatistics>(*solver, output_of));
-    pointers_.push_back(solvers_.back().get());
+    pointers_.push_back(solver == delegating ? solver : solvers_.back().get());
   }
 }
 

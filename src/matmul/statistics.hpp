@@ -30,8 +30,9 @@ class SolversWithStatistics {
     const Epilogue& epilogue;
   };
 
-  SolversWithStatistics(std::span<const Solver* const> solvers,
-                        Output (*output_of)(const Problem&));
+  // `delegating` is left as it is: it hands the statistics to solvers that have their own twins.
+  SolversWithStatistics(std::span<const Solver* const> solvers, Output (*output_of)(const Problem&),
+                        const Solver* delegating = nullptr);
   std::span<const Solver* const> all() const { return pointers_; }
 
  private:

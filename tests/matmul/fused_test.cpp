@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ops/operations.hpp"
+#include "tune/choose.hpp"
 #include "tune/solver.hpp"
 #include "tune/verifier.hpp"
 
@@ -110,6 +111,24 @@ INSTANTIATE_TEST_SUITE_P(
              "convbfp16 -n 2 -c 32 -H 5 -W 5 -k 384 -y 1 -x 1 -F 1 --moments 1" + kNhwc,
              "tile_m=64,tile_n=64", 2, true}),
     [](const auto& info) { return info.param.name; });
+
+// Only a large result is shared among the parts of the statistics pass.
+TEST(FusedLargeLayers, NeedNoWorkspaceBeyondAnInputThatTheyDoNotWrite) {
+  const std::string layer = "convbfp16 -n 128 -c 64 -H 56 -W 56 -k 256 -y 1 -x 1" + kNhwc;
+  const std::string gradient = " -F 2 --prologue 1 --prologue_addend 2" + kNormGradient;
+  constexpr std::int64_t kDyBytes = std::int64_t{128} * 56 * 56 * 256 * 2, kAlignment = 256;
+  const std::pair<std::string, std::int64_t> limits[] = {
+      {" -F 1 --moments 1", 0},
+      {" -F 1 --moments 1 --prologue 1", 0},
+      {gradient, 0},
+      {gradient + " --with_dw 1", kDyBytes + kAlignment}};
+  for (const auto& [flags, limit] : limits) {
+    const auto problem = parse_problems(layer + flags).at(0);
+    EXPECT_NO_THROW(
+        list_candidates(*problem, open_device("sim").info(), {.workspace_limit = limit}))
+        << flags;
+  }
+}
 
 }  // namespace
 }  // namespace warpsmith

@@ -48,7 +48,7 @@ class BothTrial final : public Trial {
 
   Finding judge(Device& device, std::span<void* const> pointers,
                 const Arithmetic& arithmetic) const override {
-    const Finding data = data_->judge(device, of_data(pointers, dy_), arithmetic);
+    Finding data = data_->judge(device, of_data(pointers, dy_), arithmetic);
     if (!data.passed) return data;
     const Finding weights = weights_->judge(device, of_weights(pointers, dy_), arithmetic);
     return weights.passed && weights.error < data.error ? data : weights;
@@ -135,10 +135,12 @@ std::span<const Solver* const> BothGradientsProblem::solvers() const {
   static const std::array kSolvers{&hopper_both_gradients_solver(),
                                    &depthwise_both_gradients_solver(),
                                    &separate_gradients_solver()};
-  static const mm::SolversWithStatistics kWithStatistics(kSolvers, [](const Problem& problem) {
+  const auto output_of = [](const Problem& problem) {
     const Spec& spec = dynamic_cast<const BothGradientsProblem&>(problem).data().pass().spec();
     return mm::SolversWithStatistics::Output{tensor_view(spec, kX), spec.epilogue};
-  });
+  };
+  static const mm::SolversWithStatistics kWithStatistics(kSolvers, output_of,
+                                                         &separate_gradients_solver());
   return data_.pass().spec().epilogue.has_statistics() ? kWithStatistics.all() : kSolvers;
 }
 

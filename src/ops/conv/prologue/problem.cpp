@@ -85,10 +85,12 @@ std::unique_ptr<Problem> PrologueProblem::with_alignment(int bytes) const {
 std::span<const Solver* const> PrologueProblem::solvers() const {
   static const std::array kSolvers{&hopper_prologue_solver(), &depthwise_prologue_solver(),
                                    &separate_prologue_solver()};
-  static const mm::SolversWithStatistics kWithStatistics(kSolvers, [](const Problem& problem) {
+  const auto output_of = [](const Problem& problem) {
     const Spec& spec = dynamic_cast<const PrologueProblem&>(problem).pass().spec();
     return mm::SolversWithStatistics::Output{tensor_view(spec, spec.result()), spec.epilogue};
-  });
+  };
+  static const mm::SolversWithStatistics kWithStatistics(kSolvers, output_of,
+                                                         &separate_prologue_solver());
   return pass_.spec().epilogue.has_statistics() ? kWithStatistics.all() : kSolvers;
 }
 
