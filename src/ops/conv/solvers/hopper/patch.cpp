@@ -7,15 +7,18 @@ namespace warpsmith::conv {
 namespace hopper {
 namespace {
 
-constexpr std::array<Tiling, 9> kTilings{{{2, 1, 256},
-                                          {2, 1, 160},
-                                          {2, 2, 128},
-                                          {3, 1, 128},
-                                          {2, 2, 96},
-                                          {3, 2, 64},
-                                          {2, 2, 64},
-                                          {3, 1, 64},
-                                          {3, 2, 32}}};
+constexpr std::array<Tiling, 12> kTilings{{{2, 1, 256},
+                                           {2, 1, 160},
+                                           {2, 2, 128},
+                                           {3, 1, 128},
+                                           {2, 2, 96},
+                                           {3, 2, 64},
+                                           {2, 2, 64},
+                                           {3, 1, 64},
+                                           {3, 2, 32},
+                                           {2, 2, 32},
+                                           {2, 4, 32},
+                                           {4, 2, 32}}};
 
 // How a config divides shared memory between the two rings.
 struct Staging {

@@ -10,7 +10,8 @@ namespace hopper {
 namespace {
 
 // Nine taps of 64 channels, or of 32; three taps of 64.
-constexpr std::array<Tiling, 4> kTilings{{{3, 3, 64}, {3, 2, 64}, {3, 2, 32}, {3, 1, 128}}};
+constexpr std::array<Tiling, 5> kTilings{
+    {{3, 3, 64}, {3, 3, 32}, {3, 2, 64}, {3, 2, 32}, {3, 1, 128}}};
 
 constexpr int kTableBuffers = 1;  // Consumers keep their tables of rows in a chunk buffer.
 

@@ -10,6 +10,7 @@ namespace hopper {
 namespace {
 
 // Neighbouring SMs that ask for the same lines share the answer, which a cluster's blocks never do.
+const Fitted kNarrowBytesPerClock{32};
 const Fitted kLoadPrice{0.75};
 const Fitted kClusterLoadPrice{1.1};
 
@@ -125,6 +126,12 @@ class Wgrad {
                              turns * units * unit / tiling.gather_warps());
     } else if (source_ == kLoadsRows && x_.has_short_rows()) {
       step *= cost::kSparseBoxPenalty;
+    }
+    // The narrowest tiles load each tap for few products, and a full GPU of them is bound by L2.
+    if (tiling.columns == 32 && spec_.taps() > 1) {
+      const double blocks = 1.0 * work.tiles * config["cluster"] * config["splits"];
+      step = std::max(step, std::min(1.0, blocks / device_.sm_count) * tiling.stage_bytes() /
+                                kNarrowBytesPerClock);
     }
     return repacker_.estimate_us(device_) +
            work.estimate_us(config, step * (in_pieces_ ? kFp32Pieces : 1));
