@@ -25,7 +25,6 @@ void bind_nn(nb::module_& module) {
   nb::class_<Pooling>(module, "Pooling").def(nb::init<PoolingMode, Sizes, Sizes, Sizes>());
   nb::class_<Softmax>(module, "Softmax").def(nb::init<std::int64_t, bool>());
   nb::class_<Lrn>(module, "Lrn").def(nb::init<std::int64_t, float, float, float, bool>());
-  nb::class_<BatchNorm>(module, "BatchNorm").def(nb::init<float, float>());
 
   module.def("activation_forward", activation_forward);
   module.def("activation_backward", activation_backward);
@@ -36,9 +35,6 @@ void bind_nn(nb::module_& module) {
   module.def("pooling_backward", pooling_backward);
   module.def("lrn_forward", lrn_forward);
   module.def("lrn_backward", lrn_backward);
-  module.def("batch_norm_training", batch_norm_training);
-  module.def("batch_norm_inference", batch_norm_inference);
-  module.def("batch_norm_backward", batch_norm_backward);
 }
 
 }  // namespace warpsmith::python

@@ -77,6 +77,7 @@ TEST(Norms, GroupNorm) {
 TEST(Norms, LayerNorm) {
   check_samples({"layernormbfp16 -n 700 -c 96 -H 1 -W 1",
                  "rmsnormfp16 -n 5 -c 20000 -H 1 -W 1 --bias 0",
+                 "layernormfp16 -n 3 -c 40008 -H 1 -W 1 -F 1",
                  "layernormfp16 -n 2 -c 50 -H 12 -W 10 --over C -f gelu"});
 }
 

@@ -124,15 +124,35 @@ class RowWorker {
     }
   }
 
-  template <int kCount>
-  __device__ void sum_in_team(float (&values)[kCount]) {
-    sum_in_block(values, p_.team, scratch_);
-    if constexpr (CLUSTER && kCount <= 2)
-      sum_in_cluster(values, 1u << p_.cluster_log2, mailboxes_ + 2 * (turn_++ % 2));
-    forget_reads();
+  __device__ ThreadSet blocks_in_warp() const { return {1, 1u << p_.cluster_log2}; }
+
+  __device__ void exchange(float (&values)[2]) {
+    exchange_in_cluster(values, blocks_in_warp().size, mailboxes_ + 2 * (turn_++ % 2));
   }
 
-  // Of term(x, group) over each group. Each vector has its own sum, so that they overlap in time.
+  // A group's elements in one block of the cluster.
+  __device__ float count_in_block(u32 rank) const {
+    const u32 before = (HELD - 1) * lanes_ + rank * kLayerThreads;
+    const u32 last = min(p_.members - min(before, p_.members), static_cast<u32>(kLayerThreads));
+    return static_cast<float>(((HELD - 1) * kLayerThreads + last) * VECTOR);
+  }
+
+  // From the block's moments to the cluster's, with one exchange.
+  __device__ void merge_moments(float& mean, float& squares) {
+    float peer[2] = {mean, squares};
+    exchange(peer);
+    const float count = count_in_block(thread_id() & (blocks_in_warp().size - 1));
+    const float first = __shfl_sync(~0u, peer[0], 0);
+    float sum[1] = {count * (peer[0] - first)};
+    sum_in_warp(sum, blocks_in_warp());
+    mean = multiply_add(sum[0], norm_.settings.inverse_count, first);
+    sum[0] = multiply_add(count * (peer[0] - mean), peer[0] - mean, peer[1]);
+    sum_in_warp(sum, blocks_in_warp());
+    squares = sum[0];
+  }
+
+  // Of term(x, group) over the block's part of each group. Each vector has its own sum, so that
+  // they overlap in time.
   template <class Term>
   __device__ void sum_over_groups(u32 stage, const Term& add_term, float (&sums)[kGroups]) {
     WS_UNROLL for (int k = 0; k < HELD; ++k) {
@@ -142,7 +162,8 @@ class RowWorker {
           add_term(own[i % kGroups], value_in(&x, i, X_IS_FP32), i % kGroups);
       WS_UNROLL for (int g = 0; g < kGroups; ++g) sums[g] += has_vector(k) ? own[g] : 0.0f;
     }
-    sum_in_team(sums);
+    sum_in_block(sums, p_.team, scratch_);
+    forget_reads();
   }
 
   __device__ void find_statistics(u32 stage, const Part& part, Statistics (&statistics)[kGroups]) {
@@ -155,6 +176,7 @@ class RowWorker {
         stage,
         [&](float& sum, float x, int g) { sum = multiply_add(x - means[g], x - means[g], sum); },
         squares);
+    if (CLUSTER) merge_moments(means[0], squares[0]);
     WS_UNROLL for (int g = 0; g < kGroups; ++g) {
       statistics[g] = {means[g], inverse_std_of(&norm_, squares[g] * norm_.settings.inverse_count)};
       if (lane_ == 0 && part.is_live)
@@ -165,9 +187,11 @@ class RowWorker {
   // sum / count, with a step of Newton's method, so that a constant group has its value as its
   // mean.
   __device__ float quotient(float sum) const {
-    const float estimate = sum * norm_.settings.inverse_count;
-    return multiply_add(multiply_add(-estimate, norm_.settings.count, sum),
-                        norm_.settings.inverse_count, estimate);
+    const float count =
+        CLUSTER ? fmaxf(count_in_block(lane_ / kLayerThreads), 1.0f) : norm_.settings.count;
+    const float inverse = CLUSTER ? fast_reciprocal(count) : norm_.settings.inverse_count,
+                estimate = sum * inverse;
+    return multiply_add(multiply_add(-estimate, count, sum), inverse, estimate);
   }
 
   __device__ Coefficients coefficients(int k, int i,
@@ -192,7 +216,12 @@ class RowWorker {
             multiply_add(product, statistics[g].inverse_std, parameter_sums_[k][2 * own + 1]);
       }
     }
-    sum_in_team(sums);
+    sum_in_block(sums, p_.team, scratch_);
+#if CLUSTER
+    exchange(sums);
+    sum_in_warp(sums, blocks_in_warp());
+#endif
+    forget_reads();
   }
 
   __device__ void finish(u32 stage, Offsets at, const Statistics (&statistics)[kGroups],

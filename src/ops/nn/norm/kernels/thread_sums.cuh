@@ -30,14 +30,13 @@ WS_FUNCTION void sum_in_block(float (&values)[kCount], ThreadSet set, float* scr
   }
 }
 
-// Of values that are the same throughout each block. Successive calls take turns with two
-// `mailbox`es, so that one barrier does for each.
+// Of values that are the same throughout each block: each run of `blocks` lanes gets one block's
+// each. Successive calls take turns with two `mailbox`es, so that one barrier does for each.
 template <int kCount>
-WS_FUNCTION void sum_in_cluster(float (&values)[kCount], u32 blocks, float* mailbox) {
+WS_FUNCTION void exchange_in_cluster(float (&values)[kCount], u32 blocks, float* mailbox) {
   WS_UNROLL for (int i = 0; i < kCount && thread_id() == 0; ++i) mailbox[i] = values[i];
   cluster_barrier_for_shared();
   u32 words[kCount];
   load_peer(words, peer_address(shared_address(mailbox), thread_id() & (blocks - 1)));
   WS_UNROLL for (int i = 0; i < kCount; ++i) values[i] = bits_float(words[i]);
-  sum_in_warp(values, {1, blocks});
 }
