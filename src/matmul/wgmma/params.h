@@ -47,12 +47,12 @@ typedef struct {
   Divisor channel_tiles;
   u32 dims;
   u32 rows;
-  u32 channels;
+  u32 channels;  // Of a group.
   u32 blocks;
   u32 channels_last;
   Divisor piece_channels;  // If it is cut into pieces, so many channels of each follow in turn.
   u32 padded_channels;
-  u32 padding;
+  Divisor group_pitch;  // Between the copy's groups of channels.
   i64 strides[kRepackDims];
   i64 channel_stride;
   i64 pitch;  // Of the copy: between rows if it has its channels last, else between channels.

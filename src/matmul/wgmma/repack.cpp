@@ -7,11 +7,11 @@
 
 namespace warpsmith::mm::wgmma {
 
-View Repacker::channels_last(const View& view, std::int64_t piece_channels) {
-  return add(view, true, 1, 0, piece_channels);
+View Repacker::channels_last(const View& view, std::int64_t piece_channels, std::int64_t groups) {
+  return add(view, {.piece_channels = piece_channels, .channel_groups = groups});
 }
 
-View Repacker::one_plane(const View& view) { return add(view, false, 1, 0, 0); }
+View Repacker::one_plane(const View& view) { return add(view, {.channels_last = false}); }
 
 View Repacker::transposed_filter(const View& filter, std::int64_t groups,
                                  std::int64_t piece_channels) {
@@ -19,28 +19,32 @@ View Repacker::transposed_filter(const View& filter, std::int64_t groups,
   group.shape[0] = filter.shape[1];
   group.shape[1] = filter.shape[0] / groups;
   std::swap(group.strides.outer, group.strides.channel);
-  return add(group, true, groups, group.shape[1] * filter.strides.outer, piece_channels);
+  return add(group, {.piece_channels = piece_channels,
+                     .repeats = groups,
+                     .repeat_stride = group.shape[1] * filter.strides.outer});
 }
 
-View Repacker::add(const View& view, bool channels_last, std::int64_t groups,
-                   std::int64_t group_stride, std::int64_t piece_channels) {
+View Repacker::add(const View& view, const Form& form) {
+  const auto [channels_last, piece_channels, groups, repeats, repeat_stride] = form;
   const Dims& shape = view.shape;
   const bool cuts = piece_channels > 0;
   const DataType dtype = cuts ? DataType::kBf16 : view.dtype;
   const int size = size_of(dtype);
-  const std::int64_t padded = round_up(shape[1], cuts ? piece_channels : 1);
+  const std::int64_t multiple = cuts ? piece_channels : groups > 1 ? 64 / size : 1;
+  const std::int64_t padded = groups * round_up(shape[1] / groups, multiple);
   const std::int64_t channels = padded * (cuts ? kFp32Pieces : 1);
-  const std::int64_t rows = groups * shape[0] * view.pixels();
+  const std::int64_t rows = repeats * shape[0] * view.pixels();
   // Lines that start on a sector are read and written whole.
   const std::int64_t pitch = round_up(channels_last ? channels : rows, 32 / size);
   const std::int64_t channel_tiles = ceil_div(padded * size_of(view.dtype), 128);
   RepackParams params{.channel_tiles = make_divisor(channel_tiles),
                       .rows = static_cast<u32>(rows),
-                      .channels = static_cast<u32>(shape[1]),
+                      .channels = static_cast<u32>(shape[1] / groups),
                       .blocks = static_cast<u32>(ceil_div(rows, kRepackRows) * channel_tiles),
                       .channels_last = channels_last,
                       .piece_channels = cuts ? make_divisor(piece_channels) : Divisor{},
                       .padded_channels = static_cast<u32>(padded),
+                      .group_pitch = make_divisor(padded / groups),
                       .channel_stride = view.strides.channel,
                       .pitch = pitch};
   const auto add_dim = [&](std::int64_t extent, std::int64_t stride) {
@@ -55,7 +59,7 @@ View Repacker::add(const View& view, bool channels_last, std::int64_t groups,
   };
   for (int axis = 2; axis >= 0; --axis) add_dim(shape[2 + axis], view.strides.spatial[axis]);
   add_dim(shape[0], view.strides.outer);
-  add_dim(groups, group_stride);
+  add_dim(repeats, repeat_stride);
 
   const BufferRef to = recipe_.reserve_workspace(pitch * (channels_last ? rows : shape[1]) * size);
   copies_.push_back({view, to, params});
@@ -65,7 +69,7 @@ View Repacker::add(const View& view, bool channels_last, std::int64_t groups,
   return {to,
           dtype,
           kFullAlignment,
-          {groups * shape[0], channels, shape[2], shape[3], shape[4]},
+          {repeats * shape[0], channels, shape[2], shape[3], shape[4]},
           {view.pixels() * pitch, 1, {shape[3] * shape[4] * pitch, shape[4] * pitch, pitch}}};
 }
 
@@ -92,11 +96,10 @@ double Repacker::estimate_us(const DeviceInfo& device) const {
   for (const Copy& copy : copies_) {
     // A strided view is read in whole sectors.
     const bool skips = copy.params.channel_stride != 1 && copy.params.strides[0] > 1;
-    const double written = copy.params.piece_channels.value > 0
-                               ? 1.5 * copy.params.padded_channels / copy.params.channels
-                               : 1;
-    bytes += (written + (skips ? cost::kSkippingReadPenalty : 1)) * copy.params.rows *
-             copy.params.channels * size_of(copy.from.dtype);
+    const double read = (skips ? cost::kSkippingReadPenalty : 1.0) * copy.from.shape[1];
+    const double written =
+        (copy.params.piece_channels.value > 0 ? 1.5 : 1) * copy.params.padded_channels;
+    bytes += (read + written) * copy.params.rows * size_of(copy.from.dtype);
   }
   return copies_.empty()
              ? 0

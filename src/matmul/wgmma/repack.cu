@@ -54,9 +54,11 @@ WS_FUNCTION void repack_tile(const Element* source, Element* copy, const RepackP
   const u32 row = thread_id() % kRepackRows, half = thread_id() / kRepackRows;
   const u32 channel = first_channel + half * kThreadChannels;
 
-  i64 offset = channel * p.channel_stride;
+  u32 group = channel;
+  const u32 within = divmod(&group, p.group_pitch);
+  i64 offset = (group * p.channels + within) * p.channel_stride;
   u32 rest = first_row + row;
-  const i32 present = rest < p.rows ? p.channels - channel : 0;
+  const i32 present = rest < p.rows && channel < p.padded_channels ? p.channels - within : 0;
   for (u32 d = 0; d < p.dims; ++d) offset += divmod(&rest, p.sizes[d]) * p.strides[d];
   Gathered<kThreadChannels, 1> gathered;
   wait_for_earlier_kernels();

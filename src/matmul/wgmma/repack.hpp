@@ -15,7 +15,8 @@ class Repacker {
  public:
   // With `piece_channels`, fp32 is cut into the bf16 pieces of pieces.cuh. A row is padded with
   // zeros to a multiple of that many channels, and has that many of each piece in turn.
-  View channels_last(const View& view, std::int64_t piece_channels = 0);
+  // Each of several `groups` of channels is padded with zeros, to a multiple of 64 bytes at least.
+  View channels_last(const View& view, std::int64_t piece_channels = 0, std::int64_t groups = 1);
   // One image, in which each channel's plane holds the pixels of the whole batch.
   View one_plane(const View& view);
   // From [groups * k, c, taps] to [groups * c, k, taps], with k innermost.
@@ -32,8 +33,15 @@ class Repacker {
     RepackParams params;
   };
 
-  View add(const View& view, bool channels_last, std::int64_t groups, std::int64_t group_stride,
-           std::int64_t piece_channels);
+  struct Form {
+    bool channels_last = true;
+    std::int64_t piece_channels = 0;
+    std::int64_t channel_groups = 1;
+    std::int64_t repeats = 1;  // Of the view, which follow each other in the copy.
+    std::int64_t repeat_stride = 0;
+  };
+
+  View add(const View& view, const Form& form);
 
   Recipe recipe_;
   std::vector<Copy> copies_;

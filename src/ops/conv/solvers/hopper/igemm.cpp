@@ -71,23 +71,24 @@ class Igemm {
   static Refusal refusal(const Spec& spec, const DeviceInfo& device, Route route) {
     const bool cuts = route == Route::kInPieces;
     if (Refusal refusal = cuts ? refuse_pieces(spec) : std::nullopt) return refusal;
-    if (Refusal refusal = refuse_image_pass(cuts ? in_pieces(spec) : spec, device)) return refusal;
+    const Spec multiplied = cuts ? in_pieces(spec) : spec;
+    if (Refusal refusal = refuse_image_pass(multiplied, device, route != Route::kAsItIs))
+      return refusal;
     const ImagePass pass(spec);
     const bool as_it_is = pass.source.has_channel_runs() || reads_planes(pass);
     if (route == Route::kAsItIs && !as_it_is) {
       return "TMA needs the input channels-last, or as planes under a 1x1 filter, with its "
              "pointer and strides in multiples of 16 bytes";
     }
-    if (route == Route::kRepacked && as_it_is) return "hopper_igemm takes the input as it is";
+    if (route == Route::kRepacked && as_it_is && !pass.has_ragged_groups())
+      return "hopper_igemm takes the input as it is";
     return refuse_im2col(pass.source, source_ranges(pass), spatial_rank(pass.spec));
   }
 
   Igemm(const Spec& spec, const DeviceInfo& device, Route route)
-      : device_(device),
-        pass_(spec),
-        from_planes_(route != Route::kInPieces && reads_planes(pass_)) {
+      : device_(device), pass_(spec), from_planes_(route == Route::kAsItIs && reads_planes(pass_)) {
     if (route == Route::kInPieces) pass_.cut_into_pieces(repacker_);
-    if (route == Route::kRepacked) pass_.source = repacker_.channels_last(pass_.source);
+    if (route == Route::kRepacked) pass_.repack_source(repacker_);
     pass_.prepare_filter(repacker_);
   }
 

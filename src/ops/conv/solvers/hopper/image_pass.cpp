@@ -11,6 +11,8 @@ namespace warpsmith::conv::hopper {
 namespace {
 
 const Fitted kRaggedRowBytes{24};
+// Narrower groups would be mostly padding.
+constexpr std::int64_t kLeastPaddedDepth = 12;
 
 ImageAxis forward_axis(const Axis& axis) {
   return {axis.out, axis.stride, 1, axis.dilation, {{axis.taps, 0, -axis.pad}}};
@@ -150,10 +152,14 @@ std::int64_t ImagePass::positions() const {
   return axes[0].positions * axes[1].positions * axes[2].positions;
 }
 
+bool ImagePass::has_ragged_groups() const {
+  return spec.groups > 1 && depth * size_of(spec.dtype) % 64 != 0;
+}
+
 int ImagePass::depth_bytes() const {
   if (piece_channels > 0) return 2 * piece_channels;
   const std::int64_t bytes = depth * size_of(spec.dtype);
-  if (spec.groups > 1) return bytes % 128 == 0 ? 128 : bytes % 64 == 0 ? 64 : 0;
+  if (spec.groups > 1) return round_up(bytes, 64) % 128 == 0 ? 128 : 64;
   return 4 * round_up(bytes, 128) <= 5 * round_up(bytes, 64) ? 128 : 64;
 }
 
@@ -162,26 +168,31 @@ std::int64_t ImagePass::chunks() const {
 }
 
 void ImagePass::prepare_filter(Repacker& repacker) {
-  // wgmma transposes only 16-bit operands.
+  // wgmma transposes only 16-bit operands, and such a filter has no room to pad its groups.
+  const bool can_transpose = spec.dtype != DataType::kFp32 && depth == spec.k;
   const bool usable = filter.has_channel_runs() && filter.pixel_stride().has_value() &&
-                      !(filter_is_mn_major && spec.dtype == DataType::kFp32);
+                      (can_transpose || !filter_is_mn_major);
   if (usable) return;
   filter = filter_is_mn_major ? repacker.transposed_filter(filter, spec.groups)
                               : repacker.channels_last(filter);
   filter_is_mn_major = false;
 }
 
+void ImagePass::repack_source(Repacker& repacker) {
+  source = repacker.channels_last(source, piece_channels, spec.groups);
+  depth = source.shape[1] / spec.groups;
+}
+
 void ImagePass::cut_into_pieces(Repacker& repacker) {
   spec = in_pieces(spec);
   piece_channels = depth_bytes() / 2;
-  source = repacker.channels_last(source, piece_channels);
+  repack_source(repacker);
   filter = filter_is_mn_major ? repacker.transposed_filter(filter, spec.groups, piece_channels)
                               : repacker.channels_last(filter, piece_channels);
   filter_is_mn_major = false;
-  depth = kFp32Pieces * round_up(depth, piece_channels);
 }
 
-Refusal refuse_image_pass(const Spec& spec, const DeviceInfo& device) {
+Refusal refuse_image_pass(const Spec& spec, const DeviceInfo& device, bool repacks_source) {
   if (Refusal refusal = refuse_common(spec, device)) return refusal;
   if (spec.pass == Pass::kBackwardWeights) return "does not compute the weight gradient";
   for (const Axis& axis : spec.axes) {
@@ -190,7 +201,7 @@ Refusal refuse_image_pass(const Spec& spec, const DeviceInfo& device) {
     }
   }
   const ImagePass pass(spec);
-  if (pass.depth_bytes() == 0) {
+  if (pass.has_ragged_groups() && !(repacks_source && pass.depth >= kLeastPaddedDepth)) {
     return fmt::format("each group sums over {} channels; they must fill a multiple of 64 bytes",
                        pass.depth);
   }

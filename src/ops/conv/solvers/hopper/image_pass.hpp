@@ -43,17 +43,21 @@ struct ImagePass {
 
   std::int64_t phase_count() const;
   std::int64_t positions() const;  // In one phase of one image.
-  // 128, unless 64 wastes less; 0 if either would read into the next group's channels.
+  // Whether even the smallest stage would read into the next group's channels.
+  bool has_ragged_groups() const;
+  // 128, unless 64 wastes less.
   int depth_bytes() const;
   std::int64_t chunks() const;
 
   // Points `filter` at a copy, if TMA and wgmma cannot take it as it is.
   void prepare_filter(Repacker& repacker);
+  // Points `source` at a copy with its channels last, in which no group is ragged.
+  void repack_source(Repacker& repacker);
   // Makes strict fp32 a bf16 pass over copies of both factors, with three times the depth.
   void cut_into_pieces(Repacker& repacker);
 };
 
-Refusal refuse_image_pass(const Spec& spec, const DeviceInfo& device);
+Refusal refuse_image_pass(const Spec& spec, const DeviceInfo& device, bool repacks_source = false);
 
 // The positions of one phase, with images `pitch` rows apart.
 PixelRows pixel_rows(const ImagePass& pass, std::int64_t pitch);
