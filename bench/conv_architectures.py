@@ -82,7 +82,7 @@ def _unet(rank: int, inputs: int, widths: list[int], classes: int) -> Callable[[
     conv, transposed = (getattr(torch.nn, f"{kind}{rank}d") for kind in ("Conv", "ConvTranspose"))
 
     def run(x: Any) -> Any:
-        skips = []
+        skips: list[Any] = []
         for before, width in zip([inputs, *widths], widths, strict=False):
             x = conv(width, width, 3, 1, 1)(conv(before, width, 3, 2 if skips else 1, 1)(x))
             skips.append(x)

@@ -32,7 +32,7 @@ _PARAMETERS = {
 def _geometry(call: dict[str, Any], y: Any, transposed: bool) -> Geometry:
     """One spatial dimension becomes a row of two, as it does in PyTorch."""
     x, w = call["input"], call["weight"]
-    rank = w.dim() - 2
+    rank: int = w.dim() - 2
 
     def axes(value: int | Sequence[int], neutral: int) -> tuple[int, ...]:
         values = (value,) if isinstance(value, int) else tuple(value)
@@ -48,7 +48,9 @@ def _geometry(call: dict[str, Any], y: Any, transposed: bool) -> Geometry:
     else:
         padding = axes(padding, 0)
     return Geometry(
-        *map(shape, (x, w, y)),
+        shape(x),
+        shape(w),
+        shape(y),
         axes(call.get("stride", 1), 1),
         padding,
         dilation,
@@ -59,7 +61,7 @@ def _geometry(call: dict[str, Any], y: Any, transposed: bool) -> Geometry:
     )
 
 
-class _Recorder(TorchFunctionMode):
+class _Recorder(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.layers: list[Geometry] = []
