@@ -1,7 +1,7 @@
 // The weight gradient: CHANNELS wide channels by all the terms, summed over a block's tiles of
 // pixels. PARTS warps share the terms, K_SLOTS each; the rest of the warps share the pixels.
-// Example options: -DELEMENT=bf16 -DSTRICT=0 -DVOLUME=1 -DCHANNELS=64 -DTERM_SLOTS=5 -DPARTS=4 -DPIXELS=256
-// -DPIXEL_BYTES=4 -DCHANNELS_LAST=0 -DCOPY_BYTES=16
+// Example options: -DELEMENT=bf16 -DSTRICT=0 -DVOLUME=1 -DCHANNELS=64 -DK_SLOTS=5 -DPARTS=4
+//   -DPIXELS=256 -DPIXEL_BYTES=4 -DCHANNELS_LAST=0 -DCOPY_BYTES=16
 #include "matmul/mma/accumulators.cuh"
 #include "matmul/mma/tile_loader.cuh"
 #include "ops/conv/solvers/few_channels/patch.cuh"

@@ -53,7 +53,8 @@ WS_FUNCTION void stage_weights(const Params& p, u32 first_group,
                         result * filter.result + source[i] * filter.source +
                         tap_offset(filter, first_tap[i]);
       WS_UNROLL for (int tap = 0; tap < kCount; ++tap) {
-        taps[i][tap] = exists ? __ldg(weights + (first + tap_offset(filter, tap))) : 0;
+        const i32 offset = first + tap_offset(filter, tap);
+        taps[i][tap] = exists ? __ldg(weights + offset) : 0;
       }
     }
     WS_UNROLL for (int i = 0; i < kBatch; ++i) {
@@ -112,10 +113,10 @@ grouped_data(SOURCE_PARAMETERS, const Element* __restrict__ weights, Element* re
     Engine engine;
 #pragma unroll 1
     for (u32 chunk = 0; chunk < kChunks; ++chunk) {
-      const u32 slice = chunk / Engine::kChunks;
+      const u32 slice = kSlices > 1 ? chunk / Engine::kChunks : 0;
       if (!planes().reads(z, slice / kBands)) continue;
       if constexpr (kChunks > 1) Engine::load_weights(words, own_weights + chunk * kChunkBytes);
-      const u32 channel = lane_source + chunk % Engine::kChunks * Engine::kChunkChannels;
+      const u32 channel = lane_source + (chunk - slice * Engine::kChunks) * Engine::kChunkChannels;
       engine.add({p.source, shared + stage, Source::corner(tile, z, channel, shift, slice)}, words,
                  add_to_dw);
     }

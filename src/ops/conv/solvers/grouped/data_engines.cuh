@@ -274,13 +274,17 @@ struct Engine : EngineDefaults {
   __device__ __forceinline__ void redo_nans(Direct direct) {
     constexpr int kSums = kTileH * PACK * 4;
     const auto at = [&](int i) -> float& { return sums[i / 4 / PACK][i / 4 % PACK][i % 4]; };
-    float total = 0;
-    WS_UNROLL for (int i = 0; i < kSums; ++i) total += at(i);
-    if (total == total) return;
+    // What is not finite reaches all 8 columns of its half, so one column of each half will tell.
+    float probe = 0;
+    WS_UNROLL for (int i = 0; i < kSums; i += 4) probe = multiply_add(at(i), at(i + 2), probe);
+    if (probe * 0 == 0) return;
 #pragma unroll 1
     for (int i = 0; i < kSums; ++i) {
       const float redone = direct(i / 4 / PACK, i % 4 / 2 * 8 + i % 2, i / 4 % PACK);
-      WS_UNROLL for (int j = 0; j < kSums; ++j) at(j) = j == i && at(j) != at(j) ? redone : at(j);
+      WS_UNROLL for (int j = 0; j < kSums; ++j) {
+        const float sum = at(j);
+        at(j) = j == i && sum != sum ? redone : sum;
+      }
     }
   }
 

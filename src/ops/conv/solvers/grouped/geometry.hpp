@@ -46,6 +46,8 @@ struct Geometry {
   Filter filter;                // With no block_groups yet.
 
   bool depthwise() const { return source.width == 1 && result.width == 1; }
+  // Square images are nearly always of one size. Others are whole pictures or signals.
+  bool size_may_vary() const { return result.size[kRow] != result.size[kColumn]; }
   Int batch() const { return source.size[kImage]; }
   int sources_read() const { return prologue && prologue->addend ? 2 : 1; }
   // The tensors like the result that a step reads, and that it writes.

@@ -268,13 +268,12 @@ class BlockSearch {
   std::size_t surveyed_ = 0, counted_ = 0;
 };
 
-// Each tile is a kernel to compile. Square images are nearly always of one size, and get the tile
-// that suits it. Others are whole pictures or signals whose size changes from call to call, so they
-// keep to one stock tile unless another is far better.
+// Each tile is a kernel to compile. Images whose size may vary keep to one stock tile, unless
+// another is far better.
 double handicap(const Geometry& geometry, const TileShape& tile) {
   constexpr double kSpecialTile = 1.2;
   const PerAxis& size = geometry.result.size;
-  if (size[kRow] == size[kColumn] || tile.engine == Engine::kMma) return 1;
+  if (!geometry.size_may_vary() || tile.engine == Engine::kMma) return 1;
   const bool banded = tile.engine == Engine::kBanded, last = geometry.channels_last;
   const int columns = banded ? 16 : last && size[kRow] > 1 ? 4 : 8;
   const bool is_stock = tile.rows == (size[kRow] > 1 ? 4 : 1) && tile.columns == columns &&

@@ -26,6 +26,10 @@ std::string fields_of(const Reach& reach) {
 KernelSpec kernel_of(const Spec& spec, const Geometry& geometry, const Tiles& tiles,
                      const BlockPlan& plan) {
   const std::string name = geometry.weight_gradient ? "weights" : "data";
+  // Not knowing the chunks costs registers, and is worth it only where it saves compiling.
+  const u32 source_chunk = plan.source.box.chunk_bytes, result_chunk = plan.result.box.chunk_bytes;
+  const bool knows_chunks = geometry.channels_last || !geometry.size_may_vary() ||
+                            std::min(source_chunk, result_chunk) == 16;
   return {"ops/conv/solvers/grouped/" + name + ".cu",
           "grouped_" + name,
           {element_define(spec.dtype),
@@ -37,8 +41,8 @@ KernelSpec kernel_of(const Spec& spec, const Geometry& geometry, const Tiles& ti
            {"TILE_CHANNELS", tiles.shape.channels},
            {"SOURCE_VECTOR", tiles.source.vector},
            {"RESULT_VECTOR", tiles.result.vector},
-           {"SOURCE_CHUNK", geometry.channels_last ? plan.source.box.chunk_bytes : 0},
-           {"RESULT_CHUNK", geometry.channels_last ? plan.result.box.chunk_bytes : 0},
+           {"SOURCE_CHUNK", knows_chunks ? source_chunk : 0},
+           {"RESULT_CHUNK", knows_chunks ? result_chunk : 0},
            {"RESIDENT_THREADS", tiles.resident_threads()},
            {"VOLUME", geometry.volume},
            {"WITH_DW", geometry.with_dw},

@@ -142,29 +142,28 @@ WS_FUNCTION void with_chunk(const Box& box, Use use) {
 template <int kChunkBytes>
 WS_FUNCTION void fetch_box(const Box& box, char* shared, const void* tensor, u32 step, u32 offset) {
   const auto* bytes = static_cast<const char*>(tensor);
-  with_chunk<kChunkBytes>(box, [&](auto chunk) {
-    constexpr int kBytes = sizeof(chunk);
-    if constexpr (kBytes >= 4) {
-      for_each_chunk(box, shared, bytes, step, shared_address(shared) + offset, [](auto chunks) {
+  for_each_chunk(box, shared, bytes, step, offset, [&](auto chunks) {
+    with_chunk<kChunkBytes>(box, [&](auto chunk) {
+      constexpr int kBytes = sizeof(chunk);
+      if constexpr (kBytes >= 4) {
         WS_UNROLL for (int i = 0; i < kChunksAtOnce; ++i) {
-          if (chunks.has(i)) copy_async<kBytes>(chunks.shared(i), chunks.global(i));
+          if (chunks.has(i))
+            copy_async<kBytes>(shared_address(shared) + chunks.shared(i), chunks.global(i));
         }
-      });
-    } else {
-      for_each_chunk(box, shared, bytes, step, offset, [shared](auto chunks) {
+      } else {
         move_chunks<kBytes>(
             chunks, [&](int i) { return chunks.global(i); },
             [&](int i) { return shared + chunks.shared(i); });
-      });
-    }
+      }
+    });
   });
 }
 
 // Copies a step's box from `offset` in shared memory to the tensor.
 template <int kChunkBytes>
 WS_FUNCTION void store_box(const Box& box, const char* shared, void* tensor, u32 step, u32 offset) {
-  with_chunk<kChunkBytes>(box, [&](auto chunk) {
-    for_each_chunk(box, shared, static_cast<char*>(tensor), step, offset, [shared](auto chunks) {
+  for_each_chunk(box, shared, static_cast<char*>(tensor), step, offset, [&](auto chunks) {
+    with_chunk<kChunkBytes>(box, [&](auto chunk) {
       move_chunks<sizeof(decltype(chunk))>(
           chunks, [&](int i) { return shared + chunks.shared(i); },
           [&](int i) { return chunks.global(i); });

@@ -8,7 +8,7 @@ namespace warpsmith::conv::grouped {
 
 constexpr u32 kFilterElements = SOURCE_WIDTH * kFilterTaps;
 constexpr u32 kSourceStep = CHANNELS_LAST ? 1 : kFilterTaps;
-constexpr u32 kTapStep = CHANNELS_LAST ? SOURCE_WIDTH : 1;
+constexpr u32 kTapStep = CHANNELS_LAST ? kFilterElements / kFilterTaps : 1;
 constexpr u32 kGroupElements = RESULT_WIDTH * kFilterElements;
 
 // A copy of the block's part of dw is in KCRS order, or KRSC. A float is left out after every
