@@ -96,7 +96,7 @@ def norm_forward(
     y_type = None if dtype is None else type_name(dtype)
     mask, selection, coefficients = (
         mask and apply,
-        bool(pool) and selection,
+        pool is not None and selection,
         coefficients or not apply,
     )
     wanted = apply, training and kind != "rms", training, coefficients, mask, is_new, is_new
@@ -242,9 +242,9 @@ def _norm_of(settings: tuple[Any, ...], arrays: dict[str, TensorDesc | None]) ->
     norm.scale, norm.bias = arrays["scale"] is not None, arrays["bias"] is not None
     norm.residual, norm.mask = (arrays.get(name) is not None for name in ("residual", "mask"))
     norm.gate = arrays.get("gate") is not None
-    if pool:
+    if pool is not None:
         numbers = integers("pool", pool)
-        if len(numbers) != 3:
+        if len(numbers) != 3 or numbers[0] == 0:
             raise BadInputError(f"pool is {pool}; it must be a window, a stride and a padding")
         norm.pooling = _native.NormPooling(*numbers)
     norm.evaluation = "variance" in arrays
@@ -307,6 +307,10 @@ def _describe_backward(
     settings: Any, *wanted: Any, x: TensorDesc, dy: TensorDesc, **arrays: TensorDesc | None
 ) -> Described:
     norm, dx, residual = _norm_of(settings, arrays), dense_like(x), dense_like(x, dtype=dy.dtype)
+    needs = {"dmeans": "gate", "selected": "pool", "indices": "pool"}
+    for name, other in needs.items():
+        if arrays[name] is not None and not (norm.gate if other == "gate" else settings[-1]):
+            raise BadInputError(f"{name} is given; that needs `{other}`")
     apply, dscale, dbias, dresidual = map(bool, wanted)
     backward = _native.NormBackward(dscale, dbias, dresidual, arrays["sums"] is not None)
     backward.apply = apply

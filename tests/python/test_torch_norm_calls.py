@@ -142,6 +142,9 @@ X = normal(2, 4, 3)
         (lambda: ws.norm_forward(X, "batch", training=False), "needs running_mean"),
         (lambda: ws.norm_forward(X, "group", residual=X.mT.contiguous().mT), "residual is fp32"),
         (lambda: ws.norm_backward(X, X, "group"), "mean is None"),
+        (lambda: ws.norm_backward(X, X, "batch", dmeans=X[..., 0]), "that needs `gate`"),
+        (lambda: ws.norm_forward(X[None], "batch", pool=(0, 1, 0)), "must be a window"),
+        (lambda: ws.norm_forward(X[None], "batch", pool=(2, 2, 0)), "only for a norm with moments"),
     ],
 )
 def test_bad_input(call, message):

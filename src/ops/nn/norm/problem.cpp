@@ -42,9 +42,7 @@ std::vector<std::int64_t> pooled_norm_shape(const NormPooling& pooling,
   }
   const bool is_image = shape[kD] == 1 && std::ranges::min(shape) > 0 &&
                         std::min(shape[kH], shape[kW]) + 2 * padding >= window;
-  if (!is_image || static_cast<double>(shape[kN]) * static_cast<double>(shape[kH] + 1) *
-                           static_cast<double>(shape[kW] + 1) >=
-                       0x1p30) {
+  if (!is_image || shape[kN] * shape[kH] * shape[kW] >> 30 != 0) {
     throw bad_input(
         "x has shape {}; pooling needs 2-D images that hold a window, with fewer than 2^30 pixels "
         "in all",
@@ -100,7 +98,8 @@ void NormProblem::check_settings() const {
     throw bad_input("there are {} groups; their number must divide the {} channels", norm.groups,
                     channels);
   }
-  if (is_over_channels() && norm.kind != kBatch && tensor(kX).shape[kN] * channels >> 31 != 0) {
+  const bool has_planes = norm.kind == kBatch ? norm.gate || squeezes() : is_over_channels();
+  if (has_planes && tensor(kX).shape[kN] * channels >> 31 != 0) {
     throw bad_input("x has shape {}; images times channels must be below 2^31",
                     join(tensor(kX).shape, "x"));
   }

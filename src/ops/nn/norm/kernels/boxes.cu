@@ -1,9 +1,11 @@
 // Any norm of any strides, an element at a time and with no workspace. A team of threads takes each
 // box of elements that share statistics, or parameters.
 // Example options: -DELEMENT=bf16 -DBACKWARD=1 -DX_IS_FP32=0 -DY_IS_FP32=1 -DVECTOR=1
-// -DACTIVATION=3 -DRESIDUAL=0 -DMASK=1 -DDRESIDUAL=1 -DFROZEN=0 -DFP32_PARAMETERS=1 -DFP32_STATISTICS=1
+// -DACTIVATION=3 -DRESIDUAL=0 -DMASK=1 -DDRESIDUAL=1 -DFROZEN=0 -DFP32_PARAMETERS=1
+// -DFP32_STATISTICS=1
 // Example options: -DELEMENT=fp32 -DBACKWARD=0 -DX_IS_FP32=1 -DY_IS_FP32=1 -DVECTOR=1
-// -DACTIVATION=3 -DRESIDUAL=1 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1 -DFP32_STATISTICS=1
+// -DACTIVATION=3 -DRESIDUAL=1 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1
+// -DFP32_STATISTICS=1
 #include "kernel/scalar_registers.h"
 #include "ops/nn/norm/kernels/totals.h"
 

@@ -1,6 +1,7 @@
 // The small kernels that follow one which left its totals in parts.
 // Example options: -DELEMENT=bf16 -DBACKWARD=1 -DX_IS_FP32=0 -DY_IS_FP32=0 -DVECTOR=1
-// -DACTIVATION=0 -DRESIDUAL=0 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1 -DFP32_STATISTICS=1
+// -DACTIVATION=0 -DRESIDUAL=0 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1
+// -DFP32_STATISTICS=1
 #include "ops/nn/norm/kernels/totals.h"
 
 WS_KERNEL(kLayerThreads, 4)

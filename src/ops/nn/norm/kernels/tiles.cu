@@ -4,11 +4,13 @@
 // STAGE says which passes a launch makes. With both, a cluster's blocks (CLUSTER) share a strip of
 // whole groups. MERGES says that a group's total is made of several: of channels, parts or both.
 // Example options: -DELEMENT=bf16 -DBACKWARD=0 -DX_IS_FP32=0 -DY_IS_FP32=0 -DVECTOR=8
-// -DACTIVATION=3 -DRESIDUAL=1 -DMASK=1 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1 -DFP32_STATISTICS=1 -DSTAGE=1 -DVECTORS=0 -DHELD=4
-// -DROW_DIMS=1 -DBLOCKS=3 -DMERGES=0 -DCLUSTER=0 -DRING=0 -DSUMS_IMAGES=0
+// -DACTIVATION=3 -DRESIDUAL=1 -DMASK=1 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1
+// -DFP32_STATISTICS=1 -DSTAGE=1 -DVECTORS=0 -DHELD=4 -DROW_DIMS=1 -DBLOCKS=3 -DMERGES=0 -DCLUSTER=0
+// -DRING=0 -DSUMS_IMAGES=0
 // Example options: -DELEMENT=fp16 -DBACKWARD=1 -DX_IS_FP32=0 -DY_IS_FP32=0 -DVECTOR=8
-// -DACTIVATION=10 -DRESIDUAL=0 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1 -DFP32_STATISTICS=1 -DSTAGE=2 -DVECTORS=2 -DHELD=4
-// -DROW_DIMS=2 -DBLOCKS=3 -DMERGES=1 -DCLUSTER=1 -DRING=1 -DSUMS_IMAGES=1
+// -DACTIVATION=10 -DRESIDUAL=0 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1
+// -DFP32_STATISTICS=1 -DSTAGE=2 -DVECTORS=2 -DHELD=4 -DROW_DIMS=2 -DBLOCKS=3 -DMERGES=1 -DCLUSTER=1
+// -DRING=1 -DSUMS_IMAGES=1
 // Example options: -DELEMENT=bf16 -DBACKWARD=1 -DX_IS_FP32=0 -DY_IS_FP32=0 -DVECTOR=8
 // -DACTIVATION=3 -DRESIDUAL=0 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1
 // -DFP32_STATISTICS=1 -DSTAGE=1 -DVECTORS=0 -DHELD=1 -DROW_DIMS=3 -DBLOCKS=2 -DMERGES=0 -DCLUSTER=0
@@ -147,13 +149,12 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
       tile_of(&p, STAGE == kSummarizeStage ? block_x() : grid_x() - 1 - block_x(), CLUSTER);
   const bool has_channel = thread_id() < tile.channels;
   const u32 channel = tile.first_channel + (has_channel ? thread_id() : 0);
-  const u32 plane = tile.image * p.totals.channels.value + channel,
-            at = kSharesTotals ? channel : plane;
+  const u32 plane = tile.image * p.totals.channels.value + channel;
+  const u32 at = kSharesTotals ? channel : plane;
   const u32 group = divide(at, p.totals.group_channels);
   // The split whose blocks start first also writes what is not of x's shape.
   const bool records =
       has_channel && tile.split + 1 == p.splits.value && (!GATE || tile.image + 1 == p.images);
-
   const bool records_group =
       records && kFindsStatistics && at == group * p.totals.group_channels.value;
   let_later_kernels_start();
@@ -161,8 +162,9 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
 
   // Everything is asked for at once, so that the block waits for memory only once.
   Batch batch;
-  if (STAGE == kApplyStage && !POOLS)
+  if (STAGE == kApplyStage && !POOLS) {
     request_batch(&norm, &p, &tile, tile.batches - 1, true, &batch);
+  }
   WS_UNROLL for (u32 number = 0; kSummarizes && number < kBatchesAhead; ++number) {
     request_batch(&norm, &p, &tile, number, false, &batch);
   }
@@ -177,10 +179,8 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
 
   Coefficients k[kOwnColumns];
   if (kSummarizes) {
-    if (BACKWARD)
-      hand_out(&p, &tile,
-               with_extras(&norm, coefficients_of(statistics, own_scale, own_bias), extras),
-               &shared, k);
+    const Coefficients forward = coefficients_of(statistics, own_scale, own_bias);
+    if (BACKWARD) hand_out(&p, &tile, with_extras(&norm, forward, extras), &shared, k);
     Total own[kOwnColumns];
     summarize_rows(&norm, &p, &tile, k, &batch, own);
     total = collect(&p, &tile, own, &shared);
@@ -212,8 +212,9 @@ WS_KERNEL(kLayerThreads, BLOCKS) norm_tiles(NORM_PARAMETERS, const TileParams p)
     update_running_statistics(&norm, group, running, total);
   }
   total.second *= statistics.inverse_std;
-  if (records && (!BACKWARD || STAGE == kConcludeStage))
+  if (records && (!BACKWARD || STAGE == kConcludeStage)) {
     save_coefficients(&norm, at, channels_in_part(&p.totals), own);
+  }
   if (records && SQUEEZE) save_squeezed(&norm, plane, total);
   if (records && BACKWARD && !SUMS_IMAGES) save_parameter_gradients(&norm, channel, total);
   hand_out(&p, &tile, own, &shared, k);
