@@ -1,7 +1,7 @@
 // The backward pass of a 3x3 convolution sums its columns back into an image. The column buffer is
 // sized for an output without padding, but the convolution is padded.
 //
-//   nvcc -cudart shared -lineinfo -g col2im.cu -o col2im
+//   nvcc -lineinfo -g col2im.cu -o col2im
 //   warpsmith sim -- ./col2im           reports the overrun
 //   warpsmith sim -- ./col2im fixed     passes
 #include <cuda_runtime.h>

@@ -38,3 +38,5 @@ fuzzer(machine core/text_file.cpp sim/machines/description.cpp compat/gpgpu_sim/
        compat/gpgpu_sim/options.cpp)
 fuzzer(fatbin compat/cuda/fatbin.cpp)
 target_link_libraries(fatbin PRIVATE zstd lz4)
+fuzzer(cubin compat/cuda/cubin.cpp)
+fuzzer(suppressions core/text_file.cpp sim/suppressions.cpp)

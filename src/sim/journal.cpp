@@ -12,10 +12,8 @@
 #include "sim/journal_format.hpp"
 
 namespace warpsmith::sim {
-namespace {
-
 // Opened each time: a program may close any descriptor, and use its number for a file of its own.
-void append(Record record, std::string_view text) {
+void journal(Record record, std::string_view text) {
   const char* path = std::getenv(kJournalVariable);
   if (path == nullptr) return;
   const std::string bytes =
@@ -28,22 +26,20 @@ void append(Record record, std::string_view text) {
   if (file >= 0) close(file);
 }
 
-}  // namespace
-
 void journal_launch(std::uint64_t thread_instructions) {
-  append(Record::kLaunch, std::to_string(thread_instructions));
+  journal(Record::kLaunch, std::to_string(thread_instructions));
 }
 
-void journal_timing(std::string_view json) { append(Record::kTiming, json); }
+void journal_timing(std::string_view json) { journal(Record::kTiming, json); }
 
 void journal_report(std::size_t number, const Report& report) {
   const std::string array = to_json({&report, 1});
-  append(report.is_warning() ? Record::kWarningReport : Record::kErrorReport,
-         fmt::format("{}.{} {}", getpid(), number, array.substr(1, array.size() - 2)));
+  journal(report.is_warning() ? Record::kWarningReport : Record::kErrorReport,
+          fmt::format("{}.{} {}", getpid(), number, array.substr(1, array.size() - 2)));
 }
 
-void journal_warning(std::string_view message) { append(Record::kWarning, message); }
+void journal_warning(std::string_view message) { journal(Record::kWarning, message); }
 
-void journal_refusal(std::string_view message) { append(Record::kRefusal, message); }
+void journal_refusal(std::string_view message) { journal(Record::kRefusal, message); }
 
 }  // namespace warpsmith::sim

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "sim/core/report.hpp"
+#include "sim/journal_format.hpp"
 
 namespace warpsmith::sim {
 
@@ -15,5 +16,6 @@ void journal_timing(std::string_view json);
 void journal_report(std::size_t number, const Report& report);
 void journal_warning(std::string_view message);
 void journal_refusal(std::string_view message);
+void journal(Record record, std::string_view text = {});
 
 }  // namespace warpsmith::sim

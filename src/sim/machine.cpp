@@ -6,20 +6,23 @@
 #include "core/error.hpp"
 #include "sim/check/checker.hpp"
 #include "sim/core/grid.hpp"
+#include "sim/core/host_guard.hpp"
 #include "sim/journal.hpp"
 #include "sim/ptx/timing/model.hpp"
+#include "sim/selection.hpp"
 
 namespace warpsmith::sim {
 
 namespace {
 
-// A range must lie within one allocation, or else be plain host memory.
-void check_range(const Memory& memory, const void* pointer, s64 bytes, std::string_view role,
-                 std::vector<Report>& reports) {
+// A range must lie within one allocation, which is then opened, or else be plain host memory.
+void open_range(const Memory& memory, const void* pointer, s64 bytes, std::string_view role,
+                std::vector<Report>& reports) {
   const auto address = reinterpret_cast<u64>(pointer);
   const BufferPtr buffer = memory.find(pointer);
   if (buffer ? buffer->holds(address, bytes) || buffer->kind == MemoryKind::kHost
              : pointer != nullptr && !memory.is_device_address(pointer)) {
+    if (buffer) host_guard().open(*buffer);
     return;
   }
   Report report{.defect = Defect::kBadCopy};
@@ -88,12 +91,16 @@ double Machine::simulated_seconds() const {
 
 LaunchResult Machine::launch(const Kernel& kernel, const Launch& launch) {
   const std::lock_guard lock(mutex_);
-  Grid grid(memory_, kernel, launch, launch.gpu != nullptr ? *launch.gpu : gpu_, options_,
+  const bool is_examined = is_selected(kernel.name);
+  Options options = options_;
+  if (!is_examined) options.checks = {};
+  Grid grid(memory_, kernel, launch, launch.gpu != nullptr ? *launch.gpu : gpu_, options,
             launches_ + 1);
   LaunchResult result{.launch = ++launches_};
-  const std::unique_ptr<Observer> observer = checker_->observe_launch(grid, launch.stream);
+  const std::unique_ptr<Observer> observer =
+      is_examined ? checker_->observe_launch(grid, launch.stream) : nullptr;
   grid.observer = observer.get();
-  if (timing_model_) {
+  if (timing_model_ && is_examined) {
     timing::LaunchTiming timing = timing_model_->run(grid, result);
     timing.start_seconds = simulated_seconds_;
     simulated_seconds_ += timing.seconds;
@@ -101,7 +108,9 @@ LaunchResult Machine::launch(const Kernel& kernel, const Launch& launch) {
   } else {
     run_grid(grid, result);
   }
+  if (!is_examined) checker_->note_unchecked_launch(grid, launch.stream);
   journal_launch(result.thread_instructions);
+  if (!is_examined) journal(Record::kPassedOver);
   result.reports = grid.take_reports();
   return result;
 }
@@ -110,8 +119,8 @@ std::vector<Report> Machine::copy(void* to, const void* from, s64 bytes, StreamI
   std::vector<Report> reports;
   if (bytes <= 0) return reports;
   const std::lock_guard lock(mutex_);
-  check_range(memory_, to, bytes, "destination of a copy", reports);
-  check_range(memory_, from, bytes, "source of a copy", reports);
+  open_range(memory_, to, bytes, "destination of a copy", reports);
+  open_range(memory_, from, bytes, "source of a copy", reports);
   if (!reports.empty()) return reports;
   std::memmove(to, from, bytes);
   if (timing_model_) simulated_seconds_ += timing_model_->copy(memory_, to, from, bytes);
@@ -122,11 +131,16 @@ std::vector<Report> Machine::fill(void* to, u8 byte, s64 bytes, StreamId stream)
   std::vector<Report> reports;
   if (bytes <= 0) return reports;
   const std::lock_guard lock(mutex_);
-  check_range(memory_, to, bytes, "destination of a fill", reports);
+  open_range(memory_, to, bytes, "destination of a fill", reports);
   if (!reports.empty()) return reports;
   std::memset(to, byte, bytes);
   if (timing_model_) simulated_seconds_ += timing_model_->copy(memory_, to, nullptr, bytes);
   return checker_->note_copy(to, nullptr, bytes, stream);
+}
+
+std::vector<Report> Machine::check_result(const void* from, s64 bytes) {
+  const std::lock_guard lock(mutex_);
+  return checker_->check_result(from, bytes);
 }
 
 Mark Machine::record(StreamId stream) {

@@ -49,11 +49,15 @@ class Machine {
   double simulated_seconds() const;
 
   // Throws kBadInput for a launch that the GPU would refuse.
+  // A kernel that is_selected() leaves out is neither timed nor given the optional checks.
   LaunchResult launch(const Kernel& kernel, const Launch& launch);
 
   // Either side of a copy may be plain host memory. Nothing is written if a range is bad.
   std::vector<Report> copy(void* to, const void* from, std::int64_t bytes, StreamId stream);
   std::vector<Report> fill(void* to, std::uint8_t byte, std::int64_t bytes, StreamId stream);
+
+  // Before a copy by which the program fetches results: a report if nothing has written them.
+  std::vector<Report> check_result(const void* from, std::int64_t bytes);
 
   Mark record(StreamId stream);
   // Later work on `stream` follows `mark`.

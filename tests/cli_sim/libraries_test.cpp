@@ -75,11 +75,13 @@ TEST_F(Libraries, AnswerAsNvidiasDo) {
                       : answer;
   }
   // One convolution solver spares some compiles. The others have their own tests.
-  const CommandResult run =
-      shell(R"sh(library_client --list | WARPSMITH_ONLY_SOLVERS=portable_igemm \
-      warpsmith sim --check all -- xargs -P 2 -n 1 sh -c 'library_client $0 > $0.answers' &&
-      cat *.answers)sh");
-  EXPECT_EQ(run.status, 0) << run.err;
+  const CommandResult run = shell(
+      R"sh(echo bad-call > known; library_client --list | WARPSMITH_ONLY_SOLVERS=portable_igemm \
+      warpsmith sim --check all --suppress known --json -- xargs -P 2 -n 1 \
+      sh -c 'library_client $0 > $0.answers' >&2; cat *.answers)sh");
+  // It makes bad and unsupported calls on purpose.
+  EXPECT_HAS(run.err, R"({"status":2,"program_status":0,)");
+  EXPECT_HAS(run.err, R"("reports":[])");
   const Answers ours = parse_answers(run.out);
   EXPECT_EQ(ours.size(), wanted.size());
   for (const auto& [key, answer] : wanted) {
@@ -112,7 +114,12 @@ TEST_F(Libraries, ReportFaultsAtTheProgramsLine) {
   EXPECT_EQ(run("streams_repaired").err, "");
   EXPECT_HAS(run("host_array").err, "bad-copy: the source is plain host memory");
 
+  EXPECT_HAS(run("workspace").err, "bad-call: cudnnConvolutionForward: the workspace has 0 bytes");
+  EXPECT_HAS(run("workspace").err, "bad-copy: the destination has 4096 bytes, which run 1 bytes");
+  EXPECT_EQ(run("unimplemented").status, 2);
+
   const CommandResult result = run("arguments");
+  EXPECT_EQ(result.status, 1);
   EXPECT_EQ(result.out,
             "[faulty_arguments]\nalpha on the device: 2000\ndestroyed descriptor: 2000\ndestroyed "
             "stream: 5000\ndropout: 3000\n");

@@ -41,6 +41,11 @@ TEST(SimCommand, RefusesBadInputBeforeRunning) {
            {"--check racy -- echo ran", "racy"},
            {"--gpu v100 -- echo ran", "v100"},
            {"--fast -- echo ran", "--fast"},
+           {"--kernel '(' -- echo ran", "no regular expression"},
+           {"--max-launches 0 -- echo ran", "at least 1"},
+           {"--suppress \"$P/cases.hpp\" -- echo ran", "cases.hpp:1: '//' is no kind of report"},
+           {"--set sm_count=4,0 -- echo ran", "--set sm_count=0: sm_count is 0"},
+           {"--set sm_count -- echo ran", "NAME=VALUE"},
            {"-- ./absent", "no such file"},
            {"-- absent-program", "on PATH"},
            {"-- \"$P/cases.hpp\"", "not an executable"}}) {
@@ -48,6 +53,7 @@ TEST(SimCommand, RefusesBadInputBeforeRunning) {
     EXPECT_EQ(result.status, 2) << arguments;
     EXPECT_EQ(result.out, "") << arguments;
     EXPECT_HAS(result.err, words);
+    EXPECT_HAS(shell("warpsmith sim --json " + arguments).out, R"({"status":2,)");
   }
 }
 
@@ -57,18 +63,19 @@ TEST(SimCommand, ReplacesEverySpellingOfTheRuntimeAndWithholdsTheRest) {
       "warpsmith sim ./plugin_host libcudart.so.12 libcudart.so.13 libcudart.so "
       "/absent/libcudart.so.13.0.96 libcudart-9335f6a2.so.12 | grep -c '1 device'");
   EXPECT_EQ(result.out, "5\n");
-  result = shell("warpsmith sim ./plugin_host libcuda.so.1 libcudart.so.11.0");
+  result = shell("warpsmith sim ./plugin_host libcudart.so.11.0");
   EXPECT_EQ(result.status, 2);
-  EXPECT_HAS(result.err, "plugin_host uses the driver API");
   EXPECT_HAS(result.err, "needs libcudart.so.11.0");
 }
 
 TEST_F(CudaProgram, RuntimeBehavesAsNvidias) {
   nvcc(R"(-arch=compute_90 "$P/api.cu" -o api)");
-  const auto result = shell("warpsmith sim --check all -- ./api");
+  // It makes bad calls on purpose.
+  const auto result =
+      shell("echo bad-call > known; warpsmith sim --check all --suppress known ./api");
   EXPECT_EQ(result.out, "12 cases, 0 failures\n");
   EXPECT_EQ(result.status, 0) << result.err;
-  EXPECT_HAS(result.err, "bounded() is not launched: the block is (65,1,1)");
+  EXPECT_HAS(shell("warpsmith sim ./api").err, "bounded() is not launched: the block is (65,1,1)");
 }
 
 TEST_F(CudaProgram, SeparatelyCompiledDeviceCodeRuns) {
@@ -105,6 +112,20 @@ TEST_F(CudaProgram, EachFaultIsFoundAtItsLineAndItsTwinPasses) {
            {"assertion", "value > 0", {"ASSERT"}},
            {"legacy_stream", "error: stream-race", {"STORE"}},
            {"early_event", "error: stream-race", {"STORE"}},
+           {"refused_launch", "error: bad-call", {"REFUSED_LAUNCH"}},
+           {"host_reads_device", "which is device memory", {"DEVICE_READ", "MALLOC"}},
+           {"early_read", "may still be writing", {"EARLY_READ"}},
+           {"early_write", "may still be reading", {"EARLY_WRITE"}},
+           {"early_managed", "in fill(int*), launch 1", {"MANAGED_READ"}},
+           {"split_block", "error: divergent-barrier", {"FIRST_BARRIER", "SECOND_BARRIER"}},
+           {"split_warp", "error: divergent-barrier", {"FIRST_BARRIER", "SECOND_BARRIER"}},
+           {"skipped_barrier", "skip a __syncthreads()", {"SKIPPED_BARRIER"}},
+           {"exited_lanes", "error: undefined-value", {"SHUFFLE"}},
+           {"unlaunched_lanes", "error: undefined-value", {"SHUFFLE"}},
+           {"unwritten_results", "which nothing has written", {"FETCH"}},
+           {"wide_load", "part of a wide load", {"WIDE_LOAD"}},
+           {"independent_store", "error: shared-race", {"SUM_STORE"}},
+           {"lost_update", "use an atomic", {"TALLY"}},
            {"missing_edge", "error: stream-race", {"STORE"}}}) {
     SCOPED_TRACE(name);
     const auto faulty = shell("warpsmith sim --check all -- ./faults " + name);
@@ -114,7 +135,7 @@ TEST_F(CudaProgram, EachFaultIsFoundAtItsLineAndItsTwinPasses) {
     for (const std::string& mark : marks) EXPECT_HAS(faulty.err, marked_line("faults.cu", mark));
     const auto repaired = shell("warpsmith sim --check all -- ./faults " + name + " fixed");
     EXPECT_EQ(repaired.status, 0);
-    const bool has_no_kernel = contains(faulty.err, "in 0 launches");
+    const bool has_no_kernel = contains(faulty.err, "in 0 launches") && name != "refused_launch";
     EXPECT_EQ(repaired.err, has_no_kernel ? "warpsmith: warning: no kernel was simulated\n" : "");
   }
 }
@@ -133,10 +154,86 @@ TEST_F(CudaProgram, WhatIsNotSupportedIsNamedAndSpoilsNothingElse) {
   build_faults();
   auto result = shell("warpsmith sim --json ./faults unsupported");
   EXPECT_EQ(result.status, 2);
-  EXPECT_HAS(result.err, "cudaMallocArray: the simulator does not implement it");
   EXPECT_HAS(result.err, "textures and surfaces are not supported");
   EXPECT_HAS(result.out, R"("launches":1,)");
   EXPECT_EQ(shell("warpsmith sim ./faults unsupported fixed").status, 0);
+  result = shell("warpsmith sim ./faults unimplemented");
+  EXPECT_EQ(result.status, 2);
+  EXPECT_HAS(result.err, "cudaMallocArray: the simulator does not implement it");
+}
+
+TEST_F(CudaProgram, MemoryHoldsPoisonAndRunsOutAloud) {
+  build_faults();
+  EXPECT_EQ(shell("warpsmith sim ./faults poison").out, "1 cases, 0 failures\n");
+  EXPECT_EQ(shell("warpsmith sim ./faults many_objects").out, "1 cases, 0 failures\n");
+#ifndef __SANITIZE_ADDRESS__  // Its own shadow is past any limit.
+  const auto result = shell("ulimit -d 200000; warpsmith sim --check all --json ./faults large");
+  EXPECT_EQ(result.status, 3);
+  EXPECT_HAS(result.err, "the host is out of memory");
+  EXPECT_HAS(result.out, R"({"status":3,"program_status":0,)");
+#endif
+}
+
+TEST_F(CudaProgram, OnlyWhatIsListedIsSuppressed) {
+  build_faults();
+  const auto run = [](const std::string& line) {
+    return shell("echo '" + line + "' > known; warpsmith sim --suppress known ./faults overrun");
+  };
+  const std::string store = marked_line("faults.cu", "STORE");
+  const auto hidden = run("out-of-bounds fill " + store + " # Known.");
+  EXPECT_EQ(hidden.status, 0);
+  EXPECT_EQ(hidden.err, "warpsmith: --suppress hid 1 report\n");
+  for (const std::string& other : {"misaligned fill " + store, "out-of-bounds fil " + store,
+                                   "out-of-bounds fill " + store + '0'}) {
+    EXPECT_EQ(run(other).status, 1) << other;
+  }
+}
+
+TEST_F(CudaProgram, ARunIsNarrowedToKernelsAndLaunches) {
+  build_faults();
+  EXPECT_EQ(shell("warpsmith sim --check --kernel '^add_p' ./faults wide_load").status, 0)
+      << "what a kernel that is left out touches counts as written";
+  EXPECT_EQ(shell("warpsmith sim --check --kernel 'tally|x' ./faults lost_update").status, 1);
+  auto result = shell("warpsmith sim --check --kernel absent ./faults lost_update");
+  EXPECT_EQ(result.status, 2);
+  EXPECT_HAS(result.err, "matches none of the 1 launch");
+  result = shell("warpsmith sim --max-launches 2 --json ./faults overrun");
+  EXPECT_HAS(result.err, "64 times in all");
+  EXPECT_HAS(result.err, "1 error and 0 warnings in 2 launches");
+  EXPECT_HAS(result.out, R"("cut_short":true)");
+}
+
+TEST_F(CudaProgram, AStudyRunsEachCombination) {
+  build_faults();
+  const auto result = shell(
+      "warpsmith sim --no-statistics --set clock_mhz=1000,2000 --set l2_bytes=8MiB,16MiB --csv "
+      "study.csv --plot study.svg ./faults leak >/dev/null && cut -d, -f1,2,5 study.csv && "
+      "grep -c '<polyline' study.svg");
+  EXPECT_HAS(result.out, "clock_mhz,l2_bytes,speedup\n1000,8MiB,1.000\n2000,8MiB,2.000\n");
+  EXPECT_HAS(result.out, "\n2000,16MiB,2.000\n2\n");
+}
+
+TEST_F(CudaProgram, TheDriverAndTheCompilersServeADefaultBuild) {
+  build(R"sh(nvcc -std=c++20 -arch=sm_90 "$P/driver.cu" -o driver -lcuda -lnvrtc -lnvJitLink \
+             -Xlinker -rpath,"$(dirname "$(command -v nvcc)")/../lib64")sh");
+  auto result = shell(
+      "warpsmith sim --check all ./driver nvrtc_cubin linked_cubin look_ups tensor_map_of_cute");
+  EXPECT_EQ(result.out + result.err, "4 cases, 0 failures\n");
+  result = shell("warpsmith sim ./driver arrival_after_exit");
+  EXPECT_EQ(result.out + result.err, "1 cases, 0 failures\n");
+  EXPECT_HAS(shell("warpsmith sim --check all ./driver arrival_after_exit").err,
+             "which has exited");
+  result = shell("warpsmith sim ./driver too_many_registers");
+  EXPECT_EQ(result.out, "1 cases, 0 failures\n");
+  EXPECT_HAS(result.err, "registers, so an SM holds");
+  result = shell(R"sh(
+    names() { nm -D --defined-only "$1" | grep -o ' cu[A-Z].*' | sort; }
+    names "$(dirname "$(command -v nvcc)")/../lib64/stubs/libcuda.so" > real.txt
+    names "$B/lib/warpsmith/libcuda.so.1" | comm -23 real.txt -; test -s real.txt)sh");
+  EXPECT_EQ(result.out + result.err, "");
+  EXPECT_EQ(result.status, 0);
+  EXPECT_HAS(shell("warpsmith sim -- warpsmith topk --shape 4x8 -k 1 --device cuda").err,
+             "there is only the simulator");
 }
 
 TEST_F(CudaProgram, TheLibrarysPlansAreCapturedAndChecked) {
@@ -170,19 +267,22 @@ TEST_F(CudaProgram, LibrariesLoadAndUnloadInEveryPacking) {
   EXPECT_HAS(result.err, "-gencode arch=compute_80,code=compute_80");
 }
 
-TEST_F(CudaProgram, StaticRuntimeOrNoPtxGetsTheFlagsToUse) {
+TEST_F(CudaProgram, StaticRuntimesRunUnlessStrippedOrWithoutPtx) {
   build_plugin_host();
-  build(R"(nvcc -c -Xcompiler -fPIC -DPROGRAM -gencode arch=compute_90,code=sm_90 "$P/plugin.cu" &&
-           nvcc plugin.o -o static && nvcc -shared plugin.o -o static.so &&
-           nvcc -cudart shared plugin.o -o machine_code &&
+  build(R"(nvcc -c -Xcompiler -fPIC -DPROGRAM "$P/plugin.cu" &&
+           nvcc plugin.o -o static && nvcc -shared plugin.o -o static.so && strip static -o stripped &&
            nvcc -dc -DPROGRAM -gencode arch=compute_90,code=sm_90 "$P/plugin.cu" -o bare.o &&
            nvcc -rdc=true -arch=sm_90 -cudart shared bare.o "$P/device_code_part.cu" -o mixed &&
+           nvcc -rdc=true -arch=sm_90 bare.o -o machine_code &&
            nvcc -cudart shared "$P/plugin_host.cpp" -o no_kernels)");
   EXPECT_EQ(shell("warpsmith sim ./no_kernels").status, 0);
+  for (const std::string program : {"./static", "sh -c ./static", "./plugin_host ./static.so"}) {
+    const auto result = shell("warpsmith sim --check -- " + program);
+    EXPECT_EQ(result.status, 0) << result.err;
+    EXPECT_HAS(result.out, contains(program, ".so") ? "cudaSuccess 4\n" : "cudaSuccess 9\n");
+  }
   for (const auto& [program, words] : std::vector<std::pair<std::string, std::string>>{
-           {"./static", "`nvcc -cudart shared`"},
-           {"sh -c ./static", "`nvcc -cudart shared`"},
-           {"./plugin_host ./static.so", "static.so has the CUDA runtime linked statically"},
+           {"./stripped", "stripped has a static CUDA runtime that cannot be replaced"},
            {"./mixed", "(it has machine code for sm_90)"},
            {"./machine_code", "(it has machine code for sm_90)"}}) {
     const auto result = shell("warpsmith sim -- " + program);

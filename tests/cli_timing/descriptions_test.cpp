@@ -103,6 +103,11 @@ TEST_F(Descriptions, OfGpgpuSimIncludeAndOverride) {
                 .hardware.sm_count,
             12);
   EXPECT_CONTAINS(refusal("-config Card.txt"), "does one include itself?");
+  EXPECT_CONTAINS(refusal("-gpgpu_n_clustres 46"), ":1: GPGPU-Sim has no option -gpgpu_n_clustres");
+  const sim::GpuModel changed = sim::find_gpu_model(save("base = base.config\nsm_count = 3"));
+  EXPECT_EQ(changed.sm_count, 3);
+  EXPECT_EQ(changed.shared_bytes_per_block, sim::find_gpu_model("h100").shared_bytes_per_block);
+  EXPECT_CONTAINS(refusal("base = Card.txt"), "is one its own?");
   EXPECT_CONTAINS(refusal("\n-config absent.config"), "Card.txt:2: ");
 }
 

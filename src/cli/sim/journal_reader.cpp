@@ -1,15 +1,9 @@
 #include "cli/sim/journal_reader.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <cstdlib>
-#include <cstring>
 #include <fstream>
 #include <map>
 
-#include "core/error.hpp"
 #include "sim/journal_format.hpp"
 
 namespace warpsmith::cli {
@@ -22,21 +16,11 @@ std::pair<std::string, std::string> cut(const std::string& text, char separator)
 
 }  // namespace
 
-Journal::Journal() : file_(memfd_create("warpsmith-sim", MFD_CLOEXEC)) {
-  if (file_ < 0 || access(path().c_str(), W_OK) != 0) {
-    throw unavailable("cannot make the run's journal in /proc: {}", std::strerror(errno));
-  }
-}
-
-Journal::~Journal() { close(file_); }
-
-std::string Journal::path() const { return fmt::format("/proc/{}/fd/{}", getpid(), file_); }
-
-RunSummary Journal::read() const {
+RunSummary read_journal(const std::string& path) {
   using sim::Record;
   RunSummary run;
   std::map<std::string, std::size_t> report_places;
-  std::ifstream file(path(), std::ios::binary);
+  std::ifstream file(path, std::ios::binary);
   for (std::string line; std::getline(file, line, '\0');) {
     if (line.empty()) continue;
     const auto record = static_cast<Record>(line.front());
@@ -57,6 +41,10 @@ RunSummary Journal::read() const {
         break;
       }
       case Record::kWarning: run.warnings.push_back(std::move(text)); break;
+      case Record::kPassedOver: ++run.passed_over; break;
+      case Record::kSuppression: ++run.suppressed; break;
+      case Record::kCutShort: run.is_cut_short = true; break;
+      case Record::kExhaustion: run.is_exhausted = true; [[fallthrough]];
       case Record::kRefusal: run.refusals.push_back(std::move(text)); break;
       case Record::kWithheldLibrary: run.withheld.insert(cut(text, '/')); break;
     }

@@ -15,6 +15,10 @@ struct RunSummary {
   std::int64_t launches = 0;
   std::uint64_t thread_instructions = 0;
   std::int64_t errors = 0;
+  std::int64_t passed_over = 0;  // Launches that --kernel left out.
+  std::int64_t suppressed = 0;
+  bool is_cut_short = false;
+  bool is_exhausted = false;         // One of the refusals is for the host's lack.
   std::vector<std::string> reports;  // JSON objects.
   std::vector<std::string> warnings;
   std::vector<std::string> refusals;
@@ -23,19 +27,6 @@ struct RunSummary {
   std::set<std::pair<std::string, std::string>> withheld;
 };
 
-// A file with no name, so that nothing is left behind however the run ends.
-class Journal {
- public:
-  Journal();
-  ~Journal();
-  Journal(const Journal&) = delete;
-  Journal& operator=(const Journal&) = delete;
-
-  std::string path() const;
-  RunSummary read() const;
-
- private:
-  int file_;
-};
+RunSummary read_journal(const std::string& path);
 
 }  // namespace warpsmith::cli

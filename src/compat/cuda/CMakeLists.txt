@@ -24,3 +24,16 @@ foreach(major 12 13)
     LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports${major}.map)
   warpsmith_add_stand_in(cudart${major})
 endforeach()
+
+# The driver is another layer over the same functions, which it does not export.
+file(GLOB driver_exports CONFIGURE_DEPENDS driver/*.cpp)
+add_library(cuda_driver SHARED ${driver_exports} cudart/versioned.cpp)
+set_target_properties(cuda_driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1)
+target_compile_definitions(cuda_driver PRIVATE CUDART_MAJOR_VERSION=13)
+target_link_libraries(cuda_driver PRIVATE cudart_exports)
+target_link_options(cuda_driver PRIVATE LINKER:-Bsymbolic
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/driver/exports.map)
+warpsmith_add_stand_in(cuda_driver)
+
+configure_file(triton_ptxas.sh ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/warpsmith/triton_ptxas.sh COPYONLY)
+install(PROGRAMS triton_ptxas.sh DESTINATION ${CMAKE_INSTALL_LIBDIR}/warpsmith)

@@ -36,6 +36,7 @@ static_assert(sizeof(ContainerHeader) == 16 && sizeof(EntryHeader) == 64);
 
 constexpr std::uint32_t kMagic = 0xBA55ED50;
 constexpr std::uint16_t kPtxKind = 1;
+constexpr std::uint16_t kCubinKind = 2;
 constexpr std::uint64_t kLz4Flag = 0x2000;
 constexpr std::uint64_t kZstdFlag = 0x8000;
 constexpr std::uint64_t kExactTargetFlag = 0x100000;
@@ -73,6 +74,7 @@ FatbinEntry take_entry(std::string_view& rest) {
                     header.header_bytes, header.padded_bytes, rest.size());
   }
   FatbinEntry entry{.is_ptx = header.kind == kPtxKind,
+                    .is_cubin = header.kind == kCubinKind,
                     .target = static_cast<int>(std::min(header.target, kHighestTarget)),
                     .is_exact_target = (header.flags & kExactTargetFlag) != 0,
                     .payload = rest.substr(header.header_bytes, header.padded_bytes),
@@ -145,13 +147,27 @@ const FatbinEntry* choose_ptx(const std::vector<FatbinEntry>& entries, int compu
   return best;
 }
 
-std::string unpack_ptx(const FatbinEntry& entry, std::uint64_t max_bytes) {
-  if (entry.unpacked_bytes > max_bytes) {
-    throw bad_input("the fatbin's PTX has {} bytes; the limit is {}", entry.unpacked_bytes,
-                    max_bytes);
+const FatbinEntry* choose_cubin(const std::vector<FatbinEntry>& entries, int compute_capability) {
+  const FatbinEntry* best = nullptr;
+  for (const FatbinEntry& entry : entries) {
+    const bool runs =
+        entry.target / 10 == compute_capability / 10 && entry.target <= compute_capability;
+    if (entry.is_cubin && runs && (best == nullptr || entry.target > best->target)) best = &entry;
   }
-  std::string text = entry.packing == FatbinEntry::Packing::kPlain ? std::string(entry.payload)
-                                                                   : decompress(entry);
+  return best;
+}
+
+std::string unpack(const FatbinEntry& entry, std::uint64_t max_bytes) {
+  if (entry.unpacked_bytes > max_bytes) {
+    throw bad_input("the fatbin's {} has {} bytes; the limit is {}", entry.is_ptx ? "PTX" : "cubin",
+                    entry.unpacked_bytes, max_bytes);
+  }
+  return entry.packing == FatbinEntry::Packing::kPlain ? std::string(entry.payload)
+                                                       : decompress(entry);
+}
+
+std::string unpack_ptx(const FatbinEntry& entry, std::uint64_t max_bytes) {
+  std::string text = unpack(entry, max_bytes);
   text.resize(std::strlen(text.c_str()));
   return text;
 }

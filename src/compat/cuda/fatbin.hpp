@@ -17,6 +17,7 @@ struct FatbinEntry {
   enum class Packing { kPlain, kLz4, kZstd };
 
   bool is_ptx = false;
+  bool is_cubin = false;
   int target = 0;                // 90 for sm_90 and sm_90a.
   bool is_exact_target = false;  // As sm_90a, which runs on nothing newer.
   Packing packing = Packing::kPlain;
@@ -33,6 +34,9 @@ std::string_view fatbin_at(const void* start);
 std::vector<FatbinEntry> read_fatbin(std::string_view container);
 // The PTX for the newest target that the device can run, or null.
 const FatbinEntry* choose_ptx(const std::vector<FatbinEntry>& entries, int compute_capability);
+// The machine code that the device would run, or null.
+const FatbinEntry* choose_cubin(const std::vector<FatbinEntry>& entries, int compute_capability);
+std::string unpack(const FatbinEntry& entry, std::uint64_t max_bytes = kMaxFatbinPtxBytes);
 std::string unpack_ptx(const FatbinEntry& entry, std::uint64_t max_bytes = kMaxFatbinPtxBytes);
 
 }  // namespace warpsmith::cudart

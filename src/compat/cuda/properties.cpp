@@ -75,8 +75,8 @@ void write_device_properties(void* properties, int major_version) {
   const sim::GpuModel gpu = sim::machine().gpu();
   PropertyWriter out(properties, major_version);
   out.text(gpu.name, 256);
-  out.text("Warpsmith sim 0", 16);  // The UUID.
-  out.zeros(3);                     // Windows's LUID.
+  out.text(kDeviceUuid, sizeof kDeviceUuid);
+  out.zeros(3);  // Windows's LUID.
   out.size(gpu.memory_bytes);
   out.sizes({kMaxSharedMemoryPerBlock});
   out.ints({kMaxRegistersPerBlock, kWarpSize});

@@ -6,6 +6,8 @@
 
 namespace warpsmith::cudart {
 
+inline constexpr char kDeviceUuid[16] = "Warpsmith sim 0";
+
 // `attribute` is a cudaDeviceAttr.
 std::int64_t device_attribute(int attribute);
 // Fills a cudaDeviceProp as version 12 or 13 lays it out.

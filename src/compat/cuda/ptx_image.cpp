@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compat/cuda/cubin.hpp"
+#include "compat/runtime/loader/elf_view.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "sim/machine.hpp"
@@ -19,6 +21,15 @@ std::unique_ptr<sim::Module> PtxImage::load() {
 
 std::string PtxImage::explain_lack_of_code() const {
   const sim::GpuModel gpu = sim::machine().gpu();
+  if (name().starts_with("libtorch")) {
+    return "this build of PyTorch has no PTX for its own kernels, so only copies, Triton's kernels "
+           "and compiled graphs run; compute the rest on the CPU, or install a build made with "
+           "TORCH_CUDA_ARCH_LIST=8.0+PTX";
+  }
+  if (ElfView::is_elf(code_)) {
+    return fmt::format("{} is a cubin with no PTX in it; compile it with -lineinfo, or to PTX",
+                       name());
+  }
   std::vector<std::string> held;
   for (const FatbinEntry& entry : unusable_) {
     std::string kind = fmt::format("{} for sm_{}{}", entry.is_ptx ? "PTX" : "machine code",
@@ -27,41 +38,59 @@ std::string PtxImage::explain_lack_of_code() const {
   }
   return fmt::format(
       "a kernel of {} has no PTX that the {} can run (it has {}); compile it with "
-      "`nvcc -cudart shared -gencode arch=compute_{},code=compute_{}`, and without -dlto",
+      "`nvcc -gencode arch=compute_{},code=compute_{}`, and without -dlto",
       name(), gpu.name, held.empty() ? "no code" : join(held, ", "), gpu.compute_capability,
       gpu.compute_capability);
 }
 
-std::vector<std::string> PtxImage::ptx_texts() {
-  std::vector<std::string_view> containers;
+std::vector<std::string_view> PtxImage::containers() const {
+  std::vector<std::string_view> all;
   if (wrapper_ == nullptr) {
-    if (is_fatbin(code_)) {
-      containers.emplace_back(code_);
-    } else if (!code_.starts_with("\177ELF")) {
-      return {code_};
-    }
+    if (is_fatbin(code_)) all.emplace_back(code_);
   } else if (wrapper_->magic != FatbinWrapper::kMagic) {
     throw bad_input("its fatbin's wrapper begins {:#x}; it must begin {:#x}", wrapper_->magic,
                     FatbinWrapper::kMagic);
   } else if (wrapper_->version == FatbinWrapper::kLinkedVersion) {
     for (const void* const* part = wrapper_->parts; *part != nullptr; ++part) {
-      containers.push_back(fatbin_at(*part));
+      all.push_back(fatbin_at(*part));
     }
   } else {
-    containers.push_back(fatbin_at(wrapper_->container));
+    all.push_back(fatbin_at(wrapper_->container));
   }
-  std::vector<std::string> texts;
+  return all;
+}
+
+std::vector<std::string> PtxImage::ptx_texts() {
+  if (wrapper_ == nullptr && !is_fatbin(code_) && !ElfView::is_elf(code_)) return {code_};
+  const int capability = sim::machine().gpu().compute_capability;
+  std::vector<std::string> texts = ptx_in_cubin(code_);
   unusable_.clear();
-  for (const std::string_view container : containers) {
+  for (const std::string_view container : containers()) {
     const std::vector<FatbinEntry> entries = read_fatbin(container);
-    if (const FatbinEntry* ptx = choose_ptx(entries, sim::machine().gpu().compute_capability)) {
+    const std::size_t before = texts.size();
+    if (const FatbinEntry* ptx = choose_ptx(entries, capability)) {
       texts.push_back(unpack_ptx(*ptx));
-    } else {
-      unusable_.insert(unusable_.end(), entries.begin(), entries.end());
+    } else if (const FatbinEntry* cubin = choose_cubin(entries, capability)) {
+      std::ranges::move(ptx_in_cubin(unpack(*cubin)), std::back_inserter(texts));
     }
+    if (texts.size() == before) unusable_.insert(unusable_.end(), entries.begin(), entries.end());
   }
   if (texts.empty()) refuse_for_lack_of_code();
   return texts;
+}
+
+int PtxImage::registers_of(const std::string& kernel) {
+  if (!registers_) {
+    registers_ = registers_in_cubin(code_);
+    for (const std::string_view container : containers()) {
+      const std::vector<FatbinEntry> entries = read_fatbin(container);
+      if (const auto* cubin = choose_cubin(entries, sim::machine().gpu().compute_capability)) {
+        registers_->merge(registers_in_cubin(unpack(*cubin)));
+      }
+    }
+  }
+  const auto found = registers_->find(kernel);
+  return found != registers_->end() ? found->second : 0;
 }
 
 }  // namespace warpsmith::cudart

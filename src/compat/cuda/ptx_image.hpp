@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "compat/cuda/abi.hpp"
 #include "compat/cuda/fatbin.hpp"
 #include "compat/runtime/code.hpp"
@@ -10,18 +12,22 @@ namespace warpsmith::cudart {
 class PtxImage final : public Image {
  public:
   explicit PtxImage(const FatbinWrapper& wrapper) : wrapper_(&wrapper) {}
-  // A fatbin or PTX text.
+  // A fatbin, a cubin or PTX text.
   PtxImage(std::string name, std::string code) : name_(std::move(name)), code_(std::move(code)) {}
+
+  int registers_of(const std::string& kernel) override;
 
  private:
   std::string name() const override;
   std::unique_ptr<sim::Module> load() override;
   std::string explain_lack_of_code() const override;
+  std::vector<std::string_view> containers() const;
   std::vector<std::string> ptx_texts();
 
   std::string name_;
   const FatbinWrapper* wrapper_ = nullptr;
   std::string code_;
+  std::optional<std::map<std::string, int>> registers_;
   std::vector<FatbinEntry> unusable_;  // The entries of the containers that have no PTX to run.
 };
 

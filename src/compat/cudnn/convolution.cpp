@@ -37,29 +37,41 @@ ConvActivation fused_activation(const cudnnActivationStruct& activation) {
 
 }  // namespace
 
+std::size_t workspace_bytes_of(int algorithm) { return algorithm == 0 ? 0 : 4096; }
+
+Workspace::Workspace(int algorithm, void* data, std::size_t bytes)
+    : data_(data), bytes_(workspace_bytes_of(algorithm)) {
+  if (bytes_ == 0 || (data != nullptr && bytes >= bytes_)) return;
+  throw bad_param("the workspace has {} bytes; algorithm {} needs the {} that its query gives",
+                  data != nullptr ? bytes : 0, algorithm, bytes_);
+}
+
 extern "C" {
 
 cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha,
                                       cudnnTensorDescriptor_t x_desc, const void* x,
                                       cudnnFilterDescriptor_t w_desc, const void* w,
                                       cudnnConvolutionDescriptor_t desc,
-                                      cudnnConvolutionFwdAlgo_t algorithm, void* /*workspace*/,
-                                      std::size_t /*workspace_bytes*/, const void* beta,
+                                      cudnnConvolutionFwdAlgo_t algorithm, void* scratch,
+                                      std::size_t scratch_bytes, const void* beta,
                                       cudnnTensorDescriptor_t y_desc, void* y) {
   return api_call([&] {
     const ConvolutionCall call(desc, argument(x_desc, x, "x"), argument(w_desc, w, "w"),
                                argument(y_desc, y, "y"));
     require_algorithm(algorithm, kForwardAlgorithms);
+    const Workspace workspace(algorithm, scratch, scratch_bytes);
     const Blend blend = blend_of(alpha, beta);
-    enqueue(stream_of(handle),
-            [=](Queue& queue) { run_forward(queue, call, {blend.alpha, blend.beta}); });
+    enqueue(stream_of(handle), [=](Queue& queue) {
+      workspace.spoil(queue);
+      run_forward(queue, call, {blend.alpha, blend.beta});
+    });
   });
 }
 
 cudnnStatus_t cudnnConvolutionBiasActivationForward(
     cudnnHandle_t handle, const void* alpha1, cudnnTensorDescriptor_t x_desc, const void* x,
     cudnnFilterDescriptor_t w_desc, const void* w, cudnnConvolutionDescriptor_t desc,
-    cudnnConvolutionFwdAlgo_t algorithm, void* /*workspace*/, std::size_t /*workspace_bytes*/,
+    cudnnConvolutionFwdAlgo_t algorithm, void* scratch, std::size_t scratch_bytes,
     const void* alpha2, cudnnTensorDescriptor_t z_desc, const void* z,
     cudnnTensorDescriptor_t bias_desc, const void* bias_data,
     cudnnActivationDescriptor_t activation_desc, cudnnTensorDescriptor_t y_desc, void* y) {
@@ -67,6 +79,7 @@ cudnnStatus_t cudnnConvolutionBiasActivationForward(
     const Argument output = argument(y_desc, y, "y");
     const ConvolutionCall call(desc, argument(x_desc, x, "x"), argument(w_desc, w, "w"), output);
     require_algorithm(algorithm, kForwardAlgorithms);
+    const Workspace workspace(algorithm, scratch, scratch_bytes);
     const Argument given_z = argument(z_desc, z, "z");
     const Tensor residual = addend_of(given_z, output.shape, output);
     require_strides_of(output, given_z, CUDNN_STATUS_NOT_SUPPORTED_SHAPE);
@@ -83,6 +96,7 @@ cudnnStatus_t cudnnConvolutionBiasActivationForward(
       epilogue.beta = 0;
     }
     enqueue(stream_of(handle), [=](Queue& queue) {
+      workspace.spoil(queue);
       // The epilogue scales only what the result held.
       if (adds_another && !epilogue.residual) queue.transform(residual, call.y);
       run_forward(queue, call, epilogue, queue.readable(bias, Order::kRowMajor).data,
@@ -94,17 +108,21 @@ cudnnStatus_t cudnnConvolutionBiasActivationForward(
   });
 }
 
-cudnnStatus_t cudnnConvolutionBackwardData(
-    cudnnHandle_t handle, const void* alpha, cudnnFilterDescriptor_t w_desc, const void* w,
-    cudnnTensorDescriptor_t dy_desc, const void* dy, cudnnConvolutionDescriptor_t desc,
-    cudnnConvolutionBwdDataAlgo_t algorithm, void* /*workspace*/, std::size_t /*workspace_bytes*/,
-    const void* beta, cudnnTensorDescriptor_t dx_desc, void* dx) {
+cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void* alpha,
+                                           cudnnFilterDescriptor_t w_desc, const void* w,
+                                           cudnnTensorDescriptor_t dy_desc, const void* dy,
+                                           cudnnConvolutionDescriptor_t desc,
+                                           cudnnConvolutionBwdDataAlgo_t algorithm, void* scratch,
+                                           std::size_t scratch_bytes, const void* beta,
+                                           cudnnTensorDescriptor_t dx_desc, void* dx) {
   return api_call([&] {
     const ConvolutionCall call(desc, argument(dx_desc, dx, "dx"), argument(w_desc, w, "w"),
                                argument(dy_desc, dy, "dy"));
     require_algorithm(algorithm, kDataAlgorithms);
+    const Workspace workspace(algorithm, scratch, scratch_bytes);
     const Blend blend = blend_of(alpha, beta);
     enqueue(stream_of(handle), [=](Queue& queue) {
+      workspace.spoil(queue);
       const Tensor filter = queue.readable(call.correlated_filter());
       queue.run(conv_backward_data(call.settings, call.x.desc, filter.desc, call.y.desc,
                                    {blend.alpha, blend.beta}),
@@ -116,14 +134,16 @@ cudnnStatus_t cudnnConvolutionBackwardData(
 cudnnStatus_t cudnnConvolutionBackwardFilter(
     cudnnHandle_t handle, const void* alpha, cudnnTensorDescriptor_t x_desc, const void* x,
     cudnnTensorDescriptor_t dy_desc, const void* dy, cudnnConvolutionDescriptor_t desc,
-    cudnnConvolutionBwdFilterAlgo_t algorithm, void* /*workspace*/, std::size_t /*workspace_bytes*/,
+    cudnnConvolutionBwdFilterAlgo_t algorithm, void* scratch, std::size_t scratch_bytes,
     const void* beta, cudnnFilterDescriptor_t dw_desc, void* dw) {
   return api_call([&] {
     const ConvolutionCall call(desc, argument(x_desc, x, "x"), argument(dw_desc, dw, "dw"),
                                argument(dy_desc, dy, "dy"));
     require_algorithm(algorithm, kFilterAlgorithms);
+    const Workspace workspace(algorithm, scratch, scratch_bytes);
     const Blend blend = blend_of(alpha, beta);
     enqueue(stream_of(handle), [=](Queue& queue) {
+      workspace.spoil(queue);
       queue.update(call.correlated_filter(), blend.beta != 0, [&](const Tensor& gradient) {
         queue.run(conv_backward_weights(call.settings, call.x.desc, gradient.desc, call.y.desc,
                                         blend.alpha, blend.beta),

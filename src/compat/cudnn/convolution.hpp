@@ -28,4 +28,17 @@ inline constexpr int kDataAlgorithms = CUDNN_CONVOLUTION_BWD_DATA_ALGO_COUNT;
 inline constexpr int kFilterAlgorithms = CUDNN_CONVOLUTION_BWD_FILTER_ALGO_COUNT;
 void require_algorithm(int algorithm, int count);
 
+// On a GPU only algorithm 0 never needs a workspace. The others ask for one and spoil it, so that
+// one which is missing, too small, freed or shared between streams is found.
+std::size_t workspace_bytes_of(int algorithm);
+class Workspace {
+ public:
+  Workspace(int algorithm, void* data, std::size_t bytes);
+  void spoil(Queue& queue) const { queue.fill(data_, 0xFF, bytes_); }
+
+ private:
+  void* data_;
+  std::size_t bytes_;
+};
+
 }  // namespace warpsmith::cudnn

@@ -1,5 +1,5 @@
 // The queries for algorithms and workspaces. They run nothing: every algorithm is Warpsmith's own
-// choice of kernel, and takes no workspace from the program.
+// choice of kernel.
 #include <algorithm>
 #include <climits>
 
@@ -53,7 +53,7 @@ void rank(const Query& query, Times times, int wanted, int* count, Result* resul
     results[i] = {.algo = static_cast<decltype(Result::algo)>(i),
                   .status = CUDNN_STATUS_SUCCESS,
                   .time = static_cast<float>(milliseconds),
-                  .memory = 0,
+                  .memory = workspace_bytes_of(i),
                   .determinism = CUDNN_DETERMINISTIC,
                   .mathType = query.math};
   }
@@ -61,7 +61,7 @@ void rank(const Query& query, Times times, int wanted, int* count, Result* resul
 
 void write_workspace(const Query& query, int algorithm, std::size_t* bytes) {
   require_algorithm(algorithm, query.algorithms);
-  *non_null(bytes, "sizeInBytes") = 0;
+  *non_null(bytes, "sizeInBytes") = workspace_bytes_of(algorithm);
 }
 
 void write_count(cudnnHandle_t handle, int algorithms, int* count) {

@@ -26,6 +26,20 @@ constexpr double kMostCount = 1e9;
   throw bad_input("{}: {} is '{}'; {}", option.place, option.name, excerpt(option.value), rule);
 }
 
+// A misspelt option would leave its default in force.
+void require_known(const GpgpuOption& option) {
+  static constexpr std::string_view kNames[] = {
+#include "compat/gpgpu_sim/option_names.def"
+  };
+  const std::string name = to_lower(option.name);
+  // Accel-Sim adds the first, and the second are numbered.
+  if (name.starts_with("-trace") || name.starts_with("-specialized_unit_") ||
+      std::ranges::find(kNames, name) != std::end(kNames)) {
+    return;
+  }
+  throw bad_input("{}: GPGPU-Sim has no option {}", option.place, excerpt(option.name));
+}
+
 // A number, and the options that it was worked out from, for a refusal to name.
 struct Figure {
   Figure(double value = 0) : value(value) {}  // NOLINT(google-explicit-constructor)
@@ -77,7 +91,9 @@ class Interpreter {
     read_caches();
     read_dram();
     for (const GpgpuOption& option : options_) {
-      if (heeded_.insert(to_lower(option.name)).second) config_.ignored.push_back(option.name);
+      if (!heeded_.insert(to_lower(option.name)).second) continue;
+      require_known(option);
+      config_.ignored.push_back(option.name);
     }
     return std::move(config_);
   }

@@ -7,6 +7,7 @@
 #include "compat/runtime/call_stack.hpp"
 #include "compat/runtime/findings.hpp"
 #include "core/error.hpp"
+#include "sim/core/host_guard.hpp"
 #include "sim/machine.hpp"
 
 namespace warpsmith::runtime {
@@ -63,7 +64,12 @@ void* allocate(std::size_t bytes, MemoryKind kind, AllocationTraits traits) {
     pointer = memory().allocate(static_cast<std::int64_t>(bytes), kind,
                                 fmt::format("a {} buffer", current_call()), current_stack());
   } catch (const Error& error) {
-    throw Failure{Status::kMemoryAllocation, error.what()};
+    give_up(fmt::format("{}: {}", current_call(), error.what()));
+    throw Failure{Status::kMemoryAllocation};
+  }
+  if (kind == MemoryKind::kDevice) {
+    sim::Memory::poison(pointer, static_cast<std::int64_t>(bytes));
+    sim::host_guard().guard(memory().find(pointer));
   }
   lasting<Allocations>().live[address_of(pointer)] = traits;
   if (const auto pool = all<Pool>().find(traits.pool)) {
@@ -133,7 +139,8 @@ void report_leaks() {
   std::vector<sim::Report> leaks;
   for (sim::Report& leak : sim::machine().leaks()) {
     const auto found = leak.buffer ? live.find(leak.buffer->address) : live.end();
-    if (found != live.end() && !found->second.belongs_to_graph) {
+    if (found != live.end() && !found->second.belongs_to_graph &&
+        !is_in_framework(leak.buffer->origin)) {
       sim::merge_report(leaks, std::move(leak));
     }
   }

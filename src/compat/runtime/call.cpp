@@ -7,23 +7,40 @@
 #include <set>
 #include <utility>
 
+#include <algorithm>
 #include "compat/runtime/allocations.hpp"
 #include "compat/runtime/code.hpp"
 #include "compat/runtime/findings.hpp"
 #include "compat/runtime/graph.hpp"
+#include "compat/runtime/host_access.hpp"
 #include "compat/runtime/streams.hpp"
 #include "core/error.hpp"
 #include "core/settings.hpp"
 #include "sim/core/device_printf.hpp"
+#include "sim/core/host_guard.hpp"
 #include "sim/machine.hpp"
 #include "sim/statistics/session.hpp"
 
 namespace warpsmith::runtime {
 namespace {
 
-std::mutex mutex;
 pid_t started_in = 0;
 thread_local const char* call_name = nullptr;
+thread_local bool holds_lock = false;
+
+// Says whether this thread holds it.
+struct Mutex {
+  void lock() {
+    plain.lock();
+    holds_lock = true;
+  }
+  bool try_lock() { return holds_lock = plain.try_lock(); }
+  void unlock() {
+    holds_lock = false;
+    plain.unlock();
+  }
+  std::mutex plain;
+} mutex;
 
 void start() {
   const std::string& device = settings().device;
@@ -35,6 +52,7 @@ void start() {
   sim::begin_timing(machine.gpu());
   sim::hold_device_output();
   sim::set_submitter(submit_for_library);
+  watch_host_accesses();
   started_in = getpid();
 }
 
@@ -46,6 +64,26 @@ const char* public_name(const char* name) {
   return lasting<std::set<std::string>>().insert(api_name(name + kCuda.size())).first->c_str();
 }
 
+// A program may probe with a query or a setting, and go another way. These calls it means.
+bool does_work(std::string_view call) {
+  constexpr std::string_view kVerbs[] = {"Launch",      "Memcpy",    "Memset",
+                                         "EventRecord", "WaitEvent", "Synchronize"};
+  return std::ranges::any_of(kVerbs, [&](auto verb) { return call.find(verb) != call.npos; });
+}
+
+void explain(const Failure& failure) {
+  if (failure.is_explained) return;
+  if (failure.status == Status::kNotSupported && !failure.reason.empty()) {
+    refuse(fmt::format("{}: {}", call_name, failure.reason));
+  } else if (does_work(call_name)) {
+    const char* name = status_name(failure.status);
+    report_bad_call(failure.reason.empty() && name != nullptr ? fmt::format("it returns {}", name)
+                                                              : failure.reason);
+  } else if (!failure.reason.empty()) {
+    warn_of_call(failure.reason);
+  }
+}
+
 Status run(const std::function<void()>& body) {
   try {
     if (started_in == 0) start();
@@ -53,12 +91,16 @@ Status run(const std::function<void()>& body) {
     body();
     return Status::kSuccess;
   } catch (const Failure& failure) {
-    if (!failure.reason.empty()) warn_of_call(failure.reason);
+    explain(failure);
     return failure.status;
   } catch (const std::bad_alloc&) {
+    give_up(
+        fmt::format("{}: the host is out of memory, so the call's work is not done", call_name));
     return Status::kMemoryAllocation;
   } catch (const std::exception& error) {
-    refuse(fmt::format("{}: {}", call_name, error.what()));
+    const auto* own = dynamic_cast<const Error*>(&error);
+    const bool is_lack = own == nullptr || own->kind() == ErrorKind::kUnavailable;
+    (is_lack ? give_up : refuse)(fmt::format("{}: {}", call_name, error.what()));
     return started_in == 0 ? Status::kInitializationError : Status::kUnknown;
   }
 }
@@ -82,6 +124,7 @@ Status api_call(const std::function<void()>& body, const char* name) {
   const char* const outer = std::exchange(call_name, name);
   const Status status = run(body);
   call_name = outer;
+  sim::host_guard().close();
   if (status != Status::kSuccess) last_error() = status;
   return status;
 }
@@ -95,11 +138,7 @@ const char*& call_alias() {
 
 Status not_implemented(const char* name) {
   return api_call(
-      [] {
-        refuse(fmt::format("{}: the simulator does not implement it", call_name));
-        throw Failure{Status::kNotSupported};
-      },
-      name);
+      [] { throw Failure{Status::kNotSupported, "the simulator does not implement it"}; }, name);
 }
 
 std::string api_name(std::string_view name) {
@@ -111,10 +150,27 @@ Status& last_error() {
   return error;
 }
 
+const char* status_name(Status status) {
+  switch (status) {
+    case Status::kSuccess: return "cudaSuccess";
+#define STATUS(name, value, text) \
+  case Status::k##name: return "cudaError" #name;
+#include "compat/runtime/status.def"
+#undef STATUS
+  }
+  return nullptr;
+}
+
+void with_lock(const std::function<void()>& body) {
+  if (holds_lock) return body();
+  const std::lock_guard lock(mutex);
+  body();
+}
+
 void without_lock(const std::function<void()>& body) {
+  sim::host_guard().close();
   mutex.unlock();
-  const std::unique_ptr<std::mutex, void (*)(std::mutex*)> relock(
-      &mutex, [](std::mutex* held) { held->lock(); });
+  const std::unique_ptr<Mutex, void (*)(Mutex*)> relock(&mutex, [](Mutex* held) { held->lock(); });
   body();
 }
 

@@ -11,10 +11,12 @@
 
 namespace warpsmith::runtime {
 
-// Ends a call with `status`. A reason is shown as a warning, since few programs check every call.
+// Ends a call with `status`. Few programs check every call, so the user is told too: work that was
+// not done is an error, and any other failure that has a reason is a warning.
 struct Failure {
   Status status;
   std::string reason;
+  bool is_explained = false;  // By a report or a refusal.
 };
 
 // Runs `body` under the runtime's lock. What it throws becomes the result and the thread's last
@@ -29,6 +31,10 @@ Status not_implemented(const char* name);
 // "cudaFree" or "hipFree" for "Free", by the maker of the simulated GPU.
 std::string api_name(std::string_view name);
 Status& last_error();
+// "cudaErrorInvalidValue"; null for a number that is no status.
+const char* status_name(Status status);
+// For what is no call of the program's. This thread may hold the lock already.
+void with_lock(const std::function<void()>& body);
 // For the program's own callbacks, which may wait for its other threads.
 void without_lock(const std::function<void()>& body);
 

@@ -53,9 +53,10 @@ std::vector<Frame> locate(const std::vector<void*>& addresses) {
     if (dladdr1(address, &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP) == 0) continue;
     std::array<char, PATH_MAX> path{};
     if (realpath(*map->l_name != '\0' ? map->l_name : "/proc/self/exe", path.data()) == nullptr ||
-        starts_with_any(base_name(path.data()),
-                        {"libwarpsmith", "libamdhip64", "libcudart.", "libcudnn.", "libcublas",
-                         "libc.", "libc-", "libstdc++", "ld-linux", "libasan", "libtsan"})) {
+        starts_with_any(
+            base_name(path.data()),
+            {"libwarpsmith", "libamdhip64", "libcudart.", "libcuda.", "libcudnn.", "libcublas",
+             "libc.", "libc-", "libstdc++", "ld-linux", "libasan", "libtsan"})) {
       continue;
     }
     // A return address is one past the call.
@@ -71,6 +72,23 @@ std::string output_of(std::vector<std::string> words) {
   } catch (const Error&) {
     return {};
   }
+}
+
+// For DWARF 5, addr2line 2.40 gives a unit's own name in place of that of its first file. For nvcc
+// that is a temporary file. readelf has the line table right.
+std::string file_in_line_table(const Frame& frame, int line) {
+  const std::string table = output_of({"readelf", "-W", "--debug-dump=decodedline", frame.object});
+  std::string file;
+  std::uint64_t nearest = 0;
+  for (const std::string_view row : split(table, '\n')) {
+    const std::vector<std::string> words = split_words(row);
+    if (words.size() < 3 || words[1] != std::to_string(line)) continue;
+    const std::uint64_t address = std::strtoull(words[2].c_str(), nullptr, 16);
+    if (address > frame.offset || address < nearest) continue;
+    nearest = address;
+    file = words[0];
+  }
+  return file;
 }
 
 // One run of addr2line names every frame of the stack that lies in `object`.
@@ -95,6 +113,9 @@ void look_up(const std::string& object, const std::vector<Frame>& stack) {
     const std::size_t colon = place.rfind(':');
     line.line = static_cast<int>(std::strtol(place.data() + (colon + 1), nullptr, 10));
     line.file = line.line > 0 ? std::string(place.substr(0, colon)) : name_of(frame);
+    if (line.file.ends_with(".cudafe1.cpp")) {
+      if (std::string file = file_in_line_table(frame, line.line); !file.empty()) line.file = file;
+    }
     known[frame].push_back(std::move(line));
   }
 }
@@ -145,6 +166,15 @@ std::vector<sim::SourceLine> user_frames(const std::string& stack) {
     }
   }
   return shown;
+}
+
+bool is_in_framework(const std::string& stack) {
+  const auto& all_frames = lasting<Stacks>().frames;
+  const auto found = all_frames.find(stack);
+  return found != all_frames.end() && std::ranges::any_of(found->second, [](const Frame& frame) {
+           return starts_with_any(base_name(frame.object), {"libc10_cuda", "libtorch"}) ||
+                  frame.object.find("/cupy") != std::string::npos;
+         });
 }
 
 std::string describe_stack(const std::string& stack) {

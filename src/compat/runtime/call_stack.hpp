@@ -17,6 +17,9 @@ std::string current_stack();
 // did not come from current_stack().
 std::vector<sim::SourceLine> user_frames(const std::string& stack);
 
+// Whether it goes through the allocator of PyTorch or CuPy, which keep memory until the end.
+bool is_in_framework(const std::string& stack);
+
 // "util.cu:9, from main.cu:41"
 std::string describe_stack(const std::string& stack);
 

@@ -29,7 +29,7 @@ const sim::Kernel& Function::kernel() const {
     return module.kernel(name);
   } catch (const Error& error) {
     refuse(fmt::format("cannot simulate {}: {}", sim::demangle(name), error.what()));
-    throw Failure{Status::kInvalidPtx};
+    throw Failure{.status = Status::kInvalidPtx, .is_explained = true};
   }
 }
 
@@ -41,8 +41,18 @@ int Function::max_dynamic_shared_bytes() const {
       std::max(0, most - static_cast<int>(kernel().static_shared_bytes)));
 }
 
+int Function::registers() const { return image->registers_of(name); }
+
+// Each quarter of an SM has its own registers, and gives them to a warp in eights for each lane.
+int Function::threads_by_registers() const {
+  constexpr int kRegistersOfQuarter = 16384;
+  constexpr int kWarp = 32;
+  const int granted = (std::max(registers(), 1) + 7) / 8 * 8;
+  return 4 * kWarp * (kRegistersOfQuarter / (granted * kWarp));
+}
+
 int Function::max_threads() const {
-  const int most = sim::machine().gpu().max_threads_per_block;
+  const int most = std::min(sim::machine().gpu().max_threads_per_block, threads_by_registers());
   const auto bound = static_cast<int>(kernel().max_threads);
   return bound > 0 ? std::min(bound, most) : most;
 }
@@ -88,11 +98,11 @@ void Image::add_managed_variable(void** host_pointer, std::string name) {
 
 void Image::refuse_for_lack_of_code() const {
   refuse(explain_lack_of_code());
-  throw Failure{Status::kNoKernelImageForDevice};
+  throw Failure{.status = Status::kNoKernelImageForDevice, .is_explained = true};
 }
 
 sim::Module& Image::module() {
-  if (failure_) throw Failure{*failure_};
+  if (failure_) throw Failure{.status = *failure_, .is_explained = true};
   if (module_) return *module_;
   try {
     module_ = load();
@@ -103,7 +113,7 @@ sim::Module& Image::module() {
     refuse(fmt::format("cannot load the GPU code of {}: {}", name(), error.what()));
     failure_ = Status::kInvalidKernelImage;
   }
-  throw Failure{*failure_};
+  throw Failure{.status = *failure_, .is_explained = true};
 }
 
 void Image::bind_managed_variables() {

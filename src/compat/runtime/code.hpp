@@ -33,6 +33,10 @@ struct Function {
   // Parsed on first use. If it cannot be, says why and throws.
   const sim::Kernel& kernel() const;
   int max_dynamic_shared_bytes() const;
+  // Of a thread; 0 where no machine code for this GPU says.
+  int registers() const;
+  // How many threads an SM has registers for.
+  int threads_by_registers() const;
   int max_threads() const;
 };
 
@@ -52,6 +56,7 @@ class Image {
   void add_managed_variable(void** host_pointer, std::string name);
 
   sim::Module& module();
+  virtual int registers_of(const std::string& /*kernel*/) { return 0; }
   [[noreturn]] void refuse_for_lack_of_code() const;
   // Points the host's code at the managed variables.
   void bind_managed_variables();

@@ -13,6 +13,7 @@
 #include "sim/core/device_printf.hpp"
 #include "sim/journal.hpp"
 #include "sim/submission.hpp"
+#include "sim/suppressions.hpp"
 
 namespace warpsmith::runtime {
 namespace {
@@ -22,6 +23,7 @@ using sim::Defect;
 struct Shown {
   sim::Report report;
   std::uint64_t repeats = 0;
+  bool is_hidden = false;
 };
 
 struct Findings {
@@ -111,10 +113,16 @@ void report(std::vector<sim::Report> reports) {
       Shown& shown = findings.shown[*index];
       shown.report.count = findings.raw[*index].count;
       // Often enough that a crash loses at most half of the count.
-      if (std::has_single_bit(++shown.repeats)) sim::journal_report(*index, shown.report);
+      if (!shown.is_hidden && std::has_single_bit(++shown.repeats))
+        sim::journal_report(*index, shown.report);
       continue;
     }
-    const Shown& shown = findings.shown.emplace_back(Shown{with_host_lines(findings.raw.back())});
+    Shown& shown = findings.shown.emplace_back(Shown{with_host_lines(findings.raw.back())});
+    shown.is_hidden = sim::is_suppressed(shown.report);
+    if (shown.is_hidden) {
+      sim::journal(sim::Record::kSuppression);
+      continue;
+    }
     show(sim::to_text(shown.report));
     sim::journal_report(findings.shown.size() - 1, shown.report);
   }
@@ -123,12 +131,16 @@ void report(std::vector<sim::Report> reports) {
 void report_repeats() {
   const auto& all_shown = lasting<Findings>().shown;
   for (std::size_t index = 0; index < all_shown.size(); ++index) {
-    const auto& [report, repeats] = all_shown[index];
+    const auto& [report, repeats, is_hidden] = all_shown[index];
     if (repeats == 0) continue;
     sim::journal_report(index, report);
     show(fmt::format("note: {} times in all: {}: {}\n", report.count, name_of(report.defect),
                      report.message));
   }
+}
+
+void report_bad_call(const std::string& reason) {
+  report({{.defect = Defect::kBadCall, .message = fmt::format("{}: {}", current_call(), reason)}});
 }
 
 void note(const std::string& remark) { show_once(fmt::format("warpsmith: note: {}\n", remark)); }
@@ -140,6 +152,12 @@ void warn_of_call(const std::string& reason) {
 
 void refuse(const std::string& reason) {
   if (show_once(fmt::format("warpsmith: error: {}\n", reason))) sim::journal_refusal(reason);
+}
+
+void give_up(const std::string& reason) {
+  if (show_once(fmt::format("warpsmith: error: {}\n", reason))) {
+    sim::journal(sim::Record::kExhaustion, reason);
+  }
 }
 
 void record_faults(const std::vector<sim::Report>& reports) {
@@ -160,12 +178,12 @@ void finish_waiting() {
   if (fault == Status::kSuccess) return;
   findings.fault_was_told = findings.fault_lasts;
   if (!findings.fault_lasts) findings.fault = Status::kSuccess;
-  throw Failure{fault};
+  throw Failure{.status = fault, .is_explained = true};
 }
 
 bool is_device_stopped() {
   const auto& findings = lasting<Findings>();
-  require(!findings.fault_was_told, findings.fault);
+  if (findings.fault_was_told) throw Failure{.status = findings.fault, .is_explained = true};
   return findings.fault_lasts;
 }
 

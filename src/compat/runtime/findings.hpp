@@ -15,10 +15,15 @@ void report(std::vector<sim::Report> reports);
 // At exit: the final count of each report that came again after it was shown.
 void report_repeats();
 
-// These show each text once. After a refusal the run is no evidence that the program works.
+// The current call has failed by the program's fault, and its work is not done.
+void report_bad_call(const std::string& reason);
+
+// These show each text once. After the last two the run is no evidence that the program works:
+// the simulator lacks something, or else the host does.
 void note(const std::string& remark);
 void warn_of_call(const std::string& reason);
 void refuse(const std::string& reason);
+void give_up(const std::string& reason);
 
 // A kernel's fault reaches the program when it next waits for the device. A bad access does so
 // once, and the run goes on to find more. What ended a kernel lasts until the device is reset.

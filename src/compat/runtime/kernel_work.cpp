@@ -1,5 +1,9 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <optional>
 #include <span>
@@ -11,6 +15,8 @@
 #include "compat/runtime/work.hpp"
 #include "core/error.hpp"
 #include "device/trace.hpp"
+#include "sim/core/device_printf.hpp"
+#include "sim/journal.hpp"
 #include "sim/statistics/session.hpp"
 
 namespace warpsmith::runtime {
@@ -65,6 +71,12 @@ void check_launch(const Function& function, const sim::Launch& launch, std::size
   const bool is_possible = fits(launch.block, largest_block()) &&
                            launch.block.count() <= static_cast<unsigned>(gpu.max_threads_per_block);
   const auto threads = static_cast<int>(launch.block.count());
+  if (is_possible && threads > function.threads_by_registers()) {
+    refuse_launch(function, Status::kLaunchOutOfResources,
+                  fmt::format("a thread needs {} registers, so an SM holds {} and not the block's "
+                              "{}; use a smaller block, or __launch_bounds__",
+                              function.registers(), function.threads_by_registers(), threads));
+  }
   if (!is_possible || threads > function.max_threads()) {
     refuse_launch(
         function, is_possible ? Status::kInvalidValue : Status::kInvalidConfiguration,
@@ -76,6 +88,12 @@ void check_launch(const Function& function, const sim::Launch& launch, std::size
                   fmt::format("it asks for {} bytes of dynamic shared memory; its {} is {}",
                               shared_bytes, api_name("FuncAttributeMaxDynamicSharedMemorySize"),
                               function.max_dynamic_shared_bytes()));
+  }
+  if (const auto required = function.kernel().required_block;
+      required && *required != launch.block) {
+    refuse_launch(function, Status::kInvalidValue,
+                  fmt::format("the block is {}; it must be the kernel's own, {}",
+                              text_of(launch.block), text_of(*required)));
   }
   check_cluster(function, launch);
   const std::uint64_t resident =
@@ -111,6 +129,20 @@ void trace(std::optional<TraceSpan>& span, const sim::Kernel& kernel, const sim:
                           static_cast<std::uint32_t>(launch.cluster.count()), launch.starts_early};
   span.emplace(sim::demangle(kernel.name), shape, arguments,
                reinterpret_cast<Stream>(launch.stream));
+}
+
+// The program's exit handlers are not run: they would wait for the lock, and find false leaks.
+void end_after_last_launch() {
+  static std::int64_t left = [] {
+    const char* most = std::getenv(sim::kMaxLaunchesVariable);
+    return most != nullptr ? std::strtoll(most, nullptr, 10) : -1;
+  }();
+  if (left-- != 0) return;
+  sim::flush_device_output();
+  report_repeats();
+  sim::journal(sim::Record::kCutShort);
+  std::fflush(nullptr);
+  _exit(0);
 }
 
 }  // namespace
@@ -151,9 +183,11 @@ int resident_blocks_per_sm(const Function& function, std::int64_t threads,
       dynamic_shared_bytes > static_cast<std::size_t>(function.max_dynamic_shared_bytes())) {
     return 0;
   }
-  return sim::machine().gpu().resident_blocks_per_sm(
+  const int blocks = sim::machine().gpu().resident_blocks_per_sm(
       threads,
       static_cast<std::int64_t>(function.kernel().static_shared_bytes + dynamic_shared_bytes));
+  const auto whole_warps = static_cast<int>(std::max<std::int64_t>(threads + 31, 32) / 32 * 32);
+  return std::min(blocks, function.threads_by_registers() / whole_warps);
 }
 
 void set_attribute(KernelWork& work, const LaunchAttribute& attribute) {
@@ -195,6 +229,7 @@ KernelWork kernel_work(const void* address, const LaunchConfig& config, void** a
 }
 
 void run(const KernelWork& work, sim::StreamId stream) {
+  end_after_last_launch();
   const Function& function = find_function(work.function);
   const sim::Kernel& kernel = function.kernel();
   sim::Launch launch = work.launch;
@@ -207,7 +242,7 @@ void run(const KernelWork& work, sim::StreamId stream) {
     result = sim::launch_and_report(kernel, launch);
   } catch (const Error& error) {
     refuse(fmt::format("cannot simulate {}: {}", sim::demangle(function.name), error.what()));
-    throw Failure{Status::kLaunchOutOfResources};
+    throw Failure{.status = Status::kLaunchOutOfResources, .is_explained = true};
   }
   record_faults(result.reports);
   report(std::move(result.reports));

@@ -23,7 +23,7 @@ enum class Place { kHost, kDevice, kEither };
 void fail_on(std::vector<sim::Report> reports) {
   const bool is_refused = std::ranges::any_of(reports, &sim::Report::is_fault);
   report(std::move(reports));
-  require(!is_refused);
+  if (is_refused) throw Failure{.status = Status::kInvalidValue, .is_explained = true};
 }
 
 [[noreturn]] void fail_copy(std::string message, const sim::BufferPtr& buffer = nullptr,
@@ -31,7 +31,7 @@ void fail_on(std::vector<sim::Report> reports) {
   sim::Report bad_copy{.defect = sim::Defect::kBadCopy, .message = std::move(message)};
   if (buffer) bad_copy.buffer = buffer->note(address);
   report({std::move(bad_copy)});
-  throw Failure{Status::kInvalidValue};
+  throw Failure{.status = Status::kInvalidValue, .is_explained = true};
 }
 
 // a * b + c, held at kLargestSpan: no buffer is that large, so it is refused like any overrun.
@@ -172,11 +172,14 @@ void run(const CopyParameters& copy, sim::StreamId stream) {
   if (copy.from.memory.pitch == extent.x && copy.to.memory.pitch == extent.x) {
     extent = {multiply_add(extent.x, extent.y, 0), 1, extent.z};
   }
+  const auto bytes = static_cast<std::int64_t>(std::min(extent.x, kLargestSpan));
+  const sim::BufferPtr target = sim::machine().memory().find(copy.to.memory.data);
+  const bool fetches_results =
+      !target || target->kind == MemoryKind::kPinned || target->kind == MemoryKind::kHost;
   for (std::size_t z = 0; z < extent.z; ++z) {
     for (std::size_t y = 0; y < extent.y; ++y) {
-      fail_on(sim::machine().copy(row_of(copy.to, y, z), row_of(copy.from, y, z),
-                                  static_cast<std::int64_t>(std::min(extent.x, kLargestSpan)),
-                                  stream));
+      if (fetches_results) report(sim::machine().check_result(row_of(copy.from, y, z), bytes));
+      fail_on(sim::machine().copy(row_of(copy.to, y, z), row_of(copy.from, y, z), bytes, stream));
     }
   }
 }

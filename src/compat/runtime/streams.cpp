@@ -9,6 +9,7 @@
 #include "compat/runtime/findings.hpp"
 #include "compat/runtime/graph.hpp"
 #include "core/error.hpp"
+#include "sim/core/host_guard.hpp"
 
 namespace warpsmith::runtime {
 namespace {
@@ -84,6 +85,8 @@ struct Runner {
   void operator()(const ChildGraph& work) const { run(*work.graph, stream); }
   void operator()(const HostWork& work) const {
     const HostParameters host = work.parameters;
+    // It runs after the stream's work, and may tell the other threads so.
+    sim::host_guard().end_loans(sim::machine().record(stream));
     without_lock(work.callback ? work.callback : [host] { host.function(host.data); });
   }
   void operator()(const LibraryWork& work) const {
@@ -138,7 +141,7 @@ Handle create_stream(unsigned flags, int priority) {
 
 void destroy_stream(Handle handle) {
   const WorkStream& stream = all<WorkStream>().at(handle);
-  if (stream.is_blocking() && sim::machine().options().checks.streams) {
+  if (stream.is_blocking()) {
     lasting<LegacyStream>().retired.push_back(sim::machine().record(stream.id()));
   }
   if (stream.point.is_active() && stream.point.capture->origin == handle) {

@@ -10,23 +10,41 @@
 namespace warpsmith::stand_in {
 namespace {
 
+// Programs ask which algorithms take a problem, and then pick one that does.
+bool is_query(std::string_view call) {
+  return call.find("Get") != call.npos || call.find("Find") != call.npos;
+}
+
+int reject(const Statuses& statuses, int status, const std::string& reason) {
+  last_reason() = reason;
+  if (reason.empty()) return status;
+  // cuDNN numbers the kinds of a status from a multiple of 1,000.
+  const bool is_unsupported =
+      status == statuses.not_supported || status / 1000 * 1000 == statuses.not_supported;
+  if (!is_unsupported) {
+    runtime::report_bad_call(reason);
+  } else if (is_query(runtime::current_call())) {
+    runtime::warn_of_call(reason);
+  } else {
+    runtime::refuse(fmt::format("{}: {}", runtime::current_call(), reason));
+  }
+  return status;
+}
+
 int status_of(const Statuses& statuses, const std::function<void()>& body) {
-  const auto reject = [](int status, const std::string& reason) {
-    last_reason() = reason;
-    if (!reason.empty()) runtime::warn_of_call(reason);
-    return status;
-  };
   try {
     body();
     return 0;
   } catch (const Rejection& rejected) {
-    return reject(rejected.status, rejected.what());
+    return reject(statuses, rejected.status, rejected.what());
   } catch (const runtime::Failure& failure) {
-    return reject(statuses.execution_failed, failure.reason);
+    const bool needs_reason = failure.reason.empty() && !failure.is_explained;
+    return reject(statuses, statuses.execution_failed,
+                  needs_reason ? "the runtime refuses its work" : failure.reason);
   } catch (const Error& error) {
     last_reason() = error.what();
     if (error.kind() != ErrorKind::kBadInput) throw;
-    return reject(statuses.not_supported, error.what());
+    return reject(statuses, statuses.not_supported, error.what());
   }
 }
 
@@ -39,9 +57,12 @@ int library_call(const Statuses& statuses, const std::function<void()>& body, co
 }
 
 int not_implemented(const char* name, int status) {
-  return library_call(
-      {status, status}, [&] { throw rejection(status, "the simulator does not implement it"); },
-      name);
+  const auto refuse = [&] {
+    last_reason() = "the simulator does not implement it";
+    runtime::refuse(fmt::format("{}: {}", name, last_reason()));
+  };
+  runtime::api_call(refuse, name);
+  return status;
 }
 
 std::string& last_reason() {

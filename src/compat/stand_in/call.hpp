@@ -13,7 +13,8 @@
 
 namespace warpsmith::stand_in {
 
-// Ends a call with one of its library's statuses. The reason is shown as a warning.
+// Ends a call with one of its library's statuses. It counts as the program's error or, with the
+// status for what is not supported, as something that could not be simulated.
 struct Rejection : std::runtime_error {
   Rejection(int status, const std::string& reason) : runtime_error(reason), status(status) {}
   int status;

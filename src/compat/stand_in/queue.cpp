@@ -102,6 +102,10 @@ void Queue::transform(const Tensor& from, const Tensor& to, Blend blend) {
   run(tensor_transform(from.desc, to.desc, blend.alpha, blend.beta), {from.data, to.data});
 }
 
+void Queue::fill(void* to, unsigned byte, std::size_t bytes) const {
+  runtime::run(runtime::fill_work({to, bytes, byte, 1, bytes, 1}), stream_);
+}
+
 void Queue::copy_to_host(void* to, const void* from, std::int64_t bytes) const {
   runtime::run(runtime::copy_work(to, from, bytes, runtime::CopyKind::kDeviceToHost), stream_);
 }

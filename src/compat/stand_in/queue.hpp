@@ -35,8 +35,8 @@ struct Blend {
 
 enum class Order { kAny, kRowMajor };
 
-// One call's turn on its stream. Each method has finished when it returns, so the program needs
-// to give no workspace: the memory comes from here, and goes when the call ends.
+// One call's turn on its stream. Each method has finished when it returns, and the memory that
+// it needs comes from here, and goes when the call ends.
 class Queue {
  public:
   using Compute = std::function<void(const Tensor& result)>;
@@ -46,6 +46,7 @@ class Queue {
 
   void run(const Operation& operation, std::initializer_list<void*> operands);
   void transform(const Tensor& from, const Tensor& to, Blend blend = {});
+  void fill(void* to, unsigned byte, std::size_t bytes) const;
   void copy_to_host(void* to, const void* from, std::int64_t bytes) const;
 
   // Dense, and with kAny in the order of `like`.

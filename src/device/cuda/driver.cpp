@@ -10,6 +10,9 @@ namespace {
 Driver load() {
   void* library = dlopen("libcuda.so.1", RTLD_LAZY);
   if (library == nullptr) return {.absence = "the NVIDIA driver (libcuda.so.1) is not installed"};
+  if (dlsym(library, "warpsmith_simulated_driver") != nullptr) {
+    return {.absence = "under `warpsmith sim` there is only the simulator"};
+  }
   Driver api;
   const char* missing = nullptr;
 #define WARPSMITH_BIND(name, ...)                                         \

@@ -18,6 +18,10 @@ class Checker {
   void enable(const Checks& checks);
   // Null if no check watches kernels.
   std::unique_ptr<Observer> observe_launch(Grid& grid, StreamId stream);
+  // After a launch that no check watched: whatever it touched may have been written.
+  void note_unchecked_launch(const Grid& grid, StreamId stream);
+  // The program is about to take these bytes for results.
+  std::vector<Report> check_result(const void* from, u64 bytes);
   // `from` is null for a fill.
   std::vector<Report> note_copy(const void* to, const void* from, u64 bytes, StreamId stream);
 

@@ -11,7 +11,9 @@ inline Lanes Examiner::known_lanes(const Clock& clock, const AccessRecord& earli
 }
 
 inline bool Examiner::needs_proxy_fence(const AccessRecord& earlier) const {
-  return own_.is_bulk && earlier.writes() && !earlier.is_bulk;
+  // Triton feeds wgmma from cp.async with no fence, and GPUs run that rightly.
+  return own_.is_bulk && earlier.writes() && !earlier.is_bulk &&
+         !(earlier.is_async && own_.instruction->is_matrix);
 }
 
 inline bool Examiner::needs_write_back(const AccessRecord& earlier) const {
@@ -173,6 +175,7 @@ Lack Examiner::find_lack(const Cell& cell, u32 earlier, int lane, u64 address) {
       may_be_atomic_pair(own_, record))
     return lack_between_strong(cell, earlier);
   if (record.is_async) return Lack::kWait;
+  if (is_own_past(record) && history_.follows_by_exchange(own_, record)) return Lack::kNothing;
   return was_signalled(earlier) ? Lack::kReleaseFence : Lack::kAnyOrder;
 }
 

@@ -48,6 +48,16 @@ bool History::is_flag_read(const AccessRecord& record) {
   return known->second;
 }
 
+bool History::follows_by_exchange(const AccessRecord& write, const AccessRecord& read) {
+  if (read.writes() || read.is_async || write.code != read.code) return false;
+  const auto [known, added] = exchanges_.try_emplace({write.instruction, read.instruction});
+  if (added) {
+    known->second =
+        write.code->depends_across_lanes(write.instruction->statement, read.instruction->statement);
+  }
+  return known->second;
+}
+
 bool History::forget_if_full() {
   constexpr std::size_t kMaxRecords = 1 << 24;
   if (records_.size() < kMaxRecords) return false;

@@ -2,6 +2,7 @@
 // an AccessRecord times kMaxLanes, plus a lane.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 #include <vector>
 
@@ -46,6 +47,9 @@ class History {
   bool has_any_in_flight() const { return !in_flight_.empty(); }
   // Whether the access reads a flag or a lock, going by what becomes of its value.
   bool is_flag_read(const AccessRecord& record);
+  // Whether the write, by the warp of the read, has waited for the read's value in a shuffle or
+  // vote.
+  bool follows_by_exchange(const AccessRecord& write, const AccessRecord& read);
   // Starts afresh, and says so, if it has grown too large.
   bool forget_if_full();
 
@@ -73,6 +77,7 @@ class History {
   std::unordered_map<Ticket, std::vector<u32>> in_flight_;
   std::array<u32, 1024> recent_{};
   std::unordered_map<const Instruction*, bool> flag_reads_;
+  std::map<std::pair<const Instruction*, const Instruction*>, bool> exchanges_;
 };
 
 }  // namespace warpsmith::sim

@@ -38,10 +38,17 @@ class LaunchObserver final : public Observer {
     const Place place = find(access.target);
     if (place.written == nullptr) return;
     Lanes unwritten = 0;
+    const bool is_wide_load = access.kind == AccessKind::kRead && access.ticket == 0 &&
+                              access.bytes > 1 && access.bytes <= 32 &&
+                              !access.actor.instruction.is_matrix;
     for (const int lane : each_lane(access.actor.lanes)) {
       const u64 offset = access.host[lane] - place.base;
-      if (access.kind != AccessKind::kWrite && !place.written->any(offset, access.bytes))
+      if (access.kind != AccessKind::kWrite && !place.written->any(offset, access.bytes)) {
         unwritten |= lane_bit(lane);
+      } else if (is_wide_load) {
+        if (const u32 bytes = place.written->unwritten(offset, access.bytes); bytes != 0)
+          access.actor.warp.note_unwritten(access.actor.instruction, lane, bytes);
+      }
       if (access.kind != AccessKind::kRead) place.written->set(offset, access.bytes);
     }
     const bool is_matrix = access.actor.instruction.is_matrix;
@@ -109,6 +116,17 @@ bool WrittenBytes::any(u64 offset, u64 bytes) const {
   return is_full() || flags_[offset] != 0 || std::memchr(&flags_[offset], 1, bytes) != nullptr;
 }
 
+u32 WrittenBytes::unwritten(u64 offset, u32 bytes) const {
+  u32 bits = 0;
+  for (u32 i = 0; i < bytes && !is_full(); ++i) bits |= u32{flags_[offset + i] == 0} << i;
+  return bits;
+}
+
+u64 WrittenBytes::find(bool is_written, u64 offset, u64 end) const {
+  if (is_full()) return is_written ? offset : end;
+  return std::find(flags_.data() + offset, flags_.data() + end, u8{is_written}) - flags_.data();
+}
+
 void WrittenBytes::set(u64 offset, u64 bytes) {
   if (is_full()) return;
   u8* flags = flags_.data() + offset;
@@ -153,6 +171,33 @@ WrittenBytes* InitializationCheck::find(const BufferPtr& allocation) {
             .first;
   }
   return &found->second.written;
+}
+
+// Padding is short, and comes again in every element of an array.
+std::vector<Report> InitializationCheck::check_result(const void* from, u64 bytes) {
+  constexpr u64 kLongestPadding = 15;
+  constexpr u64 kLargestStruct = 128;
+  const BufferPtr source = memory_.find(from);
+  const WrittenBytes* written = find(source);
+  if (written == nullptr || !source->holds(reinterpret_cast<u64>(from), bytes)) return {};
+  const u64 begin = reinterpret_cast<u64>(from) - source->address;
+  const u64 end = begin + bytes;
+  const u64 first = written->find(false, begin, end);
+  u64 total = 0;
+  u64 gaps = 0;
+  u64 longest = 0;
+  for (u64 at = first; at != end; at = written->find(false, at, end), ++gaps) {
+    const u64 start = std::exchange(at, written->find(true, at, end));
+    total += at - start;
+    longest = std::max(longest, at - start);
+  }
+  const bool is_padding =
+      first != begin && longest <= kLongestPadding && gaps * kLargestStruct >= bytes;
+  if (total == 0 || is_padding) return {};
+  return {{.defect = Defect::kUninitialized,
+           .message = fmt::format(
+               "a copy of {} bytes to the host reads {} which nothing has written", bytes, total),
+           .buffer = source->note(source->address + first)}};
 }
 
 void InitializationCheck::note_copy(const void* to, const void* from, u64 bytes) {

@@ -13,6 +13,15 @@ std::string action_of(const AccessRecord& record) {
   return fmt::format("{}{}", record.is_async ? "asynchronous " : "", name);
 }
 
+// Whether both threads are within one update of the place, such as `*p += 1`.
+bool is_lost_update(const Race& race) {
+  const bool is_later_store = race.later.writes();
+  const StatementId store = (is_later_store ? race.later : race.earlier).place();
+  const StatementId other = (is_later_store ? race.earlier : race.later).place();
+  const std::optional<u32> load = store.code->load_updated_by(store.statement);
+  return load && (other == store || other == StatementId{store.code, *load});
+}
+
 std::string explain(const Race& race) {
   const AccessRecord& earlier = race.earlier;
   const MemoryModel& model = race.warp.grid().program.model;
@@ -39,6 +48,10 @@ std::string explain(const Race& race) {
           model.acquire_fence);
     case Lack::kWiderScope: return "the scope of one of them does not include the other thread";
     default: break;
+  }
+  if (is_lost_update(race)) {
+    return "both threads update the place by a read and then a write, so one update can be lost; "
+           "use an atomic, such as atomicAdd";
   }
   if (earlier.cluster != race.later.cluster) return "nothing orders the two blocks";
   if (earlier.rank != race.later.rank) return "no barrier of the cluster comes between them";

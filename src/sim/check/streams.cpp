@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "sim/core/bad_access.hpp"
+#include "sim/core/host_guard.hpp"
 
 namespace warpsmith::sim {
 namespace {
@@ -97,12 +98,19 @@ class StreamCheck::LaunchObserver final : public Observer {
       early_;  // Those that have not yet waited for the kernel before.
 };
 
-void StreamCheck::begin(StreamId stream) {
+bool StreamCheck::is_awaited(StreamId stream, u64 piece) const {
+  return covers(host_, stream, piece);
+}
+
+void StreamCheck::drop_awaited(Mark& mark) const {
+  std::erase_if(mark, [&](const auto& entry) { return is_awaited(entry.first, entry.second); });
+}
+
+u64 StreamCheck::begin(StreamId stream) {
   current_ = stream;
   Mark& mark = streams_[stream];
-  join(mark, host_);
-  ++mark[stream];
   known_ = &mark;
+  return mark[stream] = ++unawaited_.try_emplace(stream, host_[stream]).first->second;
 }
 
 std::unique_ptr<Observer> StreamCheck::observe_launch(Grid& grid) {
@@ -117,9 +125,11 @@ u32 StreamCheck::add_use(bool writes, bool is_strong, Site site) {
 StreamCheck::Conflict StreamCheck::touch(u32 use, u64 address, u64 bytes, bool starts_early) {
   const Use& own = uses_[use];
   const auto is_unordered = [&](const Use& other) {
-    if (other.stream != own.stream) return !covers(*known_, other.stream, other.piece);
+    if (other.stream != own.stream) {
+      return !covers(*known_, other.stream, other.piece) && !is_awaited(other.stream, other.piece);
+    }
     return starts_early && other.piece + 1 == own.piece && other.site.launch != 0 &&
-           !covers(host_, other.stream, other.piece);
+           !is_awaited(other.stream, other.piece);
   };
   Conflict conflict;
   shadow_.for_each_cell(address, bytes, [&](Cell& cell, u64 at) {
@@ -171,27 +181,30 @@ void StreamCheck::note_host_access(const Memory& memory, const void* pointer, u6
 }
 
 Mark StreamCheck::record(StreamId stream) {
-  Mark mark = streams_[stream];
-  join(mark, host_);
-  return mark;
+  const auto found = streams_.find(stream);
+  if (found == streams_.end()) return {};
+  drop_awaited(found->second);
+  return found->second;
 }
 
-void StreamCheck::wait(StreamId stream, const Mark& mark) { join(streams_[stream], mark); }
+void StreamCheck::wait(StreamId stream, const Mark& mark) {
+  if (!mark.empty()) join(streams_[stream], mark);
+}
 
 void StreamCheck::synchronize(const Mark& mark) {
   join(host_, mark);
-  for (auto& [stream, own] : streams_) {
-    if (!covers(host_, stream, own[stream])) return;
+  host_guard().end_loans(mark);
+  for (const auto& [stream, piece] : mark) {
+    const auto last = unawaited_.find(stream);
+    if (last != unawaited_.end() && last->second <= piece) unawaited_.erase(last);
   }
+  if (!unawaited_.empty()) return;
+  streams_.clear();
   if (uses_.size() == 1) return;
   shadow_.clear();
   uses_.resize(1);
 }
 
-void StreamCheck::synchronize() {
-  Mark all;
-  for (auto& [stream, own] : streams_) all[stream] = own[stream];
-  synchronize(all);
-}
+void StreamCheck::synchronize() { synchronize(Mark(unawaited_)); }
 
 }  // namespace warpsmith::sim

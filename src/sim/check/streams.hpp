@@ -14,8 +14,9 @@ class Grid;
 // The order that streams and events promise, and the accesses that rely on more.
 class StreamCheck {
  public:
-  // Counts one more piece of work on the stream. The next two calls are about that piece.
-  void begin(StreamId stream);
+  // Counts one more piece of work on the stream, and returns its number. The next two calls are
+  // about that piece.
+  u64 begin(StreamId stream);
   std::unique_ptr<Observer> observe_launch(Grid& grid);
   void note_host_access(const Memory& memory, const void* pointer, u64 bytes, bool writes,
                         const char* action, std::vector<Report>& reports);
@@ -46,8 +47,13 @@ class StreamCheck {
   Conflict touch(u32 use, u64 address, u64 bytes, bool starts_early);
   Report describe(const Site& site, const Conflict& conflict, const Buffer& buffer) const;
 
+  bool is_awaited(StreamId stream, u64 piece) const;
+  void drop_awaited(Mark& mark) const;
+
+  // Everything follows what the host has waited for, so marks leave that out and stay short.
   std::map<StreamId, Mark> streams_;  // What each one's next piece follows.
   Mark host_;
+  Mark unawaited_;  // The last piece of each stream that the host has not waited for.
   StreamId current_ = 0;
   const Mark* known_ = nullptr;
   Shadow shadow_;

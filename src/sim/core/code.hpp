@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -44,6 +45,7 @@ struct Instruction {
   bool may_be_atomic : 1 = false;  // A weak store that is also what an atomic one compiles to.
   bool is_matrix : 1 = false;      // The whole warp runs it as one, on one operand.
   bool is_collective : 1 = false;  // Its lanes first wait for each other, as at a block's barrier.
+  bool meets_whole_block : 1 = false;  // Every thread of the block must reach this very barrier.
 };
 
 // What becomes of the value that a load reads, as far as registers carry it.
@@ -65,6 +67,12 @@ class Code {
   virtual bool may_test_value(u32 statement) const = 0;
   // Asked only of reads of another block's shared memory.
   virtual ValueUses uses_of_value(u32 /*statement*/) const { return {}; }
+  // Whether the store's value comes from the load's by way of other lanes, as through a shuffle.
+  virtual bool depends_across_lanes(u32 /*store*/, u32 /*load*/) const { return false; }
+  // The load of the same address from whose value the store's is computed, as in `*p += 1`.
+  virtual std::optional<u32> load_updated_by(u32 /*store*/) const { return std::nullopt; }
+  // Whether some path leads from one statement to the other.
+  virtual bool may_reach(u32 /*from*/, u32 /*to*/) const { return false; }
   // What completes the statement's asynchronous access, in the words of a report.
   virtual std::string_view wait_for(u32 statement) const = 0;
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/error.hpp"
+#include "sim/core/host_guard.hpp"
 #include "sim/core/simd.hpp"
 
 namespace warpsmith::sim {
@@ -55,6 +56,7 @@ Grid::Grid(Memory& memory, const Kernel& kernel, const Launch& launch, const Gpu
     workspace = add_region(&workspace_storage_, sizeof(workspace_storage_), MemoryKind::kHost,
                            "the grid's barrier");
   }
+  is_touched_ = std::vector<std::atomic<bool>>(regions.size());
   program.write_hidden_parameters(*this, parameter_storage_[0].bytes);
 }
 
@@ -127,12 +129,26 @@ Dim3 Grid::block_index(u64 cluster, u32 rank) const {
 
 const Region* Grid::region_at(u64 address) const {
   const auto after = std::ranges::upper_bound(regions, address, {}, &Region::begin);
-  if (after != regions.begin() && address < after[-1].end) return &after[-1];
+  if (after != regions.begin() && address < after[-1].end) {
+    if (std::atomic<bool>& is_touched = is_touched_[after - 1 - regions.begin()]; !is_touched) {
+      host_guard().open(*after[-1].allocation);
+      is_touched = true;
+    }
+    return &after[-1];
+  }
   const std::lock_guard lock(late_mutex_);
   auto late = late_regions_.upper_bound(address);
   if (late == late_regions_.begin()) return nullptr;
   --late;
   return address < late->second.end ? &late->second : nullptr;
+}
+
+std::vector<BufferPtr> Grid::touched_allocations() const {
+  std::vector<BufferPtr> touched;
+  for (std::size_t i = 0; i < regions.size(); ++i) {
+    if (is_touched_[i]) touched.push_back(regions[i].allocation);
+  }
+  return touched;
 }
 
 void Grid::add_late_region(const BufferPtr& buffer) {

@@ -55,7 +55,10 @@ class Grid {
   Grid(Memory& memory, const Kernel& kernel, const Launch& launch, const GpuModel& gpu,
        const Options& options, s64 number);
 
+  // Opens the region's memory, if it is closed to the host.
   const Region* region_at(u64 address) const;
+  // The allocations that the kernel has touched so far.
+  std::vector<BufferPtr> touched_allocations() const;
   Dim3 cluster_index(u64 cluster) const;
   Dim3 block_index(u64 cluster, u32 rank) const;
   // For memory that the kernel itself allocates and frees. Thread-safe.
@@ -94,6 +97,7 @@ class Grid {
 
   std::vector<CacheLine> parameter_storage_;
   std::array<u32, 2> workspace_storage_{sizeof(workspace_storage_), 0};
+  mutable std::vector<std::atomic<bool>> is_touched_;  // By region.
   mutable std::mutex late_mutex_;
   std::map<u64, Region> late_regions_;
   std::mutex mutex_;

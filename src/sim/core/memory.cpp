@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <utility>
 
+#include <cstring>
 #include "core/error.hpp"
+#include "sim/core/host_guard.hpp"
 #include "sim/core/integers.hpp"
 
 namespace warpsmith::sim {
@@ -18,6 +20,8 @@ constexpr u64 kArenaBytes = u64{1} << 43;
 constexpr u64 kSmallestArena = u64{1} << 28;
 constexpr u64 kSmallestGap = u64{1} << 24;
 constexpr u64 kPageBytes = 1 << 16;  // A multiple of every host's.
+// A buffer with closed space around it takes two of the 65,530 mappings that a process may have.
+constexpr std::size_t kMostSeparateBuffers = 8192;
 constexpr std::size_t kRememberedFrees = 4096;
 
 u64 host_memory_bytes() {
@@ -69,7 +73,7 @@ Memory::~Memory() {
   if (arena_ != 0) munmap(reinterpret_cast<void*>(arena_), arena_bytes_);
 }
 
-u64 Memory::reserve(u64 span) {
+u64 Memory::reserve(u64 span, u64 gap) {
   for (u64 bytes = kArenaBytes; arena_ == 0 && bytes >= kSmallestArena; bytes /= 2) {
     void* start =
         mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -77,7 +81,7 @@ u64 Memory::reserve(u64 span) {
     arena_ = cursor_ = align_up(reinterpret_cast<u64>(start), kPageBytes);
     arena_bytes_ = bytes - kPageBytes;
   }
-  const u64 gap = align_up(std::min(std::max(span, kSmallestGap), arena_bytes_ >> 12), kPageBytes);
+  gap = align_up(std::min(gap, arena_bytes_ >> 12), kPageBytes);
   for (bool wrapped = false;;) {
     const u64 start = cursor_ + gap;
     if (start + span + gap > arena_ + arena_bytes_) {
@@ -99,8 +103,12 @@ void* Memory::allocate(s64 bytes, MemoryKind kind, std::string label, std::strin
   const std::lock_guard lock(mutex_);
   const bool fits = static_cast<u64>(bytes) + allocated_bytes_ <= host_memory_bytes();
   const u64 span = align_up(bytes + u64{1}, kPageBytes);
-  const u64 start = fits ? reserve(span) : 0;
-  if (start == 0 || mprotect(reinterpret_cast<void*>(start), span, PROT_READ | PROT_WRITE) != 0) {
+  const bool is_crowded = live_.size() >= kMostSeparateBuffers;
+  const u64 start =
+      fits ? reserve(span, is_crowded ? kPageBytes : std::max(span, kSmallestGap)) : 0;
+  const u64 margin = is_crowded ? kPageBytes : 0;
+  if (start == 0 || mprotect(reinterpret_cast<void*>(start - margin), span + 2 * margin,
+                             PROT_READ | PROT_WRITE) != 0) {
     throw unavailable(
         "the simulator cannot allocate {} bytes for {}: {} of the host's {} are in use", bytes,
         label.empty() ? "a buffer" : label, allocated_bytes_, host_memory_bytes());
@@ -108,10 +116,34 @@ void* Memory::allocate(s64 bytes, MemoryKind kind, std::string label, std::strin
   // Buffers that all began on a page would fight over the same cache sets.
   const u64 stagger = std::min<u64>(serial_ % 8 * 512, (span - bytes - 1) / 512 * 512);
   const u64 address = start + stagger;
-  live_[address] = std::make_shared<const Buffer>(
-      Buffer{address, bytes, kind, std::move(label), std::move(origin), ++serial_});
+  live_[address] = std::make_shared<const Buffer>(Buffer{
+      address, bytes, kind, std::move(label), std::move(origin), ++serial_, false, is_crowded});
   allocated_bytes_ += bytes;
   return reinterpret_cast<void*>(address);
+}
+
+void Memory::poison(void* pointer, s64 bytes) {
+  constexpr int kAllOnes = 0xFF;
+  constexpr u64 kTiles = 64;
+  const auto address = reinterpret_cast<u64>(pointer);
+  const u64 end = address + bytes;
+  const u64 first = align_up(address, kPageBytes);
+  constexpr u64 kSmallestTile = 1 << 20;
+  const u64 tile = bytes / kTiles / kSmallestTile * kSmallestTile;
+  u64 done = first;
+  // One tile of poison is mapped over and over, and a page is copied only when it is written.
+  if (const int file = tile != 0 ? memfd_create("poison", MFD_CLOEXEC) : -1; file >= 0) {
+    const std::string ones(tile, static_cast<char>(kAllOnes));
+    const bool is_ready = write(file, ones.data(), tile) == static_cast<s64>(tile);
+    while (is_ready && done + tile <= end &&
+           mmap(reinterpret_cast<void*>(done), tile, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file, 0) != MAP_FAILED) {
+      done += tile;
+    }
+    close(file);
+  }
+  std::memset(pointer, kAllOnes, std::min(first, end) - address);
+  if (done < end) std::memset(reinterpret_cast<void*>(done), kAllOnes, end - done);
 }
 
 std::optional<Report> Memory::release(void* pointer) {
@@ -123,10 +155,13 @@ std::optional<Report> Memory::release(void* pointer) {
       Buffer buffer = *found->second;
       live_.erase(found);
       const u64 start = address / kPageBytes * kPageBytes;
+      void* const pages = reinterpret_cast<void*>(start);
+      const u64 span = align_up(buffer.bytes + u64{1}, kPageBytes);
+      host_guard().forget(buffer);
       // Mapping afresh gives the pages back.
       [[maybe_unused]] void* same =
-          mmap(reinterpret_cast<void*>(start), align_up(buffer.bytes + u64{1}, kPageBytes),
-               PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+          mmap(pages, span, buffer.is_crowded ? PROT_READ | PROT_WRITE : PROT_NONE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
       declared_.erase(declared_.lower_bound(pointer),
                       declared_.lower_bound(reinterpret_cast<void*>(end_of(buffer))));
       allocated_bytes_ -= buffer.bytes;

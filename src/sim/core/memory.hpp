@@ -1,5 +1,5 @@
-// The simulated device's global memory. A device address is a host address, so the host can read
-// any of it; what kernels may touch is the set of buffers kept here.
+// The simulated device's global memory. A device address is a host address. What kernels may
+// touch is the set of buffers kept here; what the host may touch is up to HostGuard.
 #pragma once
 
 #include <cstdint>
@@ -33,6 +33,7 @@ struct Buffer {
   std::string origin;        // Where it was allocated, such as "main.cu:41".
   std::uint64_t serial = 0;  // Never used twice.
   bool freed = false;
+  bool is_crowded = false;  // It shares a mapping with its neighbours, since those are limited.
 
   bool holds(std::uint64_t start, std::uint64_t size) const {
     const auto total = static_cast<std::uint64_t>(bytes);
@@ -65,6 +66,8 @@ class Memory {
 
   // Aligned to 512 bytes, far from every other allocation, and zeroed. Throws kUnavailable.
   void* allocate(std::int64_t bytes, MemoryKind kind, std::string label, std::string origin = {});
+  // Fills a new allocation with bytes that are a NaN in every type. Large ones stay uncommitted.
+  static void poison(void* pointer, std::int64_t bytes);
   // A report if `pointer` is not the start of a live allocation.
   std::optional<Report> release(void* pointer);
 
@@ -90,7 +93,7 @@ class Memory {
   std::vector<Region> regions(std::span<const Extent> extents) const;
 
  private:
-  std::uint64_t reserve(std::uint64_t span);
+  std::uint64_t reserve(std::uint64_t span, std::uint64_t gap);
 
   mutable std::mutex mutex_;
   std::map<std::uint64_t, BufferPtr> live_;

@@ -80,6 +80,8 @@ class Observer {
 
   virtual void on_fence(const Actor& /*actor*/, FenceKind /*kind*/) {}
   virtual void on_warp_barrier(Warp& /*warp*/, Lanes /*lanes*/) {}
+  // Lanes of a warp that came by different ways are about to run a collective as one.
+  virtual void on_join(const Actor& /*actor*/) {}
   // Named barriers, cluster barriers, mbarriers and wgmma groups all go through phases: lanes
   // arrive, the phase ends, and lanes that waited pass.
   virtual void on_arrive(const Actor& /*actor*/, const void* /*barrier*/) {}

@@ -33,6 +33,7 @@ class Observers : public Observer {
   void on_warp_barrier(Warp& warp, Lanes lanes) override {
     tell<&Observer::on_warp_barrier>(warp, lanes);
   }
+  void on_join(const Actor& actor) override { tell<&Observer::on_join>(actor); }
   void on_arrive(const Actor& actor, const void* barrier) override {
     tell<&Observer::on_arrive>(actor, barrier);
   }

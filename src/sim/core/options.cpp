@@ -37,11 +37,12 @@ Checks parse_checks(std::string_view list) {
     offer(checks.global_races, "global-race", "race");
     offer(checks.async, "async");
     offer(checks.streams, "stream");
+    offer(checks.barriers, "barrier");
     offer(checks.leaks, "leak");
     if (!known) {
       throw bad_input(
           "the check '{}' is unknown; use all, none, or some of uninit, race, shared-race, "
-          "global-race, async, stream and leak",
+          "global-race, async, stream, barrier and leak",
           trim(piece));
     }
   }

@@ -12,12 +12,13 @@ struct Checks {
   bool async = false;
   bool streams = false;
   bool leaks = false;
+  bool barriers = false;
 
   bool operator==(const Checks&) const = default;
 };
 
 // "all", "none" or a comma-separated list of: uninit, shared-race, global-race, race (both),
-// async, stream, leak.
+// async, stream, barrier, leak.
 Checks parse_checks(std::string_view list);
 
 struct Options {

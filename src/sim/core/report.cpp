@@ -58,10 +58,11 @@ std::string text_of(const Site& site) {
 
 std::string_view name_of(Defect defect) {
   constexpr std::string_view kNames[] = {
-      "out-of-bounds", "misaligned",   "use-after-free",      "bad-free",
-      "bad-copy",      "deadlock",     "illegal-instruction", "trap",
-      "assertion",     "missing-wait", "wait-states",         "uninitialized",
-      "shared-race",   "global-race",  "async-hazard",        "stream-race",
+      "out-of-bounds", "misaligned",    "use-after-free",      "bad-free",
+      "bad-copy",      "deadlock",      "illegal-instruction", "trap",
+      "assertion",     "missing-wait",  "wait-states",         "bad-call",
+      "host-access",   "uninitialized", "shared-race",         "global-race",
+      "async-hazard",  "stream-race",   "divergent-barrier",   "undefined-value",
       "leak"};
   return kNames[static_cast<int>(defect)];
 }

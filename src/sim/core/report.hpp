@@ -25,12 +25,16 @@ enum class Defect {
   kAssertion,
   kMissingWait,
   kWaitStates,
+  kBadCall,
+  kHostAccess,
   // Looked for on request (Checks).
   kUninitialized,
   kSharedRace,
   kGlobalRace,
   kAsyncHazard,
   kStreamRace,
+  kDivergentBarrier,
+  kUndefinedValue,
   kLeak,
 };
 

@@ -40,6 +40,8 @@ class Warp {
   virtual std::vector<Stuck> diagnose() const = 0;
   // The calls that led to the running function, the latest first.
   virtual std::vector<StatementId> callers() const { return {}; }
+  // The lane's load is reading some bytes that nothing wrote: one bit for each.
+  virtual void note_unwritten(const Instruction& /*load*/, int /*lane*/, u32 /*bytes*/) {}
 
   Grid& grid() const;
   Dim3 thread_index(int lane) const;

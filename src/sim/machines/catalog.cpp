@@ -107,24 +107,36 @@ GpuModel find_gpu_model(std::string_view name) {
   return read_gpu_file(std::string(name)).model;
 }
 
-GpuFile read_gpu_file(const std::string& path) {
+GpuFile read_gpu_file(const std::string& path, int depth) {
+  constexpr int kMostBases = 8;
   std::error_code ignored;
   if (path.find_first_of("./") == std::string::npos && !std::filesystem::exists(path, ignored)) {
     throw unknown_gpu(path, ", or the path of a description");
   }
   const std::string text = decode_text(read_file(path, kMaxDescriptionBytes), path);
-  const auto find_base = [&](std::string_view name) {
-    Description base = shipped_description(name);
-    base.hardware.name = name_of_file(path);
-    return base;
-  };
-  const Description h100 = find_base("");
+  Description h100 = shipped_description("");
+  h100.hardware.name = name_of_file(path);
   if (std::optional<ForeignConfig> config = read_foreign_config(text, path, h100)) {
     return {model_of(config->description, h100), config->asks_for_timing,
-            std::move(config->ignored)};
+            std::move(config->ignored), true};
   }
-  const Description description = parse_description(text, path, find_base);
-  return {model_of(description, description)};
+  bool is_foreign = false;
+  const Description description = parse_description(text, path, [&](std::string_view name) {
+    Description base;
+    if (is_shipped_gpu(name) || name.find_first_of("./") == std::string_view::npos) {
+      base = shipped_description(name);
+    } else {
+      if (depth == kMostBases) throw bad_input("there are {} bases; is one its own?", kMostBases);
+      const GpuFile file =
+          read_gpu_file(std::filesystem::path(path).parent_path() / name, depth + 1);
+      base = *file.model.description;
+      is_foreign = file.is_foreign;
+    }
+    base.hardware.name = name_of_file(path);
+    return base;
+  });
+  return {.model = model_of(description, is_foreign ? h100 : description),
+          .is_foreign = is_foreign};
 }
 
 }  // namespace warpsmith::sim

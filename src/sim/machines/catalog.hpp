@@ -17,8 +17,9 @@ struct GpuFile {
   GpuModel model;
   bool asks_for_timing = true;       // False for a config in functional mode.
   std::vector<std::string> ignored;  // Its options that mean nothing here.
+  bool is_foreign = false;  // It is or builds on such a config, so programs have an H100's limits.
 };
-GpuFile read_gpu_file(const std::string& path);
+GpuFile read_gpu_file(const std::string& path, int depth = 0);
 bool is_shipped_gpu(std::string_view name);
 
 }  // namespace warpsmith::sim

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include <cstddef>
 #include "core/error.hpp"
 
 namespace warpsmith::sim::ptx {
@@ -14,13 +15,14 @@ constexpr s64 kLargestBox = 228 * 1024;
 // The magic number also vouches for the other fields.
 u64 checksum(const TensorMapFields& fields) {
   const auto* bytes = reinterpret_cast<const u8*>(&fields);
+  constexpr u64 kIgnoredBit = 1 << 21;
   u64 sum = 0x70616D726F736E65;
-  for (std::size_t i = sizeof(fields.magic); i < sizeof(fields); i += sizeof(u64)) {
+  for (std::size_t i = 0; i < sizeof(fields); i += sizeof(u64)) {
     u64 word = 0;
-    std::memcpy(&word, bytes + i, sizeof(word));
+    if (i != offsetof(TensorMapFields, magic)) std::memcpy(&word, bytes + i, sizeof(word));
     sum = (sum ^ word) * 0x9E3779B97F4A7C15;
   }
-  return sum;
+  return sum & ~kIgnoredBit;
 }
 
 void require_within(s64 value, s64 least, s64 most, std::string_view what, int dimension = -1) {
@@ -102,6 +104,38 @@ TensorMap encode_tensor_map(const TensorMapDesc& desc, Type element, const void*
   TensorMap map{};
   std::memcpy(map.bytes.data(), &fields, sizeof(fields));
   return map;
+}
+
+std::optional<Type> tensor_map_element(int number) {
+  using enum Type;
+  constexpr Type kTypes[] = {kU8, kU16, kU32, kS32, kU64, kS64, kF16, kF32, kF64, kBf16};
+  constexpr int kTf32Element = 11;
+  if (number == kTf32Element) return kTf32;
+  if (number >= 0 && number < std::ssize(kTypes)) return kTypes[number];
+  return std::nullopt;
+}
+
+void store_tensor_map(TensorMapFields fields, void* bytes) {
+  fields.magic = 0;
+  std::memcpy(bytes, &fields, sizeof(fields));
+  if (fields.rank == 0 || fields.rank > 5) return;
+  TensorMapDesc desc{.rank = fields.rank, .swizzle_bytes = fields.swizzle_bytes};
+  for (int i = 0; i < desc.rank; ++i) {
+    desc.extents[i] = fields.extent(i);
+    desc.byte_strides[i] = fields.strides[i];
+    desc.box[i] = fields.box[i];
+    desc.traversal_strides[i] = fields.steps[i];
+  }
+  try {
+    // Only the address of an im2col map can change.
+    if (!fields.is_im2col)
+      encode_tensor_map(desc, fields.element, reinterpret_cast<const void*>(fields.base));
+  } catch (const Error&) {
+    return;
+  }
+  fields.strides[0] = size_of(fields.element);
+  fields.magic = checksum(fields);
+  std::memcpy(bytes, &fields, sizeof(fields));
 }
 
 std::optional<TensorMapFields> decode_tensor_map(const void* bytes) {

@@ -10,8 +10,8 @@
 namespace warpsmith::sim::ptx {
 
 struct TensorMapFields {
-  u64 magic;
   u64 base;
+  u64 magic;                   // CuTe clears a bit of this word, which a GPU does not mind.
   std::array<u64, 5> strides;  // In bytes.
   std::array<u32, 5> last;     // The extents, less one.
   std::array<u16, 5> box;      // For im2col: the channels, then the pixels.
@@ -30,6 +30,10 @@ struct TensorMapFields {
 TensorMap encode_tensor_map(const TensorMapDesc& desc, const void* base);
 // With any element that the driver has, in place of the description's.
 TensorMap encode_tensor_map(const TensorMapDesc& desc, Type element, const void* base);
+// By CUtensorMapDataType; nothing for a type that is not implemented.
+std::optional<Type> tensor_map_element(int number);
+// Stores fields that a kernel has changed. They count as a map only once they keep the rules.
+void store_tensor_map(TensorMapFields fields, void* bytes);
 // Nothing if the bytes are not a map.
 std::optional<TensorMapFields> decode_tensor_map(const void* bytes);
 

@@ -65,6 +65,32 @@ CASE(faulty_host_array) {
                                   &kOne, cs, 2, 1));
 }
 
+CASE(faulty_workspace) {
+  const Cudnn handle;
+  const Tensor x({1, 1, 2, 2}, 1), y({1, 1, 2, 2}, 2);
+  cudnnFilterDescriptor_t filter = nullptr;
+  cudnnConvolutionDescriptor_t settings = nullptr;
+  cudnnCreateFilterDescriptor(&filter), cudnnCreateConvolutionDescriptor(&settings);
+  cudnnSetFilter4dDescriptor(filter, kFloat, kNchw, 1, 1, 1, 1);
+  cudnnSetConvolution2dDescriptor(settings, 0, 0, 1, 1, 1, 1, CUDNN_CROSS_CORRELATION, kFloat);
+  const auto algorithm = CUDNN_CONVOLUTION_FWD_ALGO_GEMM;
+  std::size_t bytes = 0;
+  cudnnGetConvolutionForwardWorkspaceSize(handle, x.desc, filter, settings, y.desc, algorithm,
+                                          &bytes);
+  void* too_small = nullptr;
+  cudaMalloc(&too_small, bytes - 1);
+  for (void* workspace : {too_small, static_cast<void*>(nullptr)}) {
+    cudnnConvolutionForward(handle, &kOne, x.desc, x, filter, x, settings, algorithm, workspace,
+                            bytes, &kZero, y.desc, y);
+  }
+}
+
+CASE(faulty_unimplemented) {
+  const Cublas handle;
+  double norm = 0;
+  cublasDznrm2(handle, 0, nullptr, 1, &norm);
+}
+
 CASE(faulty_arguments) {
   const Cudnn handle;
   const Tensor x(kShape, 1);

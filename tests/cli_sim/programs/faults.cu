@@ -1,4 +1,4 @@
-// Faults of the host program: `faults CASE` commits one, and `faults CASE fixed` is its twin.
+// Faults of a program: `faults CASE` commits one, and `faults CASE fixed` is its twin.
 // The tests find the lines by the words in capitals.
 #include <cuda_runtime.h>
 
@@ -26,9 +26,10 @@ __global__ void use_heap(int index, bool frees_early) {
   if (!frees_early) free((void*)block);
 }
 
-int* allocate(int count) {
-  int* data;
-  cudaMalloc(&data, count * sizeof(int));  // MALLOC
+template <class T = int>
+T* allocate(int count) {
+  T* data;
+  cudaMalloc(&data, count * sizeof(T));  // MALLOC
   return data;
 }
 
@@ -137,10 +138,179 @@ void two_streams(bool captures) {
 CASE(early_event) { two_streams(false); }
 CASE(missing_edge) { two_streams(true); }
 
-CASE(unsupported) {
+CASE(refused_launch) {
+  int* data = allocate(32);
+  fill<<<1, fixed ? 32 : 2048>>>(data);  // REFUSED_LAUNCH
+  cudaFree(data);
+}
+
+CASE(host_reads_device) {
+  int *data = allocate(32), first = 0;
+  fill<<<1, 32>>>(data);
+  cudaMemcpy(&first, data, 4, cudaMemcpyDeviceToHost);
+  if (!fixed) first = data[0];  // DEVICE_READ
+  EXPECT(first, 1);
+  cudaFree(data);
+}
+
+// The other half of the pinned buffer is the host's to use meanwhile.
+void copy_with_pinned(bool is_download) {
+  constexpr int kHalf = 1 << 15;
+  int *data = allocate(kHalf), *pinned = nullptr;
+  cudaMallocHost(&pinned, 2 * kHalf * sizeof(int));
+  cudaMemset(data, 0, kHalf * sizeof(int));
+  pinned[0] = 0;
+  cudaMemcpyAsync(is_download ? pinned : data, is_download ? data : pinned, kHalf * sizeof(int),
+                  cudaMemcpyDefault);
+  pinned[kHalf] = is_download ? 1 : pinned[0];
+  if (fixed) cudaStreamSynchronize(0);
+  if (is_download) EXPECT(pinned[0], 0);  // EARLY_READ
+  if (!is_download) pinned[0] = 1;        // EARLY_WRITE
+  cudaFree(data);
+  cudaFreeHost(pinned);
+}
+
+CASE(early_read) { copy_with_pinned(true); }
+CASE(early_write) { copy_with_pinned(false); }
+
+CASE(early_managed) {
+  int* data = managed<int>(32);
+  fill<<<1, 32>>>(data);
+  if (fixed) cudaDeviceSynchronize();
+  EXPECT(data[0], 1);  // MANAGED_READ
+  cudaFree(data);
+}
+
+template <class T = int, class... Arguments>
+void run_on_zeros(void (*kernel)(T*, Arguments...), int threads, Arguments... arguments) {
+  T* data = allocate<T>(128);
+  cudaMemset(data, 0, 128 * sizeof(T));
+  kernel<<<1, threads>>>(data, arguments...);
+  cudaFree(data);
+}
+
+__global__ void meet_apart(int* data, int split) {
+  if (threadIdx.x < split) {
+    data[threadIdx.x] = 1;
+    __syncthreads();  // FIRST_BARRIER
+    data[threadIdx.x + 64] = 2;
+  } else {
+    atomicAdd(data + threadIdx.x, 1);
+    __syncthreads();  // SECOND_BARRIER
+    atomicAdd(data + threadIdx.x, 2);
+  }
+}
+
+__global__ void go_around(int* data, bool returns) {
+  if (returns && threadIdx.x >= 16) return;
+  if (threadIdx.x < 16) __syncthreads();  // SKIPPED_BARRIER
+  data[threadIdx.x] = 1;
+}
+
+CASE(split_block) { run_on_zeros(meet_apart, 64, fixed ? 64 : 32); }
+CASE(split_warp) { run_on_zeros(meet_apart, 32, fixed ? 64 : 16); }
+CASE(skipped_barrier) { run_on_zeros(go_around, 64, fixed); }
+
+// Repaired, it still reads the lanes that are missing, and drops their values.
+__global__ void count_lanes(int* data, int live, bool selects) {
+  if (threadIdx.x >= live) return;
+  int count = 1;
+  for (int step = 16; step > 0; step /= 2) {
+    const int other = __shfl_down_sync(~0U, count, step);  // SHUFFLE
+    count += !selects || threadIdx.x + step < live ? other : 0;
+  }
+  if (threadIdx.x == 0) *data = count;
+}
+
+CASE(exited_lanes) { run_on_zeros(count_lanes, 32, 20, fixed); }
+CASE(unlaunched_lanes) { run_on_zeros(count_lanes, 13, 13, fixed); }
+
+struct alignas(16) Padded {
+  double value;
+  int tag;
+};
+__global__ void write_padded(Padded* data) { data[threadIdx.x].value = data[threadIdx.x].tag = 1; }
+
+CASE(unwritten_results) {
+  Padded *data = allocate<Padded>(40), host[40];
+  write_padded<<<1, fixed ? 40 : 39>>>(data);
+  cudaMemcpy(host, data, sizeof host, cudaMemcpyDeviceToHost);  // FETCH
+  cudaFree(data);
+}
+
+__global__ void add_parts(int4* data, bool only_first) {
+  const int4 parts = data[0];  // WIDE_LOAD
+  data[1] = parts;
+  data[2].x = parts.x + (only_first ? 1 : parts.w);
+}
+
+CASE(wide_load) {
+  int4* data = allocate<int4>(3);
+  fill<<<1, 1>>>(&data->x);
+  add_parts<<<1, 1>>>(data, fixed);
+  cudaFree(data);
+}
+
+// Thread 0's store waits for the other lanes' loads only if its value comes from them.
+template <bool kDepends>
+__global__ void sum_in_place(int* data) {
+  __shared__ int sums[32];
+  sums[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  const int loaded = sums[31 - threadIdx.x];
+  int sum = kDepends ? loaded : threadIdx.x;
+  for (int step = 16; step > 0; step /= 2) sum += __shfl_down_sync(~0U, sum, step);
+  if (threadIdx.x == 0) sums[1] = sum;  // SUM_STORE
+  __syncthreads();
+  data[threadIdx.x] = sums[1] + loaded;
+}
+
+CASE(independent_store) { run_on_zeros(fixed ? sum_in_place<true> : sum_in_place<false>, 32); }
+
+__global__ void tally(int* data, bool is_atomic) {
+  if (is_atomic) atomicAdd(data, 1);
+  if (!is_atomic) *data += 1;  // TALLY
+}
+
+CASE(lost_update) { run_on_zeros(tally, 128, fixed); }
+
+// The rest have no twin.
+CASE(poison) {
+  for (const int count : {1, 40 << 20}) {
+    int *data = allocate(count), ends[2] = {};
+    cudaMemcpy(ends, data + count / 2, 4, cudaMemcpyDeviceToHost);
+    cudaMemcpy(ends + 1, data + count - 1, 4, cudaMemcpyDeviceToHost);
+    EXPECT(ends[0] & ends[1], -1);
+  }
+}
+
+__global__ void increment(int* data) { ++data[blockIdx.x * blockDim.x + threadIdx.x]; }
+
+CASE(large) {
+  int* data = allocate(20 << 20);
+  cudaMemset(data, 0, 80 << 20);
+  increment<<<80 << 10, 256>>>(data);
+}
+
+CASE(many_objects) {
+  int* data = nullptr;
+  for (int i = 0; i < 20000; ++i) {
+    cudaStream_t stream;
+    cudaStreamCreate(&stream);
+    increment<<<1, 1, 0, stream>>>(data = data != nullptr ? data : allocate(1));
+    cudaStreamSynchronize(stream);
+    cudaStreamDestroy(stream);
+  }
+  for (int i = 0; i < 100000; ++i) OK(i % 2 == 0 ? cudaMalloc(&data, 4) : cudaMallocHost(&data, 4));
+}
+
+CASE(unimplemented) {
   cudaArray_t array;
   const cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
   EXPECT(cudaMallocArray(&array, &format, 4), cudaErrorNotSupported);
+}
+
+CASE(unsupported) {
   int* data = allocate(32);
   if (!fixed) fetch<<<1, 1>>>(0, (float*)data);
   fill<<<1, 32>>>(data);

@@ -5,6 +5,7 @@
 
 #include "compat/cuda/cudart/export.hpp"
 #include "compat/cuda/ptx_image.hpp"
+#include "compat/runtime/loader/elf_view.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 
@@ -15,6 +16,16 @@ Image& image_of(Handle library) { return *all<Library>().at(library).image; }
 
 Handle add_library(std::unique_ptr<Image> image) {
   return all<Library>().add({.image = std::move(image)})->handle;
+}
+
+std::string_view code_at(const void* start) {
+  // As text, each kind of container ends at a zero within its header, but not before its magic.
+  const std::string_view text = static_cast<const char*>(start);
+  if (text.starts_with("\xB1\x43\x62\x46")) {
+    return fatbin_at(static_cast<const FatbinWrapper*>(start)->container);
+  }
+  if (is_fatbin(text)) return fatbin_at(start);
+  return ElfView::is_elf(text) ? ElfView::file_at(start) : text;
 }
 
 Handle load_library(std::string name, std::string code) {
@@ -62,10 +73,7 @@ CUDART_EXPORT Status cudaLibraryLoadData(Handle* library, const void* code, void
                                          void* /*options*/, void** /*values*/, unsigned /*count*/) {
   return api_call([&] {
     require(library != nullptr && code != nullptr);
-    // As text, a fatbin ends at a zero within its header, but after its first four bytes.
-    const std::string_view text = static_cast<const char*>(code);
-    *library =
-        load_library("a loaded library", std::string(is_fatbin(text) ? fatbin_at(code) : text));
+    *library = load_library("a loaded module", std::string(code_at(code)));
   });
 }
 
@@ -77,6 +85,7 @@ CUDART_EXPORT Status cudaLibraryLoadFromFile(Handle* library, const char* path,
     require(library != nullptr && path != nullptr);
     std::optional<std::string> code = read_file_if_present(path, kMaxFatbinPtxBytes);
     if (!code) throw Failure{Status::kFileNotFound, fmt::format("there is no file {}", path)};
+    if (code->ends_with('\0') && !is_fatbin(*code) && !ElfView::is_elf(*code)) code->pop_back();
     *library = load_library(path, std::move(*code));
   });
 }

@@ -66,8 +66,8 @@ CUDART_EXPORT Status cudaGetLastError() {
 }
 
 CUDART_EXPORT const char* cudaGetErrorName(Status status) {
-  const StatusWords* words = words_of(status);
-  return words != nullptr ? words->name : kUnknownStatus;
+  const char* name = status_name(status);
+  return name != nullptr ? name : kUnknownStatus;
 }
 
 CUDART_EXPORT const char* cudaGetErrorString(Status status) {

@@ -31,6 +31,11 @@ Status call_per_thread(Arguments... arguments) {
   return status;
 }
 
+// As api_call(), for a function of the driver, which leaves the runtime's last error alone.
+Status driver_call(const std::function<void()>& body, const char* name = __builtin_FUNCTION());
+// Checks and submits a launch.
+void launch(const void* function, const LaunchConfig& config, void** arguments);
+
 // 12 or 13: which library this is.
 int runtime_major_version();
 

@@ -13,24 +13,6 @@ namespace {
 // PTX does not say how many a kernel needs. This many never limit occupancy.
 constexpr int kAssumedRegisters = 32;
 
-void launch(const void* function, const LaunchConfig& config, void** arguments) {
-  try {
-    submit(config.stream, kernel_work(function, config, arguments));
-  } catch (Failure& failure) {
-    // Version 13 no longer tells a bad grid or block from other bad values.
-    if (failure.status == Status::kInvalidConfiguration && runtime_major_version() >= 13) {
-      failure.status = Status::kInvalidValue;
-    }
-    throw;
-  }
-  for (const LaunchAttribute& attribute : std::span(config.attributes, config.attribute_count)) {
-    if (attribute.id == LaunchAttributeId::kProgrammaticEvent ||
-        attribute.id == LaunchAttributeId::kLaunchCompletionEvent) {
-      record_event(attribute.value.event, config.stream);
-    }
-  }
-}
-
 void set_attribute(Function& function, FunctionAttribute attribute, int value) {
   Function::Settings& settings = function.settings;
   const sim::Kernel& kernel = function.kernel();
@@ -59,6 +41,24 @@ void set_attribute(Function& function, FunctionAttribute attribute, int value) {
 }
 
 }  // namespace
+
+void launch(const void* function, const LaunchConfig& config, void** arguments) {
+  try {
+    submit(config.stream, kernel_work(function, config, arguments));
+  } catch (Failure& failure) {
+    // Version 13 no longer tells a bad grid or block from other bad values.
+    if (failure.status == Status::kInvalidConfiguration && runtime_major_version() >= 13) {
+      failure.status = Status::kInvalidValue;
+    }
+    throw;
+  }
+  for (const LaunchAttribute& attribute : std::span(config.attributes, config.attribute_count)) {
+    if (attribute.id == LaunchAttributeId::kProgrammaticEvent ||
+        attribute.id == LaunchAttributeId::kLaunchCompletionEvent) {
+      record_event(attribute.value.event, config.stream);
+    }
+  }
+}
 
 CUDART_EXPORT unsigned __cudaPushCallConfiguration(Dim3 grid, Dim3 block, std::size_t shared_bytes,
                                                    Handle stream) {
@@ -113,18 +113,19 @@ CUDART_EXPORT Status cudaFuncGetAttributes(FunctionAttributes* attributes, const
   return api_call([&] {
     const Function& function = find_function(address);
     const sim::Kernel& kernel = function.kernel();
-    at(attributes) = {.shared_bytes = kernel.static_shared_bytes,
-                      .local_bytes = kernel.local_bytes,
-                      .max_threads = function.max_threads(),
-                      .registers = kAssumedRegisters,
-                      .ptx_version = kernel.target,
-                      .binary_version = sim::machine().gpu().compute_capability,
-                      .max_dynamic_shared_bytes = function.max_dynamic_shared_bytes(),
-                      .shared_carveout = function.settings.shared_carveout,
-                      .cluster_must_be_set = kernel.required_cluster ? 1 : 0,
-                      .cluster = kernel.required_cluster.value_or(function.settings.cluster),
-                      .cluster_policy = function.settings.cluster_policy,
-                      .large_clusters_allowed = function.settings.large_clusters_allowed ? 1 : 0};
+    at(attributes) = {
+        .shared_bytes = kernel.static_shared_bytes,
+        .local_bytes = kernel.local_bytes,
+        .max_threads = function.max_threads(),
+        .registers = function.registers() > 0 ? function.registers() : kAssumedRegisters,
+        .ptx_version = kernel.target,
+        .binary_version = sim::machine().gpu().compute_capability,
+        .max_dynamic_shared_bytes = function.max_dynamic_shared_bytes(),
+        .shared_carveout = function.settings.shared_carveout,
+        .cluster_must_be_set = kernel.required_cluster ? 1 : 0,
+        .cluster = kernel.required_cluster.value_or(function.settings.cluster),
+        .cluster_policy = function.settings.cluster_policy,
+        .large_clusters_allowed = function.settings.large_clusters_allowed ? 1 : 0};
   });
 }
 

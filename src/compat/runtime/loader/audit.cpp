@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "compat/runtime/loader/loader.hpp"
 #include "sim/journal_format.hpp"
 
 namespace {
@@ -19,8 +20,8 @@ using warpsmith::sim::kJournalVariable;
 using warpsmith::sim::kStandInsVariable;
 using warpsmith::sim::Record;
 
-constexpr const char* kNewest[] = {"libcudart.so.13", "libcudnn.so.9", "libcublas.so.13",
-                                   "libcublasLt.so.13", "libamdhip64.so.7"};
+constexpr const char* kNewest[] = {"libcuda.so.1",    "libcudart.so.13",   "libcudnn.so.9",
+                                   "libcublas.so.13", "libcublasLt.so.13", "libamdhip64.so.7"};
 
 const char* base_name(const char* path) {
   const char* slash = std::strrchr(path, '/');
@@ -45,8 +46,22 @@ void journal(Record record, const char* library, const link_map* requester) {
   close(file);
 }
 
+// Warpsmith's own libraries need no redirecting, and choose their own options for NVRTC.
+bool is_ours(const link_map& object) {
+  const char* folder = std::getenv(kStandInsVariable);
+  return starts_with(base_name(object.l_name), "libwarpsmith") ||
+         (folder != nullptr && starts_with(object.l_name, folder));
+}
+
+bool is_compiler(const link_map& object) {
+  const char* name = base_name(object.l_name);
+  return starts_with(name, "libnvrtc") || starts_with(name, "libnvJitLink");
+}
+
+}  // namespace
+
 // "libcudart.so.12.4.127", and a wheel's "libcudart-9335f6a2.so.12", both give "libcudart.so.12".
-bool find_stand_in(const char* library, char (&path)[PATH_MAX]) {
+bool warpsmith::loader::find_stand_in(const char* library, char (&path)[PATH_MAX]) {
   const char* folder = std::getenv(kStandInsVariable);
   const char* version = std::strstr(library, ".so");
   if (folder == nullptr || version == nullptr) return false;
@@ -58,10 +73,22 @@ bool find_stand_in(const char* library, char (&path)[PATH_MAX]) {
          access(path, R_OK) == 0;
 }
 
-}  // namespace
+// From the second version on, la_symbind64 is also asked of symbols that are bound at once.
+extern "C" unsigned la_version(unsigned newest) { return newest < 2 ? newest : 2; }
 
-// The first version of the interface has all that is used here.
-extern "C" unsigned la_version(unsigned /*newest*/) { return 1; }
+extern "C" unsigned la_objopen(link_map* object, Lmid_t space, uintptr_t* /*cookie*/) {
+  if (is_ours(*object)) return 0;
+  if (is_compiler(*object)) return LA_FLG_BINDTO;
+  if (space == LM_ID_BASE) warpsmith::loader::redirect_static_runtime(*object);
+  return LA_FLG_BINDFROM;
+}
+
+extern "C" uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned /*index*/, uintptr_t* user,
+                                  uintptr_t* /*definer*/, unsigned* flags, const char* name) {
+  *flags |= LA_SYMB_NOPLTENTER | LA_SYMB_NOPLTEXIT;
+  if (is_ours(*reinterpret_cast<const link_map*>(*user))) return symbol->st_value;
+  return warpsmith::loader::with_ptx_kept(name, symbol->st_value);
+}
 
 extern "C" char* la_objsearch(const char* name, uintptr_t* cookie, unsigned step) {
   const char* library = base_name(name);
@@ -77,7 +104,9 @@ extern "C" char* la_objsearch(const char* name, uintptr_t* cookie, unsigned step
       library = newest;
     }
   }
-  if (find_stand_in(library, stand_in)) return stand_in;
+  // These only look for a driver, and work without one.
+  if (starts_with(library, "libcuda.so") && is_compiler(*requester)) return nullptr;
+  if (warpsmith::loader::find_stand_in(library, stand_in)) return stand_in;
   // With any of these, kernels would run on a real GPU and seem to have been checked.
   if (starts_with(library, "libcuda.so") || starts_with(library, "libcudart") || is_hip) {
     journal(Record::kWithheldLibrary, library, requester);

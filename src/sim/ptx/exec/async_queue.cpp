@@ -45,7 +45,9 @@ std::vector<AsyncQueue::Entry> AsyncQueue::take(u32 lanes) {
   std::vector<Entry> taken;
   for (Entry& entry : entries_) {
     if (!entry.complete || (entry.lanes & lanes) == 0) continue;
-    taken.push_back({entry.lanes & lanes, entry.instruction, entry.complete, entry.ticket});
+    const bool is_whole = (entry.lanes & ~lanes) == 0;
+    taken.push_back({entry.lanes & lanes, entry.instruction,
+                     is_whole ? std::move(entry.complete) : entry.complete, entry.ticket});
     entry.lanes &= ~lanes;
   }
   drop_finished();

@@ -113,6 +113,9 @@ struct Code final : sim::Code {
   void locate(u32 statement, Site& site) const override;
   bool may_test_value(u32 statement) const override;
   ValueUses uses_of_value(u32 statement) const override;
+  bool depends_across_lanes(u32 store, u32 load) const override;
+  std::optional<u32> load_updated_by(u32 store) const override;
+  bool may_reach(u32 from, u32 to) const override;
   std::string_view wait_for(u32 statement) const override;
 
   const ast::Unit* unit = nullptr;

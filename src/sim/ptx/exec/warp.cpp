@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "sim/core/simd.hpp"
 #include "sim/ptx/decode/program.hpp"
+#include "sim/ptx/exec/undefined_values.hpp"
 
 namespace warpsmith::sim::ptx {
 namespace {
@@ -34,7 +35,9 @@ const Handler kRestoringDoubles = vectorized<run_and_restore<u64>>();
 }  // namespace
 
 Warp::Warp(Program& program, Block& block, int index, Lanes lanes, std::byte* local)
-    : sim::Warp(block, index, lanes, local), program(program) {
+    : sim::Warp(block, index, lanes, local),
+      program(program),
+      follows_values(observer != nullptr && grid().options.checks.uninitialized) {
   const Dim3 size = grid().block_size;
   for (int lane = 0; lane < kLanes; ++lane) {
     const u32 thread = index * kLanes + lane;
@@ -47,7 +50,10 @@ Warp::Warp(Program& program, Block& block, int index, Lanes lanes, std::byte* lo
   }
 }
 
+Warp::~Warp() = default;
+
 void Warp::restart() {
+  undefined_.reset();
   banks_[kWarpBank] = reinterpret_cast<std::uintptr_t>(&fixed_) - kWarpBank;
   live = existing;
   clock = slept = 0;
@@ -77,7 +83,7 @@ void Warp::run() {
   Path path;
   const Instruction* rival = nullptr;
   while (!asleep_ && !slice_over_ && select(path, rival)) {
-    tracer != nullptr ? follow<true>(path, rival) : follow<false>(path, rival);
+    tracer != nullptr || follows_values ? follow<true>(path, rival) : follow<false>(path, rival);
   }
 }
 
@@ -146,7 +152,7 @@ inline void Warp::run_masked(const Instruction& instruction) {
   result = (result & active) | (before & ~active);
 }
 
-template <bool kTraced>
+template <bool kWatched>
 void Warp::follow(Path path, const Instruction* rival) {
   enter(*path.frame);
   const u32 lanes = path.lanes;
@@ -159,10 +165,15 @@ void Warp::follow(Path path, const Instruction* rival) {
     const Instruction& instruction = *next;
     if (instruction.straight != 0) {
       active = lanes;
-      if constexpr (kTraced) tracer->on_step(instruction, lanes);
+      if (kWatched && tracer != nullptr) tracer->on_step(instruction, lanes);
       clock += instruction.statements;
       const Instruction* end = next + instruction.straight;
-      if (lanes == live) {
+      if (kWatched && follows_values) {
+        for (; next != end; ++next) {
+          if (undefined_) undefined_->before(*this, *next);
+          run_masked(*next);
+        }
+      } else if (lanes == live) {
         for (; next != end; ++next) next->run(*this, *next);
       } else {
         for (; next != end; ++next) run_masked(*next);
@@ -171,7 +182,8 @@ void Warp::follow(Path path, const Instruction* rival) {
     }
     const u32 guard = predicate(instruction.guard);
     active = lanes & (instruction.guard_negated ? ~guard : guard);
-    if constexpr (kTraced) tracer->on_step(instruction, lanes);
+    if (kWatched && tracer != nullptr) tracer->on_step(instruction, lanes);
+    if (kWatched && undefined_) undefined_->before(*this, instruction);
     if (active == 0 || instruction.flow == Flow::kPlain) {
       if (active != 0) run_masked(instruction);
       clock += instruction.statements;
@@ -263,6 +275,14 @@ void Warp::rendezvous(const Instruction& instruction) {
   }
   if (ready == 0) return;
 
+  bool is_one_statement = true;
+  for (const Path& path : paths_) {
+    if (observer == nullptr || !joins(path) || (path.lanes & ready) == 0) continue;
+    enter(*path.frame);
+    observer->on_join({*this, *path.next, path.lanes & ready});
+    is_one_statement &= path.next == &instruction;
+  }
+
   const auto leader =
       std::ranges::find_if(paths_, [&](const Path& p) { return p.next == &instruction; });
   enter(*leader->frame);
@@ -271,6 +291,7 @@ void Warp::rendezvous(const Instruction& instruction) {
   banks_[kFrameBank] = reinterpret_cast<std::uintptr_t>(gathered);
   active = ready;
   joint.run(*this, joint);
+  if (!is_one_statement) undefined_.reset();  // Values are not followed between statements.
   ++clock;
 
   for (Path path : std::exchange(paths_, {})) {
@@ -284,6 +305,21 @@ void Warp::rendezvous(const Instruction& instruction) {
     path.lanes &= ~active;
     if (path.lanes != 0) park(path);
   }
+}
+
+void Warp::note_unwritten(const sim::Instruction& load, int lane, u32 bytes) {
+  if (!undefined_) undefined_ = std::make_unique<UndefinedValues>();
+  undefined_->note_load(*this, load.statement, lane, bytes);
+}
+
+void Warp::note_shuffle(const Instruction& instruction, const s32* sources) {
+  const u32* members = values<u32>(instruction.op[5]);
+  u32 strays = 0;
+  for (const int lane : each_lane(active)) {
+    strays |= (~(members[lane] & active) >> sources[lane] & 1) << lane;
+  }
+  if (strays != 0 && !undefined_) undefined_ = std::make_unique<UndefinedValues>();
+  if (undefined_) undefined_->note_shuffle(*this, instruction.statement, sources, strays);
 }
 
 void Warp::retry_later(const Instruction& instruction, Wait wait) {

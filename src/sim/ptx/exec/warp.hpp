@@ -12,6 +12,7 @@
 namespace warpsmith::sim::ptx {
 
 class Program;
+class UndefinedValues;
 
 constexpr int kWarpgroupWarps = 4;
 
@@ -72,6 +73,7 @@ struct Poll {
 class Warp final : public sim::Warp {
  public:
   Warp(Program& program, Block& block, int index, Lanes lanes, std::byte* local);
+  ~Warp() override;
 
   void restart() override;
   void run() override;
@@ -79,6 +81,7 @@ class Warp final : public sim::Warp {
   u64 hash_state() const override;
   std::vector<Stuck> diagnose() const override;
   std::vector<StatementId> callers() const override;
+  void note_unwritten(const sim::Instruction& load, int lane, u32 bytes) override;
 
   // What handlers use.
   template <class T>
@@ -102,6 +105,9 @@ class Warp final : public sim::Warp {
   // The lanes found nothing new, and may be waiting for others.
   void note_poll(const Instruction& instruction, const void* host, bool is_mbarrier);
 
+  // Each active lane has taken the value of lane `sources[lane]`. Only if `follows_values`.
+  void note_shuffle(const Instruction& instruction, const s32* sources);
+
   // For Flow::kControl. Lanes that a handler does not move go on to the next instruction.
   void retry_later(const Instruction& instruction, Wait wait);
   void jump(u32 lanes, const Instruction* target);
@@ -118,6 +124,7 @@ class Warp final : public sim::Warp {
   Frame* frame = nullptr;
   Tracer* tracer = nullptr;
   Program& program;
+  const bool follows_values;  // To see whether an undefined one is used.
 
   u64 slept = 0;         // Nanoseconds.
   u32 carry = 0;         // One bit for each lane.
@@ -129,7 +136,7 @@ class Warp final : public sim::Warp {
 
  private:
   bool select(Path& path, const Instruction*& rival);
-  template <bool kTraced>
+  template <bool kWatched>
   void follow(Path path, const Instruction* rival);
   void run_masked(const Instruction& instruction);
   void park(Path path);
@@ -149,6 +156,7 @@ class Warp final : public sim::Warp {
   std::vector<Path> paths_;  // All but the running one.
   std::vector<std::unique_ptr<Frame>> frames_;
   Poll poll_;
+  std::unique_ptr<UndefinedValues> undefined_;  // Null until it has one.
   WarpValues fixed_;
 };
 

@@ -88,26 +88,33 @@ void wait_for_copies(Warp& warp, const Instruction& in) {
   warp.copies.wait(warp, warp.active, in.mode);
 }
 
-// The mode is 1 if the barrier's count already includes this arrival.
+// The mode is 1 if the barrier's count already includes this arrival. Lanes that name one barrier
+// make one transfer.
 void arrive_after_copies(Warp& warp, const Instruction& in) {
-  const auto taken =
-      std::make_shared<std::vector<AsyncQueue::Entry>>(warp.copies.take(warp.active));
-  for (const int lane : each_lane(warp.active)) {
-    const Mbarrier barrier(warp, in, lane, warp.values<u32>(in.op[0])[lane]);
-    if (in.mode == 0) ++barrier.state().pending;
-    const auto finish = [taken, barrier, lane] {
+  const u32* addresses = warp.values<u32>(in.op[0]);
+  for (u32 rest = warp.active; rest != 0;) {
+    const int first = first_lane(rest);
+    u32 lanes = 0;
+    for (const int lane : each_lane(rest))
+      lanes |= u32{addresses[lane] == addresses[first]} << lane;
+    rest &= ~lanes;
+    const Mbarrier barrier(warp, in, first, addresses[first]);
+    if (in.mode == 0) barrier.state().pending += std::popcount(lanes);
+    const auto taken = std::make_shared<std::vector<AsyncQueue::Entry>>(warp.copies.take(lanes));
+    const auto finish = [taken, barrier](u32 which) {
       for (AsyncQueue::Entry& entry : *taken) {
-        if ((entry.lanes >> lane & 1) == 0) continue;
-        entry.complete(1U << lane);
-        entry.lanes &= ~(1U << lane);
+        if ((entry.lanes & which) == 0) continue;
+        entry.complete(entry.lanes & which);
+        entry.lanes &= ~which;
         barrier.note_signal(entry.ticket);
       }
+      std::erase_if(*taken, [](const AsyncQueue::Entry& entry) { return entry.lanes == 0; });
     };
-    // The lane may also wait for these copies itself.
-    warp.copies.push({1U << lane, &in, [finish](u32) { finish(); }});
-    barrier.add_transfer([finish, barrier] {
-      finish();
-      barrier.arrive(1);
+    // The lanes may also wait for these copies themselves.
+    warp.copies.push({lanes, &in, finish});
+    barrier.add_transfer([finish, barrier, lanes] {
+      finish(lanes);
+      for (int left = std::popcount(lanes); left > 0; --left) barrier.arrive(1);
     });
   }
 }

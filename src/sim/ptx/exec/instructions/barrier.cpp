@@ -89,11 +89,13 @@ void decode_cluster_barrier(Decoder& d) {
   in.scope = scope;
 }
 
+// `bar` is `barrier` with .aligned.
+template <bool kIsBar>
 void decode_barrier(Decoder& d) {
   if (d.take("warp")) return decode_warp_barrier(d);
   if (d.take("cluster")) return decode_cluster_barrier(d);
   d.take("cta");
-  d.take("aligned");
+  const bool is_aligned = d.take("aligned") || kIsBar;
   const int arrival = d.take_one_of({"sync", "arrive", "red"});
   if (arrival < 0) d.refuse("it needs .sync, .arrive or .red");
   const int first = arrival == kVotes ? 1 : 0;
@@ -108,6 +110,7 @@ void decode_barrier(Decoder& d) {
               d.constant(kAllLanes, Width::kWord)},
              Flow::kCollective);
   in.mode = arrival;
+  in.meets_whole_block = is_aligned && !has_count;
   in.order = Order::kRelease;
   if (arrival != kVotes) return;
   const int tally = d.take_one_of({"popc", "and", "or"});
@@ -153,8 +156,8 @@ void decode_griddepcontrol(Decoder& d) {
 }  // namespace
 
 Opcodes barrier_opcodes() {
-  static constexpr Opcode kOpcodes[] = {{"bar", decode_barrier},
-                                        {"barrier", decode_barrier},
+  static constexpr Opcode kOpcodes[] = {{"bar", decode_barrier<true>},
+                                        {"barrier", decode_barrier<false>},
                                         {"fence", decode_fence},
                                         {"membar", decode_fence},
                                         {"griddepcontrol", decode_griddepcontrol}};

@@ -77,6 +77,7 @@ void shuffle(Warp& warp, const Instruction& in) {
   for (int lane = 0; lane < kLanes; ++lane) result[lane] = values[sources[lane]];
   blend(warp.values<u32>(in.op[0]), result, warp.active);
   warp.set_predicate(in.op[1], in_range);
+  if (warp.follows_values) warp.note_shuffle(in, sources);
 }
 
 Operand take_members(Decoder& d, int place) {

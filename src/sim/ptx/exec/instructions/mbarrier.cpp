@@ -56,9 +56,26 @@ void change_bytes(Warp& warp, const Instruction& in) {
   }
 }
 
+// A GPU drops an arrival at a block that has exited, unless another has taken its place.
+bool misses_its_block(Warp& warp, const Instruction& in, int lane) {
+  const u32 rank = argument(warp, in, 1, lane) >> kRankShift;
+  const auto& blocks = warp.block.cluster.blocks;
+  if (in.space == Space::kShared || rank >= blocks.size() || blocks[rank].live_warps != 0) {
+    return false;
+  }
+  if (warp.grid().options.checks.shared_races) {
+    warp.report(in, lane, Defect::kSharedRace,
+                fmt::format("an arrival at an mbarrier of block {} of the cluster, which has "
+                            "exited; that block must first wait at a barrier of the cluster",
+                            rank));
+  }
+  return true;
+}
+
 // The state that it gives back is the phase, with the pending count above it.
 void arrive(Warp& warp, const Instruction& in) {
   for (const int lane : each_lane(warp.active)) {
+    if (misses_its_block(warp, in, lane)) continue;
     const Mbarrier barrier = barrier_of(warp, in, lane);
     MbarrierState& state = barrier.state();
     if (state.pending == 0) barrier.drain();

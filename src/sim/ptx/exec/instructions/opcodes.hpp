@@ -24,6 +24,7 @@ Opcodes mbarrier_opcodes();
 Opcodes memory_opcodes();
 Opcodes mma_opcodes();
 Opcodes move_opcodes();
+Opcodes tensor_map_opcodes();
 Opcodes video_opcodes();
 Opcodes wgmma_opcodes();
 Opcodes wmma_opcodes();

@@ -54,6 +54,37 @@ void multiply_into_floats(const Warp& warp, WgmmaMode mode, const Operands& oper
                        mode.b_is_mn_major ? mode.columns() : 1, operands.c, operands.d});
 }
 
+// The halves are widened into the registers of a frame of their own, and summed there.
+void multiply_into_halves(Warp& warp, WgmmaMode mode, Operands& operands) {
+  constexpr int kMostSums = kMaxColumns / 2;
+  thread_local Frame wide{.registers = std::vector<CacheLine>(kMostSums * 2)};
+  auto* sums = reinterpret_cast<float(*)[kLanes]>(wide.registers.data());
+  Operand places[kMostSums];
+  const Operand* halves = operands.d;
+  for (int i = 0; i < mode.accumulators(); ++i) {
+    alignas(64) float pairs[2 * kLanes];
+    widen_elements(kF16, warp.values<u32>(halves[i]), pairs, 2 * kLanes);
+    for (int half = 0; half < 2; ++half) {
+      places[2 * i + half] = {static_cast<u32>((2 * i + half) * sizeof(sums[0]))};
+      for (int lane = 0; lane < kLanes; ++lane) sums[2 * i + half][lane] = pairs[2 * lane + half];
+    }
+  }
+  Frame& own = *warp.frame;
+  wide.code = own.code;
+  operands.c = operands.c != nullptr ? places : nullptr;
+  operands.d = places;
+  warp.enter(wide);
+  multiply_into_floats(warp, mode, operands);
+  warp.enter(own);
+  for (int i = 0; i < mode.accumulators(); ++i) {
+    u32* __restrict pairs = warp.values<u32>(halves[i]);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      pairs[lane] = Fp16::narrow(sums[2 * i][lane]) | Fp16::narrow(sums[2 * i + 1][lane]) << 16;
+    }
+  }
+}
+const auto kMultiplyIntoHalves = vectorized<multiply_into_halves>();
+
 float element_at(const std::byte* elements, Type type, int index) {
   if (type == kF16) return Fp16::widen(read_as<u16>(elements + 2 * index));
   const u32 bits = read_as<u8>(elements + index);
@@ -63,7 +94,7 @@ float element_at(const std::byte* elements, Type type, int index) {
   return static_cast<float>(type == kS8 ? static_cast<s8>(bits) : static_cast<int>(bits));
 }
 
-// Bytes as inputs, or halves as sums, one element at a time.
+// Bytes as inputs, one element at a time.
 void multiply_rare_types(const Warp& warp, WgmmaMode mode, const Operands& operands) {
   const int depth = mode.depth();
   const int per_register = mode.result == kF16 ? 2 : 1;
@@ -137,8 +168,13 @@ void start_product(Warp& warp, const Instruction& in) {
       a.gather(operands.a);
     }
     b.gather(operands.b);
-    const bool is_common = mode.result == kF32 && size_of(mode.input) > 1;
-    (is_common ? multiply_into_floats : multiply_rare_types)(warp, mode, operands);
+    if (size_of(mode.input) == 1) {
+      multiply_rare_types(warp, mode, operands);
+    } else if (mode.result == kF16) {
+      kMultiplyIntoHalves(warp, mode, operands);
+    } else {
+      multiply_into_floats(warp, mode, operands);
+    }
     warp.enter(*current);
   };
   warp.wgmmas.push({kAllLanes, &in, complete, ticket});

@@ -1,0 +1,56 @@
+"""Triton's kernels under `warpsmith sim`, with no variable set."""
+
+import importlib.util
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from conftest import ROOT
+
+pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
+
+SCRIPT = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def copy(x, y):
+    at = tl.arange(0, 128)
+    tl.store(y + at, tl.load(x + at, mask=at < 100))
+
+@triton.jit
+def transpose(x, y, n):
+    tiles = tl.make_tensor_descriptor(x, [n, n], [n, 1], [32, 32])
+    results = tl.make_tensor_descriptor(y, [n, n], [n, 1], [32, 32])
+    i, j = tl.program_id(0) * 32, tl.program_id(1) * 32
+    results.store([j, i], tiles.load([i, j]).T)
+
+triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
+x = torch.randn(48, 48).bfloat16()
+y = torch.empty_like(x, device="cuda")
+transpose[(2, 2)](x.cuda(), y, 48)
+assert torch.equal(y.cpu(), x.T)
+
+copy[(1,)](torch.ones(100).cuda(), torch.empty(100, device="cuda"))
+"""
+
+
+def test_the_example_passes_every_check(cli, tmp_path):
+    example = ROOT / "examples/test_triton_kernel.py"
+    command = f"sim --check all --json -- {sys.executable} -m pytest -p no:cacheprovider"
+    result = cli(command, example, TRITON_CACHE_DIR=str(tmp_path / "users"))
+    summary = json.loads(result.stdout.splitlines()[-1])
+    assert (summary["launches"], summary["reports"]) == (3, [])
+    assert not (tmp_path / "users").exists()
+
+
+def test_descriptors_work_and_a_missing_mask_is_found_at_its_line(cli):
+    Path("script.py").write_text(SCRIPT)
+    result = cli(f"sim --check all --json -- {sys.executable} script.py", status=1)
+    summary = json.loads(result.stdout.splitlines()[-1])
+    assert summary["launches"] == 2
+    [report] = summary["reports"]
+    assert report["defect"] == "out-of-bounds"
+    [place] = report["sites"][0]["source"]
+    assert (Path(place["file"]).name, place["line"]) == ("script.py", 7)
