@@ -40,10 +40,10 @@ test-compilers: configure-all ## Compile every kernel to machine code, with the 
 	WARPSMITH_CACHE_DIR=build/test-cache WARPSMITH_NVRTC=$(OLDEST_NVRTC) build/bin/nvidia_compile 75 80 86 90
 	WARPSMITH_CACHE_DIR=build/test-cache WARPSMITH_NVRTC=$(NEWEST_NVRTC) build/bin/nvidia_compile 75 80 86 90 100 120
 
-test-hip: all ## Compile the portable kernels for AMD GPUs
+test-hip: configure-all ## The whole self-test on three simulated AMD GPUs, and compile for four more
 	@tools/setup hip
-	cmake --build build -j $(JOBS) --target hip_compile
-	WARPSMITH_CACHE_DIR=build/test-cache build/bin/hip_compile
+	cmake --build build -j $(JOBS) --target cli hip_compile
+	tests/hip/run
 
 wheel: ## Build the manylinux wheel into dist/
 	@tools/setup build package

@@ -20,6 +20,8 @@ require_package(CLI11 libcli11-dev)
 require_header(xxhash.h libxxhash-dev)
 require_header(zstd.h libzstd-dev)
 require_header(lz4.h liblz4-dev)
+require_header(zlib.h zlib1g-dev)
+require_header(elfutils/libdw.h libdw-dev)
 if(WARPSMITH_BUILD_PYTHON)
   require_package(Python python3-dev 3.10 COMPONENTS Interpreter Development.Module
                   ${SKBUILD_SABI_COMPONENT})

@@ -38,6 +38,7 @@ foreach(isa avx2 baseline)
 endforeach()
 
 target_link_libraries(test_cli_sim PRIVATE cuda_support)
+target_link_libraries(test_cli_hip PRIVATE hip_support)
 
 # Linked with NVIDIA's own libraries, by an RPATH, which the stand-ins must get past.
 foreach(library cudart cudnn cublas)

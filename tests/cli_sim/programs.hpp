@@ -37,8 +37,9 @@ inline void nvcc(const std::string& arguments) {
 }
 
 // "faults.cu:12" for the line that ends in "// MARK".
-inline std::string marked_line(const std::string& file, const std::string& mark) {
-  std::ifstream source(source_dir() / "tests/cli_sim/programs" / file);
+inline std::string marked_line(const std::string& file, const std::string& mark,
+                               const char* folder = "tests/cli_sim/programs") {
+  std::ifstream source(source_dir() / folder / file);
   int number = 1;
   for (std::string line; std::getline(source, line); ++number) {
     if (line.ends_with("// " + mark)) return file + ':' + std::to_string(number);

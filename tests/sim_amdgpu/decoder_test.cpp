@@ -165,7 +165,7 @@ TEST_P(Decoder, AgreesWithLlvm) {
                 ours.substr(0, ours.find(' ')) == theirs.substr(0, theirs.find(' '));
     }
     if (is_supported(in)) compared.insert(in.opcode);
-    if (!agrees && ++wrong <= 400) ADD_FAILURE() << "LLVM: " << line << "\nOurs: " << ours;
+    if (!agrees && ++wrong <= 20) ADD_FAILURE() << "LLVM: " << line << "\nOurs: " << ours;
   }
   EXPECT_EQ(wrong, 0);
   for (const Opcode& opcode : opcodes().all()) {

@@ -125,8 +125,9 @@ bool is_users(const sim::SourceLine& line) {
     return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != text.npos; });
   };
   if (line.line > 0) {
-    return !has(line.file, {"/cuda_runtime.h", "/crt/", ".stub.c", "/include/c++/", "/cccl/",
-                            "/include/thrust/", "/include/cub/", "/include/cuda/"});
+    return !has(line.file,
+                {"/cuda_runtime.h", "/crt/", ".stub.c", "/include/c++/", "/cccl/",
+                 "/include/thrust/", "/include/cub/", "/include/cuda/", "/include/hip/"});
   }
   // A template's name comes after its return type.
   const std::string_view name = std::string_view(line.function).substr(0, line.function.find('<'));

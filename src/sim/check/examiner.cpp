@@ -88,12 +88,12 @@ void Examiner::examine(const BulkAccess& access) {
     examine_range(first_lane(access.actor.lanes), range.address, range.bytes);
 }
 
-// Whether this cluster has read a flag that the earlier block wrote after that access.
+// Whether this cluster has read a flag, and the earlier block wrote one after that access.
 bool Examiner::was_signalled(u32 earlier) const {
-  if (signals_ == nullptr) return false;
+  if (signals_ == nullptr || !signals_->readers.contains(own_.cluster)) return false;
   const AccessRecord& record = history_.record_of(earlier);
-  const auto found = signals_->find({record.cluster, record.rank});
-  return found != signals_->end() && found->second / kMaxLanes > earlier / kMaxLanes &&
+  const auto found = signals_->latest.find({record.cluster, record.rank});
+  return found != signals_->latest.end() && found->second / kMaxLanes > earlier / kMaxLanes &&
          !is_own_past(record);
 }
 
@@ -113,7 +113,8 @@ Lack Examiner::lack_between_strong(const Cell& cell, u32 earlier) {
     if (!is_flag) return was_signalled(earlier) ? Lack::kReleaseFence : Lack::kAnyOrder;
   }
   if (signals_ != nullptr && record.writes() && own_.kind != AccessKind::kWrite) {
-    u32& latest = (*signals_)[{record.cluster, record.rank}];
+    signals_->readers.insert(own_.cluster);
+    u32& latest = signals_->latest[{record.cluster, record.rank}];
     latest = std::max(latest, earlier);
   }
   return Lack::kNothing;

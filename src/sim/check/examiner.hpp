@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "sim/check/ordering.hpp"
 #include "sim/check/race_report.hpp"
@@ -8,8 +9,12 @@
 
 namespace warpsmith::sim {
 
-// For each block, as a cluster and a rank, whose flags a cluster has read: the latest one's stamp.
-using Signals = std::map<std::pair<u32, u32>, u32>;
+// The flags in global memory that were read, to explain a race by. A signal may pass through other
+// blocks, as with a counter, so who read whose is not kept.
+struct Signals {
+  std::map<std::pair<u32, u32>, u32> latest;  // By the writer's cluster and rank: the stamp.
+  std::set<u32> readers;                      // Clusters.
+};
 
 // Compares one instruction's access, by lanes that know the same, with what cells remember, and
 // enters it in them.

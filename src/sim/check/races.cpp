@@ -62,7 +62,6 @@ struct ClusterState {
 
   Ordering ordering;
   History shared;
-  Signals signals;
   PeerAccesses peers;
   bool is_quiet = false;
   std::vector<DeferredRead> deferred;
@@ -101,7 +100,7 @@ class RaceCheck final : public Observer {
         read_stores_as_flags(state, *history, access);
       }
       for (const Team& team : state.ordering.teams_of(actor.warp)) {
-        Examiner examiner(model_, *history, is_shared ? nullptr : &state.signals, actor.warp,
+        Examiner examiner(model_, *history, is_shared ? nullptr : &signals_, actor.warp,
                           team.knowledge, stamp);
         examiner.examine(access, actor.lanes & team.lanes);
         if (model_.line_bytes != 0 && !is_shared) examiner.note_lines(access);
@@ -125,7 +124,7 @@ class RaceCheck final : public Observer {
     const u32 stamp = history->add(record, access.ticket);
     for (const Team& team : state.ordering.teams_of(actor.warp)) {
       if ((team.lanes >> first_lane(actor.lanes) & 1) == 0) continue;
-      Examiner(model_, *history, history == &global_ ? &state.signals : nullptr, actor.warp,
+      Examiner(model_, *history, history == &global_ ? &signals_ : nullptr, actor.warp,
                team.knowledge, stamp)
           .examine(access);
     }
@@ -200,7 +199,7 @@ class RaceCheck final : public Observer {
         target.region->buffer->kind == MemoryKind::kConstant)
       return nullptr;
     if (global_.forget_if_full()) {
-      for (auto& [cluster, other] : clusters_) other->signals.clear();
+      signals_ = {};
       released_by_stores_.clear();
     }
     return &global_;
@@ -235,6 +234,7 @@ class RaceCheck final : public Observer {
   const MemoryModel model_;
   Ordering::Released released_;
   History global_;
+  Signals signals_;
   std::unordered_map<u32, std::shared_ptr<const Knowledge>> released_by_stores_;  // By record.
   PeerAccesses::KnownUses value_uses_;
   std::unordered_map<const Cluster*, std::unique_ptr<ClusterState>> clusters_;

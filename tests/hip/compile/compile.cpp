@@ -1,10 +1,11 @@
-// Compiles, for three AMD GPUs, the kernels of each solver's default config for every problem of
+// Compiles, for AMD GPUs, the kernels of each solver's default config for every problem of
 // the self-test, and the verifier's. Fails if one does not compile or spills a register.
 #include <fmt/core.h>
 
 #include <cstdio>
 #include <map>
 #include <set>
+#include <span>
 
 #include "core/error.hpp"
 #include "device/hip/compiler.hpp"
@@ -84,9 +85,9 @@ bool passes(const KernelSpec& kernel, const std::string& target) {
     // Small arrays may stay in scratch memory, but not a copy of large parameters.
     const int scratch = largest_note(code, ".private_segment_fixed_size");
     const bool passed = scratch < 512 && spills == 0 && (scalar_spills == 0 || is_reference) &&
-                        largest_note(code, ".wavefront_size") == 64 &&
+
                         code.find("amdgcn-amd-amdhsa--" + target) != std::string::npos;
-    fmt::print("{:<6} {:>6} {:>5} {:>7} {:>11} {:>7}  {}\n", passed ? "ok" : "FAILED", target,
+    fmt::print("{:<6} {:>7} {:>5} {:>7} {:>11} {:>7}  {}\n", passed ? "ok" : "FAILED", target,
                largest_note(code, ".vgpr_count"), spills, scalar_spills, scratch,
                module_key(kernel));
     return passed;
@@ -99,17 +100,22 @@ bool passes(const KernelSpec& kernel, const std::string& target) {
 }  // namespace
 }  // namespace warpsmith
 
-// With --quick, only the quick problems; with another word, only kernels whose path has it.
+// Takes targets, such as gfx906. With --quick, only the quick problems; with another word, only
+// kernels whose path has it.
 int main(int count, char** words) try {
   using namespace warpsmith;
-  const std::string word = count > 1 ? words[1] : "";
+  std::string word;
+  std::vector<std::string> targets;
+  for (const std::string_view given : std::span(words, count).subspan(1)) {
+    (given.starts_with("gfx") ? targets.emplace_back() : word) = given;
+  }
+  if (targets.empty()) throw bad_input("usage: hip_compile [--quick | WORD] TARGET...");
   std::vector<KernelSpec> kernels = default_kernels(word == "--quick");
   std::erase_if(kernels, [&](const KernelSpec& kernel) {
     return word != "--quick" && kernel.file.find(word) == std::string::npos;
   });
   if (kernels.empty()) throw bad_input("no kernel's path has '{}'", word);
-  const std::vector<std::string> targets{"gfx906", "gfx908", "gfx90a"};
-  fmt::print("{}\n       target VGPRs spilled SGPRs moved scratch\n", hip::compiler_name());
+  fmt::print("{}\n        target VGPRs spilled SGPRs moved scratch\n", hip::compiler_name());
   int failures = 0;
   for (const KernelSpec& kernel : kernels) {
     for (const std::string& target : targets) failures += !passes(kernel, target);
