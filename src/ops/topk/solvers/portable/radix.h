@@ -101,8 +101,9 @@ WS_FUNCTION Progress choose_digit(Progress progress, u32 pass, const u64* counts
     }
     before += counts[i];
   }
+  if (progress.wanted == 0 && thread_id() == 0) scratch->chosen = progress;
   block_barrier();
-  return progress.wanted > 0 ? scratch->chosen : progress;
+  return scratch->chosen;
 }
 
 // Writes the elements of [begin, end) that belong to the result, in the order of their indices.
