@@ -50,7 +50,7 @@ def _fold_forward(norm: Call) -> None:
 
 
 def _fold_into_depthwise(norm: Call) -> None:
-    """If the norm's result is read only by that layer, and by a backward pass that can remake it."""
+    """If only that layer reads the norm's result, and a backward pass that can remake it."""
     made = norm.used_results()
     conv = _first_reader(norm, made.get("y"), CONV_FORWARD, "x", None)
     if (
