@@ -71,15 +71,15 @@ class NanProbe {
     fill();
     std::vector<std::byte> data = download(input);
     for_each_element(input, [&](std::int64_t byte, bool chosen, const Dims&) {
-      if (chosen) std::fill_n(&data[byte], bytes_, std::byte{0xFF});
+      if (chosen) std::fill_n(&data[byte], size_of(spec_.dtype), std::byte{0xFF});
     });
     device_.copy_to_device(pointers_[input], data.data(), std::ssize(data));
     const std::vector<std::byte> spoiled = run();
 
     std::string found;
+    const int bytes = size_of(describe(spec_, spec_.result()).dtype);
     for_each_element(spec_.result(), [&](std::int64_t byte, bool chosen, const Dims& place) {
-      if (chosen || !found.empty() || std::memcmp(&clean[byte], &spoiled[byte], bytes_) == 0)
-        return;
+      if (chosen || !found.empty() || std::memcmp(&clean[byte], &spoiled[byte], bytes) == 0) return;
       found = fmt::format("NaNs in image {}, group {} of {} changed the result at [{}]", image_,
                           group_, operand_name(spec_, input), join(place, ","));
     });
@@ -121,7 +121,7 @@ class NanProbe {
                               ? place[0] / spec_.k == group_
                               : (every_image_ || place[0] == image_) &&
                                     place[1] / (tensor == kX ? spec_.c : spec_.k) == group_;
-      visit(offset * bytes_, chosen, place);
+      visit(offset * size_of(desc.dtype), chosen, place);
     }
   }
 
@@ -129,7 +129,6 @@ class NanProbe {
   const ConvProblem& problem_;
   const Spec& spec_;
   const Executable& executable_;
-  int bytes_ = size_of(spec_.dtype);
   std::vector<DeviceBuffer> buffers_;
   std::vector<void*> pointers_;
   std::int64_t image_ = 0;

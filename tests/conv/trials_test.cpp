@@ -46,7 +46,7 @@ WS_KERNEL(64, 1) faulty(const Element* x, const Element* w, Element* y, int c, i
   for (int i = 0; i < (fault == 7 ? c - c / 4 : c) && index < count; ++i) {
     float a = load_element(x + i * pixels + index % pixels);
     float b = load_element(w + index / pixels * c + i);
-    if (fault == 4 || fault == 5) {
+    if ((fault == 4 || fault == 5) && a == a && b == b) {  // Rounding would carry out of a NaN.
       a = bits_float((float_bits(a) + (fault == 4) * 0x1000) & ~0x1FFFu);
       b = bits_float((float_bits(b) + (fault == 4) * 0x1000) & ~0x1FFFu);
     }
@@ -82,7 +82,8 @@ TEST(ConvTrials, CatchExactlyTheWrongRecipes) {
     }
   }
   EXPECT_FALSE(verdict_on("conv" + shape, kRoundsToTf32).passed);
-  EXPECT_TRUE(verdict_on("conv --tf32 1" + shape, kRoundsToTf32).passed);
+  const Verdict rounded = verdict_on("conv --tf32 1" + shape, kRoundsToTf32);
+  EXPECT_TRUE(rounded.passed) << rounded.detail;
   EXPECT_FALSE(verdict_on("conv --tf32 1" + shape, kTruncatesToTf32).passed);
   EXPECT_FALSE(verdict_on("convfp16" + shape, kSumsInFp16).passed);
   EXPECT_FALSE(verdict_on("convfp16 -n 1 -c 3 -H 5 -W 7 -k 9 -y 1 -x 1 -F 1", kSumsInFp16).passed);
