@@ -144,8 +144,8 @@ TEST(TopkSolvers, SampleSortRecoversFromAMisleadingSample) {
 }
 
 TEST(TopkSolvers, RadixSort) {
-  verify("radix_sort", "",
-         {"sort --shape 2x4501 --dtype bf16", "--shape 700x3 --dim 0 -k 600 --ragged"});
+  verify("radix_sort", "slots=32", {"sort --shape 9001 --dtype fp16"});
+  verify("radix_sort", "slots=16", {"--shape 700x3 --dim 0 -k 600 --ragged"});
 }
 
 TEST(TopkSolvers, SelectRank) {

@@ -1,7 +1,6 @@
 // A draw from each row by a block or a cluster. With a small k it is a filter's top-k, in one pass
 // over the row, and a draw from the sorted list. Rows with no filter go to UnfilteredDraw.
-// Other rows, and those on which the filter's sample
-// misleads, go to WholeRowDraw.
+// Other rows, and those on which the filter's sample misleads, go to WholeRowDraw.
 // Example options: -DELEMENT=bf16 -DLARGEST=1 -DITEM_BITS=64 -DTHREADS=256 -DBLOCKS=8 -DLOADS=4
 // -DHELD=2 -DCONTIGUOUS=1
 //

@@ -19,9 +19,10 @@ WS_BEGIN_NAMESPACE(sorting)
 #define PARTITION_SLOTS(item_bytes, filters) ((item_bytes) == 16 || (filters) ? 8 : 16)
 #define PARTITION_THREADS_PER_SM(filters) ((filters) ? 768 : 512)
 
-// Of a radix sort: a block has a thread for each digit, which moves so many elements at a time.
+// Of a radix sort: a block has a thread for each digit.
 #define RADIX_SORT_DIGITS 256
-#define RADIX_SORT_SLOTS(element_bytes) ((element_bytes) == 8 ? 12 : 16)
+#define RADIX_SORT_SHARED_BYTES(slots, element_bytes) \
+  (RADIX_SORT_DIGITS * ((slots) * ((element_bytes) + 4) + 20) + 64)
 // The digits whose counts one block sums: a sector of memory.
 #define RADIX_SORT_SUMMED_DIGITS 8
 

@@ -9,17 +9,18 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kRadixPassUs{9};  // Its three launches.
+const Fitted kRadixPassUs{3};  // Its three launches.
 const Fitted kRadixRowUs{0.01};
-const Fitted kRadixTileUs{3};  // In one SM.
+const Fitted kRadixTileUs{1.6};  // These two in one SM.
+const Fitted kRadixSlotUs{0.17};
+const Fitted kRadixChainUs{0.15};  // Of a slot, in a block by itself.
 const Fitted kRadixByteCost{1.4};
 
 // Indices and ranks are 32-bit until they are written.
 constexpr std::int64_t kMostLength = std::int64_t{1} << 32;
 
-std::int64_t row_tiles(const TopkProblem& problem) {
-  return ceil_div(problem.layout().n,
-                  RADIX_SORT_DIGITS * RADIX_SORT_SLOTS(size_of(problem.dtype())));
+std::int64_t row_tiles(const TopkProblem& problem, std::int64_t slots) {
+  return ceil_div(problem.layout().n, RADIX_SORT_DIGITS * slots);
 }
 
 class RadixSort final : public TopkSolver {
@@ -30,34 +31,39 @@ class RadixSort final : public TopkSolver {
     if (Refusal refusal = require_sm80(device)) return refusal;
     if (Refusal refusal = require_at_most("the number of rows", problem.layout().rows, 1 << 20))
       return refusal;
-    if (Refusal refusal = require_at_most("the number of tiles",
-                                          problem.layout().rows * row_tiles(problem), kMaxBlocks))
+    if (Refusal refusal = require_at_most(
+            "the number of tiles", problem.layout().rows * row_tiles(problem, 8), kMaxBlocks))
       return refusal;
     return require_at_most("the row's length", problem.layout().n, kMostLength);
   }
 
-  std::vector<Config> list_configs(const TopkProblem& /*problem*/,
+  // slots: a thread's elements. A larger tile writes longer runs, and so fewer parts of sectors.
+  std::vector<Config> list_configs(const TopkProblem& problem,
                                    const DeviceInfo& /*device*/) const override {
-    return {Config{}};
+    const int size = size_of(problem.dtype());
+    if (size <= 2) return {{{"slots", 16}}, {{"slots", 32}}};
+    return {{{"slots", size == 4 ? 16 : 8}}};
   }
 
   double estimate(const TopkProblem& problem, const DeviceInfo& device,
-                  const Config& /*config*/) const override {
+                  const Config& config) const override {
     const Layout& layout = problem.layout();
     const double passes = size_of(problem.dtype()), size = passes;
-    const double per_sm = cost::blocks_per_sm(device, layout.rows * row_tiles(problem));
+    const double per_sm =
+        cost::blocks_per_sm(device, layout.rows * row_tiles(problem, config["slots"]));
     const double between_bytes =
         (passes - 1) * layout.rows * layout.n * (3 * size + 2 * sizeof(u32));
     const double memory = memory_us(problem, device) +
                           cost::memory_us(device, problem.work().bytes_read + between_bytes);
-    return passes * (kRadixPassUs + kRadixRowUs * layout.rows) +
-           cost::overlapped(passes * per_sm * kRadixTileUs, kRadixByteCost * memory);
+    return passes * (kRadixPassUs + kRadixChainUs * config["slots"] + kRadixRowUs * layout.rows) +
+           cost::overlapped(passes * per_sm * (kRadixTileUs + kRadixSlotUs * config["slots"]),
+                            kRadixByteCost * memory);
   }
 
   Recipe select(const TopkProblem& problem, const DeviceInfo& /*device*/,
-                const Config& /*config*/) const override {
+                const Config& config) const override {
     const Layout& layout = problem.layout();
-    sorting::RadixPass pass{.tiles = static_cast<u32>(row_tiles(problem))};
+    sorting::RadixPass pass{.tiles = static_cast<u32>(row_tiles(problem, config["slots"]))};
     const int passes = size_of(problem.dtype());
     Recipe recipe;
     const BufferRef counts =
@@ -74,6 +80,7 @@ class RadixSort final : public TopkSolver {
       Launch& launch =
           recipe.launches.emplace_back(start_launch(problem, "nvidia/sort/radix_sort.cu", entry,
                                                     layout.rows * row_blocks, RADIX_SORT_DIGITS));
+      launch.kernel.defines.emplace_back("SLOTS", config["slots"]);
       launch.arguments.insert(launch.arguments.end(), {{"pass", Value(pass)}, {"counts", counts}});
       launch.arguments.insert(launch.arguments.end(), last);
     };
@@ -89,6 +96,8 @@ class RadixSort final : public TopkSolver {
               {"from_indices", indices.at(from)},
               {"to", elements.at(to)},
               {"to_indices", indices.at(to)}});
+      recipe.launches.back().shape.shared_bytes =
+          RADIX_SORT_SHARED_BYTES(config["slots"], size_of(problem.dtype()));
     }
     return recipe;
   }

@@ -2,7 +2,8 @@
 // that blocks which run together write next to one another. Each
 // digit costs three launches, so that no block waits for another: they count each tile's digits,
 // sum the counts, and move the elements. Between passes, elements and indices lie in the workspace.
-// Example options: -DELEMENT=bf16 -DLARGEST=0 -DITEM_BITS=64
+// Example options: -DELEMENT=bf16 -DLARGEST=0 -DITEM_BITS=64 -DSLOTS=32
+#include "kernel/nvidia/opaque.cuh"
 #include "ops/topk/solvers/nvidia/sort/params.h"
 
 #define THREADS RADIX_SORT_DIGITS
@@ -10,7 +11,7 @@
 #include "ops/topk/solvers/row.h"
 
 constexpr u32 kDigits = RADIX_SORT_DIGITS, kDigitBits = log2_of(kDigits);
-constexpr u32 kSlots = RADIX_SORT_SLOTS(sizeof(Bits)), kTile = THREADS * kSlots;
+constexpr u32 kSlots = SLOTS, kTile = THREADS * kSlots;
 
 #define RADIX_SORT_PARAMETERS TOPK_PARAMETERS, const sorting::RadixPass pass, u32 *counts
 
@@ -53,7 +54,7 @@ struct RowTile {
   }
 };
 
-WS_KERNEL(THREADS, 8) topk_count_tiles(RADIX_SORT_PARAMETERS, const Bits* from) {
+WS_KERNEL(THREADS, kSlots > 16 ? 4 : 8) topk_count_tiles(RADIX_SORT_PARAMETERS, const Bits* from) {
   WS_SHARED_ARRAY u32 bins[kDigits];
   const Row row = ROW_OF_KERNEL(block_x() / pass.tiles);
   bins[thread_id()] = 0;
@@ -115,6 +116,25 @@ struct TileMemory {
   u32 shifts[kDigits];                           // From a place in the tile to one in the row.
   BlockScan row_scan, tile_scan;
 };
+static_assert(sizeof(TileMemory) <= RADIX_SORT_SHARED_BYTES(kSlots, sizeof(Bits)));
+
+// An element with a place in the tile. A narrow one shares its register with it.
+struct Placed {
+#if KEY_BITS <= 16
+  u32 word;
+
+  __device__ static Placed of(Bits bits, u32 place) { return {opaque(place << 16 | bits)}; }
+  __device__ Bits bits() const { return word; }
+  __device__ u32 place() const { return word >> 16; }
+#else
+  Bits element;
+  u32 number;
+
+  __device__ static Placed of(Bits bits, u32 place) { return {bits, place}; }
+  __device__ Bits bits() const { return element; }
+  __device__ u32 place() const { return number; }
+#endif
+};
 
 // Leaves the tile in shared memory in the order of its digits, of which this thread's has `total`
 // elements in the row and `earlier` before the tile.
@@ -127,16 +147,19 @@ WS_FUNCTION void sort_tile(const RowTile& tile, u32 shift, const u32* indices, u
   reinterpret_cast<uint4*>(counts)[lane_id()] = {};
   const i32 left = tile.length - RowTile::place_of(0);
   const auto exists = [&](u32 i) { return static_cast<i32>(i * kWarpSize) < left; };
-  u32 spots[kSlots];  // A digit above the element's place among its warp's with that digit.
+  // Absent elements come last of all.
+  const auto digit_in = [&](u32 i, Bits bits) {
+    return exists(i) ? digit_of(bits, shift) : kDigits - 1;
+  };
+  Placed own[kSlots];  // At first, among the warp's elements with the same digit.
   WS_UNROLL for (u32 i = 0; i < kSlots; ++i) {
-    // Absent elements come last of all.
-    const u32 digit = exists(i) ? digit_of(elements[i], shift) : kDigits - 1;
+    const u32 digit = digit_in(i, elements[i]);
     const LaneMask peers = lanes_with_same<kDigitBits>(digit);
     warp_barrier();
     const u32 place = counts[digit] + votes_before(peers);
     warp_barrier();
     if (is_last_of(peers)) counts[digit] = place + 1;
-    spots[i] = digit << 16 | place;
+    own[i] = Placed::of(elements[i], place);
   }
   const u32 in_row = memory.row_scan.running_sum(total) - total + earlier;
 
@@ -151,23 +174,27 @@ WS_FUNCTION void sort_tile(const RowTile& tile, u32 shift, const u32* indices, u
   }
   block_barrier();
 
-  WS_UNROLL for (u32 i = 0; i < kSlots; ++i) {
-    spots[i] = counts[spots[i] >> 16] + (spots[i] & 0xFFFF);
-    memory.elements[spots[i]] = elements[i];
+  constexpr u32 kAtOnce = kSlots > 16 ? 16 : kSlots;
+  WS_UNROLL for (u32 first = 0; first < kSlots; first += kAtOnce) {
+    u32 own_indices[kAtOnce], places[kAtOnce];
+    WS_UNROLL for (u32 j = 0, i = first; j < kAtOnce; ++j, ++i) {
+      own_indices[j] = tile.first + RowTile::place_of(i);
+      if (shift > 0 && exists(i)) own_indices[j] = (indices + tile.first)[RowTile::place_of(i)];
+    }
+    WS_UNROLL for (u32 j = 0, i = first; j < kAtOnce; ++j, ++i) {
+      places[j] = counts[digit_in(i, own[i].bits())] + own[i].place();
+      memory.elements[places[j]] = own[i].bits();
+    }
+    WS_UNROLL for (u32 j = 0; j < kAtOnce; ++j) memory.indices[places[j]] = own_indices[j];
   }
-  u32 own_indices[kSlots];
-  WS_UNROLL for (u32 i = 0; i < kSlots; ++i) {
-    own_indices[i] = tile.first + RowTile::place_of(i);
-    if (shift > 0 && exists(i)) own_indices[i] = (indices + tile.first)[RowTile::place_of(i)];
-  }
-  WS_UNROLL for (u32 i = 0; i < kSlots; ++i) memory.indices[spots[i]] = own_indices[i];
   block_barrier();
 }
 
-WS_KERNEL(THREADS, 4)
+WS_KERNEL(THREADS, kSlots > 16 ? 3 : 4)
 topk_move_tiles(RADIX_SORT_PARAMETERS, const Bits* from, const u32* from_indices, Bits* to,
                 u32* to_indices) {
-  WS_SHARED_ARRAY TileMemory memory;
+  extern __shared__ __align__(16) u8 bytes[];
+  TileMemory& memory = *reinterpret_cast<TileMemory*>(bytes);
   const Row row = ROW_OF_KERNEL(block_x() / pass.tiles);
   wait_for_earlier_kernels();
   let_later_kernels_start();
