@@ -12,9 +12,9 @@ namespace warpsmith::topk {
 namespace {
 
 // The L2 cache, which neighbouring rows share, delivers more than memory does.
-const Fitted kWastedByteCost{0.877};
+const Fitted kWastedByteCost{0.756};
 // For a result that is written by itself, into sectors that others share.
-const Fitted kScatteredResultBytes{52.3};
+const Fitted kScatteredResultBytes{59.7};
 
 }  // namespace
 

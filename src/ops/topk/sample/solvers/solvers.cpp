@@ -15,14 +15,16 @@ namespace {
 using sampler_kernel::ColumnLayout;
 using sampler_kernel::SampleParams;
 
-const Fitted kListedDrawUs{1.2};
+const Fitted kListedDrawUs{1.31};
 const Fitted kListedItemUs{0.6e-3};
-const Fitted kWholeRowStartUs{2};
-const Fitted kPassUs{1.3};          // A pass's barriers and its first loads.
-const Fitted kPassBlockUs{0.05};    // What each block of a cluster adds to them,
-const Fitted kPassThreadsUs{5e-4};  // and each thread of a block.
-const Fitted kPassTokenUs{7e-5};    // Of a token, in one SM.
-const Fitted kPassThreadUs{0.02};   // Of a token, in one thread.
+const Fitted kWholeRowStartUs{2.04};
+const Fitted kCutPasses{2.09};  // With the few draws that narrow a bracket.
+const Fitted kPassClusterUs{0.938};
+const Fitted kPassUs{0.9};             // A pass's barriers and its first loads.
+const Fitted kPassBlockUs{0.0751};     // What each block of a cluster adds to them,
+const Fitted kPassThreadsUs{0.00115};  // and each thread of a block.
+const Fitted kPassTokenUs{0.0000811};  // Of a token, in one SM.
+const Fitted kPassThreadUs{0.0161};    // Of a token, in one thread.
 
 constexpr std::int64_t kMostListed = 2048;
 // Arrays of settings are planned for with this k, and for a batch that has both kinds of row.
@@ -81,7 +83,7 @@ double whole_row_passes(const SampleProblem& problem) {
   const int cuts = int{has_k} + int{has_p};
   if (cuts == 0 && spec.settings.min_p == 0 && !spec.columns[kMinP]) return 1;
   const int exact_cuts = spec.columns[kLogProbabilities] ? cuts : cuts / 2;
-  return 2 + cuts + 2.5 * exact_cuts;
+  return 2 + kCutPasses * cuts + 2.5 * exact_cuts;
 }
 
 class ClusterSampler final : public SampleSolver {
@@ -122,11 +124,11 @@ class ClusterSampler final : public SampleSolver {
     const double memory_us = topk::memory_us(problem.selection(1), device);
     const double per_sm =
         cost::blocks_per_sm(device, problem.rows() * config["blocks"], config["blocks"]);
-    const double pass_us =
-        cost::overlapped(std::ceil(per_sm * threads / 1024) *
-                             (kPassUs + kPassBlockUs * blocks + kPassThreadsUs * threads +
-                              kPassThreadUs * tokens / threads),
-                         kPassTokenUs * per_sm * tokens);
+    const double pass_us = cost::overlapped(
+        std::ceil(per_sm * threads / 1024) *
+            (kPassUs + (blocks > 1 ? kPassClusterUs : 0.0) + kPassBlockUs * blocks +
+             kPassThreadsUs * threads + kPassThreadUs * tokens / threads),
+        kPassTokenUs * per_sm * tokens);
     const double whole_row_us = kWholeRowStartUs + cost::overlapped(memory_us, pass_us) +
                                 (whole_row_passes(problem) - 1) * pass_us;
     const std::int64_t k = spec.columns[kTopK]              ? kUsualK

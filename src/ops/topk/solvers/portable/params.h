@@ -41,6 +41,7 @@ typedef struct {
 typedef struct {
   i64 length;  // Of each chunk of a row but the last.
   u32 count;
+  u32 unused;  // In the place of padding, since the bytes are fingerprinted.
 } Chunks;
 
 // The sorted runs of one row. Each holds the best k, or all, of `span` neighbouring inputs.

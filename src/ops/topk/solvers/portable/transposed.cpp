@@ -12,9 +12,9 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kTransposeLaunchUs{2.0};
-const Fitted kTransposeByteCost{1.1};
-const Fitted kTransposeElementUs{8e-5};  // In one SM.
+const Fitted kTransposeLaunchUs{2.06};
+const Fitted kTransposeByteCost{1.18};
+const Fitted kTransposeElementUs{0.0000885};  // In one SM.
 
 // Dense rows start on 16 bytes.
 std::int64_t pitch_of(std::int64_t length, DataType dtype) {

@@ -12,6 +12,9 @@
 namespace warpsmith::topk {
 namespace {
 
+// A ragged row that is not many times longer than k has no useful sample.
+const Fitted kShortRowCost{2.69};
+
 Team team_of(const Config& config, std::int64_t blocks) {
   return {static_cast<int>(config["threads"]), static_cast<int>(blocks)};
 }
@@ -102,7 +105,9 @@ class RowFilter final : public TopkSolver {
 
   double estimate(const TopkProblem& problem, const DeviceInfo& device,
                   const Config& config) const override {
-    return filter_us(plan(problem, device, config), memory_us(problem, device), device);
+    const double us = filter_us(plan(problem, device, config), memory_us(problem, device), device);
+    const double share = std::min(1.0 * problem.layout().k / problem.layout().n, 0.25);
+    return problem.is_ragged() ? us * (1 + kShortRowCost * share) : us;
   }
 
   Recipe select(const TopkProblem& problem, const DeviceInfo& device,

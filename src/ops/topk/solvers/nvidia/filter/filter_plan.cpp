@@ -37,10 +37,10 @@ constexpr double kClusterBytesPerUs = 950e3;
 constexpr double kLoadUs = 0.53;
 constexpr double kFilterByteCost = 1.04;
 
-const Fitted kFilterWasteCost{2};
+const Fitted kFilterWasteCost{2.87};
 // For a candidate, if they span both signs: their keys then lie in two bunches, which crowd the
 // sort.
-const Fitted kFilterBunchedUs{0.00104};
+const Fitted kFilterBunchedUs{0.000755};
 
 int list_count(Team team) { return team.blocks > 1 ? 2 : 1; }
 

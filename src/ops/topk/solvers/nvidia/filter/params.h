@@ -35,6 +35,7 @@ typedef struct {
   u32 scatter;       // Coprime to k: it spreads a slice's best items among its others.
   u32 prefetched;    // The vectors that each warp sends for while the sample is ranked.
   SamplePlan sampling;
+  u32 unused;  // In the place of padding, since the bytes are fingerprinted.
 } FilterParams;
 
 // Plans for a length or a k that only the device knows. Entry i is for a fraction of the problem's

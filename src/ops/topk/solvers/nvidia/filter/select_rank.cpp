@@ -9,20 +9,21 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kRankStartUs{2.48};
-const Fitted kRankClusterUs{1.5};
-const Fitted kRankClusterBlockUs{0.15};
-const Fitted kRankClusterThreadUs{2e-3};
+const Fitted kRankStartUs{1.99};
+const Fitted kRankClusterUs{2.48};
+const Fitted kRankClusterBlockUs{0.37};
+const Fitted kRankClusterThreadUs{0.00722};
 // Instructions: for a thread, and for an element.
-const Fitted kRankThreadCost{560};
-const Fitted kRankElementCost{19.9};
-const Fitted kRankWideElements{1.8};
-const Fitted kRankNarrowCost{20};  // For an element, in a pass before the list has room.
-const Fitted kRankLatencyUs{0.00175};
-const Fitted kRankStepUs{0.383};
-const Fitted kRankWasteUs{2e-5};  // For each byte that a strided row wastes, in one SM.
-const Fitted kRankByteCost{1.63};
-const Fitted kRankRereadCost{1.0};  // Of the second pass, where the L2 cache cannot hold the rows.
+const Fitted kRankThreadCost{570};
+const Fitted kRankElementCost{24.2};
+const Fitted kRankWideElements{2.09};
+const Fitted kRankNarrowCost{21.9};  // For an element, in a pass before the list has room.
+const Fitted kRankLatencyUs{0.00166};
+const Fitted kRankStepUs{0.337};
+const Fitted kRankWasteUs{0.0000325};  // For each byte that a strided row wastes, in one SM.
+const Fitted kRankByteCost{1.84};
+// Of the second pass, where the L2 cache cannot hold the rows.
+const Fitted kRankRereadCost{0.688};
 
 class SelectRank final : public TopkSolver {
  public:

@@ -9,16 +9,16 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kSelectStartUs{1.8};
+const Fitted kSelectStartUs{1.35};
 // Instructions: for a thread and for a slot, in each pass; for a slot besides; and for a result.
-const Fitted kSelectThreadCost{100};
-const Fitted kSelectPassCost{5};
-const Fitted kSelectSlotCost{13};
-const Fitted kSelectResultCost{20};
-const Fitted kSelectLatencyUs{1.8e-3};
+const Fitted kSelectThreadCost{77.4};
+const Fitted kSelectPassCost{6.09};
+const Fitted kSelectSlotCost{15.5};
+const Fitted kSelectResultCost{21.6};
+const Fitted kSelectLatencyUs{0.00242};
 const Fitted kSelectWaveUs{0.7};
-const Fitted kSelectLineUs{0.6e-3};  // For each cache line that a warp's load touches.
-const Fitted kSelectByteCost{1.1};
+const Fitted kSelectLineUs{0.000697};  // For each cache line that a warp's load touches.
+const Fitted kSelectByteCost{1.14};
 
 constexpr std::int64_t kMostThreads = 1024;
 

@@ -10,21 +10,22 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kNetworkStartUs{1.35};
+const Fitted kNetworkStartUs{1.16};
 // Instructions: for a thread, for an element that is loaded, and for a result that is written.
-const Fitted kNetworkThreadCost{88.6};
-const Fitted kNetworkLoadCost{12.5};
-const Fitted kNetworkWriteCost{42.5};
+const Fitted kNetworkThreadCost{82.1};
+const Fitted kNetworkLoadCost{12.2};
+const Fitted kNetworkWriteCost{42};
 // For each 32 bits of an item: in a comparison within a lane, and in one between lanes.
-const Fitted kNetworkCompareCost{2.13};
-const Fitted kNetworkExchangeCost{2.88};
-const Fitted kNetworkMinMaxCost{0.7};     // 32-bit items have instructions of their own.
-const Fitted kNetworkIssueUs{0.000932};   // Of an instruction, when warps take turns.
-const Fitted kNetworkLatencyUs{0.00136};  // Of one, in a warp by itself.
-const Fitted kNetworkStepUs{0.358};       // Of a load that has been waited for.
-const Fitted kNetworkLineUs{0.000672};    // For each cache line that a warp's access touches.
-const Fitted kNetworkRereadUs{0.5};
-const Fitted kNetworkByteCost{1.49};
+const Fitted kNetworkCompareCost{2.83};
+const Fitted kNetworkExchangeCost{2.8};
+const Fitted kNetworkMinMaxCost{0.626};   // 32-bit items have instructions of their own.
+const Fitted kNetworkIssueUs{0.000914};   // Of an instruction, when warps take turns.
+const Fitted kNetworkLatencyUs{0.00159};  // Of one, in a warp by itself.
+const Fitted kNetworkStepUs{0.551};       // Of a load that has been waited for.
+const Fitted kNetworkLineUs{0.000626};    // For each cache line that a warp's access touches.
+const Fitted kNetworkRereadUs{0.517};
+const Fitted kNetworkWasteCost{0.46};
+const Fitted kNetworkByteCost{1.35};
 
 constexpr std::int64_t kMostLength = 1 << 20;
 
@@ -154,10 +155,14 @@ class NetworkRows final : public TopkSolver {
     const double warps = cost::blocks_per_sm(device, shape.blocks(layout)) * shape.threads() / 32.0;
     const double cache_us =
         kNetworkLineUs * warps * (steps * shape.slots / vector * lines + 8 * writes * output_lines);
+    // Of the 64 bytes that memory moves at once, if a warp's rows lie side by side.
+    const double wasted = lie_side_by_side(layout) ? std::max(64 / (warp_rows * size) - 1, 0.0) : 0;
     const Work work = problem.work();
     const double busy_us = cost::overlapped(
         kNetworkIssueUs * warps / 4 * instructions, cache_us,
-        kNetworkByteCost * cost::memory_us(device, work.bytes_read + work.bytes_written));
+        kNetworkByteCost *
+            cost::memory_us(
+                device, work.bytes_read * (1 + kNetworkWasteCost * wasted) + work.bytes_written));
     const double alone_us =
         cost::overlapped(kNetworkLatencyUs * instructions, kNetworkStepUs * steps);
     return kNetworkStartUs + (shape.truncates ? kNetworkRereadUs : 0.0) +

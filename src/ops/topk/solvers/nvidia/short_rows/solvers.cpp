@@ -10,19 +10,21 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kCountStartUs{1.06};
-const Fitted kCountLoadUs{0.000105};
-const Fitted kCountElementUs{0.0619};
-const Fitted kCountKilobyteUs{0.047};
+const Fitted kCountStartUs{1.09};
+const Fitted kCountLoadUs{0.00011};
+const Fitted kCountElementUs{0.0631};
+const Fitted kCountKilobyteUs{0.0576};
 
-const Fitted kWarpStartUs{1.1};
+const Fitted kWarpStartUs{1.33};
 // Instructions: for a row, for a slot, and for each bit of an item in a step of its sort.
-const Fitted kWarpRowCost{150};
-const Fitted kWarpSlotCost{60};
-const Fitted kWarpSortCost{0.04};
-const Fitted kWarpIssueUs{0.8e-3};
-const Fitted kWarpLatencyUs{0.5e-3};
-const Fitted kWarpByteCost{1.0};
+const Fitted kWarpRowCost{153};
+const Fitted kWarpSlotCost{53.7};
+const Fitted kWarpSortCost{0.0409};
+const Fitted kWarpMiddleProbes{4.14};
+const Fitted kWarpWideProbes{2.2};  // For keys of 64 bits.
+const Fitted kWarpIssueUs{0.000738};
+const Fitted kWarpLatencyUs{0.000546};
+const Fitted kWarpByteCost{1.27};
 
 class RankCount final : public TopkSolver {
  public:
@@ -100,10 +102,16 @@ class WarpRows final : public TopkSolver {
     const Layout& layout = problem.layout();
     const double slots = config["slots"], capacity = 32 * slots, stages = std::log2(capacity);
     const double words = cells(problem) * size_of(problem.dtype()) / 4.0;
-    const double probes =
-        layout.n <= capacity ? 0 : 1 + 1.2 * std::log2(capacity / (capacity - layout.k + 1));
+    // Half of a float's keys lie close to zero, so a threshold near the median takes longer to
+    // find.
+    const double middle = std::min(std::pow(2.0 * layout.k / layout.n, 2), 1.0);
+    const double width = size_of(problem.dtype()) == 8 ? kWarpWideProbes : 1.0;
+    const double probes = layout.n <= capacity
+                              ? 0
+                              : 1 + 1.2 * std::log2(capacity / (capacity - layout.k + 1)) +
+                                    kWarpMiddleProbes * middle * width;
     const double instructions =
-        kWarpRowCost + 2 * words + probes * (25 + 2 * words) +
+        kWarpRowCost + 2 * words + probes * (25 + 2 * words) * width +
         slots * (kWarpSlotCost + stages * stages * kWarpSortCost * item_bits(problem));
     const double busy_us = ceil_div(layout.rows, 4 * device.sm_count) * instructions * kWarpIssueUs;
     return kWarpStartUs + instructions * kWarpLatencyUs +

@@ -7,17 +7,17 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kSortStartUs{1.46};
+const Fitted kSortStartUs{1.38};
 // Instructions: for a thread, for one of its slots, for an item in it, and for a result.
-const Fitted kSortThreadCost{169};
-const Fitted kSortSlotCost{16.5};
-const Fitted kSortItemCost{45.7};
-const Fitted kSortResultCost{121};
-const Fitted kSortWideItems{1.38};     // For each doubling of an item's width.
-const Fitted kSortIssueUs{0.00107};    // Of an instruction, when warps take turns.
-const Fitted kSortLatencyUs{0.00237};  // Of one, in a warp by itself.
-const Fitted kSortWaveUs{0.88};        // What a block waits for memory.
-const Fitted kSortByteCost{1.09};
+const Fitted kSortThreadCost{183};
+const Fitted kSortSlotCost{17.7};
+const Fitted kSortItemCost{50};
+const Fitted kSortResultCost{97};
+const Fitted kSortWideItems{1.35};     // For each doubling of an item's width.
+const Fitted kSortIssueUs{0.00102};    // Of an instruction, when warps take turns.
+const Fitted kSortLatencyUs{0.00266};  // Of one, in a warp by itself.
+const Fitted kSortWaveUs{0.913};       // What a block waits for memory.
+const Fitted kSortByteCost{1.45};
 
 std::int64_t shared_bytes(const TopkProblem& problem, SortBlock block) {
   return SORT_SHARED_BYTES(block.threads, block.slots, item_bits(problem) / 8);

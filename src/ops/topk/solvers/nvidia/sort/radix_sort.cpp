@@ -9,12 +9,12 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kRadixPassUs{3};  // Its three launches.
-const Fitted kRadixRowUs{0.01};
-const Fitted kRadixTileUs{1.6};  // These two in one SM.
-const Fitted kRadixSlotUs{0.17};
-const Fitted kRadixChainUs{0.15};  // Of a slot, in a block by itself.
-const Fitted kRadixByteCost{1.4};
+const Fitted kRadixPassUs{2.81};  // Its three launches.
+const Fitted kRadixRowUs{0.0104};
+const Fitted kRadixTileUs{1.12};  // These two in one SM.
+const Fitted kRadixSlotUs{0.112};
+const Fitted kRadixChainUs{0.172};  // Of a slot, in a block by itself.
+const Fitted kRadixByteCost{1.54};
 
 // Indices and ranks are 32-bit until they are written.
 constexpr std::int64_t kMostLength = std::int64_t{1} << 32;
