@@ -217,8 +217,9 @@ TEST_F(CudaProgram, TheDriverAndTheCompilersServeADefaultBuild) {
   build(R"sh(nvcc -std=c++20 -arch=sm_90 "$P/driver.cu" -o driver -lcuda -lnvrtc -lnvJitLink \
              -Xlinker -rpath,"$(dirname "$(command -v nvcc)")/../lib64")sh");
   auto result = shell(
-      "warpsmith sim --check all ./driver nvrtc_cubin linked_cubin look_ups tensor_map_of_cute");
-  EXPECT_EQ(result.out + result.err, "4 cases, 0 failures\n");
+      "warpsmith sim --check all ./driver nvrtc_cubin linked_cubin look_ups tensor_map_of_cute "
+      "virtual_memory");
+  EXPECT_EQ(result.out + result.err, "5 cases, 0 failures\n");
   result = shell("warpsmith sim ./driver arrival_after_exit");
   EXPECT_EQ(result.out + result.err, "1 cases, 0 failures\n");
   EXPECT_HAS(shell("warpsmith sim --check all ./driver arrival_after_exit").err,

@@ -85,8 +85,15 @@ void set_frameworks(const std::string& folder) {
         std::pair("NUMBA_CACHE_DIR", "numba")}) {
     setenv(variable, std::filesystem::absolute(caches / name).c_str(), 1);
   }
+  // Its prebuilt reductions have PTX only for newer GPUs, so it must compile its own.
+  setenv("CUPY_ACCELERATORS", "", 0);
   // Each tensor is then an allocation of its own, so an overrun lands in nothing.
   setenv("PYTORCH_NO_CUDA_MEMORY_CACHING", "1", 0);
+  std::string modules = folder + "/python";  // Its sitecustomize does the same for CuPy.
+  if (const char* others = std::getenv("PYTHONPATH"); others != nullptr && *others != '\0') {
+    modules += fmt::format(":{}", others);
+  }
+  setenv("PYTHONPATH", modules.c_str(), 1);
 }
 
 }  // namespace

@@ -37,3 +37,6 @@ warpsmith_add_stand_in(cuda_driver)
 
 configure_file(triton_ptxas.sh ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/warpsmith/triton_ptxas.sh COPYONLY)
 install(PROGRAMS triton_ptxas.sh DESTINATION ${CMAKE_INSTALL_LIBDIR}/warpsmith)
+configure_file(sitecustomize.py ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/warpsmith/python/sitecustomize.py
+               COPYONLY)
+install(FILES sitecustomize.py DESTINATION ${CMAKE_INSTALL_LIBDIR}/warpsmith/python)

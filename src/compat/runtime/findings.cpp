@@ -32,6 +32,7 @@ struct Findings {
   std::vector<sim::Report> raw;
   std::vector<Shown> shown;
   std::set<std::string> texts;
+  bool is_incomplete = false;
 
   Status fault = Status::kSuccess;
   bool fault_lasts = false;
@@ -140,6 +141,8 @@ void report_repeats() {
 }
 
 void report_bad_call(const std::string& reason) {
+  // It may only follow from what the simulator could not do.
+  if (lasting<Findings>().is_incomplete) return warn_of_call(reason);
   report({{.defect = Defect::kBadCall, .message = fmt::format("{}: {}", current_call(), reason)}});
 }
 
@@ -151,10 +154,12 @@ void warn_of_call(const std::string& reason) {
 }
 
 void refuse(const std::string& reason) {
+  lasting<Findings>().is_incomplete = true;
   if (show_once(fmt::format("warpsmith: error: {}\n", reason))) sim::journal_refusal(reason);
 }
 
 void give_up(const std::string& reason) {
+  lasting<Findings>().is_incomplete = true;
   if (show_once(fmt::format("warpsmith: error: {}\n", reason))) {
     sim::journal(sim::Record::kExhaustion, reason);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -145,6 +146,18 @@ void end_after_last_launch() {
   _exit(0);
 }
 
+void show_progress(const Function& function) {
+  constexpr auto kInterval = std::chrono::seconds(10);
+  static const bool kIsWatched = isatty(STDERR_FILENO) != 0;
+  static std::int64_t launches = 0;
+  static auto last_shown = std::chrono::steady_clock::now();
+  ++launches;
+  if (!kIsWatched || std::chrono::steady_clock::now() < last_shown + kInterval) return;
+  last_shown = std::chrono::steady_clock::now();
+  fmt::print(stderr, "warpsmith: at launch {}, of {:.80}\n", launches,
+             sim::demangle(function.name));
+}
+
 }  // namespace
 
 void push_configuration(const LaunchConfig& config) {
@@ -231,6 +244,7 @@ KernelWork kernel_work(const void* address, const LaunchConfig& config, void** a
 void run(const KernelWork& work, sim::StreamId stream) {
   end_after_last_launch();
   const Function& function = find_function(work.function);
+  show_progress(function);
   const sim::Kernel& kernel = function.kernel();
   sim::Launch launch = work.launch;
   launch.parameters = work.parameters;

@@ -92,6 +92,43 @@ CASE(linked_cubin) {
   run_scale(cubin);
 }
 
+__global__ void straddle(int* middle) {
+  middle[static_cast<int>(threadIdx.x) - 1] = threadIdx.x + 1;
+}
+
+// One piece of memory, mapped twice in a row.
+CASE(virtual_memory) {
+  CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+  size_t bytes = 0;
+  CUdeviceptr start;
+  CUmemGenericAllocationHandle memory;
+  DRIVER(cuMemGetAllocationGranularity(&bytes, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+  DRIVER(cuMemAddressReserve(&start, 4 * bytes, 0, 0, 0));
+  DRIVER(cuMemCreate(&memory, bytes, &properties, 0));
+  for (const CUdeviceptr at : {start, start + bytes}) DRIVER(cuMemMap(at, bytes, 0, memory, 0));
+  DRIVER(cuMemRelease(memory));
+  const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  DRIVER(cuMemSetAccess(start, 2 * bytes, &access, 1));
+  straddle<<<1, 2>>>(reinterpret_cast<int*>(start + bytes));
+  int firsts[2] = {};
+  const CUDA_MEMCPY3D planes{.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                             .srcDevice = start,
+                             .srcPitch = bytes,
+                             .srcHeight = 1,
+                             .dstMemoryType = CU_MEMORYTYPE_HOST,
+                             .dstHost = firsts,
+                             .dstPitch = 4,
+                             .dstHeight = 1,
+                             .WidthInBytes = 4,
+                             .Height = 1,
+                             .Depth = 2};
+  DRIVER(cuMemcpy3D(&planes));
+  EXPECT(firsts[0], 2), EXPECT(firsts[1], 2);
+  DRIVER(cuMemUnmap(start, 2 * bytes));
+  DRIVER(cuMemAddressFree(start, 4 * bytes));
+}
+
 CASE(look_ups) {
   const auto find = [](const char* name, int version) {
     void* function = nullptr;

@@ -135,6 +135,15 @@ DRIVER_EXPORT Status cuDeviceGet(int* device, int ordinal) {
   });
 }
 
+DRIVER_EXPORT Status cuDeviceGetAttribute(int* value, int attribute, int device) {
+  constexpr int kManagesVirtualMemory = 102;  // The runtime has no such attribute.
+  return driver_call([&] {
+    require_device(device);
+    at(value) =
+        attribute == kManagesVirtualMemory ? 1 : static_cast<int>(device_attribute(attribute));
+  });
+}
+
 DRIVER_EXPORT Status cuDeviceGetName(char* name, int room, int device) {
   return driver_call([&] {
     require_device(device);

@@ -13,23 +13,46 @@ CUDART_EXPORT {
   Status cudaMemcpy3DAsync(const CopyParameters*, Handle);
 }
 
+struct CopiedMemory {
+  int type;
+  void* host;
+  void* device;
+  void* array;
+
+  CopySide side(Size3 position, std::size_t pitch, std::size_t height) const {
+    constexpr int kHost = 1;
+    constexpr int kArray = 3;
+    return {type == kArray ? array : nullptr,
+            position,
+            {type == kHost ? host : device, pitch, pitch, height}};
+  }
+};
+
+// CUDA_MEMCPY3D
+struct Planes {
+  struct Side {
+    Size3 position;
+    std::size_t level;
+    CopiedMemory memory;
+    void* reserved;
+    std::size_t pitch, height;
+
+    CopySide side() const { return memory.side(position, pitch, height); }
+  };
+  Side from, to;
+  Size3 extent;
+
+  CopyParameters copy() const { return {from.side(), to.side(), extent, CopyKind::kDefault}; }
+};
+
 // CUDA_MEMCPY2D
 struct Rows {
   struct Side {
     std::size_t x, y;
-    int memory_type;
-    void* host;
-    void* device;
-    void* array;
+    CopiedMemory memory;
     std::size_t pitch;
 
-    CopySide side(std::size_t height) const {
-      constexpr int kHost = 1;
-      constexpr int kArray = 3;
-      return {memory_type == kArray ? array : nullptr,
-              {x, y, 0},
-              {memory_type == kHost ? host : device, pitch, pitch, y + height}};
-    }
+    CopySide side(std::size_t height) const { return memory.side({x, y, 0}, pitch, y + height); }
   };
   Side from, to;
   std::size_t width, height;
@@ -119,19 +142,22 @@ COPY(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, kDeviceToDevice)
 FILL(8)
 FILL(16)
 FILL(32)
+
+#define COPY_OF_PARTS(now, in_order, Parts)                                             \
+  DRIVER_EXPORT Status now(const Parts* parts) {                                        \
+    const CopyParameters copy = parts != nullptr ? parts->copy() : CopyParameters{};    \
+    return as_driver([&] { return cudaMemcpy3D(parts != nullptr ? &copy : nullptr); }); \
+  }                                                                                     \
+  DRIVER_EXPORT Status in_order(const Parts* parts, Handle stream) {                    \
+    const CopyParameters copy = parts != nullptr ? parts->copy() : CopyParameters{};    \
+    return as_driver(                                                                   \
+        [&] { return cudaMemcpy3DAsync(parts != nullptr ? &copy : nullptr, stream); }); \
+  }
+COPY_OF_PARTS(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, Rows)
+COPY_OF_PARTS(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, Planes)
 // NOLINTEND(bugprone-macro-parentheses)
 
-DRIVER_EXPORT Status cuMemcpy2D_v2(const Rows* rows) {
-  const CopyParameters copy = rows != nullptr ? rows->copy() : CopyParameters{};
-  return as_driver([&] { return cudaMemcpy3D(rows != nullptr ? &copy : nullptr); });
-}
-
 DRIVER_EXPORT Status cuMemcpy2DUnaligned_v2(const Rows* rows) { return cuMemcpy2D_v2(rows); }
-
-DRIVER_EXPORT Status cuMemcpy2DAsync_v2(const Rows* rows, Handle stream) {
-  const CopyParameters copy = rows != nullptr ? rows->copy() : CopyParameters{};
-  return as_driver([&] { return cudaMemcpy3DAsync(rows != nullptr ? &copy : nullptr, stream); });
-}
 
 DRIVER_EXPORT Status cuMemGetAddressRange_v2(std::uint64_t* base, std::size_t* bytes,
                                              void* pointer) {

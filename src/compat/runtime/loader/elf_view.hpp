@@ -42,6 +42,11 @@ class ElfView {
     return value;
   }
 
+  static std::string_view string_at(std::string_view table, std::uint64_t offset) {
+    if (offset >= table.size()) return {};
+    return {table.data() + offset, strnlen(table.data() + offset, table.size() - offset)};
+  }
+
   // Empty if it is not all in the file.
   std::string_view contents(const Elf64_Shdr& section) const {
     return range(section.sh_offset, section.sh_size);
@@ -82,10 +87,6 @@ class ElfView {
   Elf64_Shdr section_at(std::uint64_t index) const {
     if (index >= header_.e_shnum) return {};
     return read<Elf64_Shdr>(bytes_, header_.e_shoff + index * sizeof(Elf64_Shdr));
-  }
-  static std::string_view string_at(std::string_view table, std::uint64_t offset) {
-    if (offset >= table.size()) return {};
-    return {table.data() + offset, strnlen(table.data() + offset, table.size() - offset)};
   }
 
   std::string_view bytes_;

@@ -11,6 +11,7 @@
 
 #include "compat/runtime/loader/elf_view.hpp"
 #include "compat/runtime/loader/loader.hpp"
+#include "compat/runtime/loader/stripped_runtime.hpp"
 
 namespace warpsmith::loader {
 
@@ -111,30 +112,47 @@ const char* runtime_within(const ElfView& file) {
   return is_12 ? "libcudart.so.12" : is_recent ? "libcudart.so.13" : nullptr;
 }
 
+const char* stripped_runtime_within(const ElfView& file) {
+  const char* runtime = nullptr;
+  for_each_self_named_function(file, [&](std::string_view name, std::uint64_t, std::uint64_t) {
+    if (name == "cudaGetDeviceProperties_v2") runtime = "libcudart.so.12";
+    if (name == "cudaGetDeviceProperties" && runtime == nullptr) runtime = "libcudart.so.13";
+  });
+  return runtime;
+}
+
 }  // namespace
 
 void redirect_static_runtime(const link_map& object) {
   const MappedFile file(object.l_name[0] != '\0' ? object.l_name : "/proc/self/exe");
   const char* runtime = runtime_within(file.elf());
+  // NVIDIA's Python bindings, through which CuPy calls, are stripped and have no kernels.
+  const bool is_bindings =
+      runtime == nullptr && std::strstr(object.l_name, "/cuda/bindings/") != nullptr;
+  if (is_bindings) runtime = stripped_runtime_within(file.elf());
   char path[PATH_MAX];
   if (runtime == nullptr || !find_stand_in(runtime, path)) return;
   const MappedFile stand_in(path);
   const char* library = strdup(path);
-  const auto redirect = [&](std::size_t, std::string_view name, const Elf64_Sym& symbol) {
+  const auto redirect = [&](std::string_view name, std::uint64_t start, std::uint64_t size) {
     if (!name.starts_with("cuda") && !name.starts_with("__cuda")) return;
     bool is_exported = false;  // The program's own functions may have such names too.
     stand_in.elf().for_each_function(
         SHT_DYNSYM, [&](std::size_t, std::string_view own, auto&) { is_exported |= own == name; });
     // A shorter function is padded up to where the next one starts.
-    if (!is_exported || (symbol.st_size < sizeof(Jump) && symbol.st_value % 16 != 0)) return;
+    if (!is_exported || (size < sizeof(Jump) && start % 16 != 0)) return;
     // NOLINTNEXTLINE(cppcoreguidelines-no-malloc): it lasts, and there is no operator new here.
     auto* redirection = static_cast<Redirection*>(std::malloc(sizeof(Redirection)));
     if (redirection == nullptr) return;
     *redirection = {reinterpret_cast<const void*>(warpsmith_bind_and_jump), library,
                     strndup(name.data(), name.size())};
-    overwrite(object.l_addr + symbol.st_value, {.redirection = redirection});
+    overwrite(object.l_addr + start, {.redirection = redirection});
   };
-  file.elf().for_each_function(SHT_SYMTAB, redirect);
+  if (is_bindings) return for_each_self_named_function(file.elf(), redirect);
+  file.elf().for_each_function(SHT_SYMTAB,
+                               [&](std::size_t, std::string_view name, const Elf64_Sym& symbol) {
+                                 redirect(name, symbol.st_value, symbol.st_size);
+                               });
 }
 
 #else

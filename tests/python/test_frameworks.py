@@ -1,4 +1,4 @@
-"""Triton's kernels under `warpsmith sim`, with no variable set."""
+"""The kernels of Python's frameworks under `warpsmith sim`, with no variable set."""
 
 import importlib.util
 import json
@@ -9,7 +9,10 @@ import pytest
 
 from conftest import ROOT
 
-pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
+
+def needs(package):
+    return pytest.mark.skipif(not importlib.util.find_spec(package), reason=f"needs {package}")
+
 
 SCRIPT = """
 import torch, triton, triton.language as tl
@@ -36,6 +39,7 @@ copy[(1,)](torch.ones(100).cuda(), torch.empty(100, device="cuda"))
 """
 
 
+@needs("triton")
 def test_the_example_passes_every_check(cli, tmp_path):
     example = ROOT / "examples/test_triton_kernel.py"
     command = f"sim --check all --json -- {sys.executable} -m pytest -p no:cacheprovider"
@@ -45,6 +49,7 @@ def test_the_example_passes_every_check(cli, tmp_path):
     assert not (tmp_path / "users").exists()
 
 
+@needs("triton")
 def test_descriptors_work_and_a_missing_mask_is_found_at_its_line(cli):
     Path("script.py").write_text(SCRIPT)
     result = cli(f"sim --check all --json -- {sys.executable} script.py", status=1)
@@ -54,3 +59,29 @@ def test_descriptors_work_and_a_missing_mask_is_found_at_its_line(cli):
     assert report["defect"] == "out-of-bounds"
     [place] = report["sites"][0]["source"]
     assert (Path(place["file"]).name, place["line"]) == ("script.py", 7)
+
+
+@needs("cupy")
+def test_cupy_computes_and_its_pool_hides_no_overrun(cli):
+    Path("script.py").write_text("""
+import cupy
+x = cupy.arange(100, dtype="float32")
+assert (x * 2).sum() == 9900
+code = 'extern "C" __global__ void clear(float* x) { x[threadIdx.x] = 0; }'
+cupy.RawKernel(code, "clear")((1,), (101,), (x,))
+""")
+    result = cli(f"sim --check all --json -- {sys.executable} script.py", status=1)
+    [report] = json.loads(result.stdout.splitlines()[-1])["reports"]
+    assert (report["defect"], report["sites"][0]["kernel"]) == ("out-of-bounds", "clear")
+
+
+@needs("cuda")
+def test_the_stripped_runtime_of_nvidias_bindings_is_replaced(cli):
+    script = "from cuda.bindings import runtime; print(runtime.cudaGetDeviceCount()[1])"
+    assert cli(f"sim -- {sys.executable} -c '{script}'").stdout == "1\n"
+
+
+def test_the_users_own_sitecustomize_still_runs(cli, tmp_path):
+    Path("sitecustomize.py").write_text("mark = 7")
+    script = "import sitecustomize; print(sitecustomize.mark)"
+    assert cli(f"sim -- {sys.executable} -c '{script}'", PYTHONPATH=str(tmp_path)).stdout == "7\n"
