@@ -15,17 +15,32 @@ const Fitted kEndingUs{0.5};
 const Fitted kCachedShare{0.5};  // What each further vector costs.
 const Fitted kShortRunPenalty{1.1};
 
+// Each vector reads the matrix again, which pays only if they are few or the product is tiny.
+Refusal refuse(const Contraction& c) {
+  constexpr std::int64_t kMostVectors = 8;
+  constexpr double kMostProducts = 1 << 22;
+  const double products = 1.0 * c.m.size() * c.n.size() * c.k.size() * c.groups.extent;
+  if (c.n.size() > kMostVectors && products > kMostProducts) {
+    return fmt::format("the result is {} by {}; one must be at most {}, unless the product is tiny",
+                       c.m.size(), c.n.size(), kMostVectors);
+  }
+  const auto counts = [](const Digit& digit) { return digit.extent > 1; };
+  const auto has_gaps = [](const Window& w) { return w.is_padded() || w.inflation > 1; };
+  if (std::ranges::count_if(c.k.digits, counts) > 1 || std::ranges::any_of(c.windows, has_gaps) ||
+      !c.zero_offsets.empty()) {
+    return "the sum must run along one dimension, with no padding or gaps";
+  }
+  return {};
+}
+
 }  // namespace
 
 // a is the matrix.
 GemvEngine::GemvEngine(Contraction c, const DeviceInfo& device)
     : Engine(c.m.size() < c.n.size() ? transposed(c) : c, device, false),
       k_major_(product_.is_k_major(product_.a)) {
-  constexpr std::int64_t kMostVectors = 8;
-  if (product_.n.size() > kMostVectors) {
-    refusal_ = fmt::format("m is {} and n is {}; one must be at most {}", c.m.size(), c.n.size(),
-                           kMostVectors);
-  }
+  refusal_ = refuse(product_);
+  if (refusal_) return;
   is_wide_ = product_.span() > kMaxNarrowIndex;
   shortlist_ = {.most = 3, .within = 1.5};
   vector_ = k_major_ ? product_.vector_length(product_.a, product_.k, product_.m, 8)

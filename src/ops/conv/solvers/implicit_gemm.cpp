@@ -34,6 +34,10 @@ const Solver& solver_on(std::string_view name, int id) {
 
 }  // namespace
 
+const Solver& portable_vectors_solver() {
+  return solver_on<Igemm<mm::GemvEngine>>("portable_vectors", 1007);
+}
+
 const Solver& mma_igemm_solver() { return solver_on<Igemm<mm::MmaEngine>>("mma_igemm", 1060); }
 
 const Solver& ffma_igemm_solver() {

@@ -17,6 +17,7 @@ const Solver& ffma_winograd_solver();
 const Solver& portable_columns_solver();
 const Solver& portable_igemm_solver();
 const Solver& portable_tiled_solver();
+const Solver& portable_vectors_solver();
 const Solver& portable_winograd_solver();
 const Solver& depthwise_ffma_solver();
 const Solver& depthwise_banded_solver();
@@ -76,6 +77,7 @@ std::span<const Solver* const> all_solvers() {
       &ffma_columns_solver(),
 
       // Portable.
+      &portable_vectors_solver(),
       &portable_tiled_solver(),
       &portable_winograd_solver(),
       &portable_columns_solver(),
