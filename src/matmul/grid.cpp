@@ -1,12 +1,16 @@
 #include "matmul/grid.hpp"
 
 #include <algorithm>
+#include <type_traits>
 
 #include "core/tensor.hpp"
 #include "kernel/divisor.hpp"
 
 namespace warpsmith::mm {
 namespace {
+
+static_assert(std::has_unique_object_representations_v<ContractionParams>,
+              "padding would enter fingerprints");
 
 Divisor divisor_of(std::int64_t extent) { return make_divisor(std::max<std::int64_t>(extent, 1)); }
 

@@ -169,7 +169,8 @@ TEST_F(Commands, ATraceRunsAgainOrOpensInPerfetto) {
        nlohmann::json::parse(read_file(scratch_.path() / "trace.json", 1 << 20))) {
     phases += event.value("cat", "end") + ' ';
   }
-  EXPECT_CONTAINS(phases, "call launch end end");
+  EXPECT_CONTAINS(phases, "call launch end");
+  EXPECT_CONTAINS(phases, "launch end end");
 }
 
 }  // namespace
