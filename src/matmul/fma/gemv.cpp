@@ -13,6 +13,8 @@ namespace {
 const Fitted kRoundUs{0.8};  // Each round of a block waits for memory once.
 const Fitted kEndingUs{0.5};
 const Fitted kCachedShare{0.5};  // What each further vector costs.
+const Fitted kGatherClocks{1.2};  // For each load from a vector that does not lie along k.
+const Fitted kEpilogueUs{1.0};    // A block waits for the tensors that the epilogue reads.
 const Fitted kShortRunPenalty{1.1};
 
 // Each vector reads the matrix again, which pays only if they are few or the product is tiny.
@@ -60,8 +62,13 @@ double GemvEngine::kernel_us(const Grid& grid) const {
   const double reading_us =
       memory_us(grid) * (1 + kCachedShare * (product_.n.size() - 1)) *
       (run_bytes >= 128 ? 1 : kShortRunPenalty * std::max(1.0, 64 / run_bytes));
-  return cost::kLaunchUs +
-         cost::overlapped(waves * (kRoundUs * grid.steps + kEndingUs), reading_us);
+  const bool gathers = k_major_ && product_.k.least_stride(product_.b) > 1;
+  const double loads = 1.0 * grid.tile.m * product_.k.size() / grid.splits;
+  const double gathering_us = gathers * cost::blocks_per_sm(device_, grid.blocks) * loads *
+                              kGatherClocks / cost::clocks_per_us(device_);
+  const double block_us =
+      kRoundUs * grid.steps + kEndingUs + kEpilogueUs * product_.epilogue.tensors_read();
+  return cost::kLaunchUs + cost::overlapped(waves * block_us, reading_us + gathering_us);
 }
 
 Launch GemvEngine::launch_of(const Grid& grid) const {
