@@ -11,9 +11,9 @@
 namespace warpsmith::mm {
 namespace {
 
-const Fitted kPassUs{2.5};
-const Fitted kPassPrice{1.1};
-const Fitted kMergeUs{2.6};
+const Fitted kPassUs{3.22};
+const Fitted kPassPrice{1.58};
+const Fitted kMergeUs{1.91};
 
 using Output = SolversWithStatistics::Output;
 

@@ -15,13 +15,13 @@ namespace {
 // In clocks, or as shares of them.
 const Fitted kWordGatherClocks{12};
 const Fitted kHalfGatherClocks{20};
-const Fitted kVectorStoreClocks{0.5};
+const Fitted kVectorStoreClocks{0.622};
 const Fitted kTransposedStoreClocks{5};
 const Fitted kSingleStoreClocks{24};
 const Fitted kMomentClocks{2.5};
-const Fitted kPatchCopyClocks{0.25};
-const Fitted kTileClocks{600};
-const Fitted kFilterBlockClocks{600};
+const Fitted kPatchCopyClocks{0.297};
+const Fitted kTileClocks{522};
+const Fitted kFilterBlockClocks{416};
 
 class ExpandPlan {
  public:

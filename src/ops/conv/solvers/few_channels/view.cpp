@@ -15,8 +15,8 @@ namespace {
 
 constexpr std::int64_t kMaxReach = 1 << 12;
 
-const Fitted kLaunchUs{1.52};
-const Fitted kMemoryPrice{1.22};
+const Fitted kLaunchUs{1.9};
+const Fitted kMemoryPrice{1.12};
 
 ImageParams image_params(const Spec& spec, OperandIndex tensor) {
   const Dims shape = shape_of(spec, tensor);

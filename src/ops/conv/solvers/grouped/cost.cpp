@@ -11,44 +11,44 @@ namespace warpsmith::conv::grouped {
 namespace {
 
 // The price of each kind of work, against the hardware's peak rate.
-const Fitted kMultiplyAddPrice{0.81};
-const Fitted kOtherInstructionPrice{1.23};
-const Fitted kCopyInstructionPrice{0.719};
-const Fitted kWavefrontPrice{0.362};
-const Fitted kWavefrontStall{0.124};  // Even when shared memory is not the limit.
-const Fitted kCopyWavefrontPrice{1.28};
-const Fitted kTensorPrice{0.926};
-const Fitted kReadPrice{0.94};
-const Fitted kWritePrice{1.1};
-const Fitted kHaloPrice{0.2};           // Halos come from L2.
-const Fitted kNarrowChunkPrice{0.233};  // For each halving from 16 bytes.
+const Fitted kMultiplyAddPrice{0.781};
+const Fitted kOtherInstructionPrice{1.41};
+const Fitted kCopyInstructionPrice{0.659};
+const Fitted kWavefrontPrice{0.264};
+const Fitted kWavefrontStall{0.11};  // Even when shared memory is not the limit.
+const Fitted kCopyWavefrontPrice{1.18};
+const Fitted kTensorPrice{0.889};
+const Fitted kReadPrice{1.08};
+const Fitted kWritePrice{0.853};
+const Fitted kHaloPrice{0.183};         // Halos come from L2.
+const Fitted kNarrowChunkPrice{0.217};  // For each halving from 16 bytes.
 const Fitted kPartialSumPrice{0.196};
 
 // The bytes that a run of adjacent ones costs beyond its length.
 const Fitted kRunBytes{1.35};
-const Fitted kSplitSectorBytes{42.6};
+const Fitted kSplitSectorBytes{49.1};
 const Fitted kSplitLineBytes{18.6};
 
 // A warp's instructions, beyond its tiles and copies.
-const Fitted kStepInstructions{9.52};
-const Fitted kSetupInstructions{340};
-const Fitted kStatisticsInstructions{250};
+const Fitted kStepInstructions{9.4};
+const Fitted kSetupInstructions{368};
+const Fitted kStatisticsInstructions{241};
 const Fitted kPrologueInstructions{8};  // For 32 elements.
-const Fitted kStagedWeightInstructions{0.736};
-const Fitted kSummedWeightInstructions{1.67};
+const Fitted kStagedWeightInstructions{0.757};
+const Fitted kSummedWeightInstructions{1.71};
 
 // With this many warps an SM issues at half its rate; more for tensor cores, which are slower to
 // answer. A block alone loses this share of its time at barriers.
-const Fitted kHalfRateWarps{1.25};
-const Fitted kHalfRateTensorWarps{2.35};
-const Fitted kBarrierShare{0.0963};
+const Fitted kHalfRateWarps{1.97};
+const Fitted kHalfRateTensorWarps{2.41};
+const Fitted kBarrierShare{0.0889};
 const Fitted kPartialWaveShare{0.631};
-const Fitted kExposedGradientShare{1.26};
-const Fitted kExposedShare{0.604};
+const Fitted kExposedGradientShare{1.05};
+const Fitted kExposedShare{0.583};
 
-const Fitted kLaunchUs{0.0985};
-const Fitted kLaunchAndSumUs{0.897};
-const Fitted kLoadUs{1.27};
+const Fitted kLaunchUs{0.107};
+const Fitted kLaunchAndSumUs{0.875};
+const Fitted kLoadUs{1.91};
 const Fitted kSplitSumUs{0.2};
 
 double copied_elements(const Patch& patch, const Images& images) {

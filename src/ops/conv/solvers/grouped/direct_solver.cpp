@@ -20,12 +20,12 @@ namespace {
 constexpr int kMostTaps = 81;  // All are unrolled.
 constexpr Int kMostResults = Int{1} << 24;
 
-const Fitted kDirectLaunchUs{2.0};
+const Fitted kDirectLaunchUs{1.54};
 const Fitted kTileInstructions{70};
-const Fitted kLoadInstructions{3.5};
-const Fitted kWavefrontClocks{1.0};
-const Fitted kLoneInstructionClocks{2.0};  // For a warp with its scheduler to itself.
-const Fitted kMemoryPrice{1.3};
+const Fitted kLoadInstructions{4.41};
+const Fitted kWavefrontClocks{0.585};
+const Fitted kLoneInstructionClocks{2.28};  // For a warp with its scheduler to itself.
+const Fitted kMemoryPrice{1.56};
 
 class DirectPlanner {
  public:

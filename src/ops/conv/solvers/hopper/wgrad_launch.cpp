@@ -9,15 +9,15 @@
 namespace warpsmith::conv::hopper {
 namespace {
 
-const Fitted kLaunchUs{2.17};
-const Fitted kReadShare{1.08};  // Of the copy rate.
-const Fitted kClusterClocks{1200};
-const Fitted kClusterClocksPerSum{0.179};
+const Fitted kLaunchUs{2.24};
+const Fitted kReadShare{1.1};  // Of the copy rate.
+const Fitted kClusterClocks{888};
+const Fitted kClusterClocksPerSum{0.151};
 const Fitted kStepPrice{0.985};
-const Fitted kSplitSumPrice{0.63};
+const Fitted kSplitSumPrice{0.677};
 // Of the lesser of the products' time and DRAM's.
-const Fitted kExposedShare{0.0671};
-const Fitted kClusterExposedShare{0.195};
+const Fitted kExposedShare{0.109};
+const Fitted kClusterExposedShare{0.113};
 
 bool writes_partials(const Config& config) { return config["partials"] != 0; }
 
