@@ -120,6 +120,7 @@ TEST_F(CudaProgram, EachFaultIsFoundAtItsLineAndItsTwinPasses) {
            {"split_block", "error: divergent-barrier", {"FIRST_BARRIER", "SECOND_BARRIER"}},
            {"split_warp", "error: divergent-barrier", {"FIRST_BARRIER", "SECOND_BARRIER"}},
            {"skipped_barrier", "skip a __syncthreads()", {"SKIPPED_BARRIER"}},
+           {"idle_after_skipping", "skip a __syncthreads()", {"WRITERS_BARRIER"}},
            {"exited_lanes", "error: undefined-value", {"SHUFFLE"}},
            {"unlaunched_lanes", "error: undefined-value", {"SHUFFLE"}},
            {"unwritten_results", "which nothing has written", {"FETCH"}},

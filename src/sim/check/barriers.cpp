@@ -53,6 +53,8 @@ class BarrierCheck final : public Observer {
   }
 
   void on_join(const Actor& actor) override {
+    // A test of whether to exit is code that the lanes run, like any access.
+    if (!actor.instruction.is_collective) forget_accesses(actor).push_back(visit_of(actor));
     if (!actor.instruction.meets_whole_block) return;
     forget_accesses(actor);
     const Visit own = visit_of(actor);
@@ -66,8 +68,9 @@ class BarrierCheck final : public Observer {
   }
 
   void on_arrive(const Actor& actor, const void* barrier) override {
+    if (!actor.instruction.meets_whole_block) return;
     on_join(actor);
-    if (actor.instruction.meets_whole_block) state_of(actor.warp.block).barrier = barrier;
+    state_of(actor.warp.block).barrier = barrier;
   }
 
   void on_phase_end(Cluster& cluster, const void* barrier) override {

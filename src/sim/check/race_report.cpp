@@ -56,7 +56,8 @@ std::string explain(const Race& race) {
   if (earlier.cluster != race.later.cluster) return "nothing orders the two blocks";
   if (earlier.rank != race.later.rank) return "no barrier of the cluster comes between them";
   return earlier.warp == race.later.warp
-             ? "no __syncwarp() comes between these lanes of one warp"
+             ? "no __syncwarp() comes between these lanes of one warp; if other warps share the "
+               "data too, it takes __syncthreads()"
              : "no barrier, such as __syncthreads(), comes between them";
 }
 

@@ -207,6 +207,16 @@ __global__ void go_around(int* data, bool returns) {
   data[threadIdx.x] = 1;
 }
 
+// The threads that skip it touch no memory afterwards.
+__global__ void gather(int* data, int writers) {
+  if (threadIdx.x < writers) {
+    data[threadIdx.x] = 1;
+    __syncthreads();  // WRITERS_BARRIER
+  }
+  if (threadIdx.x == 0) data[64] = data[1];
+}
+
+CASE(idle_after_skipping) { run_on_zeros(gather, 32, fixed ? 32 : 16); }
 CASE(split_block) { run_on_zeros(meet_apart, 64, fixed ? 64 : 32); }
 CASE(split_warp) { run_on_zeros(meet_apart, 32, fixed ? 64 : 16); }
 CASE(skipped_barrier) { run_on_zeros(go_around, 64, fixed); }

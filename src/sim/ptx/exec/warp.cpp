@@ -184,6 +184,10 @@ void Warp::follow(Path path, const Instruction* rival) {
     active = lanes & (instruction.guard_negated ? ~guard : guard);
     if (kWatched && tracer != nullptr) tracer->on_step(instruction, lanes);
     if (kWatched && undefined_) undefined_->before(*this, instruction);
+    if (observer != nullptr && instruction.flow == Flow::kBranch &&
+        instruction.guard != Operand{} && next[instruction.offset].flow == Flow::kControl) {
+      observer->on_join({*this, instruction, lanes});
+    }
     if (active == 0 || instruction.flow == Flow::kPlain) {
       if (active != 0) run_masked(instruction);
       clock += instruction.statements;
