@@ -4,6 +4,7 @@
 
 #include "cli/output.hpp"
 #include "core/error.hpp"
+#include "core/log.hpp"
 #include "core/tensor.hpp"
 #include "ops/topk/check/reference.hpp"
 #include "tune/timer.hpp"
@@ -60,8 +61,14 @@ void CheckedCall::run(const std::function<std::string()>& complain) {
   device_.synchronize(nullptr);
   complaint_ = complain();
   if (device_.info().simulated() || !complaint_.empty()) return;
-  Timer timer(device_, routine_->problem(), pointers_);
-  time_us_ = timer.time_us(routine_->executable(), timer.probe_us(routine_->executable()), 7);
+  try {
+    Timer timer(device_, routine_->problem(), pointers_);
+    time_us_ = timer.time_us(routine_->executable(), timer.probe_us(routine_->executable()), 7);
+  } catch (const Error& error) {
+    // Timing needs a second set of tensors. A right result is not to be lost for want of that.
+    if (error.kind() != ErrorKind::kUnavailable) throw;
+    warn("the call was not timed: {}", error.what());
+  }
 }
 
 void CheckedCall::report(bool as_json, const std::function<std::string()>& findings) const {

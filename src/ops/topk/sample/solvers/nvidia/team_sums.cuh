@@ -23,12 +23,15 @@ struct alignas(16) Totals {
 // A block's own shared memory. What its peers read comes in two copies that are used in turn, so
 // one barrier for each reduction is enough.
 struct TeamSums {
+  // Of the bins' sums. They lie apart, so that the bins use every bank.
+  struct Halves {
+    u32 lows[SAMPLER_BINS], highs[SAMPLER_BINS];
+  };
+
   Totals warps[2][kWarps];
   Totals block[2];
   union {
-    struct {
-      u32 lows[SAMPLER_BINS], highs[SAMPLER_BINS];  // Apart, so that the bins use every bank.
-    };
+    Halves halves;
     u64 running_sums[SAMPLER_BINS];
   };
   u64 warp_totals[kWarps];
@@ -77,21 +80,21 @@ class TeamReducer {
   __device__ __forceinline__ void clear_bins() {
     if (BLOCKS > 1 && may_be_read_) over_team({});
     for (u32 bin = thread_id(); bin < SAMPLER_BINS; bin += THREADS)
-      memory_.lows[bin] = memory_.highs[bin] = 0;
+      memory_.halves.lows[bin] = memory_.halves.highs[bin] = 0;
     block_barrier();
   }
 
-  __device__ void count(u32 bin) const { atomicAdd(&memory_.lows[bin], 1); }
+  __device__ void count(u32 bin) const { atomicAdd(&memory_.halves.lows[bin], 1); }
   // Shared memory adds only 32 bits at once, so a carry is a second addition.
   __device__ __forceinline__ void add(u32 bin, u32 amount) const {
-    add_shared_if(add_shared_if(amount != 0, &memory_.lows[bin], amount) > ~amount,
-                  &memory_.highs[bin], 1);
+    add_shared_if(add_shared_if(amount != 0, &memory_.halves.lows[bin], amount) > ~amount,
+                  &memory_.halves.highs[bin], 1);
   }
   __device__ __forceinline__ void add_from_warp(u32 bin, u64 amount) const {
     amount = warp_wide_sum(amount);
     if (lane_id() != 0) return;
     add(bin, static_cast<u32>(amount));
-    atomicAdd(&memory_.highs[bin], static_cast<u32>(amount >> 32));
+    atomicAdd(&memory_.halves.highs[bin], static_cast<u32>(amount >> 32));
   }
 
   // The first bins through which the team's sum of weigh(bin, its content) reaches a lower and a
@@ -120,7 +123,7 @@ class TeamReducer {
 
  private:
   static __device__ u64 sum_in(const TeamSums& memory, u32 bin) {
-    return u64{memory.highs[bin]} << 32 | memory.lows[bin];
+    return u64{memory.halves.highs[bin]} << 32 | memory.halves.lows[bin];
   }
 
   // Turns each block's bins into running sums.
