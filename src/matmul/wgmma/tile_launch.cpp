@@ -188,8 +188,8 @@ double TileLaunch::estimate_us(double steps, double memory_us) const {
       tiling_.fed_step_clocks(lines * (sharing_.cluster > 1 ? kSplitLoadPrice : 1.0), has_company);
   // The epilogue's ring may have left the operands' too short to hide its loads.
   if (tiling_.input_bytes > 0 && steps > 1) {
-    step =
-        cost::pipelined(step, cost::kLoadLatencyClocks / ((stages() - 1) * tiling_.blocks_per_sm));
+    const std::int64_t ahead = stages() - (tiling_.prologue_bytes == 0);  // See multiply_stages().
+    step = cost::pipelined(step, cost::kLoadLatencyClocks / (ahead * tiling_.blocks_per_sm));
   }
   double sum = step * steps;
   const double even =

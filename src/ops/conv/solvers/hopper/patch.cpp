@@ -7,7 +7,7 @@ namespace warpsmith::conv {
 namespace hopper {
 namespace {
 
-constexpr std::array<Tiling, 12> kTilings{{{2, 1, 256},
+constexpr std::array<Tiling, 10> kTilings{{{2, 1, 256},
                                            {2, 1, 160},
                                            {2, 2, 128},
                                            {3, 1, 128},
@@ -16,8 +16,6 @@ constexpr std::array<Tiling, 12> kTilings{{{2, 1, 256},
                                            {2, 2, 64},
                                            {3, 1, 64},
                                            {3, 2, 32},
-                                           {2, 2, 32},
-                                           {2, 4, 32},
                                            {4, 2, 32}}};
 
 // How a config divides shared memory between the two rings.
@@ -46,6 +44,7 @@ class Patches {
     std::vector<Config> tiled, configs;
     for (Tiling tiling : kTilings) {
       tiling.depth_bytes = pass_.depth_bytes();
+      if (tiling.consumers == 4 && grid_.gathers()) continue;  // Too few registers are left.
       if (suits_columns(tiling)) launch_for(tiling.config()).add_configs(tiled, tiling.config());
     }
     for (const Config& base : tiled) {

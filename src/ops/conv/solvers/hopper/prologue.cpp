@@ -58,25 +58,14 @@ class PointwisePrologue {
     return configs;
   }
 
+  // A stage is held while what it made is written, so a short ring starves the loads.
   double estimate_us(const Config& config) const {
-    return estimate_us(config, static_cast<double>(pass_.source.bytes()) * pass_.prologue_tensors);
-  }
-
-  // With so many bytes more than the pass alone would move.
-  double estimate_us(const Config& config, double bytes) const {
     const ImageLaunch launch = launch_for(config);
     const Tiling& tiling = launch.tiling();
-    const double making = cost::kPrologueClocksPerElement * tiling.rows() * 64;
-    const double steps =
-        ceil_div(pass_.depth, 64) *
-        (1 + making / tiling.fed_step_clocks(tiling.rows() + tiling.columns, true));
     const double in_flight = static_cast<double>(stages(tiling) - 1) * tiling.blocks_per_sm *
                              tiling.rows() * 128 * pass_.prologue_tensors;
-    const double memory_us =
-        launch.memory_us() + bytes / cost::kWriteShare / device_.memory_bytes_per_us;
-    return repacker_.estimate_us(device_) +
-           launch.estimate_us(
-               steps, memory_us * cost::pipelined(1, cost::kPrologueInFlightBytes / in_flight / 2));
+    return estimate_us(launch, pass_.source.bytes() * pass_.prologue_tensors,
+                       cost::pipelined(1, cost::kPrologueInFlightBytes / in_flight / 2));
   }
 
   Recipe build(const Config& config) const {
@@ -87,6 +76,18 @@ class PointwisePrologue {
   }
 
  protected:
+  // With so many bytes more than the pass alone would move, and memory slower by `slowdown`.
+  double estimate_us(const ImageLaunch& launch, std::int64_t bytes, double slowdown = 1) const {
+    const Tiling& tiling = launch.tiling();
+    const double making = cost::kPrologueClocksPerElement * tiling.rows() * 64;
+    const double steps =
+        ceil_div(pass_.depth, 64) *
+        (1 + making / tiling.fed_step_clocks(tiling.rows() + tiling.columns, true));
+    const double memory_us =
+        launch.memory_us() + bytes / cost::kWriteShare / device_.memory_bytes_per_us;
+    return repacker_.estimate_us(device_) + launch.estimate_us(steps, memory_us * slowdown);
+  }
+
   // With the arguments up to PROLOGUE_PARAMETERS.
   Launch start_launch(std::string_view kernel, const Tiling& tiling) const {
     const auto map_of = [&](int operand) {
@@ -151,8 +152,7 @@ class BothGradients : PointwisePrologue {
   std::vector<Config> candidates() const {
     std::vector<Config> configs;
     const int columns = static_cast<int>(round_up(weights_.c, 32));
-    for (const Tiling& tiling :
-         {Tiling{2, 1, columns}, Tiling{3, 1, columns}, Tiling{1, 1, columns, 2}}) {
+    for (const Tiling& tiling : {Tiling{3, 1, columns}, Tiling{2, 1, columns}}) {
       const std::int64_t registers = ceil_div(steps(), tiling.consumers) * columns / 2;
       if (registers > (tiling.consumers == 3 ? 32 : 96)) continue;
       launch_for(tiling.config()).add_configs(configs, tiling.config());
@@ -161,9 +161,9 @@ class BothGradients : PointwisePrologue {
   }
 
   double estimate_us(const Config& config) const {
-    const double bytes = static_cast<double>(pass_.source.bytes()) * (pass_.prologue_tensors - 1) +
-                         static_cast<double>(pass_.result.bytes());
-    return PointwisePrologue::estimate_us(config, bytes) +
+    const std::int64_t bytes =
+        pass_.source.bytes() * (pass_.prologue_tensors - 1) + pass_.result.bytes();
+    return PointwisePrologue::estimate_us(launch_for(config), bytes) +
            split_sum_us(weights_, device_, launch_for(config).wave());
   }
 
