@@ -95,11 +95,12 @@ class _Norm(NamedTuple):
             )
 
         graphs, saved = {}, {}
-        for x, dy in input_sets:
+        for inputs in input_sets:
+            x, dy = inputs
             leaves = [each.detach().requires_grad_() for each in (x, *parameters)]
             z = self.peer(*leaves)
             if self.activation == "leaky_relu":  # At its corner, rounding would decide the slope.
-                dy.masked_fill_(z.detach().abs() < 0.01, 0)
+                dy = inputs[1] = dy.clone().masked_fill_(z.detach().abs() < 0.01, 0)
             graphs[id(dy)] = activate(z), leaves
             axes = {"layer": [1], "rms": [1]}.get(self.kind, [-1])
             groups = {"group": 32, "instance": x.shape[1]}.get(self.kind)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <cmath>
 
 #include "core/tensor.hpp"
 #include "tune/cost.hpp"
@@ -13,27 +14,28 @@ namespace {
 constexpr std::int64_t kLargestCluster = 16, kMostHeld = 16, kSectorBytes = 32;
 
 // The cost model. bench/results/norm-sweeps-h100.txt has the sweeps.
-const Fitted kRowsLaunchUs{1.14};
-const Fitted kBytesLostPerRun{3};
+const Fitted kRowsLaunchUs{0.747};
+const Fitted kBytesLostPerRun{5.84};
 const Fitted kBytesLostAcrossGroups{20};
-const Fitted kTailShare{
-    0.0961};  // Of a block's time, for which the device is half idle at the end.
-const Fitted kSingleStageCost{0.031};
+// Of a block's time, for which the device is half idle at the end.
+const Fitted kTailShare{0.124};
+const Fitted kSingleStageCost{0.0779};
 // An SM's throughput.
-const Fitted kBlockUs{0.0479};
-const Fitted kParameterUs{0.004};  // For each that a thread has.
-const Fitted kTileUs{0.112};
-const Fitted kForwardElementUs{0.0126};
-const Fitted kBackwardElementUs{0.02};
-const Fitted kExchangeUs{0.0708};  // For each group of a vector, where a team is several warps.
+const Fitted kBlockUs{0.0192};
+const Fitted kParameterUs{0.0024};  // For each that a thread has.
+const Fitted kTileUs{0.162};
+const Fitted kForwardElementUs{0.00811};
+const Fitted kBackwardElementUs{0.00891};
+// For each group of a vector, where a team is several warps.
+const Fitted kExchangeUs{0.147};
 // A block's latency.
-const Fitted kMemoryUs{0.737};
-const Fitted kTileLatencyUs{0.196};
-const Fitted kElementLatency{1.47};  // In units of its time above.
-const Fitted kClusterUs{0.7};
-const Fitted kSumsUs{2.3};
-const Fitted kSumsUsPerVector{0.2};
-const Fitted kSumsUsPerMegabyte{1};
+const Fitted kMemoryUs{0.696};
+const Fitted kTileLatencyUs{0.183};
+const Fitted kElementLatency{2.49};  // In units of its time above.
+const Fitted kClusterUs{0.3};        // For each doubling.
+const Fitted kSumsUs{1.26};
+const Fitted kSumsUsPerVector{0.335};
+const Fitted kSumsUsPerMegabyte{2.53};
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
@@ -144,8 +146,7 @@ std::int64_t RowPlanner::workers(const Config& config) const {
   const Cut cut = this->cut(config["lanes"], config["stages"]);
   if (config["run"] > 0) return ceil_div(cut.tiles, config["run"]);
   const std::int64_t most = std::max<std::int64_t>(
-      cost::usable_sms(device_, ceil_div(cut.cluster, cut.resident)) * cut.resident / cut.cluster,
-      1);
+      cost::usable_sms(device_, cut.cluster) * cut.resident / cut.cluster, 1);
   return ceil_div(cut.tiles, ceil_div(cut.tiles, most));
 }
 
@@ -173,7 +174,7 @@ double RowPlanner::estimate_us(const Config& config) const {
   const double sm_us =
       real(ceil_div(blocks, device_.sm_count)) * (start_us + rounds * (kTileUs + work_us));
   const double tile_us =
-      kTileLatencyUs + kElementLatency * work_us + (cut.cluster > 1 ? kClusterUs : 0.0);
+      kTileLatencyUs + kElementLatency * work_us + kClusterUs * std::log2(real(cut.cluster));
   const double latency_us =
       std::ceil(waves) * (start_us + kMemoryUs * (cut.stages == 1 ? rounds : 1) + rounds * tile_us);
 

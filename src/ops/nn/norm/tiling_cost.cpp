@@ -10,47 +10,49 @@ namespace warpsmith::nn {
 namespace {
 
 // By stage.
-const Fitted kSummarizeLaunchUs{1.13};
-const Fitted kApplyLaunchUs{1};
-const Fitted kBothLaunchUs{1.01};
-const Fitted kMergeLaunchUs{1.67};
-const Fitted kMergeUsPerMegabyte{0.5};
+const Fitted kSummarizeLaunchUs{0.804};
+const Fitted kApplyLaunchUs{0.873};
+const Fitted kBothLaunchUs{1.33};
+const Fitted kMergeLaunchUs{1.2};
+const Fitted kMergeUsPerMegabyte{0.418};
 
 // Memory.
-const Fitted kReadShare{1};               // Of a copy's rate, in a pass that only reads.
-const Fitted kBytesLostPerRun{6.95};      // Where a block's part of a row is short.
-const Fitted kBytesLostOffLine{7.14};     // And where that is not whole cache lines.
-const Fitted kStreamedCacheShare{0.349};  // Of L2, that a second launch finds there.
-const Fitted kClusterCacheShare{0.269};
-const Fitted kCacheHitCost{0.197};  // In bytes of memory.
-const Fitted kTailShare{0.074};  // Of a block's time, for which the device is half idle at the end.
-const Fitted kClusterTailShare{0.064};
-const Fitted kLoneBlockCost{0.0775};  // Nothing hides the pause between its passes.
+const Fitted kReadShare{0.937};          // Of a copy's rate, in a pass that only reads.
+const Fitted kBytesLostPerRun{10.1};     // Where a block's part of a row is short.
+const Fitted kBytesLostOffLine{1.59};    // And where that is not whole cache lines.
+const Fitted kStreamedCacheShare{2.83};  // Of L2, that a second launch finds there.
+const Fitted kClusterCacheShare{0.276};
+const Fitted kCacheHitCost{0.481};  // In bytes of memory.
+// Of a block's time, for which the device is half idle at the end.
+const Fitted kTailShare{0.12};
+const Fitted kClusterTailShare{0.0498};
+const Fitted kLoneBlockCost{0.0143};  // Nothing hides the pause between its passes.
 
 // An SM's throughput.
-const Fitted kSummarizeUsPerStep{0.0317};  // A step is a vector for each thread of a block.
-const Fitted kApplyUsPerStep{0.0737};
-const Fitted kUsPerStepByte{0.00171};
-const Fitted kSmoothUsPerStep{0.0483};  // For an activation with an exponential.
-const Fitted kRaggedUsPerStep{0.0534};
-const Fitted kBlockUs{0.0514};
-const Fitted kBlockUsPerChannel{0.000343};
-const Fitted kReductionUs{0.415};
+const Fitted kSummarizeUsPerStep{0.00228};  // A step is a vector for each thread of a block.
+const Fitted kApplyUsPerStep{0.0334};
+const Fitted kUsPerStepByte{0.00108};
+const Fitted kSmoothUsPerStep{0.009};  // For an activation with an exponential.
+const Fitted kRaggedUsPerStep{0.0702};
+const Fitted kBlockUs{0.0412};
+const Fitted kBlockUsPerChannel{0.00046};
+const Fitted kReductionUs{1.02};
 
 // A block's latency.
-const Fitted kBatchUs{0.957};
-const Fitted kRingBatchUs{0.414};
-const Fitted kRereadUs{0.219};
-const Fitted kHeldRowUs{0.037};
-const Fitted kStartUs{0.376};
-const Fitted kStepLatency{0.479};  // In units of its time above.
-const Fitted kRingUs{0.5};
-const Fitted kUsPerChannel{0.00165};  // Every block asks for the same parameters at once.
-const Fitted kCrowdingShare{0.176};   // Early blocks take the first free places, and so share SMs.
-const Fitted kReductionLatencyUs{1.23};
-const Fitted kClusterUsPerDoubling{0.554};
-const Fitted kGroupUs{0.486};
-const Fitted kUsPerTotal{0.128};  // That a thread loads.
+const Fitted kBatchUs{0.775};
+const Fitted kRingBatchUs{0.317};
+const Fitted kRereadUs{0.0317};
+const Fitted kHeldRowUs{0.0153};
+const Fitted kStartUs{0.804};
+const Fitted kStepLatency{2.01};  // In units of its time above.
+const Fitted kRingUs{0.84};
+const Fitted kUsPerChannel{0.00136};  // Every block asks for the same parameters at once.
+// Early blocks take the first free places, and so share SMs.
+const Fitted kCrowdingShare{0.183};
+const Fitted kReductionLatencyUs{0.623};
+const Fitted kClusterUsPerDoubling{0.548};
+const Fitted kGroupUs{0.227};
+const Fitted kUsPerTotal{0.13};  // That a thread loads.
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
@@ -76,8 +78,7 @@ double pass_us(const Tiling& tiling, const TilePass& pass, bool follows_first_pa
 
   const std::int64_t cluster = is_both ? splits : 1, resident = tiling.blocks_per_sm(pass);
   const std::int64_t blocks = cut.strips * splits;
-  const std::int64_t at_once =
-      cost::usable_sms(device, ceil_div(cluster, resident)) * resident / cluster * cluster;
+  const std::int64_t at_once = cost::usable_sms(device, cluster) * resident;
   const double waves = std::max(real(blocks) / real(at_once), 1.0),
                batches = real(ceil_div(cut.batches, splits));
   const double reread = is_both && !problem.squeezes()
