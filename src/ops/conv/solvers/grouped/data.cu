@@ -15,6 +15,7 @@
 //   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DFILTER_H=3 -DPLANES=1,1,1,1,0,1
 //   -DROWS=3,1,1,1,1,2 -DCOLUMNS=3,1,1,1,1,16 -DSOURCE_DOWN=-1,2,2 -DSOURCE_ACROSS=-2,21,16
 //   -DRESULT_DOWN=0,1,2 -DRESULT_ACROSS=0,15,16
+#include "kernel/nvidia/opaque.cuh"
 #include "ops/conv/solvers/grouped/tile_epilogue.cuh"
 #include "ops/conv/solvers/grouped/weight_sums.cuh"
 
@@ -122,9 +123,11 @@ grouped_data(SOURCE_PARAMETERS, const Element* __restrict__ weights, Element* re
     }
     if (!tile.exists) return;
     engine.redo_nans([&](int row, int column, int channel) {
-      return direct_result(
-          p, source, weights,
-          {at.image, at.channel + channel, at.plane, at.row + row, at.column + column});
+      // Worked out afresh, so that this rare path keeps no registers through the products.
+      const Position first = in_result(p, place_of_block(p.walk, opaque(block_x())), step, corner);
+      return direct_result(p, source, weights,
+                           {first.image, first.channel + channel, first.plane, first.row + row,
+                            first.column + column});
     });
     epilogue.finish_tile(engine, stage, corner, at);
   };

@@ -16,9 +16,8 @@ struct Position {
 };
 
 // In place of an image, a block has its first step.
-WS_FUNCTION Position place_of_block(const Walk& walk) {
+WS_FUNCTION Position place_of_block(const Walk& walk, u32 rest = block_x()) {
   Position place;
-  u32 rest = block_x();
   place.channel = divmod(&rest, walk.channel_blocks);
   place.column = divmod(&rest, walk.column_blocks);
   place.row = divmod(&rest, walk.row_blocks);
