@@ -117,7 +117,7 @@ class Models:
 class Fitter:
     """Gauss-Newton on the logarithms of the constants, reweighted towards the wrong picks."""
 
-    def __init__(self, models: Models, least_configs: int) -> None:
+    def __init__(self, models: Models, least_configs: int = _LEAST_CONFIGS) -> None:
         self._models, self._least_configs = models, least_configs
         self._best = models.least(models.times)[models.problems]
         self._slowness = models.times - models.times[self._best]

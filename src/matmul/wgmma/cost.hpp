@@ -54,6 +54,7 @@ inline const Fitted kLoadLatencyClocks{1490};
 
 // Copies.
 inline const Fitted kRepackUs{1.24};
+inline const Fitted kCuttingUs{1.2};     // For each fp32 tensor that is cut into pieces.
 inline const Fitted kRepackShare{1.01};  // Of the copy rate.
 inline const Fitted kSkippingReadPenalty{1.84};
 

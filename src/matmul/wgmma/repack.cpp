@@ -92,18 +92,18 @@ Recipe Repacker::recipe() const {
 }
 
 double Repacker::estimate_us(const DeviceInfo& device) const {
-  double bytes = 0;
+  if (copies_.empty()) return 0;
+  double bytes = 0, latency_us = cost::kRepackUs;
   for (const Copy& copy : copies_) {
+    const bool cuts = copy.params.piece_channels.value > 0;
+    latency_us += cuts * cost::kCuttingUs;
     // A strided view is read in whole sectors.
     const bool skips = copy.params.channel_stride != 1 && copy.params.strides[0] > 1;
     const double read = (skips ? cost::kSkippingReadPenalty : 1.0) * copy.from.shape[1];
-    const double written =
-        (copy.params.piece_channels.value > 0 ? 1.5 : 1) * copy.params.padded_channels;
+    const double written = (cuts ? 1.5 : 1) * copy.params.padded_channels;
     bytes += (read + written) * copy.params.rows * size_of(copy.from.dtype);
   }
-  return copies_.empty()
-             ? 0
-             : cost::kRepackUs + bytes / (cost::kRepackShare * device.memory_bytes_per_us);
+  return latency_us + bytes / (cost::kRepackShare * device.memory_bytes_per_us);
 }
 
 }  // namespace warpsmith::mm::wgmma

@@ -44,6 +44,7 @@ int hipDeviceGet(int* device, int index) { return give(device, index); }
 int hipDeviceGetName(char* name, int size, int) { return std::snprintf(name, size, "Fake") < 0; }
 int hipDeviceTotalMem(size_t* bytes, int) { return give(bytes, 1 << 30); }
 int hipDeviceGetAttribute(int* value, int attribute, int) {
+  if (attribute == 56 || attribute == 57) return give(value, 1024);  // Threads.
   return give(value, attribute == 74 ? 65536 : attribute);
 }
 int hipGetDeviceProperties(char* properties, int device) {
