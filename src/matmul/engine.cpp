@@ -14,11 +14,11 @@ namespace {
 
 constexpr std::int64_t kMaxSplits = 1 << 14;
 
-const Fitted kSplitSumPrice{0.716};
+const Fitted kSplitSumPrice{0.767};
 // An SM's clocks for each result that finish_vector() takes, which waits for every load.
-const Fitted kChannelClocks{0.0209};
-const Fitted kTensorClocks{0.242};
-const Fitted kCurveClocks{0.0979};
+const Fitted kChannelClocks{0.0218};
+const Fitted kTensorClocks{0.245};
+const Fitted kCurveClocks{0.0822};
 
 double epilogue_clocks(const Epilogue& e) {
   const bool is_curve =

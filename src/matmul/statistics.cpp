@@ -11,9 +11,9 @@
 namespace warpsmith::mm {
 namespace {
 
-const Fitted kPassUs{3.22};
-const Fitted kPassPrice{1.58};
-const Fitted kMergeUs{1.91};
+const Fitted kPassUs{3.28};
+const Fitted kPassPrice{1.78};
+const Fitted kMergeUs{1.83};
 
 using Output = SolversWithStatistics::Output;
 

@@ -58,38 +58,38 @@ struct Model {
   Fitted idle_warps;  // A scheduler issues as if it had this many more, which never can.
 };
 
-const Model kAsyncModel{.launch_us = Fitted{1.98},
-                        .memory_price = Fitted{0.817},
-                        .block_slots = Fitted{1330},
-                        .step_slots = Fitted{46.8},
-                        .k_slots = Fitted{50.8},
-                        .vector_store_slots = Fitted{132},
-                        .single_store_slots = Fitted{1090},
-                        .sector_slots = Fitted{495},
-                        .copy_slots = {Fitted{11.6},  // Along k.
-                                       Fitted{15.5},  // Along rows.
-                                       Fitted{3.46},  // Vectors of rows.
+const Model kAsyncModel{.launch_us = Fitted{1.81},
+                        .memory_price = Fitted{0.727},
+                        .block_slots = Fitted{1180},
+                        .step_slots = Fitted{50.2},
+                        .k_slots = Fitted{43.1},
+                        .vector_store_slots = Fitted{128},
+                        .single_store_slots = Fitted{1160},
+                        .sector_slots = Fitted{514},
+                        .copy_slots = {Fitted{10.6},  // Along k.
+                                       Fitted{14.8},  // Along rows.
+                                       Fitted{5.28},  // Vectors of rows.
                                        Fitted{1.6}},
                         .strided_copy_slots = Fitted{8.7},
-                        .slot_clocks = Fitted{1.05},
-                        .idle_warps = Fitted{0.503}};
-const Fitted kAsyncClusterUs{1.65};
+                        .slot_clocks = Fitted{1.22},
+                        .idle_warps = Fitted{0.496}};
+const Fitted kAsyncClusterUs{1.67};
 
-const Model kTiledModel{.launch_us = Fitted{2.98},
-                        .memory_price = Fitted{0.924},
-                        .block_slots = Fitted{1540},
+const Model kTiledModel{.launch_us = Fitted{2.52},
+                        .memory_price = Fitted{0.76},
+                        .block_slots = Fitted{1450},
                         .step_slots = Fitted{40.2},
-                        .k_slots = Fitted{71.8},
-                        .vector_store_slots = Fitted{196},
+                        .k_slots = Fitted{68.4},
+                        .vector_store_slots = Fitted{193},
                         .single_store_slots = Fitted{2000},
                         .sector_slots = Fitted{497},
-                        .copy_slots = {Fitted{9.65},  // Along k.
+                        .copy_slots = {Fitted{10.3},  // Along k.
                                        Fitted{14},    // Along rows.
-                                       Fitted{2.82},  // Vectors of rows.
-                                       Fitted{5.63}},
+                                       Fitted{2.76},  // Vectors of rows.
+                                       Fitted{5.42}},
                         .strided_copy_slots = Fitted{9},
-                        .slot_clocks = Fitted{0.858},
-                        .idle_warps = Fitted{0.644}};
+                        .slot_clocks = Fitted{0.931},
+                        .idle_warps = Fitted{0.669}};
 
 double model_us(const Model& model, const Contraction& c, const DeviceInfo& device,
                 const Engine::Grid& grid, std::array<int, 2> copies, double memory_us) {

@@ -10,9 +10,9 @@
 namespace warpsmith::mm {
 namespace {
 
-const Fitted kRoundUs{0.429};  // Each round of a block waits for memory once.
-const Fitted kEndingUs{0.354};
-const Fitted kCachedShare{0.474};  // What each further vector costs.
+const Fitted kRoundUs{0.363};  // Each round of a block waits for memory once.
+const Fitted kEndingUs{0.321};
+const Fitted kCachedShare{0.482};  // What each further vector costs.
 const Fitted kGatherClocks{1.2};   // For each load from a vector that does not lie along k.
 const Fitted kEpilogueUs{1.0};     // A block waits for the tensors that the epilogue reads.
 const Fitted kShortRunPenalty{1.1};

@@ -11,27 +11,27 @@ namespace warpsmith::mm {
 namespace {
 
 // The model counts the clocks of the busiest SM.
-const Fitted kLaunchUs{1.96};
-const Fitted kProductPrice{1.23};
+const Fitted kLaunchUs{1.72};
+const Fitted kProductPrice{1.2};
 const Fitted kStrictProductPrice{1.11};
-const Fitted kTf32ProductPrice{1.24};  // Rounding slows the products.
-const Fitted kMovePrice{0.888};
+const Fitted kTf32ProductPrice{1.18};  // Rounding slows the products.
+const Fitted kMovePrice{0.839};
 // A block's warps move in step, so its loads and its products overlap little.
-const Fitted kExposedShare{0.482};
-const Fitted kCopyClocks{3.61};  // For an instruction of a warp, and for each line that it touches.
-const Fitted kLineClocks{0.551};
-const Fitted kStartLatency{1530};
-const Fitted kLaterStartLatency{690};  // The first wave starts while the earlier kernel runs.
-const Fitted kStepLatency{244};
-const Fitted kGatherLatency{105};  // For a step that comes through registers.
-const Fitted kClusterLatency{802};
-const Fitted kMemoryPrice{0.889};
+const Fitted kExposedShare{0.552};
+const Fitted kCopyClocks{4.11};  // For an instruction of a warp, and for each line that it touches.
+const Fitted kLineClocks{0.341};
+const Fitted kStartLatency{1720};
+const Fitted kLaterStartLatency{739};  // The first wave starts while the earlier kernel runs.
+const Fitted kStepLatency{260};
+const Fitted kGatherLatency{104};  // For a step that comes through registers.
+const Fitted kClusterLatency{978};
+const Fitted kMemoryPrice{0.868};
 // For each result of a tile.
-const Fitted kSliceClocks{0.0613};
-const Fitted kClusterClocks{0.131};
+const Fitted kSliceClocks{0.0624};
+const Fitted kClusterClocks{0.12};
 const Fitted kVectorStoreClocks{0.0124};
-const Fitted kSingleStoreClocks{0.0605};
-const Fitted kSectorClocks{0.271};
+const Fitted kSingleStoreClocks{0.0718};
+const Fitted kSectorClocks{0.265};
 const Fitted kScatteredSectorClocks{2};  // Beyond one for every four results.
 
 }  // namespace

@@ -15,16 +15,16 @@ constexpr int kLeastInputStages = 2;
 
 // What a last wave costs where it leaves SMs idle, with one block on an SM and with two: the others
 // then have more of L2 and of the power.
-const Fitted kIdleShare{0.931};
-const Fitted kIdleShareOfTwo{0.49};
+const Fitted kIdleShare{0.904};
+const Fitted kIdleShareOfTwo{0.458};
 // Of a step, for a tiling of two blocks to an SM: by its slabs, and whether the second is there.
-const Fitted kPairedPrice[2]{Fitted{1.13},  // One slab.
+const Fitted kPairedPrice[2]{Fitted{1.1},  // One slab.
                              Fitted{1.09}};
 const Fitted kLonePrice[2]{Fitted{1.06},  // One slab.
                            Fitted{1.2}};
-const Fitted kExposedMemoryShare{0.0465};
-const Fitted kSplitPrice{1.1};
-const Fitted kSplitLoadPrice{0.877};
+const Fitted kExposedMemoryShare{0.0441};
+const Fitted kSplitPrice{1.06};
+const Fitted kSplitLoadPrice{0.922};
 
 // The rows of a ChannelTable.
 int table_rows(const Epilogue& e) {

@@ -15,13 +15,13 @@ namespace {
 // In clocks, or as shares of them.
 const Fitted kWordGatherClocks{12};
 const Fitted kHalfGatherClocks{20};
-const Fitted kVectorStoreClocks{0.622};
+const Fitted kVectorStoreClocks{0.945};
 const Fitted kTransposedStoreClocks{5};
 const Fitted kSingleStoreClocks{24};
 const Fitted kMomentClocks{2.5};
-const Fitted kPatchCopyClocks{0.297};
-const Fitted kTileClocks{522};
-const Fitted kFilterBlockClocks{416};
+const Fitted kPatchCopyClocks{0.36};
+const Fitted kTileClocks{456};
+const Fitted kFilterBlockClocks{308};
 
 class ExpandPlan {
  public:

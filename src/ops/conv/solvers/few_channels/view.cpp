@@ -15,8 +15,8 @@ namespace {
 
 constexpr std::int64_t kMaxReach = 1 << 12;
 
-const Fitted kLaunchUs{1.9};
-const Fitted kMemoryPrice{1.12};
+const Fitted kLaunchUs{1.94};
+const Fitted kMemoryPrice{1.03};
 
 ImageParams image_params(const Spec& spec, OperandIndex tensor) {
   const Dims shape = shape_of(spec, tensor);

@@ -11,45 +11,45 @@ namespace warpsmith::conv::grouped {
 namespace {
 
 // The price of each kind of work, against the hardware's peak rate.
-const Fitted kMultiplyAddPrice{0.781};
-const Fitted kOtherInstructionPrice{1.41};
-const Fitted kCopyInstructionPrice{0.659};
-const Fitted kWavefrontPrice{0.264};
+const Fitted kMultiplyAddPrice{0.765};
+const Fitted kOtherInstructionPrice{1.52};
+const Fitted kCopyInstructionPrice{0.588};
+const Fitted kWavefrontPrice{0.248};
 const Fitted kWavefrontStall{0.11};  // Even when shared memory is not the limit.
-const Fitted kCopyWavefrontPrice{1.18};
-const Fitted kTensorPrice{0.889};
+const Fitted kCopyWavefrontPrice{1.09};
+const Fitted kTensorPrice{0.816};
 const Fitted kReadPrice{1.08};
 const Fitted kWritePrice{0.853};
-const Fitted kHaloPrice{0.183};         // Halos come from L2.
-const Fitted kNarrowChunkPrice{0.217};  // For each halving from 16 bytes.
+const Fitted kHaloPrice{0.166};         // Halos come from L2.
+const Fitted kNarrowChunkPrice{0.208};  // For each halving from 16 bytes.
 const Fitted kPartialSumPrice{0.196};
 
 // The bytes that a run of adjacent ones costs beyond its length.
 const Fitted kRunBytes{1.35};
-const Fitted kSplitSectorBytes{49.1};
-const Fitted kSplitLineBytes{18.6};
+const Fitted kSplitSectorBytes{59.7};
+const Fitted kSplitLineBytes{17.5};
 
 // A warp's instructions, beyond its tiles and copies.
 const Fitted kStepInstructions{9.4};
-const Fitted kSetupInstructions{368};
-const Fitted kStatisticsInstructions{241};
+const Fitted kSetupInstructions{411};
+const Fitted kStatisticsInstructions{233};
 const Fitted kPrologueInstructions{8};  // For 32 elements.
-const Fitted kStagedWeightInstructions{0.757};
-const Fitted kSummedWeightInstructions{1.71};
+const Fitted kStagedWeightInstructions{0.741};
+const Fitted kSummedWeightInstructions{1.69};
 
 // With this many warps an SM issues at half its rate; more for tensor cores, which are slower to
 // answer. A block alone loses this share of its time at barriers.
-const Fitted kHalfRateWarps{1.97};
-const Fitted kHalfRateTensorWarps{2.41};
-const Fitted kBarrierShare{0.0889};
+const Fitted kHalfRateWarps{2.32};
+const Fitted kHalfRateTensorWarps{2.54};
+const Fitted kBarrierShare{0.0776};
 const Fitted kPartialWaveShare{0.631};
-const Fitted kExposedGradientShare{1.05};
-const Fitted kExposedShare{0.583};
+const Fitted kExposedGradientShare{0.928};
+const Fitted kExposedShare{0.507};
 
-const Fitted kLaunchUs{0.107};
-const Fitted kLaunchAndSumUs{0.875};
-const Fitted kLoadUs{1.91};
-const Fitted kSplitSumUs{0.2};
+const Fitted kLaunchUs{0.116};
+const Fitted kLaunchAndSumUs{1.14};
+const Fitted kLoadUs{1.77};
+const Fitted kSplitSumUs{0.212};
 
 double copied_elements(const Patch& patch, const Images& images) {
   double elements = 1;

@@ -20,12 +20,12 @@ namespace {
 constexpr int kMostTaps = 81;  // All are unrolled.
 constexpr Int kMostResults = Int{1} << 24;
 
-const Fitted kDirectLaunchUs{1.54};
-const Fitted kTileInstructions{70};
-const Fitted kLoadInstructions{4.41};
-const Fitted kWavefrontClocks{0.585};
-const Fitted kLoneInstructionClocks{2.28};  // For a warp with its scheduler to itself.
-const Fitted kMemoryPrice{1.56};
+const Fitted kDirectLaunchUs{1.46};
+const Fitted kTileInstructions{68.7};
+const Fitted kLoadInstructions{6.12};
+const Fitted kWavefrontClocks{0.517};
+const Fitted kLoneInstructionClocks{2.25};  // For a warp with its scheduler to itself.
+const Fitted kMemoryPrice{1.66};
 
 class DirectPlanner {
  public:

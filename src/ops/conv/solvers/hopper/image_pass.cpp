@@ -10,7 +10,7 @@
 namespace warpsmith::conv::hopper {
 namespace {
 
-const Fitted kRaggedRowBytes{22.4};
+const Fitted kRaggedRowBytes{21.4};
 // Narrower groups would be mostly padding.
 constexpr std::int64_t kLeastPaddedDepth = 12;
 

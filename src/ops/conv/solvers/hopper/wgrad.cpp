@@ -11,8 +11,8 @@ namespace {
 
 // Neighbouring SMs that ask for the same lines share the answer, which a cluster's blocks never do.
 const Fitted kNarrowBytesPerClock{32};
-const Fitted kLoadPrice{0.779};
-const Fitted kClusterLoadPrice{1.43};
+const Fitted kLoadPrice{0.889};
+const Fitted kClusterLoadPrice{1.57};
 
 constexpr std::array<Tiling, 14> kTilings{{{2, 1, 256},
                                            {3, 1, 256},

@@ -9,15 +9,15 @@
 namespace warpsmith::conv::hopper {
 namespace {
 
-const Fitted kLaunchUs{2.24};
-const Fitted kReadShare{1.1};  // Of the copy rate.
-const Fitted kClusterClocks{888};
-const Fitted kClusterClocksPerSum{0.151};
-const Fitted kStepPrice{0.985};
-const Fitted kSplitSumPrice{0.677};
+const Fitted kLaunchUs{2.07};
+const Fitted kReadShare{1.14};  // Of the copy rate.
+const Fitted kClusterClocks{730};
+const Fitted kClusterClocksPerSum{0.149};
+const Fitted kStepPrice{0.95};
+const Fitted kSplitSumPrice{0.693};
 // Of the lesser of the products' time and DRAM's.
-const Fitted kExposedShare{0.109};
-const Fitted kClusterExposedShare{0.113};
+const Fitted kExposedShare{0.165};
+const Fitted kClusterExposedShare{0.0911};
 
 bool writes_partials(const Config& config) { return config["partials"] != 0; }
 
