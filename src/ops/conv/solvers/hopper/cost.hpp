@@ -14,6 +14,8 @@ inline const Fitted kPhaseImbalance{0.441};
 // A prologue, for each element that it makes.
 inline const Fitted kPrologueClocksPerElement{0.11};
 inline const Fitted kPrologueInFlightBytes{45000};  // That an SM needs to reach the full bandwidth.
+// With both gradients, all consumers meet in each step.
+inline const Fitted kWeightStepClocks{280};
 
 // Patches.
 inline const Fitted kPatchLaunchUs{3.76};

@@ -163,8 +163,10 @@ class BothGradients : PointwisePrologue {
   double estimate_us(const Config& config) const {
     const std::int64_t bytes =
         pass_.source.bytes() * (pass_.prologue_tensors - 1) + pass_.result.bytes();
-    return PointwisePrologue::estimate_us(launch_for(config), bytes) +
-           split_sum_us(weights_, device_, launch_for(config).wave());
+    const ImageLaunch launch = launch_for(config);
+    return PointwisePrologue::estimate_us(launch, bytes) +
+           cost::clocks_to_us(device_, launch.tiles_per_sm() * steps() * cost::kWeightStepClocks) +
+           split_sum_us(weights_, device_, launch.wave());
   }
 
   Recipe build(const Config& config) const {
