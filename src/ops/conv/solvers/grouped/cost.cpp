@@ -49,6 +49,7 @@ const Fitted kExposedShare{0.507};
 const Fitted kLaunchUs{0.116};
 const Fitted kLaunchAndSumUs{1.14};
 const Fitted kLoadUs{1.77};
+const Fitted kChunkClocks{64};  // Each waits for its own reads of shared memory.
 const Fitted kSplitSumUs{0.212};
 
 double copied_elements(const Patch& patch, const Images& images) {
@@ -169,7 +170,10 @@ double estimate_us(const Geometry& geometry, const Tiles& tiles, const BlockPlan
        (kReadPrice * geometry.results_read() + kWritePrice * geometry.results_written()) *
            memory_bytes(geometry, plan, plan.result, geometry.result)) /
       device.memory_bytes_per_us;
-  const double latency_us = waves * ((steps + 0.5) * load_us(geometry, plan) + step_us);
+  const double chain_us = kChunkClocks * tiles.chunks * plan.tiles_of_worker() *
+                          !geometry.weight_gradient / cost::clocks_per_us(device);
+  const double latency_us =
+      waves * ((steps + 0.5) * load_us(geometry, plan) + std::max(step_us, chain_us));
 
   // Nothing overlaps the first wave's setup and loads, or the last step's arithmetic.
   double time_us = (geometry.weight_gradient ? kLaunchAndSumUs : kLaunchUs) + resident * setup_us +
