@@ -68,7 +68,8 @@ std::string draw_encodings(Target target) {
          (opcode.targets & target) != 0 ? forms_of(opcode) : std::vector<Form>()) {
       for (int draw = 0; draw < kDraws; ++draw) {
         // Sparse bits and absent operands are more often legal.
-        u64 free = draw == 0 ? 0 : random() & random();
+        u64 free = draw == 0 ? 0 : random();
+        free &= random();
         if (draw % 2 == 0) free &= random();
         if (draw % 3 == 1) free &= ~u64{0} >> random() % 32;
         const u64 bits = form.fixed | (form.free & free);

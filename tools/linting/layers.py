@@ -1,6 +1,7 @@
 """A folder may include only the folders before it, and public headers only each other.
 
-No operation may include another's solvers.
+No operation may include another's solvers. The simulator's shared parts may include no
+instruction set, nor one instruction set the other.
 """
 
 from pathlib import Path
@@ -29,6 +30,8 @@ _FORBIDDEN = {
     ("src/ops", "src/sim"),
     ("python", "src/cli"),
 }
+_INSTRUCTION_SETS = ("ptx", "amdgpu")
+_SIM_PARTS = ("core", "check", "timing", *_INSTRUCTION_SETS)
 
 
 def _layer_of(path: Path) -> str | None:
@@ -48,6 +51,14 @@ def _is_foreign_solver(path: Path, header: Path) -> bool:
     return own is not None and other not in (None, own) and is_solver
 
 
+def _is_foreign_instruction_set(path: Path, header: Path) -> bool:
+    own, other = (
+        next((part for part in _SIM_PARTS if file.is_relative_to(ROOT / "src/sim" / part)), None)
+        for file in (path, header)
+    )
+    return own not in (None, other) and other in _INSTRUCTION_SETS
+
+
 def violations(path: Path) -> list[str]:
     name = path.relative_to(ROOT)
     layer = _layer_of(path)
@@ -62,4 +73,6 @@ def violations(path: Path) -> list[str]:
             found.append(
                 f"{name}: {header.relative_to(ROOT)} belongs to another operation's solvers"
             )
+        elif _is_foreign_instruction_set(path, header):
+            found.append(f"{name}: {header.relative_to(ROOT)} is private to an instruction set")
     return found

@@ -153,7 +153,7 @@ class Printer {
       if (source.absolute) text = fmt::format("|{}|", text);
       if (source.negated && !is_packed) {
         text = source.is_register() || source.absolute || text.starts_with("src_")
-                   ? "-" + text
+                   ? fmt::format("-{}", text)
                    : fmt::format("neg({})", text);
       }
       operands_.push_back(source.sign_extended ? fmt::format("sext({})", text) : text);

@@ -33,7 +33,7 @@ T smaller(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
     return a < b ? a : b;
   } else {
-    return a < b || b != b || (a == b && std::copysign(T{1}, a) < 0) ? a : b;
+    return a < b || std::isnan(b) || (a == b && std::copysign(T{1}, a) < 0) ? a : b;
   }
 }
 template <class T>
@@ -41,13 +41,13 @@ T larger(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
     return a > b ? a : b;
   } else {
-    return a > b || b != b || (a == b && std::copysign(T{1}, a) > 0) ? a : b;
+    return a > b || std::isnan(b) || (a == b && std::copysign(T{1}, a) > 0) ? a : b;
   }
 }
 template <class T>
 T median(T a, T b, T c) {
   if constexpr (!std::is_integral_v<T>) {
-    if (a != a || b != b || c != c) return smaller(smaller(a, b), c);
+    if (std::isnan(a) || std::isnan(b) || std::isnan(c)) return smaller(smaller(a, b), c);
   }
   return larger(smaller(a, b), smaller(larger(a, b), c));
 }
