@@ -82,14 +82,15 @@ bool mark_polls(std::span<Instruction> all) {
   return found;
 }
 
-// A look at a place, to see whether it is worth a compare and swap, as in a hash table.
+// A look at a place, to see whether it is worth a compare and swap, as in a hash table. The two
+// may spell its address differently. Marking another load hides only its races with atomics.
 void mark_looks(std::span<Instruction> all, s64 swap) {
   constexpr s64 kFarthest = 32;
   for (s64 i = std::max<s64>(0, swap - kFarthest); i < std::min(std::ssize(all), swap + kFarthest);
        ++i) {
     Instruction& in = all[i];
-    if (is_load(in) && in.order == Order::kWeak && has_same_address(in, all[swap]) &&
-        may_test_value(in))
+    if (is_load(in) && in.order == Order::kWeak && in.encoding == all[swap].encoding &&
+        in.opcode->mode == all[swap].opcode->mode && may_test_value(in))
       in.order = Order::kRelaxed;
   }
 }
