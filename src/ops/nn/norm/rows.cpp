@@ -15,27 +15,27 @@ constexpr std::int64_t kLargestCluster = 16, kMostHeld = 16, kSectorBytes = 32;
 
 // The cost model. bench/results/norm-sweeps-h100.txt has the sweeps.
 const Fitted kRowsLaunchUs{0.747};
-const Fitted kBytesLostPerRun{5.84};
+const Fitted kBytesLostPerRun{6.27};
 const Fitted kBytesLostAcrossGroups{20};
 // Of a block's time, for which the device is half idle at the end.
-const Fitted kTailShare{0.124};
-const Fitted kSingleStageCost{0.0779};
+const Fitted kTailShare{0.122};
+const Fitted kSingleStageCost{0.0823};
 // An SM's throughput.
-const Fitted kBlockUs{0.0192};
-const Fitted kParameterUs{0.0024};  // For each that a thread has.
-const Fitted kTileUs{0.162};
-const Fitted kForwardElementUs{0.00811};
-const Fitted kBackwardElementUs{0.00891};
+const Fitted kBlockUs{0.016};
+const Fitted kParameterUs{0.00221};  // For each that a thread has.
+const Fitted kTileUs{0.169};
+const Fitted kForwardElementUs{0.00784};
+const Fitted kBackwardElementUs{0.00803};
 // For each group of a vector, where a team is several warps.
 const Fitted kExchangeUs{0.147};
 // A block's latency.
-const Fitted kMemoryUs{0.696};
-const Fitted kTileLatencyUs{0.183};
-const Fitted kElementLatency{2.49};  // In units of its time above.
-const Fitted kClusterUs{0.3};        // For each doubling.
-const Fitted kSumsUs{1.26};
-const Fitted kSumsUsPerVector{0.335};
-const Fitted kSumsUsPerMegabyte{2.53};
+const Fitted kMemoryUs{0.685};
+const Fitted kTileLatencyUs{0.181};
+const Fitted kElementLatency{2.6};  // In units of its time above.
+const Fitted kClusterUs{0.3};       // For each doubling.
+const Fitted kSumsUs{1.1};
+const Fitted kSumsUsPerVector{0.392};
+const Fitted kSumsUsPerMegabyte{2.76};
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 

@@ -10,49 +10,49 @@ namespace warpsmith::nn {
 namespace {
 
 // By stage.
-const Fitted kSummarizeLaunchUs{0.804};
-const Fitted kApplyLaunchUs{0.873};
-const Fitted kBothLaunchUs{1.33};
-const Fitted kMergeLaunchUs{1.2};
-const Fitted kMergeUsPerMegabyte{0.418};
+const Fitted kSummarizeLaunchUs{0.962};
+const Fitted kApplyLaunchUs{0.904};
+const Fitted kBothLaunchUs{1.35};
+const Fitted kMergeLaunchUs{1.15};
+const Fitted kMergeUsPerMegabyte{0.384};
 
 // Memory.
-const Fitted kReadShare{0.937};          // Of a copy's rate, in a pass that only reads.
-const Fitted kBytesLostPerRun{10.1};     // Where a block's part of a row is short.
-const Fitted kBytesLostOffLine{1.59};    // And where that is not whole cache lines.
-const Fitted kStreamedCacheShare{2.83};  // Of L2, that a second launch finds there.
-const Fitted kClusterCacheShare{0.276};
-const Fitted kCacheHitCost{0.481};  // In bytes of memory.
+const Fitted kReadShare{1.07};           // Of a copy's rate, in a pass that only reads.
+const Fitted kBytesLostPerRun{10.4};     // Where a block's part of a row is short.
+const Fitted kBytesLostOffLine{1.3};     // And where that is not whole cache lines.
+const Fitted kStreamedCacheShare{0.35};  // Of L2, that a second launch finds there.
+const Fitted kClusterCacheShare{0.169};
+const Fitted kCacheHitCost{0.2};  // In bytes of memory.
 // Of a block's time, for which the device is half idle at the end.
-const Fitted kTailShare{0.12};
-const Fitted kClusterTailShare{0.0498};
-const Fitted kLoneBlockCost{0.0143};  // Nothing hides the pause between its passes.
+const Fitted kTailShare{0.115};
+const Fitted kClusterTailShare{0.0476};
+const Fitted kLoneBlockCost{0.0108};  // Nothing hides the pause between its passes.
 
 // An SM's throughput.
-const Fitted kSummarizeUsPerStep{0.00228};  // A step is a vector for each thread of a block.
-const Fitted kApplyUsPerStep{0.0334};
-const Fitted kUsPerStepByte{0.00108};
-const Fitted kSmoothUsPerStep{0.009};  // For an activation with an exponential.
-const Fitted kRaggedUsPerStep{0.0702};
-const Fitted kBlockUs{0.0412};
-const Fitted kBlockUsPerChannel{0.00046};
-const Fitted kReductionUs{1.02};
+const Fitted kSummarizeUsPerStep{0.00143};  // A step is a vector for each thread of a block.
+const Fitted kApplyUsPerStep{0.0301};
+const Fitted kUsPerStepByte{0.00089};
+const Fitted kSmoothUsPerStep{0.00668};  // For an activation with an exponential.
+const Fitted kRaggedUsPerStep{0.0582};
+const Fitted kBlockUs{0.0403};
+const Fitted kBlockUsPerChannel{0.000484};
+const Fitted kReductionUs{1.1};
 
 // A block's latency.
-const Fitted kBatchUs{0.775};
-const Fitted kRingBatchUs{0.317};
-const Fitted kRereadUs{0.0317};
-const Fitted kHeldRowUs{0.0153};
-const Fitted kStartUs{0.804};
-const Fitted kStepLatency{2.01};  // In units of its time above.
-const Fitted kRingUs{0.84};
-const Fitted kUsPerChannel{0.00136};  // Every block asks for the same parameters at once.
+const Fitted kBatchUs{0.759};
+const Fitted kRingBatchUs{0.311};
+const Fitted kRereadUs{0.0227};
+const Fitted kHeldRowUs{0.0127};
+const Fitted kStartUs{0.794};
+const Fitted kStepLatency{2.45};  // In units of its time above.
+const Fitted kRingUs{0.796};
+const Fitted kUsPerChannel{0.00134};  // Every block asks for the same parameters at once.
 // Early blocks take the first free places, and so share SMs.
-const Fitted kCrowdingShare{0.183};
-const Fitted kReductionLatencyUs{0.623};
-const Fitted kClusterUsPerDoubling{0.548};
-const Fitted kGroupUs{0.227};
-const Fitted kUsPerTotal{0.13};  // That a thread loads.
+const Fitted kCrowdingShare{0.211};
+const Fitted kReductionLatencyUs{0.681};
+const Fitted kClusterUsPerDoubling{0.541};
+const Fitted kGroupUs{0.193};
+const Fitted kUsPerTotal{0.133};  // That a thread loads.
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
