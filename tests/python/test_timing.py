@@ -172,11 +172,12 @@ def test_solvers_suit_the_machine(cli):
 
 
 def test_tuning_ranks_by_cycles(cli):
-    result = cli("tune - --device sim --timing --json", stdin=TOPK)
+    problem = "topk --shape 64x256 -k 16"  # No two solvers tie within a record's rounding.
+    result = cli("tune - --device sim --timing --json", stdin=problem)
     (row,) = result.objects()
     cycles = [each["cycles"] for each in row["ranking"]]
     assert len(cycles) > 1 and cycles == sorted(cycles) and "time_us" not in row
-    (chosen,) = cli(f"{TOPK} --timing --json").objects()
+    (chosen,) = cli(f"{problem} --timing --json").objects()
     assert (chosen["solver"], chosen["config"]) == (row["solver"], row["config"])
     assert sum(launch["cycles"] for launch in chosen["timing"]) == pytest.approx(
         cycles[0], rel=0.05
@@ -199,3 +200,10 @@ def test_the_package_reports_at_exit(tmp_path):
     assert any(
         event.get("cat") == "block" for event in json.loads((tmp_path / "trace.json").read_text())
     )
+
+
+def test_what_describe_writes_is_the_same_gpu(cli):
+    Path("written").write_text(cli("sim --describe --set sm_count=7 --config", SMALL_CONFIG).stdout)
+    again = cli("sim --describe --gpu ./written").stdout
+    assert "sm_count = 7\n" in again
+    assert again.splitlines()[1:] == Path("written").read_text().splitlines()[1:]

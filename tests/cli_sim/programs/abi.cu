@@ -107,7 +107,7 @@ CASE(properties) {
     return value;
   };
 #define PROPERTY(field, name) EXPECT(p.field, attribute(cudaDevAttr##name))
-  EXPECT(p.totalGlobalMem, 80LL << 30);
+  EXPECT(p.totalGlobalMem, 85017493504);
   PROPERTY(sharedMemPerBlock, MaxSharedMemoryPerBlock);
   PROPERTY(warpSize, WarpSize);
   PROPERTY(maxThreadsDim[2], MaxBlockDimZ);
