@@ -29,17 +29,17 @@ class Checkpointed(Block):
         return torch.utils.checkpoint.checkpoint(super().forward, x, use_reentrant=False)
 
 
-def classifier(block=Block):
-    stem = nn.Conv2d(3, 64, 3, padding=1, bias=False), nn.BatchNorm2d(64), nn.ReLU()
-    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)
-    return nn.Sequential(*stem, Block(64), block(64), *head).cuda()
+def classifier(block=Block, width=64):
+    stem = nn.Conv2d(3, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU()
+    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(width, 10)
+    return nn.Sequential(*stem, Block(width), block(width), *head).cuda()
 
 
-def losses(call, model, steps):
+def losses(call, model, steps, rate=0.02):
     """Of learning to tell ten textures apart under noise, from the same batches each time."""
     random = {"device": "cuda", "generator": torch.Generator("cuda").manual_seed(1)}
     textures = torch.randn(10, 3, 4, 4, **random).repeat(1, 1, 4, 4)
-    optimizer, seen = torch.optim.SGD(model.parameters(), 0.02, momentum=0.9), []
+    optimizer, seen = torch.optim.SGD(model.parameters(), rate, momentum=0.9), []
     for _ in range(steps):
         labels = torch.randint(10, (64,), **random)
         images = textures[labels] + 4 * torch.randn(64, 3, 16, 16, **random)
@@ -74,17 +74,20 @@ def test_training_in_cuda_graphs_follows_pytorchs_loss():
     # The graph's replays are not counted.
     assert max(row.calls for row in warpsmith.torch.report()) < 100
     assert {int(each) for each in model.buffers() if each.dim() == 0} == {300}
-    # The two sets of weights have drifted apart, so the running statistics are judged by their use.
-    ours, theirs = (losses(each.eval(), each, steps=1) for each in (model, twin))
-    torch.testing.assert_close(ours, theirs, rtol=0.05, atol=0.02)
+    # The two sets of weights have drifted apart, so running statistics are compared on one set.
+    twin.load_state_dict(model.state_dict())
+    for call, module in (fast, model), (twin, twin):
+        losses(call, module, steps=30, rate=0)
+    for ours, theirs in zip(model.buffers(), twin.buffers(), strict=True):
+        assert (ours - theirs).float().norm() <= 0.01 * theirs.float().norm()
 
 
 def test_a_plain_compile_of_a_checkpointed_model_under_ddp(tmp_path):
     torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
     try:
-        model = classifier(Checkpointed)
+        model = classifier(Checkpointed, width=128)
         twin = copy.deepcopy(model)
-        wrapped = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=0.2)
+        wrapped = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1)
         with warpsmith.torch.enable():
             fast = torch.compile(wrapped)
             assert_follows(fast, model, twin, steps=20, window=5)
