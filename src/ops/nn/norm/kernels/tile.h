@@ -108,7 +108,7 @@ WS_FUNCTION void request_batch(const Norm* norm, const TileParams* p, const Tile
     const u32 slot = divmod(&round, p->slots);
     WS_UNROLL for (int k = 0; k < HELD; ++k) {
       const Spot spot = spot_of(p, tile, number, k);
-      if (spot.elements != 0) InputRing::fetch(*norm, slot, k, spot.at, true);
+      InputRing::fetch(*norm, slot, k, spot.at, spot.elements != 0);
     }
   }
   commit_copies();
