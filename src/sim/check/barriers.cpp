@@ -49,7 +49,13 @@ class BarrierCheck final : public Observer {
 
   void on_access(const Access& access) override {
     if (access.target.space == Space::kLocal) return;
-    forget_accesses(access.actor).push_back(visit_of(access.actor));
+    const Actor& actor = access.actor;
+    std::vector<Visit>& accesses = state_of(actor.warp.block).last_accesses[actor.warp.index];
+    if (accesses.size() == 1 && accesses[0].lanes == actor.lanes) {
+      accesses[0].place = {actor.warp.code, actor.instruction.statement};
+    } else {
+      forget_accesses(actor).push_back(visit_of(actor));
+    }
   }
 
   void on_join(const Actor& actor) override {

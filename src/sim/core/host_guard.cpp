@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <new>
 #include <utility>
 
@@ -12,9 +13,12 @@
 namespace warpsmith::sim {
 namespace {
 
-// Changing a page's protection takes time, which each small launch on a large pool would pay.
+// Changing a page's protection takes time, which each small launch on a large buffer would pay. So
+// a buffer that is used over and over is closed ever more rarely, but for its start.
 constexpr u64 kMostGuardedBytes = u64{64} << 20;
-constexpr std::size_t kMostLoans = 256;  // Of one buffer.
+constexpr u64 kAlwaysGuardedBytes = 64 << 10;
+constexpr u64 kWholeClosings = 8;
+constexpr std::size_t kMostLoans = 32;  // Of one buffer.
 
 u64 page_bytes() { return getpagesize(); }
 u64 page_of(u64 address) { return address - address % page_bytes(); }
@@ -29,10 +33,6 @@ std::pair<u64, u64> pages_within(const Buffer& buffer, u64 begin, u64 end) {
 bool protect(const Buffer& buffer, u64 begin, u64 end, int protection) {
   const auto [first, last] = pages_within(buffer, begin, end);
   return first >= last || mprotect(reinterpret_cast<void*>(first), last - first, protection) == 0;
-}
-
-bool protect(const Buffer& buffer, int protection) {
-  return protect(buffer, buffer.address, buffer.address + buffer.bytes, protection);
 }
 
 }  // namespace
@@ -93,7 +93,9 @@ void HostGuard::open(const Buffer& buffer) {
 void HostGuard::open_locked(u64 address) {
   const auto found = guarded_.find(address);
   if (found == guarded_.end() || open_.contains(address)) return;
-  if (!protect(*found->second.buffer, PROT_READ | PROT_WRITE)) throw std::bad_alloc();
+  const Buffer& buffer = *found->second.buffer;
+  if (!protect(buffer, address, address + buffer.bytes, PROT_READ | PROT_WRITE))
+    throw std::bad_alloc();
   open_.insert(address);
 }
 
@@ -101,9 +103,12 @@ void HostGuard::open_locked(u64 address) {
 void HostGuard::close() {
   const std::lock_guard lock(mutex_);
   for (const u64 address : std::exchange(open_, {})) {
-    const auto& [buffer, loans] = guarded_.at(address);
+    auto& [buffer, loans, closings] = guarded_.at(address);
     if (buffer->kind == MemoryKind::kDevice) {
-      protect(*buffer, PROT_NONE);
+      ++closings;
+      const bool is_whole = closings <= kWholeClosings || std::has_single_bit(closings);
+      protect(*buffer, address, address + (is_whole ? buffer->bytes : kAlwaysGuardedBytes),
+              PROT_NONE);
     } else if (loans.empty()) {
       guarded_.erase(address);
     } else {
@@ -121,7 +126,7 @@ std::optional<Report> HostGuard::admit(u64 address) {
   const std::lock_guard lock(mutex_);
   const auto after = guarded_.lower_bound(page_of(address) + page_bytes());
   if (after == guarded_.begin()) return std::nullopt;
-  const auto& [buffer, loans] = std::prev(after)->second;
+  const auto& [buffer, loans, closings] = std::prev(after)->second;
   if (address >= align_up(buffer->address + buffer->bytes, page_bytes())) return std::nullopt;
   open_locked(buffer->address);
   Report report{.defect = Defect::kHostAccess, .buffer = buffer->note(address)};

@@ -50,6 +50,7 @@ class HostGuard {
   struct Guarded {
     BufferPtr buffer;
     std::vector<Loan> loans;
+    u64 closings = 0;
   };
 
   void open_locked(u64 address);
