@@ -126,6 +126,7 @@ TEST_F(CudaProgram, EachFaultIsFoundAtItsLineAndItsTwinPasses) {
            {"unwritten_results", "which nothing has written", {"FETCH"}},
            {"wide_load", "part of a wide load", {"WIDE_LOAD"}},
            {"independent_store", "error: shared-race", {"SUM_STORE"}},
+           {"unfenced_lock", "between taking the lock and the access", {"LOCKED_STORE"}},
            {"lost_update", "use an atomic", {"TALLY"}},
            {"missing_edge", "error: stream-race", {"STORE"}}}) {
     SCOPED_TRACE(name);

@@ -3,6 +3,7 @@
 #include "core/error.hpp"
 #include "sim/check/barriers.hpp"
 #include "sim/check/loans.hpp"
+#include "sim/check/locks.hpp"
 #include "sim/check/races.hpp"
 #include "sim/core/grid.hpp"
 #include "sim/core/observers.hpp"
@@ -34,6 +35,7 @@ std::unique_ptr<Observer> Checker::observe_launch(Grid& grid, StreamId stream) {
   std::vector<std::unique_ptr<Observer>> all;
   if (checks_.shared_races || checks_.global_races || checks_.async)
     all.push_back(make_race_check(checks_, grid.program.model));
+  if (checks_.global_races) all.push_back(make_lock_check());
   if (initialization_) all.push_back(initialization_->observe_launch());
   if (checks_.barriers) all.push_back(make_barrier_check());
   if (checks_.streams) {

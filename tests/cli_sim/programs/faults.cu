@@ -284,6 +284,19 @@ __global__ void tally(int* data, bool is_atomic) {
 
 CASE(lost_update) { run_on_zeros(tally, 128, fixed); }
 
+// The warp that lacks its fence happens to take the lock first.
+__global__ void write_under_lock(int* data, bool both_fence) {
+  if (threadIdx.x % 32 != 0) return;
+  while (atomicCAS(data, 0, 1) != 0) {
+  }
+  if (both_fence || threadIdx.x != 0) __threadfence();
+  data[1] = threadIdx.x;  // LOCKED_STORE
+  __threadfence();
+  atomicExch(data, 0);
+}
+
+CASE(unfenced_lock) { run_on_zeros(write_under_lock, 64, fixed); }
+
 // The rest have no twin.
 CASE(poison) {
   for (const int count : {1, 40 << 20}) {
