@@ -80,7 +80,7 @@ class Observer {
 
   virtual void on_fence(const Actor& /*actor*/, FenceKind /*kind*/) {}
   virtual void on_warp_barrier(Warp& /*warp*/, Lanes /*lanes*/) {}
-  // Lanes of a warp that came by different ways are about to run a collective as one.
+  // Lanes are about to join others of their warp: for a collective, or on a branch to the exit.
   virtual void on_join(const Actor& /*actor*/) {}
   // Named barriers, cluster barriers, mbarriers and wgmma groups all go through phases: lanes
   // arrive, the phase ends, and lanes that waited pass.
