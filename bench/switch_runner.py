@@ -281,14 +281,14 @@ def search(device: str) -> Iterator[Row]:
 
 
 def _first_steps(ours: bool, benchmark: bool, device: str) -> tuple[float, tuple[Any, ...]]:
-    """Their seconds, less the wait for the compiler between them, and the report's timings."""
+    """Their seconds, less the waits for the compiler between them, and the report's timings."""
     torch.backends.cudnn.benchmark = benchmark
     with torch.device(_place(device)):
         model = torchvision.models.resnet50().bfloat16().to(memory_format=torch.channels_last)
         x = torch.randn(32, 3, 224, 224).bfloat16().to(memory_format=torch.channels_last)
     total = 0.0
     with _switched(ours, device):
-        for context in warpsmith.torch.warm_up(), contextlib.nullcontext():
-            with context:
+        for _ in range(4):
+            with warpsmith.torch.warm_up():
                 total += _seconds(lambda: model(x).sum().backward(), device)
     return total, warpsmith.torch.report().timings

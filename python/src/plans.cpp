@@ -59,10 +59,7 @@ struct Draft {
   std::vector<Choice> choices;
   std::vector<KernelSpec> kernels;  // Of the first choice.
 
-  // Loading holds up the device's other users, so it is left to plan(), whose caller can time it.
-  void compile(std::size_t kernel) const {
-    ApiAccess::device(context).precompile(kernels.at(kernel));
-  }
+  void load(std::size_t kernel) const { ApiAccess::device(context).kernel(kernels.at(kernel)); }
 
   PlanOnDevice plan() const {
     auto routine = std::make_shared<const Routine>(choices, ApiAccess::device(context),
@@ -130,7 +127,7 @@ void bind_plans(nb::module_& module) {
 
   nb::class_<Draft>(module, "Draft")
       .def_prop_ro("kernels", kernel_names)
-      .def("compile", &Draft::compile, ReleasesGil())
+      .def("load", &Draft::load, ReleasesGil())
       .def("plan", &Draft::plan, ReleasesGil());
 
   nb::class_<Context>(module, "Context")

@@ -3,9 +3,9 @@
 import concurrent.futures
 import contextlib
 import functools
-import heapq
 import itertools
 import os
+import queue
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
@@ -42,32 +42,26 @@ def plan_for(operation: Operation, device: str) -> Plan:
     return plan.bound_to(operation)
 
 
-def start(operation: Operation, device: str, *, gently: bool = False) -> list[Future[Any]]:
-    """Begins on other threads whatever would make plan_for() slow, and returns that work.
-
-    With `gently` it leaves most cores to a program that is not waiting.
-    """
+def start(operation: Operation, device: str) -> list[Future[Any]]:
+    """Begins on other threads whatever would make plan_for() slow, and returns that work."""
     key = operation.text, device
     if key in plans:
         return []
     draft = _drafts.get(key) or Context(device).draft(operation)
     if draft is None:
-        return [_workers.submit(0, key, lambda: plan_for(operation, device), gently)]
+        return [_workers.submit(0, key, lambda: plan_for(operation, device))]
     _keep(_drafts, key, draft)
     # By kernel, so that no thread sits waiting for another's compiler.
-    names = [f"{device} {kernel}" for kernel in draft.kernels]
-    return [
-        _workers.submit_once(name, functools.partial(draft.compile, place), gently)
-        for place, name in enumerate(names)
-    ]
+    loads = []
+    for place, kernel in enumerate(draft.kernels):
+        name = f"{device} {kernel}"
+        if name not in _workers.loads:
+            _workers.loads[name] = _workers.submit(0, name, functools.partial(draft.load, place))
+        loads.append(_workers.loads[name])
+    return loads
 
 
-def start_device(operation: Operation, device: str) -> Future[Any]:
-    """Once for a device, does what makes the first start() slow: opens it and reads the records."""
-    return _workers.submit_once(device, lambda: Context(device).draft(operation), gently=True)
-
-
-def start_rivals(operation: Operation, device: str, *, gently: bool) -> Future[list[Plan]]:
+def start_rivals(operation: Operation, device: str) -> Future[list[Plan]]:
     """Plans of this line by a few other solutions, which may be faster. They yield to start()."""
 
     def make() -> list[Plan]:
@@ -77,73 +71,47 @@ def start_rivals(operation: Operation, device: str, *, gently: bool) -> Future[l
                 made.append(context.plan(operation, solver))
         return made
 
-    return _workers.submit(1, (operation.text, device, "rivals"), make, gently)
+    return _workers.submit(1, (operation.text, device, "rivals"), make)
 
 
 def unfinished() -> int:
     return len(_workers.unfinished)
 
 
-def hurry() -> None:
-    """Gives every core to what has been started."""
-    with _workers.lock:
-        _workers.hire(gently=False)
-
-
 def wait() -> None:
     """For all that has been started."""
-    hurry()
     concurrent.futures.wait(list(_workers.unfinished.values()))
 
 
 class _Workers:
-    """Threads that last while there is work. Unlike an executor's, they do not delay an exit."""
-
-    # Compilers slow the program's own thread even from other cores, by way of shared caches and
-    # the process's page tables.
-    _GENTLE_SHARE = 4
+    """Up to one thread for each core. Unlike an executor's, they do not delay the process's end."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.unfinished: dict[Hashable, Future[Any]] = {}
-        self._once: dict[str, Future[Any]] = {}
-        self._queue: list[tuple[int, int, Hashable, Callable[[], Any]]] = []  # A heap.
+        self.loads: dict[str, Future[Any]] = {}  # Of each kernel, done or not.
+        self._queue: queue.PriorityQueue[tuple[int, int, Hashable, Callable[[], Any]]]
+        self._queue = queue.PriorityQueue()
         self._numbers = itertools.count()
         self._threads = 0
-        self._cores = len(os.sched_getaffinity(0))
+        self._most_threads = max(len(os.sched_getaffinity(0)) - 1, 2)  # One is the program's.
 
-    def submit(
-        self, rank: int, key: Hashable, work: Callable[[], Any], gently: bool
-    ) -> Future[Any]:
+    def submit(self, rank: int, key: Hashable, work: Callable[[], Any]) -> Future[Any]:
         """Work of a lower rank goes first, and work with the key of unfinished work is shared."""
         with self.lock:
             if key not in self.unfinished:
                 self.unfinished[key] = Future()
-                heapq.heappush(self._queue, (rank, next(self._numbers), key, work))
-            self.hire(gently)
+                self._queue.put((rank, next(self._numbers), key, work))
+            if self._threads < min(len(self.unfinished), self._most_threads):
+                self._threads += 1
+                threading.Thread(target=self._serve, name="warpsmith", daemon=True).start()
             return self.unfinished[key]
-
-    def submit_once(self, key: str, work: Callable[[], Any], gently: bool) -> Future[Any]:
-        if key not in self._once:
-            self._once[key] = self.submit(0, key, work, gently)
-        return self._once[key]
-
-    def hire(self, gently: bool) -> None:
-        """Needs the lock."""
-        most = max(self._cores // self._GENTLE_SHARE, 1) if gently else self._cores
-        while self._threads < min(len(self.unfinished), most):
-            self._threads += 1
-            threading.Thread(target=self._serve, name="warpsmith", daemon=True).start()
 
     def _serve(self) -> None:
         os.nice(10)  # On Linux, of this thread alone: the program's own threads come first.
         while True:
-            with self.lock:
-                if not self._queue:
-                    self._threads -= 1
-                    return
-                _, _, key, work = heapq.heappop(self._queue)
-                future = self.unfinished[key]
+            _, _, key, work = self._queue.get()
+            future = self.unfinished[key]
             try:
                 future.set_result(work())
             except Exception as error:

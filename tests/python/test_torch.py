@@ -334,7 +334,7 @@ def test_warming_up_leaves_the_calls_to_pytorch_and_compiles_their_kernels():
             x.topk(3)
         (row,) = report(reset=True)
         assert row.ran_on == "pytorch"
-        assert _plans._workers._once and not _plans.unfinished()
+        assert _plans._workers.loads and not _plans.unfinished()
         x.topk(3)
     assert ran_on("warpsmith") == {"topk"}
 
@@ -493,14 +493,7 @@ def as_on_a_gpu(monkeypatch):
     """Calls need not wait for the compiler, which is held back until the event is set."""
     may_compile, workers = threading.Event(), _plans._Workers()
     submit = workers.submit
-
-    def held_back(rank, key, work, gently):
-        if key == "sim":  # Only opens the device.
-            (opened := submit(rank, key, work, gently)).result()
-            return opened
-        return submit(rank, key, lambda: (may_compile.wait(), work()), gently)
-
-    workers.submit = held_back
+    workers.submit = lambda rank, key, work: submit(rank, key, lambda: (may_compile.wait(), work()))
     monkeypatch.setattr(_plans, "_workers", workers)
     monkeypatch.setattr(_target.Target, "must_wait", lambda _: _target.wants_determinism())
     monkeypatch.setattr(_target.allowance, "is_left", lambda: True)

@@ -1,6 +1,5 @@
 """warpsmith.torch with what only a GPU has. Skipped without one."""
 
-import contextlib
 import copy
 
 import pytest
@@ -164,9 +163,9 @@ def test_the_benchmark_switch_times_both_sides(network, monkeypatch):
     monkeypatch.undo()
     x = torch.randn(5, 8, 12, 12, device=GPU)
     with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False):
-        for context in warpsmith.torch.warm_up(), contextlib.nullcontext():
-            with context:
-                check_against_pytorch(network[0], x, 1e-4)
+        for _ in range(4):
+            check_against_pytorch(network[0], x, 1e-4)
+            _plans.wait()
     timings = warpsmith.torch.report().timings
     assert len(timings) == 2
     assert all(0 < each.warpsmith_us < 1e4 and 0 < each.pytorch_us < 1e4 for each in timings)

@@ -5,7 +5,6 @@ times are wanted, goes to the winner of a contest, which is held again when riva
 """
 
 import contextlib
-import time
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -22,8 +21,6 @@ from warpsmith.torch._target import Target
 
 # PyTorch must win by more than the noise, and than what a declined call costs the host.
 _NOISE, _DECLINING_US = 1.02, 1.0
-# A shape that comes this often is here to stay, and worth slowing the program for a moment.
-_MOST_CALLS_MISSED = 64
 
 
 class Decision:
@@ -63,21 +60,19 @@ class Planned(Decision):
         super().__init__(named, "ours was compiling")
         self.is_settled = False
         self._candidate, self._target, self._on_news = route, target, on_news
-        self._calls_missed = 0
         self._is_planned = self._has_failed = False
         self._work: list[Future[Any]] | None = None
         self._rivals: list[Future[list[Plan]] | None] = []
         wants_times = (route.is_benchmarked and target.is_gpu) or not target.is_measured()
         # Another run's times might choose another kernel, which rounds differently.
         self._owes_contest = wants_times and not _target.wants_determinism()
-        self._was_warmed_up = _target.is_warming_up()
-        self.is_lasting = self._owes_contest or self._was_warmed_up
+        self.is_lasting = self._owes_contest or _target.is_warming_up()
 
     def update(self, original: Callable[..., Any], arguments: Sequence[Any]) -> None:
         if self._has_failed or (self.is_settled and not self._rivals):
             return
         try:
-            if not self._is_planned and not self._try_to_plan():
+            if not self._is_planned and not self._plan():
                 return
         except Error as error:
             if not isinstance(error, BadInputError):
@@ -102,58 +97,33 @@ class Planned(Decision):
         self.is_settled = False  # C++ would not do this.
         return tuple(each.new_empty(0) if i in empty else each for i, each in enumerate(results))
 
-    def _try_to_plan(self) -> bool:
-        """Takes the calls, unless that would keep this one waiting."""
-        self._calls_missed += 1
-        if self._calls_missed == _MOST_CALLS_MISSED:
-            _plans.hurry()
-        if self._target.must_wait():
-            self._plan()
-        elif _target.is_warming_up():
-            self._was_warmed_up = True
-            self._is_compiled(gently=False)
-            self._start_rivals()
-        elif self._was_warmed_up:
-            if self._is_compiled(gently=True):
-                self._plan()
-        elif self._has_device() and _target.allowance.is_left():
-            start = time.monotonic()
-            if self._is_compiled(gently=True):
-                self._plan()
-                start += self._candidate.spares_seconds
-            _target.allowance.add(start - time.monotonic())
-        return self._is_planned
-
-    def _has_device(self) -> bool:
-        return _plans.start_device(self._candidate.launches[0].operation, self._target.name).done()
-
-    def _is_compiled(self, gently: bool) -> bool:
-        if self._work is None:
-            operations, device = (
-                (step.operation for step in self._candidate.launches),
-                self._target.name,
-            )
-            self._work = [
-                work for each in operations for work in _plans.start(each, device, gently=gently)
-            ]
-        # What failed there will fail again in plan_for(), which knows what to do about it.
-        return all(future.done() for future in self._work)
-
-    def _plan(self) -> None:
-        for step in self._candidate.launches:
-            step.plan = _plans.plan_for(step.operation, self._target.name)
+    def _plan(self) -> bool:
+        """Gives each launch its plan and takes the calls, unless that must wait."""
+        steps, device = self._candidate.launches, self._target.name
+        if not self._target.must_wait() and not self._are_compiled():
+            return False
+        for step in steps:
+            step.plan = _plans.plan_for(step.operation, device)
         self._is_planned = True
         self._start_rivals()
         self._take_calls()
+        return True
+
+    def _are_compiled(self) -> bool:
+        if self._work is None:
+            steps, device = self._candidate.launches, self._target.name
+            self._work = [each for step in steps for each in _plans.start(step.operation, device)]
+            if _target.is_warming_up():
+                self._start_rivals()
+                return False
+        # What failed there will fail again in plan_for(), which knows what to do about it.
+        return all(future.done() for future in self._work)
 
     def _start_rivals(self) -> None:
         if not self._owes_contest or self._rivals:
             return
-        device, gently = self._target.name, not _target.is_warming_up()
         for step in self._candidate.launches:
-            future = (
-                _plans.start_rivals(step.operation, device, gently=gently) if step.name else None
-            )
+            future = _plans.start_rivals(step.operation, self._target.name) if step.name else None
             self._rivals.append(future)
             if future:
                 future.add_done_callback(lambda _: self._on_news())

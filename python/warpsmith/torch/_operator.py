@@ -115,9 +115,10 @@ class Operator:
             summary = ", ".join(f"{type_name(each.dtype)} {list(each.shape)}" for each in tensors)
             decision = Decision([(self._name, summary)], str(reason))
         self._remember(key, decision)
-        if is_hurried:
-            _target.allowance.add(start - time.monotonic())
         decision.update(original, arguments)
+        if is_hurried:
+            spared = decision.route.spares_seconds if decision.route else 0
+            _target.allowance.add(spared + start - time.monotonic())
         return decision
 
     def _passed_over(self, reason: str) -> Decision:

@@ -81,20 +81,15 @@ class Allowance:
     It keeps a step of a hundred new shapes nearly as short as PyTorch's own.
     """
 
-    _MOST_SAVED = 0.010
+    _MOST_SAVED = 0.015
     _SHARE_OF_TIME = 0.1
-    # With so many kernels waiting for the compiler, there is no hurry to find more.
-    _BACKLOG, _SHARE_IN_BACKLOG = 6, 0.02
 
     def __init__(self) -> None:
         self._saved, self._since = self._MOST_SAVED, time.monotonic()
 
     def is_left(self) -> bool:
         now = time.monotonic()
-        is_behind = _plans.unfinished() >= self._BACKLOG
-        self.add(
-            (self._SHARE_IN_BACKLOG if is_behind else self._SHARE_OF_TIME) * (now - self._since)
-        )
+        self.add(self._SHARE_OF_TIME * (now - self._since))
         self._since = now
         return self._saved > 0
 
