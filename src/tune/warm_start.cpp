@@ -6,44 +6,11 @@
 #include "core/error.hpp"
 #include "core/parallel.hpp"
 #include "core/settings.hpp"
-#include "device/compiler.hpp"
+#include "device/absent_gpu.hpp"
 #include "device/kernel_cache.hpp"
 
 namespace warpsmith {
 namespace {
-
-// A GPU that is not here: enough of one to choose for, and to compile for.
-class AbsentGpu final : public Device {
- public:
-  explicit AbsentGpu(DeviceInfo model) : info_(std::move(model)) { info_.backend = Backend::kCuda; }
-
-  const DeviceInfo& info() const override { return info_; }
-  void precompile(const KernelSpec& spec) override { compile_kernel(spec, target()); }
-  std::string fingerprint(const KernelSpec& spec) override {
-    return kernel_fingerprint(spec, target());
-  }
-
-  void* allocate(std::int64_t, std::string_view) override { refuse(); }
-  void release(void*) noexcept override {}
-  std::int64_t free_bytes() override { refuse(); }
-  void copy_to_device(void*, const void*, std::int64_t) override { refuse(); }
-  void copy_to_host(void*, const void*, std::int64_t) override { refuse(); }
-  void copy_on_device(void*, const void*, std::int64_t, Stream) override { refuse(); }
-  void fill(void*, std::uint8_t, std::int64_t, Stream) override { refuse(); }
-  const Kernel& kernel(const KernelSpec&) override { refuse(); }
-  TensorMap encode(const TensorMapDesc&, const void*) override { refuse(); }
-  void launch(const Kernel&, const LaunchShape&, std::span<const KernelArgument>, Stream) override {
-    refuse();
-  }
-  void synchronize(Stream) override { refuse(); }
-  double time_us(const std::function<void(Stream)>&, int) override { refuse(); }
-
- private:
-  Target target() const { return {info_.compute_capability, CodeKind::kCubin}; }
-  [[noreturn]] void refuse() const { throw unavailable("there is no {} here", info_.model); }
-
-  DeviceInfo info_;
-};
 
 WarmStart warm(Device& device, std::string name,
                std::span<const std::shared_ptr<const Problem>> problems,
