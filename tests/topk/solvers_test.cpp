@@ -155,9 +155,11 @@ TEST(TopkSolvers, SelectRank) {
 }
 
 TEST(TopkSolvers, BlockSelect) {
-  verify("block_select", "slots=16",
-         {"--shape 9x1000 -k 300 --unsorted --ragged --dtype bf16", "--shape 2x999 -k 5 --unsorted",
-          "kthvalue --shape 3x300 -k 77 --dtype int64"});
+  verify(
+      "block_select", "slots=16",
+      {"--shape 9x1000 -k 300 --unsorted --ragged --dtype bf16", "--shape 2x999 -k 5 --unsorted",
+       "kthvalue --shape 3x275 -k 225 --dtype bf16", "--shape 2x301 -k 9 --unsorted --dtype int8",
+       "kthvalue --shape 3x300 -k 77 --dtype int64"});
 }
 
 TEST(TopkSolvers, Transposed) {

@@ -13,9 +13,11 @@
 WS_FUNCTION void load_depths(const Row& row, u32 first, u32 length, Key (&depths)[SLOTS]) {
   Tile<SLOTS> cells;
   WS_UNROLL for (u32 i = 0; i < SLOTS; i += VECTOR) {
-    cells.set_worst<VECTOR>(i);
-    if (first + i < length)
+    if (first + i < length) {
       cells.load<VECTOR>(i, row.x + (first + i) * (VECTOR > 1 ? 1 : row.step.x));
+    } else {
+      cells.set_worst<VECTOR>(i);
+    }
   }
   WS_UNROLL for (u32 i = 0; i < SLOTS; ++i) depths[i] = KEY_MASK - key_of(cells[i]);
   if (LENGTH_BITS && length - first < SLOTS) {  // A ragged row may end within a vector.
