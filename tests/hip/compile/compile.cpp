@@ -1,5 +1,5 @@
 // Compiles, for AMD GPUs, the kernels of each solver's default config for every problem of
-// the self-test, and the verifier's. Fails if one does not compile or spills too much.
+// the self-test, and the verifier's. Fails if one does not compile or spills a register.
 #include <fmt/core.h>
 
 #include <cstdio>
@@ -80,15 +80,11 @@ bool passes(const KernelSpec& kernel, const std::string& target) {
     const std::string code = hip::compile_kernel(kernel, target);
     const int spills = largest_note(code, ".vgpr_spill_count");
     const int scalar_spills = largest_note(code, ".sgpr_spill_count");
-    // The float64 references are no solver's kernels, and may keep many scalars in a vector's
-    // lanes.
-    const bool is_reference =
-        kernel.file.ends_with("/reference.cu") || kernel.file.ends_with("/check/product.cu");
+    // The float64 reference is no solver's kernel, and may keep scalars in a vector's lanes.
+    const bool is_reference = kernel.file.ends_with("/reference.cu");
     // Small arrays may stay in scratch memory, but not a copy of large parameters.
     const int scratch = largest_note(code, ".private_segment_fixed_size");
-    // With no scratch, vector registers were spilled to the accumulators, which costs only moves.
-    const bool passed = scratch < 512 && (spills == 0 || scratch == 0) &&
-                        (scalar_spills <= 8 || is_reference) &&
+    const bool passed = scratch < 512 && spills == 0 && (scalar_spills == 0 || is_reference) &&
 
                         code.find("amdgcn-amd-amdhsa--" + target) != std::string::npos;
     fmt::print("{:<6} {:>7} {:>5} {:>7} {:>11} {:>7}  {}\n", passed ? "ok" : "FAILED", target,
