@@ -111,7 +111,10 @@ class Models:
 
     def regrets(self, estimates: Floats) -> Floats:
         """For each problem, the time of the pick over that of its fastest config."""
-        return np.exp(self.times[self.least(estimates)] - self.times[self.least(self.times)])
+        regrets: Floats = np.exp(
+            self.times[self.least(estimates)] - self.times[self.least(self.times)]
+        )
+        return regrets
 
 
 class Fitter:
@@ -133,7 +136,8 @@ class Fitter:
                 change = self._models.estimates_of(solver, moved) - estimates[rows]
                 jacobian[rows, index] = change / _DERIVATIVE_STEP
             self._relevant[solver] = list(np.flatnonzero(np.abs(jacobian[rows]).max(axis=0) > 1e-9))
-        return jacobian * (np.count_nonzero(jacobian, axis=0) >= self._least_configs)
+        jacobian[:, np.count_nonzero(jacobian, axis=0) < self._least_configs] = 0
+        return jacobian
 
     def _terms(self, by_row: Floats) -> Floats:
         """Each row by itself, and then against its problem's fastest."""

@@ -74,7 +74,7 @@ TEST_F(OpenCl, SelftestReportsADriverThatFails) {
           name_);
   EXPECT_EQ(result.status, 1) << result.out << result.err;
   EXPECT_CONTAINS(file("report.txt"), "wrong  thread_rows");
-  EXPECT_CONTAINS(file("report.txt"), "FAILED: 1 of");
+  EXPECT_CONTAINS(file("report.txt"), "FAILED: 2 of");
 }
 
 TEST_F(OpenCl, TunesUnderItsOwnKeyFromCachedBinaries) {

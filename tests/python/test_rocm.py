@@ -1,8 +1,5 @@
 """ROCm arrays go to the HIP back end. With no AMD GPU at hand, the frameworks are stand-ins."""
 
-import sys
-from types import SimpleNamespace
-
 import pytest
 
 import warpsmith
@@ -18,8 +15,8 @@ def test_dlpack_devices_name_their_back_end():
 
 
 def test_pytorch_for_rocm_calls_its_devices_cuda(monkeypatch):
-    torch = SimpleNamespace(
-        version=SimpleNamespace(hip="6.2"), cuda=SimpleNamespace(current_stream=None), _C=None
-    )
-    monkeypatch.setitem(sys.modules, "torch", torch)
-    assert _arrays._Torch().device_name(SimpleNamespace(type="cuda", index=3)) == "hip:3"
+    torch = pytest.importorskip("torch")
+    from warpsmith._pytorch import PyTorch, dlpack_device
+
+    monkeypatch.setattr(torch.version, "hip", "6.2")
+    assert PyTorch().device_name(dlpack_device(torch.device("cuda", 3))) == "hip:3"

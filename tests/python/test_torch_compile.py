@@ -430,6 +430,44 @@ def test_dynamic_shapes_through_inductor_itself():
     assert ours()["conv_forward + moments"] == 6
 
 
+def test_ddp_splits_the_graph_between_its_buckets(graphs, tmp_path):
+    def forward(x, blocks, widen, mix):
+        return mix(widen(blocks(x).mean((2, 3))))
+
+    # The second linear layer fills a bucket, and the smallest that DDP takes is 1 MiB.
+    model = Model(forward, residual_blocks(), nn.Linear(8, 512), nn.Linear(512, 512))
+    twin, x = copy.deepcopy(model), image()
+    twin(x).square().sum().backward()
+    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
+    try:
+        wrapped = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1)
+        with warpsmith.torch.enable("sim"):
+            torch.compile(wrapped, backend="warpsmith")(x).square().sum().backward()
+    finally:
+        torch.distributed.destroy_process_group()
+    assert_alike(*([p.grad for p in each.parameters()] for each in (model, twin)), 2e-4)
+    assert len(graphs) > 2
+    assert ours()["conv_forward + moments"] == 3
+
+
+def test_a_graph_from_inductors_cache_runs_and_is_reported():
+    model, x = (
+        sequence(nn.Conv1d(2, 2, 1), nn.BatchNorm1d(2), nn.ReLU()).eval(),
+        torch.randn(1, 2, 3),
+    )
+    counters = torch._dynamo.utils.counters
+    with torch.no_grad():
+        expected = model(x)
+        for _ in range(2):
+            torch.compiler.reset()
+            warpsmith.torch.report(reset=True)
+            hits = counters["inductor"]["fxgraph_cache_hit"]
+            with warpsmith.torch.enable("sim"):
+                assert_alike([torch.compile(model, backend="warpsmith")(x)], [expected], 5e-5)
+    assert counters["inductor"]["fxgraph_cache_hit"] == hits + 1
+    assert ours() == {"conv_forward + batch_norm + relu": 1}
+
+
 _PLAIN_COMPILE = """
 import sys, torch, warpsmith.torch
 from torch import nn

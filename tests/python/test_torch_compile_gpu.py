@@ -3,6 +3,7 @@
 import copy
 
 import pytest
+
 from torch_support import clean_state, nn, torch, warpsmith  # noqa: F401
 
 F = torch.nn.functional
@@ -88,22 +89,8 @@ def test_a_plain_compile_of_a_checkpointed_model_under_ddp(tmp_path):
         model = classifier(Checkpointed, width=128)
         twin = copy.deepcopy(model)
         wrapped = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1)
-        with warpsmith.torch.enable():
+        with warpsmith.torch.enable("cuda"):
             fast = torch.compile(wrapped)
             assert_follows(fast, model, twin, steps=20, window=5)
     finally:
         torch.distributed.destroy_process_group()
-
-
-def test_a_graph_from_inductors_cache_runs_and_is_reported():
-    model, x = classifier().eval(), torch.randn(3, 3, 20, 24, device="cuda")
-    counters = torch._dynamo.utils.counters["inductor"]
-    with torch.no_grad():
-        expected = model(x)
-        for _ in range(2):
-            torch.compiler.reset()
-            warpsmith.torch.report(reset=True)
-            hits = counters["fxgraph_cache_hit"]
-            torch.testing.assert_close(torch.compile(model, backend="warpsmith")(x), expected)
-    assert counters["fxgraph_cache_hit"] == hits + 1
-    assert "conv_forward + batch_norm + relu" in {row.operation for row in warpsmith.torch.report()}

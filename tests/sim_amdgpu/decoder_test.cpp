@@ -53,6 +53,7 @@ std::vector<Form> forms_of(const Opcode& opcode) {
                     : n >= kVop2Base ? Form{(n - kVop2Base) << 25, 0x1FFFE00}
                                      : Form{0x7C000000 | n << 17, 0x1FE00};
   forms.push_back({base.fixed, base.free | kSecond | 0x1FF});
+  forms.push_back({base.fixed | 0x100, base.free | 0xFF});  // From a vector register.
   for (const u64 extension : {249, 250, 255})
     forms.push_back({base.fixed | extension, base.free | kSecond});
   return forms;
