@@ -1,6 +1,7 @@
 // The driver's interface, run-time compilers, and Hopper's corners, in a program with the static
 // runtime and machine code, as nvcc builds it by default.
 #include <cuda.h>
+#include <cuda_runtime.h>
 #include <nvJitLink.h>
 #include <nvrtc.h>
 
