@@ -75,7 +75,8 @@ def start_rivals(operation: Operation, device: str) -> Future[list[Plan]]:
 
 
 def unfinished() -> int:
-    return len(_workers.unfinished)
+    # A worker sets its result before it takes the work off the list.
+    return sum(not future.done() for future in list(_workers.unfinished.values()))
 
 
 def wait() -> None:
