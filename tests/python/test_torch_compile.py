@@ -254,6 +254,17 @@ def test_an_upsample_is_folded_into_the_next_convolution(graphs, layer):
     assert not any("index" in graph.code for graph in graphs)
 
 
+@pytest.mark.parametrize("between", [nn.Identity, nn.ReLU])
+def test_inference_keeps_both_of_two_norms_in_a_row(graphs, between):
+    model = sequence(conv(), nn.BatchNorm2d(8), between(), nn.BatchNorm2d(8)).eval()
+    x = image()
+    with torch.no_grad():
+        expected = model(x)
+        with warpsmith.torch.enable("sim"):
+            assert_alike([torch.compile(model, backend="warpsmith")(x)], [expected], 5e-5)
+    assert "already has a norm" in remarks()
+
+
 def test_autocast_with_a_layer_norm_and_linear_layers(graphs):
     def forward(x, depthwise, norm, expand, contract):
         with torch.autocast("cpu", torch.bfloat16):

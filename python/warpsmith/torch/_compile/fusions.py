@@ -145,6 +145,8 @@ def _fold_into_convolution(norm: Call) -> None:
     conv = Call.making(x, CONV_FORWARD)
     if conv is None or norm.options["training"]:
         return
+    if conv["norm_mean"] is not None:
+        return norm.explain("the convolution's epilogue already has a norm")
     if len(x.users) > 1:
         return norm.explain("the convolution's result has another user")
     if (norm["scale"] is None) != (norm["bias"] is None) or value(norm.result()).dtype != value(
