@@ -11,13 +11,13 @@ from warpsmith.torch._compile.strides import Tensor
 # Their derivatives can be read from their results, which the next layer keeps anyway.
 _KEEP_THEIR_SIGN = "relu", "relu6"
 _FORWARD_ONLY = "training", "momentum", "dtype"
-_NORM_INPUTS = operators.NORM_FORWARD.inputs[: operators.NORM_FORWARD.inputs.index("moments")]
+NORM_INPUTS = operators.NORM_FORWARD.inputs[: operators.NORM_FORWARD.inputs.index("moments")]
 
 
 class _Norm(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, settings: Settings, *tensors: Tensor) -> tuple[Tensor, ...]:
-        options, kept = settings["options"], dict(zip(_NORM_INPUTS, tensors, strict=True))
+        options, kept = settings["options"], dict(zip(NORM_INPUTS, tensors, strict=True))
         results = operators.NORM_FORWARD(settings, **kept)
         if options["training"]:
             kept |= {"running_mean": None, "running_variance": None}
@@ -36,14 +36,14 @@ class _Norm(torch.autograd.Function):  # type: ignore[misc]
         if dy is None:
             return (None,) * len(ctx.needs_input_grad)
         kept = dict(zip(ctx.names, ctx.saved_tensors, strict=True))
-        needs = dict(zip(_NORM_INPUTS, ctx.needs_input_grad[1:], strict=True))
+        needs = dict(zip(NORM_INPUTS, ctx.needs_input_grad[1:], strict=True))
         options = {k: v for k, v in ctx.settings["options"].items() if k not in _FORWARD_ONLY}
         options["parameter_gradients"] = needs["scale"] or needs["bias"]
         options["dresidual"] = needs["residual"] and kept["residual"] is not None
         label = f"{options['kind']}_norm_backward"
         settings = {"options": options, "label": label, "fused": ctx.settings["fused"]}
         gradients = {"dresidual": dy} | operators.NORM_BACKWARD(settings, dy=dy, **kept)
-        return None, *(gradients[f"d{name}"] if needs[name] else None for name in _NORM_INPUTS)
+        return None, *(gradients[f"d{name}"] if needs[name] else None for name in NORM_INPUTS)
 
 
 class _Activation(torch.autograd.Function):  # type: ignore[misc]
@@ -73,7 +73,7 @@ def _activation(text: str, x: Tensor) -> Tensor:
 
 # Gives y, and after a training step of batch norm its new running statistics.
 LIBRARY.define(
-    f"norm(str settings, {', '.join(f'Tensor? {name}' for name in _NORM_INPUTS)}) -> Tensor[]"
+    f"norm(str settings, {', '.join(f'Tensor? {name}' for name in NORM_INPUTS)}) -> Tensor[]"
 )
 LIBRARY.impl("norm", _norm, "CompositeImplicitAutograd")
 LIBRARY.define("activation(str settings, Tensor x) -> Tensor")

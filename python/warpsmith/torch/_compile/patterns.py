@@ -14,7 +14,7 @@ from torch._subclasses import FakeTensor
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from warpsmith._arrays import type_name
-from warpsmith.torch._compile import autograd, spellings, strides, upsampling  # noqa: F401
+from warpsmith.torch._compile import autograd, spellings, strides, upsampling
 from warpsmith.torch._compile.definition import encode
 from warpsmith.torch._compile.graph import Refusal, refusal_of
 from warpsmith.torch._compile.spellings import Activation, Node
@@ -133,12 +133,12 @@ class Matcher:
 
         def build(call: Callable[..., Node]) -> Node:
             inputs = tensors | {"residual": chain.residual}
-            names = "x", "scale", "bias", "residual", "running_mean", "running_variance"
+            names = autograd.NORM_INPUTS
             results = call(
                 torch.ops.warpsmith.norm.default, encode(settings), *map(inputs.get, names)
             )
             if options["training"] and tensors["running_mean"] is not None:
-                for place, name in enumerate(names[-2:], 1):
+                for place, name in enumerate(("running_mean", "running_variance"), 1):
                     call(
                         torch.ops.aten.copy_.default,
                         inputs[name],
