@@ -265,6 +265,19 @@ def test_inference_keeps_both_of_two_norms_in_a_row(graphs, between):
     assert "already has a norm" in remarks()
 
 
+@pytest.mark.parametrize("training", [False, True])
+def test_a_norm_whose_residual_is_its_own_input(graphs, training):
+    def forward(x, c, first, second):
+        y = first(c(x)) if training else c(x)
+        return F.relu(second(y) + y)
+
+    model, x = Model(forward, conv(), nn.BatchNorm2d(8), nn.BatchNorm2d(8)).train(training), image()
+    with torch.no_grad():
+        expected = model(x)
+        with warpsmith.torch.enable("sim"):
+            assert_alike([torch.compile(model, backend="warpsmith")(x)], [expected], 5e-5)
+
+
 def test_autocast_with_a_layer_norm_and_linear_layers(graphs):
     def forward(x, depthwise, norm, expand, contract):
         with torch.autocast("cpu", torch.bfloat16):
@@ -399,6 +412,27 @@ def test_random_graphs_agree_with_eager_pytorch(graphs, seed):
         got = results(torch.compile(model, backend="warpsmith"), model)
     for ours, theirs in zip(got, expected, strict=True):
         assert_alike(ours, theirs, 2e-4, strides=False)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_GRAPHS", 3))))
+def test_random_graphs_agree_in_inference(graphs, seed):
+    """With no backward pass to keep values for, far more joins each epilogue."""
+    draw = random.Random(seed)
+    choices = [*_STEPS, *[lambda a, b, c, n: n(a), lambda a, b, c, n: F.relu(n(a) + b)] * 4]
+    steps = [(draw.choice(choices), draw.randint(0, i)) for i in range(7)]
+
+    def forward(x, *layers):
+        values = [x]
+        for place, (step, other) in enumerate(steps):
+            values.append(step(values[-1], values[other], *layers[2 * place : 2 * place + 2]))
+        return values[-1]
+
+    layers = [f() for _ in steps for f in (conv, lambda: nn.BatchNorm2d(8))]
+    model, x = Model(forward, *layers).eval(), image(4)
+    with torch.no_grad():
+        expected = model(x)
+        with warpsmith.torch.enable("sim"):
+            assert_alike([torch.compile(model, backend="warpsmith")(x)], [expected], 2e-4)
 
 
 def test_frozen_layers_get_no_gradient_work(graphs):

@@ -147,7 +147,7 @@ def _fold_into_convolution(norm: Call) -> None:
         return
     if conv["norm_mean"] is not None:
         return norm.explain("the convolution's epilogue already has a norm")
-    if len(x.users) > 1:
+    if len(x.users) > 1 or norm["residual"] is x:
         return norm.explain("the convolution's result has another user")
     if (norm["scale"] is None) != (norm["bias"] is None) or value(norm.result()).dtype != value(
         x
@@ -282,6 +282,8 @@ def _fold_norm_of_residual(norm: Call) -> None:
     residual = norm["residual"]
     other = Call.making(residual, NORM_FORWARD)
     if other is None or other["moments"] is None or len(residual.users) > 1:
+        return
+    if norm["x"] is residual:
         return
     is_plain = other["residual"] is None and not other.settings["fused"]
     has_same_images = (other.options["kind"] == "batch") == (norm.options["kind"] == "batch")
