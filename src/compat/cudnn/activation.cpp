@@ -1,10 +1,5 @@
 #include "compat/cudnn/activation.hpp"
 
-#include <cmath>
-
-#include "compat/stand_in/pointwise.hpp"
-#include "warpsmith/nn.hpp"
-
 namespace warpsmith::cudnn {
 namespace {
 
@@ -22,55 +17,17 @@ Activation activation_of(const cudnnActivationStruct& settings) {
   }
 }
 
-bool is_scaled_swish(const cudnnActivationStruct& settings) {
-  return settings.mode == CUDNN_ACTIVATION_SWISH && settings.swish_beta != 1;
-}
-
-cudnnActivationStruct standalone(cudnnActivationDescriptor_t desc) {
+dnn::ActivationCall standalone(cudnnActivationDescriptor_t desc) {
   const cudnnActivationStruct& settings = live(desc, "activationDesc");
-  if (settings.mode != CUDNN_ACTIVATION_IDENTITY) return settings;
+  if (settings.mode != CUDNN_ACTIVATION_IDENTITY) return activation_call(settings);
   throw bad_param("CUDNN_ACTIVATION_IDENTITY is only for cudnnConvolutionBiasActivationForward");
 }
 
 }  // namespace
 
-void activate(Queue& queue, const cudnnActivationStruct& settings, const Tensor& x, const Tensor& y,
-              Blend blend) {
-  const Activation activation = activation_of(settings);
-  const bool is_clipped = settings.mode == CUDNN_ACTIVATION_CLIPPED_RELU;
-  if (settings.nan == CUDNN_NOT_PROPAGATE_NAN &&
-      (is_clipped || settings.mode == CUDNN_ACTIVATION_RELU)) {
-    return pointwise(queue, {kClippedNumber, is_clipped ? activation.alpha : INFINITY, blend}, x, x,
-                     y);
-  }
-  if (is_scaled_swish(settings)) {
-    return pointwise(queue, {kSwish, static_cast<float>(settings.swish_beta), blend}, x, x, y);
-  }
-  queue.produce(y, blend, {x}, [&](const Tensor& result) {
-    queue.run(activation_forward(activation, x.desc, result.desc), {x.data, result.data});
-  });
-}
-
-void activation_gradient(Queue& queue, const cudnnActivationStruct& settings,
-                         const ActivationTensors& t, Blend blend) {
-  const Activation activation = activation_of(settings);
-  const auto from_output = [&](PointwiseFunction function) {
-    pointwise(queue, {function, activation.alpha, blend}, t.y, t.dy, t.dx);
-  };
-  if (settings.mode == CUDNN_ACTIVATION_SIGMOID) return from_output(kSigmoidGradient);
-  if (settings.mode == CUDNN_ACTIVATION_TANH) return from_output(kTanhGradient);
-  if (settings.mode == CUDNN_ACTIVATION_ELU) return from_output(kEluGradient);
-  if (settings.mode == CUDNN_ACTIVATION_CLIPPED_RELU) {
-    return pointwise(queue, {kClippedGradient, activation.alpha, blend}, t.x, t.dy, t.dx);
-  }
-  if (is_scaled_swish(settings)) {
-    return pointwise(queue, {kSwishGradient, static_cast<float>(settings.swish_beta), blend}, t.x,
-                     t.dy, t.dx);
-  }
-  queue.produce(t.dx, blend, {t.x, t.dy}, [&](const Tensor& result) {
-    queue.run(activation_backward(activation, t.x.desc, t.dy.desc, result.desc),
-              {t.x.data, t.dy.data, result.data});
-  });
+dnn::ActivationCall activation_call(const cudnnActivationStruct& settings) {
+  return {activation_of(settings), settings.nan == CUDNN_NOT_PROPAGATE_NAN,
+          static_cast<float>(settings.swish_beta)};
 }
 
 extern "C" {
@@ -118,11 +75,11 @@ cudnnStatus_t cudnnActivationForward(cudnnHandle_t handle, cudnnActivationDescri
                                      const void* x_data, const void* beta,
                                      cudnnTensorDescriptor_t y_desc, void* y_data) {
   return api_call([&] {
-    const cudnnActivationStruct settings = standalone(desc);
+    const dnn::ActivationCall call = standalone(desc);
     const std::vector<Tensor> t =
         alike({argument(x_desc, x_data, "x"), argument(y_desc, y_data, "y")});
     const Blend blend = blend_of(alpha, beta);
-    enqueue(stream_of(handle), [=](Queue& queue) { activate(queue, settings, t[0], t[1], blend); });
+    enqueue(stream_of(handle), [=](Queue& queue) { call.forward(queue, t[0], t[1], blend); });
   });
 }
 
@@ -132,14 +89,13 @@ cudnnStatus_t cudnnActivationBackward(cudnnHandle_t handle, cudnnActivationDescr
                                       const void* dy, cudnnTensorDescriptor_t x_desc, const void* x,
                                       const void* beta, cudnnTensorDescriptor_t dx_desc, void* dx) {
   return api_call([&] {
-    const cudnnActivationStruct settings = standalone(desc);
+    const dnn::ActivationCall call = standalone(desc);
     const std::vector<Tensor> t = alike({argument(x_desc, x, "x"), argument(y_desc, y, "y"),
                                          argument(dy_desc, dy, "dy"), argument(dx_desc, dx, "dx")},
                                         CUDNN_STATUS_NOT_SUPPORTED);
     const Blend blend = blend_of(alpha, beta);
-    enqueue(stream_of(handle), [=](Queue& queue) {
-      activation_gradient(queue, settings, {t[0], t[1], t[2], t[3]}, blend);
-    });
+    enqueue(stream_of(handle),
+            [=](Queue& queue) { call.backward(queue, {t[0], t[1], t[2], t[3]}, blend); });
   });
 }
 

@@ -2,16 +2,10 @@
 #pragma once
 
 #include "compat/cudnn/arguments.hpp"
+#include "compat/dnn/activation.hpp"
 
 namespace warpsmith::cudnn {
 
-void activate(Queue& queue, const cudnnActivationStruct& settings, const Tensor& x, const Tensor& y,
-              Blend blend);
-
-struct ActivationTensors {
-  Tensor x, y, dy, dx;
-};
-void activation_gradient(Queue& queue, const cudnnActivationStruct& settings,
-                         const ActivationTensors& tensors, Blend blend);
+dnn::ActivationCall activation_call(const cudnnActivationStruct& settings);
 
 }  // namespace warpsmith::cudnn

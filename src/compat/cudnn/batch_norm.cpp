@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "compat/cudnn/activation.hpp"
+#include "compat/dnn/batch_norm.hpp"
 #include "core/tensor.hpp"
 #include "core/text.hpp"
-#include "warpsmith/nn.hpp"
 
 namespace warpsmith::cudnn {
 namespace {
@@ -15,160 +15,58 @@ Sizes parameter_shape(cudnnBatchNormMode_t mode, Sizes shape) {
   return shape;
 }
 
-// What the three passes share.
-struct NormCall {
-  NormCall(cudnnBatchNormMode_t mode, const Argument& input, const Argument& output,
-           cudnnTensorDescriptor_t parameter_desc, double epsilon)
-      : order(mode == CUDNN_BATCHNORM_PER_ACTIVATION ? Order::kRowMajor : Order::kAny),
-        settings{.epsilon = static_cast<float>(epsilon)} {
-    require_rank(input, 4, 5);
-    const Argument given = argument(parameter_desc, "each parameter");
-    require_shape(given, parameter_shape(mode, input.shape));
-    const std::vector<Tensor> tensors = alike({input, output});
-    x = tensors[0], result = tensors[1];
-    if (given.type != CUDNN_DATA_FLOAT) {
-      throw bad_param("the scale and bias have data type {}; they must be CUDNN_DATA_FLOAT",
-                      static_cast<int>(given.type));
-    }
-    if (epsilon < CUDNN_BN_MIN_EPSILON)
-      throw bad_param("epsilon is {}; it must not be negative", epsilon);
-    if (!given.tensor().is_row_major())
-      throw not_supported("the parameters have strides [{}]; they must be dense, in NCHW order",
-                          join(given.strides, ", "));
-    parameters = TensorDesc::contiguous(DataType::kFp32, {element_count(given.tensor().desc)});
+dnn::NormCall norm_call(cudnnBatchNormMode_t mode, const Argument& input, const Argument& output,
+                        cudnnTensorDescriptor_t parameter_desc, double epsilon) {
+  require_rank(input, 4, 5);
+  const Argument given = argument(parameter_desc, "each parameter");
+  require_shape(given, parameter_shape(mode, input.shape));
+  const std::vector<Tensor> tensors = alike({input, output});
+  if (given.type != CUDNN_DATA_FLOAT) {
+    throw bad_param("the scale and bias have data type {}; they must be CUDNN_DATA_FLOAT",
+                    static_cast<int>(given.type));
   }
+  if (epsilon < CUDNN_BN_MIN_EPSILON)
+    throw bad_param("epsilon is {}; it must not be negative", epsilon);
+  if (!given.tensor().is_row_major())
+    throw not_supported("the parameters have strides [{}]; they must be dense, in NCHW order",
+                        join(given.strides, ", "));
+  return {
+      .is_per_activation = mode == CUDNN_BATCHNORM_PER_ACTIVATION,
+      .settings = {.epsilon = static_cast<float>(epsilon)},
+      .x = tensors[0],
+      .result = tensors[1],
+      .parameters = TensorDesc::contiguous(DataType::kFp32, {element_count(given.tensor().desc)})};
+}
 
-  // Statistics for each activation see an image as one run of channels.
-  TensorDesc view(const Tensor& tensor) const {
-    if (order == Order::kAny) return tensor.desc;
-    return tensor.reshaped({tensor.desc.shape[0], parameters.shape[0]}).desc;
-  }
-
-  Order order;
-  BatchNorm settings;
-  Tensor x, result;
-  TensorDesc parameters;
-};
-
-// Two buffers of statistics, or none.
-struct Pair {
-  void* first = nullptr;
-  void* second = nullptr;
-};
-
-Pair optional_pair(const void* first, const void* second, const char* names) {
+dnn::BufferPair optional_pair(const void* first, const void* second, const char* names) {
   if ((first == nullptr) != (second == nullptr)) throw bad_param("only one of {} is null", names);
   return {const_cast<void*>(first), const_cast<void*>(second)};
 }
 
-Pair required_pair(const void* first, const void* second, const char* names) {
+dnn::BufferPair required_pair(const void* first, const void* second, const char* names) {
   if (first == nullptr || second == nullptr) throw bad_param("one of {} is null", names);
   return optional_pair(first, second, names);
 }
-
-Pair scratch_pair(Queue& queue, const NormCall& call) {
-  return {queue.scratch(call.parameters).data, queue.scratch(call.parameters).data};
-}
-
-// What the Ex forms add: y = activation(norm(x) + z). In the backward pass z is its gradient.
-struct Fusion {
-  bool activates = false;
-  cudnnActivationStruct activation;
-  Tensor z;
-};
 
 void require_ops(cudnnBatchNormOps_t ops) {
   require_within(ops, CUDNN_BATCHNORM_OPS_BN, CUDNN_BATCHNORM_OPS_BN_ADD_ACTIVATION, "bnOps");
 }
 
-Fusion fusion_of(cudnnBatchNormOps_t ops, cudnnActivationDescriptor_t desc, const Argument& x,
-                 cudnnTensorDescriptor_t z_desc, const void* z, const char* z_name) {
+std::optional<dnn::NormFusion> fusion_of(cudnnBatchNormOps_t ops, cudnnActivationDescriptor_t desc,
+                                         const Argument& x, cudnnTensorDescriptor_t z_desc,
+                                         const void* z, const char* z_name) {
   require_ops(ops);
   if (ops == CUDNN_BATCHNORM_OPS_BN) return {};
-  Fusion fusion{true, live(desc, "activationDesc")};
-  if (fusion.activation.mode != CUDNN_ACTIVATION_RELU) {
+  const cudnnActivationStruct& activation = live(desc, "activationDesc");
+  if (activation.mode != CUDNN_ACTIVATION_RELU) {
     throw not_supported("the activation's mode is {}; it must be RELU",
-                        static_cast<int>(fusion.activation.mode));
+                        static_cast<int>(activation.mode));
   }
+  dnn::NormFusion fusion{activation_call(activation)};
   if (ops == CUDNN_BATCHNORM_OPS_BN_ADD_ACTIVATION)
     fusion.z = alike({x, argument(z_desc, z, z_name)})[1];
   return fusion;
 }
-
-struct Training {
-  NormCall call;
-  Blend blend;
-  Pair affine, running, saved;
-  double factor = 0;
-  Fusion fusion;
-
-  void operator()(Queue& queue) const {
-    if (!fusion.activates) return normalize(queue, call.result, blend);
-    const Tensor sum = queue.scratch(call.result.desc);
-    normalize(queue, sum, {});
-    if (fusion.z.data != nullptr) queue.transform(fusion.z, sum, {1, 1});
-    activate(queue, fusion.activation, sum, call.result, blend);
-  }
-
-  void normalize(Queue& queue, const Tensor& to, Blend how) const {
-    BatchNorm settings = call.settings;
-    if (running.first != nullptr) settings.momentum = static_cast<float>(factor);
-    const Pair statistics = saved.first != nullptr ? saved : scratch_pair(queue, call);
-    const Tensor x = queue.readable(call.x, call.order);
-    const auto compute = [&](const Tensor& y) {
-      queue.run(batch_norm_training(settings, call.view(x), call.view(y)),
-                {x.data, y.data, affine.first, affine.second, statistics.first, statistics.second,
-                 running.first, running.second});
-    };
-    queue.produce(to, how, {x}, compute, call.order);
-  }
-};
-
-struct Backward {
-  NormCall call;
-  Blend blend, parameter_blend;
-  Tensor dy;
-  void* scale;
-  Pair gradients, saved;
-  Fusion fusion;
-  Tensor y;
-
-  void operator()(Queue& queue) const {
-    const Tensor x = queue.readable(call.x, call.order);
-    const Tensor incoming = queue.readable(gradient_of_norm(queue), call.order);
-    const Pair statistics = saved.first != nullptr ? saved : recompute(queue, x);
-    const bool is_blended = parameter_blend.alpha != 1 || parameter_blend.beta != 0;
-    const Pair sums = is_blended ? scratch_pair(queue, call) : gradients;
-    const auto compute = [&](const Tensor& dx) {
-      queue.run(batch_norm_backward(call.view(x), call.view(incoming), call.view(dx)),
-                {x.data, incoming.data, dx.data, scale, statistics.first, statistics.second,
-                 sums.first, sums.second});
-    };
-    queue.produce(call.result, blend, {x, incoming}, compute, call.order);
-    if (!is_blended) return;
-    queue.transform({call.parameters, sums.first}, {call.parameters, gradients.first},
-                    parameter_blend);
-    queue.transform({call.parameters, sums.second}, {call.parameters, gradients.second},
-                    parameter_blend);
-  }
-
-  Tensor gradient_of_norm(Queue& queue) const {
-    if (!fusion.activates) return dy;
-    Tensor masked = queue.scratch(dy.desc);
-    // A ReLU's output has the sign of its input.
-    activation_gradient(queue, fusion.activation, {y, y, dy, masked}, {});
-    if (fusion.z.data != nullptr) queue.transform(masked, fusion.z);
-    return masked;
-  }
-
-  Pair recompute(Queue& queue, const Tensor& x) const {
-    const Pair statistics = scratch_pair(queue, call);
-    const Tensor unused = queue.scratch(x.desc);
-    queue.run(batch_norm_training(call.settings, call.view(x), call.view(unused)),
-              {x.data, unused.data, scale, scale, statistics.first, statistics.second});
-    return statistics;
-  }
-};
 
 void write_no_bytes(cudnnHandle_t handle, cudnnBatchNormMode_t mode, cudnnBatchNormOps_t ops,
                     cudnnTensorDescriptor_t x, std::size_t* bytes) {
@@ -200,20 +98,12 @@ cudnnStatus_t cudnnBatchNormalizationForwardInference(
     void* y_data, cudnnTensorDescriptor_t parameter_desc, const void* scale, const void* bias,
     const void* mean, const void* variance, double epsilon) {
   return api_call([&] {
-    const NormCall call(mode, argument(x_desc, x_data, "x"), argument(y_desc, y_data, "y"),
-                        parameter_desc, epsilon);
-    const Blend blend = blend_of(alpha, beta);
-    const Pair affine = required_pair(scale, bias, "bnScale and bnBias");
-    const Pair statistics = required_pair(mean, variance, "the estimated mean and variance");
-    enqueue(stream_of(handle), [=](Queue& queue) {
-      const Tensor x = queue.readable(call.x, call.order);
-      const auto compute = [&](const Tensor& y) {
-        queue.run(
-            batch_norm_inference(call.settings, call.view(x), call.view(y)),
-            {x.data, y.data, affine.first, affine.second, statistics.first, statistics.second});
-      };
-      queue.produce(call.result, blend, {x}, compute, call.order);
-    });
+    enqueue(
+        stream_of(handle),
+        dnn::NormInference{norm_call(mode, argument(x_desc, x_data, "x"),
+                                     argument(y_desc, y_data, "y"), parameter_desc, epsilon),
+                           blend_of(alpha, beta), required_pair(scale, bias, "bnScale and bnBias"),
+                           required_pair(mean, variance, "the estimated mean and variance")});
   });
 }
 
@@ -223,14 +113,13 @@ cudnnStatus_t cudnnBatchNormalizationForwardTraining(
     cudnnTensorDescriptor_t parameter_desc, const void* scale, const void* bias, double factor,
     void* running_mean, void* running_variance, double epsilon, void* mean, void* inverse_std) {
   return api_call([&] {
-    enqueue(stream_of(handle),
-            Training{
-                {mode, argument(x_desc, x, "x"), argument(y_desc, y, "y"), parameter_desc, epsilon},
-                blend_of(alpha, beta),
-                required_pair(scale, bias, "bnScale and bnBias"),
-                optional_pair(running_mean, running_variance, "the running statistics"),
-                optional_pair(mean, inverse_std, "the saved statistics"),
-                factor});
+    enqueue(
+        stream_of(handle),
+        dnn::NormTraining{norm_call(mode, argument(x_desc, x, "x"), argument(y_desc, y, "y"),
+                                    parameter_desc, epsilon),
+                          blend_of(alpha, beta), required_pair(scale, bias, "bnScale and bnBias"),
+                          optional_pair(running_mean, running_variance, "the running statistics"),
+                          optional_pair(mean, inverse_std, "the saved statistics"), factor});
   });
 }
 
@@ -244,14 +133,13 @@ cudnnStatus_t cudnnBatchNormalizationForwardTrainingEx(
     void* /*reserve*/, std::size_t /*reserve_bytes*/) {
   return api_call([&] {
     const Argument x = argument(x_desc, x_data, "x");
-    enqueue(stream_of(handle),
-            Training{{mode, x, argument(y_desc, y, "y"), parameter_desc, epsilon},
-                     blend_of(alpha, beta),
-                     required_pair(scale, bias, "bnScale and bnBias"),
-                     optional_pair(running_mean, running_variance, "the running statistics"),
-                     optional_pair(mean, inverse_std, "the saved statistics"),
-                     factor,
-                     fusion_of(ops, activation, x, z_desc, z, "z")});
+    enqueue(
+        stream_of(handle),
+        dnn::NormTraining{norm_call(mode, x, argument(y_desc, y, "y"), parameter_desc, epsilon),
+                          blend_of(alpha, beta), required_pair(scale, bias, "bnScale and bnBias"),
+                          optional_pair(running_mean, running_variance, "the running statistics"),
+                          optional_pair(mean, inverse_std, "the saved statistics"), factor,
+                          fusion_of(ops, activation, x, z_desc, z, "z")});
   });
 }
 
@@ -264,14 +152,14 @@ cudnnStatus_t cudnnBatchNormalizationBackward(
     const void* inverse_std) {
   return api_call([&] {
     const Argument x = argument(x_desc, x_data, "x");
-    enqueue(stream_of(handle),
-            Backward{{mode, x, argument(dx_desc, dx, "dx"), parameter_desc, epsilon},
-                     blend_of(alpha, beta),
-                     blend_of(parameter_alpha, parameter_beta),
-                     alike({x, argument(dy_desc, dy, "dy")})[1],
-                     const_cast<void*>(non_null(scale, "bnScale")),
-                     required_pair(dscale, dbias, "the parameters' gradients"),
-                     optional_pair(mean, inverse_std, "the saved statistics")});
+    enqueue(
+        stream_of(handle),
+        dnn::NormBackward{norm_call(mode, x, argument(dx_desc, dx, "dx"), parameter_desc, epsilon),
+                          blend_of(alpha, beta), blend_of(parameter_alpha, parameter_beta),
+                          alike({x, argument(dy_desc, dy, "dy")})[1],
+                          const_cast<void*>(non_null(scale, "bnScale")),
+                          required_pair(dscale, dbias, "the parameters' gradients"),
+                          optional_pair(mean, inverse_std, "the saved statistics")});
   });
 }
 
@@ -287,15 +175,15 @@ cudnnStatus_t cudnnBatchNormalizationBackwardEx(
     std::size_t /*reserve_bytes*/) {
   return api_call([&] {
     const Argument x = argument(x_desc, x_data, "x");
-    Backward pass{{mode, x, argument(dx_desc, dx, "dx"), parameter_desc, epsilon},
-                  blend_of(alpha, beta),
-                  blend_of(parameter_alpha, parameter_beta),
-                  alike({x, argument(dy_desc, dy, "dy")})[1],
-                  const_cast<void*>(non_null(scale, "bnScale")),
-                  required_pair(dscale, dbias, "the parameters' gradients"),
-                  optional_pair(mean, inverse_std, "the saved statistics"),
-                  fusion_of(ops, activation, x, dz_desc, dz, "dz")};
-    if (pass.fusion.activates) pass.y = alike({x, argument(y_desc, y, "y")})[1];
+    dnn::NormBackward pass{norm_call(mode, x, argument(dx_desc, dx, "dx"), parameter_desc, epsilon),
+                           blend_of(alpha, beta),
+                           blend_of(parameter_alpha, parameter_beta),
+                           alike({x, argument(dy_desc, dy, "dy")})[1],
+                           const_cast<void*>(non_null(scale, "bnScale")),
+                           required_pair(dscale, dbias, "the parameters' gradients"),
+                           optional_pair(mean, inverse_std, "the saved statistics"),
+                           fusion_of(ops, activation, x, dz_desc, dz, "dz")};
+    if (pass.fusion) pass.y = alike({x, argument(y_desc, y, "y")})[1];
     enqueue(stream_of(handle), pass);
   });
 }

@@ -1,18 +1,10 @@
 // A convolution's passes, its bias, and im2col.
 #include "compat/cudnn/convolution.hpp"
 
-#include "compat/stand_in/pointwise.hpp"
 #include "warpsmith/tensor_ops.hpp"
 
 namespace warpsmith::cudnn {
 namespace {
-
-void run_forward(Queue& queue, const ConvolutionCall& call, const ConvEpilogue& epilogue,
-                 void* bias = nullptr, void* residual = nullptr) {
-  const Tensor w = queue.readable(call.correlated_filter());
-  queue.run(conv_forward(call.settings, call.x.desc, w.desc, call.y.desc, epilogue),
-            {call.x.data, w.data, call.y.data, bias, residual});
-}
 
 // One value for each channel of y.
 Sizes bias_shape(const Argument& y) {
@@ -56,14 +48,14 @@ cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha,
                                       std::size_t scratch_bytes, const void* beta,
                                       cudnnTensorDescriptor_t y_desc, void* y) {
   return api_call([&] {
-    const ConvolutionCall call(desc, argument(x_desc, x, "x"), argument(w_desc, w, "w"),
-                               argument(y_desc, y, "y"));
+    const auto call = convolution_call(live(desc, "convDesc"), argument(x_desc, x, "x"),
+                                       argument(w_desc, w, "w"), argument(y_desc, y, "y"));
     require_algorithm(algorithm, kForwardAlgorithms);
     const Workspace workspace(algorithm, scratch, scratch_bytes);
     const Blend blend = blend_of(alpha, beta);
     enqueue(stream_of(handle), [=](Queue& queue) {
       workspace.spoil(queue);
-      run_forward(queue, call, {blend.alpha, blend.beta});
+      call.forward(queue, blend);
     });
   });
 }
@@ -77,7 +69,8 @@ cudnnStatus_t cudnnConvolutionBiasActivationForward(
     cudnnActivationDescriptor_t activation_desc, cudnnTensorDescriptor_t y_desc, void* y) {
   return api_call([&] {
     const Argument output = argument(y_desc, y, "y");
-    const ConvolutionCall call(desc, argument(x_desc, x, "x"), argument(w_desc, w, "w"), output);
+    const auto call = convolution_call(live(desc, "convDesc"), argument(x_desc, x, "x"),
+                                       argument(w_desc, w, "w"), output);
     require_algorithm(algorithm, kForwardAlgorithms);
     const Workspace workspace(algorithm, scratch, scratch_bytes);
     const Argument given_z = argument(z_desc, z, "z");
@@ -86,24 +79,15 @@ cudnnStatus_t cudnnConvolutionBiasActivationForward(
     const Tensor bias =
         addend_of(argument(bias_desc, bias_data, "bias"), bias_shape(output), output);
     const cudnnActivationStruct activation = live(activation_desc, "activationDesc");
-    ConvEpilogue epilogue{.alpha = scalar(alpha1, "alpha1"),
-                          .beta = scalar(alpha2, "alpha2"),
-                          .bias = true,
-                          .activation = fused_activation(activation)};
-    const bool adds_another = epilogue.beta != 0 && z != y;
-    if (adds_another && epilogue.beta == 1) {
-      epilogue.residual = true;
-      epilogue.beta = 0;
-    }
+    const dnn::ConvolutionFusion fusion{.alpha = scalar(alpha1, "alpha1"),
+                                        .z_scale = scalar(alpha2, "alpha2"),
+                                        .z = residual,
+                                        .bias = bias,
+                                        .activation = fused_activation(activation),
+                                        .drops_nan = activation.nan == CUDNN_NOT_PROPAGATE_NAN};
     enqueue(stream_of(handle), [=](Queue& queue) {
       workspace.spoil(queue);
-      // The epilogue scales only what the result held.
-      if (adds_another && !epilogue.residual) queue.transform(residual, call.y);
-      run_forward(queue, call, epilogue, queue.readable(bias, Order::kRowMajor).data,
-                  epilogue.residual ? residual.data : nullptr);
-      if (activation.mode == CUDNN_ACTIVATION_RELU && activation.nan == CUDNN_NOT_PROPAGATE_NAN) {
-        pointwise(queue, {kAtLeast, 0}, call.y, call.y, call.y);
-      }
+      call.forward_fused(queue, fusion);
     });
   });
 }
@@ -116,17 +100,14 @@ cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void* alp
                                            std::size_t scratch_bytes, const void* beta,
                                            cudnnTensorDescriptor_t dx_desc, void* dx) {
   return api_call([&] {
-    const ConvolutionCall call(desc, argument(dx_desc, dx, "dx"), argument(w_desc, w, "w"),
-                               argument(dy_desc, dy, "dy"));
+    const auto call = convolution_call(live(desc, "convDesc"), argument(dx_desc, dx, "dx"),
+                                       argument(w_desc, w, "w"), argument(dy_desc, dy, "dy"));
     require_algorithm(algorithm, kDataAlgorithms);
     const Workspace workspace(algorithm, scratch, scratch_bytes);
     const Blend blend = blend_of(alpha, beta);
     enqueue(stream_of(handle), [=](Queue& queue) {
       workspace.spoil(queue);
-      const Tensor filter = queue.readable(call.correlated_filter());
-      queue.run(conv_backward_data(call.settings, call.x.desc, filter.desc, call.y.desc,
-                                   {blend.alpha, blend.beta}),
-                {call.x.data, filter.data, call.y.data});
+      call.backward_data(queue, blend);
     });
   });
 }
@@ -137,18 +118,14 @@ cudnnStatus_t cudnnConvolutionBackwardFilter(
     cudnnConvolutionBwdFilterAlgo_t algorithm, void* scratch, std::size_t scratch_bytes,
     const void* beta, cudnnFilterDescriptor_t dw_desc, void* dw) {
   return api_call([&] {
-    const ConvolutionCall call(desc, argument(x_desc, x, "x"), argument(dw_desc, dw, "dw"),
-                               argument(dy_desc, dy, "dy"));
+    const auto call = convolution_call(live(desc, "convDesc"), argument(x_desc, x, "x"),
+                                       argument(dw_desc, dw, "dw"), argument(dy_desc, dy, "dy"));
     require_algorithm(algorithm, kFilterAlgorithms);
     const Workspace workspace(algorithm, scratch, scratch_bytes);
     const Blend blend = blend_of(alpha, beta);
     enqueue(stream_of(handle), [=](Queue& queue) {
       workspace.spoil(queue);
-      queue.update(call.correlated_filter(), blend.beta != 0, [&](const Tensor& gradient) {
-        queue.run(conv_backward_weights(call.settings, call.x.desc, gradient.desc, call.y.desc,
-                                        blend.alpha, blend.beta),
-                  {call.x.data, gradient.data, call.y.data});
-      });
+      call.backward_filter(queue, blend);
     });
   });
 }
@@ -165,14 +142,7 @@ cudnnStatus_t cudnnConvolutionBackwardBias(cudnnHandle_t handle, const void* alp
     const Tensor db = result.tensor();
     const Tensor dy = gradient.tensor();
     const Blend blend = blend_of(alpha, beta);
-    enqueue(stream_of(handle), [=](Queue& queue) {
-      if (db.is_row_major()) {
-        return queue.run(conv_backward_bias(dy.desc, blend.alpha, blend.beta), {db.data, dy.data});
-      }
-      const Tensor sums = queue.scratch(db.desc);
-      queue.run(conv_backward_bias(dy.desc), {sums.data, dy.data});
-      queue.transform(sums, db, blend);
-    });
+    enqueue(stream_of(handle), [=](Queue& queue) { dnn::bias_gradient(queue, dy, db, blend); });
   });
 }
 

@@ -2,25 +2,16 @@
 #pragma once
 
 #include "compat/cudnn/arguments.hpp"
-#include "warpsmith/conv.hpp"
+#include "compat/dnn/convolution.hpp"
 
 namespace warpsmith::cudnn {
 
 // Throws unless x, w and the settings fit each other.
 Sizes output_shape(const cudnnConvolutionStruct& settings, const Argument& x, const Argument& w);
 
-// Valid by construction. In a backward pass, a gradient takes the place of its tensor.
-struct ConvolutionCall {
-  ConvolutionCall(cudnnConvolutionDescriptor_t desc, const Argument& input, const Argument& filter,
-                  const Argument& output);
-
-  // Warpsmith correlates, so a true convolution reads its filter backwards.
-  Tensor correlated_filter() const;
-
-  Convolution settings;
-  bool flips = false;
-  Tensor x, w, y;
-};
+// Throws unless they all fit each other.
+dnn::ConvolutionCall convolution_call(const cudnnConvolutionStruct& given, const Argument& x,
+                                      const Argument& w, const Argument& y);
 
 // Each pass's algorithms are numbered from 0, and all of them run the same kernels.
 inline constexpr int kForwardAlgorithms = CUDNN_CONVOLUTION_FWD_ALGO_COUNT;

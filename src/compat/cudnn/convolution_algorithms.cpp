@@ -17,7 +17,8 @@ struct Query {
 Query forward(cudnnHandle_t handle, cudnnTensorDescriptor_t x, cudnnFilterDescriptor_t w,
               cudnnConvolutionDescriptor_t desc, cudnnTensorDescriptor_t y) {
   live(handle, "the handle");
-  const ConvolutionCall call(desc, argument(x, "x"), argument(w, "w"), argument(y, "y"));
+  const auto call = convolution_call(live(desc, "convDesc"), argument(x, "x"), argument(w, "w"),
+                                     argument(y, "y"));
   return {conv_forward(call.settings, call.x.desc, call.w.desc, call.y.desc), kForwardAlgorithms,
           live(desc, "convDesc").math};
 }
@@ -25,7 +26,8 @@ Query forward(cudnnHandle_t handle, cudnnTensorDescriptor_t x, cudnnFilterDescri
 Query backward_data(cudnnHandle_t handle, cudnnFilterDescriptor_t w, cudnnTensorDescriptor_t dy,
                     cudnnConvolutionDescriptor_t desc, cudnnTensorDescriptor_t dx) {
   live(handle, "the handle");
-  const ConvolutionCall call(desc, argument(dx, "dx"), argument(w, "w"), argument(dy, "dy"));
+  const auto call = convolution_call(live(desc, "convDesc"), argument(dx, "dx"), argument(w, "w"),
+                                     argument(dy, "dy"));
   return {conv_backward_data(call.settings, call.x.desc, call.w.desc, call.y.desc), kDataAlgorithms,
           live(desc, "convDesc").math};
 }
@@ -33,7 +35,8 @@ Query backward_data(cudnnHandle_t handle, cudnnFilterDescriptor_t w, cudnnTensor
 Query backward_filter(cudnnHandle_t handle, cudnnTensorDescriptor_t x, cudnnTensorDescriptor_t dy,
                       cudnnConvolutionDescriptor_t desc, cudnnFilterDescriptor_t dw) {
   live(handle, "the handle");
-  const ConvolutionCall call(desc, argument(x, "x"), argument(dw, "dw"), argument(dy, "dy"));
+  const auto call = convolution_call(live(desc, "convDesc"), argument(x, "x"), argument(dw, "dw"),
+                                     argument(dy, "dy"));
   return {conv_backward_weights(call.settings, call.x.desc, call.w.desc, call.y.desc),
           kFilterAlgorithms, live(desc, "convDesc").math};
 }

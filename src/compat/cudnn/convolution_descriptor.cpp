@@ -60,15 +60,17 @@ Sizes output_shape(const cudnnConvolutionStruct& settings, const Argument& x, co
   return shape;
 }
 
-ConvolutionCall::ConvolutionCall(cudnnConvolutionDescriptor_t desc, const Argument& input,
-                                 const Argument& filter, const Argument& output) {
-  const cudnnConvolutionStruct& given = live(desc, "convDesc");
+dnn::ConvolutionCall convolution_call(const cudnnConvolutionStruct& given, const Argument& input,
+                                      const Argument& filter, const Argument& output) {
   require_shape(output, output_shape(given, input, filter));
   if (filter.shape[0] % given.groups != 0) {
     throw bad_param("{} has {} filters, which do not make {} equal groups", filter.name,
                     filter.shape[0], given.groups);
   }
-  x = input.tensor(), w = filter.tensor(), y = output.tensor();
+  dnn::ConvolutionCall call{.flips = given.mode == CUDNN_CONVOLUTION,
+                            .x = input.tensor(),
+                            .w = filter.tensor(),
+                            .y = output.tensor()};
   require_rank(input, 4, 5, CUDNN_STATUS_NOT_SUPPORTED);
   require_type_of(input, filter, CUDNN_STATUS_NOT_SUPPORTED);
   require_type_of(input, output, CUDNN_STATUS_NOT_SUPPORTED);
@@ -79,19 +81,12 @@ ConvolutionCall::ConvolutionCall(cudnnConvolutionDescriptor_t desc, const Argume
   }
   const bool asks_for_tensor_cores =
       given.math == CUDNN_TENSOR_OP_MATH || given.math == CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION;
-  settings = {.stride = given.stride,
-              .padding = given.padding,
-              .dilation = given.dilation,
-              .groups = given.groups,
-              .allow_tf32 = asks_for_tensor_cores};
-  flips = given.mode == CUDNN_CONVOLUTION;
-}
-
-Tensor ConvolutionCall::correlated_filter() const {
-  Tensor view = w;
-  for (std::size_t axis = 2; flips && axis < w.desc.shape.size(); ++axis)
-    view = view.reversed(axis);
-  return view;
+  call.settings = {.stride = given.stride,
+                   .padding = given.padding,
+                   .dilation = given.dilation,
+                   .groups = given.groups,
+                   .allow_tf32 = asks_for_tensor_cores};
+  return call;
 }
 
 void require_algorithm(int algorithm, int count) {

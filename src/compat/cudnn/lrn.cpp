@@ -1,5 +1,5 @@
+#include "compat/dnn/lrn.hpp"
 #include "compat/cudnn/arguments.hpp"
-#include "warpsmith/nn.hpp"
 
 namespace warpsmith::cudnn {
 namespace {
@@ -45,16 +45,11 @@ cudnnStatus_t cudnnLRNCrossChannelForward(cudnnHandle_t handle, cudnnLRNDescript
                                           const void* beta, cudnnTensorDescriptor_t y_desc,
                                           void* y_data) {
   return api_call([&] {
-    const Lrn lrn = lrn_of(desc);
+    const dnn::LrnCall call{lrn_of(desc)};
     const std::vector<Tensor> t =
         alike({argument(x_desc, x_data, "x"), argument(y_desc, y_data, "y")});
     const Blend blend = blend_of(alpha, beta);
-    enqueue(stream_of(handle), [=](Queue& queue) {
-      const Tensor& x = t[0];
-      queue.produce(t[1], blend, {x}, [&](const Tensor& y) {
-        queue.run(lrn_forward(lrn, x.desc, y.desc), {x.data, y.data});
-      });
-    });
+    enqueue(stream_of(handle), [=](Queue& queue) { call.forward(queue, t[0], t[1], blend); });
   });
 }
 
@@ -66,19 +61,14 @@ cudnnStatus_t cudnnLRNCrossChannelBackward(cudnnHandle_t handle, cudnnLRNDescrip
                                            const void* beta, cudnnTensorDescriptor_t dx_desc,
                                            void* dx_data) {
   return api_call([&] {
-    const Lrn lrn = lrn_of(desc);
+    const dnn::LrnCall call{lrn_of(desc)};
     const std::vector<Tensor> t =
         alike({argument(x_desc, x_data, "x"), argument(y_desc, y_data, "y"),
                argument(dy_desc, dy_data, "dy"), argument(dx_desc, dx_data, "dx")},
               CUDNN_STATUS_NOT_SUPPORTED);
     const Blend blend = blend_of(alpha, beta);
-    enqueue(stream_of(handle), [=](Queue& queue) {
-      const Tensor& x = t[0];
-      const Tensor& dy = t[2];
-      queue.produce(t[3], blend, {x, dy}, [&](const Tensor& dx) {
-        queue.run(lrn_backward(lrn, x.desc, dy.desc, dx.desc), {x.data, dy.data, dx.data});
-      });
-    });
+    enqueue(stream_of(handle),
+            [=](Queue& queue) { call.backward(queue, t[0], t[2], t[3], blend); });
   });
 }
 

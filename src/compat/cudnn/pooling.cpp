@@ -1,11 +1,9 @@
 #include <algorithm>
-#include <cfloat>
 #include <climits>
 
 #include "compat/cudnn/arguments.hpp"
-#include "compat/stand_in/pointwise.hpp"
+#include "compat/dnn/pooling.hpp"
 #include "core/text.hpp"
-#include "warpsmith/nn.hpp"
 
 namespace warpsmith::cudnn {
 namespace {
@@ -30,13 +28,12 @@ void require_rank_of_window(const cudnnPoolingStruct& settings, const Argument& 
                   join(tensor.shape, "x"), settings.window.size());
 }
 
-// A size is 0 where not one window fits.
-Sizes pooled_shape(const cudnnPoolingStruct& settings, Sizes shape) {
-  for (std::size_t i = 0; i < settings.window.size(); ++i) {
-    const std::int64_t room = shape[i + 2] + 2 * settings.padding[i] - settings.window[i];
-    shape[i + 2] = room < 0 ? 0 : room / settings.stride[i] + 1;
-  }
-  return shape;
+Pooling pooling_of(const cudnnPoolingStruct& given) {
+  PoolingMode mode = PoolingMode::kMax;
+  if (given.mode == CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING)
+    mode = PoolingMode::kAverageWithPadding;
+  if (given.mode == CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING) mode = PoolingMode::kAverage;
+  return {mode, given.window, given.stride, given.padding};
 }
 
 Sizes output_shape(cudnnPoolingDescriptor_t desc, cudnnTensorDescriptor_t x_desc, int rank) {
@@ -44,7 +41,7 @@ Sizes output_shape(cudnnPoolingDescriptor_t desc, cudnnTensorDescriptor_t x_desc
   const Argument x = argument(x_desc, "x");
   require_rank_of_window(settings, x);
   require_within(rank, std::ssize(x.shape), std::ssize(x.shape), "nbDims");
-  Sizes shape = pooled_shape(settings, x.shape);
+  Sizes shape = dnn::pooled_shape(pooling_of(settings), x.shape);
   if (std::ranges::min(shape) == 0) {
     throw bad_param("the window is {}; it does not fit x ({}) with its padding",
                     join(settings.window, "x"), join(x.shape, "x"));
@@ -52,128 +49,25 @@ Sizes output_shape(cudnnPoolingDescriptor_t desc, cudnnTensorDescriptor_t x_desc
   return shape;
 }
 
-// cuDNN takes a y of any size, as Caffe's rounded-up ones need, and any padding. Warpsmith's
-// operation does not, so such a call works on a framed copy of x: one with its padding written out.
-class PoolingCall {
- public:
-  PoolingCall(cudnnPoolingDescriptor_t desc, const Argument& x, const Argument& y)
-      : given_(live(desc, "poolingDesc")), x_(x.shape), y_(y.shape) {
-    require_rank_of_window(given_, x);
-    require_rank_of_window(given_, y);
-    if (x_[0] != y_[0] || x_[1] != y_[1]) {
-      throw bad_param("{} is {} and {} is {}; their images and channels must agree", x.name,
-                      join(x_, "x"), y.name, join(y_, "x"));
-    }
-    require_type_of(x, y);
-    require_rank(x, 4, 5, CUDNN_STATUS_NOT_SUPPORTED);
-    if (std::ranges::min(given_.padding) < 0) {
-      throw not_supported("the padding is [{}]; none may be negative", join(given_.padding, ", "));
-    }
-    is_framed_ = y_ != pooled_shape(given_, x_) ||
-                 !std::ranges::equal(given_.padding, given_.window, std::less{});
+dnn::PoolingCall pooling_call(cudnnPoolingDescriptor_t desc, const Argument& x, const Argument& y) {
+  const cudnnPoolingStruct& given = live(desc, "poolingDesc");
+  require_rank_of_window(given, x);
+  require_rank_of_window(given, y);
+  if (x.shape[0] != y.shape[0] || x.shape[1] != y.shape[1]) {
+    throw bad_param("{} is {} and {} is {}; their images and channels must agree", x.name,
+                    join(x.shape, "x"), y.name, join(y.shape, "x"));
   }
-
-  bool is_maximum() const {
-    return given_.mode == CUDNN_POOLING_MAX || given_.mode == CUDNN_POOLING_MAX_DETERMINISTIC;
+  require_type_of(x, y);
+  require_rank(x, 4, 5, CUDNN_STATUS_NOT_SUPPORTED);
+  if (std::ranges::min(given.padding) < 0) {
+    throw not_supported("the padding is [{}]; none may be negative", join(given.padding, ", "));
   }
-
-  void forward(Queue& queue, const Tensor& given_x, const Tensor& y, Blend blend) const {
-    const Tensor x = input(queue, given_x);
-    queue.produce(y, blend, {x}, [&](const Tensor& result) {
-      queue.run(pooling_forward(settings(), x.desc, result.desc), {x.data, result.data});
-      if (counts_elements()) pointwise(queue, {kQuotient}, result, shares(queue), result);
-    });
-  }
-
-  // An average's x and y have no data.
-  void backward(Queue& queue, Tensor x, Tensor y, Tensor dy, const Tensor& dx, Blend blend) const {
-    if (is_maximum()) x = input(queue, x);
-    // Only the deterministic maximum goes by y; the other takes one that was scaled or overwritten.
-    if (given_.mode == CUDNN_POOLING_MAX) {
-      y = queue.scratch(y.desc);
-      queue.run(pooling_forward(settings(), x.desc, y.desc), {x.data, y.data});
-    }
-    if (counts_elements()) {
-      const Tensor scaled = queue.scratch(dy.desc);
-      pointwise(queue, {kQuotient}, dy, shares(queue), scaled);
-      dy = scaled;
-    }
-    const auto compute = [&](const Tensor& result) {
-      queue.run(pooling_backward(settings(), is_maximum() ? x.desc : result.desc, y.desc, dy.desc,
-                                 result.desc),
-                {x.data, y.data, dy.data, result.data});
-    };
-    if (!is_framed_) return queue.produce(dx, blend, {x, y, dy}, compute);
-    const Frame frame = new_frame(queue, dx.desc, 0);
-    compute(frame.windows);
-    queue.transform(frame.image, dx, blend);
-  }
-
- private:
-  // Views of one buffer: what the windows cover, and the image without and with its padding.
-  struct Frame {
-    Tensor windows, image, padded;
-  };
-
-  bool counts_elements() const { return is_framed_ && !is_maximum(); }
-
-  Pooling settings() const {
-    const bool counts_padding =
-        is_framed_ || given_.mode == CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING;
-    return {is_maximum()     ? PoolingMode::kMax
-            : counts_padding ? PoolingMode::kAverageWithPadding
-                             : PoolingMode::kAverage,
-            given_.window, given_.stride, is_framed_ ? Sizes{} : given_.padding};
-  }
-
-  Frame new_frame(Queue& queue, const TensorDesc& image, float padding) const {
-    TensorDesc whole = image;
-    Sizes covered = image.shape;
-    Sizes padded = image.shape;
-    Sizes corner(image.shape.size());
-    for (std::size_t i = 0; i < given_.window.size(); ++i) {
-      corner[i + 2] = given_.padding[i];
-      covered[i + 2] = (y_[i + 2] - 1) * given_.stride[i] + given_.window[i];
-      padded[i + 2] += 2 * given_.padding[i];
-      whole.shape[i + 2] = std::max(covered[i + 2], padded[i + 2]);
-    }
-    const Tensor buffer = queue.scratch(whole);
-    fill(queue, buffer, padding);
-    return {buffer.block({}, covered), buffer.block(corner, image.shape), buffer.block({}, padded)};
-  }
-
-  Tensor input(Queue& queue, const Tensor& x) const {
-    const bool drops_nan = is_maximum() && given_.nan == CUDNN_NOT_PROPAGATE_NAN;
-    if (!is_framed_ && !drops_nan) return x;
-    Frame frame;
-    if (is_framed_) {
-      frame = new_frame(queue, x.desc, is_maximum() ? -FLT_MAX : 0);
-    } else {
-      frame.windows = frame.image = queue.scratch(x.desc);
-    }
-    pointwise(queue, {drops_nan ? kAtLeast : kSame, -FLT_MAX}, x, x, frame.image);
-    return frame.windows;
-  }
-
-  // The part of each window that an average counts, for one channel.
-  Tensor shares(Queue& queue) const {
-    const auto one_channel = [&](Sizes shape) {
-      shape[0] = shape[1] = 1;
-      return TensorDesc::contiguous(DataType::kFp32, shape);
-    };
-    const Frame mask = new_frame(queue, one_channel(x_), 0);
-    fill(queue,
-         given_.mode == CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING ? mask.padded : mask.image, 1);
-    Tensor result = queue.scratch(one_channel(y_));
-    queue.run(pooling_forward(settings(), mask.windows.desc, result.desc),
-              {mask.windows.data, result.data});
-    return result;
-  }
-
-  cudnnPoolingStruct given_;
-  Sizes x_, y_;
-  bool is_framed_ = false;
-};
+  return {pooling_of(given),
+          {.drops_nan = given.nan == CUDNN_NOT_PROPAGATE_NAN,
+           .trusts_y = given.mode == CUDNN_POOLING_MAX_DETERMINISTIC},
+          x.shape,
+          y.shape};
+}
 
 }  // namespace
 
@@ -243,7 +137,7 @@ cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle, cudnnPoolingDescriptor_t
   return api_call([&] {
     const Argument input = argument(x_desc, x_data, "x");
     const Argument output = argument(y_desc, y_data, "y");
-    const PoolingCall call(desc, input, output);
+    const dnn::PoolingCall call = pooling_call(desc, input, output);
     const Tensor x = input.tensor();
     const Tensor y = output.tensor();
     const Blend blend = blend_of(alpha, beta);
@@ -260,7 +154,7 @@ cudnnStatus_t cudnnPoolingBackward(cudnnHandle_t handle, cudnnPoolingDescriptor_
   return api_call([&] {
     const Argument incoming = argument(dy_desc, dy_data, "dy");
     const Argument outgoing = argument(dx_desc, dx_data, "dx");
-    const PoolingCall call(desc, outgoing, incoming);
+    const dnn::PoolingCall call = pooling_call(desc, outgoing, incoming);
     const Tensor dy = incoming.tensor();
     const Tensor dx = outgoing.tensor();
     Tensor x{dx.desc};
