@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 import torch._functorch.config
+from torch._inductor.utils import fresh_cache
 
 import warpsmith.torch
 from networks import network
@@ -20,6 +21,8 @@ from records import Row
 Tensor = Any
 
 ROUNDS, STEPS = 5, 4
+# One batch's error is a matter of a few values that land on either side of a corner.
+CHECKED_BATCHES = 8
 # A whole network magnifies rounding, so we may be this many times as far from fp32 as PyTorch's own
 # bf16 result is.
 NETWORK_FACTOR = 2
@@ -69,6 +72,7 @@ class Runner:
         self._initial = [each.clone() for each in self._model.buffers()]
         self._calls = {side: self._callable(side) for side in self._sides}
         self._labels: Tensor = None
+        self._random = torch.Generator("cuda")
 
     def _calm(self) -> None:
         """As initialised, a deep network of batch norms and ReLUs is chaotic: in bf16 PyTorch's own
@@ -114,32 +118,41 @@ class Runner:
         with torch.autocast("cuda", torch.bfloat16, enabled=autocast):
             output = call(x)
             if self._labels is None:
-                self._labels = torch.randint_like(output[:, 0], output.shape[1], dtype=torch.int64)
+                place = {"device": "cuda", "generator": self._random.manual_seed(0)}
+                self._labels = torch.randint(output.shape[1], output[:, 0].shape, **place)
             loss = torch.nn.functional.cross_entropy(output, self._labels)
         loss.backward()
         return output.detach()
 
-    def _results(self, call: Any, x: Tensor, autocast: bool = True) -> dict[str, Tensor]:
-        for buffer, initial in zip(self._model.buffers(), self._initial, strict=True):
-            buffer.copy_(initial)
-        output = self._step(call, x, autocast)
-        gradients = [each.grad for each in self._model.parameters() if each.grad is not None]
-        running = [each for each in self._model.buffers() if each.is_floating_point()]
-        parts = [output], gradients, running if self._trains else []
-        flat = [torch.cat([output.new_empty(0).float(), *(t.flatten() for t in p)]) for p in parts]
-        return dict(zip(_CHECKED, flat, strict=True))
+    def _results(self, call: Any, autocast: bool = True) -> dict[str, Tensor]:
+        """Of the same few batches each time, end to end."""
+        parts: dict[str, list[Tensor]] = {name: [self._input.new_empty(0)] for name in _CHECKED}
+        for seed in range(1, CHECKED_BATCHES + 1):
+            for buffer, initial in zip(self._model.buffers(), self._initial, strict=True):
+                buffer.copy_(initial)
+            x = torch.empty_like(self._input).normal_(generator=self._random.manual_seed(seed))
+            parts["output"].append(self._step(call, x if autocast else x.float(), autocast))
+            if self._trains:
+                parts["gradient"] += [
+                    p.grad for p in self._model.parameters() if p.grad is not None
+                ]
+                running = [each for each in self._model.buffers() if each.is_floating_point()]
+                parts["statistics"] += [each.clone() for each in running]
+        return {name: torch.cat([t.flatten().float() for t in parts[name]]) for name in parts}
 
     def _exact_results(self) -> dict[str, Tensor]:
         """Leaves the model in fp32."""
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            return self._results(self._model.float(), self._input.float(), autocast=False)
+            return self._results(self._model.float(), autocast=False)
 
     def measure(self, profile: Path | None) -> tuple[Row, bool]:
         """The row's measured columns, and whether our results are right."""
         row, results = {}, {}
+        if self._is_compiled and len(self._sides) > 1:
+            torch.compile(torch.sin)(torch.ones(1, device="cuda"))  # Starts the compiler for both.
         for side in self._sides:
             start = time.perf_counter() - self._turn.waited_seconds
-            with self._side(side), contextlib.ExitStack() as stack:
+            with self._side(side), fresh_cache(delete=False), contextlib.ExitStack() as stack:
                 stack.push(self._turn) if self._is_compiled else stack.enter_context(self._turn)
                 with warpsmith.torch.warm_up():
                     self._step(self._calls[side], self._input)
@@ -148,7 +161,7 @@ class Runner:
                     f"{time.perf_counter() - self._turn.waited_seconds - start:.1f}"
                 )
                 warpsmith.torch.report(reset=True)
-                results[side] = self._results(self._calls[side], self._input)
+                results[side] = self._results(self._calls[side])
         print(warpsmith.torch.report())
         with self._turn:
             row |= self._times(profile)

@@ -4,6 +4,7 @@
 import argparse
 import csv
 import multiprocessing
+import os
 import statistics
 import sys
 import tempfile
@@ -73,7 +74,11 @@ def _measure(case: Row, arguments: argparse.Namespace) -> tuple[Row, bool]:
     if arguments.profile:
         arguments.profile.mkdir(parents=True, exist_ok=True)
         profile = arguments.profile / "-".join(_key(case)).replace("/", "-")
-    return Runner(case, Turn(arguments.lock), not arguments.no_peer).measure(profile)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        tempfile.tempdir = scratch  # Where Inductor's caches go.
+        if not arguments.no_peer:  # First calls are compared.
+            os.environ["WARPSMITH_CACHE_DIR"] = scratch
+        return Runner(case, Turn(arguments.lock), not arguments.no_peer).measure(profile)
 
 
 def _run(cases: list[Row], rows: dict[tuple[str, ...], Row], arguments: argparse.Namespace) -> bool:

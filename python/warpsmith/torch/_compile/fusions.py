@@ -179,7 +179,9 @@ def _fold_sum(node: Node) -> None:
             candidates.append((conv, term, other))
     if not candidates:
         return
-    # With a stride, most of a gradient is zeros that no product passes through.
+    # With a stride, most of a gradient is zeros that no product passes through. Of equals the
+    # later takes the sum, since the earlier would have to keep its input until then.
+    candidates.sort(key=lambda each: each[0].node, reverse=True)
     conv, term, other = min(candidates, key=lambda each: max(each[0].options["stride"]))
     conv.move_before(node)
     conv.fuse(["residual"], {}, residual=other)
