@@ -13,6 +13,7 @@ struct DeviceInfo {
   int index = 0;
   std::string model;           // "NVIDIA H100 80GB HBM3"
   int compute_capability = 0;  // 90 for sm_90; 0 where the device does not run PTX.
+  std::string amd_target;      // "gfx942"; empty where the device does not run AMD's code objects.
   int sm_count = 0;
   int max_threads_per_block = 0;
   int max_threads_per_sm = 0;
@@ -29,6 +30,10 @@ struct DeviceInfo {
   bool simulated() const { return backend == Backend::kSim; }
   // TMA, wgmma, clusters and dependent launch: kernels are compiled for sm_90a.
   bool is_hopper() const { return compute_capability == 90; }
+  // The lanes of kernel/warp.cuh; 0 where only portable kernels run, as on OpenCL and RDNA.
+  int warp_size() const {
+    return compute_capability > 0 ? 32 : amd_target.starts_with("gfx9") ? 64 : 0;
+  }
 };
 
 }  // namespace warpsmith

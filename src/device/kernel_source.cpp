@@ -39,24 +39,30 @@ void collect_headers(std::string_view text, std::vector<EmbeddedFile>& headers) 
   }
 }
 
-// A header is copied wherever it is named, and its guard drops the repeats. `open` has the files
-// that are being copied, so that a cycle ends.
+// A header is copied wherever it is named, and a guard drops the repeats: its own, or one in the
+// place of its `#pragma once`. `open` has the files that are being copied, so that a cycle ends.
 void append_inlined(const EmbeddedFile& file, std::vector<std::string_view>& open,
                     std::string& out) {
   if (std::ranges::find(open, file.path) != open.end()) return;
   open.emplace_back(file.path);
   const auto mark = [&](int number) { out += fmt::format("#line {} \"{}\"\n", number, file.path); };
   int next = 1;
+  bool is_guarded = false;
   mark(next);
   for (const std::string_view line : split(file.text, '\n')) {
     ++next;
     if (const EmbeddedFile* header = find_embedded(included_path(line))) {
       append_inlined(*header, open, out);
       mark(next);
+    } else if (line == "#pragma once") {
+      out += fmt::format("#ifndef WS_ONCE_{0}\n#define WS_ONCE_{0}\n", hash_hex(file.path));
+      is_guarded = true;
+      mark(next);
     } else {
       out.append(line).append(1, '\n');
     }
   }
+  if (is_guarded) out += "#endif\n";
   open.pop_back();
 }
 

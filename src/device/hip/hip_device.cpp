@@ -45,12 +45,13 @@ DeviceInfo query_device(int index) {
   std::size_t memory_bytes = 0;
   api.check(api.cuDeviceTotalMem_v2(&memory_bytes, index), kAction);
   const std::string target = target_of(index);
+  const std::string processor = target.substr(0, target.find(':'));
 
   // Different chips may share a name such as "AMD Radeon Graphics".
   DeviceInfo info{.backend = Backend::kHip,
                   .index = index,
-                  .model = fmt::format("{} {}", name[0] != '\0' ? name.data() : "AMD",
-                                       target.substr(0, target.find(':'))),
+                  .model = fmt::format("{} {}", name[0] != '\0' ? name.data() : "AMD", processor),
+                  .amd_target = processor,
                   .sm_count = attribute(kSmCount),
                   .max_threads_per_block = attribute(kMaxThreadsPerBlock),
                   .max_threads_per_sm = attribute(kMaxThreadsPerSm),

@@ -75,6 +75,7 @@ DeviceInfo info_of(const sim::GpuModel& gpu) {
   return {.backend = Backend::kSim,
           .model = gpu.name,
           .compute_capability = capability,
+          .amd_target = gpu.amd_target,
           .sm_count = gpu.sm_count,
           .max_threads_per_block = std::min(gpu.max_threads_per_block, hardware.threads_per_sm),
           .max_threads_per_sm = hardware.threads_per_sm,

@@ -1,16 +1,33 @@
-// Exchanges among the 32 lanes of a warp (sm_80), for unsigned integers of 32, 64 or 128 bits.
-// Every lane takes part and gets the result.
+// NVIDIA's part of kernel/warp.cuh, which says what these mean.
 #pragma once
 
 #include "kernel/nvidia/lane.cuh"
 
-WS_FUNCTION u32 warp_ballot(bool vote) { return __ballot_sync(kAllLanes, vote); }
-// How many of the lanes before this one are set in a ballot.
-WS_FUNCTION u32 votes_before(u32 ballot) { return __popc(ballot & ((1u << lane_id()) - 1)); }
+using LaneMask = u32;
+constexpr i32 kWarpSizeLog2 = 5;
 
-WS_FUNCTION u32 warp_sum(u32 value) { return __reduce_add_sync(kAllLanes, value); }
+WS_FUNCTION void warp_barrier() { __syncwarp(); }
 
-// The sum over this lane and those before it.
+WS_FUNCTION LaneMask warp_ballot(bool vote) { return __ballot_sync(kAllLanes, vote); }
+WS_FUNCTION u32 count_lanes(LaneMask lanes) { return __popc(lanes); }
+WS_FUNCTION u32 votes_before(LaneMask ballot) { return __popc(ballot & ((1u << lane_id()) - 1)); }
+
+// The compiler spends two more instructions on this when it is written in C.
+WS_FUNCTION LaneMask lanes_agreeing(u32 number, u32 bit) {
+  LaneMask agreeing;
+  asm volatile(
+      "{ .reg .pred p; .reg .b32 t; and.b32 t, %1, %2; setp.ne.u32 p, t, 0;"
+      "vote.sync.ballot.b32 %0, p, 0xFFFFFFFF; @!p not.b32 %0, %0; }"
+      : "=&r"(agreeing)
+      : "r"(number), "r"(1u << bit));
+  return agreeing;
+}
+
+WS_FUNCTION u32 word_from_lane(u32 word, u32 lane) { return __shfl_sync(kAllLanes, word, lane); }
+WS_FUNCTION u32 word_from_partner(u32 word, u32 flip) {
+  return __shfl_xor_sync(kAllLanes, word, flip);
+}
+
 WS_FUNCTION u32 warp_running_sum(u32 value) {
   WS_UNROLL for (u32 distance = 1; distance < 32; distance *= 2) {
     const u32 earlier = __shfl_up_sync(kAllLanes, value, distance);
@@ -19,42 +36,20 @@ WS_FUNCTION u32 warp_running_sum(u32 value) {
   return value;
 }
 
-// Applies `exchange` to each 32-bit word, the highest first.
-template <class T, class Exchange>
-WS_FUNCTION T exchange_words(T value, Exchange exchange) {
-  T result = 0;
-  WS_UNROLL for (int shift = 8 * sizeof(T) - 32; shift >= 0; shift -= 32) {
-    result |= T{exchange(static_cast<u32>(value >> shift))} << shift;
-  }
-  return result;
-}
+#if __CUDA_ARCH__ >= 800
 
-template <class T>
-WS_FUNCTION T from_lane(T value, u32 lane) {
-  return exchange_words(value, [&](u32 word) { return __shfl_sync(kAllLanes, word, lane); });
-}
+WS_FUNCTION u32 warp_sum(u32 value) { return __reduce_add_sync(kAllLanes, value); }
+WS_FUNCTION u32 highest_word(u32 word) { return __reduce_max_sync(kAllLanes, word); }
+WS_FUNCTION u32 lowest_word(u32 word) { return __reduce_min_sync(kAllLanes, word); }
 
-// From the lane whose id differs from this one's in the bits of `flip`.
-template <class T>
-WS_FUNCTION T from_partner(T value, u32 flip) {
-  return exchange_words(value, [&](u32 word) { return __shfl_xor_sync(kAllLanes, word, flip); });
-}
+#else
 
-template <class T>
-WS_FUNCTION T warp_max(T value) {
-  bool leads = true;
-  return exchange_words(value, [&](u32 word) {
-    const u32 most = __reduce_max_sync(kAllLanes, leads ? word : 0u);
-    leads = leads && word == most;
-    return most;
-  });
+WS_FUNCTION u32 warp_sum(u32 value) { return word_from_lane(warp_running_sum(value), 31); }
+WS_FUNCTION u32 highest_word(u32 word) {
+  WS_UNROLL for (u32 flip = 1; flip < 32; flip *= 2) word =
+      max(word, word_from_partner(word, flip));
+  return word;
 }
+WS_FUNCTION u32 lowest_word(u32 word) { return ~highest_word(~word); }
 
-template <class T>
-WS_FUNCTION T warp_min(T value) {
-  if constexpr (sizeof(T) == 4) {
-    return __reduce_min_sync(kAllLanes, value);
-  } else {
-    return ~warp_max<T>(~value);
-  }
-}
+#endif

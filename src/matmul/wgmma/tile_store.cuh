@@ -7,7 +7,7 @@
 //   void copy_in(map, to, barrier, row, column)
 #pragma once
 
-#include "kernel/nvidia/warp.cuh"
+#include "kernel/warp.cuh"
 #include "matmul/wgmma/tile_statistics.cuh"
 
 struct Tiles {

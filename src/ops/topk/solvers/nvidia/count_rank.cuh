@@ -1,7 +1,7 @@
 #pragma once
 
+#include "kernel/warp.cuh"
 #include "ops/topk/solvers/keys.h"
-#include "ops/topk/solvers/nvidia/warp.cuh"
 
 // How many of a list's items outrank `item`, counted by each run of `lanes` lanes, a power of two.
 // The list is aligned to 16 bytes.

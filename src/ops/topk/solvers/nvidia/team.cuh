@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernel/nvidia/shared.cuh"
+#include "kernel/warp.cuh"
 #include "ops/topk/solvers/nvidia/cells.cuh"
-#include "ops/topk/solvers/nvidia/warp.cuh"
 
 #ifndef BLOCKS
 #define BLOCKS 1

@@ -2,7 +2,7 @@
 // Each lane has kSlots neighbouring places, and both numbers are powers of two.
 #pragma once
 
-#include "ops/topk/solvers/nvidia/warp.cuh"
+#include "kernel/warp.cuh"
 
 // Else the higher. Each form is the one that compiles to the fewest instructions for its width.
 template <class T>
