@@ -81,6 +81,7 @@ std::string describe(const DeviceInfo& device) {
 std::string describe(const LaunchShape& shape) {
   std::string text = fmt::format("grid {}, block {}", describe(shape.grid), describe(shape.block));
   if (shape.cluster > 1) text += fmt::format(", cluster {}", shape.cluster);
+  if (shape.is_cooperative) text += ", cooperative";
   if (shape.shared_bytes > 0) text += fmt::format(", {} shared bytes", shape.shared_bytes);
   return text;
 }

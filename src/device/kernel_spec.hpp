@@ -38,6 +38,8 @@ struct LaunchShape {
   // Programmatic dependent launch, where the device has it. The kernel must call
   // wait_for_earlier_kernels() before it touches global memory.
   bool starts_early = false;
+  // All blocks are resident at once, and so may wait for each other. For NVIDIA's GPUs.
+  bool is_cooperative = false;
 };
 
 }  // namespace warpsmith

@@ -136,10 +136,11 @@ std::int64_t padded_workspace_bytes(const Recipe& recipe) {
 std::string recipe_fingerprint(Device& device, const Recipe& recipe) {
   std::string all = std::to_string(recipe.workspace_bytes);
   for (const auto& [kernel, shape, arguments] : recipe.launches) {
-    const auto& [grid, block, shared_bytes, cluster, starts_early] = shape;
+    const auto& [grid, block, shared_bytes, cluster, starts_early, is_cooperative] = shape;
     all += fmt::format("\n{} {} {} {} {} {} {} {} {} {} {}", device.fingerprint(kernel),
                        kernel.entry, grid.x, grid.y, grid.z, block.x, block.y, block.z,
                        shared_bytes, cluster, starts_early);
+    if (is_cooperative) all += " cooperative";
     for (const Argument& argument : arguments) all += '\n' + identity_of(argument);
   }
   return hash_hex(all).substr(0, 16);

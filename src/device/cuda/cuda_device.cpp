@@ -68,6 +68,7 @@ class DriverLaunch {
     unsigned& count = config_.attribute_count;
     if (shape.cluster > 1) attributes_[count++] = {kClusterShape, {shape.cluster, 1, 1}};
     if (shape.starts_early) attributes_[count++] = {kStartsEarly, {1}};
+    if (shape.is_cooperative) attributes_[count++] = {kCooperative, {1}};
   }
   DriverLaunch(const DriverLaunch&) = delete;
   DriverLaunch& operator=(const DriverLaunch&) = delete;
@@ -75,7 +76,7 @@ class DriverLaunch {
   const LaunchConfig* config() const { return &config_; }
 
  private:
-  std::array<LaunchAttribute, 2> attributes_;
+  std::array<LaunchAttribute, 3> attributes_;
   LaunchConfig config_;
 };
 
@@ -185,9 +186,19 @@ class DriverDevice final : public Device {
       refuse(
           fmt::format("a block of it may have {} shared bytes", loaded.max_dynamic_shared_bytes));
     }
+    const CurrentContext scope(state.handle, api_);
+    if (shape.is_cooperative) {
+      int blocks = 0;
+      if (api_.cuOccupancyMaxActiveBlocksPerMultiprocessor == nullptr ||
+          api_.cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, loaded.function,
+                                                           static_cast<int>(shape.block.count()),
+                                                           shape.shared_bytes) != 0 ||
+          shape.grid.count() > static_cast<std::uint64_t>(blocks) * info_.sm_count) {
+        refuse("this GPU cannot hold all its blocks at once");
+      }
+    }
     if (shape.cluster == 1) return;
     // A MIG slice, or a chip with SMs fused off, may have no room for a large cluster.
-    const CurrentContext scope(state.handle, api_);
     int clusters = 0;
     if (api_.cuOccupancyMaxActiveClusters == nullptr ||
         api_.cuOccupancyMaxActiveClusters(&clusters, loaded.function,

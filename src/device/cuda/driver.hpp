@@ -37,7 +37,7 @@ enum FunctionAttribute : int {
   kLargeClustersAllowed = 14,
 };
 enum PointerAttribute : int { kRangeStart = 11, kRangeBytes = 12 };
-enum LaunchAttributeId : int { kClusterShape = 4, kStartsEarly = 6 };
+enum LaunchAttributeId : int { kCooperative = 2, kClusterShape = 4, kStartsEarly = 6 };
 enum MapElement : int {
   kMapUint8 = 0,
   kMapInt64 = 5,
@@ -113,6 +113,7 @@ struct EdgeData {
   F(cuFuncGetAttribute, int*, FunctionAttribute, Handle)                                           \
   F(cuFuncSetAttribute, Handle, FunctionAttribute, int)                                            \
   F(cuOccupancyMaxActiveClusters, int*, Handle, const LaunchConfig*)                               \
+  F(cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, Handle, int, std::size_t)                   \
   F(cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)                                 \
   F(cuStreamCreate, Handle*, unsigned)                                                             \
   F(cuStreamDestroy_v2, Handle)                                                                    \

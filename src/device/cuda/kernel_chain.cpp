@@ -34,6 +34,11 @@ void KernelChain::append(Handle function, const LaunchShape& shape,
     const LaunchAttribute cluster{kClusterShape, {shape.cluster, 1, 1}};
     api_.check(api_.cuGraphKernelNodeSetAttribute(node.handle, cluster.id, cluster.value), kAction);
   }
+  if (shape.is_cooperative) {
+    const LaunchAttribute cooperative{kCooperative, {1}};
+    api_.check(api_.cuGraphKernelNodeSetAttribute(node.handle, cooperative.id, cooperative.value),
+               kAction);
+  }
   if (overlaps) {
     const EdgeData edge{.from_port = kProgrammaticPort, .type = kProgrammaticEdge};
     api_.check(api_.cuGraphAddDependencies_v2(graph_.get(), previous, &node.handle, &edge, 1),

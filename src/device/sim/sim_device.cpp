@@ -153,6 +153,7 @@ class SimDevice final : public Device {
                              .block = shape.block,
                              .cluster = {shape.cluster},
                              .dynamic_shared_bytes = shape.shared_bytes,
+                             .cooperative = shape.is_cooperative,
                              .starts_early = shape.starts_early && info_.is_hopper(),
                              .gpu = &gpu_};
     submit(stream, [&decoded, launch, parameters = pack(decoded, arguments),

@@ -202,6 +202,10 @@ Result cuFuncGetAttribute(int* value, FunctionAttribute attribute, Handle) {
   return give(value, attribute == kFunctionMaxThreads ? 1024 : 0, usable());
 }
 Result cuFuncSetAttribute(Handle, FunctionAttribute, int) { return usable(); }
+Result cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Handle, int, std::size_t) {
+  *blocks = 2;
+  return 0;
+}
 Result cuOccupancyMaxActiveClusters(int* clusters, Handle, const LaunchConfig* config) {
   return give(clusters, kLargestFakeCluster / config->attributes[0].value[0], usable());
 }
