@@ -11,13 +11,17 @@ mm::Epilogue epilogue_of(const Settings& settings) {
   struct : Fusion {
     bool bias, residual;
   } const options{settings.fusion, settings.bias, settings.residual};
-#define WS_OPTION(option, flag, help) .option = options.option,
-  return {.alpha = settings.alpha,
-          .beta = settings.beta,
-          WS_EPILOGUE_OPTIONS(WS_OPTION).activation = settings.activation,
-          .slope = options.slope,
-          .epsilon = options.epsilon};
+  mm::Epilogue epilogue{.alpha = settings.alpha,
+                        .beta = settings.beta,
+                        .activation = settings.activation,
+                        .slope = options.slope,
+                        .epsilon = options.epsilon};
+  // An option is public once Fusion has a field of its name.
+#define WS_OPTION(option, flag, help) \
+  if constexpr (requires { options.option; }) epilogue.option = options.option;
+  WS_EPILOGUE_OPTIONS(WS_OPTION)
 #undef WS_OPTION
+  return epilogue;
 }
 
 }  // namespace warpsmith

@@ -94,13 +94,6 @@ const KernelSource& source_of(const KernelSpec& spec) {
   });
 }
 
-std::vector<std::string_view> kernel_texts(const KernelSpec& spec) {
-  const KernelSource& source = source_of(spec);
-  std::vector<std::string_view> texts{source.text};
-  for (const EmbeddedFile& header : source.headers) texts.emplace_back(header.text);
-  return texts;
-}
-
 std::string with_headers_inlined(const KernelSpec& spec) {
   std::vector<std::string_view> open;
   std::string text;

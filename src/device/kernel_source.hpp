@@ -21,9 +21,6 @@ struct KernelSource {
 // Kept until the process ends. Throws kUnavailable if there is no such embedded file.
 const KernelSource& source_of(const KernelSpec& spec);
 
-// The source, then its headers.
-std::vector<std::string_view> kernel_texts(const KernelSpec& spec);
-
 // One text, for compilers that take no headers. Their messages still name each file and line.
 std::string with_headers_inlined(const KernelSpec& spec);
 

@@ -147,6 +147,11 @@ std::int64_t Contraction::vector_length(int tensor, const Index& along, const In
   for (const Window& window : windows) must_divide(window.unit_stride[tensor]);
   if (groups.extent > 1) must_divide(groups.stride[tensor]);
   must_divide(origin[tensor]);
+  if (made && tensor == made->tensor) {
+    // Its coefficients are a vector of floats as long.
+    must_divide(made->view.shape[1]);
+    if (made->view.alignment < kFullAlignment) must_divide(std::max(made->view.alignment / 4, 1));
+  }
   if (tensor == result) std::ranges::for_each(zero_offsets, must_divide);
   return length;
 }
@@ -159,6 +164,13 @@ Contraction transposed(Contraction product) {
 
 Contraction oriented(Contraction c) {
   return c.m.least_stride(c.result) < c.n.least_stride(c.result) ? transposed(std::move(c)) : c;
+}
+
+Contraction with_prologue(Contraction c, const Prologue& prologue, const View& made) {
+  const int tensor = c.tensors[c.a].buffer().operand == made.buffer.operand ? c.a : c.b;
+  c.tensors[tensor].argument = {"input", BufferRef{kPrologueInput}};
+  c.made = {tensor, prologue, made};
+  return c;
 }
 
 Contraction into_partials(Contraction c) {

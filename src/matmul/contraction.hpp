@@ -5,9 +5,11 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "matmul/contraction_params.h"
+#include "matmul/prologue.hpp"
 #include "matmul/split_sum.hpp"
 #include "tune/solver.hpp"
 
@@ -69,6 +71,13 @@ struct Tensor {
 };
 Tensor tensor_of(Argument argument, const TensorDesc& desc, int alignment);
 
+// A factor that a prologue makes as it is loaded (made_operand.h).
+struct MadeOperand {
+  int tensor;  // Its place in Contraction::tensors.
+  Prologue prologue;
+  View view;
+};
+
 struct Contraction {
   std::array<Tensor, 3> tensors;
   int a, b, result;  // Places in `tensors`.
@@ -82,6 +91,7 @@ struct Contraction {
   std::vector<SplitResult::Dim> result_dims;  // In any order.
   Epilogue epilogue;
   bool tf32 = false;
+  std::optional<MadeOperand> made;  // See with_prologue().
 
   DataType dtype() const { return tensors[a].dtype; }
   // IEEE fp32, which tensor cores cannot give.
@@ -111,6 +121,9 @@ struct Contraction {
 // which kernels store.
 Contraction transposed(Contraction product);
 Contraction oriented(Contraction product);
+
+// The same product, of which a prologue makes the factor that `made` describes.
+Contraction with_prologue(Contraction product, const Prologue& prologue, const View& made);
 
 // The same product into a dense fp32 result, whose dimensions keep their order.
 Contraction into_partials(Contraction product);

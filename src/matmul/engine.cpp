@@ -19,6 +19,9 @@ const Fitted kSplitSumPrice{0.767};
 const Fitted kChannelClocks{0.0218};
 const Fitted kTensorClocks{0.245};
 const Fitted kCurveClocks{0.0822};
+// For each element that a prologue makes as it is loaded, and for each step that waits for those.
+const Fitted kMakingClocks{0.2};
+const Fitted kMakingLatency{900};
 
 double epilogue_clocks(const Epilogue& e) {
   const bool is_curve =
@@ -49,6 +52,9 @@ Engine::Engine(Contraction product, const DeviceInfo& device, bool has_clusters)
 }
 
 Refusal Engine::objection() const {
+  if (product_.made && (is_wide_ || product_.span() > kMaxNarrowIndex)) {
+    return "with a prologue, each tensor must span less than 2^31 elements";
+  }
   const auto fits = [&](const Tile& tile) { return takes(tile, 1, 1); };
   if (refusal_ || std::ranges::any_of(tiles_, fits)) return refusal_;
   return "no tile both fits a block's shared memory and leaves the grid few enough blocks";
@@ -137,14 +143,30 @@ double Engine::memory_us(const Grid& grid) const {
   return cost::memory_us(device_, product_.bytes_moved(grid.splits));
 }
 
+// Each tile makes its own part of the factor anew.
+double Engine::making_us(const Grid& grid) const {
+  if (!product_.made) return 0;
+  const auto& [tensor, prologue, view] = *product_.made;
+  const std::int64_t per_sm = cost::blocks_per_sm(device_, grid.blocks);
+  const double elements = (tensor == product_.a ? grid.tile.m : grid.tile.n) * grid.tile.k;
+  const double clocks =
+      grid.mean_steps * (per_sm * elements * kMakingClocks * tensors_read(prologue) +
+                         ceil_div(per_sm, grid.tile.resident) * kMakingLatency);
+  const double turns = ceil_div(element_count(view.desc()), 8 * grid.blocks * grid.tile.threads);
+  const double writing = turns * ceil_div(per_sm, grid.tile.resident) * kMakingLatency;
+  return (clocks + prologue.writes * writing) / cost::clocks_per_us(device_) +
+         cost::memory_us(device_, view.bytes() * (prologue.addend + 2.0 * prologue.writes));
+}
+
 double Engine::total_us(const Grid& grid) const {
+  const double product_us = kernel_us(grid) + making_us(grid);
   const Tensor& result = product_.tensors[product_.result];
   if (grid.splits == 1) {
     const double results = cost::blocks_per_sm(device_, grid.blocks) * grid.tile.m * grid.tile.n;
-    return kernel_us(grid) + results / grid.cluster * epilogue_clocks(product_.epilogue) /
-                                 cost::clocks_per_us(device_);
+    return product_us + results / grid.cluster * epilogue_clocks(product_.epilogue) /
+                            cost::clocks_per_us(device_);
   }
-  return kernel_us(grid) +
+  return product_us +
          kSplitSumPrice * split_sum_us(device_, result.elements, result.dtype, grid.splits);
 }
 
@@ -170,6 +192,11 @@ void Engine::append_kernel(Recipe& recipe, const Contraction& c, const Grid& gri
   launch.arguments.insert(
       launch.arguments.begin(),
       {c.tensors[c.a].argument, c.tensors[c.b].argument, c.tensors[c.result].argument});
+  if (c.made) {
+    launch.kernel.defines.emplace_back("MADE_SIDE", c.made->tensor == c.a ? kSideA : kSideB);
+    launch.kernel.defines.emplace_back("PROLOGUE_WRITES", c.made->prologue.writes);
+    add_maker(launch, c.made->prologue, c.made->view);
+  }
   launch.arguments.push_back({"params", Value(params)});
   add_epilogue(launch, c.epilogue);
   recipe.launches.push_back(std::move(launch));

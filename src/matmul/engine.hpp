@@ -72,6 +72,7 @@ class Engine {
   Grid grid_of(const Tile& tile, std::int64_t cluster, std::int64_t splits) const;
   Grid grid_of(const Config& config) const;
   Config config_of(const Tile& tile, std::int64_t cluster, std::int64_t splits) const;
+  double making_us(const Grid& grid) const;
   double total_us(const Grid& grid) const;
   void append_kernel(Recipe& recipe, const Contraction& product, const Grid& grid) const;
 

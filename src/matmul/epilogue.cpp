@@ -79,7 +79,7 @@ ResultIndexing indexing_of(const Epilogue& e) {
   return indexing;
 }
 
-// Any bit set says that there is something to do, which an activation alone gets from alpha's.
+// Any bit set says that there is something to do.
 u32 option_bits(const Epilogue& e) {
   u32 bits = u32{e.alpha != 1} << kEpilogueBit_alpha | u32{e.beta != 0} << kEpilogueBit_beta;
 #define WS_BIT(option, flag, help) bits |= u32{e.option} << kEpilogueBit_##option;
@@ -87,12 +87,23 @@ u32 option_bits(const Epilogue& e) {
 #undef WS_BIT
   bits &= ~(1U << kEpilogueBit_moments | 1U << kEpilogueBit_sums);
   if (!e.coefficients) bits &= ~(1U << kEpilogueBit_per_image);
-  return bits == 0 && e.activation != kIdentity ? 1U << kEpilogueBit_alpha : bits;
+  return bits | u32{e.activation != kIdentity} << kEpilogueBit_activation;
 }
 
 }  // namespace
 
 bool Epilogue::is_identity() const { return option_bits(*this) == 0; }
+
+int Epilogue::channel_terms() const {
+  const u32 bits = option_bits(*this);
+  int count = 0;
+#define WS_HAS(option) ((bits >> kEpilogueBit_##option & 1) != 0)
+#define WS_COUNT(term, varies) count += (varies);
+  WS_EPILOGUE_TERMS(WS_COUNT, WS_HAS)
+#undef WS_COUNT
+#undef WS_HAS
+  return count;
+}
 
 Epilogue checked(Epilogue e, const View& result) {
   const Epilogue defaults;

@@ -57,11 +57,21 @@ WS_FUNCTION Epilogue make_epilogue(EPILOGUE_PARAMETERS) {
   return epilogue;
 }
 
-// What is the same for all of a channel's elements in one image.
+// What is the same for all of a channel's elements in one image. The sum's scale and shift are
+// alpha, the bias and the norm together; mean, a and b are the coefficients of the saved tensor.
+#define WS_TERM_FIELD(term, varies) float term;
 typedef struct {
-  float scale, shift;  // Of the sum: alpha, the bias and the norm together.
-  float mean, a, b;    // The coefficients of the saved tensor.
+  WS_EPILOGUE_TERMS(WS_TERM_FIELD, EPILOGUE_HAS)
 } ChannelTerms;
+
+#define WS_TERM_VARIES(term, varies) kEpilogueVaries_##term = (varies),
+enum { WS_EPILOGUE_TERMS(WS_TERM_VARIES, EPILOGUE_HAS) };
+
+// The terms before any channel has changed them.
+WS_FUNCTION ChannelTerms common_terms(Epilogue e) {
+  const ChannelTerms terms = {EPILOGUE_HAS(alpha) ? e.params.alpha : 1.0f, -0.0f, 0.0f, 1.0f, 0.0f};
+  return terms;
+}
 
 WS_FUNCTION float vector_element(const WS_GLOBAL void* vector, u32 channel, bool is_fp32) {
   if (is_fp32) return ((const WS_GLOBAL float*)vector)[channel];
@@ -72,7 +82,7 @@ WS_FUNCTION float vector_element(const WS_GLOBAL void* vector, u32 channel, bool
 
 // `channel` counts over all groups. `image` matters only with the option per_image.
 WS_FUNCTION ChannelTerms channel_terms(Epilogue e, u32 channel, u32 image) {
-  ChannelTerms terms = {EPILOGUE_HAS(alpha) ? e.params.alpha : 1.0f, -0.0f, 0.0f, 1.0f, 0.0f};
+  ChannelTerms terms = common_terms(e);
   if (EPILOGUE_HAS(bias)) terms.shift = vector_element(e.bias, channel, EPILOGUE_HAS(fp32_bias));
   if (EPILOGUE_HAS(norm)) {
     const bool fp32 = EPILOGUE_HAS(fp32_norm), affine = EPILOGUE_HAS(norm_affine);
@@ -92,8 +102,9 @@ WS_FUNCTION ChannelTerms channel_terms(Epilogue e, u32 channel, u32 image) {
 }
 
 WS_FUNCTION float scaled(ChannelTerms terms, float sum) {
-  if (EPILOGUE_HAS(alpha) || EPILOGUE_HAS(norm)) return multiply_add(terms.scale, sum, terms.shift);
-  return EPILOGUE_HAS(bias) ? sum + terms.shift : sum;
+  if (EPILOGUE_HAS(alpha) || kEpilogueVaries_scale)
+    return multiply_add(terms.scale, sum, terms.shift);
+  return kEpilogueVaries_shift ? sum + terms.shift : sum;
 }
 
 // The activation of `value`, or `value` times its derivative. `value` is scaled() and has the

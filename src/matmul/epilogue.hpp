@@ -35,8 +35,10 @@ struct Epilogue {
 
   // Whether each sum is only rounded. There may still be statistics.
   bool is_identity() const;
-  // Whether a kernel must say which channel each element is of.
-  bool uses_channels() const { return bias || norm || coefficients; }
+  // The terms that differ from channel to channel. With any, a kernel must say which channel each
+  // element is of.
+  int channel_terms() const;
+  bool uses_channels() const { return channel_terms() > 0; }
   bool is_gradient() const { return saved || mask; }
   bool has_statistics() const { return moments || sums; }
   // The tensors like the result that it reads, and that it writes, the result included.

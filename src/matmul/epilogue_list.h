@@ -1,5 +1,5 @@
 // What an epilogue can be made of. The host's struct, the flags of a problem's line, the operands
-// of a call and the options and parameters of a kernel all follow from these two lists.
+// of a call and the options and parameters of a kernel all follow from these lists.
 #ifndef WARPSMITH_MATMUL_EPILOGUE_LIST_H
 #define WARPSMITH_MATMUL_EPILOGUE_LIST_H
 
@@ -33,5 +33,14 @@
   X(kMask, mask, mask, bits, kRead)                                    \
   X(kMoments, moments, moments, rows(2), kWrite)                       \
   X(kSums, sums, sums, rows(2), kWrite)
+
+// X(term, when it differs from channel to channel). These are the fields of ChannelTerms, the rows
+// of the Hopper kernels' table of them, and what makes a kernel find each element's channel.
+#define WS_EPILOGUE_TERMS(X, HAS)                          \
+  X(scale, HAS(norm))                                      \
+  X(shift, HAS(norm) || HAS(bias))                         \
+  X(mean, HAS(coefficients))                               \
+  X(a, HAS(coefficients) && HAS(activation) && !HAS(mask)) \
+  X(b, HAS(coefficients) && HAS(activation) && !HAS(mask))
 
 #endif

@@ -9,7 +9,7 @@ WS_BEGIN_NAMESPACE(warpsmith::mm)
 
 // The bits of -DEPILOGUE, which is 0 where sums are only rounded.
 #define WS_BIT(option, flag, help) kEpilogueBit_##option,
-enum { kEpilogueBit_alpha, kEpilogueBit_beta, WS_EPILOGUE_OPTIONS(WS_BIT) };
+enum { kEpilogueBit_alpha, kEpilogueBit_beta, WS_EPILOGUE_OPTIONS(WS_BIT) kEpilogueBit_activation };
 #undef WS_BIT
 
 typedef struct {

@@ -62,21 +62,26 @@ void add_prologue(Launch& launch, const Prologue& prologue, const View& input) {
                            {"slope", Value(prologue.slope)}});
 }
 
+void add_maker(Launch& launch, const Prologue& prologue, const View& input) {
+  const bool in_vectors = input.shape[1] % 8 == 0 && input.alignment == kFullAlignment;
+  launch.kernel.defines.emplace_back("MADE_VECTOR", in_vectors ? 8 : 1);
+  launch.arguments.insert(launch.arguments.end(),
+                          {{"input", BufferRef{kPrologueInput}},
+                           {"addend", BufferRef{kPrologueAddend}},
+                           {"coefficients", BufferRef{kPrologueCoefficients}},
+                           {"count", Value(element_count(input.desc()))}});
+  add_prologue(launch, prologue, input);
+}
+
 Launch prologue_pass(const Prologue& prologue, const View& input) {
   constexpr u32 kThreads = 256;
-  const std::int64_t count = element_count(input.desc());
-  const bool in_vectors = input.shape[1] % 8 == 0 && input.alignment == kFullAlignment;
-  const std::int64_t blocks = std::min<std::int64_t>(ceil_div(count, 8 * kThreads), 1 << 30);
-  Launch launch{
-      {"matmul/prologue_pass.cu",
-       "prologue_pass",
-       {element_define(input.dtype), {"THREADS", kThreads}, {"VECTOR", in_vectors ? 8 : 1}}},
-      {.grid = {static_cast<u32>(blocks)}, .block = {kThreads}, .starts_early = true},
-      {{"input", BufferRef{kPrologueInput}},
-       {"addend", BufferRef{kPrologueAddend}},
-       {"coefficients", BufferRef{kPrologueCoefficients}},
-       {"count", Value(count)}}};
-  add_prologue(launch, prologue, input);
+  const std::int64_t blocks =
+      std::min<std::int64_t>(ceil_div(element_count(input.desc()), 8 * kThreads), 1 << 30);
+  Launch launch{{"matmul/prologue_pass.cu",
+                 "prologue_pass",
+                 {element_define(input.dtype), {"THREADS", kThreads}}},
+                {.grid = {static_cast<u32>(blocks)}, .block = {kThreads}, .starts_early = true}};
+  add_maker(launch, prologue, input);
   return launch;
 }
 

@@ -29,4 +29,50 @@ WS_FUNCTION u32 apply_prologue(float* inputs, const float* addends, const float*
   return bits;
 }
 
+// For a kernel that reads the prologue's tensors with plain loads; add_maker() supplies them.
+#define MAKER_PARAMETERS                                                    \
+  const WS_GLOBAL Element *prologue_input, const WS_GLOBAL Element *addend, \
+      const WS_GLOBAL float *coefficients, u64 made_count, PROLOGUE_PARAMETERS
+#define MAKER_FIELDS \
+  {prologue_input, addend, coefficients, made_count, made, prologue_mask, channels, slope}
+
+typedef struct {
+  const WS_GLOBAL Element *input, *addend;
+  const WS_GLOBAL float* coefficients;
+  u64 count;
+  WS_GLOBAL Element* made;
+  WS_GLOBAL u8* mask;
+  u32 channels;
+  float slope;
+} Maker;
+
+// Makes a vector of `count` elements, which lies within one pixel, and returns its bits of the
+// mask.
+WS_FUNCTION u32 make_vector(const Maker* maker, u64 index, u32 channel, float* values, int count) {
+  float addends[8] = {0}, own[kPrologueRows * 8];
+  load_elements(maker->input + index, values, count);
+  if (PROLOGUE_ADDEND) load_elements(maker->addend + index, addends, count);
+  WS_UNROLL for (u64 row = 0; row < kPrologueRows; ++row) {
+    load_floats(maker->coefficients + row * maker->channels + channel, own + row * count, count);
+  }
+  return apply_prologue(values, addends, own, maker->slope, count);
+}
+
+// The whole grid writes the whole tensor. A thread makes the eight elements of one byte of the
+// mask, `vector` at once.
+WS_FUNCTION void write_made_tensor(const Maker* maker, u32 threads, int vector) {
+  for (u64 byte = (u64)block_x() * threads + thread_id(); 8 * byte < maker->count;
+       byte += (u64)grid_x() * threads) {
+    u32 bits = 0;
+    WS_UNROLL for (int first = 0; first < 8; ++first) {
+      const u64 index = 8 * byte + first;
+      if (first % vector != 0 || index >= maker->count) continue;
+      float values[8];
+      bits |= make_vector(maker, index, index % maker->channels, values, vector) << first;
+      store_elements(maker->made + index, values, vector);
+    }
+    if (PROLOGUE_MASK) maker->mask[byte] = bits;
+  }
+}
+
 #endif

@@ -26,6 +26,9 @@ inline int tensors_read(const Prologue& prologue) { return prologue.addend ? 2 :
 // Sets the options of prologue.h, and appends the arguments of its PROLOGUE_PARAMETERS.
 void add_prologue(Launch& launch, const Prologue& prologue, const View& input);
 
+// The same for its MAKER_PARAMETERS.
+void add_maker(Launch& launch, const Prologue& prologue, const View& input);
+
 // The prologue as a pass of its own.
 Launch prologue_pass(const Prologue& prologue, const View& input);
 

@@ -23,6 +23,7 @@ constexpr std::array kQuickLines{
     Line{"convbfp16 -n 2 -c 72 -H 5 -W 7 -k 24 -y 1 -x 1 -F 1 --moments 1 --prologue 1 "
          "--prologue_addend 1 --prologue_activation relu --prologue_mask 1 --in_layout NHWC "
          "--out_layout NHWC"},
+    Line{"conv -n 2 -c 12 -H 5 -W 7 -k 10 -p 1 -q 1 -F 2 --prologue 1 --prologue_addend 2", kNhwc},
     Line{"convbfp16 -n 2 -c 16 -H 9 -W 7 -k 16 -y 3 -x 3 -p 1 -q 1 -g 16 -F 1 --prologue 1 "
          "--prologue_writes 0",
          kNhwc},

@@ -209,9 +209,8 @@ TEST_F(OpenCl, NoPortableKernelHasAVariadicMacro) {
   for (const auto& problem : selftest_problems(true)) {
     for (const auto& [solver, config, us] : list_candidates(*problem, info)) {
       for (const Launch& launch : solver->recipe(*problem, info, config).launches) {
-        for (const std::string_view text : kernel_texts(launch.kernel)) {
-          ASSERT_FALSE(contains(text, "__VA_ARGS__")) << launch.kernel.file;
-        }
+        ASSERT_FALSE(contains(with_headers_inlined(launch.kernel), "__VA_ARGS__"))
+            << launch.kernel.file;
       }
     }
   }

@@ -1,4 +1,4 @@
-// The Hopper kernels' fused paths, on so few SMs that a block takes many tiles.
+// The kernels' fused paths, on so few SMs that a block takes many tiles.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -111,6 +111,28 @@ INSTANTIATE_TEST_SUITE_P(
              "convbfp16 -n 2 -c 32 -H 5 -W 5 -k 384 -y 1 -x 1 -F 1 --moments 1" + kNhwc,
              "tile_m=64,tile_n=64", 2, true}),
     [](const auto& info) { return info.param.name; });
+
+// Padding stays zero, whatever the prologue makes of a zero, and inputs that no window reaches are
+// still written.
+std::vector<Case> engine_cases() {
+  const std::string all = " --prologue 1 --prologue_addend 2 --prologue_activation relu" + kNhwc;
+  const std::string strided =
+      " -n 2 -c 24 -H 8 -W 6 -k 20 -y 2 -x 3 -q 1 -u 3 -F 1 --prologue_mask 1" + all;
+  const std::string odd = " -n 2 -c 6 -H 7 -W 6 -k 5 -p 1 -u 2 -F 2" + all;
+  const std::string weights = " -n 3 -c 12 -H 6 -W 6 -k 8 -g 2 -p 1 -F 4 --prologue_writes 0" + all;
+  return {{"MmaVectors", "mma_prologue", "convbfp16" + strided},
+          {"MmaSingles", "mma_prologue", "convfp16" + odd},
+          {"MmaWeights", "mma_prologue", "conv --tf32 1" + weights},
+          {"Ffma", "ffma_prologue", "conv" + strided},
+          {"FfmaWeights", "ffma_prologue", "conv" + weights},
+          {"Tiled", "portable_tiled_prologue", "convfp16" + strided},
+          {"General", "portable_igemm_prologue", "convbfp16" + odd},
+          {"Vectors", "portable_vectors_prologue",
+           "convfp16 -n 2 -c 40 -H 1 -W 2 -k 9 -y 1 -x 1 -F 1" + all}};
+}
+
+INSTANTIATE_TEST_SUITE_P(Prologue, Fused, ::testing::ValuesIn(engine_cases()),
+                         [](const auto& info) { return info.param.name; });
 
 // Only a large result is shared among the parts of the statistics pass.
 TEST(FusedLargeLayers, NeedNoWorkspaceBeyondAnInputThatTheyDoNotWrite) {

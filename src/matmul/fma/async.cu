@@ -1,32 +1,33 @@
 // A contraction in strict fp32: a cp.async pipeline feeds 8 x 8 FFMA accumulators in each thread.
-// SLICES sets of warps share each step's k.
 // clang-format off
-// Example options: -DELEMENT=fp32 -DTILE_M=64 -DTILE_N=64 -DTILE_K=32 -DSLICES=2 -DSTAGES=3
+// Example options: -DELEMENT=fp32 -DTILE_M=64 -DTILE_N=64 -DTILE_K=32 -DTHREADS=128 -DSTAGES=3
 //   -DBLOCKS=4 -DCOPY_A=0 -DCOPY_B=1 -DPADDED=2 -DSCATTERS=1 -DEPILOGUE=4
 // clang-format on
 #include "kernel/nvidia/async_copy.cuh"
 #include "kernel/nvidia/opaque.cuh"
 #include "matmul/fma/async_copier.cuh"
+#include "matmul/fma/async_shape.h"
 #include "matmul/fma/lanes.h"
 #include "matmul/result_tile.cuh"
 
 using namespace warpsmith::mm;
 
+constexpr AsyncShape kShape{TILE_M, TILE_N, THREADS, TILE_K, STAGES, BLOCKS};
 constexpr int kEach = 8;
-constexpr int kWarpsM = TILE_M / (4 * kEach);
-constexpr int kWarpsN = TILE_N / (8 * kEach);
-constexpr int kThreads = 32 * kWarpsM * kWarpsN * SLICES;
-constexpr int kSliceK = TILE_K / SLICES;
-constexpr int kResultPitch = TILE_N + 4;
+constexpr int kWarpsM = kShape.m / (4 * kEach);
+constexpr int kWarpsN = kShape.n / (8 * kEach);
+constexpr int kThreads = kShape.threads, kSlices = kShape.slices();
+constexpr int kSliceK = kShape.k / kSlices;
+constexpr int kResultPitch = kShape.result_pitch();
 
 // PADDED says which operand is the padded image: 1 a, 2 b, 0 neither.
-using CopierA = TileCopier<TILE_M, TILE_K, kThreads, COPY_A, PADDED == 1>;
-using CopierB = TileCopier<TILE_N, TILE_K, kThreads, COPY_B, PADDED == 2>;
+using CopierA = TileCopier<kShape.m, kShape.k, kThreads, COPY_A, PADDED == 1, MADE_SIDE == kSideA>;
+using CopierB = TileCopier<kShape.n, kShape.k, kThreads, COPY_B, PADDED == 2, MADE_SIDE == kSideB>;
 constexpr int kStageBytes = (CopierA::kFloats + CopierB::kFloats) * 4;
 
 // Each thread locates one k at a time, into one half of a ring while the other is in use.
 constexpr int kRing = 2 * kThreads;
-static_assert(kThreads % TILE_K == 0 && STAGES * TILE_K <= kThreads && kSliceK % 2 == 0);
+static_assert(kThreads % kShape.k == 0 && kShape.stages * kShape.k <= kThreads && kSliceK % 2 == 0);
 
 // Offsets count bytes and are never negative, since a bias makes up for k's negative strides: such
 // a pair takes the fewest instructions to add to a pointer.
@@ -34,7 +35,7 @@ struct Tables {
   CopierA::Rows a_rows;
   CopierB::Rows b_rows;
   Offset a_k[kRing], b_k[kRing], k_masks[kRing];
-  ResultTile<TILE_M, TILE_N, kResultPitch, kThreads, true> places;
+  ResultTile<kShape.m, kShape.n, kResultPitch, kThreads, true> places;
 };
 
 // A thread's first row and column.
@@ -75,21 +76,22 @@ struct Fragment {
 // fill_ring(first) locates the next kThreads values of k, counted from the block's first.
 template <class FillRing>
 WS_FUNCTION void multiply_tiles(float (&acc)[kEach][kEach], float* stages, Tables& tables,
-                                const char* a, const char* b, Offset k_count, FillRing fill_ring) {
+                                const Maker& maker, const char* a, const char* b, Offset k_count,
+                                FillRing fill_ring) {
   const CopierA a_copier(stages, tables.a_rows, tables.a_k);
   const CopierB b_copier(stages + CopierA::kFloats, tables.b_rows, tables.b_k);
   const auto copy_a = [&](u32 first, u32 stage) {
-    a_copier.copy<2 * kRing * sizeof(Offset)>(a, stage, first % kRing * sizeof(Offset));
+    a_copier.copy<2 * kRing * sizeof(Offset)>(maker, a, stage, first % kRing * sizeof(Offset));
   };
   const auto copy_b = [&](u32 first, u32 stage) {
-    b_copier.copy<kRing * sizeof(Offset)>(b, stage, first % kRing * sizeof(Offset));
+    b_copier.copy<kRing * sizeof(Offset)>(maker, b, stage, first % kRing * sizeof(Offset));
     commit_copies();
   };
-  _Pragma("unroll 1") for (u32 step = 0; step < STAGES - 1; ++step) {
-    copy_a(step * TILE_K, step * kStageBytes);
-    copy_b(step * TILE_K, step * kStageBytes);
+  _Pragma("unroll 1") for (u32 step = 0; step < kShape.stages - 1; ++step) {
+    copy_a(step * kShape.k, step * kStageBytes);
+    copy_b(step * kShape.k, step * kStageBytes);
   }
-  wait_for_copies<STAGES - 2>();
+  wait_for_copies<kShape.stages - 2>();
   __syncthreads();
 
   const Corner corner = corner_of_thread();
@@ -97,20 +99,21 @@ WS_FUNCTION void multiply_tiles(float (&acc)[kEach][kEach], float* stages, Table
   const u32 a_tile = in_register(shared_address(stages + first * CopierA::kPitch + corner.row));
   const u32 b_tile = in_register(
       shared_address(stages + CopierA::kFloats + first * CopierB::kPitch + corner.column));
-  u32 reading = 0, writing = (STAGES - 1) * kStageBytes;
+  u32 reading = 0, writing = (kShape.stages - 1) * kStageBytes;
   Fragment fragments[2];
   fragments[0].read(a_tile, b_tile, 0);
 
   // Steps past the end are copied too, as zeros: that keeps the loop free of branches.
-  const Offset end = k_count + (STAGES - 1) * TILE_K;
-  _Pragma("unroll 1") for (Offset copied = (STAGES - 1) * TILE_K; copied < end; copied += TILE_K) {
-    if ((copied + TILE_K) % kThreads == 0) fill_ring(copied + TILE_K);
+  const Offset end = k_count + (kShape.stages - 1) * kShape.k;
+  _Pragma("unroll 1") for (Offset copied = (kShape.stages - 1) * kShape.k; copied < end;
+                           copied += kShape.k) {
+    if ((copied + kShape.k) % kThreads == 0) fill_ring(copied + kShape.k);
     WS_UNROLL for (int k = 0; k < kSliceK; ++k) {
       if (k == kSliceK - 1) {
-        wait_for_copies<STAGES - 2>();
+        wait_for_copies<kShape.stages - 2>();
         __syncthreads();
         writing = reading;
-        reading = reading == (STAGES - 1) * kStageBytes ? 0 : reading + kStageBytes;
+        reading = reading == (kShape.stages - 1) * kStageBytes ? 0 : reading + kStageBytes;
       }
       fragments[(k + 1) % 2].read(a_tile + reading, b_tile + reading, (k + 1) % kSliceK);
       // A step's copies go out in two turns, because loads from shared memory queue behind them.
@@ -137,36 +140,40 @@ WS_FUNCTION void gather_slices(const float (&acc)[kEach][kEach], float* tile) {
   const Corner corner = corner_of_thread();
   WS_UNROLL for (int i = 0; i < kEach; ++i) {
     WS_UNROLL for (int j = 0; j < kEach; j += 4) {
-      vector_at(tile, corner.slice * TILE_M + corner.row + i / 4 * 16 + i % 4,
+      vector_at(tile, corner.slice * kShape.m + corner.row + i / 4 * 16 + i % 4,
                 corner.column + j * 8) = {acc[i][j + 1], acc[i][j], acc[i][j + 3], acc[i][j + 2]};
     }
   }
-  if (SLICES == 1) return;
+  if (kSlices == 1) return;
   __syncthreads();
-  WS_UNROLL for (u32 i = 0; i < TILE_M * TILE_N / 4; i += kThreads) {
-    const u32 row = (i + threadIdx.x) / (TILE_N / 4), column = threadIdx.x % (TILE_N / 4) * 4;
+  WS_UNROLL for (u32 i = 0; i < kShape.m * kShape.n / 4; i += kThreads) {
+    const u32 row = (i + threadIdx.x) / (kShape.n / 4), column = threadIdx.x % (kShape.n / 4) * 4;
     float4 sum = vector_at(tile, row, column);
-    WS_UNROLL for (int slice = 1; slice < SLICES; ++slice) {
-      add(sum, vector_at(tile, slice * TILE_M + row, column));
+    WS_UNROLL for (int slice = 1; slice < kSlices; ++slice) {
+      add(sum, vector_at(tile, slice * kShape.m + row, column));
     }
     vector_at(tile, row, column) = sum;
   }
 }
 
-WS_KERNEL(kThreads, BLOCKS)
+WS_KERNEL(kThreads, kShape.most_blocks(WIDE))
 ffma_gemm(const float* a, const float* b, Output* result, u64 a_bias, u64 b_bias,
-          const __grid_constant__ ContractionParams p, EPILOGUE_PARAMETERS) {
+          MADE_OPERAND_PARAMETERS const __grid_constant__ ContractionParams p,
+          EPILOGUE_PARAMETERS) {
   __shared__ Tables tables;
   extern __shared__ __align__(16) float tiles[];  // The stages, and then the results.
-  const Task task = task_of_block(&p, TILE_M, TILE_N, TILE_K);
+  const Maker maker = MADE_OPERAND_FIELDS;
+  write_made_operand(&maker, kThreads);
+  const Task task = task_of_block(&p, kShape.m, kShape.n, kShape.k);
   if (task.is_spare) return;
-  tables.places.locate(p, task, PADDED == 1, PADDED == 2,
+  tables.places.locate(p, task, CopierA::kIsPadded, CopierB::kIsPadded,
                        [&](int side, u32 row, const RowPlace& place) {
                          if (side == kSideA) tables.a_rows.set(row, 4 * place.offset, place.mask);
                          if (side == kSideB) tables.b_rows.set(row, 4 * place.offset, place.mask);
                        });
   const auto fill_ring = [&](Offset first) {
-    const KPlace place = locate_k(&p, &task, first + threadIdx.x, PADDED != 0);
+    const KPlace place =
+        locate_k(&p, &task, first + threadIdx.x, CopierA::kIsPadded || CopierB::kIsPadded);
     const u32 slot = first % kRing + threadIdx.x;
     tables.a_k[slot] = 4 * (static_cast<Offset>(a_bias) + place.offset[kSideA]);
     tables.b_k[slot] = 4 * (static_cast<Offset>(b_bias) + place.offset[kSideB]);
@@ -181,7 +188,7 @@ ffma_gemm(const float* a, const float* b, Output* result, u64 a_bias, u64 b_bias
   b = opaque(b + task.origin[kSideB] - b_bias);
   float acc[kEach][kEach] = {};
   if (task.first_k < task.end_k) {
-    multiply_tiles(acc, tiles, tables, reinterpret_cast<const char*>(a),
+    multiply_tiles(acc, tiles, tables, maker, reinterpret_cast<const char*>(a),
                    reinterpret_cast<const char*>(b), task.end_k - task.first_k, fill_ring);
   }
   let_later_kernels_start();

@@ -7,6 +7,7 @@
 #include "kernel/nvidia/shared.cuh"
 #include "matmul/contraction.h"
 #include "matmul/fma/params.h"
+#include "matmul/made_operand.h"
 
 namespace warpsmith::mm {
 
@@ -43,8 +44,9 @@ WS_FUNCTION void copy_or_zero(u32 shared, const void* global, u32 skip) {
   }
 }
 
-template <int kTile, int kStep, int kThreads, int kCopy, bool kPadded>
+template <int kTile, int kStep, int kThreads, int kCopy, bool kPadded, bool kMade>
 struct TileCopier {
+  static constexpr bool kIsPadded = kPadded;
   static constexpr bool kTransposes = kCopy == kCopyAlongK;
   static constexpr int kWidth = kCopy == kCopyRowVectors ? 4 : 1;
   // When transposing, a warp takes 8 k of 4 rows: whole sectors, and with this pitch every bank.
@@ -84,7 +86,8 @@ struct TileCopier {
   // `stage` and `ring` are in bytes past the constructor's pointers, and a k's mask lies
   // kMaskDistance bytes after its offset.
   template <int kMaskDistance>
-  __device__ __forceinline__ void copy(const char* source, u32 stage, u32 ring) const {
+  __device__ __forceinline__ void copy(const Maker& maker, const char* source, u32 stage,
+                                       u32 ring) const {
     constexpr int kKStride = kTransposes ? kKLanes : 1;
     Offset row_offset[kRowsEach], row_masks[kRowsEach], k_offset[kKEach], k_masks[kKEach];
     read_shared(row_offset, own_rows);
@@ -96,7 +99,12 @@ struct TileCopier {
       WS_UNROLL for (int l = 0; l < kRowsEach; ++l) {
         const char* from = source + row_offset[l] + k_offset[t];
         const u32 to = destination + stage + (t * kKStride * kPitch + l * kRowLanes * kWidth) * 4;
-        copy_or_zero<4 * kWidth>(to, from, k_masks[t] & (kPadded ? row_masks[l] : PAST_K_BIT));
+        const u32 masked = k_masks[t] & (kPadded ? row_masks[l] : PAST_K_BIT);
+        if constexpr (kMade) {
+          copy_made<4 * kWidth>(maker, to, from, masked != 0);
+        } else {
+          copy_or_zero<4 * kWidth>(to, from, masked);
+        }
       }
     }
   }

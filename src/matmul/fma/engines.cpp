@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/tensor.hpp"
+#include "matmul/fma/async_shape.h"
 #include "matmul/fma/params.h"
 #include "tune/cost.hpp"
 
@@ -14,22 +15,7 @@ namespace {
 
 constexpr int kMaskBits = 31;
 
-struct AsyncTiling {
-  std::int64_t m, n, threads, k, stages;
-  std::int64_t blocks;  // On one SM, as far as registers go.
-
-  std::int64_t slices() const { return threads * 64 / (m * n); }
-  std::int64_t shared_bytes() const {
-    return 4 * std::max(stages * k * (m + n + 8), slices() * m * (n + 4));
-  }
-  std::int64_t table_bytes(bool wide) const { return (16 * (m + n) + 24 * threads + 48) << wide; }
-  // Wide offsets take more than 128 registers.
-  std::int64_t most_blocks(bool wide) const {
-    return wide ? std::min(blocks, 384 / threads) : blocks;
-  }
-};
-
-constexpr auto kAsyncTilings = std::to_array<AsyncTiling>({
+constexpr auto kAsyncTilings = std::to_array<AsyncShape>({
     {128, 128, 256, 16, 3, 2},
     {64, 128, 128, 16, 3, 4},
     {128, 64, 128, 16, 3, 4},
@@ -156,7 +142,7 @@ AsyncFmaEngine::AsyncFmaEngine(Contraction product, const DeviceInfo& device)
   if (refusal_) return;
   is_wide_ = product_.reach() > 0.5 * kMaxNarrowIndex;  // Its offsets count bytes.
   shortlist_ = {.most = 8, .most_of_a_kind = 2};
-  for (const AsyncTiling& tiling : kAsyncTilings) {
+  for (const AsyncShape& tiling : kAsyncTilings) {
     const std::int64_t bytes = tiling.shared_bytes() + tiling.table_bytes(is_wide_);
     tiles_.push_back({{{"tile_m", tiling.m}, {"tile_n", tiling.n}, {"threads", tiling.threads}},
                       tiling.m,
@@ -175,20 +161,20 @@ double AsyncFmaEngine::kernel_us(const Grid& grid) const {
 }
 
 Launch AsyncFmaEngine::launch_of(const Grid& grid) const {
-  const AsyncTiling& tiling = kAsyncTilings[grid.tile.variant];
+  const AsyncShape& tiling = kAsyncTilings[grid.tile.variant];
   Launch launch{{"matmul/fma/async.cu", "ffma_gemm", copy_defines(product_, a_copy_, b_copy_)}};
-  launch.kernel.defines.insert(launch.kernel.defines.end(),
-                               {{"TILE_K", tiling.k},
-                                {"SLICES", tiling.slices()},
-                                {"STAGES", tiling.stages},
-                                {"BLOCKS", tiling.most_blocks(is_wide_)}});
+  launch.kernel.defines.insert(launch.kernel.defines.end(), {{"TILE_K", tiling.k},
+                                                             {"THREADS", tiling.threads},
+                                                             {"STAGES", tiling.stages},
+                                                             {"BLOCKS", tiling.blocks}});
   // Blocks that start early pile up on the SMs that the earlier kernel left idle. Asking for more
   // shared memory than they need keeps each SM to its share.
   const std::int64_t share = cost::blocks_per_sm(device_, grid.blocks, grid.cluster);
   const bool spreads = device_.is_hopper() && share <= grid.tile.resident;
   const std::int64_t spreading_bytes =
       device_.shared_bytes_per_sm / (share + 1) - tiling.table_bytes(is_wide_) + 2048;
-  launch.shape.shared_bytes = std::max(tiling.shared_bytes(), spreads ? spreading_bytes : 0);
+  launch.shape.shared_bytes =
+      std::max<std::int64_t>(tiling.shared_bytes(), spreads ? spreading_bytes : 0);
   for (const int factor : {product_.a, product_.b}) {
     std::int64_t bias = 0;
     for (const Digit& digit : product_.k.digits) {

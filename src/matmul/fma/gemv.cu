@@ -5,6 +5,7 @@
 // Example options: -DELEMENT=fp16 -DK_MAJOR=1 -DA_VECTOR=8 -DB_VECTOR=8 -DTEAM=32 -DTILE_M=8 -DSCATTERS=0
 #include "matmul/contraction.h"
 #include "matmul/fma/params.h"
+#include "matmul/made_operand.h"
 
 #define TEAMS (kGemvThreads / TEAM)
 #define ROWS (K_MAJOR ? 1 : A_VECTOR)  // Of one load,
@@ -12,9 +13,11 @@
 
 WS_KERNEL(kGemvThreads, 2)
 portable_gemv(const WS_GLOBAL Element* WS_RESTRICT a, const WS_GLOBAL Element* WS_RESTRICT b,
-              WS_GLOBAL Output* result, i64 a_step, i64 b_step, const ContractionParams p,
-              EPILOGUE_PARAMETERS) {
+              WS_GLOBAL Output* result, i64 a_step, i64 b_step,
+              MADE_OPERAND_PARAMETERS const ContractionParams p, EPILOGUE_PARAMETERS) {
   WS_SHARED_ARRAY float parts[TEAM][TILE_M + 1];
+  const Maker maker = MADE_OPERAND_FIELDS;
+  write_made_operand(&maker, kGemvThreads);
 
   const Task task = task_of_block(&p, TILE_M, 1, kGemvLoads * TEAM * K_EACH);
   const u32 member = K_MAJOR ? thread_id() % TEAM : thread_id() / TEAMS;
@@ -33,9 +36,9 @@ portable_gemv(const WS_GLOBAL Element* WS_RESTRICT a, const WS_GLOBAL Element* W
     float matrix[kGemvLoads][A_VECTOR], factors[kGemvLoads][K_EACH];
     WS_UNROLL for (int load = 0; load < kGemvLoads; ++load) {
       const Offset k = first + load * TEAM * K_EACH < end_k ? first + load * TEAM * K_EACH : first;
-      load_elements(a + k * (Offset)a_step, matrix[load], A_VECTOR);
+      load_operand(&maker, kSideA, a + k * (Offset)a_step, matrix[load], A_VECTOR);
       WS_UNROLL for (int i = 0; i < K_EACH; i += B_VECTOR) {
-        load_elements(b + (k + i) * (Offset)b_step, factors[load] + i, B_VECTOR);
+        load_operand(&maker, kSideB, b + (k + i) * (Offset)b_step, factors[load] + i, B_VECTOR);
       }
     }
     WS_UNROLL for (int load = 0; load < kGemvLoads; ++load) {

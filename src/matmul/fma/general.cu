@@ -5,6 +5,7 @@
 #include "kernel/scalar_registers.h"
 #include "matmul/contraction.h"
 #include "matmul/fma/params.h"
+#include "matmul/made_operand.h"
 
 WS_USING_NAMESPACE(warpsmith::mm)
 
@@ -38,10 +39,12 @@ typedef struct {
   WS_SHARED Place *rows, *ring;
   u32 rows_inside, copy;
   u32 tile;
+  int side;
+  const Maker* maker;
 } Operand;
 
-WS_FUNCTION Operand locate_rows(const ContractionParams* p, const Task* task, int side,
-                                Operand operand) {
+WS_FUNCTION Operand locate_rows(const ContractionParams* p, const Task* task, Operand operand) {
+  const int side = operand.side;
   for (u32 i = thread_id(); i < operand.tile; i += THREADS) {
     const RowPlace row = locate_row(p, task, side, i, false);
     operand.rows[i] =
@@ -84,7 +87,9 @@ WS_FUNCTION void fetch_as(int width, const ContractionParams* p, Operand f, u32 
     WS_UNROLL for (int axis = 0; axis < 3; ++axis) {
       inside &= down.coordinate[axis] + along.coordinate[axis] < p->windows[axis].size;
     }
-    if (inside) load_elements(f.data + (down.offset + along.offset), staged + i * width, width);
+    if (inside)
+      load_operand(f.maker, f.side, f.data + (down.offset + along.offset), staged + i * width,
+                   width);
   }
 }
 
@@ -132,17 +137,19 @@ WS_FUNCTION void read_fragment(const WS_SHARED float* from, u32 lane, u32 tile, 
 WS_KERNEL(THREADS, 512 / THREADS)
 general_gemm(const WS_GLOBAL Element* WS_RESTRICT a_data,
              const WS_GLOBAL Element* WS_RESTRICT b_data, WS_GLOBAL Output* result, u32 a_copy,
-             u32 b_copy, const ContractionParams p, EPILOGUE_PARAMETERS) {
+             u32 b_copy, MADE_OPERAND_PARAMETERS const ContractionParams p, EPILOGUE_PARAMETERS) {
   WS_SHARED_ARRAY float a_tiles[2][kGeneralStep * PITCH(TILE_M)];
   WS_SHARED_ARRAY float b_tiles[2][kGeneralStep * PITCH(TILE_N)];
   WS_SHARED_ARRAY Place rows[TILE_M + TILE_N];
   WS_SHARED_ARRAY Place rings[2][kGeneralRing];
+  const Maker maker = MADE_OPERAND_FIELDS;
+  write_made_operand(&maker, THREADS);
 
   const Task task = task_of_block(&p, TILE_M, TILE_N, kGeneralStep);
-  Operand a = {a_data, rows, rings[0], 0, a_copy, TILE_M};
-  Operand b = {b_data, rows + TILE_M, rings[1], 0, b_copy, TILE_N};
-  a = locate_rows(PARAMS(&p), &task, kSideA, a);
-  b = locate_rows(PARAMS(&p), &task, kSideB, b);
+  Operand a = {a_data, rows, rings[0], 0, a_copy, TILE_M, kSideA, &maker};
+  Operand b = {b_data, rows + TILE_M, rings[1], 0, b_copy, TILE_N, kSideB, &maker};
+  a = locate_rows(PARAMS(&p), &task, a);
+  b = locate_rows(PARAMS(&p), &task, b);
   fill_rings(PARAMS(&p), &task, a, b, 0);
   block_barrier();
   wait_for_earlier_kernels();

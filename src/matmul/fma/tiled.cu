@@ -27,13 +27,12 @@ typedef struct {
   i64 result_origin;
 } Shared;
 
-WS_FUNCTION void locate_rows(const ContractionParams* p, const Task* task, int side,
-                             const Copier* copier, WS_SHARED u32* table,
-                             WS_SHARED OutputPlace* results) {
+WS_FUNCTION void locate_rows(const ContractionParams* p, const Task* task, const Copier* copier,
+                             WS_SHARED u32* table, WS_SHARED OutputPlace* results) {
   _Pragma("unroll 1") for (u32 row = thread_id(); row < (u32)copier->tile; row += THREADS) {
     const RowPlace place =
-        locate_row(REREAD(ContractionParams, p), task, side, row, copier->padded);
-    set_row(copier, table, row, (u32)task->origin[side] + place.offset, place.mask);
+        locate_row(REREAD(ContractionParams, p), task, copier->side, row, copier->padded);
+    set_row(copier, table, row, (u32)task->origin[copier->side] + place.offset, place.mask);
     results[row] = place.result;
   }
 }
@@ -59,6 +58,7 @@ typedef struct {
   Copier a_copier, b_copier;
   u32 row, column;
   const WS_GLOBAL Element *a, *b;
+  const Maker* maker;
 } Operands;
 
 typedef struct {
@@ -96,10 +96,10 @@ typedef struct {
 WS_FUNCTION void fetch_step(const Operands* f, const WS_SHARED Shared* shared, u32 from,
                             Staged* staged) {
   const u32 slot = from % kRing;
-  fetch(&f->a_copier, f->a, shared->a_rows, shared->a_k + slot, shared->k_masks + slot, staged->a,
-        STAGED(TILE_M));
-  fetch(&f->b_copier, f->b, shared->b_rows, shared->b_k + slot, shared->k_masks + slot, staged->b,
-        STAGED(TILE_N));
+  fetch(&f->a_copier, f->maker, f->a, shared->a_rows, shared->a_k + slot, shared->k_masks + slot,
+        staged->a, STAGED(TILE_M));
+  fetch(&f->b_copier, f->maker, f->b, shared->b_rows, shared->b_k + slot, shared->k_masks + slot,
+        staged->b, STAGED(TILE_N));
 }
 
 WS_FUNCTION void stash_step(const Operands* f, const Staged* staged, WS_SHARED float* stage) {
@@ -198,17 +198,21 @@ WS_FUNCTION void store_round(const WS_SHARED Shared* shared, const ContractionPa
 
 WS_KERNEL(THREADS, 65536 / (THREADS * MAX_REGISTERS))
 tiled_gemm(const WS_GLOBAL Element* WS_RESTRICT a, const WS_GLOBAL Element* WS_RESTRICT b,
-           WS_GLOBAL Output* result, const ContractionParams p, EPILOGUE_PARAMETERS) {
+           WS_GLOBAL Output* result, MADE_OPERAND_PARAMETERS const ContractionParams p,
+           EPILOGUE_PARAMETERS) {
   WS_SHARED_ARRAY Shared shared;
+  const Maker maker = MADE_OPERAND_FIELDS;
+  write_made_operand(&maker, THREADS);
   const Task task = task_of_block(&p, TILE_M, TILE_N, kTiledStep);
-  const Operands operands = {make_copier(TILE_M, COPY_A, PADDED == 1, shared.stages),
-                             make_copier(TILE_N, COPY_B, PADDED == 2, shared.stages),
+  const Operands operands = {make_copier(kSideA, TILE_M, COPY_A, PADDED == 1, shared.stages),
+                             make_copier(kSideB, TILE_N, COPY_B, PADDED == 2, shared.stages),
                              in_register(own_row(), shared.stages),
                              in_register(own_column(), shared.stages),
                              a,
-                             b};
-  locate_rows(&p, &task, kSideA, &operands.a_copier, shared.a_rows, shared.result_rows);
-  locate_rows(&p, &task, kSideB, &operands.b_copier, shared.b_rows, shared.result_columns);
+                             b,
+                             &maker};
+  locate_rows(&p, &task, &operands.a_copier, shared.a_rows, shared.result_rows);
+  locate_rows(&p, &task, &operands.b_copier, shared.b_rows, shared.result_columns);
   fill_ring(&shared, &p, &task, 0);
   if (thread_id() == 0) shared.result_origin = task.origin[2];
   block_barrier();

@@ -5,6 +5,7 @@
 
 #include "matmul/contraction.h"
 #include "matmul/fma/params.h"
+#include "matmul/made_operand.h"
 
 WS_USING_NAMESPACE(warpsmith::mm)
 
@@ -26,14 +27,15 @@ WS_FUNCTION u32 in_register(u32 value, WS_SHARED float* scratch) {
 // A thread copies `k_each` neighbouring k of `rows` rows, which are `row_lanes` apart. With
 // vectors, each of those stands for four. Only the last three fields are not constants.
 typedef struct {
-  int tile, padded;
+  int side, tile, padded;
   int row_width, k_width;
   int row_lanes, rows, k_each;
   u32 own_rows, first_k, corner;  // In the table of rows, in a step, and in the tile.
 } Copier;
 
-WS_FUNCTION Copier make_copier(int tile, int copy, int padded, WS_SHARED float* scratch) {
+WS_FUNCTION Copier make_copier(int side, int tile, int copy, int padded, WS_SHARED float* scratch) {
   Copier c;
+  c.side = side;
   c.tile = tile;
   c.padded = padded;
   c.row_width = copy == kCopyRowVectors ? 4 : 1;
@@ -87,7 +89,8 @@ WS_FUNCTION void load_raw(const WS_GLOBAL Element* from, float* raw, int count) 
 #endif
 }
 
-WS_FUNCTION float value_of_raw(const float* raw, int index) {
+WS_FUNCTION float value_of_raw(const Copier* c, const float* raw, int index) {
+  if (c->side == MADE_SIDE) return raw[index];
 #if ELEMENT_IS_FP32
   return raw[index];
 #else
@@ -97,9 +100,9 @@ WS_FUNCTION float value_of_raw(const float* raw, int index) {
 }
 
 // `k_offsets` and `k_masks` start at the step's first k.
-WS_FUNCTION void fetch(const Copier* c, const WS_GLOBAL Element* data, const WS_SHARED u32* rows,
-                       const WS_SHARED u32* k_offsets, const WS_SHARED u32* k_masks, float* staged,
-                       int count) {
+WS_FUNCTION void fetch(const Copier* c, const Maker* maker, const WS_GLOBAL Element* data,
+                       const WS_SHARED u32* rows, const WS_SHARED u32* k_offsets,
+                       const WS_SHARED u32* k_masks, float* staged, int count) {
   u32 row_offset[kMostStaged], row_masks[kMostStaged];
   u32 k_offset[kMostStaged], own_k_masks[kMostStaged];
   read_words(rows + c->own_rows, row_offset, c->rows);
@@ -114,8 +117,13 @@ WS_FUNCTION void fetch(const Copier* c, const WS_GLOBAL Element* data, const WS_
   WS_UNROLL for (int i = 0; i < kMostStaged; ++i) {
     if (i >= count || i % width != 0) continue;
     const int row = i / width % c->rows, k = i / width / c->rows;
-    if ((own_k_masks[k] & (c->padded ? row_masks[row] : PAST_K_BIT)) != 0) continue;
-    load_raw(data + (row_offset[row] + k_offset[k]), staged + i, width);
+    const bool is_padding = (own_k_masks[k] & (c->padded ? row_masks[row] : PAST_K_BIT)) != 0;
+    const WS_GLOBAL Element* from = data + (row_offset[row] + k_offset[k]);
+    if (c->side == MADE_SIDE) {
+      load_made_or_zeros(maker, from, is_padding, staged + i, width);
+    } else if (!is_padding) {
+      load_raw(from, staged + i, width);
+    }
   }
 }
 
@@ -127,11 +135,11 @@ WS_FUNCTION void stash(const Copier* c, const float* staged, int count, WS_SHARE
     const int row = i / width % c->rows, k = i / width / c->rows + i % c->k_width;
     WS_SHARED float* to = tile + k * PITCH(c->tile) + row * c->row_lanes * c->row_width;
     if (c->row_width == 1) {
-      *to = value_of_raw(staged + i / width * width, i % width);
+      *to = value_of_raw(c, staged + i / width * width, i % width);
     } else if (i % 4 == 0) {
       float4 vector;
-      vector.x = value_of_raw(staged + i, 0), vector.y = value_of_raw(staged + i, 1);
-      vector.z = value_of_raw(staged + i, 2), vector.w = value_of_raw(staged + i, 3);
+      vector.x = value_of_raw(c, staged + i, 0), vector.y = value_of_raw(c, staged + i, 1);
+      vector.z = value_of_raw(c, staged + i, 2), vector.w = value_of_raw(c, staged + i, 3);
       *(WS_SHARED float4*)to = vector;
     }
   }

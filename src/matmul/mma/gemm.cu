@@ -2,6 +2,10 @@
 // operands from the tensors as they lie.
 // Example options: -DELEMENT=bf16 -DSTRICT=0 -DTILE_M=64 -DTILE_N=64 -DWARP_ROWS=32 -DTILE_K=64
 // -DSTAGES=4 -DA_ALONG_K=1 -DA_COPY_BYTES=16 -DB_ALONG_K=0 -DB_COPY_BYTES=2 -DSCATTERS=1 -DEPILOGUE=4
+// Example options: -DELEMENT=fp16 -DSTRICT=0 -DTILE_M=64 -DTILE_N=64 -DWARP_ROWS=32 -DTILE_K=64
+// -DSTAGES=4 -DA_ALONG_K=1 -DA_COPY_BYTES=16 -DB_ALONG_K=1 -DB_COPY_BYTES=16 -DSCATTERS=0
+// -DMADE_SIDE=0 -DMADE_VECTOR=8 -DPROLOGUE_WRITES=1 -DPROLOGUE_ADDEND=1 -DPROLOGUE_ACTIVATION=3
+// -DPROLOGUE_MASK=1
 #include "matmul/l2_prefetch.h"
 #include "matmul/mma/block.cuh"
 
@@ -30,12 +34,17 @@ struct __align__(128) Tables {
 static_assert(sizeof(Tables) == kShape.table_bytes());
 
 // One operand's way from global to shared memory, kK at a time.
-template <TileShape kTile>
+template <TileShape kTile, int kSide>
 class Stream {
  public:
   __device__ Stream(u32 tiles, const Element* matrix, const TableEntry* rows,
-                    const TableEntry* ring, u32 rounds)
-      : tiles_(tiles), matrix_(opaque(matrix)), rows_(rows), ring_(ring), rounds_(rounds) {}
+                    const TableEntry* ring, u32 rounds, const Maker& maker)
+      : tiles_(tiles),
+        matrix_(opaque(matrix)),
+        rows_(rows),
+        ring_(ring),
+        rounds_(rounds),
+        maker_(maker) {}
 
   static __device__ u32 stage_offset(u32 round) { return round % kOwnStages * kBytes; }
   __device__ u32 tile(u32 round) const { return tiles_ + stage_offset(round); }
@@ -59,7 +68,7 @@ class Stream {
   }
 
  private:
-  using Loader = TileLoader<kTile, kMmaThreads>;
+  using Loader = TileLoader<kTile, kMmaThreads, kSide == MADE_SIDE>;
   static constexpr bool kGathered = kTile.through_registers();
   static constexpr int kOwnStages = kShape.stages_of(kTile);
   static constexpr int kBytes = kTile.bytes();
@@ -68,24 +77,28 @@ class Stream {
     if (round >= rounds_) return;
     const TableEntry* k = ring_ + round % (kRing / kK) * kK;
     loader.start(
-        tile(round), matrix_, [&](u32 i) { return rows_[i]; }, [&](u32 i) { return k[i]; });
+        tile(round), matrix_, [&](u32 i) { return rows_[i]; }, [&](u32 i) { return k[i]; }, maker_);
   }
 
   u32 tiles_;
   const Element* matrix_;
   const TableEntry *rows_, *ring_;
   u32 rounds_;
+  const Maker& maker_;
   Loader first_, loader_;
 };
 
 WS_KERNEL(kMmaThreads, WIDE ? 1 : 2)
 mma_gemm(const Element* a, const Element* b, Output* result, L2Prefetch a_prefetch,
-         L2Prefetch b_prefetch, const __grid_constant__ ContractionParams p, EPILOGUE_PARAMETERS) {
+         L2Prefetch b_prefetch, MADE_OPERAND_PARAMETERS const __grid_constant__ ContractionParams p,
+         EPILOGUE_PARAMETERS) {
   extern __shared__ Tables shared_tables[];
   Tables& tables = shared_tables[0];
   const u32 tiles = shared_address(&tables + 1);
   const u32 thread = thread_id();
   if (thread == kMmaThreads - 1) prefetch_piece(a, a_prefetch), prefetch_piece(b, b_prefetch);
+  const Maker maker = MADE_OPERAND_FIELDS;
+  write_made_operand(&maker, kMmaThreads);
 
   const Task task = task_of_block(&p, kM, kN, kK);
   if (task.is_spare) return;
@@ -104,9 +117,10 @@ mma_gemm(const Element* a, const Element* b, Output* result, L2Prefetch a_prefet
 #pragma unroll 1
   for (u32 k = kMmaThreads - 1 - thread; k < kFirstK; k += kMmaThreads) fill_ring(k);
 
-  Stream<kShape.a> a_stream(tiles, a + task.origin[kSideA], tables.a_rows, tables.a_k, rounds);
-  Stream<kShape.b> b_stream(tiles + kABytes, b + task.origin[kSideB], tables.b_rows, tables.b_k,
-                            rounds);
+  Stream<kShape.a, kSideA> a_stream(tiles, a + task.origin[kSideA], tables.a_rows, tables.a_k,
+                                    rounds, maker);
+  Stream<kShape.b, kSideB> b_stream(tiles + kABytes, b + task.origin[kSideB], tables.b_rows,
+                                    tables.b_k, rounds, maker);
   const auto copy = [&](u32 round) {
     a_stream.copy(round);
     b_stream.copy(round);

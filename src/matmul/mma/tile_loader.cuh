@@ -5,6 +5,7 @@
 #include "kernel/nvidia/async_copy.cuh"
 #include "kernel/nvidia/opaque.cuh"
 #include "kernel/nvidia/shared.cuh"
+#include "matmul/made_operand.h"
 #include "matmul/mma/tile_address.cuh"
 
 namespace warpsmith::mm {
@@ -44,18 +45,18 @@ WS_FUNCTION u32 load_unless(const Element* from, bool masked) {
 }
 
 // Lanes spread along the direction in which memory is contiguous, the run; each thread takes its
-// places in the run from several lines.
-template <TileShape kShape, int kThreads>
+// places in the run from several lines. With kMade, a prologue makes the matrix.
+template <TileShape kShape, int kThreads, bool kMade = false>
 class TileLoader {
  public:
   // row_offset(i) and k_offset(i) return the MaskedOffset of the tile's i-th row and k.
   template <class RowOffset, class KOffset>
   __device__ __forceinline__ void start(u32 tile, const Element* matrix, RowOffset row_offset,
-                                        KOffset k_offset) {
+                                        KOffset k_offset, const Maker& maker = {}) {
     if constexpr (kShape.along_k) {
-      start_lines(tile, matrix, k_offset, row_offset);
+      start_lines(tile, matrix, k_offset, row_offset, maker);
     } else {
-      start_lines(tile, matrix, row_offset, k_offset);
+      start_lines(tile, matrix, row_offset, k_offset, maker);
     }
   }
 
@@ -98,7 +99,7 @@ class TileLoader {
 
   template <class RunOffset, class LineOffset>
   __device__ __forceinline__ void start_lines(u32 tile, const Element* matrix, RunOffset run_offset,
-                                              LineOffset line_offset) {
+                                              LineOffset line_offset, const Maker& maker) {
     if (kEach * kThreads > kLines * kLanes && first_line() >= kLines) return;
     decltype(run_offset(0)) runs[kRepeats], lines[kEach];
     WS_UNROLL for (int r = 0; r < kRepeats; ++r) runs[r] = run_offset(place(r));
@@ -106,13 +107,19 @@ class TileLoader {
     WS_UNROLL for (int r = 0; r < kRepeats; ++r) {
       const Element* run = opaque(matrix + runs[r].offset);
       WS_UNROLL for (int i = 0; i < kEach; ++i) {
-        const u32 masked = runs[r].mask & lines[i].mask;
-        if constexpr (kShape.through_registers()) {
-          held_[r][i] = load_unless(run + lines[i].offset, masked != 0);
+        const bool masked = (runs[r].mask & lines[i].mask) != 0;
+        const Element* from = run + lines[i].offset;
+        const u32 to = tile + tile_address<kShape>(own_, i * kLineStep, r * kLanes * kCopyBytes);
+        if constexpr (kShape.through_registers() && kMade) {
+          float value;
+          load_made_or_zeros(&maker, from, masked, &value, 1);
+          held_[r][i] = float_to_element(value);
+        } else if constexpr (kShape.through_registers()) {
+          held_[r][i] = load_unless(from, masked);
+        } else if constexpr (kMade) {
+          copy_made<kCopyBytes>(maker, to, from, masked);
         } else {
-          copy_async<kCopyBytes>(
-              tile + tile_address<kShape>(own_, i * kLineStep, r * kLanes * kCopyBytes),
-              run + lines[i].offset, masked == 0);
+          copy_async<kCopyBytes>(to, from, !masked);
         }
       }
     }

@@ -32,62 +32,55 @@ struct InputRing : Ring<> {
 // thread's accumulators hold lie together.
 class ChannelTable {
  public:
-  static constexpr bool kHasScale = EPILOGUE_HAS(norm);
-  static constexpr bool kHasShift = EPILOGUE_HAS(norm) || EPILOGUE_HAS(bias);
-  static constexpr bool kHasCoefficients = EPILOGUE_HAS(coefficients);
-
   // By all consumers. Persistent blocks mostly keep their columns, and then there is nothing to do.
   __device__ void fill(const Epilogue& epilogue, u32 channel, u32 columns, u32 image) {
     static_assert(Block::kColumns <= 128 * Block::kConsumers);
-    if (!(kHasShift || kHasCoefficients)) return;
+    if (kRows == 0) return;
     if (channel == channel_ && (!EPILOGUE_HAS(per_image) || image == image_)) return;
     channel_ = channel, image_ = image;
     const u32 column = thread_id();
     const ChannelTerms terms = channel_terms(epilogue, channel + min(column, columns - 1), image);
     sync_consumers();
+#define WS_STORE_TERM(term, varies) \
+  if (varies)                       \
+    store_shared(barriers_address() + offset(kRow_##term, column), float_bits(terms.term));
     if (column < Block::kColumns) {
-      if (kHasScale) store_shared(address(kScale, column), float_bits(terms.scale));
-      if (kHasShift) store_shared(address(kShift, column), float_bits(terms.shift));
-      if (kHasCoefficients) store_shared(address(kMean, column), float_bits(terms.mean));
-      if (kHasCoefficients && kSavedGivesDerivative) {
-        store_shared(address(kMean + 1, column), float_bits(terms.a));
-        store_shared(address(kMean + 2, column), float_bits(terms.b));
-      }
+      WS_EPILOGUE_TERMS(WS_STORE_TERM, EPILOGUE_HAS)
     }
     sync_consumers();
   }
 
-  // This thread's four of the 16 columns from `first` on.
+  // This thread's four of the 16 columns from `first` on. The loads are plain ones, so that those
+  // of terms that the caller does not use are dropped.
   __device__ static void read(ChannelTerms (&terms)[4], const Epilogue& epilogue, u32 first) {
     const auto read_row = [&](int row, float ChannelTerms::* term) {
-      u32 words[4];
-      load_shared(words, address(row, first) + lane_id() % 4 * 16);
-      WS_UNROLL for (int i = 0; i < 4; ++i) terms[i].*term = bits_float(words[i]);
+      float values[4];
+      load_floats(reinterpret_cast<float*>(shared_memory + offset(row, first)) + lane_id() % 4 * 4,
+                  values, 4);
+      WS_UNROLL for (int i = 0; i < 4; ++i) terms[i].*term = values[i];
     };
-    WS_UNROLL for (ChannelTerms& each : terms) each = {epilogue.params.alpha, -0.0f};
-    if (kHasScale) read_row(kScale, &ChannelTerms::scale);
-    if (kHasShift) read_row(kShift, &ChannelTerms::shift);
-    if (kHasCoefficients && kSavedGivesDerivative) {
-      read_row(kMean, &ChannelTerms::mean);
-      read_row(kMean + 1, &ChannelTerms::a);
-      read_row(kMean + 2, &ChannelTerms::b);
-    }
+    WS_UNROLL for (ChannelTerms& each : terms) each = common_terms(epilogue);
+#define WS_READ_TERM(term, varies) \
+  if (varies) read_row(kRow_##term, &ChannelTerms::term);
+    WS_EPILOGUE_TERMS(WS_READ_TERM, EPILOGUE_HAS)
   }
 
   // Of one column, or of two that start at an even one.
   template <int kCount>
   __device__ static void read_means(float (&means)[kCount], u32 column) {
     u32 words[kCount] = {};
-    if (kHasCoefficients) load_shared(words, address(kMean, column));
+    if (kEpilogueVaries_mean) load_shared(words, barriers_address() + offset(kRow_mean, column));
     WS_UNROLL for (int i = 0; i < kCount; ++i) means[i] = bits_float(words[i]);
   }
 
  private:
-  enum { kScale, kShift = kHasScale, kMean = kHasScale + kHasShift };
+  // Only a term that varies takes a row.
+#define WS_TERM_ROW(term, varies) kRow_##term, kLastRow_##term = kRow_##term + (varies) - 1,
+  enum { WS_EPILOGUE_TERMS(WS_TERM_ROW, EPILOGUE_HAS) kRows };
 
-  __device__ static u32 address(int row, u32 column) {
+  __device__ static u32 offset(int row, u32 column) {
     const u32 place = column / 16 * 16 + column % 8 / 2 * 4 + column / 8 % 2 * 2 + column % 2;
-    return barriers_address() + kBarrierBytes + 4 * (row * Block::kColumns + place);
+    return kBarrierBytes + 4 * (row * Block::kColumns + place);
   }
 
   u32 channel_ = ~0u;

@@ -26,12 +26,6 @@ const Fitted kExposedMemoryShare{0.0441};
 const Fitted kSplitPrice{1.06};
 const Fitted kSplitLoadPrice{0.922};
 
-// The rows of a ChannelTable.
-int table_rows(const Epilogue& e) {
-  const bool has_slopes = !e.mask && e.activation != ActivationFunction::kIdentity;
-  return e.norm + (e.norm || e.bias) + e.coefficients * (has_slopes ? 3 : 1);
-}
-
 double epilogue_clocks_per_element(const Epilogue& e, bool finds_statistics) {
   using enum ActivationFunction;
   const bool is_curve = e.activation != kIdentity && !has_two_slopes(e.activation);
@@ -59,7 +53,7 @@ TileLaunch::TileLaunch(const DeviceInfo& device, const Tiling& tiling, const Con
   const Epilogue& e = layout.epilogue;
   if (store_ == Store::kRows) tiling_.chunk_buffers = 1;
   tiling_.header_bytes =
-      round_up(kBarrierBytes + 4 * table_rows(e) * tiling.columns + own_header_bytes, 1024);
+      round_up(kBarrierBytes + 4 * e.channel_terms() * tiling.columns + own_header_bytes, 1024);
   tiling_.input_bytes = kLeastInputStages * input_stage_bytes();
   tiling_.epilogue_registers = finds_statistics() || e.tensors_read() > 0 ? 32 : 0;
   // What the operands' stages leave over deepens the epilogue's ring, or lets more stores run

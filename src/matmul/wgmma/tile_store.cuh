@@ -184,7 +184,9 @@ class TileStore {
       apply_epilogue(values, accumulator + column / 2, masks_[slab], column);
       if constexpr (EPILOGUE_HAS(preactivation)) {
         emit(values, out_.second_map, out_.epilogue.preactivation);
-        WS_UNROLL for (float& value : values) value = finished(out_.epilogue, {}, value, 0, true);
+        for_each_value(column, [&](int i, int /*own*/, const ChannelTerms& terms) {
+          values[i] = finished(out_.epilogue, terms, values[i], 0, true);
+        });
       }
       const Chunk result = emit(values, out_.result_map, out_.result);
       if constexpr (STATISTICS)
@@ -198,6 +200,18 @@ class TileStore {
     if constexpr (STATISTICS) statistics_.count_rows(rows);
   }
 
+  // Calls visit(i, column, terms) for each of this thread's values of the chunk at `first`. The
+  // column is that of the first lane.
+  template <class Visit>
+  __device__ void for_each_value(int first, const Visit& visit) const {
+    ChannelTerms terms[4];
+    WS_UNROLL for (int i = 0; i < Chunk::kValues; ++i) {
+      const int own = first + i / 4 * 8 + i % 2;
+      if (i % 8 == 0) ChannelTable::read(terms, out_.epilogue, own);
+      visit(i, own, terms[i % 8 / 4 * 2 + i % 2]);
+    }
+  }
+
   // With a preactivation, it stops there.
   __device__ void apply_epilogue(Values& values, const float* accumulators, const SlabMask& mask,
                                  int column) const {
@@ -205,17 +219,14 @@ class TileStore {
     if constexpr (EPILOGUE_HAS(residual)) inputs_.residual(buffers_.consumer).read(residual);
     if constexpr (kSavedGivesDerivative) inputs_.saved(buffers_.consumer).read(saved);
     u32 bits[2] = {};
-    ChannelTerms terms[4];
-    WS_UNROLL for (int i = 0; i < Chunk::kValues; ++i) {
-      const int own = column + i / 4 * 8 + i % 2, lower = i / 2 % 2;
-      if (i % 8 == 0) ChannelTable::read(terms, out_.epilogue, own);
+    for_each_value(column, [&](int i, int own, const ChannelTerms& terms) {
+      const int lower = i / 2 % 2;
       if (EPILOGUE_HAS(mask) && own % 32 == 0) bits[lower] = mask.word(own / 32, lower);
-      const ChannelTerms& term = terms[i % 8 / 4 * 2 + i % 2];
-      values[i] = scaled(term, accumulators[i]);
+      values[i] = scaled(terms, accumulators[i]);
       if (EPILOGUE_HAS(residual)) values[i] += residual[i];
-      if (EPILOGUE_HAS(preactivation)) continue;
-      values[i] = finished(out_.epilogue, term, values[i], saved[i], bits[lower] >> own % 32 & 1);
-    }
+      if (EPILOGUE_HAS(preactivation)) return;
+      values[i] = finished(out_.epilogue, terms, values[i], saved[i], bits[lower] >> own % 32 & 1);
+    });
   }
 
   template <class Issue>

@@ -82,16 +82,24 @@ std::unique_ptr<Problem> PrologueProblem::with_alignment(int bytes) const {
   return std::make_unique<PrologueProblem>(changed, prologue_);
 }
 
+std::span<const Solver* const> prologue_solvers() {
+  static const std::vector<const Solver*> kSolvers = [] {
+    std::vector solvers{&hopper_prologue_solver(), &depthwise_prologue_solver(),
+                        &separate_prologue_solver()};
+    std::ranges::copy(engine_prologue_solvers(), std::back_inserter(solvers));
+    return solvers;
+  }();
+  return kSolvers;
+}
+
 std::span<const Solver* const> PrologueProblem::solvers() const {
-  static const std::array kSolvers{&hopper_prologue_solver(), &depthwise_prologue_solver(),
-                                   &separate_prologue_solver()};
   const auto output_of = [](const Problem& problem) {
     const Spec& spec = dynamic_cast<const PrologueProblem&>(problem).pass().spec();
     return mm::SolversWithStatistics::Output{tensor_view(spec, spec.result()), spec.epilogue};
   };
-  static const mm::SolversWithStatistics kWithStatistics(kSolvers, output_of,
+  static const mm::SolversWithStatistics kWithStatistics(prologue_solvers(), output_of,
                                                          &separate_prologue_solver());
-  return pass_.spec().epilogue.has_statistics() ? kWithStatistics.all() : kSolvers;
+  return pass_.spec().epilogue.has_statistics() ? kWithStatistics.all() : prologue_solvers();
 }
 
 }  // namespace warpsmith::conv

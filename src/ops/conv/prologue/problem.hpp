@@ -33,6 +33,8 @@ std::span<const Flag> prologue_flags();
 // Empty if the line has none.
 std::optional<Prologue> read_prologue(const FlagValues& flags);
 
+std::span<const Solver* const> prologue_solvers();
+std::vector<const Solver*> engine_prologue_solvers();
 const Solver& hopper_prologue_solver();
 const Solver& depthwise_prologue_solver();
 const Solver& separate_prologue_solver();

@@ -1,6 +1,7 @@
 // To add a solver, define a function that returns it, declare that here and add it to the list.
 #include "ops/conv/solvers/list.hpp"
 
+#include <algorithm>
 #include <vector>
 
 #include "ops/conv/bias/problem.hpp"
@@ -100,9 +101,9 @@ std::span<const Solver* const> every_solver() {
   static const std::vector<const Solver*> kSolvers = [] {
     std::vector<const Solver*> solvers(all_solvers().begin(), all_solvers().end());
     solvers.insert(solvers.end(), {&empty_batch_solver(), &bias_gradient_solver(),
-                                   &depthwise_prologue_solver(), &depthwise_both_gradients_solver(),
-                                   &hopper_prologue_solver(), &separate_prologue_solver(),
+                                   &depthwise_both_gradients_solver(),
                                    &hopper_both_gradients_solver(), &separate_gradients_solver()});
+    std::ranges::copy(prologue_solvers(), std::back_inserter(solvers));
     return solvers;
   }();
   return kSolvers;
