@@ -34,6 +34,7 @@ class Described:
         self.results = {name: desc or own[name] for name, desc in results.items()}
         # The operand that each array is, where the two have different names.
         self.roles: Mapping[str, str] | None = None
+        self.simulator: str | None = None  # For arrays on the host, if not the usual one.
 
 
 def operand_names(operation: Operation, given: Mapping[str, TensorDesc | None]) -> list[str | None]:
@@ -82,7 +83,7 @@ def _prepare(
     if isinstance(like, Sketch):
         raise _SketchedError(described, arrays)
     written = [each.name for each in operation.operands if each.access in _WRITES]
-    plan = _plans.plan_for(operation, framework.device_name(device))
+    plan = _plans.plan_for(operation, described.simulator or framework.device_name(device))
     scratch = TensorDesc("uint8", [plan.workspace_bytes], [1])
     return _native.PreparedCall(
         plan,

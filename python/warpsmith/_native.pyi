@@ -455,6 +455,7 @@ class Kernel:
         parameters: Sequence[Parameter],
         results: int,
         switches: Sequence[Callable[[], object]],  # Their hashes are part of a signature.
+        pass_over: Callable[[], Answer | None],  # For a signature that has no answer yet.
         # Gives the results, any answer to keep, and anything to do when PyTorch has the results.
         decide: Callable[..., tuple[Any, Answer | None, Callable[[], None] | None]],
         original: Callable[..., Any],

@@ -61,6 +61,13 @@ def start(operation: Operation, device: str) -> list[Future[Any]]:
     return loads
 
 
+def has_opened(operation: Operation, device: str) -> bool:
+    """A device's first choice loads the compiler and the records, so another thread makes it."""
+    if device not in _workers.openings:
+        _workers.openings[device] = _workers.submit(0, device, lambda: start(operation, device))
+    return _workers.openings[device].done()
+
+
 def start_rivals(operation: Operation, device: str) -> Future[list[Plan]]:
     """Plans of this line by a few other solutions, which may be faster. They yield to start()."""
 
@@ -80,8 +87,9 @@ def unfinished() -> int:
 
 
 def wait() -> None:
-    """For all that has been started."""
-    concurrent.futures.wait(list(_workers.unfinished.values()))
+    """For all that has been started, and whatever that starts."""
+    while unfinished():
+        concurrent.futures.wait(list(_workers.unfinished.values()))
 
 
 class _Workers:
@@ -91,6 +99,7 @@ class _Workers:
         self.lock = threading.Lock()
         self.unfinished: dict[Hashable, Future[Any]] = {}
         self.loads: dict[str, Future[Any]] = {}  # Of each kernel, done or not.
+        self.openings: dict[str, Future[Any]] = {}  # By device.
         self._queue: queue.PriorityQueue[tuple[int, int, Hashable, Callable[[], Any]]]
         self._queue = queue.PriorityQueue()
         self._numbers = itertools.count()

@@ -79,12 +79,13 @@ class Kernel {
  public:
   Kernel(std::string name, const std::string& backend, std::string detour,
          std::vector<Parameter> parameters, std::size_t results, std::vector<nb::object> switches,
-         nb::object decide, nb::object python_original)
+         nb::object pass_over, nb::object decide, nb::object python_original)
       : name_(std::move(name)),
         detour_(std::move(detour)),
         parameters_(std::move(parameters)),
         results_(results),
         switches_(std::move(switches)),
+        pass_over_(std::move(pass_over)),
         decide_(std::move(decide)),
         python_original_(std::move(python_original)),
         original_(find_original(name_, backend)) {}
@@ -165,14 +166,25 @@ class Kernel {
     for (const nb::object& read : switches_) key.add(nb::hash(read()));
   }
 
-  bool serve(Arguments& arguments, Detour& detour) const {
-    std::shared_ptr<const Answer> answer;
+  // Null if Python must look at the call.
+  std::shared_ptr<const Answer> answer_to(Arguments& arguments) const {
     {
       const std::lock_guard lock(answers_mutex);
       const auto found = answers_.find(arguments.key().bytes());
-      if (found == answers_.end()) return false;
-      answer = found->second;
+      if (found != answers_.end()) return found->second;
     }
+    const nb::gil_scoped_acquire held;
+    try {
+      const nb::object answer = call_python(pass_over_);
+      return answer.is_none() ? nullptr : std::make_shared<Answer>(nb::cast<const Answer&>(answer));
+    } catch (const nb::python_error& error) {
+      throw Raised(error);
+    }
+  }
+
+  bool serve(Arguments& arguments, Detour& detour) const {
+    const std::shared_ptr<const Answer> answer = answer_to(arguments);
+    if (!answer) return false;
     if (!answer->replay && !original_) {
       answer->count();
       detour.is_declined = true;
@@ -208,7 +220,7 @@ class Kernel {
   std::vector<Parameter> parameters_;
   std::size_t results_;
   std::vector<nb::object> switches_;
-  nb::object decide_, python_original_;
+  nb::object pass_over_, decide_, python_original_;
   Original original_;
   std::unordered_map<std::string, std::shared_ptr<const Answer>> answers_;
 };
@@ -277,7 +289,7 @@ void bind(nb::module_& module) {
   nb::class_<Parameter>(module, "Parameter").def(nb::init<Parameter::Kind, bool, bool>());
   nb::class_<Kernel>(module, "Kernel")
       .def(nb::init<std::string, std::string, std::string, std::vector<Parameter>, std::size_t,
-                    std::vector<nb::object>, nb::object, nb::object>())
+                    std::vector<nb::object>, nb::object, nb::object, nb::object>())
       .def("__call__", &Kernel::call_in_python)
       .def("forget", &Kernel::forget);
   nb::class_<Library>(module, "Library")

@@ -112,6 +112,9 @@ class Planned(Decision):
     def _are_compiled(self) -> bool:
         if self._work is None:
             steps, device = self._candidate.launches, self._target.name
+            may_wait = _target.is_warming_up() or not steps
+            if not may_wait and not _plans.has_opened(steps[0].operation, device):
+                return False
             self._work = [each for step in steps for each in _plans.start(step.operation, device)]
             if _target.is_warming_up():
                 self._start_rivals()

@@ -17,6 +17,7 @@ import torch
 
 from warpsmith import _native, _pytorch_private
 from warpsmith.torch._operator import Operator
+from warpsmith.torch._target import Target
 
 # Takes a Route and an operator's arguments, less any at the end that equal their defaults.
 Describe = Callable[..., Any]
@@ -112,12 +113,20 @@ def _kernels(name: str, key: str) -> tuple[Callable[..., Any], _native.Kernel | 
         naming = functools.partial(operator.name_results, arguments, results)
         return results, answer, naming if takes_names else None
 
+    place = Target(torch.device(key.lower()))
+    passed_over = _native.Answer(None, operator.passed_over.tallies)
+
+    def pass_over() -> _native.Answer | None:
+        return passed_over if operator.has_no_time_for(place) else None
+
     native, parameters = None, _parameters(schema)
     if _has_abi() and parameters:
         detour = f"{name.replace('.', '_')}_{key}"
         native = _native.Kernel(
             *(name, key.lower(), f"{_PRIVATE}::{detour}", parameters, len(schema.returns)),
-            *(replacement.switches, _pytorch_private.untraced(decide), original),
+            replacement.switches,
+            *map(_pytorch_private.untraced, (pass_over, decide)),
+            original,
         )
         _define_detour(detour, schema, native)
         operator.serve_behind(native.forget)

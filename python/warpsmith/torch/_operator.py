@@ -39,6 +39,7 @@ class Operator:
         self._name, self._describe, self._switches = name, describe, switches
         self._parameters = parameters
         self._has_one_result = results == 1
+        self.passed_over = self._unsettled("ours was not yet planned")
         self._lasting: dict[Hashable, Decision] = {}
         self._recent: dict[Hashable, Decision] = {}  # Oldest first.
         self._variants: dict[int, set[int]] = {}  # Hashes of keys, by that of all but their floats.
@@ -56,11 +57,7 @@ class Operator:
         """The results, and the decision for the signature."""
         original = functools.partial(self.original, **keywords)
         with _pytorch_private.without_torch_function():
-            key = self._key(arguments, keywords)
-            if decision := self._lasting.get(key) or self._recent.get(key):
-                decision.update(original, arguments)
-            else:
-                decision = self._meet(key, original, arguments, keywords)
+            decision = self._decide(original, arguments, keywords)
             route, tallies = decision.route, decision.tallies
             try:
                 results = route(arguments) if route else None
@@ -69,6 +66,13 @@ class Operator:
             for tally in tallies:
                 tally.add()
             return results if route else decision.conformed(original(*arguments)), decision
+
+    def has_no_time_for(self, target: Target) -> bool:
+        """Whether a call that is not settled should go to PyTorch unexamined."""
+        # Only a route knows which of several results a checkpoint would find different.
+        may_pass = self._has_one_result or not torch.is_grad_enabled()
+        is_spent = may_pass and not _target.allowance.is_left()
+        return is_spent and not _target.is_warming_up() and not target.must_wait()
 
     def name_results(self, arguments: Sequence[Any], results: Any) -> None:
         """Names cannot cross between Python and the dispatcher, so they are hidden until now."""
@@ -90,24 +94,29 @@ class Operator:
         parts = *map(_signature, arguments), *keywords, *map(_signature, keywords.values())
         return *parts, *[read() for read in self._switches]
 
+    def _decide(
+        self, original: Callable[..., Any], arguments: Sequence[Any], keywords: dict[str, Any]
+    ) -> Decision:
+        start, key = time.monotonic(), self._key(arguments, keywords)
+        known = self._lasting.get(key) or self._recent.get(key)
+        decision = known or self._meet(key, arguments, keywords)
+        is_free = known is not None and known.is_settled
+        decision.update(original, arguments)
+        if not is_free:
+            spared = decision.route.spares_seconds if decision.route and not known else 0
+            _target.allowance.add(spared + start - time.monotonic())
+        return decision
+
     def _meet(
-        self,
-        key: tuple[Hashable, ...],
-        original: Callable[..., Any],
-        arguments: Sequence[Any],
-        keywords: dict[str, Any],
+        self, key: tuple[Hashable, ...], arguments: Sequence[Any], keywords: dict[str, Any]
     ) -> Decision:
         """A signature that is new, or was forgotten."""
-        start = time.monotonic()
         tensors = [each for each in arguments if isinstance(each, torch.Tensor)]
         target = Target(tensors[0].device)
-        # Only a route knows which of several results a checkpoint would find different.
-        may_pass = self._has_one_result or not torch.is_grad_enabled()
-        is_hurried = may_pass and not _target.is_warming_up() and not target.must_wait()
-        if is_hurried and not _target.allowance.is_left():
-            return self._passed_over("ours was not yet planned")
+        if self.has_no_time_for(target):
+            return self.passed_over
         if self._keeps_changing(key):
-            return self._passed_over("a setting keeps changing")
+            return self._unsettled("a setting keeps changing")
         try:
             route = self._route(tensors, arguments, keywords)
             decision: Decision = Planned(route, target, self.on_news)
@@ -115,13 +124,9 @@ class Operator:
             summary = ", ".join(f"{type_name(each.dtype)} {list(each.shape)}" for each in tensors)
             decision = Decision([(self._name, summary)], str(reason))
         self._remember(key, decision)
-        decision.update(original, arguments)
-        if is_hurried:
-            spared = decision.route.spares_seconds if decision.route else 0
-            _target.allowance.add(spared + start - time.monotonic())
         return decision
 
-    def _passed_over(self, reason: str) -> Decision:
+    def _unsettled(self, reason: str) -> Decision:
         decision = Decision([(self._name, "")], reason)
         decision.is_settled = False
         return decision

@@ -28,7 +28,7 @@ class Target:
     def is_capturing(self) -> bool:
         if not self.is_gpu:
             return False
-        if torch.cuda.current_device() == self.device.index:
+        if self.device.index in (None, torch.cuda.current_device()):
             return bool(torch.cuda.is_current_stream_capturing())
         with torch.cuda.device(self.device):
             return self.is_capturing()
@@ -76,13 +76,14 @@ def warm_up() -> Iterator[None]:
 
 
 class Allowance:
-    """The time that may go to new signatures. When it is spent they are PyTorch's, unexamined.
+    """The time that may go to signatures that are new, or whose kernels are compiling. When it is
+    spent they are PyTorch's, unexamined.
 
     It keeps a step of a hundred new shapes nearly as short as PyTorch's own.
     """
 
-    _MOST_SAVED = 0.015
-    _SHARE_OF_TIME = 0.1
+    _MOST_SAVED = 0.008
+    _SHARE_OF_TIME = 0.05
 
     def __init__(self) -> None:
         self._saved, self._since = self._MOST_SAVED, time.monotonic()
@@ -94,7 +95,7 @@ class Allowance:
         return self._saved > 0
 
     def add(self, seconds: float) -> None:
-        self._saved = min(self._saved + seconds, self._MOST_SAVED)
+        self._saved = max(min(self._saved + seconds, self._MOST_SAVED), -self._MOST_SAVED)
 
 
 allowance = Allowance()
