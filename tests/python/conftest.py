@@ -1,5 +1,6 @@
 """These tests use the build tree: its command, and the package in build/python."""
 
+import functools
 import json
 import os
 import re
@@ -70,3 +71,24 @@ def sabotage(tmp_path):
 
     spoil.cache, spoil.count = tmp_path / "cache", 0
     return spoil
+
+
+@pytest.fixture
+def graphs(monkeypatch):
+    """Runs compiled graphs node by node, in place of Inductor's C++, which is slow to build."""
+    import torch
+    from torch._inductor import compile_fx, decomposition, lowering
+
+    seen = []
+
+    def interpret(module, _inputs, **_options):
+        seen.append(module)
+        targets = {node.target for node in module.graph.nodes}
+        too_late = targets & decomposition.decompositions.keys() - lowering.lowerings.keys()
+        assert not too_late, "Inductor takes these only in their decomposed forms"
+        return torch._functorch.aot_autograd.make_boxed_func(module.forward)
+
+    partial = functools.partial(compile_fx.compile_fx, inner_compile=interpret)
+    monkeypatch.setattr(compile_fx, "compile_fx", partial)
+    with torch._functorch.config.patch(enable_autograd_cache=False):
+        yield seen

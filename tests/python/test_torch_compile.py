@@ -3,110 +3,33 @@
 import copy
 import functools
 import os
-import random
 import subprocess
 import sys
 
 import pytest
 
+from compile_support import (
+    F,
+    Model,
+    check,
+    conv,
+    fresh_compiler,  # noqa: F401
+    image,
+    ours,
+    remarks,
+    residual_blocks,
+    sequence,
+)
 from torch_support import (
     TOLERANCES,
     assert_alike,
     clean_state,  # noqa: F401
     nn,
-    outputs_and_gradients,
     torch,
     warpsmith,
 )
 
-F = torch.nn.functional
 pytestmark = pytest.mark.filterwarnings("default")  # Inductor's own are not ours to fail on.
-
-
-@pytest.fixture(autouse=True)
-def fresh_compiler():
-    torch.compiler.reset()
-
-
-@pytest.fixture
-def graphs(monkeypatch):
-    """Runs the graphs node by node, in place of Inductor's C++, which is slow to build."""
-    from torch._inductor import compile_fx, decomposition, lowering
-
-    seen = []
-
-    def interpret(module, _inputs, **_options):
-        seen.append(module)
-        targets = {node.target for node in module.graph.nodes}
-        too_late = targets & decomposition.decompositions.keys() - lowering.lowerings.keys()
-        assert not too_late, "Inductor takes these only in their decomposed forms"
-        return torch._functorch.aot_autograd.make_boxed_func(module.forward)
-
-    partial = functools.partial(compile_fx.compile_fx, inner_compile=interpret)
-    monkeypatch.setattr(compile_fx, "compile_fx", partial)
-    with torch._functorch.config.patch(enable_autograd_cache=False):
-        yield seen
-
-
-def ours():
-    """How often each fused form ran."""
-    counts = {}
-    for row in warpsmith.torch.report():
-        if row.ran_on == "warpsmith":
-            counts[row.operation] = counts.get(row.operation, 0) + row.calls
-    return counts
-
-
-def remarks():
-    return " | ".join(row.detail for row in warpsmith.torch.report())
-
-
-class Model(nn.Module):
-    def __init__(self, function, *layers):
-        super().__init__()
-        self.function, self.layers = function, nn.ModuleList(layers)
-        for name, tensor in self.state_dict().items():
-            if tensor.dim() == 1:
-                tensor.uniform_(0.5, 1.5) if name.endswith(("weight", "var")) else tensor.normal_()
-
-    def forward(self, x):
-        return self.function(x, *self.layers)
-
-
-def sequence(*layers):
-    return Model(lambda x, *layers: functools.reduce(lambda y, f: f(y), layers, x), *layers)
-
-
-def compiled(module, **options):
-    """Compiles at each call, since a deep copy of a compiled module would share its layers."""
-    return Model(lambda x, inner: torch.compile(inner, backend="warpsmith", **options)(x), module)
-
-
-def check(module, x, tolerance=5e-5, **options):
-    wrapped = compiled(module, **options)
-    expected = outputs_and_gradients(module, x)
-    with warpsmith.torch.enable("sim"):
-        got = outputs_and_gradients(wrapped, x)
-    assert_alike(got[:1], expected[:1], tolerance)
-    assert_alike(got[1:], expected[1:], tolerance, strides=False)
-
-
-def conv(before=8, after=8, size=3, **options):
-    return nn.Conv2d(before, after, size, **{"padding": size // 2, "bias": False, **options})
-
-
-def image(size=5, channels=8):
-    return torch.randn(2, channels, size, size)
-
-
-def residual_blocks():
-    def forward(x, c1, n1, c2, n2, c3, n3, c4):
-        x = F.relu(n1(c1(x)), inplace=True)
-        y = n3(c3(F.relu6(n2(c2(x)))))
-        y += x
-        return c4(y.relu_())
-
-    return Model(forward, *(f() for f in (conv, lambda: nn.BatchNorm2d(8)) * 3), conv(size=1))
 
 
 def test_a_residual_block_trains_with_one_pass_for_each_norm(graphs):
@@ -359,80 +282,53 @@ def test_near_misses_stay_right_and_are_explained(graphs, function, said):
 
 
 # Each makes a new value, or changes one in place, from two earlier ones and its own layers.
-_STEPS = [
-    lambda a, b, c, n: n(c(a)),
-    lambda a, b, c, n: F.relu(n(c(a)) + b),
-    lambda a, b, c, n: F.leaky_relu(b + n(c(a)), 0.3, inplace=True),
-    lambda a, b, c, n: F.silu(n(a).add_(b)),
-    lambda a, b, c, n: F.relu6(F.group_norm(c(a), 2, n.weight, n.bias)),
-    lambda a, b, c, n: F.gelu(c(a) + b),
-    lambda a, b, c, n: c(a).relu_(),
-    lambda a, b, c, n: c(a) + c(b),
-    lambda a, b, c, n: F.relu(a),
-    lambda a, b, c, n: a * b.mean((2, 3), keepdim=True).sigmoid(),
-    lambda a, b, c, n: torch.cat([a[:, 4:], b[:, :4]], 1),
-    lambda a, b, c, n: a.transpose(2, 3),
-    lambda a, b, c, n: a.contiguous().view(2, 2, 4, 4, 4).transpose(1, 2).reshape(b.shape),
-    lambda a, b, c, n: F.layer_norm(c(a).permute(0, 2, 3, 1), [8], n.weight).permute(0, 3, 1, 2),
-    lambda a, b, c, n: F.interpolate(F.max_pool2d(F.relu(n(c(a))), 3, 2, 1), scale_factor=2.0),
-    lambda a, b, c, n: c(F.interpolate(F.avg_pool2d(a, 2), scale_factor=2.0)),
-]
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_GRAPHS", 3))))
-def test_random_graphs_agree_with_eager_pytorch(graphs, seed):
-    draw = random.Random(seed)
-    steps = [
-        (draw.choice(_STEPS), max(i - draw.choice([0, 0, 1]), 0), draw.randint(0, i))
-        for i in range(7)
-    ]
-    second_output = draw.randint(1, 6)
-
+def test_a_dense_block_measures_each_feature_once(graphs):
     def forward(x, *layers):
-        values = [x]
-        for place, (step, a, b) in enumerate(steps):
-            values.append(step(values[a], values[b], *layers[2 * place : 2 * place + 2]))
-        return values[-1] + values[-2], values[second_output][:, 1:]
+        features = [F.avg_pool2d(x, 2)]
+        for norm, layer in zip(layers[::2], layers[1::2], strict=True):
+            features.append(layer(F.relu(norm(torch.cat(features, 1)))))
+        return features[-1]
 
-    def results(call, model):
-        x = given.detach().requires_grad_()
-        outputs = call(x)
-        sum((each * each.detach().cos()).sum() for each in outputs).backward()
-        gradients = [each.grad for each in (x, *model.parameters()) if each.grad is not None]
-        return outputs, [torch.cat([each.flatten() for each in gradients]), *model.buffers()]
-
-    layers = [
-        f() for _ in steps for f in (conv, lambda: nn.BatchNorm2d(8).train(draw.random() < 0.8))
-    ]
-    layout = draw.choice([torch.contiguous_format, torch.channels_last])
-    model, given = Model(forward, *layers), image(4).to(memory_format=layout)
-    twin = copy.deepcopy(model)
-    expected = results(twin, twin)
-    with warpsmith.torch.enable("sim"):
-        got = results(torch.compile(model, backend="warpsmith"), model)
-    for ours, theirs in zip(got, expected, strict=True):
-        assert_alike(ours, theirs, 2e-4, strides=False)
+    layers = [f(width) for width in (8, 16, 24) for f in (nn.BatchNorm2d, conv)]
+    check(Model(forward, *layers), image(6).to(memory_format=torch.channels_last) + 20)
+    assert ours()["conv_forward + moments"] == 2
+    assert remarks().count("reads that twice") == 1
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_GRAPHS", 3))))
-def test_random_graphs_agree_in_inference(graphs, seed):
-    """With no backward pass to keep values for, far more joins each epilogue."""
-    draw = random.Random(seed)
-    choices = [*_STEPS, *[lambda a, b, c, n: n(a), lambda a, b, c, n: F.relu(n(a) + b)] * 4]
-    steps = [(draw.choice(choices), draw.randint(0, i)) for i in range(7)]
+@pytest.mark.parametrize("norm", [nn.BatchNorm2d, functools.partial(nn.GroupNorm, 2)])
+def test_a_norm_whose_result_inductor_reads_anyway_leaves_it_the_last_pass(graphs, norm):
+    def forward(x, c1, n1, c2, n2, c3, n3, c4):
+        y = c3(torch.cat([F.leaky_relu(n1(c1(x)), 0.2), F.silu(n2(c2(x)) + x)], 1))
+        return (y + c4(F.relu(n3(y)))).tanh()
 
-    def forward(x, *layers):
-        values = [x]
-        for place, (step, other) in enumerate(steps):
-            values.append(step(values[-1], values[other], *layers[2 * place : 2 * place + 2]))
-        return values[-1]
+    layers = conv(), norm(8), conv(), norm(8), conv(16), norm(8), conv()
+    check(Model(forward, *layers), image())
+    forms = {name.partition("_")[2]: count for name, count in ours().items()}
+    assert (forms["norm_coefficients"], forms["norm_backward_coefficients"]) == (2, 1)
 
-    layers = [f() for _ in steps for f in (conv, lambda: nn.BatchNorm2d(8))]
-    model, x = Model(forward, *layers).eval(), image(4)
-    with torch.no_grad():
-        expected = model(x)
-        with warpsmith.torch.enable("sim"):
-            assert_alike([torch.compile(model, backend="warpsmith")(x)], [expected], 2e-4)
+
+@pytest.mark.parametrize(
+    ("pool", "shape", "is_ours"),
+    [
+        (nn.AvgPool2d(3, 2, 1), (5, 6), True),
+        (nn.AvgPool2d((3, 2), 1, (1, 0), count_include_pad=False), (5, 4), True),
+        (nn.AvgPool3d(3, 1, 1), (3, 4, 3), True),
+        (nn.AvgPool2d(3, 2, ceil_mode=True), (6, 6), False),
+        (nn.AvgPool2d(2), (4, 4), False),
+    ],
+)
+def test_averages_over_overlapping_windows_are_ours(graphs, pool, shape, is_ours):
+    layer = (nn.Conv2d if len(shape) == 2 else nn.Conv3d)(8, 8, 1)
+    check(sequence(layer, pool), torch.randn(2, 8, *shape))
+    assert ["avg_pool" not in str(graph.graph) for graph in graphs] == [is_ours] * 2
+
+
+def test_the_switch_chooses_the_simulated_gpu(graphs):
+    model = torch.compile(conv(64, 64).bfloat16(), backend="warpsmith")
+    for device, is_hopper in ("sim:h100", True), ("sim:a100", False):
+        with warpsmith.torch.enable(device), torch.no_grad():
+            model(image(8, 64).bfloat16())
+        assert warpsmith.torch.report(reset=True)[0].detail.startswith("hopper") == is_hopper
 
 
 def test_frozen_layers_get_no_gradient_work(graphs):

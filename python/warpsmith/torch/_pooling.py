@@ -36,7 +36,7 @@ def _max(
     return _Pooling(axes, "max", tuple(window), tuple(stride), tuple(padding), objection)
 
 
-def _average(
+def average(
     axes: int,
     window: Ints,
     stride: Ints = (),
@@ -115,11 +115,11 @@ def _max_backward(axes: int, route: Route, dy: Value, x: Value, *rest: Any) -> V
 
 
 def _average_forward(axes: int, route: Route, x: Value, *settings: Any) -> Value:
-    return _Problem(_average(axes, *settings), x).forward(route, x)
+    return _Problem(average(axes, *settings), x).forward(route, x)
 
 
 def _average_backward(axes: int, route: Route, dy: Value, x: Value, *settings: Any) -> Value:
-    return _Problem(_average(axes, *settings), x).backward(route, dy)
+    return _Problem(average(axes, *settings), x).backward(route, dy)
 
 
 def _adaptive_forward(axes: int, route: Route, x: Value, sizes: Ints) -> Value:

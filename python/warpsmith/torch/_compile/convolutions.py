@@ -15,6 +15,7 @@ from warpsmith.torch._compile.graph import (
     refusal_of,
     replace,
     shape_of,
+    take_place_of,
     value,
 )
 from warpsmith.torch._report import tally
@@ -55,7 +56,7 @@ def _refusal(tensors: Sequence[Any], geometry: Sequence[Any], device_type: str) 
 
 
 def _forward(node: Node, settings: dict[str, Any], x: Node, w: Node, bias: Node, /) -> None:
-    _take_place_of(
+    take_place_of(
         node, Call.insert(node, operators.CONV_FORWARD, settings, (), x=x, w=w, bias=bias)
     )
 
@@ -67,18 +68,11 @@ def _backward(node: Node, settings: dict[str, Any], dy: Node, x: Node, w: Node, 
             node.graph.erase_node(user)
         elif user.args[1] == 0:
             op = operators.CONV_BACKWARD_DATA
-            _take_place_of(user, Call.insert(user, op, settings, shape_of(x, user), dy=dy, w=w))
+            take_place_of(user, Call.insert(user, op, settings, shape_of(x, user), dy=dy, w=w))
         elif user.args[1] == 1:
             op = operators.CONV_BACKWARD_WEIGHTS
-            _take_place_of(user, Call.insert(user, op, settings, shape_of(w, user), dy=dy, x=x))
+            take_place_of(user, Call.insert(user, op, settings, shape_of(w, user), dy=dy, x=x))
         else:
             others = [0, *range(2, value(dy).dim())]
             replace(user, insert(user, aten.sum.dim_IntList, dy, others))
     node.graph.erase_node(node)
-
-
-def _take_place_of(node: Node, call: Call) -> None:
-    """Its users were traced with the old strides, which the layout pass must know."""
-    result = call.result()
-    result.meta["val"] = value(node)
-    replace(node, result)

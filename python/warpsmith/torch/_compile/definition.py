@@ -19,6 +19,7 @@ from warpsmith._errors import BadInputError
 from warpsmith._native import Operation, Tally, TensorDesc
 from warpsmith._pytorch import PyTorch, dlpack_device
 from warpsmith._pytorch_private import conv_precision, cudnn_enabled
+from warpsmith.torch import _target
 from warpsmith.torch._compile.strides import Tensor, hint
 from warpsmith.torch._report import tally
 
@@ -88,9 +89,9 @@ class Operator:
 
     def _kernel(self, text: str, shape: list[int], *tensors: Tensor) -> tuple[Tensor, ...]:
         # The switch for TF32 is read at each call, since no guard of the graph covers it.
-        options = self.name, text, shape, _allows_tf32(tensors[0])
+        options = self.name, text, shape, _simulator(tensors[0]), _allows_tf32(tensors[0])
         results = call(_describe, options, **dict(zip(self.inputs, tensors, strict=True)))
-        slot = self._tally(text, options[-1], tensors[0].shape, tensors[0].dtype, results[0].shape)
+        slot = self._tally(text, options[3:], tensors[0].shape, tensors[0].dtype, results[0].shape)
         if not slot:
             slot.append(self._new_tally(text, shape, tensors))
         slot[0].add()
@@ -116,7 +117,12 @@ class Operator:
     ) -> tuple[Operation, str]:
         sketches = [None if each is None else _sketch(each) for each in tensors]
         described = self.describe(text, [*map(hint, shape)], _allows_tf32(tensors[0]), sketches)
-        return described.operation, PyTorch().device_name(dlpack_device(tensors[0].device))
+        device = _simulator(tensors[0]) or PyTorch().device_name(dlpack_device(tensors[0].device))
+        return described.operation, device
+
+
+def _simulator(x: Tensor) -> str | None:
+    return None if x.is_cuda else _target.simulator
 
 
 def _allows_tf32(x: Tensor) -> bool:
@@ -124,15 +130,21 @@ def _allows_tf32(x: Tensor) -> bool:
 
 
 def _describe(
-    name: str, text: str, shape: Sequence[int], tf32: bool, **descs: TensorDesc | None
+    name: str,
+    text: str,
+    shape: Sequence[int],
+    simulator: str | None,
+    tf32: bool,
+    **descs: TensorDesc | None,
 ) -> Described:
     sketches = [
         None if d is None else Sketch(d.dtype, tuple(d.shape), tuple(d.strides))
         for d in descs.values()
     ]
-    return OPERATORS[getattr(torch.ops.warpsmith, name).default].describe(
-        text, shape, tf32, sketches
-    )
+    operator = OPERATORS[getattr(torch.ops.warpsmith, name).default]
+    described = operator.describe(text, shape, tf32, sketches)
+    described.simulator = simulator
+    return described
 
 
 def _sketch(tensor: Tensor) -> Sketch:

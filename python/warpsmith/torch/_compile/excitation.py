@@ -7,7 +7,7 @@ from typing import Any
 
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from warpsmith.torch._compile import strides
+from warpsmith.torch._compile import coefficients, strides
 from warpsmith.torch._compile.graph import Call, Node, aten, insert, is_call_of, replace, value
 from warpsmith.torch._compile.operators import NORM_FORWARD, NORM_SQUEEZE
 
@@ -41,8 +41,7 @@ def fold_forward(norm: Call) -> None:
     replace(gated[0], excite.result())
 
     y.graph.erase_node(y)
-    norm.settings |= {"label": "batch_norm_coefficients", "fused": []}
-    norm.update({"apply": False, "coefficients": True})
+    coefficients.keep_only_coefficients(norm)
 
 
 def fold_backward(norm: Call) -> None:

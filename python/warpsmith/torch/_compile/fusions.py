@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from warpsmith._arrays import type_name
-from warpsmith.torch._compile import excitation, pooling, strides
+from warpsmith.torch._compile import coefficients, excitation, moments, pooling, strides
 from warpsmith.torch._compile.graph import (
     CAST,
     Call,
@@ -31,7 +31,6 @@ from warpsmith.torch._compile.operators import (
     NORM_FORWARD,
 )
 
-_OVER_CHANNELS = "batch", "group", "instance"
 # One bit an element gives their derivatives.
 _MASKED = "relu", "relu6", "leaky_relu"
 _NORM_VECTORS = {
@@ -60,7 +59,7 @@ def fuse(graph: Any) -> None:
     for call in Call.all(graph, ACTIVATION):
         _fold_activation(call)
     for call in Call.all(graph, NORM_FORWARD):
-        _take_moments_from_convolution(call)
+        moments.supply_moments(call)
         pooling.fold_max_pooling(call)
     for call in Call.all(graph, NORM_BACKWARD):
         _drop_vanishing_sums(call)
@@ -222,19 +221,6 @@ def _fold_activation(activation: Call) -> None:
     activation.erase()
 
 
-def _take_moments_from_convolution(norm: Call) -> None:
-    if norm.options["kind"] not in _OVER_CHANNELS or not norm.options["training"]:
-        return
-    conv, per_image = Call.making(norm["x"], CONV_FORWARD), norm.options["kind"] != "batch"
-    if conv is None:
-        return norm.explain("its input is not a convolution's result, so it reads that twice")
-    if conv.options.get("per_image", per_image) != per_image:
-        return norm.explain("the convolution gives another norm other moments")
-    if "moments" not in conv.options:
-        conv.fuse(["moments"], {"moments": True, "per_image": per_image})
-    norm.update(moments=conv.result("moments"))
-
-
 def _is_sum_over_all_but_channels(node: Node, rank: int) -> bool:
     if not is_call_of(node, aten.sum.dim_IntList) or not node.args[1]:
         return False
@@ -255,7 +241,7 @@ def _drop_vanishing_sums(norm: Call) -> None:
 
 def _take_sums_from_convolution(norm: Call) -> None:
     forward, dy = _forward_of(norm), norm["dy"]
-    if forward is None or norm.options["kind"] not in _OVER_CHANNELS:
+    if forward is None or norm.options["kind"] not in moments.OVER_CHANNELS:
         return
     conv, options = Call.making(dy, CONV_BACKWARD_DATA), _activation_options(norm)
     if conv is None or not _is_plain(conv) or value(dy).dtype != value(norm["x"]).dtype:
@@ -292,11 +278,10 @@ def _fold_norm_of_residual(norm: Call) -> None:
     if not is_plain or not has_same_images or not _is_alike(value(other["x"]), value(residual)):
         return
     other.update({"coefficients": True})
-    coefficients = other.result("coefficients")
-    norm.fuse(["residual's norm"], {}, residual=other["x"], residual_coefficients=coefficients)
+    table = other.result("coefficients")
+    norm.fuse(["residual's norm"], {}, residual=other["x"], residual_coefficients=table)
     residual.graph.erase_node(residual)
-    other.settings["label"] += "_coefficients"
-    other.update({"apply": False})
+    coefficients.keep_only_coefficients(other)
     # Its own coefficients have gained a row, which no epilogue takes.
     if own := norm.used_results().get("coefficients"):
         for user in list(own.users):

@@ -179,3 +179,10 @@ class Call:
 
     def _names(self) -> list[str]:
         return self.operator.result_names(*self.node.args)
+
+
+def take_place_of(node: Node, call: Call) -> None:
+    """Its users were traced with the old strides, which the layout pass must know."""
+    result = call.result()
+    result.meta["val"] = value(node)
+    replace(node, result)

@@ -25,7 +25,9 @@ from warpsmith.torch._compile.graph import (
 )
 from warpsmith.torch._compile.strides import Order
 
-_CONVOLUTIONS = (
+_OVER_WINDOWS = (
+    operators.AVERAGE_FORWARD,
+    operators.AVERAGE_BACKWARD,
     operators.CONV_FORWARD,
     operators.CONV_BACKWARD_DATA,
     operators.CONV_BACKWARD_WEIGHTS,
@@ -145,7 +147,7 @@ class Layouts:
         if call.operator is operators.MATMUL:
             return call.update()
         first = value(next(iter(call.tensors.values())))
-        if call.operator in _CONVOLUTIONS:
+        if call.operator in _OVER_WINDOWS:
             # A sequence stays as it comes: there the kernels for both layouts are as fast.
             order = strides.channels_last(first.dim())
             if first.dim() == 3 and strides.order_of(first) != order:

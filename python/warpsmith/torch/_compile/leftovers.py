@@ -1,5 +1,8 @@
-"""Gives Inductor back the activations that joined no epilogue, to fuse with their neighbours."""
+"""Gives Inductor back the elementwise steps that joined nothing of ours, and that it can fuse with
+their neighbours: activations, and the last pass of a norm whose result it reads anyway.
+"""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -7,8 +10,15 @@ import torch
 from torch._inductor.decomposition import select_decomp_table
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from warpsmith.torch._compile.graph import Call, Node, aten, insert, value
-from warpsmith.torch._compile.operators import ACTIVATION, ACTIVATION_BACKWARD
+from warpsmith.torch._compile import coefficients
+from warpsmith.torch._compile.graph import Call, Node, aten, insert, is_call_of, replace, value
+from warpsmith.torch._compile.operators import (
+    ACTIVATION,
+    ACTIVATION_BACKWARD,
+    NORM_BACKWARD,
+    NORM_FORWARD,
+)
+from warpsmith.torch._compile.strides import Tensor
 
 # The function of (x, slope), and the gradient from (dy, x, slope).
 _IN_ATEN: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
@@ -39,6 +49,60 @@ def return_activations(graph: Any) -> None:
         y = call.result()
         y.replace_all_uses_with(_inline(function, inputs, call.options.get("slope"), call.node))
         call.erase()
+
+
+def return_norm_passes(graph: Any) -> None:
+    """The norm keeps its per-channel work, and its result is never written on its own."""
+    for norm in Call.all(graph, NORM_FORWARD):
+        y = norm.used_results().get("y")
+        extras = norm["gate"], norm["residual_coefficients"], norm.options.get("mask")
+        if y and norm["moments"] and not any(extras) and any(map(_is_elementwise, y.users)):
+            _return_forward(norm, y)
+    for norm in Call.all(graph, NORM_BACKWARD):
+        dx = norm.used_results().get("dx")
+        if dx and norm["sums"] and len(dx.users) == 1 and _is_elementwise(min(dx.users)):
+            _return_backward(norm)
+
+
+def _is_elementwise(node: Node) -> bool:
+    tags = getattr(node.target, "tags", ())
+    return is_call_of(node, aten.cat.default) or torch.Tag.pointwise in tags
+
+
+def _rows(table: Tensor, x: Tensor) -> list[Tensor]:
+    for _ in x.shape[2:]:
+        table = table.unsqueeze(-1)
+    return [table.select(0, row) for row in range(table.shape[0])]
+
+
+def _return_forward(norm: Call, y: Node) -> None:
+    if "pool" in norm.options:
+        return
+    name, dtype = norm.options["activation"], value(y).dtype
+
+    def apply(x: Tensor, table: Tensor, *residual_and_slope: Any) -> Tensor:
+        *residuals, slope = residual_and_slope
+        mean, a, b = _rows(table, x)
+        total = functools.reduce(torch.add, residuals, (x - mean) * a + b)
+        return (total if name == "identity" else _IN_ATEN[name][0](total, slope)).to(dtype)
+
+    norm.update({"coefficients": True})
+    inputs = [norm["x"], norm.result("coefficients"), *filter(None, [norm["residual"]])]
+    replace(y, _inline(apply, inputs, norm.options.get("alpha"), y))
+    coefficients.keep_only_coefficients(norm)
+
+
+def _return_backward(norm: Call) -> None:
+    if "pool" in norm.options:
+        return
+
+    def apply(x: Tensor, g: Tensor, table: Tensor, _: None) -> Tensor:
+        mean, a, b, c = _rows(table, x)
+        return ((x - mean) * a + b + c * g).to(x.dtype)
+
+    rest = coefficients.insert_backward_coefficients(norm)
+    inputs = [norm["x"], norm["dy"], rest.result("coefficients")]
+    coefficients.replace_backward(norm, rest, _inline(apply, inputs, None, norm.node))
 
 
 def _inline(function: Callable[..., Any], inputs: list[Node], slope: Any, before: Node) -> Node:

@@ -227,6 +227,32 @@ NORM_SQUEEZE = Operator(
 )
 
 
+def _pooled(s: Settings, shape: Shape, given: Tensor) -> dict[str, Tensor]:
+    return {"y": empty(given, shape, _order(s, len(shape)))}
+
+
+def _averages(s: Settings, _: Shape, x: Tensor) -> dict[str, Tensor]:
+    lists = map(s["options"].get, ("window", "stride", "padding"))
+    sizes = [
+        (size + 2 * padding - window) // stride + 1
+        for size, window, stride, padding in zip(x.shape[2:], *lists, strict=True)
+    ]
+    return _pooled(s, [*x.shape[:2], *sizes], x)
+
+
+def _average_forward(s: Settings, _: Shape, x: Tensor) -> object:
+    return warpsmith.pooling_forward(x, **s["options"])
+
+
+def _average_backward(s: Settings, shape: Shape, dy: Tensor) -> object:
+    # An average's gradient reads neither x nor y.
+    return warpsmith.pooling_backward(_out(s, shape, dy), dy._replace(), dy, **s["options"])
+
+
+AVERAGE_FORWARD = Operator("pooling_forward", "x", _averages, _average_forward)
+AVERAGE_BACKWARD = Operator("pooling_backward", "dy", _pooled, _average_backward)
+
+
 def _like_x(_s: Settings, _shape: Shape, x: Tensor, *_others: Tensor) -> dict[str, Tensor]:
     return {"y": torch.empty_like(x)}
 

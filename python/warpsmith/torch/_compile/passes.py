@@ -10,6 +10,7 @@ from warpsmith.torch._compile import (
     layouts,
     leftovers,
     patterns,
+    pooling,
     prologues,
 )
 from warpsmith.torch._compile.definition import OPERATORS
@@ -24,6 +25,7 @@ def joint_custom_pre_pass(graph: Any, device_type: str) -> None:
     convolutions.replace_convolutions(graph, device_type)
     if not any(node.target in OPERATORS for node in graph.nodes):
         return
+    pooling.replace_overlapping_averages(graph, device_type)
     layouts.Layouts(graph).run()
     identities.remove_identities(graph)
     fusions.fuse(graph)
@@ -31,6 +33,7 @@ def joint_custom_pre_pass(graph: Any, device_type: str) -> None:
     # Fusing has brought tensors together that must lie alike.
     layouts.Layouts(graph).run()
     prologues.fold_norms(graph)
+    leftovers.return_norm_passes(graph)
     batching.batch_small_copies(graph)
     graph.lint()
     for call in Call.all(graph, *OPERATORS.values()):

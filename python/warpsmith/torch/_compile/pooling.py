@@ -1,20 +1,59 @@
-"""Joins max pooling to the norm before it, as in a ResNet's stem. The norm's result at full size,
-and its gradient, then never exist.
-"""
+"""The pooling that we take from Inductor."""
 
 from typing import Any
 
 from warpsmith.torch._compile import strides
-from warpsmith.torch._compile.graph import Call, Node, aten, is_call_of, replace, value
-from warpsmith.torch._compile.operators import NORM_BACKWARD
+from warpsmith.torch._compile.graph import (
+    Call,
+    Node,
+    aten,
+    is_call_of,
+    refusal_of,
+    replace,
+    shape_of,
+    take_place_of,
+    value,
+)
+from warpsmith.torch._compile.operators import AVERAGE_BACKWARD, AVERAGE_FORWARD, NORM_BACKWARD
+from warpsmith.torch._pooling import average
 
 # Inductor defines the second, and decomposes the first into it where windows are small.
 _POOLS = "aten.max_pool2d_with_indices.default", "prims._low_memory_max_pool_with_offsets.default"
 _GRADIENT = aten.max_pool2d_with_indices_backward.default
 _MOST_WINDOW, _MOST_STRIDE = 5, 4
+_AVERAGES = {
+    aten.avg_pool2d.default: (2, AVERAGE_FORWARD),
+    aten.avg_pool3d.default: (3, AVERAGE_FORWARD),
+    aten.avg_pool2d_backward.default: (2, AVERAGE_BACKWARD),
+    aten.avg_pool3d_backward.default: (3, AVERAGE_BACKWARD),
+}
+
+
+def replace_overlapping_averages(graph: Any, device_type: str) -> None:
+    """Inductor reads an element once for each window that it is in."""
+    for node in list(graph.nodes):
+        if node.op != "call_function" or node.target not in _AVERAGES or node.kwargs:
+            continue
+        axes, operator = _AVERAGES[node.target]
+        is_backward = operator is AVERAGE_BACKWARD
+        source, settings = node.args[0], node.args[1 + is_backward :]
+        if set(node.all_input_nodes) != set(node.args[: 1 + is_backward]):
+            continue  # A setting is not a constant.
+        p = average(axes, *settings)
+        windows, steps, pads = (
+            (v * axes)[:axes] for v in (p.window, p.stride or p.window, p.padding)
+        )
+        overlaps = any(window > step for window, step in zip(windows, steps, strict=True))
+        is_plain = not p.objection and value(node).dim() == axes + 2
+        if overlaps and is_plain and not refusal_of([value(source), value(node)], device_type):
+            options = {"mode": p.mode, "window": windows, "stride": steps, "padding": pads}
+            shape = shape_of(node.args[1], node) if is_backward else ()
+            given = {operator.inputs[0]: source}
+            take_place_of(node, Call.insert(node, operator, {"options": options}, shape, **given))
 
 
 def fold_max_pooling(norm: Call) -> None:
+    """As in a ResNet's stem. The norm's result at full size, and its gradient, then never exist."""
     y = norm.result()
     pools = [user for user in y.users if str(user.target) in _POOLS]
     if len(pools) != 1 or norm["moments"] is None or norm["residual"] is not None:

@@ -10,7 +10,7 @@ import math
 from typing import Any
 
 from warpsmith._arrays import type_name
-from warpsmith.torch._compile import strides
+from warpsmith.torch._compile import coefficients, strides
 from warpsmith.torch._compile.definition import Operator
 from warpsmith.torch._compile.graph import Call, Node, is_call_of, replace, value
 from warpsmith.torch._compile.operators import (
@@ -86,7 +86,7 @@ def _can_remake(node: Node, norm: Call) -> bool:
 def _apply_in(conv: Call, norm: Call, *, writes: bool) -> None:
     made, options = norm.used_results(), norm.options
     prologue = {"activation": options["activation"], "mask": "mask" in made, "writes": writes}
-    prologue |= {"slope": options.pop("alpha")} if "alpha" in options else {}
+    prologue |= {"slope": options["alpha"]} if "alpha" in options else {}
     norm.update({"coefficients": True})
     _hand_over(norm, conv, "x", norm["residual"], prologue, ["batch_norm", *norm.settings["fused"]])
     if writes:
@@ -95,8 +95,7 @@ def _apply_in(conv: Call, norm: Call, *, writes: bool) -> None:
         norm.node.graph.erase_node(made["y"])
     if "mask" in made:
         replace(made["mask"], conv.result("mask"))
-    norm.settings |= {"label": "batch_norm_coefficients", "fused": []}
-    norm.update({"apply": False, "mask": False, "activation": "identity"}, residual=None)
+    coefficients.keep_only_coefficients(norm)
 
 
 def _fold_backward(norm: Call) -> None:
@@ -109,10 +108,7 @@ def _fold_backward(norm: Call) -> None:
         weights = None
     if not _is_narrowing_pointwise(conv, "dy") and not (weights and _is_small_depthwise(conv)):
         return
-    # It has either dx or coefficients, so the two change places through a copy of the call.
-    settings = norm.settings | {"options": norm.options | {"apply": False}}
-    settings["label"] = "batch_norm_backward_coefficients"
-    rest = Call.insert(norm.node, NORM_BACKWARD, settings, (), **norm.tensors)
+    rest = coefficients.insert_backward_coefficients(norm)
     _hand_over(rest, conv, "dy", norm["dy"], {}, ["batch_norm_backward"])
     if weights is not None:
         dw = weights.result()
@@ -121,9 +117,7 @@ def _fold_backward(norm: Call) -> None:
         dw.replace_all_uses_with(conv.result("dw"))
         weights.erase()
         norm.node.graph.erase_node(dx)
-    for name, result in norm.used_results().items():
-        replace(result, conv.result("made") if name == "dx" else rest.result(name))
-    norm.erase()
+    coefficients.replace_backward(norm, rest, None if weights else conv.result("made"))
 
 
 def _weight_gradient_after_data(dy: Node) -> Call | None:
