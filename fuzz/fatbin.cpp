@@ -15,7 +15,7 @@ void fuzz_one(std::string_view input) {
   for (const int device : {80, 90}) {
     const FatbinEntry* ptx = choose_ptx(entries, device);
     if (ptx == nullptr) continue;
-    require(ptx->is_ptx && ptx->target <= device, "the device can run what is chosen");
+    require(ptx->is_ptx && ptx->target.runs_on(device), "the device can run what is chosen");
     require(unpack_ptx(*ptx, kMostBytes).size() <= ptx->unpacked_bytes, "the size is as stated");
   }
 }

@@ -54,7 +54,7 @@ void fill_opencl(BackEnd& back_end) {
 }
 
 void fill_simulator(BackEnd& back_end) {
-  for (const char* name : {"sim:h100", "sim:h200", "sim:a100"}) {
+  for (const char* name : {"sim:h100", "sim:h200", "sim:a100", "sim:rtx5090"}) {
     back_end.devices.push_back({name, open_device(name).info()});
   }
   back_end.status = nvrtc_name({});

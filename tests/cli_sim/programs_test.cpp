@@ -203,6 +203,11 @@ TEST_F(CudaProgram, ARunIsNarrowedToKernelsAndLaunches) {
   EXPECT_HAS(result.err, "64 times in all");
   EXPECT_HAS(result.err, "1 error and 0 warnings in 2 launches");
   EXPECT_HAS(result.out, R"("cut_short":true)");
+  EXPECT_EQ(result.status, 1);
+  build_plugin_host();
+  build_plugin("lz4.so", "-arch=compute_75 -Xfatbin --compress-mode=speed");
+  EXPECT_EQ(shell("warpsmith sim --max-launches 1 ./plugin_host ./lz4.so ./lz4.so").status, 2);
+  EXPECT_EQ(shell("warpsmith sim --max-launches 9 ./plugin_host ./lz4.so ./lz4.so").status, 0);
 }
 
 TEST_F(CudaProgram, AStudyRunsEachCombination) {
@@ -268,6 +273,37 @@ TEST_F(CudaProgram, LibrariesLoadAndUnloadInEveryPacking) {
   EXPECT_EQ(result.status, 2);
   EXPECT_HAS(result.out, "cudaErrorNoKernelImageForDevice 2\n1 device\ncudaSuccess 9\n");
   EXPECT_HAS(result.err, "-gencode arch=compute_80,code=compute_80");
+  EXPECT_HAS(result.err, "use --gpu h100");
+}
+
+TEST_F(CudaProgram, NewerPtxRunsOnlyAsANewerGpu) {
+  if (shell("nvcc --list-gpu-arch | grep -q compute_120").status != 0) GTEST_SKIP() << "old nvcc";
+  build_plugin_host();
+  build_plugin("newer.so", "-arch=compute_120");
+  EXPECT_EQ(shell("warpsmith sim --gpu rtx5090 ./plugin_host ./newer.so").status, 0);
+  const auto result = shell("warpsmith sim ./plugin_host ./newer.so");
+  EXPECT_EQ(result.status, 2);
+  EXPECT_HAS(result.err, "(it has PTX for sm_120); use --gpu rtx5090");
+  build_plugin("exact.so", "-gencode arch=compute_90a,code=compute_90a");
+  EXPECT_HAS(shell("warpsmith sim --gpu rtx5090 ./plugin_host ./exact.so").err,
+             "(it has PTX for sm_90a); use --gpu h100");
+}
+
+// As conda's Python does, which has a newer libstdc++ than the system and loads it late.
+TEST_F(CudaProgram, TheNewerCopyOfALibraryIsLoadedWhoeverAsksFirst) {
+  build(R"sh(mkdir newer older && echo 'int added() { return 7; }' > added.c &&
+    cc -shared -fPIC added.c -Wl,-soname,liblz4.so.1 -o older/liblz4.so.1 &&
+    cp "$(cc -print-file-name=liblz4.so.1)" copy.so &&
+    { cat added.c; nm -D --defined-only copy.so | awk '{ print "void " $3 "() {}" }'; } |
+      cc -shared -fPIC -x c - -Wl,-soname,liblz4.so.1 -o newer/liblz4.so.1 &&
+    echo '#include <dlfcn.h>
+      int main() {
+        if (!dlopen("libcudart.so.13", RTLD_NOW)) return 9;
+        return dlsym(dlopen("liblz4.so.1", RTLD_NOW), "added") ? 7 : 8;
+      }' > asker.c &&
+    for age in newer older; do cc asker.c -ldl -Wl,-rpath,'$ORIGIN/'$age -o ships_$age; done)sh");
+  EXPECT_EQ(shell("warpsmith sim ./ships_newer").status, 7);
+  EXPECT_EQ(shell("warpsmith sim ./ships_older").status, 8);
 }
 
 TEST_F(CudaProgram, StaticRuntimesRunUnlessStrippedOrWithoutPtx) {

@@ -61,7 +61,7 @@ TEST_F(Descriptions, RefuseWithTheLine) {
   EXPECT_CONTAINS(refusal("sm_count = 1.5"), ":1: sm_count is 1.5; it must be a whole number");
   EXPECT_CONTAINS(refusal("threads_per_sm = 100"), "a multiple of 32");
   EXPECT_CONTAINS(refusal("shared_banks = 24"), "a power of two");
-  EXPECT_CONTAINS(refusal("compute_capability = 77"), "75, 80, 86, 87, 89 or 90");
+  EXPECT_CONTAINS(refusal("compute_capability = 77"), "75, 80, 86, 87, 89, 90 or 120");
   EXPECT_CONTAINS(refusal("l2_latency = nan"), "a finite number");
   EXPECT_CONTAINS(refusal("sms = 4"), ":1: 'sms' is unknown");
   EXPECT_CONTAINS(refusal("sm_count 4"), "not of the form");

@@ -99,6 +99,13 @@ void print_json(const Outcome& outcome, bool times) {
   std::fflush(stdout);
 }
 
+// 0 promises that the whole program was simulated, and that nothing was found.
+int status_of(const RunSummary& run, const FinishedProcess& ending) {
+  if (run.errors > 0) return kExitCheckFailed;
+  if (run.is_exhausted) return static_cast<int>(ErrorKind::kUnavailable);
+  return !run.refusals.empty() || run.is_cut_short ? kExitBadInput : ending.status;
+}
+
 void simulate(const SimRequest& request, const std::string& gpu, Outcome& outcome) {
   const AnonymousFile journal;
   setenv("WARPSMITH_DEVICE", ("sim:" + gpu).c_str(), 1);
@@ -113,10 +120,7 @@ void simulate(const SimRequest& request, const std::string& gpu, Outcome& outcom
   }
   print_timing(run);
   print_summary(run, outcome.ending);
-  outcome.status = run.errors > 0          ? kExitCheckFailed
-                   : run.is_exhausted      ? static_cast<int>(ErrorKind::kUnavailable)
-                   : !run.refusals.empty() ? kExitBadInput
-                                           : outcome.ending.status;
+  outcome.status = status_of(run, outcome.ending);
   if (request.times && !request.timeline.empty()) write_timeline(run, request.timeline);
   if (request.json) print_json(outcome, request.times);
 }

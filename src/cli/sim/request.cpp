@@ -46,9 +46,10 @@ void parse_request(const Invocation& invocation, SimRequest& request) {
               {"--kernel", &request.kernel,
                "Give --check and --timing only to the kernels that a regular expression finds"},
               {"--max-launches", &request.max_launches,
-               "End each process after this many of its launches"},
+               "End each process after this many of its launches, with status 2"},
               {"--gpu", &request.gpu,
-               "h100 (the default), h200, a100, mi100, mi200, mi300, h100-4sm for 4 SMs, or a "
+               "h100 (the default), h200, a100, rtx5090, mi100, mi200, mi300, h100-4sm for 4 SMs, "
+               "or a "
                "file; by default a HIP program gets one that it was built for"},
               {"--timing", &request.times,
                "Count cycles; on ./gpgpusim.config if there is one and no GPU is named"},
@@ -69,7 +70,7 @@ void parse_request(const Invocation& invocation, SimRequest& request) {
               {"--json", &request.json, "End the output with the reports, as one line"}},
          .footer = "After the options: -- PROGRAM [ARGUMENTS...]\n"
                    "Build the program with `nvcc -lineinfo -g`, or `hipcc -g`.\n"
-                   "Exit status: 1 if an error was reported, 2 if something could not be "
+                   "Exit status: 1 if an error was reported, 2 if something was not "
                    "simulated, 3 if the host ran out of memory, "
                    "else the program's own."});
   if (!request.gpu.empty() && !request.config.empty()) {

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
 #include "core/error.hpp"
 
@@ -40,6 +39,7 @@ constexpr std::uint16_t kCubinKind = 2;
 constexpr std::uint64_t kLz4Flag = 0x2000;
 constexpr std::uint64_t kZstdFlag = 0x8000;
 constexpr std::uint64_t kExactTargetFlag = 0x100000;
+constexpr std::uint64_t kFamilyTargetFlag = 0x200000;
 constexpr std::uint32_t kHighestTarget = 10000;
 
 template <class Header>
@@ -65,6 +65,14 @@ ContainerHeader read_container_header(std::string_view bytes) {
   return header;
 }
 
+sim::ptx::CodeTarget target_of(const EntryHeader& header) {
+  using enum sim::ptx::CodeTarget::Reach;
+  return {static_cast<int>(std::min(header.target, kHighestTarget)),
+          (header.flags & kExactTargetFlag) != 0    ? kExact
+          : (header.flags & kFamilyTargetFlag) != 0 ? kFamily
+                                                    : kAllLater};
+}
+
 // Takes the entry off the front of `rest`.
 FatbinEntry take_entry(std::string_view& rest) {
   const auto header = read_header<EntryHeader>(rest);
@@ -75,8 +83,7 @@ FatbinEntry take_entry(std::string_view& rest) {
   }
   FatbinEntry entry{.is_ptx = header.kind == kPtxKind,
                     .is_cubin = header.kind == kCubinKind,
-                    .target = static_cast<int>(std::min(header.target, kHighestTarget)),
-                    .is_exact_target = (header.flags & kExactTargetFlag) != 0,
+                    .target = target_of(header),
                     .payload = rest.substr(header.header_bytes, header.padded_bytes),
                     .unpacked_bytes = header.padded_bytes};
   rest.remove_prefix(header.header_bytes + header.padded_bytes);
@@ -137,12 +144,10 @@ std::vector<FatbinEntry> read_fatbin(std::string_view container) {
 }
 
 const FatbinEntry* choose_ptx(const std::vector<FatbinEntry>& entries, int compute_capability) {
-  const auto rank = [](const FatbinEntry& e) { return std::pair(e.target, e.is_exact_target); };
   const FatbinEntry* best = nullptr;
   for (const FatbinEntry& entry : entries) {
-    const bool runs = entry.is_exact_target ? entry.target == compute_capability
-                                            : entry.target <= compute_capability;
-    if (entry.is_ptx && runs && (best == nullptr || rank(entry) > rank(*best))) best = &entry;
+    const bool runs = entry.target.runs_on(compute_capability);
+    if (entry.is_ptx && runs && (best == nullptr || entry.target > best->target)) best = &entry;
   }
   return best;
 }
@@ -150,8 +155,8 @@ const FatbinEntry* choose_ptx(const std::vector<FatbinEntry>& entries, int compu
 const FatbinEntry* choose_cubin(const std::vector<FatbinEntry>& entries, int compute_capability) {
   const FatbinEntry* best = nullptr;
   for (const FatbinEntry& entry : entries) {
-    const bool runs =
-        entry.target / 10 == compute_capability / 10 && entry.target <= compute_capability;
+    const bool runs = entry.target.capability / 10 == compute_capability / 10 &&
+                      entry.target.runs_on(compute_capability);
     if (entry.is_cubin && runs && (best == nullptr || entry.target > best->target)) best = &entry;
   }
   return best;

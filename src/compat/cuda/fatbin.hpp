@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "sim/ptx/target.hpp"
+
 namespace warpsmith::cudart {
 
 inline constexpr std::uint64_t kMaxFatbinBytes = std::uint64_t{1} << 32;
@@ -18,8 +20,7 @@ struct FatbinEntry {
 
   bool is_ptx = false;
   bool is_cubin = false;
-  int target = 0;                // 90 for sm_90 and sm_90a.
-  bool is_exact_target = false;  // As sm_90a, which runs on nothing newer.
+  sim::ptx::CodeTarget target;
   Packing packing = Packing::kPlain;
   std::string_view payload;
   std::uint64_t unpacked_bytes = 0;

@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "sim/machine.hpp"
+#include "sim/machines/catalog.hpp"
 #include "sim/ptx/module.hpp"
 
 namespace warpsmith::cudart {
@@ -21,25 +22,33 @@ std::unique_ptr<sim::Module> PtxImage::load() {
 
 std::string PtxImage::explain_lack_of_code() const {
   const sim::GpuModel gpu = sim::machine().gpu();
-  if (name().starts_with("libtorch")) {
-    return "this build of PyTorch has no PTX for its own kernels, so only copies, Triton's kernels "
-           "and compiled graphs run; compute the rest on the CPU, or install a build made with "
-           "TORCH_CUDA_ARCH_LIST=8.0+PTX";
-  }
   if (ElfView::is_elf(code_)) {
     return fmt::format("{} is a cubin with no PTX in it; compile it with -lineinfo, or to PTX",
                        name());
   }
   std::vector<std::string> held;
+  std::string_view other_gpu;
   for (const FatbinEntry& entry : unusable_) {
-    std::string kind = fmt::format("{} for sm_{}{}", entry.is_ptx ? "PTX" : "machine code",
-                                   entry.target, entry.is_exact_target ? "a" : "");
+    std::string kind =
+        fmt::format("{} for {}", entry.is_ptx ? "PTX" : "machine code", entry.target.name());
     if (std::ranges::find(held, kind) == held.end()) held.push_back(std::move(kind));
+    if (entry.is_ptx && other_gpu.empty()) other_gpu = sim::shipped_gpu_for(entry.target);
+  }
+  // The same for each of its many images, so that it is shown once.
+  if (name().starts_with("libtorch")) {
+    if (!other_gpu.empty()) {
+      return fmt::format("this build of PyTorch has no PTX that the {} can run; use --gpu {}",
+                         gpu.name, other_gpu);
+    }
+    return "this build of PyTorch has no PTX for its own kernels, so only copies, Triton's kernels "
+           "and compiled graphs run; install conda-forge's `pytorch-gpu` for CUDA 12.9 or later "
+           "and use --gpu rtx5090, or a build made with TORCH_CUDA_ARCH_LIST=8.0+PTX";
   }
   return fmt::format(
-      "a kernel of {} has no PTX that the {} can run (it has {}); compile it with "
+      "a kernel of {} has no PTX that the {} can run (it has {}); {}compile it with "
       "`nvcc -gencode arch=compute_{},code=compute_{}`, and without -dlto",
-      name(), gpu.name, held.empty() ? "no code" : join(held, ", "), gpu.compute_capability,
+      name(), gpu.name, held.empty() ? "no code" : join(held, ", "),
+      other_gpu.empty() ? "" : fmt::format("use --gpu {}, or ", other_gpu), gpu.compute_capability,
       gpu.compute_capability);
 }
 

@@ -181,7 +181,8 @@ class Interpreter {
                               count("-gpgpu_compute_capability_minor", "0", 0).value;
     config_.description.compute_capability = kCapabilities.front();
     for (const int known : kCapabilities) {
-      if (capability >= known) config_.description.compute_capability = known;
+      // Programs get an H100's limits, and so its instructions.
+      if (std::min(capability, 90.0) >= known) config_.description.compute_capability = known;
     }
     hardware().has_uniform_datapath = capability >= 75;
 

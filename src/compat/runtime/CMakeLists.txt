@@ -17,7 +17,8 @@ add_library(warpsmith_runtime SHARED ${runtime_sources})
 target_link_libraries(warpsmith_runtime PUBLIC warpsmith_internal PRIVATE ${CMAKE_DL_LIBS})
 warpsmith_add_stand_in(warpsmith_runtime)
 
-add_library(warpsmith_audit MODULE loader/audit.cpp loader/compilers.cpp loader/static_runtime.cpp)
+file(GLOB loader_sources CONFIGURE_DEPENDS loader/*.cpp)
+add_library(warpsmith_audit MODULE ${loader_sources})
 target_include_directories(warpsmith_audit PRIVATE ${PROJECT_SOURCE_DIR}/src)
 # It is loaded before any sanitizer's runtime, and must not bring libstdc++ into every process.
 target_compile_options(warpsmith_audit PRIVATE -fno-exceptions -fno-sanitize=all)

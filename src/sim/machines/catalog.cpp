@@ -74,7 +74,9 @@ GpuModel model_of(const Description& description, const Description& limits) {
           .max_threads_per_block = std::min(1024, limits.hardware.threads_per_sm),
           .max_threads_per_sm = limits.hardware.threads_per_sm,
           .max_blocks_per_sm = limits.hardware.blocks_per_sm,
-          .max_cluster_blocks = capability >= 90 ? 16 : 1,
+          .max_cluster_blocks = capability == 90  ? 16
+                                : capability > 90 ? 8
+                                                  : 1,
           .shared_bytes_per_block = std::clamp<std::int64_t>(
               shared - limits.hardware.shared_bytes_reserved, 0, kMostSharedBytesPerBlock),
           .shared_bytes_per_sm = shared,
@@ -98,6 +100,14 @@ std::string name_of_file(const std::filesystem::path& path) {
 }  // namespace
 
 bool is_shipped_gpu(std::string_view name) { return find_shipped(name) != nullptr; }
+
+std::string_view shipped_gpu_for(ptx::CodeTarget target) {
+  for (const ShippedFile& file : kShipped) {
+    const GpuModel gpu = find_gpu_model(file.name);
+    if (!gpu.is_amd() && target.runs_on(gpu.compute_capability)) return file.name;
+  }
+  return {};
+}
 
 GpuModel find_gpu_model(std::string_view name) {
   if (is_shipped_gpu(name)) {

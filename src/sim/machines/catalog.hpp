@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sim/core/gpu_model.hpp"
+#include "sim/ptx/target.hpp"
 
 namespace warpsmith::sim {
 
@@ -21,5 +22,7 @@ struct GpuFile {
 };
 GpuFile read_gpu_file(const std::string& path, int depth = 0);
 bool is_shipped_gpu(std::string_view name);
+// The name of one that runs such PTX; empty if none does.
+std::string_view shipped_gpu_for(ptx::CodeTarget target);
 
 }  // namespace warpsmith::sim

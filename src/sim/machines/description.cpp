@@ -39,7 +39,7 @@ std::vector<Field> fields_of(Description& description) {
   timing::Hardware& hardware = description.hardware;
   std::vector<Field> fields{{"name", &hardware.name},
                             {"instruction_set", &description.instruction_set},
-                            {"compute_capability", &description.compute_capability, {75, 90}},
+                            {"compute_capability", &description.compute_capability, {75, 120}},
                             {"memory_bytes", &description.memory_bytes, {kMiB, kMiB * kMiB}}};
 #define FIELD(name, ...) fields.push_back({#name, &hardware.name, __VA_ARGS__});
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is part of a name.
@@ -63,7 +63,7 @@ void store(const Field& field, double value) {
     if (!holds) throw bad_input("{} is {}; it must be {}", field.name, value, rule);
   };
   require(field.name != "compute_capability" || std::ranges::count(kCapabilities, value) > 0,
-          "75, 80, 86, 87, 89 or 90");
+          "75, 80, 86, 87, 89, 90 or 120");
   require(value >= least && value <= most, fmt::format("from {} to {}", least, most));
   require(step == 0 || std::fmod(value, step) == 0, fmt::format("a multiple of {}", step));
   require(!is_power_of_two || value == std::exp2(std::round(std::log2(value))), "a power of two");

@@ -14,7 +14,7 @@ namespace warpsmith::sim {
 inline constexpr std::int64_t kMaxDescriptionBytes = 1 << 20;
 inline constexpr int kMostSms = 1024;
 // The targets that NVRTC and the simulator share.
-inline constexpr std::array kCapabilities{75, 80, 86, 87, 89, 90};
+inline constexpr std::array kCapabilities{75, 80, 86, 87, 89, 90, 120};
 
 struct Description {
   timing::Hardware hardware;

@@ -16,6 +16,7 @@
 
 namespace {
 
+using warpsmith::loader::base_name;
 using warpsmith::sim::kJournalVariable;
 using warpsmith::sim::kStandInsVariable;
 using warpsmith::sim::Record;
@@ -23,21 +24,15 @@ using warpsmith::sim::Record;
 constexpr const char* kNewest[] = {"libcuda.so.1",    "libcudart.so.13",   "libcudnn.so.9",
                                    "libcublas.so.13", "libcublasLt.so.13", "libamdhip64.so.7"};
 
-const char* base_name(const char* path) {
-  const char* slash = std::strrchr(path, '/');
-  return slash != nullptr ? slash + 1 : path;
-}
-
 bool starts_with(const char* text, const char* prefix) {
   return std::strncmp(text, prefix, std::strlen(prefix)) == 0;
 }
 
 void journal(Record record, const char* library, const link_map* requester) {
   char path[PATH_MAX] = "";
-  const bool is_program = requester->l_name[0] == '\0';
   const char* journal_path = std::getenv(kJournalVariable);
   if (journal_path == nullptr ||
-      realpath(is_program ? "/proc/self/exe" : requester->l_name, path) == nullptr) {
+      realpath(warpsmith::loader::path_of(*requester), path) == nullptr) {
     return;
   }
   const int file = open(journal_path, O_WRONLY | O_APPEND | O_CLOEXEC);
@@ -94,9 +89,13 @@ extern "C" char* la_objsearch(const char* name, uintptr_t* cookie, unsigned step
   const char* library = base_name(name);
   const auto* requester = reinterpret_cast<const link_map*>(*cookie);
   const bool is_hip = starts_with(library, "libamdhip64");
+  static char other[PATH_MAX];  // The loader holds its lock.
+  if (step != LA_SER_ORIG && is_ours(*requester) && !starts_with(library, "libwarpsmith") &&
+      warpsmith::loader::find_newer_copy(name, *requester, other)) {
+    return other;
+  }
   if (step != LA_SER_ORIG || !(starts_with(library, "libcu") || is_hip))
     return const_cast<char*>(name);
-  static char stand_in[PATH_MAX];  // The loader holds its lock.
   for (const char* newest : kNewest) {
     // A name with no version is the development link.
     if (starts_with(newest, library) && std::strstr(library, ".so") != nullptr &&
@@ -106,7 +105,7 @@ extern "C" char* la_objsearch(const char* name, uintptr_t* cookie, unsigned step
   }
   // These only look for a driver, and work without one.
   if (starts_with(library, "libcuda.so") && is_compiler(*requester)) return nullptr;
-  if (warpsmith::loader::find_stand_in(library, stand_in)) return stand_in;
+  if (warpsmith::loader::find_stand_in(library, other)) return other;
   // With any of these, kernels would run on a real GPU and seem to have been checked.
   if (starts_with(library, "libcuda.so") || starts_with(library, "libcudart") || is_hip) {
     journal(Record::kWithheldLibrary, library, requester);

@@ -1,9 +1,7 @@
 // NVIDIA's runtime talks to the driver through private tables, which are not served. So a copy of
 // it that is linked into a program never runs: each entry point is overwritten with a jump.
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -11,6 +9,7 @@
 
 #include "compat/runtime/loader/elf_view.hpp"
 #include "compat/runtime/loader/loader.hpp"
+#include "compat/runtime/loader/mapped_file.hpp"
 #include "compat/runtime/loader/stripped_runtime.hpp"
 
 namespace warpsmith::loader {
@@ -19,31 +18,6 @@ namespace warpsmith::loader {
 namespace {
 
 using runtime::ElfView;
-
-class MappedFile {
- public:
-  explicit MappedFile(const char* path) {
-    const int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) return;
-    struct stat status{};
-    void* data = fstat(file, &status) == 0
-                     ? mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file, 0)
-                     : MAP_FAILED;
-    if (data != MAP_FAILED)
-      bytes_ = {static_cast<char*>(data), static_cast<size_t>(status.st_size)};
-    close(file);
-  }
-  ~MappedFile() {
-    if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
-  }
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
-
-  ElfView elf() const { return ElfView(bytes_); }
-
- private:
-  std::string_view bytes_;
-};
 
 // The stand-in cannot be loaded while the loader is at work, so each function is bound when it is
 // first called.
@@ -124,7 +98,7 @@ const char* stripped_runtime_within(const ElfView& file) {
 }  // namespace
 
 void redirect_static_runtime(const link_map& object) {
-  const MappedFile file(object.l_name[0] != '\0' ? object.l_name : "/proc/self/exe");
+  const MappedFile file(path_of(object));
   const char* runtime = runtime_within(file.elf());
   // NVIDIA's Python bindings, through which CuPy calls, are stripped and have no kernels.
   const bool is_bindings =

@@ -1,4 +1,5 @@
 #include "sim/ptx/decode/program.hpp"
+#include "sim/machines/catalog.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -66,13 +67,14 @@ Program::Program(Linker& linker, const Symbol& kernel)
     : sim::Program(kLanes,
                    {.release_fence = "fence of wide enough scope, such as __threadfence(),",
                     .acquire_fence = "fence of wide enough scope, such as __threadfence(),"}),
-      linker_(linker) {
+      linker_(linker),
+      target_(kernel.unit->target) {
   const ast::Function& function = linker.parse(kernel);
   kernel_ = {.name = std::string(function.name),
              .max_threads = function.max_block ? static_cast<u32>(function.max_block->count()) : 0,
              .required_block = function.required_block,
              .required_cluster = function.required_cluster,
-             .target = kernel.unit->target,
+             .target = target_.capability,
              .ptx_version = kernel.unit->version,
              .program = this};
   lay_out_parameters(function);
@@ -146,8 +148,10 @@ std::optional<u32> Program::shared_address(const ast::Variable& variable) const 
 }
 
 std::string Program::refusal(const GpuModel& gpu) const {
-  if (kernel_.target <= gpu.compute_capability) return {};
-  return fmt::format("it is for sm_{}, but the GPU is {}", kernel_.target, gpu.target_name());
+  if (target_.runs_on(gpu.compute_capability)) return {};
+  const std::string_view other = shipped_gpu_for(target_);
+  return fmt::format("it is for {}, but the GPU is {}{}{}", target_.name(), gpu.target_name(),
+                     other.empty() ? "" : "; use --gpu ", other);
 }
 
 std::unique_ptr<sim::Warp> Program::make_warp(Block& block, int index, Lanes lanes,

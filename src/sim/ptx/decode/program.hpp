@@ -35,6 +35,7 @@ class Program final : public sim::Program {
   void decode_pending();
 
   Linker& linker_;
+  CodeTarget target_;
   const Code* entry_ = nullptr;
   std::map<const ast::FunctionText*, Code> functions_;
   std::vector<const ast::FunctionText*> pending_;

@@ -42,7 +42,10 @@ class Indexer {
     } else if (lexer_.accept(".target")) {
       do {
         const std::string_view word = lexer_.expect_word();
-        if (word.starts_with("sm_")) unit_.target = leading_number(word.substr(3));
+        if (!word.starts_with("sm_")) continue;
+        unit_.target = {leading_number(word.substr(3))};
+        if (word.ends_with('a')) unit_.target.reach = CodeTarget::Reach::kExact;
+        if (word.ends_with('f')) unit_.target.reach = CodeTarget::Reach::kFamily;
       } while (lexer_.accept(","));
     } else if (lexer_.accept(".address_size")) {
       if (lexer_.count(64) != 64) lexer_.fail("only 64-bit addresses are supported");

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "sim/ptx/syntax/syntax.hpp"
+#include "sim/ptx/target.hpp"
 
 namespace warpsmith::sim::ptx::ast {
 
@@ -29,7 +30,7 @@ struct Unit {
   std::string name;
   std::string text;
   int version = 0;  // 90 for 9.0.
-  int target = 0;   // 90 for sm_90 and sm_90a.
+  CodeTarget target;
   std::unordered_map<std::string_view, FunctionText> functions;
   std::unordered_map<std::string_view, Variable> variables;
   std::map<int, std::string_view> files;
