@@ -12,6 +12,8 @@ import torch
 import torchvision
 import transformers
 
+import conv_written as written
+
 Shape = tuple[int, ...]
 
 
@@ -77,114 +79,7 @@ def _video(name: str, frames: int, side: int, batch: int) -> Architecture:
     return _torchvision(name, (batch, 3, frames, side, side), (1, 3, frames, side, side))
 
 
-def _unet(rank: int, inputs: int, widths: list[int], classes: int) -> Callable[[Any], Any]:
-    """nnU-Net's: two convolutions a stage, strided going down and transposed coming up."""
-    conv, transposed = (getattr(torch.nn, f"{kind}{rank}d") for kind in ("Conv", "ConvTranspose"))
-
-    def run(x: Any) -> Any:
-        skips: list[Any] = []
-        for before, width in zip([inputs, *widths], widths, strict=False):
-            x = conv(width, width, 3, 1, 1)(conv(before, width, 3, 2 if skips else 1, 1)(x))
-            skips.append(x)
-        for skip in reversed(skips[:-1]):
-            width = skip.shape[1]
-            x = torch.cat([transposed(x.shape[1], width, 2, 2)(x), skip], 1)
-            x = conv(width, width, 3, 1, 1)(conv(2 * width, width, 3, 1, 1)(x))
-        return conv(widths[0], classes, 1)(x)
-
-    return run
-
-
-def _mednext(taps: int, inputs: int, classes: int) -> Callable[[Any], Any]:
-    """MedNeXt-S: ConvNeXt's block in three dimensions, which also resamples."""
-    conv, transposed = torch.nn.Conv3d, torch.nn.ConvTranspose3d
-
-    def block(x: Any, width: int, kind: Any = conv, stride: int = 1) -> Any:
-        channels = x.shape[1]
-        x = kind(channels, channels, taps, stride, taps // 2, groups=channels)(x)
-        x = conv(2 * channels, width, 1)(conv(channels, 2 * channels, 1)(x))
-        return x if kind is conv else torch.nn.functional.pad(x, (1, 0) * 3)
-
-    def run(x: Any) -> Any:
-        x = conv(inputs, 32, 1)(x)
-        for width in (32, 64, 128, 256):
-            x = block(block(x, width), 2 * width, stride=2)
-        for width in (256, 128, 64, 32):
-            x = block(block(x, 2 * width), width, transposed, 2)
-        return conv(32, classes, 1)(x)
-
-    return run
-
-
-def _diffusion_unet(widths: list[int], latents: int = 4) -> Callable[[Any], Any]:
-    """The convolutions of Stable Diffusion's U-Net, whose attention has none."""
-    conv = torch.nn.Conv2d
-
-    def block(x: Any, width: int) -> Any:
-        if x.shape[1] != width:
-            conv(x.shape[1], width, 1)(x)
-        return conv(width, width, 3, 1, 1)(conv(x.shape[1], width, 3, 1, 1)(x))
-
-    def run(x: Any) -> Any:
-        skips = [conv(latents, widths[0], 3, 1, 1)(x)]
-        for level, width in enumerate(widths, 1):
-            for _ in range(2):
-                skips.append(block(skips[-1], width))
-            if level < len(widths):
-                skips.append(conv(width, width, 3, 2, 1)(skips[-1]))
-        x = skips[-1]
-        for width in reversed(widths):
-            for _ in range(3):
-                x = block(torch.cat([x, skips.pop()], 1), width)
-            if skips:
-                x = conv(width, width, 3, 1, 1)(torch.nn.functional.interpolate(x, scale_factor=2))
-        return conv(widths[0], latents, 3, 1, 1)(x)
-
-    return run
-
-
-def _latent_decoder(latents: int) -> Callable[[Any], Any]:
-    """The convolutions of a diffusion model's image decoder."""
-    conv = torch.nn.Conv2d
-
-    def run(x: Any) -> Any:
-        x = conv(latents, 512, 3, 1, 1)(x)
-        for level, width in enumerate((512, 512, 256, 128)):
-            if x.shape[1] != width:
-                conv(x.shape[1], width, 1)(x)
-            x = conv(width, width, 3, 1, 1)(conv(x.shape[1], width, 3, 1, 1)(x))
-            if level < 3:
-                x = conv(width, width, 3, 1, 1)(torch.nn.functional.interpolate(x, scale_factor=2))
-        return conv(128, 3, 3, 1, 1)(x)
-
-    return run
-
-
-def _chain(*layers: tuple[int, ...]) -> Callable[[Any], Any]:
-    """Each layer is its filters, their side, and the factor of a pixel shuffle after it."""
-
-    def run(x: Any) -> Any:
-        for filters, taps, factor in layers:
-            x = torch.nn.Conv2d(x.shape[1], filters, taps, 1, taps // 2)(x)
-            x = torch.nn.functional.pixel_shuffle(x, factor)
-        return x
-
-    return run
-
-
-def _esrgan(x: Any) -> Any:
-    """One of its identical dense blocks, between its head and its upsampling tail."""
-    x = _chain((64, 3, 1))(x)
-    for _ in range(4):
-        x = torch.cat([x, _chain((32, 3, 1))(x)], 1)
-    x = _chain((64, 3, 1))(x)
-    for _ in range(2):
-        x = _chain((64, 3, 1))(torch.nn.functional.interpolate(x, scale_factor=2))
-    return _chain((3, 3, 1))(x)
-
-
 def _written(name: str, run: Any, training: Shape | None, serving: Shape) -> Architecture:
-    """For networks that none of the three libraries has, from their papers' tables."""
     return Architecture(name, lambda: run, training, serving)
 
 
@@ -192,8 +87,29 @@ def _waveform(name: str, model_class: str, **options: Any) -> Architecture:
     return _transformers(name, model_class, (8, 160_000), (1, 240_000), **options)
 
 
-# By field. The split into halves is drawn within each, so that both halves hold every field.
-FIELDS: dict[str, list[Architecture]] = {
+def _hybrid_encoder(model: Any, x: Any) -> Any:
+    """RT-DETR up to its decoder, whose queries depend on values."""
+    levels = model.backbone(x, torch.ones_like(x[:, 0]))
+    pairs = zip(model.encoder_input_proj, levels, strict=True)
+    return model.encoder([project(level) for project, (level, _) in pairs])
+
+
+def _without_recurrence(model: Any, x: Any) -> Any:
+    """EnCodec's convolutions, with their causal padding, which it computes from values."""
+    for layer in [*model.encoder.layers, *model.decoder.layers]:
+        for part in getattr(layer, "block", [layer]):
+            if conv := getattr(part, "conv", None):
+                reach = conv.dilation[0] * (conv.kernel_size[0] - 1) + 1 - conv.stride[0]
+                x = (
+                    conv(x)[..., :-reach]
+                    if conv.transposed
+                    else conv(torch.nn.functional.pad(x, (reach, 0)))
+                )
+    return x
+
+
+# By field. Kernels and cost models may be fitted to these.
+FITTING: dict[str, list[Architecture]] = {
     "dense classifiers": [
         _images("vgg16", batch=32),
         _images("inception_v3", 299, 64),
@@ -285,20 +201,20 @@ FIELDS: dict[str, list[Architecture]] = {
     "medical": [
         _written(
             "nnunet_3d",
-            _unet(3, 1, [32, 64, 128, 256, 320], 14),
+            written.unet(3, 1, [32, 64, 128, 256, 320], 14),
             (2, 1, 64, 96, 96),
             (1, 1, 96, 128, 128),
         ),
         _written(
             "nnunet_2d",
-            _unet(2, 4, [32, 64, 128, 256, 512, 512], 4),
+            written.unet(2, 4, [32, 64, 128, 256, 512, 512], 4),
             (32, 4, 192, 160),
             (1, 4, 512, 512),
         ),
-        _written("mednext_k5", _mednext(5, 1, 16), (2, 1, 64, 64, 64), (1, 1, 96, 96, 96)),
+        _written("mednext_k5", written.mednext(5, 1, 16), (2, 1, 64, 64, 64), (1, 1, 96, 96, 96)),
         _written(
             "unet_3d_brats",
-            _unet(3, 4, [16, 32, 64, 128, 256], 3),
+            written.unet(3, 4, [16, 32, 64, 128, 256], 3),
             (2, 4, 96, 96, 96),
             (1, 4, 128, 160, 128),
         ),
@@ -346,13 +262,19 @@ FIELDS: dict[str, list[Architecture]] = {
     ],
     "diffusion": [
         _written(
-            "sd15_unet", _diffusion_unet([320, 640, 1280, 1280]), (8, 4, 64, 64), (2, 4, 64, 96)
+            "sd15_unet",
+            written.diffusion_unet([320, 640, 1280, 1280]),
+            (8, 4, 64, 64),
+            (2, 4, 64, 96),
         ),
         _written(
-            "sdxl_unet", _diffusion_unet([320, 640, 1280]), (2, 4, 128, 128), (2, 4, 104, 152)
+            "sdxl_unet",
+            written.diffusion_unet([320, 640, 1280]),
+            (2, 4, 128, 128),
+            (2, 4, 104, 152),
         ),
-        _written("sd_vae_decoder", _latent_decoder(4), (4, 4, 32, 32), (1, 4, 64, 96)),
-        _written("flux_vae_decoder", _latent_decoder(16), (2, 16, 48, 48), (1, 16, 80, 80)),
+        _written("sd_vae_decoder", written.latent_decoder(4), (4, 4, 32, 32), (1, 4, 64, 96)),
+        _written("flux_vae_decoder", written.latent_decoder(16), (2, 16, 48, 48), (1, 16, 80, 80)),
     ],
     "super-resolution": [
         _transformers(
@@ -363,18 +285,111 @@ FIELDS: dict[str, list[Architecture]] = {
             depths=[1],
             num_heads=[6],
         ),
-        _written("esrgan", _esrgan, (16, 3, 48, 48), (1, 3, 180, 320)),
+        _written("esrgan", written.esrgan, (16, 3, 48, 48), (1, 3, 180, 320)),
         _written(
             "edsr",
-            _chain((256, 3, 1), (256, 3, 1), (1024, 3, 2), (3, 3, 1)),
+            written.chain((256, 3, 1), (256, 3, 1), (1024, 3, 2), (3, 3, 1)),
             (16, 3, 48, 48),
             (1, 3, 270, 480),
         ),
         _written(
             "srresnet",
-            _chain((64, 9, 1), (64, 3, 1), (256, 3, 2), (256, 3, 2), (3, 9, 1)),
+            written.chain((64, 9, 1), (64, 3, 1), (256, 3, 2), (256, 3, 2), (3, 9, 1)),
             (16, 3, 24, 24),
             (1, 3, 180, 320),
         ),
+    ],
+}
+
+# Nothing is fitted to these. One whose times have been studied moves above, and a new one comes here.
+HELD_OUT: dict[str, list[Architecture]] = {
+    "dense classifiers": [
+        _images("inception_v4", 299, 48, 2),
+        _images("selecsls60", batch=96),
+        _images("resnetv2_101", batch=48, serving=8),
+        _images("rdnet_tiny", batch=64, serving=4),
+        _images("gernet_l", 256, 96, 16),
+        _torchvision("googlenet", (128, 3, 224, 224), (1, 3, 224, 224), init_weights=False),
+        _torchvision("squeezenet1_1", (256, 3, 227, 227), (8, 3, 227, 227)),
+    ],
+    "grouped classifiers": [
+        _images("skresnext50_32x4d", batch=96, serving=4),
+        _images("senet154", batch=32),
+        _images("cspresnext50", 256, 64, 8),
+        _images("eca_botnext26ts_256", 256, 96, 2),
+    ],
+    "mobile classifiers": [
+        _images("mnasnet_100", batch=192, serving=4),
+        _images("lcnet_100", batch=256),
+        _images("repghostnet_130", batch=128, serving=16),
+        _images("fasternet_t2", batch=128, serving=8),
+        _images("starnet_s3", batch=128),
+        _images("pnasnet5large", 331, 16, 2),
+    ],
+    "large filters and hybrids": [
+        _images("mambaout_tiny", batch=96, serving=2),
+        _images("caformer_s18", batch=64, serving=8),
+        _images("efficientformerv2_s2", serving=4),
+        _images("nextvit_small", batch=64),
+        _images("davit_tiny", batch=96, serving=16),
+        _images("xcit_small_12_p16_224", batch=64),
+    ],
+    "detection": [
+        _detector("fasterrcnn_mobilenet_v3_large_fpn", (4, 3, 800, 1120), (1, 3, 608, 1088)),
+        _transformers(
+            "rt_detr",
+            "RTDetrModel",
+            (8, 3, 640, 640),
+            (1, 3, 640, 640),
+            _hybrid_encoder,
+        ),
+        _written("yolov8m", written.yolov8m, (16, 3, 640, 640), (1, 3, 384, 640)),
+    ],
+    "dense prediction": [
+        _transformers(
+            "upernet", "UperNetForSemanticSegmentation", (4, 3, 512, 512), (1, 3, 512, 672)
+        ),
+        _transformers("dpt", "DPTForDepthEstimation", (4, 3, 384, 384), (1, 3, 384, 384)),
+        _transformers(
+            "superpoint",
+            "SuperPointForKeypointDetection",
+            (32, 1, 240, 320),
+            (1, 1, 480, 640),
+            lambda model, x: model.encoder(x),
+        ),
+    ],
+    "video": [
+        _video("mc3_18", 16, 112, 12),
+        _written("x3d_m", written.x3d_m, (8, 3, 16, 224, 224), (1, 3, 16, 256, 256)),
+    ],
+    "medical": [
+        _written("vnet", written.vnet, (2, 1, 64, 128, 128), (1, 1, 80, 112, 112)),
+        _written("segresnet", written.segresnet, (1, 4, 80, 96, 64), (1, 4, 96, 112, 96)),
+    ],
+    "speech": [
+        _written("quartznet", written.quartznet, (32, 64, 1500), (1, 64, 1101)),
+        _written("ecapa_tdnn", written.ecapa_tdnn, (32, 80, 301), (1, 80, 826)),
+        _transformers(
+            "wav2vec2_bert", "Wav2Vec2BertModel", (8, 749, 160), (1, 1250, 160), num_hidden_layers=1
+        ),
+    ],
+    "vocoders and codecs": [
+        _written("melgan", written.melgan, (16, 80, 32), (1, 80, 703)),
+        _transformers(
+            "encodec", "EncodecModel", (16, 1, 24_000), (1, 1, 240_000), _without_recurrence
+        ),
+    ],
+    "diffusion": [
+        _written(
+            "adm_unet",
+            written.diffusion_unet([192, 384, 576, 768], 3),
+            (16, 3, 64, 64),
+            (4, 3, 64, 64),
+        ),
+        _written("wan_vae_decoder", written.video_decoder, (1, 16, 2, 24, 24), (1, 16, 1, 30, 52)),
+    ],
+    "super-resolution": [
+        _written("fsrcnn", written.fsrcnn, (128, 1, 32, 32), (1, 1, 360, 640)),
+        _written("imdn", written.imdn, (16, 3, 64, 64), (1, 3, 270, 480)),
     ],
 }

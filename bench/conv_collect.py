@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Writes the wide suite's two lists from real architectures. Needs no GPU and no weights."""
 
-import random
+import itertools
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -9,10 +9,9 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from conv_architectures import FIELDS, Architecture
+from conv_architectures import FITTING, HELD_OUT, Architecture
 from conv_cases import SUITES, Geometry, read_cases
 
-SPLIT_SEED = 20270102
 _FORWARD, _BACKWARD_DATA, _BACKWARD_WEIGHTS = 1, 2, 4
 _HEADER = """\
 # The {half} half of the wide suite, written by bench/conv_collect.py. {rule}
@@ -90,22 +89,13 @@ def problems_of(architecture: Architecture) -> dict[str, int]:
     return problems
 
 
-def halves() -> dict[str, list[Architecture]]:
-    drawn: dict[str, list[Architecture]] = {"fit": [], "test": []}
-    for field, members in FIELDS.items():
-        shuffled = random.Random(f"{SPLIT_SEED} {field}").sample(members, len(members))
-        drawn["fit"] += shuffled[::2]
-        drawn["test"] += shuffled[1::2]
-    return drawn
-
-
 def main() -> int:
     # A layer belongs to the first list that has it, with or without a bias, so the test half
     # shares none with the tuned suite or the fitting half.
     seen = {case.problem for case in read_cases()}
-    for half, architectures in halves().items():
+    for half, fields in (("fit", FITTING), ("test", HELD_OUT)):
         lines = [_HEADER.format(half=half, rule=_RULES[half])]
-        for architecture in architectures:
+        for architecture in itertools.chain(*fields.values()):
             lines.append(f"\n## {architecture.name}\n")
             for flags, passes in problems_of(architecture).items():
                 if (layer := flags.removesuffix(" --add_bias 1")) not in seen:

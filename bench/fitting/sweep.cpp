@@ -1,6 +1,6 @@
 // Times the configs that the cost models rank near the best, for bench/fit.py.
-//   fit_sweep compile LIST MOST   fills the kernel cache, and leaves the GPU idle
-//   fit_sweep time LIST MOST      prints the sweep, a problem at a time
+//   fit_sweep compile LIST MOST   fills the kernel cache with the GPU idle; prints each line when
+//   done fit_sweep time LIST MOST      prints the sweep, a problem at a time
 // LIST has a problem on each line, and MOST limits the configs of each. Compiling takes far longer
 // than timing, so problems that share their kernels come first, and a run may be cut short.
 #include <fmt/core.h>
@@ -62,7 +62,6 @@ void print_times(Device& device, const Problem& problem, const std::vector<Candi
     rows += fmt::format(" {:.4g} {}\n", us - kSeparatorUs, candidate.text());
   }
   fmt::print("{}", rows);
-  std::fflush(stdout);
 }
 
 struct Job {
@@ -110,7 +109,12 @@ void run(bool times, const std::string& list, std::size_t most) {
   for (const Job& job : jobs) {
     try {
       for (const KernelSpec& kernel : job.kernels) device.precompile(kernel);
-      if (times) print_times(device, *job.problem, job.candidates);
+      if (times) {
+        print_times(device, *job.problem, job.candidates);
+      } else {
+        fmt::print("{}\n", job.problem->text());
+      }
+      std::fflush(stdout);
     } catch (const Error& error) {
       fmt::print(stderr, "{}: {}\n", job.problem->text(), error.what());
       if (device.is_lost()) throw;

@@ -1,0 +1,251 @@
+"""Networks that torchvision, timm and transformers lack, written out as their convolutions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+Network = Callable[[Any], Any]
+Size = int | tuple[int, ...]
+
+
+def unet(rank: int, inputs: int, widths: list[int], classes: int) -> Network:
+    """nnU-Net's: two convolutions a stage, strided going down and transposed coming up."""
+    conv, transposed = (getattr(torch.nn, f"{kind}{rank}d") for kind in ("Conv", "ConvTranspose"))
+
+    def run(x: Any) -> Any:
+        skips: list[Any] = []
+        for before, width in zip([inputs, *widths], widths, strict=False):
+            x = conv(width, width, 3, 1, 1)(conv(before, width, 3, 2 if skips else 1, 1)(x))
+            skips.append(x)
+        for skip in reversed(skips[:-1]):
+            width = skip.shape[1]
+            x = torch.cat([transposed(x.shape[1], width, 2, 2)(x), skip], 1)
+            x = conv(width, width, 3, 1, 1)(conv(2 * width, width, 3, 1, 1)(x))
+        return conv(widths[0], classes, 1)(x)
+
+    return run
+
+
+def mednext(taps: int, inputs: int, classes: int) -> Network:
+    """MedNeXt-S: ConvNeXt's block in three dimensions, which also resamples."""
+    conv, transposed = torch.nn.Conv3d, torch.nn.ConvTranspose3d
+
+    def block(x: Any, width: int, kind: Any = conv, stride: int = 1) -> Any:
+        channels = x.shape[1]
+        x = kind(channels, channels, taps, stride, taps // 2, groups=channels)(x)
+        x = conv(2 * channels, width, 1)(conv(channels, 2 * channels, 1)(x))
+        return x if kind is conv else torch.nn.functional.pad(x, (1, 0) * 3)
+
+    def run(x: Any) -> Any:
+        x = conv(inputs, 32, 1)(x)
+        for width in (32, 64, 128, 256):
+            x = block(block(x, width), 2 * width, stride=2)
+        for width in (256, 128, 64, 32):
+            x = block(block(x, 2 * width), width, transposed, 2)
+        return conv(32, classes, 1)(x)
+
+    return run
+
+
+def diffusion_unet(widths: list[int], latents: int = 4) -> Network:
+    """The convolutions of Stable Diffusion's U-Net, whose attention has none."""
+    conv = torch.nn.Conv2d
+
+    def block(x: Any, width: int) -> Any:
+        if x.shape[1] != width:
+            conv(x.shape[1], width, 1)(x)
+        return conv(width, width, 3, 1, 1)(conv(x.shape[1], width, 3, 1, 1)(x))
+
+    def run(x: Any) -> Any:
+        skips = [conv(latents, widths[0], 3, 1, 1)(x)]
+        for level, width in enumerate(widths, 1):
+            for _ in range(2):
+                skips.append(block(skips[-1], width))
+            if level < len(widths):
+                skips.append(conv(width, width, 3, 2, 1)(skips[-1]))
+        x = skips[-1]
+        for width in reversed(widths):
+            for _ in range(3):
+                x = block(torch.cat([x, skips.pop()], 1), width)
+            if skips:
+                x = conv(width, width, 3, 1, 1)(torch.nn.functional.interpolate(x, scale_factor=2))
+        return conv(widths[0], latents, 3, 1, 1)(x)
+
+    return run
+
+
+def latent_decoder(latents: int) -> Network:
+    """The convolutions of a diffusion model's image decoder."""
+    conv = torch.nn.Conv2d
+
+    def run(x: Any) -> Any:
+        x = conv(latents, 512, 3, 1, 1)(x)
+        for level, width in enumerate((512, 512, 256, 128)):
+            if x.shape[1] != width:
+                conv(x.shape[1], width, 1)(x)
+            x = conv(width, width, 3, 1, 1)(conv(x.shape[1], width, 3, 1, 1)(x))
+            if level < 3:
+                x = conv(width, width, 3, 1, 1)(torch.nn.functional.interpolate(x, scale_factor=2))
+        return conv(128, 3, 3, 1, 1)(x)
+
+    return run
+
+
+def chain(*layers: tuple[int, ...]) -> Network:
+    """Each layer is its filters, their side, and the factor of a pixel shuffle after it."""
+
+    def run(x: Any) -> Any:
+        for filters, taps, factor in layers:
+            x = torch.nn.Conv2d(x.shape[1], filters, taps, 1, taps // 2)(x)
+            x = torch.nn.functional.pixel_shuffle(x, factor)
+        return x
+
+    return run
+
+
+def esrgan(x: Any) -> Any:
+    """One of its identical dense blocks, between its head and its upsampling tail."""
+    x = chain((64, 3, 1))(x)
+    for _ in range(4):
+        x = torch.cat([x, chain((32, 3, 1))(x)], 1)
+    x = chain((64, 3, 1))(x)
+    for _ in range(2):
+        x = chain((64, 3, 1))(torch.nn.functional.interpolate(x, scale_factor=2))
+    return chain((3, 3, 1))(x)
+
+
+def _same(x: Any, filters: int, taps: Size = 1, stride: Size = 1, **options: Any) -> Any:
+    """A convolution of x's rank, padded so that only the stride changes the size."""
+    rank = x.dim() - 2
+    sides = (taps,) * rank if isinstance(taps, int) else taps
+    padding = tuple((side - 1) // 2 * options.get("dilation", 1) for side in sides)
+    kind = getattr(torch.nn, f"Conv{rank}d")
+    return kind(x.shape[1], filters, sides, stride, padding, **options)(x)
+
+
+def _normed(x: Any, filters: int, taps: Size = 1, stride: Size = 1, **options: Any) -> Any:
+    """The same before a batch norm, which makes a bias needless."""
+    return _same(x, filters, taps, stride, bias=False, **options)
+
+
+def _enlarged(x: Any, factor: Size = 2) -> Any:
+    return torch.nn.functional.interpolate(x, scale_factor=factor)
+
+
+def _pooled(x: Any) -> Any:
+    return x.mean(tuple(range(2, x.dim())), keepdim=True)
+
+
+def yolov8m(x: Any) -> None:
+    def stage(x: Any, width: int, blocks: int) -> Any:
+        parts = list(_normed(x, width).chunk(2, 1))
+        for _ in range(blocks):
+            parts.append(_normed(parts[-1], width // 2, 3))
+        return _normed(torch.cat(parts, 1), width)
+
+    levels = [_normed(x, 48, 3, 2)]
+    for width, blocks in ((96, 2), (192, 4), (384, 4), (576, 2)):
+        levels.append(stage(_normed(levels[-1], width, 3, 2), width, blocks))
+    coarse = _normed(torch.cat([_normed(levels[4], 288)] * 4, 1), 576)
+    middle = stage(torch.cat([_enlarged(coarse), levels[3]], 1), 384, 2)
+    heads = [stage(torch.cat([_enlarged(middle), levels[2]], 1), 192, 2)]
+    for skip in (middle, coarse):
+        lower = _normed(heads[-1], heads[-1].shape[1], 3, 2)
+        heads.append(stage(torch.cat([lower, skip], 1), skip.shape[1], 2))
+    for head in heads:
+        for width, outputs in ((64, 64), (192, 80)):
+            _same(_normed(_normed(head, width, 3), width, 3), outputs)
+
+
+def x3d_m(x: Any) -> Any:
+    x = _normed(_normed(x, 24, (1, 3, 3), (1, 2, 2)), 24, (5, 1, 1), groups=24)
+    for width, squeezed in ((24, 8), (48, 8), (96, 16), (192, 32)):
+        inner = width * 9 // 4
+        _normed(x, width, 1, (1, 2, 2))
+        for stride in (2, 1):
+            x = _normed(_normed(x, inner), inner, 3, (1, stride, stride), groups=inner)
+            _same(_same(_pooled(x), squeezed), inner)
+            x = _normed(x, width)
+    return _normed(_pooled(_normed(x, 432)), 2048)
+
+
+def vnet(x: Any) -> Any:
+    x = _same(x, 16, 5)
+    for width in (32, 64, 128, 256):
+        x = _same(_same(x, width, 2, 2), width, 5)
+    for width in (256, 128, 64, 32):
+        x = torch.nn.ConvTranspose3d(x.shape[1], width // 2, 2, 2)(x)
+        x = _same(torch.cat([x, x], 1), width, 5)
+    return _same(_same(x, 2, 5), 2)
+
+
+def segresnet(x: Any) -> Any:
+    x = _normed(_normed(x, 32, 3), 32, 3)
+    for width in (64, 128, 256):
+        x = _normed(_normed(x, width, 3, 2), width, 3)
+    for width in (128, 64, 32):
+        x = _enlarged(_normed(x, width))
+    return _same(x, 3)
+
+
+def quartznet(x: Any) -> Any:
+    def separable(x: Any, width: int, taps: int, stride: int = 1, dilation: int = 1) -> Any:
+        channels = x.shape[1]
+        return _normed(
+            _normed(x, channels, taps, stride, groups=channels, dilation=dilation), width
+        )
+
+    x = separable(x, 256, 33, 2)
+    for width, taps in ((256, 33), (256, 39), (512, 51), (512, 63), (512, 75)):
+        x = separable(separable(x, width, taps), width, taps)
+    return _same(_normed(separable(x, 512, 87, dilation=2), 1024), 29)
+
+
+def ecapa_tdnn(x: Any) -> Any:
+    x = _same(x, 1024, 5)
+    for dilation in (2, 3, 4):
+        _same(_same(x, 1024)[:, :128], 128, 3, dilation=dilation)
+    _same(_same(_pooled(x), 128), 1024)
+    x = _same(torch.cat([x] * 3, 1), 3072)
+    _same(_same(torch.cat([x] * 3, 1), 128), 3072)
+    return _same(_pooled(torch.cat([x] * 2, 1)), 192)
+
+
+def melgan(x: Any) -> Any:
+    """The generator, and one of the discriminators on what it makes."""
+    x = _same(x, 512, 7)
+    for factor in (8, 8, 2, 2):
+        width = x.shape[1] // 2
+        x = torch.nn.ConvTranspose1d(2 * width, width, 2 * factor, factor, factor // 2)(x)
+        for dilation in (1, 3, 9):
+            x = _same(_same(x, width, 3, dilation=dilation), width)
+    x = _same(_same(x, 1, 7), 16, 15)
+    for width in (64, 256, 1024, 1024):
+        x = _same(x, width, 41, 4, groups=x.shape[1] // 4)
+    return _same(_same(x, 1024, 5), 1, 3)
+
+
+def video_decoder(x: Any) -> Any:
+    """Wan's, from 16 latent channels. Its causal padding in time is here symmetric."""
+    x = _same(_same(_same(x, 16), 384, 3), 384, 3)
+    for width, frames in ((384, 2), (192, 2), (96, 1)):
+        if frames > 1:
+            _same(x, 2 * x.shape[1], (3, 1, 1))
+        x = _enlarged(x, (frames, 2, 2))
+        _same(x.transpose(1, 2).flatten(0, 1), x.shape[1] // 2, 3)
+        x = _same(_same(x[:, : x.shape[1] // 2], width, 3), width, 3)
+    return _same(x, 3, 3)
+
+
+def fsrcnn(x: Any) -> Any:
+    x = chain((56, 5, 1), (12, 1, 1), (12, 3, 1), (56, 1, 1))(x)
+    return torch.nn.ConvTranspose2d(56, 1, 9, 3, 4, 2)(x)
+
+
+def imdn(x: Any) -> Any:
+    """One of its six identical distilling blocks, between its head and its tail."""
+    x = _same(_same(x, 64, 3), 64, 3)
+    _same(_same(x[:, :48], 64, 3)[:, :48], 16, 3)
+    _same(_same(_pooled(x), 4), 64)
+    return _same(_same(torch.cat([_same(x, 64)] * 6, 1), 64), 48, 3)
