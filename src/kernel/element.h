@@ -150,4 +150,28 @@ WS_FUNCTION void store_elements(WS_GLOBAL Element* to, const float* values, int 
 #endif
 }
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800 && !ELEMENT_IS_FP32
+#define HAS_RECTIFYING_STORE 1
+// The same after a ReLU, which the conversion does for nothing. `count` is even.
+WS_FUNCTION void store_rectified(Element* to, const float* values, int count) {
+  float words[4];
+  WS_UNROLL for (int i = 0; i < count / 2; ++i) {
+    u32 pair;
+#if ELEMENT_IS_BF16
+    asm("cvt.rn.relu.bf16x2.f32 %0, %1, %2;"
+        : "=r"(pair)
+        : "f"(values[2 * i + 1]), "f"(values[2 * i]));
+#else
+    asm("cvt.rn.relu.f16x2.f32 %0, %1, %2;"
+        : "=r"(pair)
+        : "f"(values[2 * i + 1]), "f"(values[2 * i]));
+#endif
+    words[i] = bits_float(pair);
+  }
+  store_floats((float*)to, words, count / 2);
+}
+#else
+#define HAS_RECTIFYING_STORE 0
+#endif
+
 #endif

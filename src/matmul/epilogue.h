@@ -155,6 +155,11 @@ WS_FUNCTION void finish_scaled_vector(Epilogue e, WS_GLOBAL Output* result, i64 
   if (EPILOGUE_HAS(preactivation)) {
     store_outputs((WS_GLOBAL Output*)e.preactivation + offset, inputs, count);
   }
+#if HAS_RECTIFYING_STORE && !FP32_RESULT
+  if (EPILOGUE_ACTIVATION == kActivationRelu && !EPILOGUE_IS_GRADIENT && count > 1) {
+    return store_rectified(result + offset, inputs, count);
+  }
+#endif
   store_outputs(result + offset, values, count);
 }
 
