@@ -81,6 +81,11 @@ INSTANTIATE_TEST_SUITE_P(
                  std::string(kNhwc)},
         Case{"ContractCutsWideRows", "few_channels_contract",
              "convbfp16 -n 1 -c 3 -H 18 -W 530 -k 16 -y 7 -x 7 -p 3 -q 3 -u 2 -v 2 -F 2", "", 8},
+        Case{"ContractSharesOutThinChannels", "few_channels_contract",
+             "convfp16 -n 2 -c 16 -H 11 -W 13 -k 3 -y 9 -x 9 -p 4 -q 4 -F 1 --add_bias 1" +
+                 std::string(kNhwc)},
+        Case{"ContractSharesOutStridedChannels", "few_channels_contract",
+             "conv -n 2 -c 12 -H 14 -W 16 -k 8 -y 6 -x 6 -p 2 -q 2 -u 2 -v 2 -F 2 --tf32 1"},
         Case{"CorrelateFlipsForFewFilters", "few_channels_correlate",
              "conv -n 2 -c 40 -H 9 -W 150 -k 3 -y 3 -x 2 -p 1 -q 0 -F 4"},
         Case{"UnfoldFromPlanesOfOddLength", "few_channels_unfold",

@@ -16,7 +16,7 @@ from linting.project import BUILD, ROOT, tool, with_includes
 _KERNEL_BUILTINS = Path(__file__).with_name("kernel_builtins.cuh")
 # The build leaves these folders out where cuDNN's or cuBLAS's headers are not installed.
 _NEED_NVIDIA_HEADERS = ("cudnn", "cublas", "library_client")
-_EXAMPLE_OPTIONS = re.compile(r"^// Example options:(.*(?:\n//\s+-D.*)*)", re.MULTILINE)
+_EXAMPLE_OPTIONS = re.compile(r"^// Example options:(.*(?:\n//\s+(?:-D|\.).*)*)", re.MULTILINE)
 _KERNEL_FLAGS = (
     "-xcuda",
     "-std=c++20",
@@ -96,7 +96,9 @@ def units_of(path: Path) -> list[Unit]:
     # those with nvcc, warnings being errors.
     if path.suffix == ".cu" and "#include <cuda_runtime" not in path.read_text():
         examples = _EXAMPLE_OPTIONS.findall(path.read_text()) or [""]
-        options = (shlex.split(example.replace("\n//", " ")) for example in examples)
+        # A line that starts with a dot goes on with a struct's designated initializers.
+        joined = (re.sub(r"\n//\s+\.", ".", example) for example in examples)
+        options = (shlex.split(example.replace("\n//", " ")) for example in joined)
         defines = ([word for word in words if word.startswith("-")] for words in options)
         return [Unit(path, (*_KERNEL_FLAGS, *words)) for words in defines]
     return []

@@ -2,9 +2,9 @@
 // multiplies a row by every (filter row, thin channel, filter column), so the tensor cores waste
 // little; filter rows are added in the accumulators, which move up by the stride after each row,
 // and filter columns in shared memory.
-// Example options: -DELEMENT=fp16 -DSTRICT=0 -DVOLUME=1 -DTAPS_DOWN=7 -DSTRIDE_DOWN=2 -DTHIN_CHANNELS=3
-// -DTAPS_ACROSS=7 -DSTRIDE_ACROSS=2 -DPAD_LEFT=3 -DTHIN_LAST=1 -DTHIN_VECTOR=2 -DCHUNK=32
-// -DSTAGES=4 -DCHANNELS_LAST=1 -DCOPY_BYTES=16 -DEPILOGUE=1
+// Example options: -DELEMENT=fp16 -DSTRICT=0 -DEPILOGUE=1 -DSHAPE=.channels=32,.channels_last=1,
+//   .copy_bytes=16,.stages=4,.volume=1,.taps_down=7,.stride_down=2,.across={3,7,2,3},.thin_last=1,
+//   .thin_vector=2
 #include "matmul/epilogue.h"
 #include "matmul/mma/accumulators.cuh"
 #include "matmul/mma/tile_loader.cuh"
@@ -14,13 +14,15 @@ namespace warpsmith::conv::few_channels {
 
 using namespace mm;
 
+constexpr ContractShape kShape{SHAPE};
 constexpr int kThreads = kContractPixels;
-constexpr int kChunk = CHUNK;
-constexpr ContractFilter kAcross{THIN_CHANNELS, TAPS_ACROSS, STRIDE_ACROSS, PAD_LEFT};
+constexpr int kChunk = kShape.channels;
+constexpr ContractFilter kAcross = kShape.across;
 constexpr int kRowSlots = kAcross.row_slots(), kBefore = kAcross.before(), kAfter = kAcross.after();
-constexpr int kSlots = TAPS_DOWN * kRowSlots;
-constexpr int kDoneSlots = STRIDE_DOWN * kRowSlots;
-constexpr TileShape kWide{kContractPixels, kChunk, ELEMENT_BYTES, CHANNELS_LAST, COPY_BYTES};
+constexpr int kSlots = kShape.taps_down * kRowSlots;
+constexpr int kDoneSlots = kShape.stride_down * kRowSlots;
+constexpr TileShape kWide{kContractPixels, kChunk, ELEMENT_BYTES, kShape.channels_last != 0,
+                          kShape.copy_bytes};
 constexpr TileShape kFilter{8 * kSlots, kChunk, ELEMENT_BYTES, true, 0};
 constexpr int kWideBytes = kWide.bytes();
 constexpr int kFilterBytes = kFilter.bytes(), kFilterPitch = kFilter.pitch();
@@ -39,10 +41,11 @@ struct __align__(128) Shared {
 struct Share {
   __device__ __forceinline__ explicit Share(const ContractParams& p) {
     u32 rest = block_x(), local_image = thread_id();
+    part = divmod(&rest, p.parts);
     const u32 piece = divmod(&rest, p.pieces), local_column = divmod(&local_image, p.segment);
     first_row = p.first_row + divmod(&rest, p.bands) * p.band_rows;
     end_row = min(first_row + p.band_rows, p.end_row);
-    plane = VOLUME ? divmod(&rest, p.planes) : 0;
+    plane = kShape.volume ? divmod(&rest, p.planes) : 0;
     image = rest * p.images + local_image;
     column = piece * p.advance + local_column;
     has_image = local_image < p.images && image < p.wide.images;
@@ -51,20 +54,20 @@ struct Share {
              (piece + 1 == p.pieces.value || local_column < kBefore + p.advance);
   }
 
-  u32 first_row, end_row, image, plane, column;
+  u32 part, first_row, end_row, image, plane, column;
   bool has_image, writes;
 };
 
 // A chunk of the sum: some wide channels, under one tap of the depth.
 struct Chunk {
   __device__ __forceinline__ Chunk(const ContractParams& p, u32 number) : tap(number) {
-    first_channel = kChunk * (VOLUME ? divmod(&tap, p.channel_chunks) : number);
-    if (!VOLUME) tap = 0;
+    first_channel = kChunk * (kShape.volume ? divmod(&tap, p.channel_chunks) : number);
+    if (!kShape.volume) tap = 0;
   }
 
   // The wide plane that reaches this thin one; past the last if none does.
   __device__ __forceinline__ u32 plane(const ContractParams& p, u32 thin_plane) const {
-    if (!VOLUME) return 0;
+    if (!kShape.volume) return 0;
     u32 wide = thin_plane + p.depth.pad - tap * p.depth.dilation;
     return static_cast<i32>(wide) >= 0 && divmod(&wide, p.depth.stride) == 0 ? wide : ~0u;
   }
@@ -122,20 +125,24 @@ WS_FUNCTION void move_rows_up(WarpTile& accumulators) {
 
 WS_FUNCTION void write_cell(const Shared& shared, Element* thin, const ContractParams& p,
                             const Share& share, u32 wide_row, Epilogue epilogue) {
-  constexpr int kCell = THIN_CHANNELS * STRIDE_ACROSS;
-  const auto channel_of = [](int i) { return THIN_LAST ? i % THIN_CHANNELS : i / STRIDE_ACROSS; };
-  const auto column_of = [](int i) { return THIN_LAST ? i / THIN_CHANNELS : i % STRIDE_ACROSS; };
-  const u32 left = share.column * STRIDE_ACROSS;
-  WS_UNROLL for (int r = 0; r < STRIDE_DOWN; ++r) {
-    const u32 y = wide_row * STRIDE_DOWN + r - p.pad_top;
+  constexpr int kCell = kAcross.channels * kAcross.stride;
+  const auto channel_of = [](int i) {
+    return kShape.thin_last ? i % kAcross.channels : i / kAcross.stride;
+  };
+  const auto column_of = [](int i) {
+    return kShape.thin_last ? i / kAcross.channels : i % kAcross.stride;
+  };
+  const u32 left = share.column * kAcross.stride;
+  WS_UNROLL for (int r = 0; r < kShape.stride_down; ++r) {
+    const u32 y = wide_row * kShape.stride_down + r - p.pad_top;
     if (y >= p.thin.height) continue;
     float totals[kCell] = {};
     WS_UNROLL for (int shift = -kBefore; shift <= kAfter; ++shift) {
       const bool inside = share.column + shift < p.wide.width;
       const u32 pixel = inside ? thread_id() + shift : thread_id();
       WS_UNROLL for (int i = 0; i < kCell; ++i) {
-        const int tap = column_of(i) + PAD_LEFT - shift * STRIDE_ACROSS;
-        if (tap < 0 || tap >= TAPS_ACROSS) continue;
+        const int tap = column_of(i) + kAcross.pad - shift * kAcross.stride;
+        if (tap < 0 || tap >= kAcross.taps) continue;
         const float term =
             shared
                 .done[8 * r * kRowSlots + ContractFilter{kAcross}.place(channel_of(i), tap)][pixel];
@@ -144,11 +151,12 @@ WS_FUNCTION void write_cell(const Shared& shared, Element* thin, const ContractP
     }
     const u32 corner = share.image * p.thin.image_stride + share.plane * p.thin.plane_stride +
                        y * p.thin.row_stride + left * p.thin.column_stride;
-    WS_UNROLL for (int i = 0; i < kCell; i += THIN_VECTOR) {
+    WS_UNROLL for (int i = 0; i < kCell; i += kShape.thin_vector) {
       if (left + column_of(i) >= p.thin.width) continue;
+      const u32 channel = share.part * kAcross.channels + channel_of(i);
       const u32 offset =
-          corner + channel_of(i) * p.thin.channel_stride + column_of(i) * p.thin.column_stride;
-      finish_vector(epilogue, thin, offset, channel_of(i), 0, totals + i, THIN_VECTOR);
+          corner + channel * p.thin.channel_stride + column_of(i) * p.thin.column_stride;
+      finish_vector(epilogue, thin, offset, channel, 0, totals + i, kShape.thin_vector);
     }
   }
 }
@@ -159,7 +167,8 @@ contract(const Element* wide, const Element* filter, Element* thin,
   extern __shared__ Shared shared_memory[];
   Shared& shared = shared_memory[0];
   const u32 stages = shared_address(&shared + 1);
-  Element* filters = reinterpret_cast<Element*>(&shared + 1) + STAGES * kWideBytes / ELEMENT_BYTES;
+  Element* filters =
+      reinterpret_cast<Element*>(&shared + 1) + kShape.stages * kWideBytes / ELEMENT_BYTES;
   if (thread_id() == 0) prefetch_piece(wide, p.wide_prefetch);
 
   const Share share(p);
@@ -168,7 +177,8 @@ contract(const Element* wide, const Element* filter, Element* thin,
       share.has_image && share.column < p.wide.width ? kInsideRow : kOutside};
 
   // The rows above the band's first that reach into it.
-  const u32 top = share.first_row - min(share.first_row, u32{(TAPS_DOWN - 1) / STRIDE_DOWN});
+  const u32 top =
+      share.first_row - min(share.first_row, u32{(kShape.taps_down - 1) / kShape.stride_down});
   const u32 bottom = min(share.end_row, p.wide.height);
   TileLoader<kWide, kThreads> loader;
   u32 next_row = top, next_chunk = 0, next_stage = 0;
@@ -177,7 +187,7 @@ contract(const Element* wide, const Element* filter, Element* thin,
       const u32 to = stages + next_stage * kWideBytes;
       const Chunk part(p, next_chunk);
       const u32 plane = part.plane(p, share.plane);
-      const bool exists = !VOLUME || plane < p.wide.depth;
+      const bool exists = !kShape.volume || plane < p.wide.depth;
       loader.start(
           to, wide + ((exists ? plane : 0) * p.wide.plane_stride + next_row * p.wide.row_stride),
           [&](u32 i) { return shared.pixels[i]; },
@@ -190,14 +200,14 @@ contract(const Element* wide, const Element* filter, Element* thin,
     }
     commit_copies();
     if (++next_chunk == p.chunks) next_chunk = 0, ++next_row;
-    if (++next_stage == STAGES) next_stage = 0;
+    if (++next_stage == kShape.stages) next_stage = 0;
   };
   block_barrier();
   wait_for_earlier_kernels();
   let_later_kernels_start();
 #pragma unroll 1
-  for (int i = 0; i < STAGES - 1; ++i) copy_next();
-  copy_filter(filters, filter, p);
+  for (int i = 0; i < kShape.stages - 1; ++i) copy_next();
+  copy_filter(filters, filter + static_cast<i32>(share.part * p.part_stride), p);
 
   WarpTile accumulators;
   const WideReader left(stages, thread_id() / 32 * 32);
@@ -206,7 +216,7 @@ contract(const Element* wide, const Element* filter, Element* thin,
     if (row >= bottom) block_barrier();
 #pragma unroll 1
     for (u32 chunk = 0; row < bottom && chunk < p.chunks; ++chunk) {
-      wait_for_copies<STAGES - 2>();
+      wait_for_copies<kShape.stages - 2>();
       block_barrier();
       copy_next();  // Which leaves next_stage at the oldest stage, the one that has just arrived.
       accumulators.add_product<kChunk / kStepK>(left.moved(next_stage * kWideBytes),

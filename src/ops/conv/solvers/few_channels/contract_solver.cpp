@@ -16,12 +16,28 @@ namespace {
 // A thread holds eight sums for each.
 constexpr std::int64_t kMaxSlots = 22;
 constexpr std::int64_t kMaxTapsAcross = 32;
+constexpr std::int64_t kMaxChannels = 24;
+// Of shared memory.
+constexpr std::int64_t kMaxFilterBytes = 128 << 10;
+constexpr std::int64_t kMaxDoneSlots = 16;
 
 OperandIndex thin_of(const Spec& spec) { return spec.pass == Pass::kForward ? kY : kX; }
 
-ContractFilter filter_of(const View& view) {
-  return {static_cast<int>(view.thin.channels), static_cast<int>(view.across.taps),
+ContractFilter filter_of(const View& view, std::int64_t channels) {
+  return {static_cast<int>(channels), static_cast<int>(view.across.taps),
           static_cast<int>(view.across.stride), static_cast<int>(view.across.pad)};
+}
+
+// With as many of the thin channels as a block can hold, in equal parts.
+ContractFilter filter_of(const View& view) {
+  for (std::int64_t channels = view.thin.channels;; --channels) {
+    const ContractFilter filter = filter_of(view, channels);
+    const std::int64_t slots = view.down.taps * filter.row_slots();
+    const std::int64_t bytes = 8 * slots * view.wide.channels * view.deep.taps * view.element_bytes;
+    const bool fits = slots <= kMaxSlots && bytes <= kMaxFilterBytes &&
+                      view.down.stride * filter.row_slots() <= kMaxDoneSlots;
+    if (channels == 1 || (fits && view.thin.channels % channels == 0)) return filter;
+  }
 }
 
 std::int64_t slots(const View& view) { return view.down.taps * filter_of(view).row_slots(); }
@@ -65,7 +81,7 @@ class ContractPlan {
   static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
     if (spec.pass == Pass::kBackwardWeights)
       return "the pass is the weight gradient; it must be another";
-    if (Refusal refusal = require_view(spec, device, thin_of(spec))) return refusal;
+    if (Refusal refusal = require_view(spec, device, thin_of(spec), kMaxChannels)) return refusal;
     const View view = view_of(spec, thin_of(spec));
     for (const Axis& axis : {view.down, view.across}) {
       if (axis.window() != axis.taps)
@@ -84,8 +100,7 @@ class ContractPlan {
     }
     if (slots(view) > kMaxSlots) {
       return fmt::format(
-          "the result's channels times the taps, each filter row padded to a multiple of 8, are "
-          "{}; the most is {}",
+          "the filter has {} taps, with each row padded to a multiple of 8; the most is {}",
           8 * slots(view), 8 * kMaxSlots);
     }
     return {};
@@ -121,6 +136,7 @@ class ContractPlan {
             .thin = view_.thin,
             .wide = view_.wide,
             .depth = view_.depth_params(),
+            .parts = make_divisor(view_.thin.channels / filter_of(view_).channels),
             .planes = make_divisor(view_.thin.depth),
             .first_row = static_cast<u32>(view_.down.pad / view_.down.stride),
             .band_rows = static_cast<u32>(config["band_rows"]),
@@ -129,6 +145,7 @@ class ContractPlan {
             .channel_chunks = make_divisor(ceil_div(view_.wide.channels, tile_.k)),
             .chunks = static_cast<u32>(ceil_div(view_.wide.channels, tile_.k) * view_.deep.taps),
             .tap_stride = static_cast<i32>(view_.deep_stride),
+            .part_stride = static_cast<i32>(filter_of(view_).channels * view_.thin_stride),
             .pad_top = static_cast<i32>(view_.down.pad),
             .k_table = fill_k_table(view_)} {
     plan_columns(params_, view_);
@@ -146,7 +163,7 @@ class ContractPlan {
         area * tile_.k / mm::multiply_adds_per_clock(spec_.dtype, spec_.tf32, device_);
     const double reads =
         (16.0 * slots(view_) + 64 + 2048.0 / tile_.copy_bytes) * tile_.k * view_.element_bytes / 64;
-    const double ending = view_.down.stride * view_.thin.channels *
+    const double ending = view_.down.stride * across.channels *
                           (12.0 * view_.across.taps + 8.0 * view_.across.stride);
     const double busy = params_.chunks * (std::max(math, reads) + kChunkClocks) + ending;
     const double alone =
@@ -163,20 +180,18 @@ class ContractPlan {
   Recipe recipe() const {
     ContractParams params = params_;
     params.wide_prefetch = plan_prefetch(spec_, view_.wide_tensor, device_, blocks());
-    Launch launch =
-        launch_of(spec_, "contract", {blocks(), 1, 1}, kContractPixels, shared_bytes(stages_),
-                  {{"TAPS_DOWN", view_.down.taps},
-                   {"STRIDE_DOWN", view_.down.stride},
-                   {"THIN_CHANNELS", view_.thin.channels},
-                   {"TAPS_ACROSS", view_.across.taps},
-                   {"STRIDE_ACROSS", view_.across.stride},
-                   {"PAD_LEFT", view_.across.pad},
-                   {"THIN_LAST", channels_last(view_.thin)},
-                   {"THIN_VECTOR", thin_vector()},
-                   {"CHUNK", tile_.k},
-                   {"STAGES", stages_},
-                   {"CHANNELS_LAST", tile_.along_k},
-                   {"COPY_BYTES", tile_.copy_bytes}});
+    const ContractShape shape{.channels = tile_.k,
+                              .channels_last = tile_.along_k,
+                              .copy_bytes = tile_.copy_bytes,
+                              .stages = stages_,
+                              .volume = view_.is_volume(),
+                              .taps_down = static_cast<int>(view_.down.taps),
+                              .stride_down = static_cast<int>(view_.down.stride),
+                              .across = filter_of(view_),
+                              .thin_last = channels_last(view_.thin),
+                              .thin_vector = static_cast<int>(thin_vector())};
+    Launch launch = launch_of(spec_, "contract", {blocks(), 1, 1}, kContractPixels,
+                              shared_bytes(stages_), {struct_define("SHAPE", shape)});
     launch.arguments = {operand_argument(spec_, view_.wide_tensor),
                         operand_argument(spec_, kW),
                         operand_argument(spec_, view_.thin_tensor),
@@ -188,14 +203,15 @@ class ContractPlan {
  private:
   std::int64_t rows() const { return params_.end_row - params_.first_row; }
   std::int64_t columns() const {
-    return ceil_div(view_.wide.images, params_.images) * view_.thin.depth * params_.pieces.value;
+    return ceil_div(view_.wide.images, params_.images) * view_.thin.depth * params_.pieces.value *
+           params_.parts.value;
   }
   std::int64_t blocks() const { return columns() * params_.bands.value; }
 
   // A cell's stores. A vector has one bias.
   std::int64_t thin_vector() const {
     if (!has_contiguous_rows(view_.thin) ||
-        (spec_.epilogue.uses_channels() && channels_last(view_.thin)))
+        ((spec_.epilogue.uses_channels() || params_.parts.value > 1) && channels_last(view_.thin)))
       return 1;
     return std::gcd(thin_vector_length(view_), view_.across.stride * interleaved(view_.thin));
   }

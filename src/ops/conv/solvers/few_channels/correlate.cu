@@ -1,7 +1,7 @@
-// The weight gradient: CHANNELS wide channels by all the terms, summed over a block's tiles of
-// pixels. PARTS warps share the terms, K_SLOTS each; the rest of the warps share the pixels.
-// Example options: -DELEMENT=bf16 -DSTRICT=0 -DVOLUME=1 -DCHANNELS=64 -DK_SLOTS=5 -DPARTS=4
-//   -DPIXELS=256 -DPIXEL_BYTES=4 -DCHANNELS_LAST=0 -DCOPY_BYTES=16
+// The weight gradient: a block of wide channels by all the terms, summed over a block's tiles of
+// pixels. Some warps share the terms, and the rest share the pixels.
+// Example options: -DELEMENT=bf16 -DSTRICT=0 -DPATCH=1,4
+//   -DSHAPE=.channels=64,.copy_bytes=16,.pixels=256,.parts=4,.slots=5
 #include "matmul/mma/accumulators.cuh"
 #include "matmul/mma/tile_loader.cuh"
 #include "ops/conv/solvers/few_channels/patch.cuh"
@@ -10,29 +10,31 @@ namespace warpsmith::conv::few_channels {
 
 using namespace mm;
 
-constexpr int kSlots = CHANNELS / 8;
-constexpr int kSlices = kWarps / PARTS;
+constexpr CorrelateShape kShape{SHAPE};
+constexpr int kSlots = kShape.channels / 8;
+constexpr int kSlices = kWarps / kShape.parts;
 constexpr int kStepOctets = kStepK / 8;
-constexpr TileShape kWide{CHANNELS, PIXELS, ELEMENT_BYTES, !CHANNELS_LAST, COPY_BYTES};
+constexpr TileShape kWide{kShape.channels, kShape.pixels, ELEMENT_BYTES, !kShape.channels_last,
+                          kShape.copy_bytes};
 constexpr int kWideBytes = kWide.bytes();
 
-using WarpTile = Accumulators<kSlots, K_SLOTS>;
+using WarpTile = Accumulators<kSlots, kShape.slots>;
 using WideReader = TileReader<kWide, kSlots, Side::kLeft>;
 
 // The offsets in the patch of the terms that this lane reads, with its pixel's share.
 struct LaneOffsets {
   __device__ __forceinline__ LaneOffsets(const KTable& terms, u32 first) {
-    WS_UNROLL for (int n = 0; n < K_SLOTS; ++n) {
+    WS_UNROLL for (int n = 0; n < kShape.slots; ++n) {
       WS_UNROLL for (int i = 0; i <= STRICT; ++i) {
         const u32 term = first + 8 * n + (STRICT ? 2 * lane_in_group() + i : lane_group());
-        offset[n][i] =
-            opaque(terms.patch[min(term, terms.count - 1)] + (STRICT ? 0 : pixel() * PIXEL_BYTES));
+        offset[n][i] = opaque(terms.patch[min(term, terms.count - 1)] +
+                              (STRICT ? 0 : pixel() * kPatch.pixel_bytes));
       }
     }
   }
   static __device__ i32 pixel() { return lane_in_group() * (4 / ELEMENT_BYTES); }
 
-  u32 offset[K_SLOTS][1 + STRICT];
+  u32 offset[kShape.slots][1 + STRICT];
 };
 
 // Pixels past the image's edge still have terms inside it, which must not meet even a zero.
@@ -42,33 +44,34 @@ WS_FUNCTION void add_step(WarpTile& accumulators, const WideReader& wide, const 
     const Octet octet = octets[0];
     const i32 inside = octet.inside(tile);
     WS_UNROLL for (int first = 0; first < 8; first += 4) {
-      float a[kSlots][4], b[2][K_SLOTS][4];
+      float a[kSlots][4], b[2][kShape.slots][4];
       wide.advanced(first).load_floats(a);
       const auto for_each = [&](auto action) {
         WS_UNROLL for (int i = 0; i < 2; ++i) {
-          WS_UNROLL for (int n = 0; n < K_SLOTS; ++n) {
+          WS_UNROLL for (int n = 0; n < kShape.slots; ++n) {
             WS_UNROLL for (int d = 0; d < 4; ++d)
                 action(b[i][n][d], terms.offset[n][i * STRICT], first + d);
           }
         }
       };
       for_each([&](float& value, u32 offset, i32 pixel) {
-        value = bits_float(load_shared_element(patch + octet.patch + offset + pixel * PIXEL_BYTES));
+        value = bits_float(
+            load_shared_element(patch + octet.patch + offset + pixel * kPatch.pixel_bytes));
       });
       if (inside < 8)
         for_each([&](float& value, u32, i32 pixel) { value = pixel < inside ? value : 0; });
       WS_UNROLL for (int i = 0; i < 2; ++i) accumulators.add_floats(a, b[i], i);
     }
   } else {
-    u32 a[kSlots][2], b[K_SLOTS][2];
+    u32 a[kSlots][2], b[kShape.slots][2];
     WS_UNROLL for (int h = 0; h < 2; ++h) {
       const Octet octet = octets[ELEMENT_IS_FP32 ? 0 : h];
       const int first = ELEMENT_IS_FP32 ? 4 * h : 0;
       const i32 left = octet.inside(tile) - first - terms.pixel();
       const u32 keep = left <= 0 ? 0 : left == 1 && !ELEMENT_IS_FP32 ? 0xFFFF : ~0u;
-      WS_UNROLL for (int n = 0; n < K_SLOTS; ++n) {
-        const u32 address = patch + octet.patch + terms.offset[n][0] + first * PIXEL_BYTES;
-        b[n][h] = as_operand(gather_word(address, address + PIXEL_BYTES) & keep);
+      WS_UNROLL for (int n = 0; n < kShape.slots; ++n) {
+        const u32 address = patch + octet.patch + terms.offset[n][0] + first * kPatch.pixel_bytes;
+        b[n][h] = as_operand(gather_word(address, address + kPatch.pixel_bytes) & keep);
       }
     }
     wide.load_words(a);
@@ -108,15 +111,16 @@ correlate(const Element* thin, const Element* wide, float* partials,
           const __grid_constant__ PatchKernelParams p) {
   // The octets, then two stages of a wide tile and a patch.
   extern __shared__ __align__(128) Octet octets[];
-  const u32 stages = shared_address(octets + PIXELS / 8);
+  const u32 stages = shared_address(octets + kShape.pixels / 8);
   const u32 stage_bytes = kWideBytes + p.patch.bytes;
-  const u32 first_channel = block_y() * CHANNELS;
-  const u32 slice = thread_id() / 32 / PARTS, first_k = thread_id() / 32 % PARTS * 8 * K_SLOTS;
+  const u32 first_channel = block_y() * kShape.channels;
+  const u32 slice = thread_id() / 32 / kShape.parts,
+            first_k = thread_id() / 32 % kShape.parts * 8 * kShape.slots;
   if (thread_id() == 0 && block_y() == 0) {
     prefetch_piece(thin, p.thin_prefetch);
     prefetch_piece(wide, p.other_prefetch);
   }
-  if (thread_id() < PIXELS / 8) octets[thread_id()] = Octet(p, thread_id());
+  if (thread_id() < kShape.pixels / 8) octets[thread_id()] = Octet(p, thread_id());
   const LaneOffsets terms(p.k_table, first_k);
 
   const auto copy_tile = [&](u32 to, u32 number) {
@@ -163,7 +167,7 @@ correlate(const Element* thin, const Element* wide, float* partials,
   }
 
   block_barrier();
-  add_slices(accumulators, stages, kSlices, 32 * PARTS);
+  add_slices(accumulators, stages, kSlices, 32 * kShape.parts);
   if (slice != 0) return;
   float* partial = partials + u64{block_x()} * p.partial_elements;
   // Calls visit(the sum's place, channel, term) if the lane's sum (m, n) is one of dw's.
@@ -174,12 +178,12 @@ correlate(const Element* thin, const Element* wide, float* partials,
     visit(partial[channel * p.k_table.channel_stride + p.k_table.filter[term]], channel, term);
   };
   float total = 0;
-  WS_UNROLL for (int i = 0; i < 2 * K_SLOTS * kSlots; ++i) {
+  WS_UNROLL for (int i = 0; i < 2 * kShape.slots * kSlots; ++i) {
     const int m = i % kSlots, n = i / kSlots;
     at(m, n, [&](float& to, u32, u32) { total += to = accumulators.at(m, n / 2, n % 2); });
   }
 #pragma unroll 1
-  for (int i = 0; total != total && i < 2 * K_SLOTS * kSlots; ++i) {
+  for (int i = 0; total != total && i < 2 * kShape.slots * kSlots; ++i) {
     at(i % kSlots, i / kSlots, [&](float& sum, u32 channel, u32 term) {
       if (sum != sum) sum = direct_sum(thin, wide, p, channel, term);
     });

@@ -102,15 +102,11 @@ class CorrelatePlan {
     params.thin_prefetch = plan_prefetch(spec_, view_.thin_tensor, device_, grid_x_);
     params.other_prefetch = plan_prefetch(spec_, view_.wide_tensor, device_, grid_x_);
     params.partial_elements = element_count(spec_, kW);
+    const CorrelateShape shape{tile_.rows, !tile_.along_k,           tile_.copy_bytes,
+                               tile_.k,    static_cast<int>(parts_), static_cast<int>(k_slots_)};
     Launch& launch = recipe.launches.emplace_back(
         launch_of(spec_, "correlate", {grid_x_, grid_y_, 1}, kPatchThreads, shared_bytes_,
-                  {{"CHANNELS", tile_.rows},
-                   {"K_SLOTS", k_slots_},
-                   {"PARTS", parts_},
-                   {"PIXELS", tile_.k},
-                   {"PIXEL_BYTES", pixel_bytes(view_)},
-                   {"CHANNELS_LAST", !tile_.along_k},
-                   {"COPY_BYTES", tile_.copy_bytes}}));
+                  {patch_define(view_), struct_define("SHAPE", shape)}));
     launch.arguments = {operand_argument(spec_, view_.thin_tensor),
                         operand_argument(spec_, view_.wide_tensor),
                         {"partials", partials},

@@ -1,8 +1,8 @@
 // From the thin tensor to the wide one. The filter stays in shared memory while a block walks over
-// tiles; a warp multiplies CHANNELS filters by 32 pixels, whose terms it reads straight from the
+// tiles; a warp multiplies a block of filters by 32 pixels, whose terms it reads straight from the
 // patch, and stores the result from its registers.
-// Example options: -DELEMENT=fp16 -DSTRICT=0 -DVOLUME=1 -DCHANNELS=64 -DSTEPS=11 -DPIXEL_BYTES=12 -DPAIRS=1
-// -DCHANNELS_LAST=1 -DVECTOR_STORES=1 -DTRANSPOSES_STORES=0 -DEPILOGUE=5 -DSTATISTICS=1
+// Example options: -DELEMENT=fp16 -DSTRICT=0 -DEPILOGUE=5 -DSTATISTICS=1 -DPATCH=1,12
+//   -DSHAPE=.channels=64,.channels_last=1,.steps=11,.pairs=1,.stores=kVectors
 #include "matmul/epilogue.h"
 #include "matmul/mma/warp_product.cuh"
 #include "matmul/running_statistics.h"
@@ -12,27 +12,33 @@ namespace warpsmith::conv::few_channels {
 
 using namespace mm;
 
-constexpr int kSlots = CHANNELS / 8;
-constexpr int kK = STEPS * kStepK;
+constexpr ExpandShape kShape{SHAPE};
+constexpr bool kTransposes = kShape.stores == kTransposed;
+constexpr int kSlots = kShape.channels / 8;
+constexpr int kK = kShape.steps * kStepK;
 constexpr int kPerWord = 4 / ELEMENT_BYTES;
-constexpr TileShape kFilter{CHANNELS, kK, ELEMENT_BYTES, true, 0};
+constexpr TileShape kFilter{kShape.channels, kK, ELEMENT_BYTES, true, 0};
 constexpr int kFilterBytes = kFilter.bytes(), kFilterPitch = kFilter.pitch();
 // Channels and pixels are dealt to lanes so that each lane's sums make vectors of this length.
-constexpr int kVector = CHANNELS_LAST && kSlots < 16 / ELEMENT_BYTES ? kSlots : 16 / ELEMENT_BYTES;
+constexpr int kVector =
+    kShape.channels_last && kSlots < 16 / ELEMENT_BYTES ? kSlots : 16 / ELEMENT_BYTES;
 
 using WarpTile = Accumulators<kSlots, 4>;
 using FilterReader = TileReader<kFilter, kSlots, Side::kLeft>;
 
 WS_FUNCTION u32 channel_of(u32 slot, u32 g) {
-  return CHANNELS_LAST ? slot / kVector * 8 * kVector + g * kVector + slot % kVector : 8 * slot + g;
+  return kShape.channels_last ? slot / kVector * 8 * kVector + g * kVector + slot % kVector
+                              : 8 * slot + g;
 }
 
 // The pixel of column 2 q + i of a slot, as an octet of the warp's four and a place in that.
 WS_FUNCTION u32 octet_of(int slot, u32 q) {
-  return CHANNELS_LAST ? slot : ELEMENT_IS_FP32 ? slot / 2 * 2 + q / 2 : q;
+  return kShape.channels_last ? slot : ELEMENT_IS_FP32 ? slot / 2 * 2 + q / 2 : q;
 }
 WS_FUNCTION u32 pixel_of(int slot, u32 q, u32 i) {
-  return CHANNELS_LAST ? 4 * i + q : ELEMENT_IS_FP32 ? q % 2 * 4 + slot % 2 * 2 + i : 2 * slot + i;
+  return kShape.channels_last ? 4 * i + q
+         : ELEMENT_IS_FP32    ? q % 2 * 4 + slot % 2 * 2 + i
+                              : 2 * slot + i;
 }
 
 // One word of the depth: its terms' offsets in the patch, 16 bits each, and the bits to keep.
@@ -44,7 +50,7 @@ struct __align__(8) Word {
 WS_FUNCTION Word make_word(const KTable& terms, u32 first) {
   Word word{terms.patch[first], terms.filter[first] == kPadding ? 0 : ~0u};
   if constexpr (!ELEMENT_IS_FP32) {
-    if (!PAIRS) word.offsets |= terms.patch[first + 1] << 16;
+    if (!kShape.pairs) word.offsets |= terms.patch[first + 1] << 16;
     word.keep = (word.keep & 0xFFFF) | (terms.filter[first + 1] == kPadding ? 0 : 0xFFFF0000);
   }
   return word;
@@ -82,7 +88,7 @@ WS_FUNCTION void multiply(WarpTile& accumulators, const FilterReader& filter, co
   u32 pixels[4];
   WS_UNROLL for (int n = 0; n < 4; ++n) {
     pixels[n] = patch + Octet(p, first_octet + octet_of(n, q)).patch +
-                pixel_of(n, q, STRICT ? 0 : lane_group() % 2) * PIXEL_BYTES;
+                pixel_of(n, q, STRICT ? 0 : lane_group() % 2) * kPatch.pixel_bytes;
   }
   if constexpr (STRICT) {
     const auto add_four = [&](u32 depth, bool is_last) {
@@ -93,8 +99,8 @@ WS_FUNCTION void multiply(WarpTile& accumulators, const FilterReader& filter, co
       WS_UNROLL for (int i = 0; i < 2; ++i) {
         WS_UNROLL for (int n = 0; n < 4; ++n) {
           WS_UNROLL for (int d = 0; d < 4; ++d) {
-            const u32 bits =
-                load_shared_element(pixels[n] + four[d].offsets + pixel_of(0, 0, i) * PIXEL_BYTES);
+            const u32 bits = load_shared_element(pixels[n] + four[d].offsets +
+                                                 pixel_of(0, 0, i) * kPatch.pixel_bytes);
             b[n][d] = bits_float(is_last ? bits & four[d].keep : bits);
           }
         }
@@ -106,19 +112,20 @@ WS_FUNCTION void multiply(WarpTile& accumulators, const FilterReader& filter, co
     for (u32 depth = 0; depth < last; depth += 4) add_four(depth, false);
     add_four(last, true);
   } else {
-    WS_UNROLL for (int step = 0; step < STEPS; ++step) {
+    WS_UNROLL for (int step = 0; step < kShape.steps; ++step) {
       u32 a[kSlots][2], b[4][2];
       WS_UNROLL for (int h = 0; h < 2; ++h) {
         const Word word = words[8 * step + 4 * h + lane_in_group()];
         WS_UNROLL for (int n = 0; n < 4; ++n) {
           u32 bits[1];
-          if constexpr (PAIRS || ELEMENT_IS_FP32) {
+          if constexpr (kShape.pairs || ELEMENT_IS_FP32) {
             load_shared(bits, pixels[n] + word.offsets);
           } else {
             bits[0] =
                 gather_word(pixels[n] + (word.offsets & 0xFFFF), pixels[n] + (word.offsets >> 16));
           }
-          b[n][h] = as_operand(PAIRS || step == STEPS - 1 ? bits[0] & word.keep : bits[0]);
+          b[n][h] =
+              as_operand(kShape.pairs || step == kShape.steps - 1 ? bits[0] & word.keep : bits[0]);
         }
       }
       filter.advanced(step * kStepK).load_words(a);
@@ -160,21 +167,30 @@ WS_FUNCTION void store_by_pixel(WarpTile& accumulators, Element* wide, const Pat
   }
 }
 
-// `terms` has the scale and the shift of each channel from `first_channel` on.
-WS_FUNCTION void store(WarpTile& accumulators, Element* wide, const PatchKernelParams& p,
-                       const PixelTile& tile, u32 first_octet, u32 first_channel, Epilogue epilogue,
-                       const float2* terms, LaneMoments& moments, float* scratch) {
-  constexpr int kCount = VECTOR_STORES ? kVector : 1;
-  constexpr int kChannels = CHANNELS_LAST ? kCount : 1, kPixels = kCount / kChannels;
-  const u32 q = lane_in_group();
-  WS_UNROLL for (int slot = 0; slot < kSlots && EPILOGUE; ++slot) {
+// The kernel is bound by its instructions, and a bias that starts the sum costs none. Its rounding
+// there is lost in that of a 16-bit result.
+constexpr bool kStartsAtBias =
+    EPILOGUE_HAS(bias) && !EPILOGUE_HAS(alpha) && !EPILOGUE_HAS(norm) && !ELEMENT_IS_FP32;
+
+// `terms` has the scale and the shift of each of the block's channels.
+WS_FUNCTION void apply_terms(WarpTile& accumulators, const float2* terms) {
+  WS_UNROLL for (int slot = 0; slot < kSlots; ++slot) {
     const float2 own = terms[channel_of(slot, lane_group())];
     WS_UNROLL for (int column = 0; column < 8; ++column) {
       float& sum = accumulators.at(slot, column / 2, column % 2);
-      sum = scaled({own.x, own.y}, sum);
+      sum = kStartsAtBias ? own.y : scaled({own.x, own.y}, sum);
     }
   }
-  if constexpr (TRANSPOSES_STORES) {
+}
+
+WS_FUNCTION void store(WarpTile& accumulators, Element* wide, const PatchKernelParams& p,
+                       const PixelTile& tile, u32 first_octet, u32 first_channel, Epilogue epilogue,
+                       const float2* terms, LaneMoments& moments, float* scratch) {
+  constexpr int kCount = kShape.stores == kVectors ? kVector : 1;
+  constexpr int kChannels = kShape.channels_last ? kCount : 1, kPixels = kCount / kChannels;
+  const u32 q = lane_in_group();
+  if constexpr (EPILOGUE && !kStartsAtBias) apply_terms(accumulators, terms);
+  if constexpr (kTransposes) {
     return store_by_pixel(accumulators, wide, p, tile, first_octet, first_channel, epilogue,
                           scratch);
   }
@@ -188,11 +204,12 @@ WS_FUNCTION void store(WarpTile& accumulators, Element* wide, const PatchKernelP
       if (channel >= p.wide.channels) continue;
       float values[kCount];
       WS_UNROLL for (int v = 0; v < kCount; ++v) {
-        values[v] = CHANNELS_LAST ? accumulators.at(slot + v, column / 2, column % 2)
-                                  : accumulators.at(slot, (column + v) / 2, (column + v) % 2);
+        values[v] = kShape.channels_last
+                        ? accumulators.at(slot + v, column / 2, column % 2)
+                        : accumulators.at(slot, (column + v) / 2, (column + v) % 2);
       }
       finish_scaled_vector(epilogue, wide, offset + channel * p.wide.channel_stride, channel,
-                           CHANNELS_LAST, values, kCount);
+                           kShape.channels_last, values, kCount);
       if constexpr (STATISTICS_ARE_MOMENTS) {
         round_elements(values, kCount);
         WS_UNROLL for (int v = 0; v < kCount; ++v) {
@@ -215,14 +232,15 @@ WS_FUNCTION void write_moments(const LaneMoments& moments, Partial* of_warps, fl
     const Partial own = merged_with_lane(
         merged_with_lane(partial_of(moments.of_slot[slot], moments.count), 1), STRICT ? 4 : 2);
     if (lane_in_group() == 0)
-      of_warps[thread_id() / 32 * CHANNELS + channel_of(slot, lane_group())] = own;
+      of_warps[thread_id() / 32 * kShape.channels + channel_of(slot, lane_group())] = own;
   }
   block_barrier();
-  const u32 channels = p.channel_blocks.value * CHANNELS;
+  const u32 channels = p.channel_blocks.value * kShape.channels;
   for (u32 i = thread_id(); i < min(channels, p.wide.channels - first_channel);
        i += kPatchThreads) {
     Partial total{};
-    for (u32 at = i; at < kWarps * CHANNELS; at += channels) total = merged(total, of_warps[at]);
+    for (u32 at = i; at < kWarps * kShape.channels; at += channels)
+      total = merged(total, of_warps[at]);
     store_partial(partials, block_z() * grid_x() + block_x(), p.wide.channels, first_channel + i,
                   total);
   }
@@ -235,20 +253,19 @@ expand(const Element* thin, const Element* filter, Element* wide, float* partial
   // The words, the channels' terms, the warps' scratch, the filter's blocks, then two patches.
   extern __shared__ __align__(16) Word words[];
   const u32 blocks = p.channel_blocks.value;
-  auto* terms = reinterpret_cast<float2*>(words + 8 * STEPS);
-  auto* scratches = reinterpret_cast<float*>(terms + blocks * CHANNELS);
+  auto* terms = reinterpret_cast<float2*>(words + 8 * kShape.steps);
+  auto* scratches = reinterpret_cast<float*>(terms + blocks * kShape.channels);
   float* scratch = scratches + thread_id() / 32 * 8 * kScratchPitch;
-  auto* filters =
-      reinterpret_cast<Element*>(scratches + TRANSPOSES_STORES * kWarps * 8 * kScratchPitch);
+  auto* filters = reinterpret_cast<Element*>(scratches + kTransposes * kWarps * 8 * kScratchPitch);
   const u32 patches = shared_address(filters) + blocks * kFilterBytes;
   const u32 first_tile = block_z() * p.tiles.count + block_x(),
             end_tile = (block_z() + 1) * p.tiles.count;
-  const u32 first_channel = block_y() * blocks * CHANNELS;
+  const u32 first_channel = block_y() * blocks * kShape.channels;
   if (thread_id() == 0 && block_y() + block_z() == 0) {
     prefetch_piece(thin, p.thin_prefetch);
     prefetch_piece(filter, p.other_prefetch);
   }
-  for (u32 i = thread_id(); i < 8 * STEPS; i += kPatchThreads)
+  for (u32 i = thread_id(); i < 8 * kShape.steps; i += kPatchThreads)
     words[i] = make_word(p.k_table, i * kPerWord);
   i32 offsets[kOffsetsPerLane];
   WS_UNROLL for (int i = 0; i < kOffsetsPerLane; ++i) offsets[i] =
@@ -259,7 +276,7 @@ expand(const Element* thin, const Element* filter, Element* wide, float* partial
   copy_patch(patches, thin, p, PixelTile(p, first_tile));
   commit_copies();
   const Epilogue epilogue = EPILOGUE_OF_KERNEL;
-  for (u32 i = thread_id(); EPILOGUE && i < blocks * CHANNELS; i += kPatchThreads) {
+  for (u32 i = thread_id(); EPILOGUE && i < blocks * kShape.channels; i += kPatchThreads) {
     const ChannelTerms own =
         channel_terms(epilogue, min(first_channel + i, p.wide.channels - 1), 0);
     terms[i] = {own.scale, own.shift};
@@ -267,7 +284,7 @@ expand(const Element* thin, const Element* filter, Element* wide, float* partial
 #pragma unroll 1
   for (u32 block = 0; block < blocks; ++block) {
     copy_filter(filters + block * (kFilterBytes / ELEMENT_BYTES), filter, p, offsets,
-                first_channel + block * CHANNELS);
+                first_channel + block * kShape.channels);
   }
 
   const FilterReader reader(shared_address(filters), 0);
@@ -287,10 +304,11 @@ expand(const Element* thin, const Element* filter, Element* wide, float* partial
       u32 strip = job;
       const u32 block = divmod(&strip, p.channel_blocks);
       WarpTile accumulators;
+      if constexpr (kStartsAtBias) apply_terms(accumulators, terms + block * kShape.channels);
       multiply(accumulators, reader.moved(block * kFilterBytes), words,
                patches + stage * p.patch.bytes, p, 4 * strip);
-      store(accumulators, wide, p, tile, 4 * strip, first_channel + block * CHANNELS, epilogue,
-            terms + block * CHANNELS, moments, scratch);
+      store(accumulators, wide, p, tile, 4 * strip, first_channel + block * kShape.channels,
+            epilogue, terms + block * kShape.channels, moments, scratch);
     }
   }
   if constexpr (STATISTICS_ARE_MOMENTS)

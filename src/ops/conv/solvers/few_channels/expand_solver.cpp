@@ -105,16 +105,13 @@ class ExpandPlan {
     Recipe recipe{.arithmetic = {.truncates = !spec_.is_strict()}};
     const BufferRef partials =
         moments() ? mm::reserve_statistics(recipe, spec_.epilogue, grid_x_) : BufferRef{kW};
+    const ExpandShape shape{channels_, channels_last(view_.wide), steps_, reads_pairs(view_),
+                            stores_vectors()      ? kVectors
+                            : transposes_stores() ? kTransposed
+                                                  : kSingles};
     Launch launch =
         launch_of(spec_, "expand", {grid_x_, grid_y_, grid_z_}, kPatchThreads, shared_bytes_,
-                  {{"CHANNELS", channels_},
-                   {"STEPS", steps_},
-                   {"PIXEL_BYTES", pixel_bytes(view_)},
-                   {"PAIRS", reads_pairs(view_)},
-                   {"CHANNELS_LAST", channels_last(view_.wide)},
-                   {"VECTOR_STORES", stores_vectors()},
-                   {"TRANSPOSES_STORES", transposes_stores()},
-                   {"STATISTICS", moments()}});
+                  {patch_define(view_), struct_define("SHAPE", shape), {"STATISTICS", moments()}});
     launch.arguments = {operand_argument(spec_, view_.thin_tensor),
                         operand_argument(spec_, kW),
                         operand_argument(spec_, view_.wide_tensor),

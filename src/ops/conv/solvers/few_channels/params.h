@@ -56,6 +56,29 @@ constexpr int kPatchThreads = 256, kWarps = kPatchThreads / 32;
 constexpr int kScratchPitch =
     33;  // Of expand.cu, where each warp transposes 8 channels by 32 pixels.
 
+// What patch.cuh is compiled for.
+struct PatchShape {
+  int volume;
+  int pixel_bytes;  // In the patch, from one wide pixel's window to the next.
+};
+
+// How expand.cu writes the wide tensor.
+enum Stores : int { kSingles, kVectors, kTransposed };
+
+// In the three kernels' shapes, `channels` and `channels_last` are of the wide tensor.
+struct ExpandShape {
+  int channels, channels_last;
+  int steps;  // Of the sum.
+  int pairs;  // Whether two terms are one aligned word of the patch.
+  int stores;
+};
+
+struct CorrelateShape {
+  int channels, channels_last, copy_bytes;
+  int pixels;        // In a tile.
+  int parts, slots;  // So many warps share the terms, with so many slots each.
+};
+
 // Of expand.cu and correlate.cu.
 struct PatchKernelParams {
   ImageParams thin, wide;
@@ -89,21 +112,31 @@ struct ContractFilter {
   constexpr int after() const { return (stride - 1 + pad) / stride; }
 };
 
+struct ContractShape {
+  int channels, channels_last, copy_bytes;  // Of a stage.
+  int stages;
+  int volume;
+  int taps_down, stride_down;
+  ContractFilter across;
+  int thin_last, thin_vector;
+};
+
 // Of contract.cu. A block's pixels are the same `segment` columns of one row in several images,
-// and it makes one plane of each.
+// and it makes some channels of one plane of each.
 struct ContractParams {
   ImageParams thin, wide;
   mm::L2Prefetch wide_prefetch;
   DepthParams depth;
+  Divisor parts;   // Of the thin channels.
   Divisor planes;  // Of the thin tensor.
   Divisor segment;
   u32 images;
   Divisor pieces, bands;  // Segments across an image, and ranges of rows down it.
   u32 advance;            // From one segment to the next, which overlaps it.
   u32 first_row, band_rows, end_row;
-  Divisor channel_chunks;  // Of the wide channels.
-  u32 chunks;              // Over all taps of the depth.
-  i32 tap_stride;          // Of the filter, along the depth.
+  Divisor channel_chunks;       // Of the wide channels.
+  u32 chunks;                   // Over all taps of the depth.
+  i32 tap_stride, part_stride;  // Of the filter, along the depth and the thin channels.
   i32 pad_top;
   KTable k_table;
 };

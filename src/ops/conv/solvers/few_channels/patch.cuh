@@ -8,12 +8,14 @@
 
 namespace warpsmith::conv::few_channels {
 
+constexpr PatchShape kPatch{PATCH};
+
 struct PixelTile {
   __device__ __forceinline__ PixelTile(const PatchKernelParams& p, u32 number) {
     const u32 width = 8 * p.tiles.octets.value;
     x = divmod(&number, p.tiles.across) * width;
     y = divmod(&number, p.tiles.down) * p.tiles.height;
-    const u32 z = VOLUME ? divmod(&number, p.tiles.planes) : 0;
+    const u32 z = kPatch.volume ? divmod(&number, p.tiles.planes) : 0;
     image = number;
     first_plane = z * p.depth.stride.value - p.depth.pad;
     rows = min(p.tiles.height, p.wide.height - y);
@@ -35,7 +37,8 @@ struct __align__(16) Octet {
     x = 8 * divmod(&number, p.tiles.octets);
     y = number;
     // Past the tile's last row, any place inside the patch will do.
-    patch = (y < p.tiles.height ? y * p.patch.row_step * p.patch.pitch : 0) + x * PIXEL_BYTES;
+    patch =
+        (y < p.tiles.height ? y * p.patch.row_step * p.patch.pitch : 0) + x * kPatch.pixel_bytes;
     wide = y * p.wide.row_stride + x * p.wide.column_stride;
   }
 
@@ -71,8 +74,8 @@ struct PatchRow {
                                       u32 number) {
     const u32 row = tile.y * p.patch.row_step + p.patch.first_row + divmod(&number, p.patch.rows);
     const u32 plane =
-        VOLUME ? tile.first_plane + divmod(&number, p.depth.taps) * p.depth.dilation : 0;
-    exists = row < p.thin.height && (!VOLUME || plane < p.thin.depth);
+        kPatch.volume ? tile.first_plane + divmod(&number, p.depth.taps) * p.depth.dilation : 0;
+    exists = row < p.thin.height && (!kPatch.volume || plane < p.thin.depth);
     offset = tile.image * p.thin.image_stride + number * p.thin.channel_stride +
              plane * p.thin.plane_stride + row * p.thin.row_stride;
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "kernel/defines.hpp"
 #include "kernel/divisor.hpp"
 #include "ops/conv/layout.hpp"
 
@@ -25,6 +26,10 @@ struct Run {
 
 std::int64_t patch_planes(const View& view) {
   return view.thin.channels / interleaved(view.thin) * view.deep.taps;
+}
+
+std::int64_t pixel_bytes(const View& view) {
+  return view.across.stride * interleaved(view.thin) * view.element_bytes;
 }
 
 PixelTiles plan_tiles(const View& view, std::int64_t pixels) {
@@ -79,8 +84,8 @@ Refusal require_patches(const Spec& spec, const DeviceInfo& device, OperandIndex
   return {};
 }
 
-std::int64_t pixel_bytes(const View& view) {
-  return view.across.stride * interleaved(view.thin) * view.element_bytes;
+Define patch_define(const View& view) {
+  return struct_define("PATCH", PatchShape{view.is_volume(), static_cast<int>(pixel_bytes(view))});
 }
 
 bool reads_pairs(const View& view) {

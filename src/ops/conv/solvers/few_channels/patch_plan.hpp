@@ -10,8 +10,8 @@ namespace warpsmith::conv::few_channels {
 // What require_view() asks, rows of the thin tensor that are contiguous, and few enough terms.
 Refusal require_patches(const Spec& spec, const DeviceInfo& device, OperandIndex thin);
 
-// Between the patches' places for neighbouring pixels.
-std::int64_t pixel_bytes(const View& view);
+// The kernel's PatchShape.
+Define patch_define(const View& view);
 
 // Whether 16-bit terms can be read two at a time. Each filter row is then padded to whole words.
 bool reads_pairs(const View& view);

@@ -50,19 +50,21 @@ Axis reversed(Axis axis) {
 
 }  // namespace
 
-Refusal require_thin(const Spec& spec, const DeviceInfo& device, OperandIndex thin) {
+Refusal require_thin(const Spec& spec, const DeviceInfo& device, OperandIndex thin,
+                     std::int64_t most_channels) {
   if (Refusal refusal = mm::require_mma(device)) return refusal;
   if (!offsets_fit_32_bits(spec)) return "a tensor spans 2^31 elements or more; offsets are 32-bit";
-  if (const std::int64_t channels = thin == kX ? spec.c : spec.k; channels > kMaxThinChannels) {
+  if (const std::int64_t channels = thin == kX ? spec.c : spec.k; channels > most_channels) {
     return fmt::format("{} has {} channels; the most is {}", operand_name(spec, thin), channels,
-                       kMaxThinChannels);
+                       most_channels);
   }
   if (spec.groups != 1) return fmt::format("there are {} groups; there must be 1", spec.groups);
   return {};
 }
 
-Refusal require_view(const Spec& spec, const DeviceInfo& device, OperandIndex thin) {
-  if (Refusal refusal = require_thin(spec, device, thin)) return refusal;
+Refusal require_view(const Spec& spec, const DeviceInfo& device, OperandIndex thin,
+                     std::int64_t most_channels) {
+  if (Refusal refusal = require_thin(spec, device, thin, most_channels)) return refusal;
   for (const Axis& axis : spec.axes) {
     if (const std::int64_t reach = std::max({axis.stride, axis.pad, axis.window()});
         reach > kMaxReach) {
@@ -137,9 +139,7 @@ KTable make_k_table(const View& view) {
 
 Launch launch_of(const Spec& spec, const std::string& name, const std::array<std::int64_t, 3>& grid,
                  u32 threads, u32 shared_bytes, std::vector<Define> defines) {
-  const bool volume = spec.axes[kDepth].in != 1 || !spec.axes[kDepth].is_pointwise();
-  defines.insert(defines.begin(),
-                 {{"VOLUME", volume}, element_define(spec.dtype), {"STRICT", spec.is_strict()}});
+  defines.insert(defines.begin(), {element_define(spec.dtype), {"STRICT", spec.is_strict()}});
   return {
       {fmt::format("ops/conv/solvers/few_channels/{}.cu", name), name, std::move(defines)},
       {.grid = {static_cast<u32>(grid[0]), static_cast<u32>(grid[1]), static_cast<u32>(grid[2])},

@@ -12,9 +12,11 @@ namespace warpsmith::conv::few_channels {
 inline constexpr std::int64_t kMaxThinChannels = 8;
 
 // One group, and few channels in that tensor.
-Refusal require_thin(const Spec& spec, const DeviceInfo& device, OperandIndex thin);
+Refusal require_thin(const Spec& spec, const DeviceInfo& device, OperandIndex thin,
+                     std::int64_t most_channels = kMaxThinChannels);
 // What view_of() needs.
-Refusal require_view(const Spec& spec, const DeviceInfo& device, OperandIndex thin);
+Refusal require_view(const Spec& spec, const DeviceInfo& device, OperandIndex thin,
+                     std::int64_t most_channels = kMaxThinChannels);
 
 struct View {
   OperandIndex thin_tensor, wide_tensor;
@@ -33,6 +35,7 @@ struct View {
   std::int64_t window_elements() const {
     return thin.channels * deep.taps * down.taps * across.taps;
   }
+  bool is_volume() const { return deep.in != 1 || !deep.is_pointwise(); }
   DepthParams depth_params() const;
 };
 

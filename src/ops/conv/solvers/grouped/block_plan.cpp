@@ -278,7 +278,7 @@ Int plan_sums(const Geometry& geometry, const Tiles& tiles, BlockPlan& plan) {
   p.copies = plan.shape.workers / tiles.warp_workers * tiles.warp_copies;
   p.copy_floats = (elements + p.filter.block_groups * geometry.result.width / 2) | 1;
   p.team_bits = team_bits(p.copies, 4 * plan.threads / elements);
-  p.writes_partials = plan.sum_splits() > 1 || geometry.with_dw != WS_NO_DW;
+  p.writes_partials = plan.sum_splits() > 1 || geometry.with_dw != kNoDw;
   return 4 * Int{p.copies} * p.copy_floats;
 }
 
@@ -344,7 +344,7 @@ void BlockPlan::set_splits(const Geometry& geometry, const Tiles& tiles, Int spl
   }
   if (geometry.epilogue.has_statistics())
     shared_bytes = std::max(shared_bytes, plan_statistics(geometry, tiles, *this));
-  if (geometry.weight_gradient || geometry.with_dw != WS_NO_DW)
+  if (geometry.weight_gradient || geometry.with_dw != kNoDw)
     shared_bytes = std::max(shared_bytes, plan_sums(geometry, tiles, *this));
 }
 

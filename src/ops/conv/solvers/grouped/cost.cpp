@@ -118,7 +118,7 @@ double step_clocks(const Geometry& geometry, const Tiles& tiles, const BlockPlan
 
 // Tables, zeros and weights before the first step, or the sums after the last.
 double setup_clocks(const Geometry& geometry, const BlockPlan& plan, double weights) {
-  const double for_weights = geometry.weight_gradient || geometry.with_dw != WS_NO_DW
+  const double for_weights = geometry.weight_gradient || geometry.with_dw != kNoDw
                                  ? kSummedWeightInstructions * (1 + plan.params.copies) / 2
                                  : kStagedWeightInstructions;
   const double instructions =

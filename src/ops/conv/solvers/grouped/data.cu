@@ -1,20 +1,17 @@
 // The forward pass and the data gradient of depthwise and grouped convolutions; see params.h.
 //
-// Example options: -DELEMENT=bf16 -DENGINE=0 -DCHANNELS_LAST=0 -DSOURCE_WIDTH=1 -DRESULT_WIDTH=1
-//   -DPACK=1 -DTILE_CHANNELS=1 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=2 -DSOURCE_CHUNK=0
-//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=1 -DFILTER_H=3 -DPLANES=3,1,1,1,0,1
-//   -DROWS=3,1,1,1,1,2 -DCOLUMNS=3,1,1,1,1,2 -DSOURCE_DOWN=-1,2,2 -DSOURCE_ACROSS=-1,2,2
-//   -DRESULT_DOWN=0,1,2 -DRESULT_ACROSS=0,1,2 -DEPILOGUE=15 -DSTATISTICS=1
-// Example options: -DELEMENT=bf16 -DENGINE=1 -DCHANNELS_LAST=0 -DSOURCE_WIDTH=8 -DRESULT_WIDTH=8
-//   -DPACK=1 -DTILE_CHANNELS=8 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=2 -DSOURCE_CHUNK=0
-//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DFILTER_H=3 -DPLANES=1,1,1,1,0,1
-//   -DROWS=3,1,1,1,1,2 -DCOLUMNS=3,1,1,1,1,2 -DSOURCE_DOWN=-1,2,2 -DSOURCE_ACROSS=-1,2,2
-//   -DRESULT_DOWN=0,1,2 -DRESULT_ACROSS=0,1,2
-// Example options: -DELEMENT=bf16 -DENGINE=2 -DCHANNELS_LAST=0 -DSOURCE_WIDTH=1 -DRESULT_WIDTH=1
-//   -DPACK=1 -DTILE_CHANNELS=1 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=2 -DSOURCE_CHUNK=0
-//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DFILTER_H=3 -DPLANES=1,1,1,1,0,1
-//   -DROWS=3,1,1,1,1,2 -DCOLUMNS=3,1,1,1,1,16 -DSOURCE_DOWN=-1,2,2 -DSOURCE_ACROSS=-2,21,16
-//   -DRESULT_DOWN=0,1,2 -DRESULT_ACROSS=0,15,16
+// Example options: -DELEMENT=bf16 -DENGINE=0 -DEPILOGUE=15 -DSTATISTICS=1 -DSHAPE=.volume=1,
+//   .planes={3,1,1,1,0,1},.rows={3,1,1,1,1,2},.columns={3,1,1,1,1,2},.tile_channels=1,
+//   .pack=1,.filter_rows=3,.resident_threads=512,.source={1,2,0,{-1,2,2},{-1,2,2}},
+//   .result={1,2,0,{0,1,2},{0,1,2}}
+// Example options: -DELEMENT=bf16 -DENGINE=1 -DSHAPE=.volume=0,
+//   .planes={1,1,1,1,0,1},.rows={3,1,1,1,1,2},.columns={3,1,1,1,1,2},.tile_channels=8,
+//   .pack=1,.filter_rows=3,.resident_threads=512,.source={8,2,0,{-1,2,2},{-1,2,2}},
+//   .result={8,2,0,{0,1,2},{0,1,2}}
+// Example options: -DELEMENT=bf16 -DENGINE=2 -DSHAPE=.volume=0,
+//   .planes={1,1,1,1,0,1},.rows={3,1,1,1,1,2},.columns={3,1,1,1,1,16},.tile_channels=1,
+//   .pack=1,.filter_rows=3,.resident_threads=512,.source={1,2,0,{-1,2,2},{-2,21,16}},
+//   .result={1,2,0,{0,1,2},{0,15,16}}
 #include "kernel/nvidia/opaque.cuh"
 #include "ops/conv/solvers/grouped/tile_epilogue.cuh"
 #include "ops/conv/solvers/grouped/weight_sums.cuh"
@@ -31,7 +28,7 @@ constexpr int kChunkBytes = kWeightVectors * kVectorBytes;
 // thread takes a piece of a filter at a time: a slice, or one row of a large one.
 WS_FUNCTION void stage_weights(const Params& p, u32 first_group,
                                const Element* __restrict__ weights, char* to) {
-  constexpr u32 kPairs = SOURCE_WIDTH * RESULT_WIDTH;
+  constexpr u32 kPairs = kShape.source.width * kShape.result.width;
   constexpr int kCount = kTaps <= 64 ? kTaps : kTapsW;
   constexpr u32 kPieces = kFilterTaps / kCount;
   constexpr int kBatch = kPairs < 64 ? 1 : quotient_up(32, kCount);
@@ -45,9 +42,9 @@ WS_FUNCTION void stage_weights(const Params& p, u32 first_group,
     WS_UNROLL for (int i = 0; i < kBatch; ++i) {
       const u32 index = start + i * blockDim.x;
       const u32 group = index / kPieces / kPairs, pair = index / kPieces % kPairs;
-      const u32 result = results_adjacent ? pair % RESULT_WIDTH : pair / SOURCE_WIDTH;
-      source[i] = results_adjacent ? pair / RESULT_WIDTH : pair % SOURCE_WIDTH;
-      channel[i] = group * RESULT_WIDTH + result;
+      const u32 result = results_adjacent ? pair % kShape.result.width : pair / kShape.source.width;
+      source[i] = results_adjacent ? pair / kShape.result.width : pair % kShape.source.width;
+      channel[i] = group * kShape.result.width + result;
       first_tap[i] = index % kPieces * kCount;
       const bool exists = index < count && first_group + group < filter.groups;
       const i32 first = filter.first + (first_group + group) * filter.group +
@@ -73,7 +70,7 @@ WS_FUNCTION void stage_weights(const Params& p, u32 first_group,
   }
 }
 
-WS_KERNEL(RESIDENT_THREADS, 1)
+WS_KERNEL(kShape.resident_threads, 1)
 grouped_data(SOURCE_PARAMETERS, const Element* __restrict__ weights, Element* result,
              float* partials, const Element* __restrict__ x, float* dw_partials,
              const __grid_constant__ Params p, EPILOGUE_PARAMETERS) {
@@ -84,11 +81,11 @@ grouped_data(SOURCE_PARAMETERS, const Element* __restrict__ weights, Element* re
   const Role role = role_of_thread<Engine::kWarpWorkers>(p.walk, Engine::worker_in_warp());
   const u32 first_result = role.owner * Engine::kOwnerChannels;
   const u32 lane_result = first_result + Engine::channel_lane() * Engine::kLaneChannels;
-  const u32 lane_source =
-      first_result / RESULT_WIDTH * SOURCE_WIDTH + Engine::channel_lane() * Engine::kLaneSources;
+  const u32 lane_source = first_result / kShape.result.width * kShape.source.width +
+                          Engine::channel_lane() * Engine::kLaneSources;
   const char* own_weights = shared + p.weights_offset + role.owner * p.owner_weight_bytes;
   u32 words[Engine::kWeightWords];
-  float gradient[Engine::kLaneChannels][WITH_DW ? kTaps : 1] = {};
+  float gradient[Engine::kLaneChannels][kShape.with_dw ? kTaps : 1] = {};
   TileEpilogue epilogue(p, EPILOGUE_OF_KERNEL, shared, result);
 
   const auto prepare = [&] {
@@ -106,9 +103,9 @@ grouped_data(SOURCE_PARAMETERS, const Element* __restrict__ weights, Element* re
     const Position at = in_result(p, place, step, corner);
     // The products of dw have the same values of dy as those of dx.
     float xs[kTileH][kTileW][Engine::kLaneChannels];
-    if constexpr (WITH_DW) epilogue.load_x(stage, corner, at, xs);
+    if constexpr (kShape.with_dw) epilogue.load_x(stage, corner, at, xs);
     const auto add_to_dw = [&](float dy, int row, int column, int channel, int tap) {
-      if (WITH_DW)
+      if (kShape.with_dw)
         gradient[channel][tap] = multiply_add(dy, xs[row][column][channel], gradient[channel][tap]);
     };
     Engine engine;
@@ -144,7 +141,7 @@ grouped_data(SOURCE_PARAMETERS, const Element* __restrict__ weights, Element* re
         epilogue.store(step, stage);
       });
   if constexpr (STATISTICS) epilogue.write_statistics(partials, place, role, lane_result);
-  if constexpr (WITH_DW) {
+  if constexpr (kShape.with_dw) {
     auto* copies = reinterpret_cast<float*>(shared);
     block_barrier();
     WS_UNROLL for (int i = 0; i < Engine::kLaneChannels * kTaps; ++i) {

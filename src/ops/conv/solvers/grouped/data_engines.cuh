@@ -6,8 +6,6 @@
 //   kChunks, kChunkChannels, kLaneSources  the sum's steps, and the source channels of each
 //   kWeightWords    a lane's weights for one chunk
 //   kStagedWords    the same in shared memory, where kWeightLanes lanes have different ones
-//
-// PACK groups lie side by side in an owner. SOURCE_WIDTH and RESULT_WIDTH are one group's channels.
 #pragma once
 
 #include "kernel/nvidia/mma.cuh"
@@ -47,9 +45,10 @@ struct EngineDefaults {
 // A lane multiplies on its own. Packed groups are depthwise channels that one NHWC load brings.
 struct Engine : EngineDefaults {
   static constexpr int kWarpWorkers = 1;
-  static constexpr int kOwnerChannels = TILE_CHANNELS, kLaneChannels = TILE_CHANNELS;
-  static constexpr int kChunks = SOURCE_WIDTH, kChunkChannels = PACK, kLaneSources = PACK;
-  static constexpr int kWeightWords = kTaps * TILE_CHANNELS, kWeightLanes = 1;
+  static constexpr int kOwnerChannels = kShape.tile_channels, kLaneChannels = kShape.tile_channels;
+  static constexpr int kChunks = kShape.source.width, kChunkChannels = kShape.pack,
+                       kLaneSources = kShape.pack;
+  static constexpr int kWeightWords = kTaps * kShape.tile_channels, kWeightLanes = 1;
   static constexpr int kStagedWords = kWeightWords;
 
   float sums[kTileH][kTileW][kLaneChannels] = {};
@@ -57,7 +56,7 @@ struct Engine : EngineDefaults {
   WS_FUNCTION u32 worker_in_warp() { return 0; }
 
   WS_FUNCTION WeightSlot slot_of(u32 result, u32 source, u32 tap) {
-    return {source, 0, tap * TILE_CHANNELS + result, 0};
+    return {source, 0, tap * kShape.tile_channels + result, 0};
   }
   WS_FUNCTION void put_weight(char* to, Element weight) {
     *reinterpret_cast<float*>(to) = element_to_float(weight);
@@ -78,9 +77,9 @@ struct Engine : EngineDefaults {
               if (!Floats::meets(x, tap)) continue;
               WS_UNROLL for (int k = 0; k < kLaneChannels; ++k) {
                 const u32 weight = weights[(tap_row * kTapsW + tap) * kLaneChannels + k];
-                sums[y][x][k] =
-                    multiply_add(row.under(k % PACK, x, tap), bits_float(weight), sums[y][x][k]);
-                also(row.under(k % PACK, x, tap), y, x, k, tap_row * kTapsW + tap);
+                sums[y][x][k] = multiply_add(row.under(k % kShape.pack, x, tap), bits_float(weight),
+                                             sums[y][x][k]);
+                also(row.under(k % kShape.pack, x, tap), y, x, k, tap_row * kTapsW + tap);
               }
             }
           }
@@ -100,24 +99,26 @@ struct Engine : EngineDefaults {
 // other's data replaced by zeros: zero weights would let a NaN cross from one to the other.
 struct Engine : EngineDefaults {
   static constexpr int kWarpWorkers = 8;
-  static constexpr int kOwnerChannels = TILE_CHANNELS, kLaneChannels = TILE_CHANNELS / 4;
-  static constexpr int kChunkChannels = ELEMENT_BYTES == 2 && SOURCE_WIDTH % 16 == 0 ? 16 : 8;
-  static constexpr int kChunks = PACK * SOURCE_WIDTH / kChunkChannels;
+  static constexpr int kOwnerChannels = kShape.tile_channels,
+                       kLaneChannels = kShape.tile_channels / 4;
+  static constexpr int kChunkChannels =
+      ELEMENT_BYTES == 2 && kShape.source.width % 16 == 0 ? 16 : 8;
+  static constexpr int kChunks = kShape.pack * kShape.source.width / kChunkChannels;
   static constexpr int kLaneSources = kChunkChannels / 4;
   static constexpr int kDepth = kLaneSources * ELEMENT_BYTES / 4;  // A lane's words along K.
-  static constexpr int kBlocks = TILE_CHANNELS / 8;                // Of result channels.
+  static constexpr int kBlocks = kShape.tile_channels / 8;         // Of result channels.
   static constexpr int kWeightWords = kTaps * kBlocks * kDepth, kWeightLanes = 32;
   static constexpr int kStagedWords = kWeightWords;
   static constexpr int kPairs = kTileW / 2, kSpread = columns().spread;
 
-  float sums[kTileH][kPairs][kBlocks][PACK][4] = {};
+  float sums[kTileH][kPairs][kBlocks][kShape.pack][4] = {};
 
   WS_FUNCTION u32 worker_in_warp() { return thread_id() % 32 / 4; }
   WS_FUNCTION u32 channel_lane() { return thread_id() % 4; }
 
   // Channels are dealt to mma's rows and columns so that each lane's are adjacent in memory.
   WS_FUNCTION WeightSlot slot_of(u32 result, u32 source, u32 tap) {
-    if (PACK == 2) source += result / 4 * 4;
+    if (kShape.pack == 2) source += result / 4 * 4;
     const u32 column = result / kLaneChannels * 2 + result % 2;
     const u32 block = result % kLaneChannels / 2;
     const u32 byte = source % kLaneSources * ELEMENT_BYTES;
@@ -131,7 +132,7 @@ struct Engine : EngineDefaults {
     *reinterpret_cast<Element*>(to) = weight;
   }
   WS_FUNCTION void load_weights(u32* words, const char* chunk) {
-    const bool same_group = PACK == 1 || worker_in_warp() / 4 == channel_lane() / 2;
+    const bool same_group = kShape.pack == 1 || worker_in_warp() / 4 == channel_lane() / 2;
     load_lane_weights<kWeightWords, 32>(words, chunk, same_group);
   }
 
@@ -141,7 +142,7 @@ struct Engine : EngineDefaults {
   }
 
   struct Fragments {
-    u32 words[kPairs][kTapsW][PACK][2 * kDepth];
+    u32 words[kPairs][kTapsW][kShape.pack][2 * kDepth];
   };
 
   WS_FUNCTION Fragments fragments_of(const Row<Source, kLaneSources>& row) {
@@ -153,8 +154,9 @@ struct Engine : EngineDefaults {
           const int x = columns().source(first_of(pair) + i % 2 * kSpread, tap);
           const u32 word = ELEMENT_IS_FP32 ? round_to_tf32(row.word(i / 2, x))
                                            : row.pair(i / 2 * 2, x, i / 2 * 2 + 1, x);
-          WS_UNROLL for (u32 group = 0; group < PACK; ++group) {
-            a.words[pair][tap][group][i] = PACK == 1 || channel_lane() / 2 == group ? word : 0;
+          WS_UNROLL for (u32 group = 0; group < kShape.pack; ++group) {
+            a.words[pair][tap][group][i] =
+                kShape.pack == 1 || channel_lane() / 2 == group ? word : 0;
           }
         }
       }
@@ -180,8 +182,8 @@ struct Engine : EngineDefaults {
           WS_UNROLL for (int tap = 0; tap < kTapsW; ++tap) {
             WS_UNROLL for (int pair = 0; pair < kPairs; ++pair) {
               if (!columns().reads(first_of(pair), tap)) continue;
-              WS_UNROLL for (int i = 0; i < kBlocks * PACK; ++i) {
-                const int block = i / PACK, group = i % PACK;
+              WS_UNROLL for (int i = 0; i < kBlocks * kShape.pack; ++i) {
+                const int block = i / kShape.pack, group = i % kShape.pack;
                 multiply(sums[y][pair][block][group], a.words[pair][tap][group],
                          weights + ((tap_row * kTapsW + tap) * kBlocks + block) * kDepth);
               }
@@ -193,7 +195,7 @@ struct Engine : EngineDefaults {
   __device__ __forceinline__ float sum(int y, int x, int channel) const {
     const auto& groups = sums[y][x / (2 * kSpread) * kSpread + x % kSpread][channel / 2];
     const int i = x / kSpread % 2 * 2 + channel % 2;
-    return channel_lane() < 2 ? groups[0][i] : groups[PACK - 1][i];
+    return channel_lane() < 2 ? groups[0][i] : groups[kShape.pack - 1][i];
   }
 };
 
@@ -203,14 +205,14 @@ struct Engine : EngineDefaults {
 // 16 rows are both halves of the warp's 8 tiles.
 struct Engine : EngineDefaults {
   static constexpr int kWarpWorkers = 8;
-  static constexpr int kOwnerChannels = PACK, kLaneChannels = PACK;
-  static constexpr int kChunks = 1, kChunkChannels = PACK, kLaneSources = PACK;
+  static constexpr int kOwnerChannels = kShape.pack, kLaneChannels = kShape.pack;
+  static constexpr int kChunks = 1, kChunkChannels = kShape.pack, kLaneSources = kShape.pack;
   static constexpr int kFirst = columns().band_first(), kBlocks = columns().band_blocks();
-  static constexpr int kWeightWords = PACK * kTapsH * kBlocks;
-  static constexpr int kStagedWords = PACK * kTaps, kWeightLanes = 1;
+  static constexpr int kWeightWords = kShape.pack * kTapsH * kBlocks;
+  static constexpr int kStagedWords = kShape.pack * kTaps, kWeightLanes = 1;
   static constexpr int kColumnLanes = 4;
 
-  float sums[kTileH][PACK][4] = {};
+  float sums[kTileH][kShape.pack][4] = {};
 
   WS_FUNCTION u32 worker_in_warp() { return thread_id() % 32 / 4; }
   WS_FUNCTION u32 column_shift() { return thread_id() % 4 * 2; }
@@ -226,7 +228,7 @@ struct Engine : EngineDefaults {
       const int source = kFirst + 8 * block + column_shift();
       const int low = columns().tap(worker_in_warp(), source);
       const int high = columns().tap(worker_in_warp(), source + 1);
-      WS_UNROLL for (int row = 0; row < PACK * kTapsH; ++row) {
+      WS_UNROLL for (int row = 0; row < kShape.pack * kTapsH; ++row) {
         words[row * kBlocks + block] = (low < 0 ? 0 : staged[row * kTapsW + low]) |
                                        (high < 0 ? 0 : staged[row * kTapsW + high]) << 16;
       }
@@ -234,12 +236,12 @@ struct Engine : EngineDefaults {
   }
 
   struct Fragments {
-    u32 words[PACK][kBlocks + 1];
+    u32 words[kShape.pack][kBlocks + 1];
   };
 
-  WS_FUNCTION Fragments fragments_of(const Row<Source, PACK>& row) {
+  WS_FUNCTION Fragments fragments_of(const Row<Source, kShape.pack>& row) {
     Fragments a;
-    WS_UNROLL for (int channel = 0; channel < PACK; ++channel) {
+    WS_UNROLL for (int channel = 0; channel < kShape.pack; ++channel) {
       WS_UNROLL for (int block = 0; block <= kBlocks; ++block) {
         const int x = kFirst + 8 * block;
         a.words[channel][block] = row.pair(channel, x, channel, x + 1);
@@ -251,10 +253,10 @@ struct Engine : EngineDefaults {
   template <class Also>
   __device__ __forceinline__ void add(const Window<Source>& window, const u32* weights,
                                       Also /*also*/) {
-    slide_down<PACK>(
+    slide_down<kShape.pack>(
         window, [](const auto& row) { return fragments_of(row); },
         [&](const Fragments& fragments, int y, int tap_row) {
-          WS_UNROLL for (int channel = 0; channel < PACK; ++channel) {
+          WS_UNROLL for (int channel = 0; channel < kShape.pack; ++channel) {
             const u32* a = fragments.words[channel];
             const u32* b = weights + (channel * kTapsH + tap_row) * kBlocks;
             auto& d = sums[y][channel];
@@ -272,15 +274,17 @@ struct Engine : EngineDefaults {
   // direct(y, x, channel). The one loop keeps the code short, and the selects keep the registers.
   template <class Direct>
   __device__ __forceinline__ void redo_nans(Direct direct) {
-    constexpr int kSums = kTileH * PACK * 4;
-    const auto at = [&](int i) -> float& { return sums[i / 4 / PACK][i / 4 % PACK][i % 4]; };
+    constexpr int kSums = kTileH * kShape.pack * 4;
+    const auto at = [&](int i) -> float& {
+      return sums[i / 4 / kShape.pack][i / 4 % kShape.pack][i % 4];
+    };
     // What is not finite reaches all 8 columns of its half, so one column of each half will tell.
     float probe = 0;
     WS_UNROLL for (int i = 0; i < kSums; i += 4) probe = multiply_add(at(i), at(i + 2), probe);
     if (probe * 0 == 0) return;
 #pragma unroll 1
     for (int i = 0; i < kSums; ++i) {
-      const float redone = direct(i / 4 / PACK, i % 4 / 2 * 8 + i % 2, i / 4 % PACK);
+      const float redone = direct(i / 4 / kShape.pack, i % 4 / 2 * 8 + i % 2, i / 4 % kShape.pack);
       WS_UNROLL for (int j = 0; j < kSums; ++j) {
         const float sum = at(j);
         at(j) = j == i && sum != sum ? redone : sum;

@@ -1,9 +1,9 @@
 // The forward pass and the data gradient of small depthwise convolutions, whose time is latency and
-// not bytes. Nothing is set up: a thread asks for all that its kTileW columns of CHANNELS channels
+// not bytes. Nothing is set up: a thread asks for all that its columns and channels
 // need at once, and leaves it to L1 to share that with its neighbours.
 //
-// Example options: -DELEMENT=fp16 -DCHANNELS_LAST=1 -DCHANNELS=2 -DVOLUME=1 -DEPILOGUE=5
-//   -DPLANES=3,1,1,1,1,0 -DROWS=3,1,2,1,1,0 -DCOLUMNS=3,1,2,1,1,2
+// Example options: -DELEMENT=fp16 -DEPILOGUE=5 -DSHAPE=.channels_last=1,.volume=1,
+//   .planes={3,1,1,1,1,0},.rows={3,1,2,1,1,0},.columns={3,1,2,1,1,2},.tile_channels=2
 #include "matmul/epilogue.h"
 #include "ops/conv/solvers/grouped/direct_params.h"
 
@@ -14,24 +14,25 @@ depthwise_direct(const Element* __restrict__ source, const Element* __restrict__
                  Element* result, const __grid_constant__ DirectParams p, EPILOGUE_PARAMETERS) {
   u32 image = block_x() * kDirectThreads + thread_id();
   if (image >= p.count) return;
-  u32 channel = CHANNELS_LAST ? divmod(&image, p.tiles[kChannel]) * CHANNELS : 0;
+  u32 channel = kShape.channels_last ? divmod(&image, p.tiles[kChannel]) * kShape.tile_channels : 0;
   const u32 tile = divmod(&image, p.tiles[kColumn]);
   const int row = divmod(&image, p.tiles[kRow]);
-  const int plane = VOLUME ? divmod(&image, p.tiles[kPlane]) : 0;
-  if (!CHANNELS_LAST) channel = divmod(&image, p.tiles[kChannel]);
+  const int plane = kShape.volume ? divmod(&image, p.tiles[kPlane]) : 0;
+  if (!kShape.channels_last) channel = divmod(&image, p.tiles[kChannel]);
 
   const Filter& filter = p.filter;
   const i32* strides = p.source_strides;
-  const i32 column_stride = CHANNELS_LAST ? strides[kColumn] : 1;
+  const i32 column_stride = kShape.channels_last ? strides[kColumn] : 1;
   const u32 left = tile * columns().advance();
   const i32 origin = image * strides[kImage] + channel * strides[kChannel] + left * column_stride;
   const Epilogue epilogue = EPILOGUE_OF_KERNEL;
   wait_for_earlier_kernels();
   let_later_kernels_start();
 
-  ChannelTerms terms[CHANNELS];
-  WS_UNROLL for (int c = 0; c < CHANNELS; ++c) terms[c] = channel_terms(epilogue, channel + c, 0);
-  float sums[kTileW][CHANNELS] = {};
+  ChannelTerms terms[kShape.tile_channels];
+  WS_UNROLL for (int c = 0; c < kShape.tile_channels; ++c) terms[c] =
+      channel_terms(epilogue, channel + c, 0);
+  float sums[kTileW][kShape.tile_channels] = {};
   WS_UNROLL for (int line = 0; line < kTapsD * kTapsH; ++line) {
     const int deep = line / kTapsH, down = line % kTapsH;
     const u32 z = planes().source(plane, deep), y = rows().source(row, down);
@@ -43,14 +44,14 @@ depthwise_direct(const Element* __restrict__ source, const Element* __restrict__
                                                      deep * filter.plane + down * filter.row);
     // Those that no tap meets are never used, and so never loaded.
     constexpr int kFirst = columns().first(), kColumns = columns().last() + 1 - kFirst;
-    float values[kColumns > 0 ? kColumns : 1][CHANNELS] = {};
+    float values[kColumns > 0 ? kColumns : 1][kShape.tile_channels] = {};
     WS_UNROLL for (int x = 0; x < kColumns; ++x) {
       if (has_line & (left + kFirst + x < p.source_size[kColumn])) {
-        load_elements(from + (kFirst + x) * column_stride, values[x], CHANNELS);
+        load_elements(from + (kFirst + x) * column_stride, values[x], kShape.tile_channels);
       }
     }
-    WS_UNROLL for (int i = 0; i < kTapsW * CHANNELS; ++i) {
-      const int tap = i / CHANNELS, c = i % CHANNELS;
+    WS_UNROLL for (int i = 0; i < kTapsW * kShape.tile_channels; ++i) {
+      const int tap = i / kShape.tile_channels, c = i % kShape.tile_channels;
       const float weight =
           has_line ? load_element(taps + (c * filter.group + tap * filter.column)) : 0;
       WS_UNROLL for (int x = 0; x < kTileW; ++x) {
@@ -66,9 +67,10 @@ depthwise_direct(const Element* __restrict__ source, const Element* __restrict__
   WS_UNROLL for (int x = 0; x < kTileW; ++x) {
     const u32 column = tile * kTileW + x;
     if (column >= p.result_columns) break;
-    WS_UNROLL for (int c = 0; c < CHANNELS; ++c) sums[x][c] = scaled(terms[c], sums[x][c]);
+    WS_UNROLL for (int c = 0; c < kShape.tile_channels; ++c) sums[x][c] =
+        scaled(terms[c], sums[x][c]);
     finish_scaled_vector(epilogue, result, start + column * strides[kColumn], channel, 1, sums[x],
-                         CHANNELS);
+                         kShape.tile_channels);
   }
 }
 

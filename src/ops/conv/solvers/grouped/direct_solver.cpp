@@ -104,15 +104,15 @@ class DirectPlanner {
       params.source_strides[axis] = geometry_.source.stride[axis];
       params.result_strides[axis] = geometry_.result.stride[axis];
     }
+    const Shape shape{.channels_last = geometry_.channels_last,
+                      .volume = geometry_.volume,
+                      .planes = geometry_.planes,
+                      .rows = geometry_.rows,
+                      .columns = columns_of(config),
+                      .tile_channels = static_cast<int>(config["tile_c"])};
     Launch launch{{"ops/conv/solvers/grouped/direct.cu",
                    "depthwise_direct",
-                   {element_define(spec_.dtype),
-                    {"CHANNELS_LAST", geometry_.channels_last},
-                    {"CHANNELS", config["tile_c"]},
-                    {"VOLUME", geometry_.volume},
-                    define_of("PLANES", geometry_.planes),
-                    define_of("ROWS", geometry_.rows),
-                    define_of("COLUMNS", columns_of(config))}},
+                   {element_define(spec_.dtype), struct_define("SHAPE", shape)}},
                   {.grid = {static_cast<u32>(blocks(config))},
                    .block = {kDirectThreads},
                    .starts_early = true},

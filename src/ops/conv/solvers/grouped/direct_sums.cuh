@@ -15,8 +15,8 @@ WS_FUNCTION bool follow_tap(Position* at, const View& source, int tap) {
     position = slide.source(position, own_tap);
     return reads && position < source.size[axis];
   };
-  return follow(at->plane, planes(), tap / kTapsW / FILTER_H, kPlane) &&
-         follow(at->row, rows(), tap / kTapsW % FILTER_H, kRow) &&
+  return follow(at->plane, planes(), tap / kTapsW / kShape.filter_rows, kPlane) &&
+         follow(at->row, rows(), tap / kTapsW % kShape.filter_rows, kRow) &&
          follow(at->column, columns(), tap % kTapsW, kColumn);
 }
 

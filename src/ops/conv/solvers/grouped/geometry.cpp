@@ -141,11 +141,6 @@ Refusal refuse_geometry(const Spec& spec, const DeviceInfo& device) {
   return refuse_strides(spec);
 }
 
-Define define_of(const std::string& name, const Slide& slide) {
-  const auto& [taps, stride, spread, dilation, pad, tile] = slide;
-  return {name, fmt::format("{},{},{},{},{},{}", taps, stride, spread, dilation, pad, tile)};
-}
-
 Refusal require_depthwise(const Geometry& geometry) {
   if (geometry.depthwise()) return std::nullopt;
   return fmt::format("a group takes {} channels to {}; it must take one to one",

@@ -40,7 +40,7 @@ struct Geometry {
   std::array<int, kBoxAxes> innermost_first{};
   // Set by the solvers that fuse these.
   std::optional<Prologue> prologue;
-  int with_dw = WS_NO_DW;
+  WithDw with_dw = kNoDw;
 
   Slide planes, rows, columns;  // With no tile yet.
   Filter filter;                // With no block_groups yet.
@@ -52,7 +52,7 @@ struct Geometry {
   int sources_read() const { return prologue && prologue->addend ? 2 : 1; }
   // The tensors like the result that a step reads, and that it writes.
   int results_read() const {
-    return weight_gradient ? 1 : epilogue.tensors_read() + (with_dw == WS_DW_FROM_X);
+    return weight_gradient ? 1 : epilogue.tensors_read() + (with_dw == kDwFromX);
   }
   int results_written() const { return weight_gradient ? 0 : epilogue.tensors_written(); }
   double tensor_bytes() const {
@@ -66,8 +66,5 @@ struct Geometry {
 // The limits that all these solvers share.
 Refusal refuse_geometry(const Spec& spec, const DeviceInfo& device);
 Refusal require_depthwise(const Geometry& geometry);
-
-// An option that lists its fields.
-Define define_of(const std::string& name, const Slide& slide);
 
 }  // namespace warpsmith::conv::grouped

@@ -62,11 +62,8 @@ struct Slide {
 #define WS_ENGINE_MMA 1
 #define WS_ENGINE_BANDED 2
 
-// Whether the data gradient of a depthwise layer finds the weight gradient too, and its x:
-// -DWITH_DW.
-#define WS_NO_DW 0
-#define WS_DW_FROM_X 1
-#define WS_DW_FROM_SAVED 2
+// Whether the data gradient of a depthwise layer finds the weight gradient too, and its x.
+enum WithDw : int { kNoDw, kDwFromX, kDwFromSaved };
 
 // What a tile finds beyond the image along one axis.
 enum Edge : int {
@@ -87,6 +84,26 @@ struct Reach {
   WS_CONSTEXPR i64 extent(i64 tiles) const {
     return (tiles - 1) * advance + last + beyond + 1 - first;
   }
+};
+
+// How a kernel reads or writes the source or the result.
+struct TensorShape {
+  int width;        // One group's channels.
+  int vector;       // The columns that one NCHW access may take.
+  int chunk_bytes;  // Of its copies; 0 if the Box says, at run time.
+  Reach down, across;
+};
+
+// What data.cu and weights.cu are compiled for, beside their engine. direct.cu has the first few.
+struct Shape {
+  int channels_last, volume;
+  Slide planes, rows, columns;  // The rows are one band's.
+  int tile_channels;            // The result channels of one owner.
+  int pack;                     // The groups that lie side by side in an owner.
+  int filter_rows;              // Of all bands.
+  int resident_threads;
+  int with_dw;
+  TensorShape source, result;
 };
 
 enum BoxAxisIndex : int { kImage, kChannel, kPlane, kRow, kColumn, kBoxAxes };
@@ -179,10 +196,11 @@ struct Params {
   u32 prologue_slope_bits;
 };
 
-#ifdef COLUMNS  // In a kernel.
-WS_CONSTEXPR Slide planes() { return {PLANES}; }
-WS_CONSTEXPR Slide rows() { return {ROWS}; }
-WS_CONSTEXPR Slide columns() { return {COLUMNS}; }
+#ifdef SHAPE  // In a kernel.
+constexpr Shape kShape{SHAPE};
+WS_CONSTEXPR Slide planes() { return Shape{kShape}.planes; }
+WS_CONSTEXPR Slide rows() { return Shape{kShape}.rows; }
+WS_CONSTEXPR Slide columns() { return Shape{kShape}.columns; }
 constexpr int kTapsD = planes().taps, kTapsH = rows().taps, kTapsW = columns().taps;
 constexpr int kTileD = planes().tile, kTileH = rows().tile, kTileW = columns().tile;
 #endif

@@ -18,9 +18,11 @@ namespace {
 
 static_assert(std::has_unique_object_representations_v<Params>, "padding would enter fingerprints");
 
-std::string fields_of(const Reach& reach) {
-  return fmt::format("{},{},{},{},{}", reach.first, reach.last, reach.advance, reach.edge,
-                     reach.safe);
+TensorShape shape_of(const Images& images, const Access& access, int chunk_bytes) {
+  TensorShape shape{static_cast<int>(images.width), access.vector, chunk_bytes, access.down,
+                    access.across};
+  shape.down.beyond = 0;  // Only the host needs it.
+  return shape;
 }
 
 KernelSpec kernel_of(const Spec& spec, const Geometry& geometry, const Tiles& tiles,
@@ -30,30 +32,24 @@ KernelSpec kernel_of(const Spec& spec, const Geometry& geometry, const Tiles& ti
   const u32 source_chunk = plan.source.box.chunk_bytes, result_chunk = plan.result.box.chunk_bytes;
   const bool knows_chunks = geometry.channels_last || !geometry.size_may_vary() ||
                             std::min(source_chunk, result_chunk) == 16;
+  const Shape shape{
+      .channels_last = geometry.channels_last,
+      .volume = geometry.volume,
+      .planes = tiles.planes,
+      .rows = tiles.rows,
+      .columns = tiles.columns,
+      .tile_channels = tiles.shape.channels,
+      .pack = tiles.pack,
+      .filter_rows = geometry.rows.taps,
+      .resident_threads = tiles.resident_threads(),
+      .with_dw = geometry.with_dw,
+      .source = shape_of(geometry.source, tiles.source, knows_chunks ? source_chunk : 0),
+      .result = shape_of(geometry.result, tiles.result, knows_chunks ? result_chunk : 0)};
   return {"ops/conv/solvers/grouped/" + name + ".cu",
           "grouped_" + name,
           {element_define(spec.dtype),
            {"ENGINE", static_cast<int>(tiles.shape.engine)},
-           {"CHANNELS_LAST", geometry.channels_last},
-           {"SOURCE_WIDTH", geometry.source.width},
-           {"RESULT_WIDTH", geometry.result.width},
-           {"PACK", tiles.pack},
-           {"TILE_CHANNELS", tiles.shape.channels},
-           {"SOURCE_VECTOR", tiles.source.vector},
-           {"RESULT_VECTOR", tiles.result.vector},
-           {"SOURCE_CHUNK", knows_chunks ? source_chunk : 0},
-           {"RESULT_CHUNK", knows_chunks ? result_chunk : 0},
-           {"RESIDENT_THREADS", tiles.resident_threads()},
-           {"VOLUME", geometry.volume},
-           {"WITH_DW", geometry.with_dw},
-           {"FILTER_H", geometry.rows.taps},
-           define_of("PLANES", tiles.planes),
-           define_of("ROWS", tiles.rows),
-           define_of("COLUMNS", tiles.columns),
-           {"SOURCE_DOWN", fields_of(tiles.source.down)},
-           {"SOURCE_ACROSS", fields_of(tiles.source.across)},
-           {"RESULT_DOWN", fields_of(tiles.result.down)},
-           {"RESULT_ACROSS", fields_of(tiles.result.across)},
+           struct_define("SHAPE", shape),
            mm::statistics_define(geometry.epilogue)}};
 }
 
@@ -113,7 +109,7 @@ Recipe recipe_of(const Spec& spec, const Spec& weights, const Geometry& geometry
                            operand_argument(spec, spec.result())});
 
   const Epilogue& epilogue = geometry.epilogue;
-  const bool splits = plan.params.writes_partials, with_dw = geometry.with_dw != WS_NO_DW;
+  const bool splits = plan.params.writes_partials, with_dw = geometry.with_dw != kNoDw;
   const Int parts = plan.sum_splits() / epilogue.images();
   const BufferRef statistics =
       epilogue.has_statistics() ? mm::reserve_statistics(recipe, epilogue, parts) : BufferRef{kW};
@@ -184,7 +180,7 @@ Refusal require_fused_depthwise(const Geometry& geometry) {
   if (!geometry.channels_last) return "x and y must have their channels last";
   if (geometry.prologue.value().mask || geometry.prologue.value().writes)
     return "the prologue must write nothing";
-  if (geometry.with_dw != WS_NO_DW && (geometry.volume || geometry.taps() > kMostTaps)) {
+  if (geometry.with_dw != kNoDw && (geometry.volume || geometry.taps() > kMostTaps)) {
     return fmt::format("the filter has {} taps; for both gradients it must be 2-D, with at most {}",
                        geometry.taps(), kMostTaps);
   }
@@ -200,7 +196,7 @@ struct Subject {
       : spec(problem.data().pass().spec()),
         weights(problem.weights().spec()),
         prologue(problem.data().prologue()),
-        with_dw(problem.x_from_saved() ? WS_DW_FROM_SAVED : WS_DW_FROM_X) {
+        with_dw(problem.x_from_saved() ? kDwFromSaved : kDwFromX) {
     prologue->writes = false;
   }
 
@@ -213,7 +209,7 @@ struct Subject {
 
   const Spec &spec, &weights;
   std::optional<Prologue> prologue;
-  int with_dw = WS_NO_DW;
+  WithDw with_dw = kNoDw;
 };
 
 class Planner {

@@ -33,15 +33,16 @@ struct SourceTensor {
   const float* coefficients;
 
   __device__ __forceinline__ void fetch(char* shared, u32 step, u32 stage) const {
-    fetch_box<SOURCE_CHUNK>(p.source_box, shared, input, step, stage);
+    fetch_box<kShape.source.chunk_bytes>(p.source_box, shared, input, step, stage);
     if (PROLOGUE_ADDEND)
-      fetch_box<SOURCE_CHUNK>(p.source_box, shared, addend, step, stage + p.source_bytes / 2);
+      fetch_box<kShape.source.chunk_bytes>(p.source_box, shared, addend, step,
+                                           stage + p.source_bytes / 2);
   }
 
   // Once this thread's copies have arrived. The tensor is dense, and an item keeps to its channels.
   __device__ __forceinline__ void make(char* shared, u32 stage) const {
 #if PROLOGUE
-    constexpr int kCount = SOURCE_CHUNK / ELEMENT_BYTES;
+    constexpr int kCount = kShape.source.chunk_bytes / ELEMENT_BYTES;
     const Box& box = p.source_box;
 #pragma unroll 1
     for (u32 index = thread_id(); index < box.items; index += blockDim.x) {

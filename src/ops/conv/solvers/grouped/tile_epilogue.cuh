@@ -7,10 +7,6 @@
 #include "ops/conv/solvers/grouped/data_engines.cuh"
 #include "ops/conv/solvers/grouped/source_prologue.cuh"
 
-#ifndef WITH_DW
-#define WITH_DW WS_NO_DW
-#endif
-
 namespace warpsmith::conv::grouped {
 
 class TileEpilogue {
@@ -28,13 +24,13 @@ class TileEpilogue {
 
   __device__ __forceinline__ void fetch(u32 step, u32 stage, const Element* x) const {
     const auto fetch_input = [&](int input, const void* tensor) {
-      fetch_box<RESULT_CHUNK>(p_.result_box, shared_, tensor, step,
-                              staged(stage) + input * p_.result_bytes);
+      fetch_box<kShape.result.chunk_bytes>(p_.result_box, shared_, tensor, step,
+                                           staged(stage) + input * p_.result_bytes);
     };
     if (EPILOGUE_HAS(saved)) fetch_input(kSaved, epilogue_.saved);
     if (EPILOGUE_HAS(residual)) fetch_input(kResidual, epilogue_.residual);
     if (EPILOGUE_HAS(beta)) fetch_input(kOld, result_);
-    if (WITH_DW == WS_DW_FROM_X) fetch_input(kX, x);
+    if (kShape.with_dw == kDwFromX) fetch_input(kX, x);
   }
 
   // The x of the weight gradient under the lane's tile: 0 outside the tensor.
@@ -43,7 +39,7 @@ class TileEpilogue {
       float (&values)[kTileH][kTileW][Engine::kLaneChannels]) const {
     const Window<Result> window(p_.result,
                                 shared_ + stage + p_.source_bytes +
-                                    (WITH_DW == WS_DW_FROM_X ? kX : kSaved) * p_.result_bytes,
+                                    (kShape.with_dw == kDwFromX ? kX : kSaved) * p_.result_bytes,
                                 corner);
     const Extent extent(p_.result, at);
     WS_UNROLL for (int y = 0; y < kTileH; ++y) {
@@ -53,7 +49,7 @@ class TileEpilogue {
         WS_UNROLL for (int i = 0; i < Engine::kLaneChannels; ++i) own[i] = 0;
         if (!has) continue;
         load_elements(reinterpret_cast<Element*>(window.at(0, y, x)), own, Engine::kLaneChannels);
-        if (WITH_DW == WS_DW_FROM_X) continue;
+        if (kShape.with_dw == kDwFromX) continue;
         WS_UNROLL for (int i = 0; i < Engine::kLaneChannels; ++i) own[i] =
             x_of_saved(terms_[i], own[i]);
         round_elements(own, Engine::kLaneChannels);
@@ -63,7 +59,7 @@ class TileEpilogue {
 
   // One element of it, straight from global memory.
   __device__ __forceinline__ float x_at(const Element* x, const Position& at) const {
-    if (WITH_DW == WS_DW_FROM_X) return load_element(x + offset_in(p_.result, at));
+    if (kShape.with_dw == kDwFromX) return load_element(x + offset_in(p_.result, at));
     float value =
         load_element(static_cast<const Element*>(epilogue_.saved) + offset_in(p_.result, at));
     value = x_of_saved(channel_terms(epilogue_, at.channel, 0), value);
@@ -116,17 +112,17 @@ class TileEpilogue {
   }
 
   __device__ __forceinline__ void store(u32 step, u32 stage) const {
-    store_box<RESULT_CHUNK>(p_.result_box, shared_, result_, step, staged(stage));
+    store_box<kShape.result.chunk_bytes>(p_.result_box, shared_, result_, step, staged(stage));
     if (EPILOGUE_HAS(preactivation)) {
-      store_box<RESULT_CHUNK>(p_.result_box, shared_, epilogue_.preactivation, step,
-                              p_.preactivation_offset);
+      store_box<kShape.result.chunk_bytes>(p_.result_box, shared_, epilogue_.preactivation, step,
+                                           p_.preactivation_offset);
     }
   }
 
   // Merges the lanes' statistics into the block's one partial for each channel.
   __device__ __forceinline__ void write_statistics(float* partials, const Position& place,
                                                    const Role& role, u32 lane_result) const {
-    const u32 channels = p_.filter.block_groups * RESULT_WIDTH;
+    const u32 channels = p_.filter.block_groups * kShape.result.width;
     auto* copies = reinterpret_cast<Partial*>(shared_);
     const u32 own_copy = role.worker * Engine::kColumnLanes + thread_id() % Engine::kColumnLanes;
     block_barrier();
@@ -157,18 +153,18 @@ class TileEpilogue {
 
  private:
   // One access takes this many channels and columns.
-  static constexpr int kChannels = CHANNELS_LAST ? Engine::kLaneChannels : 1;
-  static constexpr int kColumns = CHANNELS_LAST ? 1 : Result::kVector;
+  static constexpr int kChannels = kShape.channels_last ? Engine::kLaneChannels : 1;
+  static constexpr int kColumns = kShape.channels_last ? 1 : Result::kVector;
   static constexpr int kCount = kChannels * kColumns;
   // The tensors that are read, by their places in a stage. The result overwrites the first.
   static constexpr int kSaved = 0, kResidual = EPILOGUE_HAS(saved),
                        kOld = kResidual + EPILOGUE_HAS(residual);
-  static constexpr int kX = kOld + EPILOGUE_HAS(beta), kInputs = kX + (WITH_DW == WS_DW_FROM_X);
+  static constexpr int kX = kOld + EPILOGUE_HAS(beta), kInputs = kX + (kShape.with_dw == kDwFromX);
 
   // What is left of the result from a tile's corner on.
   struct Extent {
     __device__ Extent(const View& result, const Position& at)
-        : rows(at.image < result.size[kImage] && (!kVolume || at.plane < result.size[kPlane])
+        : rows(at.image < result.size[kImage] && (!kShape.volume || at.plane < result.size[kPlane])
                    ? result.size[kRow] - at.row
                    : 0),
           columns(result.size[kColumn] - at.column) {}

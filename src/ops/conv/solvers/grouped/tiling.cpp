@@ -158,7 +158,7 @@ void count_arithmetic(const Geometry& geometry, const Traffic& source, const Tra
   if (tiles.shape.engine == Engine::kFfma) {
     cost.instructions = down * tiles.shape.channels *
                         count_products(tiles.columns, tiles.source.across, tiles.result.across);
-    if (geometry.with_dw != WS_NO_DW) cost.instructions *= 2;
+    if (geometry.with_dw != kNoDw) cost.instructions *= 2;
     cost.multiply_adds = cost.instructions * tiles.chunks;
     if (half) cost.instructions += source.elements + geometry.weight_gradient * result.elements;
     return;
@@ -226,7 +226,7 @@ void count_costs(const Geometry& geometry, Tiles& tiles) {
     finishing +=
         result.elements *
             ((geometry.element_bytes == 2 ? 0.5 : 0) + (tiles.shape.engine == Engine::kMma) +
-             epilogue_instructions(geometry.epilogue) + 3.5 * geometry.with_dw) +
+             epilogue_instructions(geometry.epilogue) + 3.5 * static_cast<int>(geometry.with_dw)) +
         (tiles.chunks > 1 ? 0.5 * tiles.lane_sums : 0);
   }
   cost.unrolled = cost.instructions + finishing / tiles.chunks;
@@ -244,7 +244,7 @@ void count_costs(const Geometry& geometry, Tiles& tiles) {
     const bool packed = tiles.shape.engine != Engine::kFfma && geometry.element_bytes == 2;
     live += rows * result.elements / result.rows * (packed ? 0.5 : 1);
   }
-  if (geometry.with_dw != WS_NO_DW) {  // Its sums, and the rows of x that a row of dy meets.
+  if (geometry.with_dw != kNoDw) {  // Its sums, and the rows of x that a row of dy meets.
     const int rows = std::min(tiles.shape.rows, tiles.rows.taps + 1);
     live += tiles.lane_weight_words + rows * result.elements / result.rows;
   }
@@ -295,7 +295,7 @@ std::vector<int> band_choices(const Geometry& geometry, Engine engine) {
   constexpr int kShortestCut = 9;
   const int taps = geometry.rows.taps;
   std::vector<int> choices{0};
-  if (geometry.with_dw != WS_NO_DW) return choices;
+  if (geometry.with_dw != kNoDw) return choices;
   if (taps < kShortestCut || geometry.taps() < 3 * kShortestCut || geometry.rows.spread > 1)
     return choices;
   for (const int bands : {2, 3, 4, 6, taps}) {

@@ -8,8 +8,6 @@
 
 namespace warpsmith::conv::grouped {
 
-constexpr bool kVolume = VOLUME;
-
 // A place in a tensor or in a patch, or the number of a tile or of a block along each axis.
 struct Position {
   u32 image, channel, plane, row, column;
@@ -21,7 +19,7 @@ WS_FUNCTION Position place_of_block(const Walk& walk, u32 rest = block_x()) {
   place.channel = divmod(&rest, walk.channel_blocks);
   place.column = divmod(&rest, walk.column_blocks);
   place.row = divmod(&rest, walk.row_blocks);
-  place.plane = kVolume ? divmod(&rest, walk.plane_blocks) : 0;
+  place.plane = kShape.volume ? divmod(&rest, walk.plane_blocks) : 0;
   place.image = rest < walk.splits ? rest : walk.steps;
   return place;
 }
@@ -56,8 +54,8 @@ WS_FUNCTION void list_items(const Box& box, const Position& place, char* shared)
     u32 rest = item, global_offset = 0, shared_offset = 0, trips = 0;
     bool inside = true;
     WS_UNROLL for (int i = 0; i < kBoxAxes; ++i) {
-      const int a = nth_axis(i, CHANNELS_LAST);
-      if (a == kPlane && !kVolume) continue;
+      const int a = nth_axis(i, kShape.channels_last);
+      if (a == kPlane && !kShape.volume) continue;
       const BoxAxis& axis = box.axes[a];
       const i32 index = a == kImage ? rest : divmod(&rest, axis.items);
       const i32 start = along[a] * axis.advance + axis.first;
@@ -228,7 +226,7 @@ WS_FUNCTION Role role_of_thread(const Walk& walk, u32 in_warp) {
   u32 index = kWarpWorkers == 1 ? thread_id() : thread_id() / 32 * kWarpWorkers + in_warp;
   const bool computes = index < walk.owners.value * walk.workers.value;
   if (!computes) index = 0;
-  if (CHANNELS_LAST && kWarpWorkers == 1) {
+  if (kShape.channels_last && kWarpWorkers == 1) {
     const u32 owner = divmod(&index, walk.owners);
     return {owner, index, computes};
   }
@@ -252,7 +250,7 @@ WS_FUNCTION void for_each_tile(const Walk& walk, const Role& role, Visit visit) 
     tile.image = tile.exists ? next : 0;
     tile.column = divmod(&tile.image, walk.tile_columns);
     tile.row = divmod(&tile.image, walk.tile_rows);
-    tile.plane = kVolume ? divmod(&tile.image, walk.tile_planes) : 0;
+    tile.plane = kShape.volume ? divmod(&tile.image, walk.tile_planes) : 0;
     visit(tile);
   }
 }

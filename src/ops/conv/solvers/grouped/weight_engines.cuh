@@ -1,6 +1,6 @@
 // The arithmetic of the weight gradient. An engine keeps its sums for a block's whole life and adds
 // one tile at a time. An owner is kOwnerSources channels of x by kOwnerResults channels of dy,
-// within a slot of PACK groups; a lane reads kLaneSources and kLaneResults of them.
+// within a slot of packed groups; a lane reads kLaneSources and kLaneResults of them.
 //
 // for_each_sum() calls visit(copy, channel of dy, channel of x, tap, sum), with channels counted
 // within the owner. A worker, or a warp of them, ends with kCopies sums for each weight.
@@ -34,8 +34,8 @@ struct EngineDefaults {
 // A lane sums its own tiles. Packed groups are depthwise channels that one NHWC load brings.
 struct Engine : EngineDefaults {
   static constexpr int kWarpWorkers = 1;
-  static constexpr int kOwnerSources = PACK, kLaneSources = PACK;
-  static constexpr int kOwnerResults = TILE_CHANNELS, kLaneResults = TILE_CHANNELS;
+  static constexpr int kOwnerSources = kShape.pack, kLaneSources = kShape.pack;
+  static constexpr int kOwnerResults = kShape.tile_channels, kLaneResults = kShape.tile_channels;
 
   float sums[kTaps][kLaneResults] = {};
 
@@ -53,7 +53,7 @@ struct Engine : EngineDefaults {
               if (!Floats::meets(x, tap)) continue;
               WS_UNROLL for (int k = 0; k < kLaneResults; ++k) {
                 float& sum = sums[tap_row * kTapsW + tap][k];
-                sum = multiply_add(row.under(k % PACK, x, tap), dy.rows[y].value(k, x), sum);
+                sum = multiply_add(row.under(k % kShape.pack, x, tap), dy.rows[y].value(k, x), sum);
               }
             }
           }
@@ -63,7 +63,8 @@ struct Engine : EngineDefaults {
   template <class Visit>
   __device__ __forceinline__ void for_each_sum(Visit visit) const {
     WS_UNROLL for (int k = 0; k < kLaneResults; ++k) {
-      WS_UNROLL for (int tap = 0; tap < kTaps; ++tap) visit(0, k, k % PACK, tap, sums[tap][k]);
+      WS_UNROLL for (int tap = 0; tap < kTaps; ++tap)
+          visit(0, k, k % kShape.pack, tap, sums[tap][k]);
     }
   }
 };
@@ -156,24 +157,24 @@ struct Engine : EngineDefaults {
 // its own, 16 columns wide, whose halves share a word; each quad reads one column in 8 of dy.
 struct Engine : EngineDefaults {
   static constexpr int kWarpWorkers = 4, kCopies = 8;
-  static constexpr int kOwnerSources = PACK, kLaneSources = PACK;
-  static constexpr int kOwnerResults = PACK, kLaneResults = PACK;
+  static constexpr int kOwnerSources = kShape.pack, kLaneSources = kShape.pack;
+  static constexpr int kOwnerResults = kShape.pack, kLaneResults = kShape.pack;
   static constexpr int kFirst = columns().band_first();
   static constexpr int kSpans = quotient_up(columns().band_blocks(), 2);
 
-  float sums[PACK][kTapsH][kSpans][4] = {};
+  float sums[kShape.pack][kTapsH][kSpans][4] = {};
 
   WS_FUNCTION u32 worker_in_warp() { return thread_id() % 4; }
   WS_FUNCTION u32 result_shift() { return thread_id() % 32 / 4; }
   WS_FUNCTION u32 source_shift() { return 2 * result_shift(); }
 
   struct Fragments {
-    u32 words[PACK][kSpans][2];
+    u32 words[kShape.pack][kSpans][2];
   };
 
-  WS_FUNCTION Fragments fragments_of(const Row<Source, PACK>& row) {
+  WS_FUNCTION Fragments fragments_of(const Row<Source, kShape.pack>& row) {
     Fragments a;
-    WS_UNROLL for (int channel = 0; channel < PACK; ++channel) {
+    WS_UNROLL for (int channel = 0; channel < kShape.pack; ++channel) {
       WS_UNROLL for (int i = 0; i < 2 * kSpans; ++i) {
         const int x = kFirst + i / 2 * 16 + i % 2;
         a.words[channel][i / 2][i % 2] = row.pair(channel, x, channel, x + 8);
@@ -184,11 +185,11 @@ struct Engine : EngineDefaults {
 
   __device__ __forceinline__ void add(const Window<Source>& source, const Window<Result>& result,
                                       bool exists) {
-    const ResultRows<PACK> dy(result);
-    slide_down<PACK>(
+    const ResultRows<kShape.pack> dy(result);
+    slide_down<kShape.pack>(
         source, [](const auto& row) { return fragments_of(row); },
         [&](const Fragments& fragments, int y, int tap_row) {
-          WS_UNROLL for (int channel = 0; channel < PACK; ++channel) {
+          WS_UNROLL for (int channel = 0; channel < kShape.pack; ++channel) {
             const u32 b = exists ? dy.rows[y].pair(channel, 0, channel, 8) : 0;
             WS_UNROLL for (int span = 0; span < kSpans; ++span) {
               const auto& a = fragments.words[channel][span];
@@ -205,7 +206,7 @@ struct Engine : EngineDefaults {
       const int result = worker_in_warp() * 2 + cell % 2;
       const int tap = columns().tap(result, kFirst + 16 * span + source_shift() + cell / 2);
       if (tap < 0) continue;
-      WS_UNROLL for (int channel = 0; channel < PACK; ++channel) {
+      WS_UNROLL for (int channel = 0; channel < kShape.pack; ++channel) {
         WS_UNROLL for (int row = 0; row < kTapsH; ++row) {
           visit(result, channel, channel, row * kTapsW + tap, sums[channel][row][span][cell]);
         }

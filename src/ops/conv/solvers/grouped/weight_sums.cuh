@@ -6,10 +6,10 @@
 
 namespace warpsmith::conv::grouped {
 
-constexpr u32 kFilterElements = SOURCE_WIDTH * kFilterTaps;
-constexpr u32 kSourceStep = CHANNELS_LAST ? 1 : kFilterTaps;
-constexpr u32 kTapStep = CHANNELS_LAST ? kFilterElements / kFilterTaps : 1;
-constexpr u32 kGroupElements = RESULT_WIDTH * kFilterElements;
+constexpr u32 kFilterElements = kShape.source.width * kFilterTaps;
+constexpr u32 kSourceStep = kShape.channels_last ? 1 : kFilterTaps;
+constexpr u32 kTapStep = kShape.channels_last ? kFilterElements / kFilterTaps : 1;
+constexpr u32 kGroupElements = kShape.result.width * kFilterElements;
 
 // A copy of the block's part of dw is in KCRS order, or KRSC. A float is left out after every
 // second filter, so that the quads of a warp write to different banks.
@@ -67,8 +67,9 @@ WS_FUNCTION void total_copies(const Params& p, const Position& place, const Sour
   for (u32 i = thread_id(); total != total && i < elements; i += blockDim.x) {
     float& sum = copies[place_in_copy(i)];
     if (sum == sum) continue;
-    const u32 result = first_group * RESULT_WIDTH + i / kFilterElements;
-    const u32 source = result / RESULT_WIDTH * SOURCE_WIDTH + i / kSourceStep % SOURCE_WIDTH;
+    const u32 result = first_group * kShape.result.width + i / kFilterElements;
+    const u32 source =
+        result / kShape.result.width * kShape.source.width + i / kSourceStep % kShape.source.width;
     sum = direct_gradient(p, place, x, dy, source, result, i / kTapStep % kFilterTaps);
   }
 }

@@ -1,28 +1,26 @@
 // The weight gradient of depthwise and grouped convolutions; see params.h. Sums are added in a
 // fixed order: within a lane, then across the block, then, by another kernel, across the splits.
 //
-// Example options: -DELEMENT=bf16 -DENGINE=0 -DCHANNELS_LAST=0 -DSOURCE_WIDTH=1 -DRESULT_WIDTH=1
-//   -DPACK=1 -DTILE_CHANNELS=1 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=2 -DSOURCE_CHUNK=0
-//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=1 -DFILTER_H=3 -DPLANES=3,1,1,1,0,1
-//   -DROWS=3,1,1,1,1,2 -DCOLUMNS=3,1,1,1,1,2 -DSOURCE_DOWN=-1,2,2 -DSOURCE_ACROSS=-1,2,2
-//   -DRESULT_DOWN=0,1,2 -DRESULT_ACROSS=0,1,2
-// Example options: -DELEMENT=bf16 -DENGINE=1 -DCHANNELS_LAST=0 -DSOURCE_WIDTH=8 -DRESULT_WIDTH=8
-//   -DPACK=2 -DTILE_CHANNELS=16 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=2 -DSOURCE_CHUNK=0
-//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DFILTER_H=3 -DPLANES=1,1,1,1,0,1
-//   -DROWS=3,1,1,1,1,2 -DCOLUMNS=3,1,1,1,1,2 -DSOURCE_DOWN=-1,2,2 -DSOURCE_ACROSS=-1,2,2
-//   -DRESULT_DOWN=0,1,2 -DRESULT_ACROSS=0,1,2
-// Example options: -DELEMENT=bf16 -DENGINE=2 -DCHANNELS_LAST=0 -DSOURCE_WIDTH=1 -DRESULT_WIDTH=1
-//   -DPACK=1 -DTILE_CHANNELS=1 -DSOURCE_VECTOR=2 -DRESULT_VECTOR=1 -DSOURCE_CHUNK=0
-//   -DRESULT_CHUNK=0 -DRESIDENT_THREADS=512 -DVOLUME=0 -DFILTER_H=3 -DPLANES=1,1,1,1,0,1
-//   -DROWS=3,1,1,1,1,2 -DCOLUMNS=3,1,1,1,1,16 -DSOURCE_DOWN=-1,2,2 -DSOURCE_ACROSS=-2,21,16
-//   -DRESULT_DOWN=0,1,2 -DRESULT_ACROSS=0,15,16
+// Example options: -DELEMENT=bf16 -DENGINE=0 -DSHAPE=.volume=1,
+//   .planes={3,1,1,1,0,1},.rows={3,1,1,1,1,2},.columns={3,1,1,1,1,2},.tile_channels=1,
+//   .pack=1,.filter_rows=3,.resident_threads=512,.source={1,2,0,{-1,2,2},{-1,2,2}},
+//   .result={1,2,0,{0,1,2},{0,1,2}}
+// Example options: -DELEMENT=bf16 -DENGINE=1 -DSHAPE=.volume=0,
+//   .planes={1,1,1,1,0,1},.rows={3,1,1,1,1,2},.columns={3,1,1,1,1,2},.tile_channels=16,
+//   .pack=2,.filter_rows=3,.resident_threads=512,.source={8,2,0,{-1,2,2},{-1,2,2}},
+//   .result={8,2,0,{0,1,2},{0,1,2}}
+// Example options: -DELEMENT=bf16 -DENGINE=2 -DSHAPE=.volume=0,
+//   .planes={1,1,1,1,0,1},.rows={3,1,1,1,1,2},.columns={3,1,1,1,1,16},.tile_channels=1,
+//   .pack=1,.filter_rows=3,.resident_threads=512,.source={1,2,0,{-1,2,2},{-2,21,16}},
+//   .result={1,1,0,{0,1,2},{0,15,16}}
 #include "matmul/epilogue.h"
 #include "ops/conv/solvers/grouped/weight_engines.cuh"
 #include "ops/conv/solvers/grouped/weight_sums.cuh"
 
 namespace warpsmith::conv::grouped {
 
-constexpr u32 kSlotSources = PACK * SOURCE_WIDTH, kSlotResults = PACK * RESULT_WIDTH;
+constexpr u32 kSlotSources = kShape.pack * kShape.source.width,
+              kSlotResults = kShape.pack * kShape.result.width;
 constexpr u32 kSourceParts = quotient_up(kSlotSources, Engine::kOwnerSources);
 constexpr u32 kResultParts = quotient_up(kSlotResults, Engine::kOwnerResults);
 
@@ -47,25 +45,26 @@ WS_FUNCTION void spill_sums(const Params& p, const Engine& engine, const Role& r
   const Share share(p.walk, role.owner);
   const u32 first_copy = role.worker / Engine::kWarpWorkers * Engine::kCopies;
   const u32 first_row = share.slice % kBands * kTapsH;
-  const u32 first_tap = (share.slice / kBands * FILTER_H + first_row) * kTapsW;
+  const u32 first_tap = (share.slice / kBands * kShape.filter_rows + first_row) * kTapsW;
   engine.for_each_sum([&](u32 copy, u32 own_result, u32 own_source, int tap, float sum) {
     const u32 result = share.result + own_result, source = share.source + own_source;
-    if (result >= kSlotResults || source / SOURCE_WIDTH != result / RESULT_WIDTH) return;
-    if (FILTER_H % kTapsH != 0 && first_row + tap / kTapsW >= FILTER_H) return;
+    if (result >= kSlotResults || source / kShape.source.width != result / kShape.result.width)
+      return;
+    if (kShape.filter_rows % kTapsH != 0 && first_row + tap / kTapsW >= kShape.filter_rows) return;
     const u32 filter = share.slot * kSlotResults + result;
     float* taps = copies + ((first_copy + copy) * p.copy_floats + filter * kFilterElements +
-                            filter / 2 + source % SOURCE_WIDTH * kSourceStep);
+                            filter / 2 + source % kShape.source.width * kSourceStep);
     taps[(first_tap + tap) * kTapStep] = sum;
   });
 }
 
 WS_FUNCTION u32 offset_in_dw(const Filter& filter, u32 first_group, u32 element) {
-  return (first_group * RESULT_WIDTH + element / kFilterElements) * filter.result +
-         element / kSourceStep % SOURCE_WIDTH * filter.source +
+  return (first_group * kShape.result.width + element / kFilterElements) * filter.result +
+         element / kSourceStep % kShape.source.width * filter.source +
          tap_offset(filter, element / kTapStep % kFilterTaps);
 }
 
-WS_KERNEL(RESIDENT_THREADS, 1)
+WS_KERNEL(kShape.resident_threads, 1)
 grouped_weights(SOURCE_PARAMETERS, const Element* __restrict__ dy, Output* dw, float* partials,
                 const __grid_constant__ Params p, EPILOGUE_PARAMETERS) {
   extern __shared__ __align__(16) char shared[];
@@ -85,7 +84,8 @@ grouped_weights(SOURCE_PARAMETERS, const Element* __restrict__ dy, Output* dw, f
   walk_steps(
       p, place, shared, x,
       [&](u32 step, u32 stage) {
-        fetch_box<RESULT_CHUNK>(p.result_box, shared, dy, step, stage + p.source_bytes);
+        fetch_box<kShape.result.chunk_bytes>(p.result_box, shared, dy, step,
+                                             stage + p.source_bytes);
       },
       [] {},
       [&](u32 /*step*/, u32 stage) {

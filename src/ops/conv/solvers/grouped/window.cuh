@@ -7,32 +7,32 @@
 namespace warpsmith::conv::grouped {
 
 // A tile has one plane for each phase of the spread, and takes them in turn.
-// The filter has FILTER_H rows, of which a slice has kTapsH. The last band may overhang dw.
-constexpr int kBands = quotient_up(FILTER_H, kTapsH), kSlices = kTapsD * kBands;
-constexpr int kTaps = kTapsH * kTapsW, kFilterTaps = kTapsD * FILTER_H * kTapsW;
+// A slice has kTapsH of the filter's rows. The last band may overhang dw.
+constexpr int kBands = quotient_up(kShape.filter_rows, kTapsH), kSlices = kTapsD * kBands;
+constexpr int kTaps = kTapsH * kTapsW, kFilterTaps = kTapsD * kShape.filter_rows * kTapsW;
 
 // kVector is the number of columns that one NCHW access may take. corner() is where a lane's window
 // starts, for plane z of a tile, if the lane starts at `channel` and `shift` columns into the tile.
 struct Source {
-  static constexpr int kVector = SOURCE_VECTOR;
+  static constexpr int kVector = kShape.source.vector;
   WS_FUNCTION Position corner(const Tile& tile, u32 z, u32 channel, u32 shift, u32 slice) {
     return {tile.image, channel,
             tile.plane * planes().advance() + planes().source(z, slice / kBands),
             tile.row * rows().advance() + slice % kBands * kTapsH * rows().dilation,
             tile.column * columns().advance() + shift};
   }
-  static WS_CONSTEXPR Reach down() { return {SOURCE_DOWN}; }
-  static WS_CONSTEXPR Reach across() { return {SOURCE_ACROSS}; }
+  static WS_CONSTEXPR Reach down() { return Shape{kShape}.source.down; }
+  static WS_CONSTEXPR Reach across() { return Shape{kShape}.source.across; }
 };
 
 struct Result {
-  static constexpr int kVector = RESULT_VECTOR;
+  static constexpr int kVector = kShape.result.vector;
   WS_FUNCTION Position corner(const Tile& tile, u32 z, u32 channel, u32 shift) {
     return {tile.image, channel, tile.plane * kTileD + z, tile.row * kTileH,
             tile.column * kTileW + shift};
   }
-  static WS_CONSTEXPR Reach down() { return {RESULT_DOWN}; }
-  static WS_CONSTEXPR Reach across() { return {RESULT_ACROSS}; }
+  static WS_CONSTEXPR Reach down() { return Shape{kShape}.result.down; }
+  static WS_CONSTEXPR Reach across() { return Shape{kShape}.result.across; }
 };
 
 // A lane's window on the patch of a Source or Result.
@@ -41,7 +41,7 @@ struct Window {
   __device__ Window(const View& view, char* patch, const Position& corner)
       : view(view),
         // A flat volume's rows are all tested, so those of a plane that it lacks can fail the test.
-        row(kVolume && Tensor::down().edge != kEdgePadded && corner.plane >= view.size[kPlane]
+        row(kShape.volume && Tensor::down().edge != kEdgePadded && corner.plane >= view.size[kPlane]
                 ? 1u << 30
                 : corner.row),
         column(corner.column),
@@ -51,10 +51,10 @@ struct Window {
                            corner.row * view.bytes[kRow] + column * column_bytes())) {}
 
   __device__ i32 channel_bytes() const {
-    return CHANNELS_LAST ? ELEMENT_BYTES : view.bytes[kChannel];
+    return kShape.channels_last ? ELEMENT_BYTES : view.bytes[kChannel];
   }
   __device__ i32 column_bytes() const {
-    return CHANNELS_LAST ? view.bytes[kColumn] : ELEMENT_BYTES;
+    return kShape.channels_last ? view.bytes[kColumn] : ELEMENT_BYTES;
   }
 
   __device__ char* at(int channel, int y, int x) const {
@@ -78,7 +78,7 @@ WS_FUNCTION Position in_result(const Params& p, const Position& place, u32 step,
                                const Position& at) {
   const Walk& walk = p.walk;
   return {step * walk.images + at.image,
-          place.channel * p.filter.block_groups * RESULT_WIDTH + at.channel,
+          place.channel * p.filter.block_groups * kShape.result.width + at.channel,
           place.plane * walk.tile_planes.value * kTileD + at.plane,
           place.row * walk.tile_rows.value * kTileH + at.row,
           place.column * walk.tile_columns.value * kTileW + at.column};
@@ -86,8 +86,8 @@ WS_FUNCTION Position in_result(const Params& p, const Position& place, u32 step,
 
 // From the filter's first tap to the one with this number, counted over all of its slices.
 WS_FUNCTION i32 tap_offset(const Filter& filter, int tap) {
-  return (kTapsD > 1 ? tap / (FILTER_H * kTapsW) * filter.plane : 0) +
-         (kTapsD > 1 ? tap / kTapsW % FILTER_H : tap / kTapsW) * filter.row +
+  return (kTapsD > 1 ? tap / (kShape.filter_rows * kTapsW) * filter.plane : 0) +
+         (kTapsD > 1 ? tap / kTapsW % kShape.filter_rows : tap / kTapsW) * filter.row +
          tap % kTapsW * filter.column;
 }
 
@@ -107,7 +107,7 @@ template <class Tensor, int kChannels>
 class Row {
  public:
   __device__ __forceinline__ void load(const Window<Tensor>& window, int y) {
-    if constexpr (CHANNELS_LAST) {
+    if constexpr (kShape.channels_last) {
       WS_UNROLL for (int x = kFirst; x <= kLast; ++x) load_run<kChannels>(window, 0, y, x);
     } else {
       WS_UNROLL for (int channel = 0; channel < kChannels; ++channel) {
@@ -137,15 +137,16 @@ class Row {
   }
 
  private:
-  static constexpr int kVector = CHANNELS_LAST ? 1 : Tensor::kVector;
+  static constexpr int kVector = kShape.channels_last ? 1 : Tensor::kVector;
   static constexpr int kPerWord =
-      ELEMENT_BYTES == 2 && (CHANNELS_LAST ? kChannels : kVector) > 1 ? 2 : 1;
+      ELEMENT_BYTES == 2 && (kShape.channels_last ? kChannels : kVector) > 1 ? 2 : 1;
   static constexpr int kFirst = quotient_down(Tensor::across().first, kVector) * kVector;
   static constexpr int kLast = Tensor::across().last;
   static constexpr int kColumns = quotient_up(kLast + 1 - kFirst, kVector) * kVector;
 
   static WS_CONSTEXPR int index(int channel, int x) {
-    return CHANNELS_LAST ? (x - kFirst) * kChannels + channel : channel * kColumns + x - kFirst;
+    return kShape.channels_last ? (x - kFirst) * kChannels + channel
+                                : channel * kColumns + x - kFirst;
   }
   static WS_CONSTEXPR bool is_high(int channel, int x) { return index(channel, x) % kPerWord != 0; }
 
