@@ -9,6 +9,7 @@ import torch
 import warpsmith
 from conv_runner import disagreement
 from gemm_cases import TYPES, Case
+from suite import Times
 from timing import GraphTimer, RandomPool
 
 
@@ -30,8 +31,8 @@ class Runner:
         self._timer = GraphTimer()
         self._pool = RandomPool()
 
-    def measure(self, case: Case, failure: str) -> tuple[float, float | None, str]:
-        """The peer's time, then ours or why there is none. With a `failure`, ours is not run."""
+    def measure(self, case: Case, failure: str) -> Times:
+        """With a `failure`, ours is not run."""
         torch.backends.cuda.matmul.allow_tf32 = case.dtype == "tf32"
         own = TYPES[case.dtype]
         batch, m, n, k = case.sizes
@@ -53,4 +54,4 @@ class Runner:
             failure = str(error)
         peer_us = self._timer.time_us(_peer, input_sets, case.floor_us())
         ours_us = None if failure else self._timer.time_us(ours, input_sets, case.floor_us())
-        return peer_us, ours_us, failure
+        return Times(peer_us, case.floor_us(), ours_us, failure)

@@ -5,45 +5,18 @@ import argparse
 import statistics
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
+import suite
 from memory_bound_cases import KEY_COLUMNS, Case, all_cases
 from records import RESULTS_DIR, ResultFile, Row, speedup
 
 
 def _parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = suite.parser(__doc__, RESULTS_DIR / "memory_bound.csv")
     parser.add_argument(
         "words", nargs="*", help="only cases that have all these, such as: resnet50 nhwc bwd"
     )
-    results = RESULTS_DIR / "memory_bound.csv"
-    parser.add_argument("--csv", type=Path, default=results, help="the results")
-    parser.add_argument("--list", action="store_true", help="print the cases' lines")
-    parser.add_argument("--report", action="store_true", help="summarise the results; run nothing")
     return parser.parse_args()
-
-
-def run(cases: Sequence[Case], results: ResultFile) -> bool:
-    """Returns whether every case ran and was right."""
-    from compiling import ParallelPlanner
-
-    distinct = {case.key(): case for case in cases}
-    planner = ParallelPlanner(case.line() for case in distinct.values())
-    # Importing PyTorch takes seconds, which the compiler's threads put to use.
-    from memory_bound_runner import Runner
-
-    planner.wait()
-    runner = Runner()
-    all_right = True
-    for key, case in distinct.items():
-        solver, failure = planner.outcome(case.line())
-        peer_us, copy_us, ours_us, failure = runner.measure(case, failure)
-        results.save(key, peer_us, copy_us, ours_us, solver, runner.gpu)
-        all_right &= ours_us is not None
-        outcome = f"FAILED: {failure}" if ours_us is None else f"{ours_us:.1f} us"
-        print(*key, f"{solver}: {outcome}, copy {copy_us:.1f}, peer {peer_us:.1f}", flush=True)
-    planner.check_no_other_plans()
-    return all_right
 
 
 def _cell(rows: Sequence[Row]) -> str:
@@ -79,24 +52,26 @@ def table(cases: Sequence[Case], results: ResultFile) -> str:
 
 def main() -> int:
     arguments = _parse_arguments()
-    suite = all_cases()
+    everything = all_cases()
     words = {word.lower() for word in arguments.words}
-    cases = [case for case in suite if words <= case.words()]
+    cases = [case for case in everything if words <= case.words()]
     if not cases:
         known = dict.fromkeys(
-            word for case in suite for word in (case.group, case.family(), case.operation)
+            word for case in everything for word in (case.group, case.family(), case.operation)
         )
         raise SystemExit(
             f"no case has all of {', '.join(sorted(words))}; a word must be a shape, type, layout "
             f"or pass, or one of {', '.join(known)}"
         )
     if arguments.list:
-        print(*dict.fromkeys(case.line() for case in cases), sep="\n")
-        return 0
-    results = ResultFile(arguments.csv, KEY_COLUMNS, (case.key() for case in suite))
-    all_right = arguments.report or run(cases, results)
+        return suite.print_lines(cases)
+    results = ResultFile(arguments.csv, KEY_COLUMNS, (case.key() for case in everything))
+    run = None if arguments.report else suite.Run(cases, "memory_bound_runner")
+    if run:
+        run.measure(cases, results, run.runner.measure)
+        run.planner.check_no_other_plans()
     print(table(cases, results))
-    return 0 if all_right else 1
+    return run.status if run else 0
 
 
 if __name__ == "__main__":

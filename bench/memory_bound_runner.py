@@ -12,6 +12,7 @@ import warpsmith
 from memory_bound_cases import Call, Case, Draw, Sides, Sizes
 from memory_bound_norms import NORM_SIDES
 from records import BYTES_PER_US
+from suite import Times
 from timing import GraphTimer, RandomPool
 
 _TYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
@@ -103,13 +104,6 @@ def _disagreement(ours: Sequence[Any], peers: Sequence[Any], tolerance: float) -
         if not worst <= tolerance:
             return f"result {number} is off by {worst:.1e}; the limit is {tolerance:.1e}"
     return ""
-
-
-class Times(NamedTuple):
-    peer_us: float
-    copy_us: float
-    ours_us: float | None
-    failure: str = ""
 
 
 class Runner:

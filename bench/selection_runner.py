@@ -9,6 +9,7 @@ import torch
 
 import warpsmith
 from selection_cases import Case
+from suite import Times
 from timing import GraphTimer, input_set_count
 
 TYPES = {
@@ -58,8 +59,8 @@ class Runner:
         self.gpu: str = torch.cuda.get_device_name()
         self._timer = GraphTimer()
 
-    def measure(self, case: Case) -> tuple[float, float | None, str]:
-        """The peer's time, ours, and why there is none. Every input that is timed is checked."""
+    def measure(self, case: Case) -> Times:
+        """Every input that is timed is checked."""
         batch = _draw(case)
         inputs = [[x.clone()] for x in batch]
         peer, ours = _calls(case)
@@ -67,11 +68,13 @@ class Runner:
         try:
             results = [ours(*each) for each in inputs]
         except warpsmith.Error as error:
-            return peer_us, None, str(error)
+            return Times(peer_us, case.floor_us(), None, str(error))
         for found, expected in zip(zip(*results, strict=True), _expected(case, batch), strict=True):
             if not torch.equal(torch.stack(found), expected):
-                return peer_us, None, "the result differs from PyTorch's stable sort"
-        return peer_us, self._timer.time_us(ours, inputs, case.floor_us()), ""
+                return Times(
+                    peer_us, case.floor_us(), None, "it differs from PyTorch's stable sort"
+                )
+        return Times(peer_us, case.floor_us(), self._timer.time_us(ours, inputs, case.floor_us()))
 
     def _peer_us(self, peer: Callable[..., Any], inputs: list[list[Any]]) -> float:
         peer(*inputs[0])
