@@ -1,11 +1,13 @@
 #include "matmul/prologue.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "kernel/activation.hpp"
 #include "kernel/defines.hpp"
+#include "tune/cost.hpp"
 
 namespace warpsmith::mm {
 
@@ -71,6 +73,35 @@ void add_maker(Launch& launch, const Prologue& prologue, const View& input) {
                            {"coefficients", BufferRef{kPrologueCoefficients}},
                            {"count", Value(element_count(input.desc()))}});
   add_prologue(launch, prologue, input);
+}
+
+void make_operand(Recipe& recipe, Launch& launch, const Prologue& prologue, const View& input,
+                  int side) {
+  if (!prologue.writes) recipe.reserve_workspace(input.bytes());
+  std::vector<Argument> own = std::exchange(launch.arguments, {});
+  launch.kernel.defines.emplace_back("MADE_SIDE", side);
+  launch.kernel.defines.emplace_back("PROLOGUE_WRITES", prologue.writes);
+  add_maker(launch, prologue, input);
+  for (Argument& argument : own) {
+    auto* buffer = std::get_if<BufferRef>(&argument.content);
+    if (buffer != nullptr && buffer->operand == input.buffer.operand) *buffer = {kPrologueInput};
+    launch.arguments.push_back(std::move(argument));
+  }
+}
+
+Refusal refuse_made_operand(const Prologue& prologue) {
+  if (prologue.writes || !prologue.mask) return {};
+  return "the prologue writes a mask; it must then write what it makes too";
+}
+
+double made_writing_us(const DeviceInfo& device, const Prologue& prologue, double bytes,
+                       std::int64_t threads) {
+  if (!prologue.writes) return 0;
+  // A thread has 16 bytes in flight.
+  constexpr double kTurnUs = 0.7;
+  const double in_flight = 16.0 * std::min<std::int64_t>(threads, 512 * device.sm_count);
+  return std::max(cost::memory_us(device, bytes * (1 + tensors_read(prologue))),
+                  kTurnUs * std::ceil(bytes / in_flight));
 }
 
 Launch prologue_pass(const Prologue& prologue, const View& input) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "matmul/epilogue.hpp"
+#include "tune/solver.hpp"
 #include "warpsmith/prologue.hpp"
 
 namespace warpsmith::mm {
@@ -28,6 +29,15 @@ void add_prologue(Launch& launch, const Prologue& prologue, const View& input);
 
 // The same for its MAKER_PARAMETERS.
 void add_maker(Launch& launch, const Prologue& prologue, const View& input);
+
+// For a kernel that begins with made_operand.h's MADE_OPERAND_PARAMETERS. It gives a launch that
+// reads `input`, as the operand of this side, the prologue that makes it.
+void make_operand(Recipe& recipe, Launch& launch, const Prologue& prologue, const View& input,
+                  int side);
+Refusal refuse_made_operand(const Prologue& prologue);
+// What it takes so many threads to write those bytes, if the prologue writes them.
+double made_writing_us(const DeviceInfo& device, const Prologue& prologue, double bytes,
+                       std::int64_t threads);
 
 // The prologue as a pass of its own.
 Launch prologue_pass(const Prologue& prologue, const View& input);

@@ -27,6 +27,9 @@ constexpr std::array kQuickLines{
     Line{"convbfp16 -n 2 -c 16 -H 9 -W 7 -k 16 -y 3 -x 3 -p 1 -q 1 -g 16 -F 1 --prologue 1 "
          "--prologue_writes 0",
          kNhwc},
+    Line{"convfp16 -n 1 -c 8 -H 5 -W 7 -k 8 -y 3 -x 5 -p 1 -q 2 -F 1 --prologue 1", kNhwc},
+    Line{"convfp16 -n 1 -c 8 -H 6 -W 7 -k 8 -y 1 -x 5 -q 2 -g 8 -F 1 --prologue 1", kNhwc},
+    Line{"convfp16 -n 1 -c 3 -H 5 -W 7 -k 8 -F 4 --prologue 1 --prologue_writes 0", kNhwc},
     Line{"convbfp16 -n 2 -c 16 -H 9 -W 7 -k 16 -y 3 -x 3 -p 1 -q 1 -g 16 -F 2 --prologue 1 "
          "--with_dw 1",
          kNhwc},

@@ -84,8 +84,11 @@ std::unique_ptr<Problem> PrologueProblem::with_alignment(int bytes) const {
 
 std::span<const Solver* const> prologue_solvers() {
   static const std::vector<const Solver*> kSolvers = [] {
-    std::vector solvers{&hopper_prologue_solver(), &depthwise_prologue_solver(),
-                        &separate_prologue_solver()};
+    std::vector solvers{&hopper_prologue_solver(), &separate_prologue_solver(),
+                        &few_channels_expand_prologue_solver(),
+                        &few_channels_contract_prologue_solver(),
+                        &few_channels_correlate_prologue_solver()};
+    std::ranges::copy(grouped_prologue_solvers(), std::back_inserter(solvers));
     std::ranges::copy(engine_prologue_solvers(), std::back_inserter(solvers));
     return solvers;
   }();

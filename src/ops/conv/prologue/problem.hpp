@@ -36,7 +36,10 @@ std::optional<Prologue> read_prologue(const FlagValues& flags);
 std::span<const Solver* const> prologue_solvers();
 std::vector<const Solver*> engine_prologue_solvers();
 const Solver& hopper_prologue_solver();
-const Solver& depthwise_prologue_solver();
+std::vector<const Solver*> grouped_prologue_solvers();
+const Solver& few_channels_expand_prologue_solver();
+const Solver& few_channels_contract_prologue_solver();
+const Solver& few_channels_correlate_prologue_solver();
 const Solver& separate_prologue_solver();
 
 }  // namespace warpsmith::conv

@@ -162,7 +162,7 @@ WS_FUNCTION void write_cell(const Shared& shared, Element* thin, const ContractP
 }
 
 WS_KERNEL(kThreads, kSlots <= 8 ? 4 : 2)
-contract(const Element* wide, const Element* filter, Element* thin,
+contract(MADE_OPERAND_PARAMETERS const Element* wide, const Element* filter, Element* thin,
          const __grid_constant__ ContractParams p, EPILOGUE_PARAMETERS) {
   extern __shared__ Shared shared_memory[];
   Shared& shared = shared_memory[0];
@@ -170,6 +170,8 @@ contract(const Element* wide, const Element* filter, Element* thin,
   Element* filters =
       reinterpret_cast<Element*>(&shared + 1) + kShape.stages * kWideBytes / ELEMENT_BYTES;
   if (thread_id() == 0) prefetch_piece(wide, p.wide_prefetch);
+  const Maker maker = MADE_OPERAND_FIELDS;
+  write_made_operand(&maker, kThreads);
 
   const Share share(p);
   shared.pixels[thread_id()] = {
@@ -180,7 +182,7 @@ contract(const Element* wide, const Element* filter, Element* thin,
   const u32 top =
       share.first_row - min(share.first_row, u32{(kShape.taps_down - 1) / kShape.stride_down});
   const u32 bottom = min(share.end_row, p.wide.height);
-  TileLoader<kWide, kThreads> loader;
+  TileLoader<kWide, kThreads, MADE_SIDE == kWideSide> loader;
   u32 next_row = top, next_chunk = 0, next_stage = 0;
   const auto copy_next = [&] {
     if (next_row < bottom) {
@@ -195,7 +197,8 @@ contract(const Element* wide, const Element* filter, Element* thin,
             const u32 channel = part.first_channel + depth;
             return MaskedOffset{static_cast<i32>(channel * p.wide.channel_stride),
                                 exists && channel < p.wide.channels ? kInsideK : kOutside};
-          });
+          },
+          maker);
       loader.finish(to);
     }
     commit_copies();

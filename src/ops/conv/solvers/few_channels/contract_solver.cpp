@@ -21,8 +21,6 @@ constexpr std::int64_t kMaxChannels = 24;
 constexpr std::int64_t kMaxFilterBytes = 128 << 10;
 constexpr std::int64_t kMaxDoneSlots = 16;
 
-OperandIndex thin_of(const Spec& spec) { return spec.pass == Pass::kForward ? kY : kX; }
-
 ContractFilter filter_of(const View& view, std::int64_t channels) {
   return {static_cast<int>(channels), static_cast<int>(view.across.taps),
           static_cast<int>(view.across.stride), static_cast<int>(view.across.pad)};
@@ -78,6 +76,8 @@ const Fitted kBusyPrice{1.2};
 
 class ContractPlan {
  public:
+  static OperandIndex thin_of(const Spec& spec) { return spec.pass == Pass::kForward ? kY : kX; }
+
   static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
     if (spec.pass == Pass::kBackwardWeights)
       return "the pass is the weight gradient; it must be another";
@@ -177,6 +177,11 @@ class ContractPlan {
         steps * std::max(kBusyPrice * per_sm * busy, waves * alone) + waves * filter);
   }
 
+  double rereads() const {
+    const std::int64_t steps = params_.band_rows + (view_.down.taps - 1) / view_.down.stride;
+    return 1.0 * params_.parts.value * view_.deep.taps * steps / params_.band_rows;
+  }
+
   Recipe recipe() const {
     ContractParams params = params_;
     params.wide_prefetch = plan_prefetch(spec_, view_.wide_tensor, device_, blocks());
@@ -243,6 +248,13 @@ class ContractPlan {
 const Solver& few_channels_contract_solver() {
   static const PlannerSolver<ConvProblem, few_channels::Planner<few_channels::ContractPlan>>
       kSolver({"few_channels_contract", 1062, Family::kImplicitGemm});
+  return kSolver;
+}
+
+const Solver& few_channels_contract_prologue_solver() {
+  static const PlannerSolver<PrologueProblem,
+                             few_channels::PlannerWithPrologue<few_channels::ContractPlan>>
+      kSolver({"few_channels_contract_prologue", 1067, Family::kImplicitGemm});
   return kSolver;
 }
 

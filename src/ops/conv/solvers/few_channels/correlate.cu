@@ -83,7 +83,7 @@ WS_FUNCTION void add_step(WarpTile& accumulators, const WideReader& wide, const 
 // the thin tensor is dy, its padding is no part of any window, yet would turn an infinity of x into
 // a NaN. A NaN that does belong ends the sum at once.
 WS_FUNCTION float direct_sum(const Element* thin, const Element* wide, const PatchKernelParams& p,
-                             u32 channel, u32 term) {
+                             const Maker& maker, u32 channel, u32 term) {
   const PatchParams& patch = p.patch;
   const u32 top = p.k_table.patch[term] / patch.pitch;
   const u32 left = p.k_table.patch[term] % patch.pitch / ELEMENT_BYTES + patch.first_element;
@@ -100,14 +100,17 @@ WS_FUNCTION float direct_sum(const Element* thin, const Element* wide, const Pat
       const i32 in_thin = row.offset + element;
       const i32 in_wide = tile.wide_offset + channel * p.wide.channel_stride +
                           y * p.wide.row_stride + x * p.wide.column_stride;
-      sum = multiply_add(load_element(thin + in_thin), load_element(wide + in_wide), sum);
+      float factors[2];
+      load_operand(&maker, kThinSide, thin + in_thin, factors, 1);
+      load_operand(&maker, kWideSide, wide + in_wide, factors + 1, 1);
+      sum = multiply_add(factors[0], factors[1], sum);
     }
   }
   return sum;
 }
 
 WS_KERNEL(kPatchThreads, STRICT ? 1 : 2)
-correlate(const Element* thin, const Element* wide, float* partials,
+correlate(MADE_OPERAND_PARAMETERS const Element* thin, const Element* wide, float* partials,
           const __grid_constant__ PatchKernelParams p) {
   // The octets, then two stages of a wide tile and a patch.
   extern __shared__ __align__(128) Octet octets[];
@@ -122,10 +125,11 @@ correlate(const Element* thin, const Element* wide, float* partials,
   }
   if (thread_id() < kShape.pixels / 8) octets[thread_id()] = Octet(p, thread_id());
   const LaneOffsets terms(p.k_table, first_k);
+  const Maker maker = MADE_OPERAND_FIELDS;
 
   const auto copy_tile = [&](u32 to, u32 number) {
     const PixelTile tile(p, number);
-    TileLoader<kWide, kPatchThreads> loader;
+    TileLoader<kWide, kPatchThreads, MADE_SIDE == kWideSide> loader;
     loader.start(
         to, wide + tile.wide_offset,
         [&](u32 row) {
@@ -138,8 +142,9 @@ correlate(const Element* thin, const Element* wide, float* partials,
           const i32 pixel = depth % 8;
           return MaskedOffset{octet.wide + pixel * p.wide.column_stride,
                               pixel < octet.inside(tile) ? kInsideK : kOutside};
-        });
-    copy_patch(to + kWideBytes, thin, p, tile);
+        },
+        maker);
+    copy_patch(to + kWideBytes, thin, p, tile, maker);
     commit_copies();
     loader.finish(to);
   };
@@ -185,7 +190,7 @@ correlate(const Element* thin, const Element* wide, float* partials,
 #pragma unroll 1
   for (int i = 0; total != total && i < 2 * kShape.slots * kSlots; ++i) {
     at(i % kSlots, i / kSlots, [&](float& sum, u32 channel, u32 term) {
-      if (sum != sum) sum = direct_sum(thin, wide, p, channel, term);
+      if (sum != sum) sum = direct_sum(thin, wide, p, maker, channel, term);
     });
   }
 }

@@ -23,6 +23,10 @@ const Fitted kEndClocks{1500};
 
 class CorrelatePlan {
  public:
+  static OperandIndex thin_of(const Spec& spec) {
+    return spec.c > kMaxThinChannels && spec.k < spec.c ? kY : kX;
+  }
+
   static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
     if (spec.pass != Pass::kBackwardWeights) return "the pass must be the weight gradient";
     return require_patches(spec, device, thin_of(spec));
@@ -94,6 +98,8 @@ class CorrelatePlan {
            split_sum_us(spec_, device_, grid_x_);
   }
 
+  double rereads() const { return view_.thin_tensor == kX ? 2.0 * grid_y_ * view_.deep.taps : 1; }
+
   Recipe recipe() const {
     Recipe recipe{
         .arithmetic = {.truncates = !spec_.is_strict(), .longest_sum = rounds() * tile_.k}};
@@ -116,10 +122,6 @@ class CorrelatePlan {
   }
 
  private:
-  static OperandIndex thin_of(const Spec& spec) {
-    return spec.c > kMaxThinChannels && spec.k < spec.c ? kY : kX;
-  }
-
   // As the partial sums lie.
   static Spec with_dense_filter(Spec spec) {
     spec.w = dense_strides(spec, kW, channels_innermost(spec, kW) ? Layout::kNhwc : Layout::kNchw);
@@ -143,6 +145,13 @@ class CorrelatePlan {
 const Solver& few_channels_correlate_solver() {
   static const PlannerSolver<ConvProblem, few_channels::Planner<few_channels::CorrelatePlan>>
       kSolver({"few_channels_correlate", 1063, Family::kImplicitGemm});
+  return kSolver;
+}
+
+const Solver& few_channels_correlate_prologue_solver() {
+  static const PlannerSolver<PrologueProblem,
+                             few_channels::PlannerWithPrologue<few_channels::CorrelatePlan>>
+      kSolver({"few_channels_correlate_prologue", 1068, Family::kImplicitGemm});
   return kSolver;
 }
 

@@ -248,8 +248,8 @@ WS_FUNCTION void write_moments(const LaneMoments& moments, Partial* of_warps, fl
 
 // A layer of the grid has all the tiles, or one image's if the moments are kept for each.
 WS_KERNEL(kPatchThreads, 2)
-expand(const Element* thin, const Element* filter, Element* wide, float* partials,
-       const __grid_constant__ PatchKernelParams p, EPILOGUE_PARAMETERS) {
+expand(MADE_OPERAND_PARAMETERS const Element* thin, const Element* filter, Element* wide,
+       float* partials, const __grid_constant__ PatchKernelParams p, EPILOGUE_PARAMETERS) {
   // The words, the channels' terms, the warps' scratch, the filter's blocks, then two patches.
   extern __shared__ __align__(16) Word words[];
   const u32 blocks = p.channel_blocks.value;
@@ -271,9 +271,11 @@ expand(const Element* thin, const Element* filter, Element* wide, float* partial
   WS_UNROLL for (int i = 0; i < kOffsetsPerLane; ++i) offsets[i] =
       p.k_table.filter[32 * i + thread_id() % 32];
 
+  const Maker maker = MADE_OPERAND_FIELDS;
+  if (block_y() + block_z() == 0) write_made_operand(&maker, kPatchThreads);
   wait_for_earlier_kernels();
   let_later_kernels_start();
-  copy_patch(patches, thin, p, PixelTile(p, first_tile));
+  copy_patch(patches, thin, p, PixelTile(p, first_tile), maker);
   commit_copies();
   const Epilogue epilogue = EPILOGUE_OF_KERNEL;
   for (u32 i = thread_id(); EPILOGUE && i < blocks * kShape.channels; i += kPatchThreads) {
@@ -295,7 +297,8 @@ expand(const Element* thin, const Element* filter, Element* wide, float* partial
     wait_for_copies();
     block_barrier();
     if (number + grid_x() < end_tile) {
-      copy_patch(patches + (stage ^ 1) * p.patch.bytes, thin, p, PixelTile(p, number + grid_x()));
+      copy_patch(patches + (stage ^ 1) * p.patch.bytes, thin, p, PixelTile(p, number + grid_x()),
+                 maker);
       commit_copies();
     }
     const PixelTile tile(p, number);

@@ -5,6 +5,7 @@
 #include "kernel/divisor.hpp"
 #include "matmul/statistics.hpp"
 #include "ops/conv/launch.hpp"
+#include "ops/conv/layout.hpp"
 #include "ops/conv/solvers/few_channels/patch_plan.hpp"
 #include "ops/conv/solvers/few_channels/solver.hpp"
 
@@ -25,6 +26,8 @@ const Fitted kFilterBlockClocks{308};
 
 class ExpandPlan {
  public:
+  static OperandIndex thin_of(const Spec& spec) { return spec.pass == Pass::kForward ? kX : kY; }
+
   static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
     if (spec.pass == Pass::kBackwardWeights)
       return "the pass is the weight gradient; it must be another";
@@ -98,6 +101,11 @@ class ExpandPlan {
            (moments() ? mm::statistics_merge_us(device_, spec_.epilogue, grid_x_) : 0);
   }
 
+  double rereads() const {
+    return 1.0 * grid_y_ * params_->patch.total_copies * params_->patch.copy_bytes *
+           params_->tiles.count * grid_z_ / tensor_view(spec_, view_.thin_tensor).bytes();
+  }
+
   Recipe recipe() const {
     PatchKernelParams params = *params_;
     params.thin_prefetch = plan_prefetch(spec_, view_.thin_tensor, device_, grid_x_);
@@ -124,8 +132,6 @@ class ExpandPlan {
   }
 
  private:
-  static OperandIndex thin_of(const Spec& spec) { return spec.pass == Pass::kForward ? kX : kY; }
-
   bool moments() const { return spec_.epilogue.moments; }
 
   bool stores_vectors() const {
@@ -153,6 +159,13 @@ class ExpandPlan {
 const Solver& few_channels_expand_solver() {
   static const PlannerSolver<ConvProblem, few_channels::Planner<few_channels::ExpandPlan>> kSolver(
       {"few_channels_expand", 1061, Family::kImplicitGemm});
+  return kSolver;
+}
+
+const Solver& few_channels_expand_prologue_solver() {
+  static const PlannerSolver<PrologueProblem,
+                             few_channels::PlannerWithPrologue<few_channels::ExpandPlan>>
+      kSolver({"few_channels_expand_prologue", 1066, Family::kImplicitGemm});
   return kSolver;
 }
 

@@ -56,6 +56,9 @@ constexpr int kPatchThreads = 256, kWarps = kPatchThreads / 32;
 constexpr int kScratchPitch =
     33;  // Of expand.cu, where each warp transposes 8 channels by 32 pixels.
 
+// The sides of matmul/made_operand.h.
+constexpr int kThinSide = 0, kWideSide = 1;
+
 // What patch.cuh is compiled for.
 struct PatchShape {
   int volume;

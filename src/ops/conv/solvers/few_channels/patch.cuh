@@ -4,6 +4,7 @@
 #include "kernel/element.h"
 #include "kernel/nvidia/async_copy.cuh"
 #include "kernel/nvidia/shared.cuh"
+#include "matmul/made_operand.h"
 #include "ops/conv/solvers/few_channels/params.h"
 
 namespace warpsmith::conv::few_channels {
@@ -86,7 +87,7 @@ struct PatchRow {
 
 template <int kCopyBytes>
 WS_FUNCTION void copy_patch_by(u32 to, const Element* thin, const PatchKernelParams& p,
-                               const PixelTile& tile) {
+                               const PixelTile& tile, const Maker& maker) {
   const PatchParams& patch = p.patch;
   const u32 left = tile.x * patch.element_step + patch.first_element;
 #pragma unroll 2
@@ -98,7 +99,11 @@ WS_FUNCTION void copy_patch_by(u32 to, const Element* thin, const PatchKernelPar
     const u32 element = left + copy * (kCopyBytes / ELEMENT_BYTES);
     const bool inside = row.exists && element < patch.row_elements;
     const Element* from = thin + static_cast<i32>(row.offset + element);
-    if constexpr (kCopyBytes == 2) {
+    if constexpr (MADE_SIDE == kThinSide) {  // A copy may span pixels, which a made vector may not.
+      WS_UNROLL for (int e = 0; e < kCopyBytes / ELEMENT_BYTES; ++e) {
+        copy_made<ELEMENT_BYTES>(maker, address + e * ELEMENT_BYTES, from + e, !inside);
+      }
+    } else if constexpr (kCopyBytes == 2) {
       store_shared_half(address, inside ? *from : 0);
     } else {
       copy_async<kCopyBytes>(address, from, inside);
@@ -108,15 +113,15 @@ WS_FUNCTION void copy_patch_by(u32 to, const Element* thin, const PatchKernelPar
 
 // Padding becomes zeros. The caller commits the copies.
 WS_FUNCTION void copy_patch(u32 to, const Element* thin, const PatchKernelParams& p,
-                            const PixelTile& tile) {
+                            const PixelTile& tile, const Maker& maker) {
   if (p.patch.copy_bytes == 16) {
-    copy_patch_by<16>(to, thin, p, tile);
+    copy_patch_by<16>(to, thin, p, tile, maker);
   } else if (p.patch.copy_bytes == 8) {
-    copy_patch_by<8>(to, thin, p, tile);
+    copy_patch_by<8>(to, thin, p, tile, maker);
   } else if (ELEMENT_IS_FP32 || p.patch.copy_bytes == 4) {
-    copy_patch_by<4>(to, thin, p, tile);
+    copy_patch_by<4>(to, thin, p, tile, maker);
   } else {
-    copy_patch_by<ELEMENT_BYTES>(to, thin, p, tile);
+    copy_patch_by<ELEMENT_BYTES>(to, thin, p, tile, maker);
   }
 }
 

@@ -17,6 +17,10 @@ constexpr std::int64_t kMaxReach = 1 << 12;
 
 const Fitted kLaunchUs{1.94};
 const Fitted kMemoryPrice{1.03};
+// A prologue's loads are waited for, where copies were not.
+const Fitted kMakingUs{1.5};
+const Fitted kVectorMakingPrice{1.5};
+const Fitted kSingleMakingPrice{8};
 
 ImageParams image_params(const Spec& spec, OperandIndex tensor) {
   const Dims shape = shape_of(spec, tensor);
@@ -156,6 +160,16 @@ double streaming_us(const View& view, const DeviceInfo& device, double clocks) {
   const double bytes = (elements(view.thin) + elements(view.wide)) * view.element_bytes;
   return kLaunchUs + cost::overlapped(kMemoryPrice * cost::memory_us(device, bytes),
                                       clocks / cost::clocks_per_us(device));
+}
+
+double making_us(const DeviceInfo& device, const Prologue& prologue, const mm::View& made,
+                 double rereads) {
+  const auto bytes = static_cast<double>(made.bytes());
+  const bool in_vectors = made.shape[1] > kMaxThinChannels && made.shape[1] % 8 == 0;
+  return kMakingUs +
+         (in_vectors ? kVectorMakingPrice : kSingleMakingPrice) *
+             cost::memory_us(device, bytes * rereads * mm::tensors_read(prologue)) +
+         mm::made_writing_us(device, prologue, bytes, 256 * device.sm_count);
 }
 
 }  // namespace warpsmith::conv::few_channels

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "matmul/mma/engine.hpp"
+#include "matmul/prologue.hpp"
 #include "ops/conv/solvers/few_channels/params.h"
 #include "ops/conv/spec.hpp"
 #include "tune/cost.hpp"
@@ -68,5 +69,9 @@ Launch launch_of(const Spec& spec, const std::string& name, const std::array<std
 
 // The time of a kernel whose busiest SM takes `clocks`, and which reads or writes each tensor once.
 double streaming_us(const View& view, const DeviceInfo& device, double clocks);
+
+// What a prologue adds to that, if each element that it makes is loaded `rereads` times.
+double making_us(const DeviceInfo& device, const Prologue& prologue, const mm::View& made,
+                 double rereads);
 
 }  // namespace warpsmith::conv::few_channels

@@ -331,7 +331,6 @@ void BlockPlan::set_splits(const Geometry& geometry, const Tiles& tiles, Int spl
   shared_bytes = stages_bytes;
   const auto reserve = [&](Int bytes) { return (shared_bytes += bytes) - bytes; };
   params.source_bytes = source_bytes;
-  params.prologue_slope_bits = std::bit_cast<u32>(geometry.prologue.value_or(Prologue{}).slope);
   params.result_bytes = result.bytes;
   params.staged_offset = reserve(geometry.results_read() == 0 ? result.bytes : 0);
   params.preactivation_offset = reserve(geometry.epilogue.preactivation ? result.bytes : 0);

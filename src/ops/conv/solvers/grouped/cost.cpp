@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "core/math.hpp"
+#include "matmul/prologue.hpp"
 #include "matmul/statistics.hpp"
 #include "ops/conv/solvers/grouped/search.hpp"
 #include "tune/cost.hpp"
@@ -180,6 +181,11 @@ double estimate_us(const Geometry& geometry, const Tiles& tiles, const BlockPlan
                    cost::overlapped(compute_us, memory_us, latency_us) +
                    (geometry.weight_gradient ? kExposedGradientShare : kExposedShare) *
                        std::min(compute_us, memory_us) / (steps * waves);
+  if (geometry.prologue) {
+    const double bytes = 1.0 * geometry.element_bytes * geometry.batch() *
+                         geometry.source.size[kChannel] * geometry.source.pixels();
+    time_us += mm::made_writing_us(device, *geometry.prologue, bytes, plan.grid() * plan.threads);
+  }
   if (plan.params.writes_partials) {
     const double bytes = 4.0 * plan.sum_splits() * geometry.groups * weights;
     time_us += kSplitSumUs + kPartialSumPrice * bytes / device.memory_bytes_per_us;

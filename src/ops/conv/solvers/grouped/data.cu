@@ -71,11 +71,13 @@ WS_FUNCTION void stage_weights(const Params& p, u32 first_group,
 }
 
 WS_KERNEL(kShape.resident_threads, 1)
-grouped_data(SOURCE_PARAMETERS, const Element* __restrict__ weights, Element* result,
-             float* partials, const Element* __restrict__ x, float* dw_partials,
-             const __grid_constant__ Params p, EPILOGUE_PARAMETERS) {
+grouped_data(MADE_OPERAND_PARAMETERS const Element* __restrict__ input,
+             const Element* __restrict__ weights, Element* result, float* partials,
+             const Element* __restrict__ x, float* dw_partials, const __grid_constant__ Params p,
+             EPILOGUE_PARAMETERS) {
   extern __shared__ __align__(16) char shared[];
-  const SourceTensor source = SOURCE_OF_KERNEL;
+  const SourceTensor source{p, input, MADE_OPERAND_FIELDS};
+  write_made_operand(&source.maker, blockDim.x);
   prefetch_inputs(p, source.input, weights);
   const Position place = place_of_block(p.walk);
   const Role role = role_of_thread<Engine::kWarpWorkers>(p.walk, Engine::worker_in_warp());

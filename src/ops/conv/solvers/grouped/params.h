@@ -193,7 +193,7 @@ struct Params {
   u32 copy_floats;
   u32 team_bits;
   u32 writes_partials;
-  u32 prologue_slope_bits;
+  u32 unused;  // In place of padding.
 };
 
 #ifdef SHAPE  // In a kernel.

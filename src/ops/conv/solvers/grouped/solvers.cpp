@@ -74,26 +74,6 @@ Params params_of(const Spec& spec, const Geometry& geometry, const Tiles& tiles,
   return params;
 }
 
-// The kernel's SOURCE_PARAMETERS. A prologue's plans have room for what it makes, used or not.
-void add_source(Recipe& recipe, Launch& launch, const Spec& spec, const Geometry& geometry) {
-  const OperandIndex tensor = spec.pass == Pass::kBackwardData ? kY : kX;
-  if (!geometry.prologue) {
-    launch.arguments = {operand_argument(spec, tensor),
-                        {"addend", BufferRef{tensor}},
-                        {"coefficients", BufferRef{tensor}}};
-    return;
-  }
-  const Prologue& prologue = *geometry.prologue;
-  recipe.reserve_workspace(tensor_view(spec, tensor).bytes());
-  launch.arguments = {{"input", BufferRef{mm::kPrologueInput}},
-                      {"addend", BufferRef{mm::kPrologueAddend}},
-                      {"coefficients", BufferRef{mm::kPrologueCoefficients}}};
-  launch.kernel.defines.insert(launch.kernel.defines.end(),
-                               {{"PROLOGUE", 1},
-                                {"PROLOGUE_ADDEND", prologue.addend + prologue.scales_addend},
-                                {"PROLOGUE_ACTIVATION", static_cast<int>(prologue.activation)}});
-}
-
 // `weights` is the pass of the weight gradient, if the kernel finds that.
 Recipe recipe_of(const Spec& spec, const Spec& weights, const Geometry& geometry,
                  const Tiles& tiles, const BlockPlan& plan, const DeviceInfo& device) {
@@ -103,10 +83,12 @@ Recipe recipe_of(const Spec& spec, const Spec& weights, const Geometry& geometry
                           .block = {static_cast<u32>(plan.threads)},
                           .shared_bytes = static_cast<u32>(plan.shared_bytes),
                           .starts_early = true}};
-  add_source(recipe, launch, spec, geometry);
-  launch.arguments.insert(launch.arguments.end(),
-                          {operand_argument(spec, geometry.weight_gradient ? kY : kW),
-                           operand_argument(spec, spec.result())});
+  const OperandIndex source = spec.pass == Pass::kBackwardData ? kY : kX;
+  launch.arguments = {operand_argument(spec, source),
+                      operand_argument(spec, geometry.weight_gradient ? kY : kW),
+                      operand_argument(spec, spec.result())};
+  if (geometry.prologue)
+    mm::make_operand(recipe, launch, *geometry.prologue, tensor_view(spec, source), 0);
 
   const Epilogue& epilogue = geometry.epilogue;
   const bool splits = plan.params.writes_partials, with_dw = geometry.with_dw != kNoDw;
@@ -174,12 +156,11 @@ Refusal require_bands(const Geometry& geometry) {
                      fewest_taps);
 }
 
-Refusal require_fused_depthwise(const Geometry& geometry) {
+Refusal require_fusible(const Geometry& geometry) {
   constexpr int kMostTaps = 25;
-  if (Refusal refusal = require_depthwise(geometry)) return refusal;
+  if (!geometry.prologue) return std::nullopt;
   if (!geometry.channels_last) return "x and y must have their channels last";
-  if (geometry.prologue.value().mask || geometry.prologue.value().writes)
-    return "the prologue must write nothing";
+  if (Refusal refusal = mm::refuse_made_operand(*geometry.prologue)) return refusal;
   if (geometry.with_dw != kNoDw && (geometry.volume || geometry.taps() > kMostTaps)) {
     return fmt::format("the filter has {} taps; for both gradients it must be 2-D, with at most {}",
                        geometry.taps(), kMostTaps);
@@ -221,6 +202,7 @@ class Planner {
     if (Refusal refusal = refuse_geometry(subject.spec, device)) return refusal;
     const Geometry geometry = subject.geometry();
     if (Refusal refusal = requirement(geometry)) return refusal;
+    if (Refusal refusal = require_fusible(geometry)) return refusal;
     if (can_run(geometry, engine, device)) return std::nullopt;
     return fmt::format(
         "a group's {} x {} x {} weights and their window must fit a block's registers and shared "
@@ -286,17 +268,23 @@ const Solver& depthwise_banded_solver() {
   return kSolver;
 }
 
-const Solver& depthwise_prologue_solver() {
-  static const grouped::SlidingSolver<PrologueProblem> kSolver(
-      {"depthwise_prologue", 1045, Family::kDirect}, grouped::Engine::kFfma,
-      grouped::require_fused_depthwise);
-  return kSolver;
+std::vector<const Solver*> grouped_prologue_solvers() {
+  using namespace grouped;
+  static const SlidingSolver<PrologueProblem> kDepthwise(
+      {"depthwise_prologue", 1045, Family::kDirect}, Engine::kFfma, require_depthwise);
+  static const SlidingSolver<PrologueProblem> kFfma(
+      {"grouped_ffma_prologue", 1047, Family::kDirect}, Engine::kFfma, require_grouped);
+  static const SlidingSolver<PrologueProblem> kMma({"grouped_mma_prologue", 1048, Family::kDirect},
+                                                   Engine::kMma, require_mma_widths);
+  static const SlidingSolver<PrologueProblem> kBanded(
+      {"depthwise_banded_prologue", 1049, Family::kDirect}, Engine::kBanded, require_bands);
+  return {&kDepthwise, &kFfma, &kMma, &kBanded};
 }
 
 const Solver& depthwise_both_gradients_solver() {
   static const grouped::SlidingSolver<BothGradientsProblem> kSolver(
       {"depthwise_both_gradients", 1046, Family::kDirect}, grouped::Engine::kFfma,
-      grouped::require_fused_depthwise);
+      grouped::require_depthwise);
   return kSolver;
 }
 

@@ -65,10 +65,11 @@ WS_FUNCTION u32 offset_in_dw(const Filter& filter, u32 first_group, u32 element)
 }
 
 WS_KERNEL(kShape.resident_threads, 1)
-grouped_weights(SOURCE_PARAMETERS, const Element* __restrict__ dy, Output* dw, float* partials,
+grouped_weights(MADE_OPERAND_PARAMETERS const Element* __restrict__ input,
+                const Element* __restrict__ dy, Output* dw, float* partials,
                 const __grid_constant__ Params p, EPILOGUE_PARAMETERS) {
   extern __shared__ __align__(16) char shared[];
-  const SourceTensor x = SOURCE_OF_KERNEL;
+  const SourceTensor x{p, input, MADE_OPERAND_FIELDS};
   prefetch_inputs(p, x.input, dy);
   const Position place = place_of_block(p.walk);
   const Role role = role_of_thread<Engine::kWarpWorkers>(p.walk, Engine::worker_in_warp());
