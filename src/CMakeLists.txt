@@ -1,5 +1,5 @@
 # The library. Sources are found by folder, so a new solver needs no line here.
-set(layers core sim device kernel tune matmul ops api compat/gpgpu_sim compat/miopen)
+set(layers core sim device kernel tune matmul ops api compat/dnn compat/gpgpu_sim compat/miopen)
 list(TRANSFORM layers APPEND /*.cpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layers})
 

@@ -13,6 +13,7 @@
 #include "core/tensor.hpp"
 #include "device/compiler.hpp"
 #include "device/trace.hpp"
+#include "tune/declared_tensors.hpp"
 
 namespace warpsmith {
 namespace {
@@ -115,17 +116,6 @@ std::string identity_of(const Argument& argument) {
                      map.l2_promotion_bytes, map.box, map.lower_corner, map.upper_corner,
                      map.channels_per_pixel, map.pixels_per_column);
 }
-
-class DeclaredTensors {
- public:
-  DeclaredTensors(Device& device, std::span<const Extent> tensors) : device_(device) {
-    device_.declare_tensors(tensors);
-  }
-  ~DeclaredTensors() { device_.declare_tensors({}); }
-
- private:
-  Device& device_;
-};
 
 }  // namespace
 

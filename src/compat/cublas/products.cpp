@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "compat/cublas/routines.hpp"
+#include "compat/dnn/pointwise.hpp"
 #include "compat/runtime/streams.hpp"
-#include "compat/stand_in/pointwise.hpp"
 #include "core/tensor.hpp"
 #include "warpsmith/gemm.hpp"
 

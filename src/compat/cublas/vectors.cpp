@@ -1,6 +1,6 @@
 // The routines that scale and add.
 #include "compat/cublas/routines.hpp"
-#include "compat/stand_in/pointwise.hpp"
+#include "compat/dnn/pointwise.hpp"
 #include "warpsmith/tensor_ops.hpp"
 
 namespace warpsmith::cublas {

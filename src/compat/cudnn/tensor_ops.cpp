@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "compat/cudnn/arguments.hpp"
-#include "compat/stand_in/pointwise.hpp"
+#include "compat/dnn/pointwise.hpp"
 #include "core/text.hpp"
 
 namespace warpsmith::cudnn {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "compat/stand_in/pointwise.hpp"
+#include "compat/dnn/pointwise.hpp"
 
 namespace warpsmith::dnn {
 
@@ -27,7 +27,12 @@ void ActivationCall::backward(Queue& queue, const ActivationTensors& t, Blend bl
     pointwise(queue, {function, activation.alpha, blend}, t.y, t.dy, t.dx);
   };
   if (activation.function == kSigmoid) return from_output(kSigmoidGradient);
-  if (activation.function == kTanh) return from_output(kTanhGradient);
+  if (activation.function == kTanh) {
+    // y is beta * tanh(alpha * x).
+    const float unscale = activation.beta == 0 ? 0 : 1 / activation.beta;
+    return pointwise(queue, {kTanhGradient, 0, blend, unscale, activation.alpha * activation.beta},
+                     t.y, t.dy, t.dx);
+  }
   if (activation.function == kElu) return from_output(kEluGradient);
   if (activation.function == kClippedRelu) {
     return pointwise(queue, {kClippedGradient, activation.alpha, blend}, t.x, t.dy, t.dx);

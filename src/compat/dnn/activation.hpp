@@ -1,7 +1,7 @@
 // Activations, which batch norm's fused forms use too.
 #pragma once
 
-#include "compat/dnn/types.hpp"
+#include "compat/dnn/queue.hpp"
 #include "warpsmith/nn.hpp"
 
 namespace warpsmith::dnn {

@@ -1,6 +1,6 @@
 #include "compat/dnn/convolution.hpp"
 
-#include "compat/stand_in/pointwise.hpp"
+#include "compat/dnn/pointwise.hpp"
 
 namespace warpsmith::dnn {
 namespace {

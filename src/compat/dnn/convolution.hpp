@@ -1,7 +1,7 @@
 // A convolution's passes and its bias.
 #pragma once
 
-#include "compat/dnn/types.hpp"
+#include "compat/dnn/queue.hpp"
 #include "warpsmith/conv.hpp"
 
 namespace warpsmith::dnn {

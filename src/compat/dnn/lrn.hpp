@@ -1,7 +1,7 @@
 // Local response normalization.
 #pragma once
 
-#include "compat/dnn/types.hpp"
+#include "compat/dnn/queue.hpp"
 #include "warpsmith/nn.hpp"
 
 namespace warpsmith::dnn {

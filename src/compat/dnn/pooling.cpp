@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "compat/stand_in/pointwise.hpp"
+#include "compat/dnn/pointwise.hpp"
 
 namespace warpsmith::dnn {
 

@@ -1,7 +1,7 @@
 // Pooling, with a result of any size and any padding.
 #pragma once
 
-#include "compat/dnn/types.hpp"
+#include "compat/dnn/queue.hpp"
 #include "warpsmith/nn.hpp"
 
 namespace warpsmith::dnn {

@@ -1,7 +1,7 @@
 // A softmax over channels, or over whole images.
 #pragma once
 
-#include "compat/dnn/types.hpp"
+#include "compat/dnn/queue.hpp"
 #include "warpsmith/nn.hpp"
 
 namespace warpsmith::dnn {

@@ -4,7 +4,7 @@ find_path(CUDA_RUNTIME_HEADERS cuda_runtime_api.h ${hints})
 find_path(CUDNN_HEADERS cudnn_graph.h ${hints})  # Only cuDNN 9 has this one.
 find_path(CUBLAS_HEADERS cublas_api.h ${hints})
 
-file(GLOB support CONFIGURE_DEPENDS *.cpp ../dnn/*.cpp)
+file(GLOB support CONFIGURE_DEPENDS *.cpp)
 add_library(stand_in_support STATIC EXCLUDE_FROM_ALL ${support})
 target_link_libraries(stand_in_support PUBLIC warpsmith_runtime)
 

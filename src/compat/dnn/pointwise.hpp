@@ -1,11 +1,11 @@
-// The steps that NVIDIA's libraries define and Warpsmith's operations lack: negative strides,
+// The steps that the vendors' libraries define and Warpsmith's operations lack: negative strides,
 // dropped NaNs, and gradients that are found from a layer's output.
 #pragma once
 
-#include "compat/stand_in/pointwise_params.h"
-#include "compat/stand_in/queue.hpp"
+#include "compat/dnn/pointwise_params.h"
+#include "compat/dnn/queue.hpp"
 
-namespace warpsmith::stand_in {
+namespace warpsmith::dnn {
 
 // Blends function(scale_a * a, scale_b * b) into the result.
 struct Pointwise {
@@ -31,4 +31,4 @@ inline void scale(Queue& queue, const Tensor& tensor, float factor) {
   if (factor != 1) queue.transform(tensor, tensor, {factor});
 }
 
-}  // namespace warpsmith::stand_in
+}  // namespace warpsmith::dnn

@@ -1,6 +1,6 @@
 // A thread for each element. The function is an argument, so that each type compiles once.
 // Example options: -DELEMENT=fp16
-#include "compat/stand_in/pointwise_params.h"
+#include "compat/dnn/pointwise_params.h"
 #include "kernel/element.h"
 
 WS_FUNCTION float sigmoid(float x) { return 1.0f / (1.0f + expf(-x)); }
@@ -28,7 +28,8 @@ WS_FUNCTION float evaluate(u32 function, float a, float b, float c) {
 }
 
 WS_KERNEL(kPointwiseThreads, 1)
-pointwise(const Element* a, const Element* b, Element* result, const PointwiseParams p) {
+pointwise(const WS_GLOBAL Element* a, const WS_GLOBAL Element* b, WS_GLOBAL Element* result,
+          const PointwiseParams p) {
   u32 index = block_x() * kPointwiseThreads + thread_id();
   if (index >= p.count) return;
   WS_UNROLL for (u32 d = 0; d < kPointwiseDims; ++d) {

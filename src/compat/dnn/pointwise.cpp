@@ -1,4 +1,4 @@
-#include "compat/stand_in/pointwise.hpp"
+#include "compat/dnn/pointwise.hpp"
 
 #include <array>
 #include <limits>
@@ -9,13 +9,22 @@
 #include "core/tensor.hpp"
 #include "device/device.hpp"
 #include "kernel/divisor.hpp"
+#include "tune/declared_tensors.hpp"
 
-namespace warpsmith::stand_in {
+namespace warpsmith::dnn {
 namespace {
 
 Tensor fp32_scratch(Queue& queue, TensorDesc like) {
   like.dtype = DataType::kFp32;
   return queue.scratch(like);
+}
+
+// The bytes from its lowest element to its highest.
+Extent extent_of(Tensor tensor) {
+  for (std::size_t axis = 0; axis < tensor.desc.shape.size(); ++axis) {
+    if (tensor.desc.strides[axis] < 0) tensor = tensor.reversed(axis);
+  }
+  return {tensor.data, span_bytes(tensor.desc), "a tensor of the call"};
 }
 
 void launch(Queue& queue, const Pointwise& step, const std::array<Tensor, 3>& tensors) {
@@ -44,10 +53,12 @@ void launch(Queue& queue, const Pointwise& step, const std::array<Tensor, 3>& te
                                       {&tensors[1].data, sizeof(void*), true},
                                       {&tensors[2].data, sizeof(void*), true},
                                       {&params, sizeof params, false}};
-  Device& device = ApiAccess::device(context());
-  const Kernel& kernel = device.kernel(
-      {"compat/stand_in/pointwise.cu", "pointwise", {{"ELEMENT", name_of(result.dtype)}}});
+  Device& device = ApiAccess::device(queue.context());
+  const Kernel& kernel =
+      device.kernel({"compat/dnn/pointwise.cu", "pointwise", {{"ELEMENT", name_of(result.dtype)}}});
   const auto blocks = static_cast<u32>(ceil_div(count, kPointwiseThreads));
+  const std::array extents{extent_of(tensors[0]), extent_of(tensors[1]), extent_of(tensors[2])};
+  const DeclaredTensors declared(device, extents);
   device.launch(kernel, {.grid = {blocks}, .block = {kPointwiseThreads}}, arguments,
                 queue.stream());
 }
@@ -69,4 +80,4 @@ void pointwise(Queue& queue, const Pointwise& step, const Tensor& a, const Tenso
   queue.transform(wide[2], result, step.blend);
 }
 
-}  // namespace warpsmith::stand_in
+}  // namespace warpsmith::dnn
