@@ -39,6 +39,7 @@ endforeach()
 
 target_link_libraries(test_cli_sim PRIVATE cuda_support)
 target_link_libraries(test_cli_hip PRIVATE hip_support)
+target_link_libraries(test_miopen PRIVATE miopen_device)
 
 # Linked with NVIDIA's own libraries, by an RPATH, which the stand-ins must get past.
 foreach(library cudart cudnn cublas)

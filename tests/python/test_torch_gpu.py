@@ -129,6 +129,21 @@ def test_cudnn_can_finish_what_we_began(network, x):
     assert_alike(torch.autograd.grad(loss, network.parameters()), expected, 1e-4)
 
 
+def test_rocms_batch_norm():
+    """Its operators are in every build, so any GPU can run ours in their place."""
+    drawn = [torch.randn(shape, device="cuda") for shape in [(4, 6, 5, 5)] * 2 + [(6,)] * 2]
+
+    def step(operator):
+        dy, *leaves = (each.clone().requires_grad_() for each in drawn)
+        running = torch.zeros(6, device="cuda"), torch.ones(6, device="cuda")
+        results = operator(*leaves, *running, True, 0.1, 1e-5)
+        return results, running, torch.autograd.grad(results[0], leaves, dy)
+
+    with switched_on(GPU):
+        ours = step(torch.miopen_batch_norm)
+    torch.testing.assert_close(ours, step(torch.native_batch_norm), atol=1e-4, rtol=1e-4)
+
+
 def test_top_k():
     x = torch.randperm(6000, device=GPU).view(3, 2000).float()
     with switched_on(GPU):

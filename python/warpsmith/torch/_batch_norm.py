@@ -1,6 +1,6 @@
-"""Batch norm, and so instance norm. PyTorch picks its native or cuDNN's operator above autograd.
+"""Batch norm, and so instance norm. PyTorch picks its own, cuDNN's or MIOpen's above autograd.
 
-Both save the mean and the inverse standard deviation, as we do, so either side's forward pass may
+All save the mean and the inverse standard deviation, as we do, so either side's forward pass may
 be followed by the other's backward pass.
 """
 
@@ -66,6 +66,12 @@ def _cudnn_forward(route: Route, x: Value, *rest: Any) -> tuple[Value, ...]:
     return *_forward(route, x, *rest), route.new(dense("uint8", [0]))
 
 
+@replaces("miopen_batch_norm", "batch_norm", ON_GPU)
+def _miopen_forward(route: Route, x: Value, scale: Value, *rest: Any) -> tuple[Value, ...]:
+    require(scale.dtype == "fp32", "MIOpen saves its statistics in the scale's type, not float32")
+    return _forward(route, x, scale, *rest)
+
+
 @replaces("native_batch_norm_backward", "batch_norm_backward")
 def _backward(
     route: Route,
@@ -109,11 +115,17 @@ def _backward(
     return dx if wanted[0] else None, dscale, dbias
 
 
-@replaces("cudnn_batch_norm_backward", "batch_norm_backward", ON_GPU)
-def _cudnn_backward(route: Route, x: Value, dy: Value, *rest: Any) -> tuple[Value | None, ...]:
-    *parameters, epsilon, _reserve = rest
+@replaces("miopen_batch_norm_backward", "batch_norm_backward", ON_GPU)
+def _training_backward(route: Route, x: Value, dy: Value, *rest: Any) -> tuple[Value | None, ...]:
+    *parameters, epsilon = rest
     settings: list[Any] = [*parameters, True, epsilon, [True, True, True]]
     return _backward(route, dy, x, *settings)
+
+
+@replaces("cudnn_batch_norm_backward", "batch_norm_backward", ON_GPU)
+def _cudnn_backward(route: Route, *arguments: Any) -> tuple[Value | None, ...]:
+    *all_but_the_reserve, _ = arguments
+    return _training_backward(route, *all_but_the_reserve)
 
 
 def _layout(route: Route, x: Value) -> TensorDesc:

@@ -22,7 +22,8 @@ using warpsmith::sim::kStandInsVariable;
 using warpsmith::sim::Record;
 
 constexpr const char* kNewest[] = {"libcuda.so.1",    "libcudart.so.13",   "libcudnn.so.9",
-                                   "libcublas.so.13", "libcublasLt.so.13", "libamdhip64.so.7"};
+                                   "libcublas.so.13", "libcublasLt.so.13", "libamdhip64.so.7",
+                                   "libMIOpen.so.1"};
 
 bool starts_with(const char* text, const char* prefix) {
   return std::strncmp(text, prefix, std::strlen(prefix)) == 0;
@@ -94,7 +95,8 @@ extern "C" char* la_objsearch(const char* name, uintptr_t* cookie, unsigned step
       warpsmith::loader::find_newer_copy(name, *requester, other)) {
     return other;
   }
-  if (step != LA_SER_ORIG || !(starts_with(library, "libcu") || is_hip))
+  if (step != LA_SER_ORIG ||
+      !(starts_with(library, "libcu") || starts_with(library, "libMIOpen") || is_hip))
     return const_cast<char*>(name);
   for (const char* newest : kNewest) {
     // A name with no version is the development link.
