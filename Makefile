@@ -62,10 +62,11 @@ test-slurm: all ## Tune through a one-node Slurm
 	tests/slurm/run build/bin/warpsmith
 
 # Every config of every convolution and GEMM solver on the edge cases: on a GPU, else under all the checks.
-sweep: configure-all ## Verify every convolution and GEMM config on the edge cases
+sweep: configure-all ## Verify convolution, GEMM and selection configs on the edge cases
 	cmake --build build -j $(JOBS) --target cli test_gemm
 	build/bin/warpsmith selftest --list | grep ^conv | WARPSMITH_SIM_CHECK=all build/bin/warpsmith sweep --list -
 	WARPSMITH_SIM_CHECK=all build/bin/warpsmith sweep --list tests/cases/gemm.txt
+	WARPSMITH_SIM_CHECK=all build/bin/warpsmith sweep --list tests/cases/selection.txt --top 2
 	WARPSMITH_SIM_CHECK=all build/bin/test_gemm --gtest_also_run_disabled_tests --gtest_filter="*DISABLED*"
 
 lint: configure-all ## Check format, layers, types and clang-tidy

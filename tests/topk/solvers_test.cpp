@@ -11,7 +11,8 @@
 #include "ops/operations.hpp"
 #include "ops/topk/problem.hpp"
 #include "ops/topk/solvers/list.hpp"
-#include "ops/topk/solvers/nvidia/sort/sample_sort.hpp"
+#include "ops/topk/solvers/warp/sort/range_sort.hpp"
+#include "ops/topk/solvers/warp/sort/sample_sort.hpp"
 #include "tune/choose.hpp"
 #include "tune/verifier.hpp"
 
@@ -117,6 +118,8 @@ TEST(TopkSolvers, NetworkRows) {
   verify("network_rows", "slots=4,lanes=4",
          {"--shape 9x77 -k 13 --dtype int8 --ragged", "median --shape 21x30 --dtype fp16"});
   verify("network_rows", "lists=4,rows=32", {"--shape 2x50x19 --dim 1 -k 3 --smallest"});
+  verify("network_rows", "slots=8,lanes=4,lists=2,rows=32",
+         {"--shape 2x70x19 --dim 1 -k 27 --ragged"});
 }
 
 TEST(TopkSolvers, BlockSort) {
@@ -138,6 +141,24 @@ TEST(TopkSolvers, SampleSortRecoversFromAMisleadingSample) {
        {"topk --shape 9000 -k 4500", "kthvalue --shape 12000 -k 7000 --dtype bf16"}) {
     const auto problem = std::dynamic_pointer_cast<const TopkProblem>(parse_problems(line).at(0));
     const Recipe recipe = SampleSort(*problem, test_device().info(), {256, 8}, -3).recipe();
+    const Verdict verdict = Verifier(test_device(), *problem).check(recipe);
+    EXPECT_TRUE(verdict.passed) << line << ": " << verdict.detail;
+  }
+}
+
+TEST(TopkSolvers, RangeSort) {
+  verify("range_sort", "threads=512,slots=4",
+         {"sort --shape 4099 --dtype bf16", "--shape 2x9001 -k 1500 --dtype bf16 --smallest",
+          "kthvalue --shape 6001 -k 2000"});
+}
+
+// Buckets overflow, and the edges miss the wanted ranks on either side.
+TEST(TopkSolvers, RangeSortRecoversFromAMisleadingSample) {
+  for (const char* line : {"sort --shape 5000 --dtype bf16", "kthvalue --shape 6001 -k 2000"}) {
+    const auto problem = std::dynamic_pointer_cast<const TopkProblem>(parse_problems(line).at(0));
+    sorting::Buckets buckets = plan_sample(problem->layout(), 8, -3);
+    buckets.count = problem->written() > 1 ? 2 : 1;
+    const Recipe recipe = range_sort_recipe(*problem, {512, 4}, buckets);
     const Verdict verdict = Verifier(test_device(), *problem).check(recipe);
     EXPECT_TRUE(verdict.passed) << line << ": " << verdict.detail;
   }
@@ -191,6 +212,23 @@ TEST(TopkSolvers, InPlace) {
           "--shape 2x3x300 -k 17 --strides 2000,1,5 --values-strides 1,2,7",
           "--shape 3x50 -k 5 --strides 1,0", "--shape 9x300 -k 20 --ragged --no-values",
           "--shape 2x3000 -k 70 --dtype uint8 --unsorted"});
+}
+
+// Narrow elements share a register, and an odd row allows no vector load. Solvers take a path of
+// their own for that, which the lines above may leave out. tests/cases/selection.txt has more.
+TEST(TopkSolvers, EverySolverTakesOddRowsOfANarrowType) {
+  std::vector<Case> cases;
+  for (const Solver* solver : all_solvers()) {
+    const std::size_t before = cases.size();
+    for (const char* line : {"topk --shape 2x275 -k 9 --unsorted", "topk --shape 9001 -k 1100",
+                             "kthvalue --shape 275x3 --dim 0 -k 99"}) {
+      const auto problem = parse_problems(std::string(line) + " --dtype bf16").at(0);
+      if (cases.size() > before || solver->refusal(*problem, test_device().info())) continue;
+      cases.push_back({problem, {solver, solver->configs(*problem, test_device().info()).front()}});
+    }
+    EXPECT_GT(cases.size(), before) << solver->identity().name << " takes none of the lines";
+  }
+  verify(cases);
 }
 
 class RandomProblems {
@@ -268,8 +306,8 @@ TEST(TopkSolvers, RandomConfigsOfRandomProblems) {
 // Nothing runs here, so the problems can be of any size.
 TEST(TopkSolvers, EveryListedConfigHasALaunchableRecipe) {
   RandomProblems random(7);
-  const DeviceInfo& device = open_device("sim").info();
   for (int i = 0; i < 400; ++i) {
+    const DeviceInfo& device = open_device(i % 3 == 0 ? "sim:mi300" : "sim").info();
     const TopkProblem problem(random.spec(std::int64_t{1} << (i % 2 == 0 ? 36 : 20)));
     SCOPED_TRACE(problem.text());
     EXPECT_EQ(parse_problems(problem.text()).at(0)->text(), problem.text());
@@ -282,6 +320,7 @@ TEST(TopkSolvers, EveryListedConfigHasALaunchableRecipe) {
       for (const Launch& launch : recipe.launches) {
         const LaunchShape& shape = launch.shape;
         EXPECT_TRUE(shape.grid.count() > 0 && shape.grid.x < 1U << 31 && shape.grid.y < 1U << 16);
+        EXPECT_TRUE(shape.cluster == 1 || device.is_hopper());
         EXPECT_LE(shape.shared_bytes, device.shared_bytes_per_block);
       }
     }

@@ -99,9 +99,22 @@ Refusal require_at_most(std::string_view what, std::int64_t value, std::int64_t 
   return fmt::format("{} is {}; it must be at most {}", what, value, limit);
 }
 
-Refusal require_sm80(const DeviceInfo& device) {
-  if (device.compute_capability >= 80) return std::nullopt;
-  return fmt::format("the device is {}; it must be an NVIDIA GPU of sm_80 or later", device.model);
+Refusal require_warps(const DeviceInfo& device) {
+  if (device.compute_capability >= 80 || device.warp_size() == 64) return std::nullopt;
+  return fmt::format(
+      "the device is {}; it must be NVIDIA's sm_80 or later through CUDA, or AMD's gfx9 through "
+      "HIP",
+      device.model);
+}
+
+std::int64_t most_shared_bytes(const DeviceInfo& device) {
+  constexpr std::int64_t kAmdVoteBytes = 512;
+  return device.shared_bytes_per_block - (device.amd_target.empty() ? 0 : kAmdVoteBytes);
+}
+
+bool loads_ahead(const TopkProblem& problem, const DeviceInfo& device) {
+  constexpr double kMostUs = 1;
+  return problem.is_ragged() && problem.work().bytes_read <= kMostUs * device.memory_bytes_per_us;
 }
 
 double stride_waste(const TopkProblem& problem) {

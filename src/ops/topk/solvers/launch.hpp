@@ -45,8 +45,12 @@ Launch start_launch(const TopkProblem& problem, std::string_view file, std::stri
 Refusal require_at_most(std::string_view what, std::int64_t value, std::int64_t limit);
 // For a solver that takes no lengths.
 Refusal require_whole_rows(const TopkProblem& problem);
-// The warp-wide reductions came with sm_80.
-Refusal require_sm80(const DeviceInfo& device);
+// For the kernels under warp/.
+Refusal require_warps(const DeviceInfo& device);
+// What a launch of one of those may ask for, beside what its barriers that vote take.
+std::int64_t most_shared_bytes(const DeviceInfo& device);
+// Whether ragged rows are so few that reading them whole costs less than waiting for their lengths.
+bool loads_ahead(const TopkProblem& problem, const DeviceInfo& device);
 
 // The bytes that reading a row moves, over those of its elements.
 double stride_waste(const TopkProblem& problem);

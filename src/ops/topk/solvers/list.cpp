@@ -13,6 +13,7 @@ const Solver& split_filter_solver();
 const Solver& network_rows_solver();
 const Solver& block_sort_solver();
 const Solver& sample_sort_solver();
+const Solver& range_sort_solver();
 const Solver& radix_sort_solver();
 const Solver& select_rank_solver();
 const Solver& block_select_solver();
@@ -24,10 +25,10 @@ const Solver& in_place_solver();
 
 std::span<const Solver* const> all_solvers() {
   static const std::array kSolvers{
-      // NVIDIA.
+      // For warps of 32 or 64 lanes.
       &rank_count_solver(), &warp_rows_solver(), &block_filter_solver(), &cluster_filter_solver(),
       &split_filter_solver(), &network_rows_solver(), &block_sort_solver(), &sample_sort_solver(),
-      &radix_sort_solver(), &select_rank_solver(), &block_select_solver(),
+      &range_sort_solver(), &radix_sort_solver(), &select_rank_solver(), &block_select_solver(),
       // Portable.
       &transposed_solver(), &thread_rows_solver(), &radix_select_solver(), &merge_sort_solver(),
       &in_place_solver()};

@@ -7,7 +7,7 @@
 #include "ops/topk/sample/problem.hpp"
 #include "ops/topk/sample/solvers/params.h"
 #include "ops/topk/solvers/launch.hpp"
-#include "ops/topk/solvers/nvidia/filter/filter_plan.hpp"
+#include "ops/topk/solvers/warp/filter/filter_plan.hpp"
 
 namespace warpsmith::sampler {
 namespace {
@@ -91,7 +91,7 @@ class ClusterSampler final : public SampleSolver {
   SolverIdentity identity() const override { return {"cluster_sampler", 1120, Family::kOther}; }
 
   Refusal refuse(const SampleProblem& problem, const DeviceInfo& device) const override {
-    if (Refusal refusal = topk::require_sm80(device)) return refusal;
+    if (Refusal refusal = topk::require_warps(device)) return refusal;
     if (Refusal refusal =
             topk::require_at_most("the number of rows", problem.rows(), topk::kMaxBlocks / 16)) {
       return refusal;
@@ -153,18 +153,23 @@ class ClusterSampler final : public SampleSolver {
     for (;; k /= 2) {
       plan = filter_plan(problem, device, config, std::max<std::int64_t>(k, 1));
       table = topk::plan_fractions(plan, &topk::Scan::k, device);
-      if (k <= 1 || shared_bytes(plan) <= device.shared_bytes_per_block) break;
+      if (k == 0 || shared_bytes(plan) <= topk::most_shared_bytes(device)) break;
     }
-    Launch launch = start_launch(problem, "nvidia/sampler.cu", "sample_rows",
+    Launch launch = start_launch(problem, "warp/sampler.cu", "sample_rows",
                                  problem.rows() * plan.team.blocks, plan.team.threads, k);
-    launch.kernel.defines.insert(launch.kernel.defines.end(),
-                                 {{"THREADS", plan.team.threads},
-                                  {"BLOCKS", plan.team.blocks},
-                                  {"LOADS", plan.loads},
-                                  {"HELD", plan.held},
-                                  {"CONTIGUOUS", problem.spec().logits.strides[1] == 1}});
+    const bool lists = k > 0;
+    launch.kernel.defines.insert(
+        launch.kernel.defines.end(),
+        {{"THREADS", plan.team.threads},
+         {"BLOCKS", plan.team.blocks},
+         {"LOADS", lists ? plan.loads : 2},
+         {"HELD", lists ? plan.held : 0},
+         {"CONTIGUOUS", problem.spec().logits.strides[1] == 1},
+         {"LISTS", lists},
+         {"FILTERS", lists || most_listed(problem) > 0 || whole_row_passes(problem) > 1}});
     launch.shape.cluster = plan.team.blocks;
-    launch.shape.shared_bytes = shared_bytes(plan);
+    launch.shape.shared_bytes = lists ? shared_bytes(plan) : SAMPLER_STATE_BYTES;
+    if (!lists) return {{std::move(launch)}};
     const FilterParams filter{.capacity = static_cast<u32>(plan.capacity),
                               .prefetched = static_cast<u32>(plan.prefetched)};
     launch.arguments.insert(launch.arguments.end(),
