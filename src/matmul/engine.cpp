@@ -152,9 +152,9 @@ double Engine::making_us(const Grid& grid) const {
   const double clocks =
       grid.mean_steps * (per_sm * elements * kMakingClocks * tensors_read(prologue) +
                          ceil_div(per_sm, grid.tile.resident) * kMakingLatency);
-  const double turns = ceil_div(element_count(view.desc()), 8 * grid.blocks * grid.tile.threads);
-  const double writing = turns * ceil_div(per_sm, grid.tile.resident) * kMakingLatency;
-  return (clocks + prologue.writes * writing) / cost::clocks_per_us(device_) +
+  const double rounds = ceil_div(element_count(view.desc()), 8 * grid.blocks * grid.tile.threads);
+  const double writing = rounds * ceil_div(per_sm, grid.tile.resident) * kMakingLatency;
+  return (clocks + (prologue.writes || prologue.mask) * writing) / cost::clocks_per_us(device_) +
          cost::memory_us(device_, view.bytes() * (prologue.addend + 2.0 * prologue.writes));
 }
 

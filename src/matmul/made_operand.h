@@ -18,7 +18,6 @@
 #define PROLOGUE_WRITES 0
 #define PROLOGUE_ADDEND 0
 #define PROLOGUE_ACTIVATION 0
-#define PROLOGUE_MASK 0
 #endif
 
 #include "matmul/prologue.h"
@@ -26,9 +25,9 @@
 // Windows may overlap or leave gaps, so what is made is written apart from the tiles' loads. Every
 // thread of the grid calls this, those of spare blocks too.
 WS_FUNCTION void write_made_operand(const Maker* maker, u32 threads) {
-  if (!PROLOGUE_WRITES) return;
+  if (!PROLOGUE_WRITES && !PROLOGUE_MASK) return;
   wait_for_earlier_kernels();
-  write_made_tensor(maker, threads, MADE_VECTOR);
+  write_made_tensor(maker, threads, MADE_VECTOR, !PROLOGUE_WRITES);
 }
 
 // As load_elements(), from the operand of this side. What is made is rounded, as if it were stored.

@@ -5,6 +5,10 @@
 
 #include "kernel/activation.h"
 
+#ifndef PROLOGUE_MASK
+#define PROLOGUE_MASK 0
+#endif
+
 // `made` is the product's input, which is dense with its channels last.
 #define PROLOGUE_PARAMETERS \
   WS_GLOBAL Element *made, WS_GLOBAL u8 *prologue_mask, u32 channels, float slope
@@ -60,7 +64,7 @@ WS_FUNCTION u32 make_vector(const Maker* maker, u64 index, u32 channel, float* v
 
 // The whole grid writes the whole tensor. A thread makes the eight elements of one byte of the
 // mask, `vector` at once.
-WS_FUNCTION void write_made_tensor(const Maker* maker, u32 threads, int vector) {
+WS_FUNCTION void write_made_tensor(const Maker* maker, u32 threads, int vector, bool only_mask) {
   for (u64 byte = (u64)block_x() * threads + thread_id(); 8 * byte < maker->count;
        byte += (u64)grid_x() * threads) {
     u32 bits = 0;
@@ -69,7 +73,7 @@ WS_FUNCTION void write_made_tensor(const Maker* maker, u32 threads, int vector) 
       if (first % vector != 0 || index >= maker->count) continue;
       float values[8];
       bits |= make_vector(maker, index, index % maker->channels, values, vector) << first;
-      store_elements(maker->made + index, values, vector);
+      if (!only_mask) store_elements(maker->made + index, values, vector);
     }
     if (PROLOGUE_MASK) maker->mask[byte] = bits;
   }

@@ -9,5 +9,5 @@ WS_KERNEL(THREADS, 4) prologue_pass(MAKER_PARAMETERS) {
   const Maker maker = MAKER_FIELDS;
   wait_for_earlier_kernels();
   let_later_kernels_start();
-  write_made_tensor(&maker, THREADS, MADE_VECTOR);
+  write_made_tensor(&maker, THREADS, MADE_VECTOR, false);
 }

@@ -120,26 +120,27 @@ std::vector<Case> engine_cases() {
       " -n 2 -c 24 -H 8 -W 6 -k 20 -y 2 -x 3 -q 1 -u 3 -F 1 --prologue_mask 1" + all;
   const std::string odd = " -n 2 -c 6 -H 7 -W 6 -k 5 -p 1 -u 2 -F 2" + all;
   const std::string weights = " -n 3 -c 12 -H 6 -W 6 -k 8 -g 2 -p 1 -F 4 --prologue_writes 0" + all;
-  return {{"MmaVectors", "mma_prologue", "convbfp16" + strided},
-          {"MmaSingles", "mma_prologue", "convfp16" + odd},
-          {"MmaWeights", "mma_prologue", "conv --tf32 1" + weights},
-          {"GroupedMma", "grouped_mma_prologue",
-           "convbfp16 -n 3 -c 32 -H 8 -W 6 -k 16 -g 2 -p 1 -F 1 --prologue_mask 1" + all},
-          {"GroupedWeights", "grouped_ffma_prologue", "conv" + weights},
-          {"Banded", "depthwise_banded_prologue",
-           "convfp16 -n 2 -c 8 -H 8 -W 19 -k 8 -g 8 -x 7 -q 3 -F 2" + all},
-          {"Expand", "few_channels_expand_prologue",
-           "convfp16 -n 2 -c 3 -H 9 -W 8 -k 24 -p 1 -q 1 -F 1 --prologue_mask 1" + all},
-          {"Contract", "few_channels_contract_prologue",
-           "convbfp16 -n 2 -c 24 -H 9 -W 8 -k 3 -p 1 -q 1 -F 1" + all},
-          {"Correlate", "few_channels_correlate_prologue",
-           "conv -n 2 -c 12 -H 6 -W 6 -k 3 -p 1 -F 4 --prologue_writes 0" + all},
-          {"Ffma", "ffma_prologue", "conv" + strided},
-          {"FfmaWeights", "ffma_prologue", "conv" + weights},
-          {"Tiled", "portable_tiled_prologue", "convfp16" + strided},
-          {"General", "portable_igemm_prologue", "convbfp16" + odd},
-          {"Vectors", "portable_vectors_prologue",
-           "convfp16 -n 2 -c 40 -H 1 -W 2 -k 9 -y 1 -x 1 -F 1" + all}};
+  return {
+      {"MmaVectors", "mma_prologue", "convbfp16" + strided},
+      {"MmaSingles", "mma_prologue", "convfp16" + odd + " --prologue_mask 1 --prologue_writes 0"},
+      {"MmaWeights", "mma_prologue", "conv --tf32 1" + weights},
+      {"GroupedMma", "grouped_mma_prologue",
+       "convbfp16 -n 3 -c 32 -H 8 -W 6 -k 16 -g 2 -p 1 -F 1 --prologue_mask 1" + all},
+      {"GroupedWeights", "grouped_ffma_prologue", "conv" + weights},
+      {"Banded", "depthwise_banded_prologue",
+       "convfp16 -n 2 -c 8 -H 8 -W 19 -k 8 -g 8 -x 7 -q 3 -F 2" + all},
+      {"Expand", "few_channels_expand_prologue",
+       "convfp16 -n 2 -c 3 -H 9 -W 8 -k 24 -p 1 -q 1 -F 1 --prologue_mask 1" + all},
+      {"Contract", "few_channels_contract_prologue",
+       "convbfp16 -n 2 -c 24 -H 9 -W 8 -k 3 -p 1 -q 1 -F 1" + all},
+      {"Correlate", "few_channels_correlate_prologue",
+       "conv -n 2 -c 12 -H 6 -W 6 -k 3 -p 1 -F 4 --prologue_writes 0" + all},
+      {"Ffma", "ffma_prologue", "conv" + strided},
+      {"FfmaWeights", "ffma_prologue", "conv" + weights},
+      {"Tiled", "portable_tiled_prologue", "convfp16" + strided},
+      {"General", "portable_igemm_prologue", "convbfp16" + odd},
+      {"Vectors", "portable_vectors_prologue",
+       "convfp16 -n 2 -c 40 -H 1 -W 2 -k 9 -y 1 -x 1 -F 1" + all}};
 }
 
 INSTANTIATE_TEST_SUITE_P(Prologue, Fused, ::testing::ValuesIn(engine_cases()),

@@ -37,11 +37,13 @@ struct Ring {
 
   __device__ Mbarrier full() const { return full_at(stage); }
 
-  // By the whole of one warp, before a block barrier (a cluster barrier if kBlocks is above 1).
-  __device__ void init(u32 producer_arrivals, u32 consumer_warps) const {
-    if (lane_id() < stages) {
-      full_at(lane_id()).init(producer_arrivals);
-      empty_at(lane_id()).init(consumer_warps * kBlocks);
+  // By each of the block's first `consumer_warps`, before a block barrier (a cluster barrier if
+  // kBlocks is above 1). Lanes would take turns at this, 25 ns for each stage.
+  __device__ void init(u32 warp, u32 producer_arrivals, u32 consumer_warps) const {
+    if (!elect_one()) return;
+    _Pragma("unroll 1") for (u32 i = warp; i < stages; i += consumer_warps) {
+      full_at(i).init(producer_arrivals);
+      empty_at(i).init(consumer_warps * kBlocks);
     }
     publish_mbarriers();
   }

@@ -70,6 +70,25 @@ WS_FUNCTION u32 inputs_address() {
 }
 WS_FUNCTION u32 stages_address() { return inputs_address() + Block::kInputBytes; }
 
+// A kernel's set-up, before start_block(). The consumers make the barriers of a ring that so many
+// producers report to.
+template <class AnyRing>
+WS_FUNCTION void make_ring(const AnyRing& ring, u32 warp, u32 producers = 1) {
+  if (warp < kConsumerWarps) ring.init(warp, producers, kConsumerWarps);
+}
+
+// Every warp calls this once, before it touches a ring or global memory.
+template <int kBlocks = 1>
+WS_FUNCTION void start_block() {
+  if constexpr (kBlocks > 1) {
+    cluster_arrive_relaxed();
+    cluster_wait();
+  } else {
+    named_barrier(0, kThreads);
+  }
+  wait_for_earlier_kernels();
+}
+
 // Consumers are the first warpgroups. With no registers named, an even share is enough.
 WS_FUNCTION void become_producer() {
   if constexpr (Block::kConsumerRegisters != 0) shrink_registers<Block::kProducerRegisters>();

@@ -53,10 +53,10 @@ WS_FUNCTION void for_each_tile(const TileSchedule& schedule, const Visit& visit)
   }
 }
 
-// By one warp, before the first barrier.
-WS_FUNCTION void prepare_store(const StoreOperands& out) {
-  if constexpr (InputRing::kExists) InputRing().init(1, kConsumerWarps);
-  if (!elect_one()) return;
+// Before start_block().
+WS_FUNCTION void prepare_store(const StoreOperands& out, u32 warp) {
+  if constexpr (InputRing::kExists) make_ring(InputRing(), warp);
+  if (warp != kConsumerWarps + 3 || !elect_one()) return;
   if constexpr (Tiles::kStore == Store::kTma) prefetch_map(out.result_map);
   if constexpr (InputRing::kExists && EPILOGUE_HAS(saved)) prefetch_map(out.second_map);
   if constexpr (InputRing::kExists && EPILOGUE_HAS(residual)) prefetch_map(out.residual_map);

@@ -10,7 +10,37 @@
 #include "matmul/wgmma/tf32_planes.cuh"
 #include "matmul/wgmma/tile_store.cuh"
 
-using StageFeed = Feed<kStageBytes, Tiles::kMulticast>;
+constexpr u32 kStages = STAGES;
+
+// A whole warp's. It meets the rest of the block only at its first step, so that it finds its first
+// tile while they make the barriers: the two are a sixth of a small problem's time.
+class StageFeed : Feed<kStageBytes, Tiles::kMulticast> {
+ public:
+  __device__ explicit StageFeed(Ring<Tiles::kMulticast> ring) : Feed{ring} {}
+
+  __device__ void start() {
+    if (!has_started_) start_block<Tiles::kMulticast>();
+    has_started_ = true;
+  }
+  __device__ void begin_step(u32 announced_bytes = 0) {
+    start();
+    Feed::begin_step();
+    if (announced_bytes != 0 && elect_one()) ring.full().arrive_expecting(announced_bytes);
+  }
+  using Feed::end_step;
+
+  template <int kCopies = 1, class... Arguments>
+  __device__ void box(const Arguments&... arguments) const {
+    if (elect_one()) Feed::box<kCopies>(arguments...);
+  }
+  template <int kSpatial, class... Arguments>
+  __device__ void im2col(const Arguments&... arguments) const {
+    if (elect_one()) Feed::im2col<kSpatial>(arguments...);
+  }
+
+ private:
+  bool has_started_ = false;
+};
 
 // This block's share of a tile's steps.
 struct StepShare {
@@ -36,35 +66,30 @@ WS_FUNCTION void multiply_tiles(const TensorMap& rows, const TensorMap& columns,
                                 const StoreOperands& out, const TileAt& tile_at,
                                 const Kept& fresh = {}) {
   const u32 warp = uniform_warp_id();
-  Ring<Tiles::kMulticast> ring{barriers_address(), STAGES};
-  if (warp == 0) ring.init(1, kConsumerWarps);
-  if (warp == 1) prepare_store(out);
-  if (warp == kConsumerWarps && elect_one()) prefetch_map(rows), prefetch_map(columns);
-  if constexpr (Tiles::kMulticast > 1) {
-    cluster_arrive_relaxed();
-    cluster_wait();
-  } else {
-    block_barrier();
-  }
-  wait_for_earlier_kernels();
+  Ring<Tiles::kMulticast> ring{barriers_address(), kStages};
+  if (warp == kConsumerWarps + 2 && elect_one()) prefetch_map(rows), prefetch_map(columns);
+  make_ring(ring, warp);
+  prepare_store(out, warp);
 
   if (warp >= kConsumerWarps) {
     become_producer();
-    StageFeed feed{ring};
-    if (warp == kConsumerWarps && elect_one()) {
+    StageFeed feed(ring);
+    if (warp == kConsumerWarps) {
       for_each_tile(out.schedule, [&](u32 index) { tile_at(index).load_rows(feed, rows); });
       // No sooner: the next kernel's blocks would crowd onto the SMs that happen to be free.
+      feed.start();
       let_later_kernels_start();
       // The block stays until its partner's last releases have reached it.
-      for (int i = 0; Tiles::kMulticast > 1 && i < STAGES; ++i) feed.begin_step(), feed.end_step();
-    } else if (warp == kConsumerWarps + 1 && elect_one()) {
+      for (int i = 0; Tiles::kMulticast > 1 && i < kStages; ++i) feed.begin_step(), feed.end_step();
+    } else if (warp == kConsumerWarps + 1) {
       for_each_tile(out.schedule, [&](u32 index) { tile_at(index).load_columns(feed, columns); });
-    } else if (warp == kConsumerWarps + 2) {
-      load_inputs(out, tile_at);
     }
+    feed.start();
+    if (warp == kConsumerWarps + 2) load_inputs(out, tile_at);
     finish_producer();
   } else {
     become_consumer();
+    start_block<Tiles::kMulticast>();
     TileStore store(out, warp / 4);
     Kept kept = fresh;
     for_each_tile(out.schedule, [&](u32 index) {

@@ -2,38 +2,13 @@
 #include <algorithm>
 
 #include "core/tensor.hpp"
+#include "matmul/wgmma/tiling_list.hpp"
 #include "ops/conv/solvers/hopper/image_pass.hpp"
 
 namespace warpsmith::conv {
 namespace hopper {
 namespace {
 
-// Multiples of 192 rows are there to fill the last wave when powers of two do not.
-constexpr std::array<Tiling, 16> kPersistentTilings{{{2, 1, 256},
-                                                     {3, 1, 256},
-                                                     {3, 1, 192},
-                                                     {2, 2, 160},
-                                                     {2, 1, 160},
-                                                     {2, 2, 128},
-                                                     {3, 1, 128},
-                                                     {2, 1, 128},
-                                                     {1, 2, 128, 2},
-                                                     {1, 1, 128, 2},
-                                                     {2, 2, 96},
-                                                     {2, 2, 64},
-                                                     {2, 1, 64},
-                                                     {1, 2, 64, 2},
-                                                     {1, 1, 64, 2},
-                                                     {2, 2, 32}}};
-// Pieces take two sets of accumulators.
-constexpr std::array<Tiling, 8> kPieceTilings{{{2, 1, 160},
-                                               {2, 1, 128},
-                                               {1, 1, 128, 2},
-                                               {2, 1, 96},
-                                               {2, 2, 64},
-                                               {2, 1, 64},
-                                               {1, 1, 64, 2},
-                                               {2, 2, 32}}};
 // The large ones are for wide layers on small images, which are bound by what they ask of L2.
 constexpr std::array<Tiling, 6> kSplitTilings{
     {{2, 1, 256}, {2, 1, 160}, {2, 1, 128}, {1, 1, 128, 2}, {1, 1, 64, 2}, {1, 1, 32, 2}}};
@@ -60,7 +35,7 @@ bool reads_planes(const ImagePass& pass) {
     return axis.taps == 1 && axis.pad == 0 && axis.out == ceil_div(axis.in, axis.stride);
   });
 
-  return !pass.source.has_channel_runs() && pass.source.has_long_planes() && unshifted &&
+  return !pass.source.has_channel_runs() && pass.source.has_planes() && unshifted &&
          pass.source.pixels() == pass.positions();
 }
 
@@ -80,7 +55,8 @@ class Igemm {
       return "TMA needs the input channels-last, or as planes under a 1x1 filter, with its "
              "pointer and strides in multiples of 16 bytes";
     }
-    if (route == Route::kRepacked && as_it_is && !pass.has_ragged_groups())
+    const bool is_padded = !pass.source.has_channel_runs() && !pass.source.has_long_planes();
+    if (route == Route::kRepacked && as_it_is && !is_padded && !pass.has_ragged_groups())
       return "hopper_igemm takes the input as it is";
     return refuse_im2col(pass.source, source_ranges(pass), spatial_rank(pass.spec));
   }
@@ -100,29 +76,32 @@ class Igemm {
       launch_for(config).add_configs(configs, config);
     };
     const bool cuts = pass_.piece_channels > 0;
-    for (Tiling tiling : cuts ? std::span<const Tiling>(kPieceTilings) : kPersistentTilings) {
+    for (Tiling tiling : persistent_tilings(pass_.columns, cuts)) {
       tiling.depth_bytes = pass_.depth_bytes();
-      const std::int64_t tiles = tile_count(tiling);
-      const bool too_small = tiling.rows() == 64 && tiles > 6 * device_.sm_count;
-      const bool too_large = tiling.rows() > 64 && 2 * tiles < device_.sm_count;
+      const std::int64_t tiles = tile_count(tiling), sms = device_.sm_count;
+      const bool too_small = tiling.rows() == 64 && tiles > 6 * sms;
+      const bool too_large = tiling.rows() > 64 && 2 * tiles < sms;
+      // Narrow tiles load the pixels again for each few columns.
+      const bool too_narrow = tiling.columns < 128 && pass_.columns > 8 * tiling.columns &&
+                              (tiling.rows() > 64 || (tiling.columns != 64 && tiles > 2 * sms));
       // TF32 planes are multiplied from registers, and three consumers have none to spare.
       const bool too_tight = from_planes_ && pass_.spec.dtype == DataType::kFp32 &&
                              tiling.consumers == 3 && tiling.columns > 192;
-      if (!suits_columns(tiling) || too_small || too_large || too_tight) continue;
-      // Small stages leave room for the epilogue's inputs.
-      const bool is_small = tiling.consumers == 2 && tiling.slabs == 1 && tiling.columns <= 128;
-      if (is_small && !cuts && pass_.spec.epilogue.tensors_read() == 0) continue;
+      if (too_small || too_large || too_narrow || too_tight) continue;
       add(tiling);
       // Each block loads half of the filters' boxes, which pays once the sum is long.
       const bool even_boxes = !pass_.filter_is_mn_major || tiling.columns % 128 == 0;
-      if (tiling.blocks_per_sm == 1 && tiling.columns >= 128 && even_boxes && steps() >= 4 &&
-          !cuts) {
+      const bool is_long = steps() >= (tiling.columns >= 128 ? 4 : 16);
+      if (tiling.blocks_per_sm == 1 && tiling.columns >= 64 && even_boxes && is_long && !cuts) {
         add(tiling, 2);
       }
+      // A block that has its SM to itself can have twice the stages.
+      tiling.blocks_per_sm = 1;
+      if (tiling.rows() == 64 && tiles <= sms && steps() > 4) add(tiling);
     }
     for (Tiling tiling : kSplitTilings) {
       tiling.depth_bytes = pass_.depth_bytes();
-      if (!suits_columns(tiling) || (cuts && tiling.columns > 160)) continue;
+      if (!fits_snugly(pass_.columns, tiling.columns) || (cuts && tiling.columns > 160)) continue;
       const std::int64_t tiles = tile_count(tiling);
       for (const std::int64_t splits : {2, 3, 4, 6, 8}) {
         const std::int64_t slots = cost::usable_sms(device_, splits) * tiling.blocks_per_sm;
@@ -140,6 +119,8 @@ class Igemm {
     if (configs.empty()) add({1, 1, 64, 2, pass_.depth_bytes()});
     return configs;
   }
+
+  Shortlist shortlist() const { return {.most = 24}; }
 
   double estimate_us(const Config& config) const {
     const ImageLaunch launch = launch_for(config);
@@ -174,15 +155,6 @@ class Igemm {
   double steps() const {
     return static_cast<double>(pass_.spec.taps() * pass_.chunks()) /
            static_cast<double>(pass_.phase_count());
-  }
-
-  // Narrow tiles are for narrow results: they load more for each product.
-  bool suits_columns(const Tiling& tiling) const {
-    const bool odd_width = tiling.columns == 96 || tiling.columns == 160 || tiling.columns == 192;
-    if (odd_width && pass_.columns % 128 == 0 && pass_.columns % tiling.columns != 0) return false;
-    const bool narrow = tiling.rows() > 64 && tiling.columns < 128;
-    if (narrow && pass_.columns > 2 * tiling.columns) return false;
-    return fits_snugly(pass_.columns, tiling.columns);
   }
 
   std::int64_t tile_count(const Tiling& tiling) const {

@@ -269,6 +269,7 @@ void ImageLaunch::append(Recipe& recipe, Launch launch, const Value& params) con
           : filter_map(pass_.filter, block.depth_bytes, block.columns / multicast_);
   launch.arguments.push_back({"filter", filter});
   launch.arguments.push_back({"params", params});
+  launch.kernel.defines.emplace_back("PHASES", pass_.phase_count() > 1);
   launch.kernel.defines.emplace_back("SPREAD", pass_.spread_vector > 0);
   launch.kernel.defines.emplace_back("FILTER_MN_MAJOR", pass_.filter_is_mn_major);
   const auto like_result = [&](int operand) {

@@ -3,6 +3,7 @@
 
 #include "core/tensor.hpp"
 #include "kernel/divisor.hpp"
+#include "matmul/wgmma/tiling_list.hpp"
 #include "ops/conv/solvers/hopper/wgrad_launch.hpp"
 
 namespace warpsmith::conv {
@@ -14,21 +15,9 @@ const Fitted kNarrowBytesPerClock{32};
 const Fitted kLoadPrice{0.889};
 const Fitted kClusterLoadPrice{1.57};
 
-constexpr std::array<Tiling, 14> kTilings{{{2, 1, 256},
-                                           {3, 1, 256},
-
-                                           {3, 1, 192},
-                                           {2, 2, 160},
-                                           {2, 2, 128},
-                                           {3, 1, 128},
-                                           {2, 1, 128},
-                                           {1, 1, 128, 2},
-                                           {2, 2, 64},
-                                           {3, 1, 64},
-                                           {2, 1, 64},
-                                           {1, 1, 64, 2},
-                                           {1, 1, 64},
-                                           {3, 1, 32}}};
+// Each at its widest.
+constexpr std::array<Tiling, 5> kShapes{
+    {{2, 1, 256}, {3, 1, 256}, {2, 2, 160}, {1, 1, 128, 2}, {1, 1, 256}}};
 
 Refusal refuse_channels_last(const Spec& spec) {
   if (Refusal refusal = refuse_mn_major(spec)) return refusal;
@@ -41,7 +30,7 @@ std::optional<Load> source_as_it_is(const Spec& spec) {
   if (x.has_channel_runs() && dy.has_rows() && !refuse_channels_last(spec)) {
     return kLoadsRows;
   }
-  if (is_pointwise(spec) && x.has_long_planes() && dy.has_long_planes()) return kLoadsPlanes;
+  if (is_pointwise(spec) && x.has_planes() && dy.has_planes()) return kLoadsPlanes;
   return std::nullopt;
 }
 
@@ -63,7 +52,10 @@ class Wgrad {
       return "TMA needs x and dy channels-last and 16-bit, or as planes under a 1x1 filter, with "
              "pointers and strides in multiples of 16 bytes";
     }
-    if (route != Route::kAsItIs && as_it_is) return "hopper_wgrad takes the inputs as they are";
+    const bool is_padded =
+        source_as_it_is(spec) == kLoadsPlanes && !tensor_view(spec, kX).has_long_planes();
+    if (route != Route::kAsItIs && as_it_is && !is_padded)
+      return "hopper_wgrad takes the inputs as they are";
     return route == Route::kRepacked ? refuse_channels_last(spec) : std::nullopt;
   }
 
@@ -98,13 +90,16 @@ class Wgrad {
 
   std::vector<Config> candidates() const {
     std::vector<Config> configs;
-    for (const Tiling& tiling : kTilings) {
-      if (suits(tiling)) work_for(tiling).add_configs(configs, tiling.config());
+    for (Tiling tiling : kShapes) {
+      for (; tiling.columns > 0; tiling.columns -= 32) {
+        if (suits(tiling)) work_for(tiling).add_configs(configs, tiling.config());
+      }
     }
-    // Whatever the rules leave out, this one is right.
-    constexpr Tiling kLastResort{1, 1, 64};
-    if (configs.empty()) work_for(kLastResort).add_configs(configs, kLastResort.config());
     return configs;
+  }
+
+  Shortlist shortlist() const {
+    return {.most = 20, .kind_fields = {"tile_m", "tile_n", "blocks_per_sm"}, .most_of_a_kind = 4};
   }
 
   double estimate_us(const Config& config) const {
@@ -140,10 +135,12 @@ class Wgrad {
   Recipe build(const Config& config) const {
     const WgradWork work = work_for(Tiling::from(config));
     const bool channels_last = source_ == kLoadsRows;
-    Launch launch =
-        work.tiling.launch("ops/conv/solvers/hopper/kernels/wgrad.cu", spec_.dtype, device_);
+    const std::int64_t stages = stages_of(work.tiling);
+    Launch launch = work.tiling.launch("ops/conv/solvers/hopper/kernels/wgrad.cu", spec_.dtype,
+                                       stages * work.tiling.stage_bytes());
     launch.kernel.defines.insert(launch.kernel.defines.end(),
-                                 {{"SOURCE", source_},
+                                 {{"STAGES", stages},
+                                  {"SOURCE", source_},
                                   {"SPATIAL", spatial_rank(spec_)},
                                   {"ROW_ATOM_BYTES", channels_last ? 2 * box_rows_ : 0}});
     launch.arguments = {x_map(), {"dy", dy_map(dy_, channels_last, work.tiling)}, {"x", x_.buffer}};
@@ -154,8 +151,14 @@ class Wgrad {
 
  private:
   bool suits(const Tiling& tiling) const {
-    const bool odd_width = tiling.columns == 160 || tiling.columns == 192;
-    if (odd_width && spec_.k % tiling.columns != 0) return false;
+    // Whatever the rules leave out, this one is right.
+    if (tiling.rows() == 64 && tiling.columns == 64 && tiling.blocks_per_sm == 1) return true;
+    // Other widths take boxes of 64 bytes, so they must spare a tile's padding.
+    const bool is_odd = tiling.columns % 64 != 0 && tiling.columns > 32;
+    if (is_odd && spec_.k % tiling.columns != 0 &&
+        round_up(spec_.k, tiling.columns) >= round_up(spec_.k, tiling.columns + 32))
+      return false;
+    if (tiling.consumers == 3 && tiling.columns == 224) return false;  // See block.cuh.
     if (tiling.columns == 32 && spec_.k > 32) return false;
     // Gathering warps take registers that these need.
     const bool crowded =
@@ -169,8 +172,18 @@ class Wgrad {
         std::min<std::int64_t>(rows_, 128) * std::min<std::int64_t>(spec_.k, 128);
     const bool is_long = work_for(tiling).tiles * steps_ > 64 * device_.sm_count;
     if (tiling.rows() * tiling.columns < enough && is_long) return false;
-    return fits_snugly(spec_.k, tiling.columns) &&
+    return suits_columns(spec_.k, tiling.columns) &&
            4 * round_up(rows_, tiling.rows()) <= 5 * round_up(rows_, 64);
+  }
+
+  // Blocks that read the same lines share L2's answers while they keep in step, and deeper rings
+  // let them drift apart. The room that is left lets the split sum's blocks start early.
+  std::int64_t stages_of(const Tiling& tiling) const {
+    constexpr int kEnoughBytes = 160 << 10;
+    const int enough =
+        in_pieces_ ? kMaxStages
+                   : std::clamp<int>(ceil_div(kEnoughBytes, tiling.stage_bytes()), 5, kMaxStages);
+    return std::min<std::int64_t>(enough, tiling.room(device_) / tiling.stage_bytes());
   }
 
   WgradWork work_for(Tiling tiling) const {

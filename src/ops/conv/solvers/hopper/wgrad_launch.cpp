@@ -69,7 +69,7 @@ TensorMapRef dy_map(const View& dy, bool channels_last, const Tiling& tiling) {
 
 void WgradWork::add_configs(std::vector<Config>& configs, const Config& base) const {
   const std::int64_t pixels = steps * step_pixels;
-  for (const std::int64_t cluster : {1, 2, 4, 8}) {
+  for (const std::int64_t cluster : {1, 2, 3, 4, 5, 6, 8}) {
     const std::int64_t sms = cost::usable_sms(device, cluster);
     const bool evens_out_waves = cluster == 2 && tiles < 4 * sms;
     const std::int64_t shares = std::min(steps, pixels / 64) / cluster;
@@ -85,6 +85,8 @@ void WgradWork::add_configs(std::vector<Config>& configs, const Config& base) co
     // One launch is worth leaving some SMs idle, but only while the sum is short.
     const std::int64_t most = std::min(sms / (tiles * cluster), shares);
     const bool is_short = pixels <= 4096 * cluster && (most <= 4 || cluster == 8);
+    // Other sizes than powers of two are for filling the device with one launch.
+    if (8 % cluster != 0 && most != 1) continue;
     if (most < 2 || is_short) add(1);
     if (most >= 2 && cluster <= 4) add(most);
     const std::int64_t in_one_wave = std::max<std::int64_t>(most, 1);

@@ -9,8 +9,16 @@
 // TMA moves planes in boxes this wide, each within one image.
 constexpr int kPlaneBoxPixels = 128 / ELEMENT_BYTES;
 
+// What an ImagePass (image_pass.hpp) comes to at compile time.
+struct Pass {
+  static constexpr bool kFilterIsMnMajor = FILTER_MN_MAJOR;
+  static constexpr bool kHasPhases = PHASES;  // More than one.
+  static constexpr bool kSpreads = SPREAD;
+};
+
 // The filter's map is (channel, tap, filter). Backward, the channels are the tile's columns.
-using FilterOperand = SharedOperand<Block::kStepBytes, FILTER_MN_MAJOR ? kColumnAtomBytes : 0>;
+using FilterOperand =
+    SharedOperand<Block::kStepBytes, Pass::kFilterIsMnMajor ? kColumnAtomBytes : 0>;
 
 struct ImageTile {
   const ImageTiles& tiles;
@@ -21,8 +29,8 @@ struct ImageTile {
   u32 column;  // Within the group.
   u32 channel;
   u32 columns;
-  u32 phase;
-  u32 phases[3];  // The same, by axis.
+  u32 phase = 0;
+  u32 phases[3] = {};  // The same, by axis.
 
   // Tiles that read the same pixels are neighbours, so that they meet in L2.
   __device__ ImageTile(const ImageTiles& tiles, const StoreOperands& out, u32 index)
@@ -32,11 +40,12 @@ struct ImageTile {
     group = divmod(&rest, tiles.groups);
     channel = group * tiles.columns + column;
     columns = tiles.columns - column;
-    const u32 turn = divmod(&rest, tiles.phase_count);
+    const u32 unrotated = Pass::kHasPhases ? divmod(&rest, tiles.phase_count) : 0;
     row = (rest * Tiles::kMulticast + multicast_rank()) * kTileRows;
+    if (!Pass::kHasPhases) return;
     // Phases differ in cost. Rotating them from wave to wave gives each block its share of each.
     const u32 first = rest * tiles.phase_count.value * out.schedule.across.value;
-    u32 rotated = turn + divide(first, out.schedule.wave);
+    u32 rotated = unrotated + divide(first, out.schedule.wave);
     phases[0] = phase = divmod(&rotated, tiles.phase_count);
     phases[2] = divmod(&phases[0], tiles.phases[2]);
     phases[1] = divmod(&phases[0], tiles.phases[1]);
@@ -53,13 +62,15 @@ struct ImageTile {
   template <class AnyFeed>
   __device__ void feed_filters(const AnyFeed& feed, u32 offset, const TensorMap& map, u32 tap,
                                u32 first, u32 depth) const {
-    constexpr int kBoxes =
-        FILTER_MN_MAJOR ? Block::kColumns * ELEMENT_BYTES / kColumnAtomBytes : Tiles::kMulticast;
+    constexpr int kBoxes = Pass::kFilterIsMnMajor
+                               ? Block::kColumns * ELEMENT_BYTES / kColumnAtomBytes
+                               : Tiles::kMulticast;
     WS_UNROLL for (int i = 0; i < kBoxes; i += Tiles::kMulticast) {
       const u32 skipped = (i + multicast_rank()) * (Block::kColumns / kBoxes);
       feed.template box<Tiles::kMulticast>(
-          offset + skipped * Block::kStepBytes, map, FILTER_MN_MAJOR ? column + skipped : first,
-          tap, FILTER_MN_MAJOR ? group * depth + first : channel + skipped);
+          offset + skipped * Block::kStepBytes, map,
+          Pass::kFilterIsMnMajor ? column + skipped : first, tap,
+          Pass::kFilterIsMnMajor ? group * depth + first : channel + skipped);
     }
   }
 
@@ -84,7 +95,7 @@ struct ImageTile {
     if (own_column >= columns) return;
     const u32 own = channel + own_column;
     const i64 offset = row_offset + (Writes::kDown ? own * tiles.column_stride : own);
-    if constexpr (SPREAD) {
+    if constexpr (Pass::kSpreads) {
       spread(offset, own, values);
     } else {
       finish_vector(out.epilogue, out.result, offset, own, !Writes::kDown, values, Writes::kVector);
@@ -96,12 +107,12 @@ struct ImageTile {
   __device__ void spread(i64 offset, u32 own_channel, const float* values) const {
     constexpr int kStep = Writes::kDown ? 2 : 1;
     WS_UNROLL for (int corner = 0; corner < 4; corner += kStep) {
-      float sums[kStep * Writes::kVector] = {};
+      float spaced[kStep * Writes::kVector] = {};
       WS_UNROLL for (int i = 0; i < Writes::kVector; ++i) {
-        if (corner == 0) sums[kStep * i] = values[i];
+        if (corner == 0) spaced[kStep * i] = values[i];
       }
       const i64 gap = (corner / 2 * tiles.strides[1] + corner % 2 * tiles.strides[2]) >> 1;
-      finish_vector(out.epilogue, out.result, offset + gap, own_channel, !Writes::kDown, sums,
+      finish_vector(out.epilogue, out.result, offset + gap, own_channel, !Writes::kDown, spaced,
                     kStep * Writes::kVector);
     }
   }

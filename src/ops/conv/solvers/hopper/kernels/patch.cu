@@ -4,7 +4,7 @@
 // Example options: -DELEMENT=bf16 -DTILE_N=256 -DSLABS=1 -DCONSUMERS=2 -DDEPTH_BYTES=128
 //   -DBLOCKS_PER_SM=1 -DSPATIAL=2 -DPRODUCERS=2 -DPRODUCER_REGISTERS=56 -DCONSUMER_REGISTERS=200
 //   -DCHUNK_BUFFERS=2 -DSTORE=1 -DROWS_INNERMOST=1 -DSTORE_VECTOR=4 -DMULTICAST=1
-//   -DFILTER_MN_MAJOR=0 -DSOURCE=2 -DGATHER_PIXELS=2 -DPATCH_ROW_BYTES=128 -DSPREAD=0
+//   -DFILTER_MN_MAJOR=0 -DSOURCE=2 -DGATHER_PIXELS=2 -DPATCH_ROW_BYTES=128 -DSPREAD=0 -DPHASES=0
 // clang-format on
 #include "ops/conv/solvers/hopper/kernels/image_tile.cuh"
 #include "ops/conv/solvers/hopper/kernels/patch_source.cuh"
@@ -109,16 +109,15 @@ HOPPER_KERNEL hopper_patch(KERNEL_CONSTANT TensorMap source_map, const Element* 
   const u32 warp = uniform_warp_id();
   Ring<> patches{barriers_address(), p.patch_stages};
   Ring<> filters{patch_barriers_address(), p.filter_stages};
-  if (warp == 0) patches.init(kGathered ? kGatherWarps : 1, kConsumerWarps);
-  if (warp == 1) filters.init(1, kConsumerWarps);
-  if (warp == 2) write_zeros();
-  if (warp == 3) prepare_store(out);
+  make_ring(patches, warp, kGathered ? kGatherWarps : 1);
+  make_ring(filters, warp);
+  if (warp == kConsumerWarps + 1) write_zeros();
+  prepare_store(out, warp);
   if (warp == kConsumerWarps && elect_one()) {
     if constexpr (!kGathered) prefetch_map(source_map);
     prefetch_map(filter);
   }
-  block_barrier();
-  wait_for_earlier_kernels();
+  start_block();
 
   if (warp >= kConsumerWarps) {
     become_producer();

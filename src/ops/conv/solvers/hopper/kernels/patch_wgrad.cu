@@ -143,15 +143,14 @@ HOPPER_KERNEL hopper_patch_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTAN
                                  KERNEL_CONSTANT PatchWgradParams p, EPILOGUE_PARAMETERS) {
   const u32 warp = uniform_warp_id();
   Ring<> ring{barriers_address(), p.stages};
-  if (warp == 0) ring.init(1 + (kGathered ? kGatherWarps : 1), kConsumerWarps);
-  if (warp == 1) write_zeros();
+  make_ring(ring, warp, 1 + (kGathered ? kGatherWarps : 1));
+  if (warp == kConsumerWarps + 1) write_zeros();
   if (warp == kConsumerWarps && elect_one()) {
     if constexpr (!kGathered) prefetch_map(x_map);
     prefetch_map(dy);
   }
   const PatchTile tile(p);
-  block_barrier();
-  wait_for_earlier_kernels();
+  start_block();
 
   if (warp >= kConsumerWarps) {
     become_producer();

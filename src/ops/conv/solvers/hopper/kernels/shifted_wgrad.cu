@@ -204,11 +204,10 @@ HOPPER_KERNEL hopper_shifted_wgrad(KERNEL_CONSTANT TensorMap x, KERNEL_CONSTANT 
                                    KERNEL_CONSTANT ShiftedWgradParams p, EPILOGUE_PARAMETERS) {
   const u32 warp = uniform_warp_id();
   Ring<> ring{barriers_address(), STAGES};
-  if (warp == 0) ring.init(1, kConsumerWarps);
+  make_ring(ring, warp);
   if (warp == kConsumerWarps && elect_one()) prefetch_map(x), prefetch_map(dy);
   const ShiftedTile tile(p);
-  block_barrier();
-  wait_for_earlier_kernels();
+  start_block();
 
   if (warp >= kConsumerWarps) {
     become_producer();

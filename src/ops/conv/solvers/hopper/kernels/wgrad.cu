@@ -144,14 +144,13 @@ HOPPER_KERNEL hopper_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTANT Tens
                            KERNEL_CONSTANT WgradParams p, EPILOGUE_PARAMETERS) {
   const u32 warp = uniform_warp_id();
   Ring<> ring{barriers_address(), STAGES};
-  if (warp == 0) ring.init(kGathered ? 1 + kGatherWarps : 1, kConsumerWarps);
+  make_ring(ring, warp, kGathered ? 1 + kGatherWarps : 1);
   if (warp == kConsumerWarps && elect_one()) {
     if constexpr (!kGathered) prefetch_map(x_map);
     prefetch_map(dy);
   }
   const WgradTile tile(p);
-  block_barrier();
-  wait_for_earlier_kernels();
+  start_block();
 
   if (warp >= kConsumerWarps) {
     become_producer();
