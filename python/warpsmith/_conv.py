@@ -29,6 +29,7 @@ def conv_forward(
     *,
     stride: PerAxis = 1,
     padding: PerAxis = 0,
+    padding_after: PerAxis = (),
     dilation: PerAxis = 1,
     groups: int = 1,
     transposed: bool = False,
@@ -54,6 +55,8 @@ def conv_forward(
     arrays are all float32, float16 or bfloat16, and sums are float32. `tf32` lets float32 inputs be
     rounded to TF32. Without `out`, y is a new array, channels-last if x or w is.
 
+    `padding_after`, if given, replaces `padding` at the end of each axis.
+
     `norm` is batch norm in evaluation mode: (mean, variance) or (mean, variance, scale, bias).
     Those vectors, and the bias, may be float32 whatever x is. `slope` is a leaky ReLU's.
 
@@ -61,7 +64,7 @@ def conv_forward(
     and the mean and biased variance of each channel of y as float32 [2, 1, K]; with `per_image`,
     [2, N, K]. A `prologue` makes the pass's input from x, and adds it to the results.
     """
-    settings = stride, padding, dilation, output_padding, groups, transposed, tf32
+    settings = stride, padding, padding_after, dilation, output_padding, groups, transposed, tf32
     options = alpha, beta, activation, slope, eps, preactivation, moments, False, per_image
     arrays = {"bias": bias, "residual": residual, "y": out, **norm_operands(norm)}
     before, source = split_prologue(prologue, "x", x)
@@ -75,6 +78,7 @@ def conv_backward_data(
     *,
     stride: PerAxis = 1,
     padding: PerAxis = 0,
+    padding_after: PerAxis = (),
     dilation: PerAxis = 1,
     groups: int = 1,
     transposed: bool = False,
@@ -107,7 +111,7 @@ def conv_backward_data(
     well, the weight gradient takes that place: it lies like w, and has its type or `dw_dtype`. With
     `x_from_saved` no x is given: it is the activation of `saved` under `coefficients`, rounded.
     """
-    settings = stride, padding, dilation, output_padding, groups, transposed, tf32
+    settings = stride, padding, padding_after, dilation, output_padding, groups, transposed, tf32
     options = alpha, beta, activation, slope, 0, False, False, sums, per_image
     arrays = {"residual": residual, "saved": saved, "coefficients": coefficients, "mask": mask}
     before, source = split_prologue(prologue, "dy", dy)
@@ -129,6 +133,7 @@ def conv_backward_weights(
     *,
     stride: PerAxis = 1,
     padding: PerAxis = 0,
+    padding_after: PerAxis = (),
     dilation: PerAxis = 1,
     groups: int = 1,
     transposed: bool = False,
@@ -143,17 +148,16 @@ def conv_backward_weights(
 
     dw has dy's type unless `dtype`, or `out`, is float32.
     """
-    settings = stride, padding, dilation, output_padding, groups, transposed, tf32
+    settings = stride, padding, padding_after, dilation, output_padding, groups, transposed, tf32
     options = settings, alpha, beta, w_shape, None if dtype is None else type_name(dtype)
     return call(_describe_backward_weights, options, dy=dy, x=x, dw=out)[0]
 
 
 def _convolution(settings: tuple[Any, ...]) -> _native.Convolution:
-    names = "stride", "padding", "dilation", "output_padding"
-    stride, padding, dilation, output_padding = map(integers, names, settings)
+    names = "stride", "padding", "padding_after", "dilation", "output_padding"
     groups, transposed, tf32 = settings[len(names) :]
     return _native.Convolution(
-        *(stride, padding, [], dilation, output_padding),
+        *map(integers, names, settings),
         *(integer("groups", groups), bool(transposed), bool(tf32)),
     )
 

@@ -266,11 +266,11 @@ def _checkpoint(x, c, n):
     ("function", "said"),
     [
         (_second_user, "the input of the relu after it has another user"),
-        (_second_user_after_an_in_place_step, "batch_norm + relu"),
+        (_second_user_after_an_in_place_step, "batch_norm_coefficients"),
         (_residual_changed_in_place, "changes its other term in place"),
         (_input_changed_before_the_activation, "other work lies between"),
         (_broadcast_residual, "the residual is broadcast"),
-        (_views_of_the_result, "batch_norm + relu"),
+        (_views_of_the_result, "batch_norm_coefficients"),
         (_shared_norm, "batch_norm + residual + relu"),
         (_graph_break, "batch_norm + silu"),
         (_checkpoint, "group_norm + silu"),
@@ -321,6 +321,30 @@ def test_averages_over_overlapping_windows_are_ours(graphs, pool, shape, is_ours
     layer = (nn.Conv2d if len(shape) == 2 else nn.Conv3d)(8, 8, 1)
     check(sequence(layer, pool), torch.randn(2, 8, *shape))
     assert ["avg_pool" not in str(graph.graph) for graph in graphs] == [is_ours] * 2
+
+
+@pytest.mark.parametrize(
+    ("pads", "fill", "is_folded"),
+    [((0, 1, 2, 1), 0, True), ((2, 0), 0, True), ((1, 1), 0.5, False), ((1, -1), 0, False)],
+)
+@pytest.mark.parametrize("groups", [1, 8])
+def test_explicit_zeros_become_the_convolutions_padding(graphs, pads, fill, is_folded, groups):
+    def forward(x, c1, n1, c2):
+        return c2(F.pad(F.relu(n1(c1(x))), pads, value=fill))
+
+    last = conv(stride=2, padding=(0, 1), groups=groups)
+    check(Model(forward, conv(), nn.BatchNorm2d(8), last), image())
+    assert all("constant_pad" not in str(graph.graph) for graph in graphs) == is_folded
+
+
+def test_norms_read_their_parts_of_a_concatenations_gradient_in_place(graphs):
+    def forward(x, c1, n1, c2, n2, c3):
+        return c3(torch.cat([F.relu(n1(c1(x))), F.relu(n2(c2(x)))], 1))
+
+    layers = conv(), nn.BatchNorm2d(8), conv(after=4), nn.BatchNorm2d(4), conv(12)
+    check(Model(forward, *layers), image().to(memory_format=torch.channels_last))
+    norms = [node for node in graphs[1].graph.nodes if "norm_backward" in str(node.target)]
+    assert [node.args[3].target for node in norms] == [torch.ops.aten.slice.Tensor] * 2
 
 
 def test_the_switch_chooses_the_simulated_gpu(graphs):

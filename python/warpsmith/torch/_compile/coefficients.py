@@ -9,7 +9,7 @@ def keep_only_coefficients(norm: Call) -> None:
     norm.settings |= {"label": f"{norm.options['kind']}_norm_coefficients", "fused": []}
     norm.options.pop("alpha", None)
     options = {"apply": False, "coefficients": True, "mask": False, "activation": "identity"}
-    norm.update(options, residual=None)
+    norm.update(options, residual=None, gate=None)
 
 
 def insert_backward_coefficients(norm: Call) -> Call:

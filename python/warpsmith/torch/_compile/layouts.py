@@ -32,6 +32,7 @@ _OVER_WINDOWS = (
     operators.CONV_BACKWARD_DATA,
     operators.CONV_BACKWARD_WEIGHTS,
 )
+_VECTOR_BYTES = 16
 _IMAGES = "x", "dy", "w", "residual", "saved", "selected"
 # Beside pointwise operators and reductions, those whose results' values depend on no stride.
 _INDIFFERENT = frozenset(
@@ -102,6 +103,18 @@ def _is_of_our_result(node: Node) -> bool:
     return is_call_of(base, operator.getitem) and base.args[0].target in OPERATORS
 
 
+def _is_aligned_part(node: Node, order: Order) -> bool:
+    """Some channels of a result of ours, such as a concatenation's gradient, in whole vectors."""
+    if not is_call_of(node, aten.slice.Tensor) or not _is_of_our_result(node):
+        return False
+    part, whole = value(node), value(node.args[0])
+    if order != strides.channels_last(part.dim()) or not strides.is_dense_in(whole, order):
+        return False
+    counts = part.storage_offset(), part.shape[1], whole.shape[1]
+    is_aligned = all(strides.hint(count) * part.itemsize % _VECTOR_BYTES == 0 for count in counts)
+    return is_aligned and node.args[1] == 1 and strides.lie_alike(part, whole)
+
+
 def _differ(old: Any, new: Any) -> bool:
     if isinstance(new, list | tuple):
         return True  # Each item's own node decides.
@@ -155,6 +168,8 @@ class Layouts:
             call.settings["channels_last"] = order[-1] == 1
         else:
             order = strides.order_of(first)
+        is_norm = call.operator is operators.NORM_BACKWARD and "pool" not in call.options
+        as_they_lie = ["dy"] if is_norm and _is_aligned_part(call["dy"], order) else []
         tensors = {
             name: self._in_order(
                 node,
@@ -162,7 +177,7 @@ class Layouts:
                 call.node,
             )
             for name, node in call.tensors.items()
-            if node is not None
+            if node is not None and name not in as_they_lie
         }
         results = {user: value(user) for user in call.node.users}
         call.update(**tensors)

@@ -2,7 +2,6 @@
 their neighbours: activations, and the last pass of a norm whose result it reads anyway.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -55,12 +54,13 @@ def return_norm_passes(graph: Any) -> None:
     """The norm keeps its per-channel work, and its result is never written on its own."""
     for norm in Call.all(graph, NORM_FORWARD):
         y = norm.used_results().get("y")
-        extras = norm["gate"], norm["residual_coefficients"], norm.options.get("mask")
+        extras = norm["residual_coefficients"], norm.options.get("mask"), norm.options.get("pool")
         if y and norm["moments"] and not any(extras) and any(map(_is_elementwise, y.users)):
             _return_forward(norm, y)
     for norm in Call.all(graph, NORM_BACKWARD):
         dx = norm.used_results().get("dx")
-        if dx and norm["sums"] and len(dx.users) == 1 and _is_elementwise(min(dx.users)):
+        is_last_pass = norm["sums"] and "pool" not in norm.options
+        if dx and is_last_pass and len(dx.users) == 1 and _is_elementwise(min(dx.users)):
             _return_backward(norm)
 
 
@@ -69,33 +69,35 @@ def _is_elementwise(node: Node) -> bool:
     return is_call_of(node, aten.cat.default) or torch.Tag.pointwise in tags
 
 
-def _rows(table: Tensor, x: Tensor) -> list[Tensor]:
+def _over_pixels(table: Tensor, x: Tensor) -> Tensor:
     for _ in x.shape[2:]:
         table = table.unsqueeze(-1)
-    return [table.select(0, row) for row in range(table.shape[0])]
+    return table
+
+
+def _rows(table: Tensor, x: Tensor) -> list[Tensor]:
+    return [_over_pixels(table.select(0, row), x) for row in range(table.shape[0])]
 
 
 def _return_forward(norm: Call, y: Node) -> None:
-    if "pool" in norm.options:
-        return
     name, dtype = norm.options["activation"], value(y).dtype
+    extras = {role: norm[role] for role in ("residual", "gate") if norm[role]}
 
-    def apply(x: Tensor, table: Tensor, *residual_and_slope: Any) -> Tensor:
-        *residuals, slope = residual_and_slope
+    def apply(x: Tensor, table: Tensor, *rest: Any) -> Tensor:
+        given, slope = dict(zip(extras, rest, strict=False)), rest[-1]
         mean, a, b = _rows(table, x)
-        total = functools.reduce(torch.add, residuals, (x - mean) * a + b)
-        return (total if name == "identity" else _IN_ATEN[name][0](total, slope)).to(dtype)
+        result = (x - mean) * a + b
+        result = result + given["residual"] if "residual" in given else result
+        result = result if name == "identity" else _IN_ATEN[name][0](result, slope)
+        return (result * _over_pixels(given["gate"], x) if "gate" in given else result).to(dtype)
 
     norm.update({"coefficients": True})
-    inputs = [norm["x"], norm.result("coefficients"), *filter(None, [norm["residual"]])]
+    inputs = [norm["x"], norm.result("coefficients"), *extras.values()]
     replace(y, _inline(apply, inputs, norm.options.get("alpha"), y))
     coefficients.keep_only_coefficients(norm)
 
 
 def _return_backward(norm: Call) -> None:
-    if "pool" in norm.options:
-        return
-
     def apply(x: Tensor, g: Tensor, table: Tensor, _: None) -> Tensor:
         mean, a, b, c = _rows(table, x)
         return ((x - mean) * a + b + c * g).to(x.dtype)

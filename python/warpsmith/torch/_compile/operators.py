@@ -58,7 +58,8 @@ def _conv_shape(s: Settings, x: Tensor, w: Tensor) -> Shape:
     o = s["options"]
     shape = [x.shape[0], w.shape[1] * o["groups"] if "transposed" in o else w.shape[0]]
     for axis, (size, taps) in enumerate(zip(x.shape[2:], w.shape[2:], strict=True)):
-        stride, reach = o["stride"][axis], o["dilation"][axis] * (taps - 1) - 2 * o["padding"][axis]
+        zeros = o["padding"][axis] + o.get("padding_after", o["padding"])[axis]
+        stride, reach = o["stride"][axis], o["dilation"][axis] * (taps - 1) - zeros
         if "transposed" in o:
             shape.append((size - 1) * stride + reach + o["output_padding"][axis] + 1)
         else:

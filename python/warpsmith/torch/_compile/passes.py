@@ -9,6 +9,7 @@ from warpsmith.torch._compile import (
     identities,
     layouts,
     leftovers,
+    padding,
     patterns,
     pooling,
     prologues,
@@ -25,6 +26,7 @@ def joint_custom_pre_pass(graph: Any, device_type: str) -> None:
     convolutions.replace_convolutions(graph, device_type)
     if not any(node.target in OPERATORS for node in graph.nodes):
         return
+    padding.fold_padding(graph)
     pooling.replace_overlapping_averages(graph, device_type)
     layouts.Layouts(graph).run()
     identities.remove_identities(graph)

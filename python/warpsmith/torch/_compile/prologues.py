@@ -148,6 +148,7 @@ def _can_join(weights: Call, data: Call) -> bool:
         and weights["x"] is not weights["dy"]
         and strides.have_one_shape(value(weights.result()), w)
         and strides.lie_alike(value(weights.result()), w)
+        and strides.have_one_shape(x, dx)
         and strides.lie_alike(x, dx)
         and strides.is_dense_in(x, strides.channels_last(x.dim()))
         and (fits_registers or _is_small_depthwise(data))
@@ -207,7 +208,7 @@ def _is_narrowing_pointwise(conv: Call, source: str) -> bool:
     result_channels = strides.hint(value(conv.node)[0].shape[1])
     return (
         is_pointwise
-        and not any(options["padding"])
+        and not any((*options["padding"], *options.get("padding_after", ())))
         and channels % 8 == 0
         and result_channels <= min(channels, _MOST_CHANNELS)
     )
