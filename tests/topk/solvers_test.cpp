@@ -181,6 +181,9 @@ TEST(TopkSolvers, BlockSelect) {
       {"--shape 9x1000 -k 300 --unsorted --ragged --dtype bf16", "--shape 2x999 -k 5 --unsorted",
        "kthvalue --shape 3x275 -k 225 --dtype bf16", "--shape 2x301 -k 9 --unsorted --dtype int8",
        "kthvalue --shape 3x300 -k 77 --dtype int64"});
+  verify("block_select", "threads=512,slots=8,blocks=4",
+         {"--shape 5x9000 -k 3000 --unsorted --ragged --dtype fp16 --smallest",
+          "kthvalue --shape 13001 -k 9000"});
 }
 
 TEST(TopkSolvers, Transposed) {

@@ -33,10 +33,16 @@ typedef struct {
 #define TOPK_SHARED_FUNCTION inline
 #endif
 
+// With -DONE_ROW_STRIDE=1 there are no inner dimensions. A jump over their divisions would cost a
+// short kernel a miss in the instruction cache.
+#ifndef ONE_ROW_STRIDE
+#define ONE_ROW_STRIDE 0
+#endif
+
 TOPK_SHARED_FUNCTION Offsets row_start(const Layout* layout, u64 row) {
   Offsets start = {0, 0, 0, 0};
 #pragma unroll 1
-  for (u32 d = 0; d < layout->inner_count; ++d) {
+  for (u32 d = 0; !ONE_ROW_STRIDE && d < layout->inner_count; ++d) {
     const RowDim dim = layout->inner[d];
     const u64 quotient = row / (u64)dim.size;
     const i64 place = (i64)(row - quotient * (u64)dim.size);

@@ -79,6 +79,7 @@ Launch start_launch(const TopkProblem& problem, std::string_view file, std::stri
   std::vector<Define>& defines = launch.kernel.defines;
   const Offsets& step = problem.layout().step;
   if (step.x == 1 && step.values == 1 && step.indices == 1) defines.emplace_back("UNIT_STEPS", 1);
+  if (problem.layout().inner_count == 0) defines.emplace_back("ONE_ROW_STRIDE", 1);
   if (spec.first > 0) defines.emplace_back("WINDOWED", 1);
   if (!spec.has_values) defines.emplace_back("WRITES_VALUES", 0);
   if (spec.indices_dtype == DataType::kInt32) defines.emplace_back("INDEX_BITS", 32);

@@ -55,7 +55,9 @@ struct DenseCopy {
     dense = recipe.reserve_workspace(layout.rows * shape.pitch * size_of(dtype));
     launch = {.kernel = {"ops/topk/solvers/portable/transpose.cu",
                          "topk_transpose",
-                         {{"BITS", 8 * size_of(dtype)}, {"TO_DENSE", operand == kX}}},
+                         {{"BITS", 8 * size_of(dtype)},
+                          {"TO_DENSE", operand == kX},
+                          {"ONE_ROW_STRIDE", layout.inner_count == 0}}},
               .shape = {.grid = {static_cast<u32>(tiles * shape.row_tiles)},
                         .block = {PORTABLE_THREADS},
                         .starts_early = true},

@@ -19,7 +19,7 @@ struct Segment {
   i64 step;
   u32 head, vectors, loose;  // `loose` counts the head and the tail.
   u32 index_bits;
-  u32 thread = pinned(team_thread());
+  u32 thread = opaque_to_ptxas(team_thread());
 
   __device__ Segment(const Cell* row, i64 row_step, Index first, u32 length, u32 index_bits)
       : first_index(first), step(CONTIGUOUS ? 1 : row_step), index_bits(index_bits) {

@@ -21,6 +21,8 @@ WS_FUNCTION void team_barrier() { cluster_barrier(); }
 // Arrives at the cluster's barrier, after which another block may exit. A relaxed arrival alone
 // could overtake this thread's reads of that block's shared memory.
 WS_FUNCTION void done_reading_others() { cluster_arrive_for_shared(); }
+// After that, until no other block can be reading this one's.
+WS_FUNCTION void wait_for_readers() { cluster_wait(); }
 
 // The same place in the shared memory of block `rank`.
 template <class T>
@@ -34,6 +36,8 @@ WS_FUNCTION T* in_block(T* own, u32 rank) {
 
 WS_FUNCTION u32 team_rank() { return 0; }
 WS_FUNCTION void team_barrier() { block_barrier(); }
+WS_FUNCTION void done_reading_others() {}
+WS_FUNCTION void wait_for_readers() {}
 
 #endif
 

@@ -11,9 +11,9 @@
 
 // The same number, but one whose origin ptxas cannot see. It would otherwise read the special
 // registers behind it again at each use, and the slow reads add up in a kernel this short.
-WS_FUNCTION u32 pinned(u32 value) { return from_lane(value, lane_id()); }
-WS_FUNCTION u8* pinned(u8* shared) {
-  return static_cast<u8*>(__cvta_shared_to_generic(pinned(shared_address(shared))));
+WS_FUNCTION u32 opaque_to_ptxas(u32 value) { return from_lane(value, lane_id()); }
+WS_FUNCTION u8* opaque_to_ptxas(u8* shared) {
+  return static_cast<u8*>(__cvta_shared_to_generic(opaque_to_ptxas(shared_address(shared))));
 }
 
 // Returns what the counter held, or 0. The compiler would branch around an atomicAdd().
@@ -51,8 +51,8 @@ WS_FUNCTION void stream_vector(u32* to, const void* from) {
 #define __grid_constant__
 
 WS_FUNCTION u32 opaque(u32 value) { return value; }
-WS_FUNCTION u32 pinned(u32 value) { return value; }
-WS_FUNCTION u8* pinned(u8* shared) { return shared; }
+WS_FUNCTION u32 opaque_to_ptxas(u32 value) { return value; }
+WS_FUNCTION u8* opaque_to_ptxas(u8* shared) { return shared; }
 
 WS_FUNCTION u32 add_shared_if(bool adds, u32* counter, u32 amount) {
   return adds ? atomicAdd(counter, amount) : 0;

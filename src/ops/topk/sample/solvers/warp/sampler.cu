@@ -98,10 +98,8 @@ WS_FUNCTION Outcome draw_from(const Ranked& ranked, const Segment& segment,
 
 // For a block that has read the shared memory of others, which may have read its own.
 WS_FUNCTION void leave_together() {
-#if BLOCKS > 1
   done_reading_others();
   wait_for_readers();
-#endif
 }
 
 #if LISTS
@@ -113,7 +111,7 @@ WS_FUNCTION void leave_together() {
 WS_KERNEL(THREADS, FILTER_THREADS_PER_SM(HELD) / THREADS)
 sample_rows(SAMPLE_PARAMETERS LIST_PARAMETERS) {
   extern __shared__ __align__(16) u8 memory[];
-  u8* start = pinned(memory);
+  u8* start = opaque_to_ptxas(memory);
   TeamReducer team(*reinterpret_cast<TeamSums*>(start));
 #if LISTS
   SharedState& shared = *reinterpret_cast<SharedState*>(start + SAMPLER_STATE_BYTES);

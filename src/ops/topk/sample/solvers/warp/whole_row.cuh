@@ -10,11 +10,12 @@
 // A pass takes two vectors at a time, which leaves registers for the arithmetic.
 using LogitTile = Tile<2 * kVector>;
 
-// A thread's view of a row that is read several times. Its first tile stays in registers, so that a
-// pass can start at once.
+// A thread's view of a row that is read several times. A large cluster's threads have few tiles,
+// and keep the first in registers, so that a pass can start at once.
 class TiledRow {
  public:
-  __device__ explicit TiledRow(const Segment& segment) : segment(segment), first_(load(0)) {}
+  __device__ explicit TiledRow(const Segment& segment)
+      : segment(segment), first_(kKeepsFirst ? load(0) : LogitTile{}) {}
 
   // Calls visit(bits, token) on all this thread's logits, and perhaps on some more of -inf.
   template <class Visit>
@@ -38,6 +39,8 @@ class TiledRow {
   const Segment& segment;
 
  private:
+  static constexpr bool kKeepsFirst = BLOCKS >= 4;
+
   __device__ __forceinline__ LogitTile load(u32 start) const {
     LogitTile tile;
     WS_UNROLL for (u32 i = 0; i < 2; ++i) {
@@ -51,7 +54,7 @@ class TiledRow {
   // end are -inf. The loose ones are left to the caller.
   template <class Visit>
   __device__ __forceinline__ void for_each_tile(Visit visit) const {
-    LogitTile tile = first_, next = load(2 * kTeamThreads);
+    LogitTile tile = kKeepsFirst ? first_ : load(0), next = load(2 * kTeamThreads);
 #pragma unroll 1
     for (u32 start = 0; start + segment.thread - lane_id() < segment.vectors;
          start += 2 * kTeamThreads) {

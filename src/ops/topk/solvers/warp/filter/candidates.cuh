@@ -116,10 +116,3 @@ WS_FUNCTION Pool pool_lists(const Segment& segment, Item floor, Item* list, u32 
   return {list + capacity, total, floor, reaching};
 #endif
 }
-
-// Until no other block can be reading this one's list.
-WS_FUNCTION void wait_for_readers() {
-#if BLOCKS > 1
-  cluster_wait();
-#endif
-}

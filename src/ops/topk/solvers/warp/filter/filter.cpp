@@ -14,6 +14,7 @@ namespace {
 
 // A ragged row that is not many times longer than k has no useful sample.
 const Fitted kShortRowCost{2.69};
+const Fitted kRaggedUs{0.8};
 
 Team team_of(const Config& config, std::int64_t blocks) {
   return {static_cast<int>(config["threads"]), static_cast<int>(blocks)};
@@ -107,7 +108,7 @@ class RowFilter final : public TopkSolver {
                   const Config& config) const override {
     const double us = filter_us(plan(problem, device, config), memory_us(problem, device), device);
     const double share = std::min(1.0 * problem.layout().k / problem.layout().n, 0.25);
-    return problem.is_ragged() ? us * (1 + kShortRowCost * share) : us;
+    return problem.is_ragged() ? us * (1 + kShortRowCost * share) + kRaggedUs : us;
   }
 
   Recipe select(const TopkProblem& problem, const DeviceInfo& device,

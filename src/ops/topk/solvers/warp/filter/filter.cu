@@ -28,7 +28,7 @@
 WS_KERNEL(THREADS, FILTER_THREADS_PER_SM(HELD) / THREADS)
 topk_filter(TOPK_PARAMETERS, const FilterParams params LAST_PARAMETER) {
   extern __shared__ __align__(16) u8 memory[];
-  u8* start = pinned(memory);
+  u8* start = opaque_to_ptxas(memory);
   SharedState& shared = *reinterpret_cast<SharedState*>(start);
   Item* list = reinterpret_cast<Item*>(start + FILTER_COMMON_BYTES(THREADS));
   const u32 capacity = params.capacity;

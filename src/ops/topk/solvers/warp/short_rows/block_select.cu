@@ -1,8 +1,9 @@
-// An unsorted top-k or a k-th value of rows that one block's registers can hold: a radix select,
-// and then a compaction that keeps the order of the indices. Each thread has SLOTS neighbours.
+// An unsorted top-k or a k-th value of rows that the registers of a block or a cluster can hold: a
+// radix select, and then a compaction that keeps the order of the indices. Each thread has SLOTS
+// neighbours.
 // With -DLOADS_AHEAD=1 a ragged row is read whole, while its length is on its way.
 // Example options: -DELEMENT=bf16 -DLARGEST=1 -DITEM_BITS=32 -DTHREADS=256 -DSLOTS=32 -DVECTOR=8
-// -DLENGTH_BITS=32 -DLOADS_AHEAD=1
+// -DLENGTH_BITS=32 -DLOADS_AHEAD=1 -DBLOCKS=4
 //
 // Example options: -DELEMENT=fp64 -DLARGEST=0 -DITEM_BITS=128 -DTHREADS=64 -DSLOTS=8 -DVECTOR=1
 // -DWINDOWED=1 -DLOADS_AHEAD=0
@@ -43,6 +44,57 @@ struct DigitCounts {
   }
 };
 
+struct SelectMemory {
+  DigitCounts counts[kPasses];
+#if BLOCKS > 1
+  DigitCounts team_counts[kPasses];
+  u32 total;  // Of the block's scan.
+#endif
+};
+
+// Has a barrier, before which each thread has counted its own.
+WS_FUNCTION const DigitCounts& counts_of_team(SelectMemory& memory, u32 pass) {
+#if BLOCKS > 1
+  cluster_barrier_for_shared();
+  // Groups of threads take turns at the blocks, each starting from its own.
+  constexpr u32 kGroups = THREADS / kDigits;
+  static_assert(kGroups >= 1 && BLOCKS % kGroups == 0);
+  const u32 digit = thread_id() % kDigits;
+  u32 sum = 0;
+  WS_UNROLL for (u32 i = 0; i < BLOCKS; i += kGroups) {
+    sum += *in_block(&memory.counts[pass].bins[digit],
+                     (team_rank() + i + thread_id() / kDigits) % BLOCKS);
+  }
+  atomicAdd(&memory.team_counts[pass].bins[digit], sum);
+  block_barrier();
+  return memory.team_counts[pass];
+#else
+  block_barrier();
+  return memory.counts[pass];
+#endif
+}
+
+// How many cells are above the boundary and how many tie with it.
+struct Tally {
+  u32 above, ties;
+
+  static __device__ Tally of(u32 word) { return {word & 0xFFFF, word >> 16}; }
+};
+
+// Of the team's earlier blocks. It arrives at the cluster's last barrier.
+WS_FUNCTION Tally tally_before_block(u32 running_sum, SelectMemory& memory) {
+#if BLOCKS > 1
+  if (thread_id() == THREADS - 1) memory.total = running_sum;
+  cluster_barrier_for_shared();
+  const Tally one = Tally::of(lane_id() < team_rank() ? *in_block(&memory.total, lane_id()) : 0);
+  const Tally all{warp_sum(one.above), warp_sum(one.ties)};
+  done_reading_others();
+  return all;
+#else
+  return {0, 0};
+#endif
+}
+
 WS_FUNCTION Tile<SLOTS> load_cells(const Row& row, u32 first, u32 length) {
   Tile<SLOTS> cells;
   WS_UNROLL for (u32 i = 0; i < SLOTS; i += VECTOR) {
@@ -62,7 +114,7 @@ struct Boundary {
 };
 
 WS_FUNCTION Boundary find_boundary(const Key (&depths)[SLOTS], bool has_any, u32 k,
-                                   DigitCounts (&counts)[kPasses]) {
+                                   SelectMemory& memory) {
   Boundary boundary{0, KEY_MASK, k};
   constexpr u32 kUnrolled = KEY_BITS > 32 ? 1 : kPasses;
 #pragma unroll kUnrolled
@@ -72,18 +124,18 @@ WS_FUNCTION Boundary find_boundary(const Key (&depths)[SLOTS], bool has_any, u32
       WS_UNROLL for (const Key depth : depths) {
         const Key digit = (depth - boundary.least) >> shift;
         if (kUnrolled > 1 && pass == 0) {
-          atomicAdd(&counts[pass].bins[digit], 1);
+          atomicAdd(&memory.counts[pass].bins[digit], 1);
         } else {
-          count_in_shared<kDigits>(counts[pass].bins, digit);
+          count_in_shared<kDigits>(memory.counts[pass].bins, digit);
         }
       }
     }
-    block_barrier();
-    const DigitCounts::Found found = counts[pass].find(boundary.wanted - 1);
+    const DigitCounts& counts = counts_of_team(memory, pass);
+    const DigitCounts::Found found = counts.find(boundary.wanted - 1);
     const Key least = boundary.least + (Key{found.digit} << shift);
     boundary = {least, least + ((Key{1} << shift) - 1), found.place + 1};
     // A bin that is taken whole need not be split, unless its last is what is wanted.
-    if (KEY_BITS > 16 && counts[pass].bins[found.digit] == (WINDOWED ? 1 : boundary.wanted)) break;
+    if (KEY_BITS > 16 && counts.bins[found.digit] == (WINDOWED ? 1 : boundary.wanted)) break;
   }
   return boundary;
 }
@@ -99,25 +151,25 @@ WS_FUNCTION u32 mask_below(const Key (&depths)[SLOTS], Key bound) {
 }
 
 WS_KERNEL(THREADS, THREADS < 64 ? 32 : 1024 / THREADS) topk_block_select(TOPK_PARAMETERS) {
-  WS_SHARED_ARRAY DigitCounts counts[kPasses];
+  WS_SHARED_ARRAY SelectMemory memory;
   __shared__ BlockScan scan;
   extern __shared__ u16 chosen[];
-  WS_UNROLL for (u32 first = 0; first < sizeof(counts) / 16; first += THREADS) {
-    if (first + thread_id() < sizeof(counts) / 16)
-      reinterpret_cast<uint4*>(counts)[first + thread_id()] = make_uint4(0, 0, 0, 0);
+  WS_UNROLL for (u32 first = 0; first < sizeof(memory) / 16; first += THREADS) {
+    if (first + thread_id() < sizeof(memory) / 16)
+      reinterpret_cast<uint4*>(&memory)[first + thread_id()] = make_uint4(0, 0, 0, 0);
   }
-  const Row row = ROW_OF_KERNEL(block_x());
+  const Row row = ROW_OF_KERNEL(block_x() / BLOCKS);
+  const u32 thread = team_rank() * THREADS + thread_id(), first = thread * SLOTS;
   wait_for_earlier_kernels();
   let_later_kernels_start();
 
-  const u32 first = thread_id() * SLOTS;
   const u32 length = row_length(&row, layout.n), k = min(length, static_cast<u32>(layout.k));
   const bool takes_all = !WINDOWED && k == length;
   const Tile<SLOTS> cells = load_cells(row, first, LOADS_AHEAD ? layout.n : takes_all ? 0 : length);
   block_barrier();
   if (takes_all) {
-    write_missing(&row, k + thread_id(), layout.k, THREADS);
-    for (u32 i = thread_id(); i < k; i += THREADS) write_result(&row, i, read_bits(&row, i), i);
+    write_missing(&row, k + thread, layout.k, kTeamThreads);
+    for (u32 i = thread; i < k; i += kTeamThreads) write_result(&row, i, read_bits(&row, i), i);
     return;
   }
 
@@ -128,37 +180,44 @@ WS_KERNEL(THREADS, THREADS < 64 ? 32 : 1024 / THREADS) topk_block_select(TOPK_PA
   if (LENGTH_BITS && length - first < SLOTS) {
     WS_UNROLL for (u32 i = 0; i < SLOTS; ++i) depths[i] = first + i < length ? depths[i] : KEY_MASK;
   }
-  const Boundary boundary = find_boundary(depths, has_any, k, counts);
+  const Boundary boundary = find_boundary(depths, has_any, k, memory);
 
-  u32 above = 0, reaching = 0;
+  u32 above = 0, ties = 0;
   if (has_any) {
     above = mask_below(depths, boundary.least);
-    reaching =
-        boundary.most == ~Key{0} ? ~0u >> (32 - SLOTS) : mask_below(depths, boundary.most + 1);
+    ties = above ^
+           (boundary.most == ~Key{0} ? ~0u >> (32 - SLOTS) : mask_below(depths, boundary.most + 1));
   }
-  u32 ties = reaching ^ above;
-  const u32 own = __popc(ties) << 16 | __popc(above);
-  const u32 before = scan.running_sum(own) - own;
-  const i32 room = boundary.wanted - (before >> 16);
-  if (room <= 0) ties = 0;
-  while (ties != 0 && static_cast<i32>(__popc(ties)) > room) ties ^= 1u << (bit_width(ties) - 1);
-  if (WINDOWED) {
-    const u32 index = first + bit_width(ties) - 1;
-    if (ties != 0 && static_cast<i32>(__popc(ties)) == room)
-      write_result(&row, row.first, read_bits(&row, index), index);
-    return;
-  }
+  const u32 own = __popc(ties) << 16 | __popc(above), running_sum = scan.running_sum(own);
+  const Tally before = Tally::of(running_sum - own);
+  const Tally earlier = tally_before_block(running_sum, memory);
+  const u32 wanted = boundary.wanted - min(earlier.ties, boundary.wanted);  // Of this block's ties.
+  const u32 room = wanted - min(before.ties, wanted);
+  if (room == 0) ties = 0;
+  while (__popc(ties) > room) ties ^= 1u << (bit_width(ties) - 1);
 
-  // Through shared memory, so that neighbouring threads write neighbouring results.
-  u32 mask = above | ties;
-  u16* to = chosen + (before & 0xFFFF) + min(before >> 16, boundary.wanted) + __popc(mask);
-  while (mask != 0) {
-    const u32 bit = bit_width(mask) - 1;
-    mask ^= 1u << bit;
-    *--to = first + bit;
-  }
-  block_barrier();
+  if constexpr (WINDOWED) {
+    const u32 index = first + bit_width(ties) - 1;
+    if (ties != 0 && __popc(ties) == room)
+      write_result(&row, row.first, read_bits(&row, index), index);
+  } else {
+    // Through shared memory, so that neighbouring threads write neighbouring results.
+    u32 mask = above | ties;
+    u16* to = chosen + before.above + (wanted - room) + __popc(mask);
+    while (mask != 0) {
+      const u32 bit = bit_width(mask) - 1;
+      mask ^= 1u << bit;
+      *--to = thread_id() * SLOTS + bit;
+    }
+    const Tally total = Tally::of(BLOCKS > 1 ? scan.total() : 0);
+    const u32 count = BLOCKS > 1 ? total.above + min(total.ties, wanted) : k;
+    const u32 first_rank = earlier.above + (boundary.wanted - wanted);
+    block_barrier();
 #pragma unroll 4
-  for (u32 i = thread_id(); i < k; i += THREADS)
-    write_result(&row, i, read_bits(&row, chosen[i]), chosen[i]);
+    for (u32 i = thread_id(); i < count; i += THREADS) {
+      const u32 index = team_rank() * THREADS * SLOTS + chosen[i];
+      write_result(&row, first_rank + i, read_bits(&row, index), index);
+    }
+  }
+  wait_for_readers();
 }

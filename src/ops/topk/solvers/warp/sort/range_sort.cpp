@@ -77,7 +77,7 @@ class RangeSort final : public TopkSolver {
     std::vector<Config> configs;
     for (const SortBlock block : sort_blocks(problem, device)) {
       if (block.capacity() < kLeastCapacity || block.capacity() > kMostCapacity ||
-          block.threads < 512 || (block.threads == 1024 && block.slots > 8))
+          block.threads < 256 || block.threads > 512)
         continue;
       std::int64_t last = 0;
       for (std::int64_t count : {filling / 8, filling / 4, filling / 2, filling, most}) {
