@@ -41,6 +41,9 @@ const Fitted kFilterWasteCost{2.87};
 // For a candidate, if they span both signs: their keys then lie in two bunches, which crowd the
 // sort.
 const Fitted kFilterBunchedUs{0.000755};
+const Fitted kFilterExactUs{3};         // For the select's barriers, where there is no sample.
+const Fitted kFilterWideItemCost{1.4};  // Of 128 bits.
+const Fitted kFilterStridedUs{0.1};  // For a cell of a thread's first batch that is loaded alone.
 
 int list_count(Team team) { return team.blocks > 1 ? 2 : 1; }
 
@@ -264,14 +267,19 @@ double filter_us(const FilterPlan& plan, double memory_us, const DeviceInfo& dev
   const double sample_loads = plan.held > 0 ? 0 : ceil_div(plan.sampling.samples, plan.loads);
   const double bunched_us =
       plan.candidates > 0.45 * scan.length ? kFilterBunchedUs * plan.candidates : 0;
-  const double ends_us =
+  const bool is_exact = plan.sampling.samples == 0 && plan.capacity <= scan.length;
+  const double usual_ends_us =
       (blocks > 1 ? kFilterBlockUs * blocks : 0) + kFilterThreadUs * threads +
       (kFilterCandidateUs * plan.candidates + kFilterResultUs * scan.k / blocks) / threads +
       kFilterHeldUs * plan.held + kFilterSampleUs * sample_loads +
       resident *
           (kFilterBusyThreadUs * threads + kFilterBusyCandidateUs * plan.candidates + bunched_us);
+  const double ends_us =
+      usual_ends_us * (scan.item_bytes == 16 ? kFilterWideItemCost : 1.0) +
+      (is_exact ? kFilterExactUs : 0.0) +
+      (scan.waste > 1 ? kFilterStridedUs * plan.loads * 16 / scan.cell_bytes : 0.0);
 
-  const double passes = plan.sampling.samples != 0 || plan.capacity > scan.length ? 1 : 3;
+  const double passes = is_exact ? 3 : 1;
   const double steps =
       plan.held > 0 ? 0 : passes * std::ceil(rounds_of(scan, plan.team) / plan.loads);
   const double bytes =

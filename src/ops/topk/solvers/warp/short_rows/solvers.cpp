@@ -25,6 +25,8 @@ const Fitted kWarpWideProbes{2.2};  // For keys of 64 bits.
 const Fitted kWarpIssueUs{0.000738};
 const Fitted kWarpLatencyUs{0.000546};
 const Fitted kWarpByteCost{1.27};
+const Fitted kWarpLoadUs{0.03};    // For each of a lane's loads.
+const Fitted kWarpLineUs{0.0006};  // For each element of a strided row, in one SM.
 
 class RankCount final : public TopkSolver {
  public:
@@ -119,8 +121,12 @@ class WarpRows final : public TopkSolver {
         kWarpRowCost + 2 * words + probes * (25 + 2 * words) * width +
         slots * (kWarpSlotCost + stages * stages * kWarpSortCost * item_bits(problem));
     const double busy_us = ceil_div(layout.rows, 4 * device.sm_count) * instructions * kWarpIssueUs;
+    const std::int64_t own = cells(problem, device);
+    const double cache_us =
+        layout.step.x > 1 ? kWarpLineUs * layout.n * ceil_div(layout.rows, device.sm_count) : 0;
     return kWarpStartUs + instructions * kWarpLatencyUs +
-           cost::overlapped(busy_us, kWarpByteCost * memory_us(problem, device));
+           kWarpLoadUs * own / widest_load(problem, own) +
+           cost::overlapped(busy_us, cache_us, kWarpByteCost * memory_us(problem, device));
   }
 
   Recipe select(const TopkProblem& problem, const DeviceInfo& device,
