@@ -104,6 +104,7 @@ TEST_F(HipProgram, EachFaultIsFoundAtItsLineAndItsTwinPasses) {
       {"lds_overrun", "out-of-bounds", {"LDS_READ"}, "past the end of the block's LDS"},
       {"lds_race", "shared-race", {"LDS_READ", "LDS_WRITE"}},
       {"lds_unwritten", "uninitialized", {"LDS_UNWRITTEN"}},
+      {"unwritten_travels", "uninitialized", {"TRAVELS"}},
       {"barrier_without_wait", "async-hazard", {"UNAWAITED_WRITE"}, "s_waitcnt lgkmcnt"},
       {"global_race", "global-race", {"GLOBAL_RACE"}},
       {"deadlock", "deadlock", {"DEADLOCK"}, "spins on byte 0 of flag"},

@@ -9,6 +9,7 @@
 #include "core/files.hpp"
 #include "core/settings.hpp"
 #include "core/text_file.hpp"
+#include "sim/amdgpu/counts/counts.hpp"
 #include "sim/core/options.hpp"
 #include "sim/journal_format.hpp"
 #include "sim/selection.hpp"
@@ -100,6 +101,7 @@ void set_frameworks(const std::string& folder) {
 
 void set_environment(const SimRequest& request) {
   set_timing_environment(request);
+  if (request.counts) setenv(sim::amdgpu::kCountsVariable, "1", 1);
   set_checks(request);
   const std::string folder = library_dir() + "/warpsmith";
   set_loader(folder);

@@ -53,6 +53,9 @@ void parse_request(const Invocation& invocation, SimRequest& request) {
                "file; by default a HIP program gets one that it was built for"},
               {"--timing", &request.times,
                "Count cycles; on ./gpgpusim.config if there is one and no GPU is named"},
+              {"--counts", &request.counts,
+               "On an AMD GPU, count each kernel's instructions, MFMA cycles, LDS conflicts and "
+               "bytes"},
               {"--config", &request.config,
                "Count cycles on the GPU of a gpgpusim.config or a description"},
               {"--timeline", &request.timeline,

@@ -15,6 +15,7 @@ struct SimRequest {
   std::string gpu;
   std::string config;
   bool times = false;
+  bool counts = false;
   bool cold_caches = false;
   bool omits_statistics = false;
   std::optional<std::int64_t> sample;

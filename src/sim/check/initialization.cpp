@@ -54,8 +54,14 @@ class LaunchObserver final : public Observer {
     const bool is_matrix = access.actor.instruction.is_matrix;
     if (unwritten == 0 || (is_matrix && unwritten != access.actor.lanes)) return;
     const int lane = first_lane(unwritten);
-    report(access.actor, lane, access.kind, {access.host[lane], access.bytes},
-           std::popcount(unwritten));
+    const std::function<void()> tell = [actor = access.actor, kind = access.kind, lane, unwritten,
+                                        range = HostRange{access.host[lane], access.bytes}] {
+      report(actor, lane, kind, range, std::popcount(unwritten));
+    };
+    const bool is_deferred =
+        access.kind == AccessKind::kRead &&
+        access.actor.warp.defer_unwritten(access.actor.instruction, unwritten, tell);
+    if (!is_deferred) tell();
   }
 
   void on_bulk_access(const BulkAccess& access) override {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,12 @@ class Warp {
   virtual std::vector<StatementId> callers() const { return {}; }
   // The lane's load is reading some bytes that nothing wrote: one bit for each.
   virtual void note_unwritten(const Instruction& /*load*/, int /*lane*/, u32 /*bytes*/) {}
+  // The lanes' load is reading only such bytes. True if the warp will follow the values, and call
+  // `report` if they come to matter.
+  virtual bool defer_unwritten(const Instruction& /*load*/, Lanes /*lanes*/,
+                               const std::function<void()>& /*report*/) {
+    return false;
+  }
 
   Grid& grid() const;
   Dim3 thread_index(int lane) const;

@@ -57,6 +57,19 @@ __global__ void lds_unwritten(int* out, const int* in, bool fixed) {
   out[thread_number()] = tile[threadIdx.x];  // LDS_UNWRITTEN
 }
 
+// The last thread's unwritten value goes through arithmetic, LDS and other lanes. The twin drops it.
+__global__ void unwritten_travels(int* out, const int* in, bool fixed) {
+  __shared__ volatile int tile[kThreads + 1];
+  tile[threadIdx.x] = in[thread_number()];
+  __syncthreads();
+  const int value = tile[threadIdx.x + 1] - 1;  // TRAVELS
+  __syncthreads();
+  tile[kThreads - 1 - threadIdx.x] = value;
+  __syncthreads();
+  const int back = __shfl_xor(tile[(kThreads - 1 - threadIdx.x) ^ 1], 1);
+  out[thread_number()] = fixed && threadIdx.x == kThreads - 1 ? thread_number() : back;
+}
+
 template <bool kFixed>
 __global__ void barrier_without_wait(int* out, const int* in, bool) {
   extern __shared__ int dynamic[];
@@ -181,6 +194,7 @@ int main(int argc, char** argv) {
                {"lds_overrun", lds_overrun, lds_overrun},
                {"lds_race", lds_race<false>, lds_race<true>},
                {"lds_unwritten", lds_unwritten, lds_unwritten},
+               {"unwritten_travels", unwritten_travels, unwritten_travels},
                {"barrier_without_wait", barrier_without_wait<false>, barrier_without_wait<true>},
                {"global_race", global_race, global_race},
                {"deadlock", deadlock, deadlock},

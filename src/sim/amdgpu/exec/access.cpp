@@ -4,6 +4,7 @@
 #include <atomic>
 #include <utility>
 
+#include "sim/amdgpu/exec/undefined_values.hpp"
 #include "sim/amdgpu/load/program.hpp"
 #include "sim/core/bad_access.hpp"
 
@@ -84,6 +85,11 @@ void accept(Wave& wave, const Instruction& in, const Request& request, const Win
   (space == Space::kShared   ? located.in_lds
    : space == Space::kGlobal ? located.in_global
                              : located.in_scratch) = true;
+  if (wave.tally)
+    wave.tally->note_access(in, space, request.kind, request.bytes, lanes, located.host);
+  if (wave.undefined) {
+    wave.undefined->note_access(wave, in, space, request.kind, request.bytes, lanes, located.host);
+  }
   if (wave.observer != nullptr && space != Space::kLocal)
     tell_observer(wave, in, request, window.target, lanes, located);
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "sim/amdgpu/exec/undefined_values.hpp"
 #include "sim/amdgpu/load/program.hpp"
 #include "sim/core/grid.hpp"
 
@@ -24,6 +25,7 @@ Wave::Wave(Program& program, Block& block, int index, Lanes lanes, std::byte* lo
     : Warp(block, index, lanes, local),
       target(program.image().target()),
       program(program),
+      tally(program.make_tally(block.cluster.grid)),
       vectors_(std::make_unique_for_overwrite<VectorRegister[]>(kRegisterCount - kFirstVector)) {
   code = &program.image();
   // The pages of the registers that the kernel does not have stay untouched.
@@ -41,6 +43,7 @@ void Wave::restart() {
   hazard_starts_.clear();
   lds_writes_.clear();
   last_error.clear();
+  undefined.reset();
   poll_ = nullptr;
   next_ = &program.entry();
   set_pair(kExec, existing);
@@ -54,6 +57,7 @@ void Wave::run() {
   u64 threads = 0;
   Lanes counted = 0;
   int count = 0;
+  const bool is_watched = tally || observer != nullptr;
   for (running_ = true; running_; ++clock) {
     const Instruction& in = *next_++;
     if (exec() != counted) count = std::popcount(counted = exec());
@@ -62,10 +66,26 @@ void Wave::run() {
       check_waits(in);
     if (in.starts_hazard || in.ends_hazard) [[unlikely]]
       check_wait_states(in);
+    if (is_watched) [[unlikely]] {
+      if (tally) tally->note(in);
+      if (undefined) undefined->before(*this, in);
+    }
     in.run(*this, in);
   }
   worker->warp_instructions += clock - clock_before;
   worker->thread_instructions += threads;
+}
+
+bool Wave::defer_unwritten(const sim::Instruction& load, Lanes lanes,
+                           const std::function<void()>& report) {
+  const auto& in = static_cast<const Instruction&>(load);
+  if (in.results[0].words == 0 || !in.results[0].is_vector()) return false;
+  if (!undefined) {
+    const auto values = std::make_shared<UndefinedValues>();
+    for (const auto& wave : block.warps) static_cast<Wave&>(*wave).undefined = values;
+  }
+  undefined->note_load(*this, in, lanes, report);
+  return true;
 }
 
 u64 Wave::status(u32 code) const {

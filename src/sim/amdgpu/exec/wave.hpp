@@ -5,12 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "sim/amdgpu/counts/tally.hpp"
 #include "sim/amdgpu/exec/counters.hpp"
 #include "sim/core/warp.hpp"
 
 namespace warpsmith::sim::amdgpu {
 
 class Program;
+class UndefinedValues;
 
 // The fields of the MODE register.
 constexpr u32 kRoundingBits = 0xF;          // Two for fp32, then two for the other types.
@@ -30,6 +32,8 @@ class Wave final : public Warp {
   u64 hash_state() const override;
   std::vector<Stuck> diagnose() const override;
   std::vector<StatementId> callers() const override;
+  bool defer_unwritten(const sim::Instruction& load, Lanes lanes,
+                       const std::function<void()>& report) override;
 
   // Registers. The words of a wide vector operand follow each other, 64 lanes at a time.
   u32* vector(u32 code) const { return vectors_[code - kFirstVector].lanes; }
@@ -82,6 +86,8 @@ class Wave final : public Warp {
   Program& program;
   std::string last_error;  // What it printed to standard error, as a failed assert does.
   Counters counters;
+  const std::unique_ptr<WaveTally> tally;      // Null unless the launch is counted.
+  std::shared_ptr<UndefinedValues> undefined;  // The block's; null until it has any.
 
  private:
   struct LdsWrite {

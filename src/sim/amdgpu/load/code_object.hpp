@@ -31,6 +31,7 @@ struct KernelMetadata {
   u32 max_threads = 0;
   std::optional<Dim3> required_block;
   u32 vector_registers = 0;
+  u32 spilled_registers = 0;
   bool has_dynamic_stack = false;
 };
 

@@ -33,6 +33,8 @@ KernelMetadata read_kernel(const Json& kernel) {
                       .argument_bytes = kernel.value(".kernarg_segment_size", 0U),
                       .max_threads = kernel.value(".max_flat_workgroup_size", 0U),
                       .vector_registers = kernel.value(".vgpr_count", 0U),
+                      .spilled_registers = kernel.value(".vgpr_spill_count", 0U) +
+                                           kernel.value(".sgpr_spill_count", 0U),
                       .has_dynamic_stack = kernel.value(".uses_dynamic_stack", false)};
   if (const auto block = kernel.find(".reqd_workgroup_size"); block != kernel.end()) {
     read.required_block = Dim3{block->at(0), block->at(1), block->at(2)};

@@ -215,6 +215,14 @@ void Program::set_first_registers(Wave& wave) const {
   }
 }
 
+std::unique_ptr<WaveTally> Program::make_tally(const Grid& grid) {
+  if (!is_counting()) return nullptr;
+  const std::lock_guard lock(tally_mutex_);
+  std::shared_ptr<LaunchTally> launch = launch_tally_.lock();
+  if (!launch) launch_tally_ = launch = std::make_shared<LaunchTally>(*this, grid);
+  return std::make_unique<WaveTally>(std::move(launch));
+}
+
 void Program::serve_host_calls(Wave& wave) const {
   if (host_calls_ != nullptr) host_calls_->serve(wave);
 }

@@ -1,6 +1,7 @@
 // A kernel, and the state in which AMD's runtime and hardware start it.
 #pragma once
 
+#include "sim/amdgpu/counts/tally.hpp"
 #include "sim/amdgpu/exec/host_calls.hpp"
 #include "sim/amdgpu/load/image.hpp"
 #include "sim/core/program.hpp"
@@ -35,7 +36,10 @@ class Program final : public sim::Program {
   bool signals() const { return signals_; }
   u32 vector_registers() const { return vector_registers_; }
   u32 accumulator_registers() const { return accumulator_registers_; }
+  u32 spilled_registers() const { return metadata_.spilled_registers; }
   void set_first_registers(Wave& wave) const;
+  // Null unless launches are being counted.
+  std::unique_ptr<WaveTally> make_tally(const Grid& grid);
 
   // 0 if the kernel makes no calls of the host.
   u64 host_call_buffer() const { return host_calls_ != nullptr ? host_calls_->address() : 0; }
@@ -58,6 +62,8 @@ class Program final : public sim::Program {
   u32 accumulator_registers_ = 0;
   u32 packet_offset_ = 0;  // The dispatch packet and the queue follow the arguments.
   HostCalls* host_calls_ = nullptr;
+  std::mutex tally_mutex_;
+  std::weak_ptr<LaunchTally> launch_tally_;
 };
 
 }  // namespace warpsmith::sim::amdgpu

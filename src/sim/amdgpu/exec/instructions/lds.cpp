@@ -58,8 +58,8 @@ const std::array<WindowRead, 4> kWindowReads{window_read(1), window_read(2), win
 void read_words(Wave& wave, const Instruction& in) {
   const u32 words = in.opcode->mode / 4;
   const WindowRead read_window = kWindowReads[words - 1];
-  if (wave.exec() != kEveryLane || wave.observer != nullptr || in.order != Order::kWeak ||
-      read_window == nullptr)
+  if (wave.exec() != kEveryLane || wave.observer != nullptr || wave.tally ||
+      in.order != Order::kWeak || read_window == nullptr)
     return read(wave, in);
   const Operand& address = in.sources[kAddress];
   const auto read_place = [&](int place) {

@@ -325,6 +325,14 @@ Handler vector_handler(const Instruction& in) {
   return is_in_place ? compute_in_place : kComputePlain;
 }
 
+Lanes permute_flags(const Instruction& in, Lanes exec, Lanes& flags) {
+  Values given{}, moved;
+  for (const int lane : each_lane(std::exchange(flags, 0))) given.lanes[lane] = 1;
+  const Lanes writers = permute(in, given.lanes, exec, moved);
+  for (int lane = 0; lane < kLanes; ++lane) flags |= Lanes{moved.lanes[lane]} << lane;
+  return writers;
+}
+
 bool is_dpp_control(u32 control, Target target) {
   if (control >> 4 == 0x15) return target != kGfx908;
   return control < 0x130 || (control < 0x140 && control % 4 == 0) ||

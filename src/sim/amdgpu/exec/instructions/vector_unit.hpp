@@ -10,6 +10,8 @@ namespace warpsmith::sim::amdgpu {
 // For one whose opcode has a LaneKernel.
 Handler vector_handler(const Instruction& in);
 bool is_dpp_control(u32 control, Target target);
+// Moves a bit for each lane as DPP moves the first source, and returns the lanes that write.
+Lanes permute_flags(const Instruction& in, Lanes exec, Lanes& flags);
 
 // Copies `words` registers, in those lanes only.
 extern void (*const write_lanes)(u32* to, const u32* from, int words, Lanes lanes);
