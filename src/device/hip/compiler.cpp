@@ -70,6 +70,10 @@ std::vector<std::string> options_for(const KernelSpec& spec, const std::string& 
 
 std::string compiler_name() { return "hiprtc " + hiprtc().version; }
 
+std::string usual_target(const std::string& architecture) {
+  return architecture.starts_with("gfx9") ? architecture + ":sramecc+:xnack-" : architecture;
+}
+
 std::string kernel_fingerprint(const KernelSpec& spec, const std::string& target, Lines lines) {
   return hash_hex(fmt::format("{}\n{}{}\n{}", compiler_name(), kPreamble, source_of(spec).code_hash,
                               join(options_for(spec, target, lines), "\n")));

@@ -9,6 +9,8 @@ namespace warpsmith::hip {
 
 // All throw kUnavailable if there is no hiprtc. `target` is "gfx90a", or "gfx90a:sramecc+:xnack-".
 std::string compiler_name();
+// With the features that its GPUs have by default, as their runtime names them.
+std::string usual_target(const std::string& architecture);
 // With source lines, which change no instruction, the code is for the simulator.
 enum class Lines { kNone, kKept };
 std::string kernel_fingerprint(const KernelSpec& spec, const std::string& target,

@@ -70,7 +70,7 @@ WS_FUNCTION bool is_along_k(Operand f) { return f.copy == kCopyAlongK || f.copy 
 
 // Where the i-th load of this thread belongs. Neighbouring threads load neighbouring addresses.
 WS_FUNCTION bool slot_of(int width, Operand f, int i, u32* row, u32* k) {
-  const u32 first = (thread_id() + i * THREADS) * width, count = f.tile * kGeneralStep;
+  const u32 first = (RECOMPUTED(thread_id()) + i * THREADS) * width, count = f.tile * kGeneralStep;
   *row = is_along_k(f) ? first / kGeneralStep : first % f.tile;
   *k = is_along_k(f) ? first % kGeneralStep : first / f.tile;
   return (i + 1) * THREADS * width <= count || first < count;
@@ -173,7 +173,7 @@ general_gemm(const WS_GLOBAL Element* WS_RESTRICT a_data,
       fetch(PARAMS(&p), b, slot, k_inside, b_staged);
     }
     if (done > 0) {
-      WS_UNROLL for (int k = 0; k < kGeneralStep; ++k) {
+      UNROLL_SPARINGLY for (int k = 0; k < kGeneralStep; ++k) {
         float down[EACH], across[EACH];
         read_fragment(a_tiles[buffer ^ 1] + k * PITCH(TILE_M), row_lane, TILE_M, down);
         read_fragment(b_tiles[buffer ^ 1] + k * PITCH(TILE_N), column_lane, TILE_N, across);

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "core/error.hpp"
+#include "device/device.hpp"
 #include "device/hip/compiler.hpp"
 #include "device/kernel_source.hpp"
 #include "ops/selftest_lines.hpp"
@@ -17,22 +18,17 @@
 namespace warpsmith {
 namespace {
 
-// About an MI100.
-DeviceInfo amd_gpu() {
-  return {.backend = Backend::kHip,
-          .sm_count = 120,
-          .max_threads_per_block = 1024,
-          .max_threads_per_sm = 2560,
-          .shared_bytes_per_block = 64 << 10,
-          .shared_bytes_per_sm = 64 << 10,
-          .l2_bytes = 8 << 20,
-          .memory_bytes = std::int64_t{32} << 30,
-          .memory_bytes_per_us = 1e6,
-          .fp32_flops_per_us = 1.8e7,
-          .tensor_flops_per_us = 1.8e7};
+// The model with this target, or else an MI100 without its matrix cores.
+DeviceInfo gpu_of(const std::string& target) {
+  DeviceInfo info = open_device(target == "gfx942"   ? "sim:mi300"
+                                : target == "gfx90a" ? "sim:mi200"
+                                                     : "sim:mi100")
+                        .info();
+  info.amd_target = target;
+  return info;
 }
 
-std::vector<KernelSpec> default_kernels(bool only_quick) {
+std::vector<KernelSpec> default_kernels(const DeviceInfo& gpu, bool only_quick) {
   Problems problems = selftest_problems(only_quick);
   // Only large problems get the largest tiles.
   for (const char* type : {"conv", "convfp16", "convbfp16"}) {
@@ -42,11 +38,10 @@ std::vector<KernelSpec> default_kernels(bool only_quick) {
   std::map<std::string, KernelSpec> by_module;
   for (const auto& problem : problems) {
     std::set<const Solver*> seen;
-    for (const Candidate& candidate :
-         list_candidates(*problem, amd_gpu(), {.solver = every_solver()})) {
+    for (const Candidate& candidate : list_candidates(*problem, gpu, {.solver = every_solver()})) {
       if (!seen.insert(candidate.solver).second) continue;
       for (const Launch& launch :
-           candidate.solver->recipe(*problem, amd_gpu(), candidate.config).launches) {
+           candidate.solver->recipe(*problem, gpu, candidate.config).launches) {
         by_module.emplace(module_key(launch.kernel), launch.kernel);
       }
     }
@@ -77,15 +72,14 @@ int largest_note(std::string_view code, std::string_view key) {
 
 bool passes(const KernelSpec& kernel, const std::string& target) {
   try {
-    const std::string code = hip::compile_kernel(kernel, target);
+    // As the simulator compiles it, so that the self-test has left most in the cache.
+    const std::string code =
+        hip::compile_kernel(kernel, hip::usual_target(target), hip::Lines::kKept);
     const int spills = largest_note(code, ".vgpr_spill_count");
     const int scalar_spills = largest_note(code, ".sgpr_spill_count");
-    // The float64 reference is no solver's kernel, and may keep scalars in a vector's lanes.
-    const bool is_reference = kernel.file.ends_with("/reference.cu");
     // Small arrays may stay in scratch memory, but not a copy of large parameters.
     const int scratch = largest_note(code, ".private_segment_fixed_size");
-    const bool passed = scratch < 512 && spills == 0 && (scalar_spills == 0 || is_reference) &&
-
+    const bool passed = scratch < 512 && spills == 0 && scalar_spills == 0 &&
                         code.find("amdgcn-amd-amdhsa--" + target) != std::string::npos;
     fmt::print("{:<6} {:>7} {:>5} {:>7} {:>11} {:>7}  {}\n", passed ? "ok" : "FAILED", target,
                largest_note(code, ".vgpr_count"), spills, scalar_spills, scratch,
@@ -110,18 +104,18 @@ int main(int count, char** words) try {
     (given.starts_with("gfx") ? targets.emplace_back() : word) = given;
   }
   if (targets.empty()) throw bad_input("usage: hip_compile [--quick | WORD] TARGET...");
-  std::vector<KernelSpec> kernels = default_kernels(word == "--quick");
-  std::erase_if(kernels, [&](const KernelSpec& kernel) {
-    return word != "--quick" && kernel.file.find(word) == std::string::npos;
-  });
-  if (kernels.empty()) throw bad_input("no kernel's path has '{}'", word);
   fmt::print("{}\n        target VGPRs spilled SGPRs moved scratch\n", hip::compiler_name());
-  int failures = 0;
-  for (const KernelSpec& kernel : kernels) {
-    for (const std::string& target : targets) failures += !passes(kernel, target);
-    std::fflush(stdout);
+  int failures = 0, total = 0;
+  for (const std::string& target : targets) {
+    for (const KernelSpec& kernel : default_kernels(gpu_of(target), word == "--quick")) {
+      if (word != "--quick" && kernel.file.find(word) == std::string::npos) continue;
+      failures += !passes(kernel, target);
+      ++total;
+      std::fflush(stdout);
+    }
   }
-  fmt::print("{} of {} failed\n", failures, kernels.size() * targets.size());
+  if (total == 0) throw bad_input("no kernel's path has '{}'", word);
+  fmt::print("{} of {} failed\n", failures, total);
   return failures == 0 ? 0 : 1;
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());
