@@ -8,3 +8,6 @@ foreach(name sweep estimate)
   add_executable(fit_${name} fitting/${name}.cpp)
   target_link_libraries(fit_${name} PRIVATE warpsmith_internal)
 endforeach()
+
+add_executable(mfma_counts EXCLUDE_FROM_ALL mfma_counts.cpp)
+target_link_libraries(mfma_counts PRIVATE warpsmith_internal)

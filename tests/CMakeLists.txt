@@ -26,7 +26,7 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 # The library's own kernels must pass every check of the simulator.
-set_property(TEST conv gemm nn tensor topk APPEND PROPERTY ENVIRONMENT WARPSMITH_SIM_CHECK=all)
+set_property(TEST conv gemm mfma nn tensor topk APPEND PROPERTY ENVIRONMENT WARPSMITH_SIM_CHECK=all)
 
 # The simulator's code for lesser processors.
 foreach(isa avx2 baseline)
@@ -38,6 +38,7 @@ foreach(isa avx2 baseline)
 endforeach()
 
 target_link_libraries(test_cli_sim PRIVATE cuda_support)
+target_sources(test_mfma PRIVATE conv/random_spec.cpp)
 target_link_libraries(test_cli_hip PRIVATE hip_support)
 target_link_libraries(test_miopen PRIVATE miopen_device)
 

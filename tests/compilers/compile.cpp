@@ -56,6 +56,7 @@ std::vector<KernelSpec> other_kernels() {
   std::vector<KernelSpec> kernels;
   for (const auto& [path, text] : embedded_files()) {
     if (!std::string_view(path).ends_with(".cu") || reached.contains(path)) continue;
+    if (std::string_view(text).find("--offload-arch=gfx") != std::string_view::npos) continue;
     KernelSpec& kernel = kernels.emplace_back(KernelSpec{.file = path});
     std::cmatch options;
     if (!std::regex_search(text, options, example)) continue;

@@ -92,7 +92,8 @@ std::set<std::string_view> solvers_reached(bool only_quick, const DeviceInfo& de
 }
 
 TEST_F(Hip, SelftestLinesReachEverySolver) {
-  const auto reached = solvers_reached(false, open_device("sim:h100").info());
+  auto reached = solvers_reached(false, open_device("sim:h100").info());
+  reached.merge(solvers_reached(false, open_device("sim:mi300").info()));
   for (const Solver* solver : all_solvers()) {
     if (solver->identity().name == "sliced") continue;  // It has no kernel, and needs 2 GiB.
     EXPECT_TRUE(reached.contains(solver->identity().name))

@@ -17,13 +17,15 @@ _KERNEL_BUILTINS = Path(__file__).with_name("kernel_builtins.cuh")
 # The build leaves these folders out where cuDNN's or cuBLAS's headers are not installed.
 _NEED_NVIDIA_HEADERS = ("cudnn", "cublas", "library_client")
 _EXAMPLE_OPTIONS = re.compile(r"^// Example options:(.*(?:\n//\s+(?:-D|\.).*)*)", re.MULTILINE)
-_KERNEL_FLAGS = (
+_NVIDIA_FLAGS = (
     "-xcuda",
-    "-std=c++20",
-    "--cuda-device-only",
     "--cuda-gpu-arch=sm_90a",
     "--cuda-feature=+ptx80",
     "--cuda-path=/nonexistent",  # An installed toolkit must not change the result.
+)
+_KERNEL_FLAGS = (
+    "-std=c++20",
+    "--cuda-device-only",
     "-nocudainc",
     "-nocudalib",
     "-D__CUDACC_RTC__",
@@ -83,6 +85,11 @@ def _host_flags() -> dict[Path, tuple[str, ...]]:
     return {Path(entry["file"]).resolve(): _reading_flags(entry["command"]) for entry in entries}
 
 
+def _language_of(options: list[str]) -> tuple[str, ...]:
+    is_amd = any(word.startswith("--offload-arch=gfx") for word in options)
+    return ("-xhip",) if is_amd else _NVIDIA_FLAGS
+
+
 def units_of(path: Path) -> list[Unit]:
     """Headers have none: they are checked through the files that include them."""
     if path.suffix == ".cpp":
@@ -100,7 +107,7 @@ def units_of(path: Path) -> list[Unit]:
         joined = (re.sub(r"\n//\s+\.", ".", example) for example in examples)
         options = (shlex.split(example.replace("\n//", " ")) for example in joined)
         defines = ([word for word in words if word.startswith("-")] for words in options)
-        return [Unit(path, (*_KERNEL_FLAGS, *words)) for words in defines]
+        return [Unit(path, (*_language_of(words), *_KERNEL_FLAGS, *words)) for words in defines]
     return []
 
 

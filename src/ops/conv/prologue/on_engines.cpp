@@ -1,5 +1,6 @@
 // Any pass with a prologue as one contraction, whose engine makes the input as it loads it.
 #include "matmul/fma/engines.hpp"
+#include "matmul/mfma/engine.hpp"
 #include "matmul/mma/engine.hpp"
 #include "ops/conv/lower.hpp"
 #include "ops/conv/prologue/problem.hpp"
@@ -31,6 +32,7 @@ const Solver* solver_on(std::string_view name, int id) {
 
 std::vector<const Solver*> engine_prologue_solvers() {
   return {solver_on<mm::MmaEngine>("mma_prologue", 1034),
+          solver_on<mm::MfmaEngine>("mfma_prologue", 1039),
           solver_on<mm::AsyncFmaEngine>("ffma_prologue", 1035),
           solver_on<mm::TiledFmaEngine>("portable_tiled_prologue", 1036),
           solver_on<mm::GeneralFmaEngine>("portable_igemm_prologue", 1037),

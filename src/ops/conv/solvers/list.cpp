@@ -29,6 +29,8 @@ const Solver& few_channels_expand_solver();
 const Solver& few_channels_contract_solver();
 const Solver& few_channels_correlate_solver();
 const Solver& few_channels_unfold_solver();
+const Solver& mfma_igemm_solver();
+const Solver& mfma_igemm_repacked_solver();
 const Solver& mma_halo_solver();
 const Solver& mma_igemm_solver();
 const Solver& hopper_igemm_solver();
@@ -62,6 +64,10 @@ std::span<const Solver* const> all_solvers() {
       &few_channels_unfold_solver(),
       &mma_halo_solver(),
       &mma_igemm_solver(),
+
+      // AMD's matrix cores.
+      &mfma_igemm_solver(),
+      &mfma_igemm_repacked_solver(),
 
       // Depthwise and grouped.
       &depthwise_ffma_solver(),

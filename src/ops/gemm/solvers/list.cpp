@@ -1,5 +1,6 @@
 // Most solvers of GEMM are an engine of matmul/. The general one takes every problem.
 #include "matmul/fma/engines.hpp"
+#include "matmul/mfma/engine.hpp"
 #include "matmul/mma/engine.hpp"
 #include "ops/gemm/lower.hpp"
 #include "ops/gemm/problem.hpp"
@@ -24,6 +25,7 @@ std::span<const Solver* const> all_solvers() {
       &hopper_solver(),
       &hopper_repacked_solver(),
       solver_on<mm::MmaEngine>("mma_gemm", 1304),
+      solver_on<mm::MfmaEngine>("mfma_gemm", 1307),
       solver_on<mm::AsyncFmaEngine>("ffma_gemm", 1305),
       solver_on<mm::GemvEngine>("portable_gemv", 1301),
       solver_on<mm::TiledFmaEngine>("portable_tiled_gemm", 1306),
