@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import suite
 from memory_bound_cases import KEY_COLUMNS, Case, all_cases
-from records import RESULTS_DIR, ResultFile, Row, speedup
+from records import RESULTS_DIR, ResultFile, Row, markdown, speedup, worst_table
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -42,12 +42,8 @@ def table(cases: Sequence[Case], results: ResultFile) -> str:
     if not cells:
         return "No case has been timed."
     columns = list(dict.fromkeys(column for line in cells.values() for column in line))
-    lines = [
-        ["Operation", "Shape", "Layout", *columns],
-        ["---"] * 3 + ["---:"] * len(columns),
-        *([*name, *(_cell(line.get(c, [])) for c in columns)] for name, line in cells.items()),
-    ]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    lines = [[*name, *(_cell(line.get(c, [])) for c in columns)] for name, line in cells.items()]
+    return markdown(["Operation", "Shape", "Layout", *columns], lines, 3)
 
 
 def main() -> int:
@@ -70,7 +66,8 @@ def main() -> int:
     if run:
         run.measure(cases, results, run.runner.measure)
         run.planner.check_no_other_plans()
-    print(table(cases, results))
+    rows = [results.rows[key] for key in {case.key(): 0 for case in cases} if key in results.rows]
+    print(table(cases, results), worst_table(rows, KEY_COLUMNS), sep="\n\n")
     return run.status if run else 0
 
 

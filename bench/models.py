@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times whole networks with Warpsmith and without it. docs/pytorch.md gives the method."""
+"""Times whole networks with Warpsmith and without it. docs/performance.md gives the method."""
 
 import argparse
 import csv
@@ -13,10 +13,12 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
-from records import RESULTS_DIR, Row
+from records import RESULTS_DIR, Row, markdown
 
 MODES = ("compiled", "nchw", "channels-last")
 KEY_COLUMNS = ("model", "mode")
+_COSTS = {"ms": "Step, ms", "peak_mb": "Peak memory, MB", "first_s": "First call, s"}
+_ERRORS = {"output": "Outputs", "gradient": "Gradients", "statistics": "Running statistics"}
 
 
 def _parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
@@ -53,18 +55,32 @@ def _save(path: Path, rows: Sequence[Row]) -> None:
 
 
 def summary(rows: Sequence[Row]) -> str:
-    lines = ["| Model | Mode | PyTorch, ms | Ours, ms | Speed |", "|---|---|---:|---:|---:|"]
-    for mode in MODES:
-        timed = [row for row in rows if row["mode"] == mode and row["ours_ms"]]
-        speeds = [float(row["peer_ms"]) / float(row["ours_ms"]) for row in timed]
-        for row, speed in zip(timed, speeds, strict=True):
-            times = f"{row['peer_ms']} | {row['ours_ms']}"
-            lines.append(f"| {row['model']} | {mode} | {times} | {speed:.2f} |")
-        if len(speeds) > 1:
-            lines.append(
-                f"| Geometric mean | {mode} | | | {statistics.geometric_mean(speeds):.2f} |"
-            )
-    return "\n".join(lines)
+    """Markdown: the times and costs, and then each side's distance from fp32."""
+
+    def pair(row: Row, column: str) -> str:
+        return f"{row[f'peer_{column}']}, {row[f'ours_{column}']}"
+
+    def errors(row: Row, name: str) -> str:
+        both = [float(row[f"{side}_{name}_error"]) for side in ("peer", "ours")]
+        return ", ".join(f"{100 * each:.3g}" for each in both) if any(both) else ""
+
+    timed = [row for row in rows if row["ours_ms"]]
+    if not timed:
+        return "No network has been timed."
+    speeds = [float(row["peer_ms"]) / float(row["ours_ms"]) for row in timed]
+    lines = [
+        [row["model"], f"{speed:.2f}", *(pair(row, column) for column in _COSTS)]
+        for row, speed in zip(timed, speeds, strict=True)
+    ]
+    lines.append(
+        ["Geometric mean", f"**{statistics.geometric_mean(speeds):.2f}**", *[""] * len(_COSTS)]
+    )
+    distances = [[row["model"], *(errors(row, name) for name in _ERRORS)] for row in timed]
+    tables = (
+        markdown(["PyTorch, then ours", "Speed", *_COSTS.values()], lines),
+        markdown(["Distance from fp32, %", *_ERRORS.values()], distances),
+    )
+    return "\n\n".join(tables)
 
 
 def _measure(case: Row, arguments: argparse.Namespace) -> tuple[Row, bool]:
@@ -117,7 +133,9 @@ def main(words: Sequence[str] | None = None) -> int:
         with tempfile.NamedTemporaryFile() as own_lock:
             arguments.lock = arguments.lock or Path(own_lock.name)
             all_right = _run(cases, rows, arguments)
-    print(summary(list(rows.values())))
+    order = sorted(rows.values(), key=lambda row: ("/" in row["model"], row["model"]))
+    for mode in arguments.mode:
+        print(summary([row for row in order if row["mode"] == mode]), end="\n\n")
     return 0 if all_right else 1
 
 

@@ -69,33 +69,42 @@ def _distinct(rows: Iterable[Row], column: str) -> list[str]:
     return list(dict.fromkeys(row[column] for row in rows))
 
 
+def markdown(head: Sequence[str], lines: Iterable[Sequence[object]], labels: int = 1) -> str:
+    """A table whose columns, after the first `labels`, hold figures."""
+    rule = "|---" * labels + "|---:" * (len(head) - labels) + "|"
+    first, *rest = ("| " + " | ".join(map(str, line)) + " |" for line in (head, *lines))
+    return "\n".join([first, rule, *rest])
+
+
+def worst_table(rows: Sequence[Row], columns: Sequence[str], count: int = 8) -> str:
+    """Markdown: the slowest of the cases that lose to the peer."""
+    losses = sorted((row for row in rows if row["ours_us"] and speedup(row) < 1), key=speedup)
+    lines = [[*(row[name] for name in columns), f"{speedup(row):.2f}"] for row in losses[:count]]
+    return markdown([*columns, "speed"], lines, len(columns)) if lines else ""
+
+
 def speedup_table(rows: Sequence[Row], down: str, across: str) -> str:
     """Markdown: the geometric mean of the peer's time over ours, by the values of two columns."""
     timed = [row for row in rows if row["ours_us"]]
     if not timed:
         return "No case has been timed."
 
-    def line(name: str, members: list[Row]) -> str:
+    def line(name: str, members: list[Row]) -> list[str]:
         cells = [[row for row in members if row[across] == column] for column in columns]
         means = [
             f"{statistics.geometric_mean(map(speedup, cell)):.2f}" if cell else ""
             for cell in [*cells, members]
         ]
-        return "| " + " | ".join([name, *means]) + " |"
+        return [name, *means]
 
     columns = _distinct(timed, across)
     slower = sum(speedup(row) < 1 for row in timed)
-    return "\n".join(
-        [
-            "| " + " | ".join([down, *columns, "all"]) + " |",
-            "|---" + "|---:" * (len(columns) + 1) + "|",
-            *(line(name, [r for r in timed if r[down] == name]) for name in _distinct(timed, down)),
-            line("all", timed),
-            "",
-            f"{len(timed)} cases on {', '.join(_distinct(timed, 'gpu'))}: {slower} slower than the "
-            f"peer, the worst at {min(map(speedup, timed)):.2f}; "
-            f"{len(rows) - len(timed)} more failed.",
-        ]
+    lines = [line(name, [r for r in timed if r[down] == name]) for name in _distinct(timed, down)]
+    failed = f"; {len(rows) - len(timed)} more failed" if len(rows) > len(timed) else ""
+    return (
+        f"{markdown([down, *columns, 'all'], [*lines, line('all', timed)])}\n\n"
+        f"{len(timed)} cases on {', '.join(_distinct(timed, 'gpu'))}: {slower} slower than the "
+        f"peer, the worst at {min(map(speedup, timed)):.2f}{failed}."
     )
 
 

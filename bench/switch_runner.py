@@ -230,10 +230,17 @@ def stalls(device: str) -> Iterator[Row]:
             yield (
                 {"network": network, "kernel_cache": phase}
                 | {"worst_excess_ms": round(max(excesses), 1)}
-                | {"peer_median_ms": statistics.median(their_ms), "peer_worst_ms": max(their_ms)}
-                | {"ours_median_ms": statistics.median(our_ms), "ours_worst_ms": max(our_ms)}
+                | {
+                    "peer_median_ms": round(statistics.median(their_ms), 1),
+                    "peer_worst_ms": max(their_ms),
+                }
+                | {
+                    "ours_median_ms": round(statistics.median(our_ms), 1),
+                    "ours_worst_ms": max(our_ms),
+                }
                 | {"our_share": ours["shares"][phase], "is_right": ours["is_right"]}
-                | {"peer_ms": " ".join(map(str, their_ms)), "ours_ms": " ".join(map(str, our_ms))}
+                | {"peer_steps_ms": " ".join(map(str, their_ms))}
+                | {"ours_steps_ms": " ".join(map(str, our_ms))}
             )
 
 

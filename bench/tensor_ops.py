@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from records import RESULTS_DIR, ResultFile, Row, speedup
+from records import RESULTS_DIR, ResultFile, Row, markdown, speedup
 
 KEY_COLUMNS = ("operation", "shape", "dtype")
 
@@ -46,15 +46,14 @@ def run(results: ResultFile) -> bool:
 
 
 def table(rows: Iterable[Row]) -> str:
-    lines = [["Operation", "Shape", "Type", "Of a copy's speed", "Of PyTorch's"]]
-    lines.append(["---"] * 3 + ["---:"] * 2)
+    lines = []
     for row in rows:
         figures = ["wrong", ""]
         if row["ours_us"]:
             share = float(row["floor_us"]) / float(row["ours_us"])
             figures = [f"{share:.0%}", f"{speedup(row):.2f}"]
         lines.append([*(row[column] for column in KEY_COLUMNS), *figures])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return markdown(["Operation", "Shape", "Type", "Of a copy's speed", "Of PyTorch's"], lines, 3)
 
 
 def main() -> int:

@@ -31,8 +31,11 @@ def _cpp(files: list[Path]) -> list[Path]:
     return [path for path in files if path.suffix in CPP_SUFFIXES]
 
 
+_SCRIPTS = ROOT / "tools/lint", ROOT / "bench/run"
+
+
 def _python(files: list[Path]) -> list[Path]:
-    return [path for path in files if path.suffix in (".py", ".pyi") or path == ROOT / "tools/lint"]
+    return [path for path in files if path.suffix in (".py", ".pyi") or path in _SCRIPTS]
 
 
 def _clang_format(files: list[Path], _jobs: int) -> Iterator[str]:
