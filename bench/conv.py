@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times convolution beside PyTorch and cuDNN. docs/benchmarks.md gives the method."""
+"""Times convolution beside PyTorch and cuDNN. docs/performance.md gives the method."""
 
 import argparse
 import os
@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from conv_cases import DIRECTIONS, KEY_COLUMNS, SUITES, VARIANTS, Case, read_cases, shuffled
-from records import RESULTS_DIR, ResultFile, plot_against_floor, speedup_table
+from records import RESULTS_DIR, ResultFile, plot_against_floor, speedup_table, worst_table
 
 
 def _names_from(known: Sequence[str]) -> Callable[[str], list[str]]:
@@ -98,7 +98,9 @@ def main() -> int:
     pending = [] if arguments.report else [case for case in cases if case.key() not in done]
     all_right = not pending or _run(pending, arguments.workers, results)
     rows = [results.rows[case.key()] for case in cases if case.key() in results.rows]
-    print(speedup_table(rows, "group", "variant"))
+    # The wide suite has dozens of groups.
+    print(speedup_table(rows, "group" if arguments.suite == "tuned" else "direction", "variant"))
+    print("", worst_table(rows, KEY_COLUMNS), sep="\n")
     if arguments.plot:
         plot_against_floor(rows, "variant", "PyTorch, cuDNN", arguments.plot)
     return 0 if all_right else 1

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import figures
 from conftest import BUILD, ROOT
 from conv_cases import KEY_COLUMNS, SUITES, read_cases, shuffled
 from linting import global_structs, layers, project
@@ -73,6 +74,14 @@ def test_a_partial_run_updates_its_own_rows(tmp_path):
     table = speedup_table(list(results().rows.values()), "group", "variant")
     assert "| a | 8.00 | 0.50 | 2.00 |" in table
     assert "1 slower than the peer, the worst at 0.50; 1 more failed" in table
+
+
+def test_the_docs_tables_are_those_of_the_saved_results(tmp_path):
+    output_of(sys.executable, ROOT / "bench/run", "figures", "--check")
+    page = tmp_path / "page.md"
+    page.write_text("Above.\n<!-- bench/gemm.py --report -->\n9 cases\n<!-- end -->\nBelow.\n")
+    text = figures.filled(page, plots=False)
+    assert "42 cases" in text and "9 cases" not in text and text.endswith("-->\nBelow.\n")
 
 
 def test_the_layering_check_can_fail(tmp_path, monkeypatch):
