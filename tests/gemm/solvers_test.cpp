@@ -6,6 +6,7 @@
 
 #include "ops/gemm/problem.hpp"
 #include "ops/operations.hpp"
+#include "support/configs.hpp"
 #include "tune/verifier.hpp"
 
 namespace warpsmith::gemm {
@@ -51,7 +52,7 @@ TEST_P(GemmPath, IsRight) {
   const DeviceInfo info = with_sms(device.info(), one.sms);
   const Solver& solver = solver_named(one.solver);
   ASSERT_EQ(solver.refusal(*problem, info), std::nullopt);
-  const std::vector<Config> configs = solver.configs(*problem, info);
+  const std::vector<Config> configs = testing::configs_with(solver, *problem, info, one.fields);
   const auto config = std::ranges::find_if(
       configs, [&](const Config& each) { return has_fields(each, one.fields); });
   std::string listed;

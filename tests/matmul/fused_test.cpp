@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ops/operations.hpp"
+#include "support/configs.hpp"
 #include "tune/choose.hpp"
 #include "tune/solver.hpp"
 #include "tune/verifier.hpp"
@@ -34,7 +35,7 @@ TEST_P(Fused, IsRight) {
   info.sm_count = one.sms;
   const Solver& solver = **std::ranges::find(
       problem->solvers(), one.solver, [](const Solver* each) { return each->identity().name; });
-  const std::vector<Config> configs = solver.configs(*problem, info);
+  const std::vector<Config> configs = testing::configs_with(solver, *problem, info, one.fields);
   const Config wanted = one.fields.empty() ? Config{} : Config::parse(one.fields);
   const auto config = std::ranges::find_if(configs, [&](const Config& each) {
     return std::ranges::all_of(wanted.fields(), [&](const Config::Field& field) {
@@ -61,7 +62,7 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"MomentsOfEachImage", "hopper_igemm",
              "convbfp16 -n 3 -c 32 -H 32 -W 32 -k 88 -y 1 -x 1 -F 1 --moments 1 --per_image 1" +
                  kNhwc,
-             "tile_n=96", 3},
+             "tile_m=256,tile_n=96", 3},
         Case{"MaskedPhases", "hopper_igemm",
              "convbfp16 -n 3 -c 120 -H 13 -W 14 -k 32 -p 1 -q 1 -u 2 -v 2 -F 2 --residual 1 --mask "
              "1 "

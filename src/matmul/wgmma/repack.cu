@@ -1,11 +1,13 @@
 // Copies one or two tensors of any strides into the workspace, in layouts that TMA can read.
 // Example options: -DELEMENT=bf16 -DCUTS=0
 // Example options: -DELEMENT=fp32 -DCUTS=1
+#include "kernel/warp.cuh"
 #include "matmul/wgmma/gather.cuh"
 #include "matmul/wgmma/params.h"
 
 using namespace warpsmith::mm::wgmma;
 
+constexpr bool kCuts = CUTS;  // Into the pieces of strict fp32.
 constexpr int kThreads = 2 * kRepackRows;
 constexpr int kTileChannels = 128 / ELEMENT_BYTES;
 constexpr int kThreadChannels = kTileChannels / 2;
@@ -47,32 +49,78 @@ WS_FUNCTION void store_pieces(u16* row, const RepackParams& p, u32 channel, cons
   }
 }
 
+// Of a row of the copy, in the source.
+WS_FUNCTION i64 row_offset(const RepackParams& p, u32 row) {
+  i64 offset = 0;
+  for (u32 d = 0; d < p.dims; ++d) offset += divmod(&row, p.sizes[d]) * p.strides[d];
+  return offset;
+}
+
+// A channel of the copy, in the source.
+struct Channel {
+  i64 offset;
+  i32 present;  // Its group's, from this one on.
+
+  __device__ Channel(const RepackParams& p, u32 channel) {
+    u32 group = channel;
+    const u32 within = divmod(&group, p.group_pitch);
+    offset = (group * p.channels + within) * p.channel_stride;
+    present = channel < p.padded_channels ? p.channels - within : 0;
+  }
+};
+
+// For a source whose channels are adjacent. A warp takes 16 rows, and a lane one word of each.
+WS_FUNCTION void load_along_channels(const Element* source, const RepackParams& p, u32 first_row,
+                                     u32 first_channel, u32 tile) {
+  constexpr int kRows = kRepackRows / (kThreads / 32), kInWord = 4 / ELEMENT_BYTES;
+  const u32 top = warp_id() * kRows;
+  const Channel channel(p, first_channel + lane_id() * kInWord);
+  const i64 own_offset = row_offset(p, first_row + top + lane_id() % kRows);
+  u32 elements[kRows][kInWord] = {};
+  wait_for_earlier_kernels();
+  let_later_kernels_start();
+  WS_UNROLL for (int row = 0; row < kRows; ++row) {
+    const Element* from =
+        source + static_cast<i64>(from_lane<u64>(own_offset, row)) + channel.offset;
+    WS_UNROLL for (int i = 0; i < kInWord; ++i) {
+      load_if<ELEMENT_BYTES>(elements[row][i], from + i,
+                             first_row + top + row < p.rows && i < channel.present);
+    }
+  }
+  WS_UNROLL for (int row = 0; row < kRows; ++row) {
+    const u32 first = elements[row][0], last = elements[row][kInWord - 1];
+    const u32 word = !ELEMENT_IS_FP32 ? __byte_perm(first, last, 0x5410)
+                     : kCuts          ? first
+                                      : round_to_tf32(first);
+    store_shared(tile + swizzle<128>((top + row) * 128 + 4 * lane_id()), word);
+  }
+}
+
 WS_FUNCTION void repack_tile(const Element* source, Element* copy, const RepackParams& p, u32 block,
                              u32 tile) {
   const u32 first_channel = divmod(&block, p.channel_tiles) * kTileChannels;
   const u32 first_row = block * kRepackRows;
-  const u32 row = thread_id() % kRepackRows, half = thread_id() / kRepackRows;
-  const u32 channel = first_channel + half * kThreadChannels;
-
-  u32 group = channel;
-  const u32 within = divmod(&group, p.group_pitch);
-  i64 offset = (group * p.channels + within) * p.channel_stride;
-  u32 rest = first_row + row;
-  const i32 present = rest < p.rows && channel < p.padded_channels ? p.channels - within : 0;
-  for (u32 d = 0; d < p.dims; ++d) offset += divmod(&rest, p.sizes[d]) * p.strides[d];
-  Gathered<kThreadChannels, 1> gathered;
-  wait_for_earlier_kernels();
-  let_later_kernels_start();
-  gathered.load(source + offset, p.channel_stride, present);
-
-  if (!p.channels_last) {
-    auto* to = reinterpret_cast<ElementBits*>(copy) + channel * p.pitch + first_row + row;
-    WS_UNROLL for (int i = 0; i < kThreadChannels; ++i) {
-      if (i < present) to[i * p.pitch] = gathered.words[i];
+  if (p.channels_last && p.channel_stride == 1) {
+    load_along_channels(source, p, first_row, first_channel, tile);
+  } else {
+    const u32 row = thread_id() % kRepackRows, half = thread_id() / kRepackRows;
+    const u32 own_channel = first_channel + half * kThreadChannels;
+    const Channel channel(p, own_channel);
+    const i32 present = first_row + row < p.rows ? channel.present : 0;
+    const Element* from = source + channel.offset + row_offset(p, first_row + row);
+    Gathered<kThreadChannels, 1> gathered;
+    wait_for_earlier_kernels();
+    let_later_kernels_start();
+    gathered.load(from, p.channel_stride, present);
+    if (!p.channels_last) {
+      auto* to = reinterpret_cast<ElementBits*>(copy) + own_channel * p.pitch + first_row + row;
+      WS_UNROLL for (int i = 0; i < kThreadChannels; ++i) {
+        if (i < present) to[i * p.pitch] = gathered.words[i];
+      }
+      return;
     }
-    return;
+    gathered.store<128, !kCuts>(tile, row * 128 + half * 64);
   }
-  gathered.store<128, !CUTS>(tile, row * 128 + half * 64);
   block_barrier();
   WS_UNROLL for (u32 piece = thread_id(); piece < kRepackRows * 8; piece += kThreads) {
     u32 words[4];
@@ -80,7 +128,7 @@ WS_FUNCTION void repack_tile(const Element* source, Element* copy, const RepackP
     const u32 to_row = first_row + piece / 8;
     const u32 to_channel = first_channel + piece % 8 * kPieceChannels;
     if (to_row >= p.rows || to_channel >= p.padded_channels) continue;
-    if constexpr (CUTS) {
+    if constexpr (kCuts) {
       store_pieces(reinterpret_cast<u16*>(copy) + to_row * p.pitch, p, to_channel, words);
     } else {
       *reinterpret_cast<uint4*>(copy + to_row * p.pitch + to_channel) = {words[0], words[1],

@@ -33,6 +33,7 @@ const Solver& mfma_igemm_solver();
 const Solver& mfma_igemm_repacked_solver();
 const Solver& mma_halo_solver();
 const Solver& mma_igemm_solver();
+const Solver& hopper_as_gemm_solver();
 const Solver& hopper_igemm_solver();
 const Solver& hopper_igemm_repacked_solver();
 const Solver& hopper_igemm_pieces_solver();
@@ -56,6 +57,7 @@ std::span<const Solver* const> all_solvers() {
       &hopper_wgrad_solver(),
       &hopper_wgrad_gathered_solver(),
       &hopper_wgrad_repacked_solver(),
+      &hopper_as_gemm_solver(),
 
       // mma.sync.
       &few_channels_expand_solver(),

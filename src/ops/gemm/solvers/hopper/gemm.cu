@@ -51,27 +51,27 @@ struct Tile {
   __device__ void load(StageFeed& feed, const TensorMap& map, bool is_shared,
                        u32 first_line) const {
     _Pragma("unroll 1") for (u32 step = 0; step < share.count; ++step) {
-      const u32 term = first_k + (share.first + step) * kStepK;
+      const u32 k = first_k + (share.first + step) * kStepK;
       feed.begin_step(kOffset == 0 ? kStageBytes : 0);
       WS_UNROLL for (int first = 0; first < kLines; first += kCopies * kBoxLines) {
         const u32 skipped = first + (kCopies > 1 ? cluster_rank() : 0) * kBoxLines;
         const u32 line = first_line + skipped;
-        feed.box<kCopies>(kOffset + skipped * Block::kStepBytes, map, kKMajor ? term : line,
-                          kKMajor ? line : term, is_shared ? 0 : batch);
+        feed.box<kCopies>(kOffset + skipped * Block::kStepBytes, map, kKMajor ? k : line,
+                          kKMajor ? line : k, is_shared ? 0 : batch);
       }
       feed.end_step();
     }
   }
 
   __device__ void load_rows(StageFeed& feed, const TensorMap& map) const {
-    constexpr int kBoxLines = LEFT_K_MAJOR ? kTileRows : kLineElements;
-    load<LEFT_K_MAJOR, kTileRows, kBoxLines, 1, 0>(feed, map, p.left_is_shared, row);
+    constexpr int kBoxLines = LeftOperand::kMnMajor ? kLineElements : kTileRows;
+    load<!LeftOperand::kMnMajor, kTileRows, kBoxLines, 1, 0>(feed, map, p.left_is_shared, row);
   }
 
   __device__ void load_columns(StageFeed& feed, const TensorMap& map) const {
-    constexpr int kBoxLines =
-        RIGHT_K_MAJOR ? Block::kColumns / Tiles::kMulticast : kColumnAtomBytes / ELEMENT_BYTES;
-    load<RIGHT_K_MAJOR, Block::kColumns, kBoxLines, Tiles::kMulticast, kRowOperandBytes>(
+    constexpr int kBoxLines = RightOperand::kMnMajor ? kColumnAtomBytes / ELEMENT_BYTES
+                                                     : Block::kColumns / Tiles::kMulticast;
+    load<!RightOperand::kMnMajor, Block::kColumns, kBoxLines, Tiles::kMulticast, kRowOperandBytes>(
         feed, map, p.right_is_shared, channel);
   }
 

@@ -7,6 +7,7 @@
 #include "matmul/wgmma/repack.hpp"
 #include "matmul/wgmma/tensor_maps.hpp"
 #include "matmul/wgmma/tile_launch.hpp"
+#include "matmul/wgmma/tiling_list.hpp"
 #include "ops/gemm/lower.hpp"
 #include "ops/gemm/problem.hpp"
 #include "ops/gemm/solvers/hopper/params.h"
@@ -23,16 +24,6 @@ using namespace mm::wgmma;
 constexpr int kDepthBytes = 128;
 constexpr std::int64_t kMaxLines = std::int64_t{1} << 30;
 
-constexpr std::array<Tiling, 10> kPersistentTilings{{{2, 1, 256},
-                                                     {3, 1, 192},
-                                                     {2, 2, 128},
-                                                     {3, 1, 128},
-                                                     {2, 1, 128},
-                                                     {1, 2, 128, 2},
-                                                     {1, 1, 128, 2},
-                                                     {2, 2, 64},
-                                                     {1, 1, 64, 2},
-                                                     {2, 2, 32}}};
 constexpr std::array<Tiling, 3> kClusterTilings{{{1, 1, 128, 2}, {1, 1, 64, 2}, {1, 1, 32, 2}}};
 
 // Matrices as images whose planes are their lines in memory, which is how planes_map() reads them.
@@ -247,7 +238,8 @@ struct HopperGemm {
       Plan(spec, device, config).launch().add_configs(all, config);
     };
     for (const bool transposes : {false, true}) {
-      if (!repacks && !is_usable(transposes ? transposed(lower(spec)) : lower(spec))) continue;
+      const Contraction product = transposes ? transposed(lower(spec)) : lower(spec);
+      if (!repacks && !is_usable(product)) continue;
       const auto plain = [&](const Tiling& tiling) {
         return tiling.config()
             .with("turned", transposes)
@@ -255,13 +247,14 @@ struct HopperGemm {
             .with("cluster", 1)
             .with("splits", 1);
       };
-      for (const Tiling& tiling : kPersistentTilings) {
-        // Small stages leave room for the epilogue's inputs.
-        const bool is_small = tiling.consumers == 2 && tiling.slabs == 1 && tiling.columns == 128;
-        if (is_small && spec.epilogue.tensors_read() == 0) continue;
+      for (const Tiling& tiling : persistent_tilings(product.n.size())) {
+        // TF32 across k is multiplied from registers, and three consumers have none to spare.
+        if (spec.tf32 && tiling.consumers == 3 && tiling.columns > 192) continue;
+        const bool is_narrow = tiling.columns < 128 && tiling.columns != 64;
+        if (is_narrow && product.n.size() > 16 * tiling.columns) continue;
         const Config config = plain(tiling);
         const Plan plan(spec, device, config);
-        add(config);
+        plan.launch().add_configs(all, config);
         if (plan.can_multicast()) add(config.with("multicast", 2));
         const std::int64_t splits =
             std::min(plan.launch().slots() / plan.launch().tiles(), plan.steps() / 4);

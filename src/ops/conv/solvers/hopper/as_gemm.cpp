@@ -1,0 +1,104 @@
+// A 1x1 layer as the matrix product that it is, for what the convolutions' kernels lack: the weight
+// gradient gets persistent blocks and TMA's stores, and few pixels can be a tile's columns.
+#include <fmt/core.h>
+
+#include "ops/conv/solvers/hopper/view.hpp"
+#include "ops/gemm/problem.hpp"
+#include "tune/delegate.hpp"
+
+namespace warpsmith::conv {
+namespace hopper {
+namespace {
+
+// The operands that are the product's a, b and c.
+std::array<OperandIndex, 3> matrices_of(const Spec& spec) {
+  if (spec.pass == Pass::kBackwardWeights) return {kY, kX, kW};
+  return {spec.pass == Pass::kForward ? kX : kY, kW, spec.result()};
+}
+
+gemm::GemmProblem product_of(const Spec& spec) {
+  // Each tensor as a matrix whose columns are its channels.
+  std::array<gemm::Strides, 3> strides;
+  std::ranges::transform(matrices_of(spec), strides.begin(), [&](OperandIndex operand) {
+    const View view = tensor_view(spec, operand);
+    return gemm::Strides{0, view.row_stride().value(), view.strides.channel};
+  });
+  auto& [a, b, c] = strides;
+  const bool sums_pixels = spec.pass == Pass::kBackwardWeights,
+             forward = spec.pass == Pass::kForward;
+  if (sums_pixels) std::swap(a.row, a.column);
+  if (forward) std::swap(b.row, b.column);
+  const std::int64_t pixels = spec.batch * spec.out_pixels();
+  return gemm::GemmProblem({.dtype = spec.dtype,
+                            .result_type = tensor_view(spec, spec.result()).dtype,
+                            .tf32 = spec.tf32,
+                            .m = sums_pixels ? spec.k : pixels,
+                            .n = forward ? spec.k : spec.c,
+                            .k = sums_pixels ? pixels
+                                 : forward   ? spec.c
+                                             : spec.k,
+                            .a = a,
+                            .b = b,
+                            .c = c,
+                            .epilogue = spec.epilogue,
+                            .alignment = spec.alignment});
+}
+
+class AsGemm {
+ public:
+  static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
+    constexpr std::int64_t kMostPixels = 256;
+    if (Refusal refusal = refuse_common(spec, device)) return refusal;
+    if (!is_pointwise(spec) || spec.groups > 1) {
+      return "the filter must be 1x1, with one group, unit strides and no padding";
+    }
+    if (!tensor_view(spec, kX).row_stride() || !tensor_view(spec, kY).row_stride()) {
+      return "the pixels of the whole batch must be evenly spaced";
+    }
+    const std::int64_t pixels = spec.batch * spec.out_pixels();
+    if (spec.pass != Pass::kBackwardWeights && pixels > kMostPixels) {
+      return fmt::format("the batch has {} pixels; past {}, hopper_igemm does as well", pixels,
+                         kMostPixels);
+    }
+    if (spec.epilogue.has_statistics() || spec.epilogue.is_gradient()) {
+      return "the epilogue must have no statistics, saved tensor or mask";
+    }
+    const AsGemm planner(spec, device);
+    return planner.solver_.refusal(planner.product_, device);
+  }
+
+  AsGemm(const Spec& spec, const DeviceInfo& device)
+      : spec_(spec), device_(device), product_(product_of(spec)) {}
+
+  std::vector<Config> configs() const { return solver_.configs(product_, device_); }
+  bool accepts(const Config& config) const { return solver_.accepts(product_, device_, config); }
+  double estimate_us(const Config& config) const {
+    return solver_.estimate_us(product_, device_, config);
+  }
+
+  Recipe build(const Config& config) const {
+    const auto [a, b, c] = matrices_of(spec_);
+    Recipe product = solver_.recipe(product_, device_, config),
+           recipe{.arithmetic = product.arithmetic};
+    append_recipe(recipe, std::move(product), {{gemm::kA, {a}}, {gemm::kB, {b}}, {gemm::kC, {c}}});
+    return recipe;
+  }
+
+ private:
+  const Spec& spec_;
+  const DeviceInfo& device_;
+  gemm::GemmProblem product_;
+  const Solver& solver_ = **std::ranges::find(
+      gemm::all_solvers(), "hopper_gemm", [](const Solver* each) { return each->identity().name; });
+};
+
+}  // namespace
+}  // namespace hopper
+
+const Solver& hopper_as_gemm_solver() {
+  static const PlannerSolver<ConvProblem, hopper::AsGemm> kSolver(
+      {"hopper_as_gemm", 1018, Family::kGemm});
+  return kSolver;
+}
+
+}  // namespace warpsmith::conv
