@@ -7,12 +7,14 @@
 #include "conv/random_spec.hpp"
 #include "core/half.hpp"
 #include "core/tensor.hpp"
+#include "device/hip/compiler.hpp"
 #include "device/kernel_source.hpp"
 #include "matmul/mfma/engine.hpp"
 #include "ops/conv/lower.hpp"
 #include "ops/conv/problem.hpp"
 #include "ops/operations.hpp"
 #include "sim/amdgpu/counts/counts.hpp"
+#include "sim/amdgpu/load/code_object.hpp"
 #include "support/environment.hpp"
 #include "support/paths.hpp"
 #include "tune/search.hpp"
@@ -36,7 +38,15 @@ std::vector<Config> every_config(const Problem& problem, const DeviceInfo& devic
 
 void expect_right(Verifier& verifier, const Problem& problem, const Solver& solver, Device& device,
                   const Config& config) {
-  const Verdict verdict = verifier.check(solver.recipe(problem, device.info(), config));
+  const Recipe recipe = solver.recipe(problem, device.info(), config);
+  Verdict verdict = verifier.check(recipe);
+  for (const Launch& launch : recipe.launches) {
+    if (launch.kernel.entry != "mfma_gemm") continue;
+    const sim::amdgpu::CodeObject code(hip::compile_kernel(
+        launch.kernel, hip::usual_target(device.info().amd_target), hip::Lines::kKept));
+    if (code.kernels.at("mfma_gemm").spilled_registers == 0) continue;
+    verdict = {.passed = false, .detail = verdict.detail + "spills: " + module_key(launch.kernel)};
+  }
   EXPECT_TRUE(verdict.passed) << describe(device.info()) << '\n'
                               << problem.text() << '\n'
                               << solver.identity().name << ':' << config.text() << '\n'

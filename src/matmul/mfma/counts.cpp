@@ -9,7 +9,7 @@ constexpr double kIssueCycles = 4;
 constexpr double kLdsBytesPerCycle = 128;
 // Of locate_k(), whose multiplications take four turns each.
 constexpr double kLocateCycles = 460, kLocateMaskCycles = 300;
-constexpr double kLoopInstructions = 14;  // Waits, the barrier and the counter.
+constexpr double kLoopInstructions = 15;  // The barrier, the counter and the waits for LDS.
 
 // For 16 bytes of each lane.
 int slice_cycles(const Variant& variant) {
@@ -37,7 +37,8 @@ StepCounts count_step(const Variant& variant) {
                                             : operand.element_bytes < 4 || operand.vector() > 1;
     const int runs = operand.piece_k() / operand.run(), table_words = runs * (is_padded ? 2 : 1);
     const int addressing = operand.pieces() * runs * (is_padded ? 5 : 1);
-    instructions += loads + addressing + words * (rearranges + lifts) +
+    // About every other load has a wait of its own.
+    instructions += 1.5 * loads + addressing + words * (rearranges + lifts) +
                     operand.pieces() * operand.piece_rows() + (table_words + 3) / 4;
     all_loads += loads;
     loaded_bytes += 4 * words * kLanes;

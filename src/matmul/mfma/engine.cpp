@@ -44,6 +44,8 @@ constexpr double kLoadCycles = 16;  // The least that a wave's load takes of the
 // Other instructions issue within this share of the MFMAs' cycles. The rest stall the matrix core,
 // and again as long for what waits on them.
 constexpr double kHiddenShare = 0.5, kStallPrice = 2;
+// Such a loop also starts its loads late, which costs even where memory sets the pace.
+constexpr double kCrowdedLoopPrice = 1.3;
 // For a wave's store, with its way through LDS.
 constexpr double kVectorStoreCycles = 130, kSingleStoreCycles = 80;
 
@@ -123,8 +125,13 @@ void MfmaEngine::add_tiles(int m, int n, int wave_m, int wave_n, int step_bytes)
   const int padded = product_.mask_bits() == 0 ? 0 : product_.image() == product_.a ? 1 : 2;
   for (int widest = 16; widest >= 4; widest /= 2) {
     const auto shape = [&](int rows, const Reading& way) {
-      return OperandShape{
+      OperandShape operand{
           rows, k, size, threads, way.along_k, std::min(way.vector_bytes, widest) / size, way.run};
+      // Where a run needs only one address, shorter vectors of rows make fewer and wider writes.
+      if (!way.along_k && way.run * size >= 8) {
+        operand.most_vector = std::clamp(operand.each() * size / 8, 1, operand.most_vector);
+      }
+      return operand;
     };
     const BlockShape block{shape(m, a_), shape(n, b_), wave_m, wave_n};
     if (!block.is_valid()) return;
@@ -212,7 +219,9 @@ double MfmaEngine::kernel_us(const Grid& grid) const {
   const double all_cycles =
       full_turns * cycles(grid.tile.resident) + cycles(blocks % grid.tile.resident);
   const double cycles_per_us = device_.fp32_flops_per_us / (2.0 * mfma::kLanes * device_.sm_count);
-  return cost::kLaunchUs + cost::overlapped(all_cycles / cycles_per_us, memory_us(grid));
+  const bool is_crowded = step.issue_cycles > kHiddenShare * step.mfma_cycles;
+  return cost::kLaunchUs + (is_crowded ? kCrowdedLoopPrice : 1) *
+                               cost::overlapped(all_cycles / cycles_per_us, memory_us(grid));
 }
 
 Launch MfmaEngine::launch_of(const Grid& grid) const {

@@ -20,7 +20,7 @@ static_assert(kBlock.is_valid());
 using Sums = WaveTile<kA, kB, WAVE_M, WAVE_N>;
 
 // PADDED says which operand is the padded image: 1 a, 2 b, 0 neither.
-constexpr u32 kMaskRing = 2;
+constexpr u32 kMaskRing = PADDED ? 2 : 0;
 struct alignas(16) Shared {
   u8 tiles[kBlock.tile_bytes()];
   u32 ring[PADDED ? 3 : 2][2 * kHalfSlots];  // The offsets by side, in bytes, and then the masks.
@@ -30,7 +30,7 @@ struct alignas(16) Shared {
 
   __device__ u8* stage(int index) { return tiles + index * kBlock.stage_bytes(); }
   // Until the main loop starts.
-  __device__ RowSource* row_sources() { return reinterpret_cast<RowSource*>(stage(1)); }
+  __device__ MaskedOffset* row_sources() { return reinterpret_cast<MaskedOffset*>(stage(1)); }
 };
 static_assert(sizeof(Shared) == kBlock.shared_bytes(PADDED != 0));
 
@@ -57,7 +57,7 @@ WS_FUNCTION void fill_half_ring(Shared& shared, const ContractionParams* p, cons
     const bool is_past = PADDED != side + 1 && (place.mask & PAST_K_BIT) != 0;
     shared.ring[side][slot] = is_past ? Buffer::kOutside : place.offset[side] * ELEMENT_BYTES;
   }
-  if constexpr (PADDED != 0) shared.ring[PADDED ? kMaskRing : 0][slot] = place.mask;
+  if constexpr (PADDED != 0) shared.ring[kMaskRing][slot] = place.mask;
 }
 
 // Where the matrix cores flush subnormal fp16, both factors are multiplied by 2^10, which makes
@@ -76,12 +76,12 @@ struct Loaders {
   TileLoader<kB, PADDED == 2, MADE_SIDE == kSideB, kGrain> b;
 
   // `from` is the k of a pair of steps, and `step` is 0 or 1.
-  __device__ __forceinline__ void fetch(const Shared& shared, u32 from, int step) {
-    const u32 slot = from / kGrain % (2 * kHalfSlots) + step * (TILE_K / kGrain);
-    const u32* masks = shared.ring[PADDED ? kMaskRing : 0] + slot;
-    a.fetch(shared.ring[kSideA] + slot, masks);
-    b.fetch(shared.ring[kSideB] + slot, masks);
+  __device__ __forceinline__ void look_up(const Shared& shared, u32 from, int step) {
+    const u32 slot = from / kGrain % (2 * kHalfSlots);
+    a.look_up(shared.ring[kSideA], shared.ring[kMaskRing], slot, step);
+    b.look_up(shared.ring[kSideB], shared.ring[kMaskRing], slot, step);
   }
+  __device__ __forceinline__ void fetch() { a.fetch(), b.fetch(); }
   __device__ __forceinline__ void stash(u8* stage, u32 (*change)(u32)) const {
     a.stash(stage, change);
     b.stash(stage + kA.bytes(), change);
@@ -93,22 +93,26 @@ struct Loaders {
 // address in LDS is a register and a constant.
 WS_FUNCTION void multiply_tiles(Shared& shared, const ContractionParams* p, const Task& task,
                                 Loaders& loaders, Sums& sums) {
-  loaders.fetch(shared, 0, 0);
+  loaders.look_up(shared, 0, 0);
+  loaders.fetch();
+  loaders.look_up(shared, 0, 1);
   loaders.stash(shared.stage(0), lifted);
-  loaders.fetch(shared, 0, 1);
+  loaders.fetch();
   lds_barrier();
   Sums::Fragments fragments = sums.read(shared.stage(0), 0);
   sums.clear();
 
   const u32 end = task.end_k - task.first_k + 2 * TILE_K;
   _Pragma("unroll 1") for (u32 from = 2 * TILE_K; from < end; from += 2 * TILE_K) {
-    if (from % kHalfK == 2 * TILE_K) fill_half_ring(shared, p, task, from - 2 * TILE_K + kHalfK);
+    const u32 later = from - 2 * TILE_K + kHalfK;
+    if (later % kHalfK == 0 && later < end) fill_half_ring(shared, p, task, later);
     WS_UNROLL for (int step = 0; step < 2; ++step) {
+      loaders.look_up(shared, from, step);
       WS_UNROLL for (int slice = 1; slice <= Sums::kSlices; ++slice) {
         const bool is_last = slice == Sums::kSlices;
         if (is_last) {
           loaders.stash(shared.stage(1 - step), lifted);
-          loaders.fetch(shared, from, step);
+          loaders.fetch();
           keep_order();
           lds_barrier();
         }
@@ -129,7 +133,8 @@ WS_FUNCTION void multiply_tiles_in_fp32(Shared& shared, const ContractionParams*
   _Pragma("unroll 1") for (u32 from = 0; from < task.end_k - task.first_k; from += TILE_K) {
     if (from % kHalfK == 0) fill_half_ring(shared, p, task, from);
     lds_barrier();
-    loaders.fetch(shared, from, 0);
+    loaders.look_up(shared, from, 0);
+    loaders.fetch();
     loaders.stash(shared.stage(0), unchanged);
     lds_barrier();
     _Pragma("unroll 1") for (int slice = 0; slice < Sums::kSlices; ++slice) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernel/amd/buffer.cuh"
+#include "kernel/scalar_registers.h"
 #include "matmul/made_operand.h"
 #include "matmul/mfma/shape.h"
 
@@ -21,8 +22,8 @@ WS_FUNCTION u32 place_of_row(u32 row, u32 later) {
   return place_of_row<kShape>(row + within) + (later - within) * kChunkBytes;
 }
 
-// A row's share of an element's offset, in bytes, and its padding mask.
-struct alignas(8) RowSource {
+// A row's or a k's share of an element's offset, in bytes, and its padding mask.
+struct alignas(8) MaskedOffset {
   u32 offset, mask;
 };
 
@@ -31,7 +32,7 @@ class TileLoader {
  public:
   // `rows` has an entry for each row of the tile.
   __device__ __forceinline__ TileLoader(const Element* matrix, OperandParams params,
-                                        const RowSource* rows, const Maker& maker)
+                                        const MaskedOffset* rows, const Maker& maker)
       : buffer_(matrix, params.bytes), k_stride_(params.k_stride), maker_(maker) {
     // Eight lanes along the rows, then those that share their chunks: together they cover the
     // banks.
@@ -47,19 +48,33 @@ class TileLoader {
     WS_UNROLL for (int p = 0; p < kPieces; ++p) rows_[p] = rows[first_row_ + p * kPieceStep];
   }
 
-  // Starts the loads of the step whose slots in the ring begin at these.
-  __device__ __forceinline__ void fetch(const u32* k_offsets, const u32* k_masks) {
-    constexpr int kAlignment = 4 * least(kPieceK / kGrain, 4);
-    k_offsets =
-        static_cast<const u32*>(__builtin_assume_aligned(k_offsets + first_slot_, kAlignment));
-    k_masks = static_cast<const u32*>(__builtin_assume_aligned(k_masks + first_slot_, kAlignment));
-    WS_UNROLL for (int k = 0; k < kPieceK; k += kShape.run()) {
-      const u32 k_offset = k_offsets[k / kGrain], k_mask = kIsPadded ? k_masks[k / kGrain] : 0;
+  // Reads the entries of step 0 or 1 of the pair that begins at `slot` of the ring.
+  __device__ __forceinline__ void look_up(const u32* k_offsets, const u32* k_masks, u32 slot,
+                                          int step) {
+    constexpr int kSlots = kPieceK / kGrain;
+    using Slots = u32 __attribute__((ext_vector_type(kSlots), aligned(4 * least(kSlots, 4))));
+    u32 place = (slot + first_slot_) * 4;
+    TO_VECTOR_REGISTERS(place);  // So that both steps share one address.
+    const auto own = [&](const u32* ring) {
+      const u8* entries = reinterpret_cast<const u8*>(ring + step * (kShape.k / kGrain));
+      return *reinterpret_cast<const Slots*>(entries + place);
+    };
+    const Slots offsets = own(k_offsets), masks = kIsPadded ? own(k_masks) : Slots{};
+    WS_UNROLL for (int r = 0; r < kRuns; ++r) {
+      const int at = r * kShape.run() / kGrain;
+      runs_[r] = {offsets[at], masks[at]};
+    }
+  }
+
+  // Starts that step's loads.
+  __device__ __forceinline__ void fetch() {
+    constexpr int kRunLoads = kLoads / kRuns;
+    WS_UNROLL for (int r = 0; r < kRuns; ++r) {
       WS_UNROLL for (int p = 0; p < kPieces; ++p) {
-        const bool is_padding = (k_mask & rows_[p].mask) != 0;
-        const u32 offset = is_padding ? Buffer::kOutside : rows_[p].offset + k_offset;
-        WS_UNROLL for (int later = 0; later < kShape.run(); later += kShape.load_k()) {
-          held_[p][(k + later) / kShape.load_k()] = load(offset, later * k_stride_);
+        const bool is_padding = (runs_[r].mask & rows_[p].mask) != 0;
+        const u32 offset = is_padding ? Buffer::kOutside : rows_[p].offset + runs_[r].offset;
+        WS_UNROLL for (int l = 0; l < kRunLoads; ++l) {
+          held_[p][r * kRunLoads + l] = load(offset, l * kShape.load_k() * k_stride_);
         }
       }
     }
@@ -82,6 +97,7 @@ class TileLoader {
  private:
   static constexpr int kPieces = kShape.pieces(), kLoads = kShape.piece_loads();
   static constexpr int kPieceRows = kShape.piece_rows(), kPieceK = kShape.piece_k();
+  static constexpr int kRuns = kPieceK / kShape.run();
   static constexpr int kPieceBytes = kPieceK * ELEMENT_BYTES;
   static constexpr int kPieceStep = kShape.row_lanes() * kPieceRows;
   static constexpr int kLoadBytes = kShape.vector() * ELEMENT_BYTES;
@@ -110,6 +126,10 @@ class TileLoader {
       return held_[p][w / (kLoadBytes / 4)].word[w % (kLoadBytes / 4)];
     } else if constexpr (ELEMENT_IS_FP32) {
       return held_[p][w].word[row];
+    } else if constexpr (kLoadBytes == 2) {
+      using Pair = u16 __attribute__((ext_vector_type(2)));
+      return __builtin_bit_cast(u32, Pair{static_cast<u16>(held_[p][2 * w].word[0]),
+                                          static_cast<u16>(held_[p][2 * w + 1].word[0])});
     } else {
       constexpr u32 kLowHalves = 0x05040100, kHighHalves = 0x07060302;
       return __builtin_amdgcn_perm(held_[p][2 * w + 1].word[row / 2], held_[p][2 * w].word[row / 2],
@@ -121,7 +141,7 @@ class TileLoader {
   u32 k_stride_;
   Maker maker_;
   u32 first_slot_, first_row_, k_place_;
-  RowSource rows_[kPieces];
+  MaskedOffset rows_[kPieces], runs_[kRuns];
   Loaded held_[kPieces][kLoads];
 };
 
