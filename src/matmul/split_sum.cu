@@ -27,14 +27,14 @@ WS_FUNCTION Place locate(const SplitSumParams* p, u32 index) {
 WS_FUNCTION void add_splits(const SplitSumParams* p, const WS_GLOBAL float* from, u32 split,
                             u32 step, float* sums, int width) {
   for (; split < p->splits; split += 4 * step) {
-    float terms[4][4];
+    float parts[4][4];
     WS_UNROLL for (int i = 0; i < 4; ++i) {
-      WS_UNROLL for (int j = 0; j < width; ++j) terms[i][j] = 0.0f;
+      WS_UNROLL for (int j = 0; j < width; ++j) parts[i][j] = 0.0f;
       const u32 mine = split + i * step;
-      if (mine < p->splits) load_floats(from + (u64)mine * p->elements, terms[i], width);
+      if (mine < p->splits) load_floats(from + (u64)mine * p->elements, parts[i], width);
     }
     WS_UNROLL for (int j = 0; j < width; ++j) {
-      sums[j] += (terms[0][j] + terms[1][j]) + (terms[2][j] + terms[3][j]);
+      sums[j] += (parts[0][j] + parts[1][j]) + (parts[2][j] + parts[3][j]);
     }
   }
 }
@@ -83,10 +83,10 @@ WS_KERNEL(kSplitSumThreads, 2) split_sum_vector(SPLIT_SUM_PARAMETERS) {
   sum_in_order(partials, result, &p, EPILOGUE_OF_KERNEL, scratch, 4);
 }
 
-// Turns a tile in shared memory, so that both the reads and the writes are coalesced.
+// Transposes a tile in shared memory, so that both the reads and the writes are coalesced.
 WS_KERNEL(kSplitSumThreads, 2) split_sum_transposed(SPLIT_SUM_PARAMETERS) {
   enum { kEach = kSplitSumTile / kSplitSumThreads };
-  WS_SHARED_ARRAY float turned[2 * kSplitSumTile];
+  WS_SHARED_ARRAY float tile[2 * kSplitSumTile];
   u32 rest = block_x();
   u32 first[2];
   u32 source = 0;
@@ -121,7 +121,7 @@ WS_KERNEL(kSplitSumThreads, 2) split_sum_transposed(SPLIT_SUM_PARAMETERS) {
     }
   }
   WS_UNROLL for (int i = 0; i < kEach; ++i) {
-    if (inside[i]) turned[slot[i]] = sums[i];
+    if (inside[i]) tile[slot[i]] = sums[i];
   }
   block_barrier();
   WS_UNROLL for (int i = 0; i < kEach; ++i) {
@@ -131,6 +131,6 @@ WS_KERNEL(kSplitSumThreads, 2) split_sum_transposed(SPLIT_SUM_PARAMETERS) {
     finish_element(EPILOGUE_OF_KERNEL, result,
                    place.offset + a * p.dims[0].result_stride + b * p.dims[1].result_stride,
                    place.channel + a * p.dims[0].channel_step + b * p.dims[1].channel_step,
-                   turned[b * pitch + a]);
+                   tile[b * pitch + a]);
   }
 }

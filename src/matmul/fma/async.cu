@@ -65,8 +65,8 @@ struct Fragment {
   // Back and forth, so that every FFMA finds one factor in the operand cache.
   __device__ __forceinline__ void multiply(float (&acc)[kEach][kEach]) const {
     WS_UNROLL for (int i = 0; i < kEach; ++i) {
-      WS_UNROLL for (int turn = 0; turn < kEach; ++turn) {
-        const int j = i % 2 ? kEach - 1 - turn : turn;
+      WS_UNROLL for (int n = 0; n < kEach; ++n) {
+        const int j = i % 2 ? kEach - 1 - n : n;
         acc[i][j] = fmaf(bits_float(a[i / 4][i % 4]), bits_float(b[j / 4][j % 4]), acc[i][j]);
       }
     }

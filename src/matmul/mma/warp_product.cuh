@@ -12,20 +12,21 @@
 
 namespace warpsmith::mm {
 
+constexpr bool kStrict = STRICT;
 constexpr int kStepK = 32 / ELEMENT_BYTES;
 
 // g and q. A 16-byte shared load takes half the time if lanes i and i ^ 1, or i and i ^ 2, read the
 // same address. FFMA may number its lanes freely, and so gives that to both operands.
 WS_FUNCTION u32 lane_group() {
-  return STRICT ? thread_id() % 32 / 8 * 2 + thread_id() / 2 % 2 : thread_id() % 32 / 4;
+  return kStrict ? thread_id() % 32 / 8 * 2 + thread_id() / 2 % 2 : thread_id() % 32 / 4;
 }
 WS_FUNCTION u32 lane_in_group() {
-  return STRICT ? thread_id() / 4 % 2 * 2 + thread_id() % 2 : thread_id() % 4;
+  return kStrict ? thread_id() / 4 % 2 * 2 + thread_id() % 2 : thread_id() % 4;
 }
 
 // An element, or a pair of them, as the multiplier should see it.
 WS_FUNCTION u32 as_operand(u32 bits) {
-  return ELEMENT_IS_FP32 && !STRICT ? round_to_tf32(bits) : bits;
+  return ELEMENT_IS_FP32 && !kStrict ? round_to_tf32(bits) : bits;
 }
 
 enum class Side { kLeft, kRight };
@@ -35,7 +36,7 @@ template <TileShape kShape, int kSlots, Side kSide>
 class TileReader {
  public:
   // FFMA takes any rows, so a lane reads four adjacent ones as a vector, and calls them four slots.
-  static constexpr bool kInterleaved = STRICT && !kShape.k_major();
+  static constexpr bool kInterleaved = kStrict && !kShape.k_major();
   static_assert(!kInterleaved || kSlots % 4 == 0);
 
   static __device__ u32 row(int slot, u32 g) {
@@ -114,7 +115,7 @@ class TileReader {
 
   static __device__ u32 lane_address(u32 tile) {
     const u32 g = lane_group(), q = lane_in_group();
-    if (STRICT) return step_on(tile, row(0, kSide == Side::kLeft ? g : 2 * q), 0);
+    if (kStrict) return step_on(tile, row(0, kSide == Side::kLeft ? g : 2 * q), 0);
     if (kSingleWords) return step_on(tile, g, q);
     const u32 matrix = thread_id() % 32 / 8;
     return tile_address<kShape>(step_on(tile, 8 * slot_of(matrix), half_of(matrix) * kStepK / 2),
@@ -157,7 +158,7 @@ struct Accumulators {
 
   template <int kSteps, class Left, class Right>
   __device__ __forceinline__ void add_product(const Left& left, const Right& right) {
-    if constexpr (STRICT) {
+    if constexpr (kStrict) {
 #pragma unroll 2
       for (int k = 0; k < kSteps * kStepK; k += 4) {
         float a[kLeftSlots][4], b[kRightSlots][4];

@@ -74,14 +74,14 @@ struct ChunkVector {
 // One consumer's buffers, taken in turn.
 struct ChunkBuffers {
   u32 consumer;
-  u32 turn = 0;
+  u32 index = 0;
 
   __device__ u32 next() const {
-    return chunks_address() + (consumer * Block::kChunkBuffers + turn) * kChunkBytes;
+    return chunks_address() + (consumer * Block::kChunkBuffers + index) * kChunkBytes;
   }
   __device__ u32 take() {
     const u32 address = next();
-    if (++turn == Block::kChunkBuffers) turn = 0;
+    if (++index == Block::kChunkBuffers) index = 0;
     return address;
   }
 };

@@ -12,6 +12,7 @@
 
 struct Tiles {
   static constexpr Store kStore{STORE};
+  static constexpr bool kFindsStatistics = STATISTICS != 0;
   static constexpr int kMulticast = MULTICAST;  // The blocks of a cluster that share their columns.
 };
 
@@ -43,7 +44,7 @@ WS_FUNCTION void for_each_tile(const TileSchedule& schedule, const Visit& visit)
     visit(block_y());
   } else {
     u32 index = block_x() / Tiles::kMulticast, end = schedule.count, step = schedule.wave.value;
-    if constexpr (STATISTICS) {
+    if constexpr (Tiles::kFindsStatistics) {
       const bool is_regular = index < schedule.regular_blocks;
       index += is_regular ? 0 : schedule.regular_count - schedule.regular_blocks;
       end = is_regular ? schedule.regular_count : end;
@@ -105,7 +106,7 @@ class TileStore {
     if constexpr (kInRegisters) {
       u32 image = divide(tile.index, out_.schedule.across);
       u32 row = divmod(&image, out_.schedule.rows_of_image);
-      if constexpr (STATISTICS) {
+      if constexpr (Tiles::kFindsStatistics) {
         const TileSchedule& schedule = out_.schedule;
         const u32 part = tile.index < schedule.regular_count
                              ? image * schedule.parts + divmod(&row, schedule.rows_of_wave)
@@ -134,7 +135,7 @@ class TileStore {
 
   // After the last tile. Shared memory must outlive its readers.
   __device__ void finish() {
-    if constexpr (STATISTICS) flush_statistics();
+    if constexpr (Tiles::kFindsStatistics) flush_statistics();
     if constexpr (Tiles::kStore == Store::kTma) wait_for_store_reads<0>();
   }
 
@@ -161,7 +162,8 @@ class TileStore {
   template <class Tile>
   __device__ void store_slab(const Accumulator& accumulator, int slab, const Tile& tile) {
     const i64 start = row_start(tile, slab);
-    const u32 rows = STATISTICS ? __ballot_sync(kAllLanes, start != kNoRow) & 0xFFFF : 0;
+    const u32 rows =
+        Tiles::kFindsStatistics ? __ballot_sync(kAllLanes, start != kNoRow) & 0xFFFF : 0;
     i64 starts[kPasses];
     WS_UNROLL for (int pass = 0; pass < kPasses && Tiles::kStore == Store::kRows; ++pass) {
       starts[pass] = from_lane<u64>(start, row_in_pass(pass));
@@ -189,7 +191,7 @@ class TileStore {
         });
       }
       const Chunk result = emit(values, out_.result_map, out_.result);
-      if constexpr (STATISTICS)
+      if constexpr (Tiles::kFindsStatistics)
         statistics_.add(chunk, result, inputs_.saved(buffers_.consumer), rows);
       if constexpr (InputRing::kExists || Tiles::kStore == Store::kRows) __syncwarp();
       if constexpr (InputRing::kExists) {
@@ -197,7 +199,7 @@ class TileStore {
         inputs_.release_previous();
       }
     }
-    if constexpr (STATISTICS) statistics_.count_rows(rows);
+    if constexpr (Tiles::kFindsStatistics) statistics_.count_rows(rows);
   }
 
   // Calls visit(i, column, terms) for each of this thread's values of the chunk at `first`. The

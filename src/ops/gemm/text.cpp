@@ -79,11 +79,11 @@ Strides read_strides(const FlagValues& flags, const Spec& spec, OperandIndex mat
 
 // A row or a column can be read either way: then the way that needs the fewest flags.
 bool is_by_columns(const TensorDesc& matrix, bool usual) {
-  const Lines as_usual(matrix, usual), turned(matrix, !usual);
-  const bool turns =
-      turned.fits &&
-      (!as_usual.fits || (as_usual.pitch != as_usual.length && turned.pitch == turned.length));
-  return usual != (turns && element_count(matrix) > 0);
+  const Lines as_usual(matrix, usual), transposed(matrix, !usual);
+  const bool transposes =
+      transposed.fits && (!as_usual.fits || (as_usual.pitch != as_usual.length &&
+                                             transposed.pitch == transposed.length));
+  return usual != (transposes && element_count(matrix) > 0);
 }
 
 std::string stride_flags(const TensorDesc& matrix, std::string_view name, bool by_columns) {

@@ -1,5 +1,5 @@
-// y = alpha * x + beta * y, where x and y are contiguous along different dimensions. A tile turns
-// in shared memory, so that both are reached in whole lines.
+// y = alpha * x + beta * y, where x and y are contiguous along different dimensions. A tile is
+// transposed in shared memory, so that both are reached in whole lines.
 // clang-format off
 // Example options: -DNUMBER=0 -DWIDE=0 -DREADS_C=0 -DA_TYPE=1 -DC_TYPE=1 -DRANK=2 -DTILE_ROWS=64
 //   -DTILE_COLUMNS=64 -DX_VECTOR=8 -DY_VECTOR=2

@@ -11,18 +11,19 @@ using namespace warpsmith::mm;
 using namespace warpsmith::conv::halo;
 
 constexpr HaloShape kShape{{TILE_M, TILE_N, WARP_ROWS}, TAPS, ELEMENT_BYTES, BACKWARD};
+constexpr int kVectors = VECTORS;
 using Block = MmaBlock<kShape.block>;
 constexpr int kK = kShape.k();
 constexpr int kVector = 16 / ELEMENT_BYTES;
 constexpr int kFilterBytes = kShape.filter_bytes(), kFilterPitch = kShape.filter_pitch();
 constexpr TileShape kPatchRow = kShape.patch(1);
 constexpr int kPatchPitch = kPatchRow.pitch();
-static_assert(WARP_ROWS == 32 && !STRICT);
+static_assert(kShape.block.warp_rows == 32 && !kStrict);
 
 // Two stages follow, each a tile of the filter, the zeros and a patch.
 struct __align__(32) Tables {
   Block::Places places;
-  MaskedOffset pixels[TILE_N];
+  MaskedOffset pixels[kShape.block.n];
 };
 static_assert(sizeof(Tables) == kShape.table_bytes());
 
@@ -30,21 +31,23 @@ static_assert(sizeof(Tables) == kShape.table_bytes());
 // one and so are dealt out. Forward it reads eight, and half of them swap the halves of each
 // sector.
 WS_FUNCTION u32 line_offset(u32 line) {
-  return (BACKWARD && !ELEMENT_IS_FP32 ? line / 8 * 8 + line % 2 * 4 + line % 8 / 2 : line) *
+  return (kShape.backward && !ELEMENT_IS_FP32 ? line / 8 * 8 + line % 2 * 4 + line % 8 / 2 : line) *
          kFilterPitch;
 }
-WS_FUNCTION u32 line_swap(u32 line) { return BACKWARD ? 0 : line / 4 % 2 * 16; }
+WS_FUNCTION u32 line_swap(u32 line) { return kShape.backward ? 0 : line / 4 % 2 * 16; }
 
 // `done` counts from the task's first k.
 WS_FUNCTION void copy_filter(u32 to, const Element* filter, const ContractionParams& p,
                              const HaloParams& halo, const Task& task, u32 done) {
-  constexpr int kLines = BACKWARD ? kK : TILE_M;
-  constexpr int kCopies = (BACKWARD ? TILE_M : kK) * TAPS / kVector;
+  constexpr int kLines = kShape.backward ? kK : kShape.block.m;
+  constexpr int kCopies = (kShape.backward ? kShape.block.m : kK) * kShape.taps / kVector;
   const u32 first_m = task.first_row[kSideA], first_k = task.first_k + done;
   const u32 rows = static_cast<u32>(p.rows[kSideA].size) - first_m, k_left = task.end_k - first_k;
-  const u32 lines = BACKWARD ? k_left : rows, copies = (BACKWARD ? rows : k_left) / kVector * TAPS;
-  const Element* corner = opaque(filter + (BACKWARD ? first_k : first_m) * halo.filter_stride +
-                                 (BACKWARD ? first_m : first_k) * TAPS);
+  const u32 lines = kShape.backward ? k_left : rows,
+            copies = (kShape.backward ? rows : k_left) / kVector * kShape.taps;
+  const Element* corner =
+      opaque(filter + (kShape.backward ? first_k : first_m) * halo.filter_stride +
+             (kShape.backward ? first_m : first_k) * kShape.taps);
   WS_UNROLL for (u32 first = 0; first < kLines * kCopies; first += kMmaThreads) {
     const u32 line = (first + thread_id()) / kCopies, copy = (first + thread_id()) % kCopies;
     if (first + kMmaThreads > kLines * kCopies && line >= kLines) break;
@@ -54,11 +57,11 @@ WS_FUNCTION void copy_filter(u32 to, const Element* filter, const ContractionPar
   }
 }
 
-// Each thread gathers VECTORS times 16 bytes of a pixel's channels, through its registers.
+// Each thread gathers kVectors times 16 bytes of a pixel's channels, through its registers.
 class PatchLoader {
  public:
   __device__ __forceinline__ PatchLoader(const HaloParams& halo, u32 first_pixel) {
-    WS_UNROLL for (int v = 0; v < VECTORS; ++v) {
+    WS_UNROLL for (int v = 0; v < kVectors; ++v) {
       u32 vector = thread_id() + v * kMmaThreads;
       const u32 row = divmod(&vector, halo.length);
       u32 image = first_pixel + row;
@@ -71,7 +74,7 @@ class PatchLoader {
   }
 
   __device__ __forceinline__ void start(const Element* channels, i32 channel_stride, u32 k_left) {
-    WS_UNROLL for (int v = 0; v < VECTORS; ++v) {
+    WS_UNROLL for (int v = 0; v < kVectors; ++v) {
       const Element* from = opaque(channels + from_[v]);
       WS_UNROLL for (int i = 0; i < kVector; ++i) {
         held_[v][i] = load_unless(from + i * channel_stride, k_[v] >= k_left);
@@ -80,7 +83,7 @@ class PatchLoader {
   }
 
   __device__ __forceinline__ void finish(u32 patch) const {
-    WS_UNROLL for (int v = 0; v < VECTORS; ++v) {
+    WS_UNROLL for (int v = 0; v < kVectors; ++v) {
       const auto word = [&](int i) {
         if constexpr (ELEMENT_IS_FP32) {
           return as_operand(held_[v][i]);
@@ -93,16 +96,17 @@ class PatchLoader {
   }
 
  private:
-  u32 from_[VECTORS], to_[VECTORS], k_[VECTORS];
-  u32 held_[VECTORS][kVector];
+  u32 from_[kVectors], to_[kVectors], k_[kVectors];
+  u32 held_[kVectors][kVector];
 };
 
-// Picks each tap's operand out of the filter, word by word. Lanes are a multiple of TAPS words
-// apart, so all want the same half of a word, and an odd TAPS spreads them over the banks.
+// Picks each tap's operand out of the filter, word by word. Lanes are a multiple of the taps, in
+// words, apart, so all want the same half of a word, and an odd number of taps spreads them over
+// the banks.
 class FilterReader {
  public:
   static __device__ u32 row(int slot, u32 g) {
-    return BACKWARD && !ELEMENT_IS_FP32 ? slot / 2 * 16 + 2 * g + slot % 2 : 8 * slot + g;
+    return kShape.backward && !ELEMENT_IS_FP32 ? slot / 2 * 16 + 2 * g + slot % 2 : 8 * slot + g;
   }
 
   __device__ __forceinline__ FilterReader()
@@ -129,7 +133,8 @@ class FilterReader {
 
  private:
   static __device__ u32 offset(u32 row, u32 k, u32 tap) {
-    return line_offset(BACKWARD ? k : row) + ((BACKWARD ? row : k) * TAPS + tap) * ELEMENT_BYTES;
+    return line_offset(kShape.backward ? k : row) +
+           ((kShape.backward ? row : k) * kShape.taps + tap) * ELEMENT_BYTES;
   }
 
   u32 lane_;
@@ -145,7 +150,7 @@ class PatchReader {
     const u32 lane = thread_id() % 32;
     WS_UNROLL for (int pair = 0; pair < 2; ++pair) {
       const MaskedOffset pixel = pixels[Block::warp_n() + row(2 * pair + lane / 16, lane % 8)];
-      WS_UNROLL for (int tap = 0; tap < TAPS; ++tap) {
+      WS_UNROLL for (int tap = 0; tap < kShape.taps; ++tap) {
         const u32 at = (pixel.offset + halo.tap_offset[tap] - first_pixel) * kPatchPitch +
                        32 * Block::slice() + lane / 8 % 2 * 16;
         from_[tap][pair] = opaque((pixel.mask & halo.tap_mask[tap]) != 0 ? at % kHaloZeroBytes
@@ -163,10 +168,10 @@ class PatchReader {
   }
 
  private:
-  u32 from_[TAPS][2];
+  u32 from_[kShape.taps][2];
 };
 
-WS_KERNEL(kMmaThreads, VECTORS* kVector <= 24 ? 2 : 1)
+WS_KERNEL(kMmaThreads, kVectors* kVector <= 24 ? 2 : 1)
 halo_gemm(const Element* filter, const Element* image, Output* result, L2Prefetch filter_prefetch,
           L2Prefetch image_prefetch, const __grid_constant__ HaloParams halo,
           const __grid_constant__ ContractionParams p, EPILOGUE_PARAMETERS) {
@@ -182,7 +187,7 @@ halo_gemm(const Element* filter, const Element* image, Output* result, L2Prefetc
   if (thread_id() == kMmaThreads - 1)
     prefetch_piece(filter, filter_prefetch), prefetch_piece(image, image_prefetch);
 
-  const Task task = task_of_block(&p, TILE_M, TILE_N, kK);
+  const Task task = task_of_block(&p, kShape.block.m, kShape.block.n, kK);
   if (task.is_spare) return;
   const u32 k_count = task.end_k - task.first_k, rounds = (k_count + kK - 1) / kK;
   tables.places.locate(p, task, false, true, [&](int side, u32 row, const RowPlace& place) {
@@ -219,10 +224,10 @@ halo_gemm(const Element* filter, const Element* image, Output* result, L2Prefetc
     gather(round + 1);
     wait_for_copies<1>();
     block_barrier();
-    u32 a[TAPS][4][2];
-    WS_UNROLL for (int tap = 0; tap < TAPS; ++tap)
+    u32 a[kShape.taps][4][2];
+    WS_UNROLL for (int tap = 0; tap < kShape.taps; ++tap)
         filter_reader.load_words(a[tap], stages, round % 2 * stage_bytes, tap);
-    WS_UNROLL for (int tap = 0; tap < TAPS; ++tap) {
+    WS_UNROLL for (int tap = 0; tap < kShape.taps; ++tap) {
       u32 b[4][2];
       patch_reader.load_words(b, patch_tile(round), tap);
       warp.add_words(a[tap], b);

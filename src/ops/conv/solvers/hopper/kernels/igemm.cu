@@ -27,7 +27,7 @@ struct IgemmTile : ImageTile {
       : ImageTile(p.tiles, out, index), p(p) {
     u32 count = p.chunks;
     WS_UNROLL for (int axis = 0; axis < 3; ++axis) {
-      taps[axis] = axis < 3 - SPATIAL ? PhaseTaps{1, 0, 0} : p.axes[axis].phases[phases[axis]];
+      taps[axis] = axis < 3 - kSpatial ? PhaseTaps{1, 0, 0} : p.axes[axis].phases[phases[axis]];
       count *= taps[axis].count;
     }
     share = StepShare(count);
@@ -43,13 +43,13 @@ struct IgemmTile : ImageTile {
       const u32 tap = share.first / p.chunks, line = tap / taps[2].count;
       chunk = share.first - tap * p.chunks;
       place[2] = tap - line * taps[2].count;
-      place[0] = SPATIAL == 3 ? line / taps[1].count : 0;
+      place[0] = kSpatial == 3 ? line / taps[1].count : 0;
       place[1] = line - place[0] * taps[1].count;
     }
     _Pragma("unroll 1") for (u32 left = share.count; left > 0; --left) {
       u32 tap = 0;
       i32 offsets[3] = {0, 0, 0};
-      WS_UNROLL for (int axis = 3 - SPATIAL; axis < 3; ++axis) {
+      WS_UNROLL for (int axis = 3 - kSpatial; axis < 3; ++axis) {
         tap += taps[axis].first_tap + place[axis] * p.axes[axis].tap_step;
         offsets[axis] = taps[axis].first_offset + place[axis] * p.axes[axis].offset_step;
       }
@@ -80,7 +80,7 @@ struct IgemmTile : ImageTile {
           feed.box(own * Block::kStepBytes, map, first, source_channel, image);
         }
       } else {
-        feed.im2col<SPATIAL>(0, map, source_channel, base, pixel.image, offsets);
+        feed.im2col<kSpatial>(0, map, source_channel, base, pixel.image, offsets);
       }
       feed.end_step();
     });

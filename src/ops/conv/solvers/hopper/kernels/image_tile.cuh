@@ -141,6 +141,6 @@ struct ImageTile {
       base[axis] = pixel.position[axis] * tiles.phases[axis].value;
       offsets[axis] = phases[axis];
     }
-    tma_load_im2col<SPATIAL>(to, map, done, channel + own_column, base, pixel.image, offsets);
+    tma_load_im2col<kSpatial>(to, map, done, channel + own_column, base, pixel.image, offsets);
   }
 };

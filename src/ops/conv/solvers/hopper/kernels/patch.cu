@@ -9,7 +9,7 @@
 #include "ops/conv/solvers/hopper/kernels/image_tile.cuh"
 #include "ops/conv/solvers/hopper/kernels/patch_source.cuh"
 
-static_assert(PATCH_ROW_BYTES == Block::kStepBytes);
+static_assert(Patch::kRowBytes == Block::kStepBytes);
 
 // The patches follow the filters' stages.
 WS_FUNCTION u32 patch_address(const PatchParams& p, u32 stage) {
@@ -109,12 +109,12 @@ HOPPER_KERNEL hopper_patch(KERNEL_CONSTANT TensorMap source_map, const Element* 
   const u32 warp = uniform_warp_id();
   Ring<> patches{barriers_address(), p.patch_stages};
   Ring<> filters{patch_barriers_address(), p.filter_stages};
-  make_ring(patches, warp, kGathered ? kGatherWarps : 1);
+  make_ring(patches, warp, Patch::kIsGathered ? kGatherWarps : 1);
   make_ring(filters, warp);
   if (warp == kConsumerWarps + 1) write_zeros();
   prepare_store(out, warp);
   if (warp == kConsumerWarps && elect_one()) {
-    if constexpr (!kGathered) prefetch_map(source_map);
+    if constexpr (!Patch::kIsGathered) prefetch_map(source_map);
     prefetch_map(filter);
   }
   start_block();
@@ -124,7 +124,7 @@ HOPPER_KERNEL hopper_patch(KERNEL_CONSTANT TensorMap source_map, const Element* 
     const u32 loader = warp - kConsumerWarps;
     if (loader == 4 * Block::kProducers - 1) {
       if (elect_one()) load_filters(p, out, filter, filters);
-    } else if constexpr (kGathered) {
+    } else if constexpr (Patch::kIsGathered) {
       PatchGatherer gatherer{p.source, source, loader};
       for_each_patch(p, out, patches,
                      [&](const PatchOrder& order) { gatherer.gather(order, patches); });

@@ -1,6 +1,6 @@
 // Patches: a run of source pixels is loaded once, and serves every tap that reaches it. Each lane
 // points ldmatrix at its own pixel's row, or at a row of zeros, so borders and image boundaries
-// cost no products. A row holds PATCH_ROW_BYTES of channels. Patches come by TMA, or are gathered
+// cost no products. A row holds Patch::kRowBytes of channels. Patches come by TMA, or are gathered
 // from any layout and transposed on the way: that is how NCHW runs with no transposing pass.
 #pragma once
 
@@ -8,8 +8,13 @@
 #include "matmul/wgmma/gather.cuh"
 #include "ops/conv/solvers/hopper/kernels/pixel.cuh"
 
-constexpr bool kGathered = SOURCE == kGathers;
-constexpr int kPatchChannels = PATCH_ROW_BYTES / ELEMENT_BYTES;
+// What a PatchGrid (patch_grid.hpp) comes to at compile time.
+struct Patch {
+  static constexpr bool kIsGathered = SOURCE == kGathers;
+  static constexpr int kGatherPixels = GATHER_PIXELS;  // Of each lane.
+  static constexpr int kRowBytes = PATCH_ROW_BYTES;
+  static constexpr int kChannels = kRowBytes / ELEMENT_BYTES;
+};
 
 WS_FUNCTION u32 patch_barriers_address() { return chunks_address() - kPatchHeaderBytes; }
 WS_FUNCTION u32 zeros_address() { return chunks_address() - 128; }
@@ -24,23 +29,25 @@ struct GridPixel {
 
   GridPixel() = default;
   __device__ GridPixel(const PatchSource& source, const Pixel& pixel) : index(pixel.image) {
-    WS_UNROLL for (int axis = 3 - SPATIAL; axis < 3; ++axis) {
+    WS_UNROLL for (int axis = 3 - kSpatial; axis < 3; ++axis) {
       position[axis] = pixel.position[axis];
       index = index * source.grid[axis].value + position[axis];
     }
   }
 
   // Where the patch of a segment starts, if this is the first pixel that it serves.
-  __device__ i32 patch_start(i32 lead) const { return (index + lead) & ~(GATHER_PIXELS - 1u); }
+  __device__ i32 patch_start(i32 lead) const {
+    return (index + lead) & ~(Patch::kGatherPixels - 1u);
+  }
 
   // What `tap` reads for this pixel, from `byte` of its row on. Later bytes follow by XOR.
   __device__ u32 address(const PatchSource& source, const PatchTap& tap, u32 patch, i32 start,
                          u32 byte, bool exists = true) const {
-    WS_UNROLL for (int axis = 3 - SPATIAL; axis < 3; ++axis) {
+    WS_UNROLL for (int axis = 3 - kSpatial; axis < 3; ++axis) {
       exists &= position[axis] + tap.offsets[axis] < source.grid[axis].value;
     }
     const u32 row = index + (tap.shift - start);
-    const u32 offset = swizzle<PATCH_ROW_BYTES>(row * PATCH_ROW_BYTES + byte);
+    const u32 offset = swizzle<Patch::kRowBytes>(row * Patch::kRowBytes + byte);
     // The zeros are read from the banks that the pixel would have taken.
     return exists ? patch + offset : zeros_address() + offset % 128;
   }
@@ -58,11 +65,11 @@ struct PatchOrder {
 // By one thread, which also announces the bytes.
 WS_FUNCTION void load_patch(const PatchSource& source, const TensorMap& map,
                             const PatchOrder& order, Ring<>& ring) {
-  const u32 channel = order.group * source.channels + order.chunk * kPatchChannels;
+  const u32 channel = order.group * source.channels + order.chunk * Patch::kChannels;
   ring.wait_until_empty();
-  ring.full().arrive_expecting(source.rows * PATCH_ROW_BYTES);
+  ring.full().arrive_expecting(source.rows * Patch::kRowBytes);
   _Pragma("unroll 1") for (u32 row = 0; row < source.rows; row += kPatchBoxRows) {
-    tma_load(order.to + row * PATCH_ROW_BYTES, map, ring.full(), channel, order.start + row, 0);
+    tma_load(order.to + row * Patch::kRowBytes, map, ring.full(), channel, order.start + row, 0);
   }
   ring.advance();
 }
@@ -70,9 +77,9 @@ WS_FUNCTION void load_patch(const PatchSource& source, const TensorMap& map,
 // One of the gathering warps. Units of 32 loads are dealt out in turn, from one patch into the
 // next.
 struct PatchGatherer {
-  static constexpr int kUnitChannels = kPatchChannels < 32 ? kPatchChannels : 32;
-  static constexpr int kUnitRows = 32 * GATHER_PIXELS;
-  static constexpr int kUnitsAcross = kPatchChannels / kUnitChannels;
+  static constexpr int kUnitChannels = Patch::kChannels < 32 ? Patch::kChannels : 32;
+  static constexpr int kUnitRows = 32 * Patch::kGatherPixels;
+  static constexpr int kUnitsAcross = Patch::kChannels / kUnitChannels;
 
   const PatchSource& source;
   const Element* elements;
@@ -81,27 +88,27 @@ struct PatchGatherer {
   __device__ void gather(const PatchOrder& order, Ring<>& ring) {
     const u32 units = source.rows / kUnitRows * kUnitsAcross;
     _Pragma("unroll 1") for (; unit < units; unit += kGatherWarps) {
-      const u32 row = unit / kUnitsAcross * kUnitRows + lane_id() * GATHER_PIXELS;
+      const u32 row = unit / kUnitsAcross * kUnitRows + lane_id() * Patch::kGatherPixels;
       const u32 across = unit % kUnitsAcross * kUnitChannels;
-      const u32 channel = order.chunk * kPatchChannels + across;
+      const u32 channel = order.chunk * Patch::kChannels + across;
       u32 image = order.start + row;
       bool inside = image < source.grid_pixels;
       i64 offset = (order.group * source.channels + channel) * source.channel_stride;
-      WS_UNROLL for (int axis = 2; axis >= 3 - SPATIAL; --axis) {
+      WS_UNROLL for (int axis = 2; axis >= 3 - kSpatial; --axis) {
         const u32 place =
             order.segment.origin[axis] + divmod(&image, source.grid[axis]) * source.traversal[axis];
         inside &= place < source.extents[axis];
         offset += place * source.strides[axis];
       }
-      Gathered<kUnitChannels, GATHER_PIXELS> gathered;
+      Gathered<kUnitChannels, Patch::kGatherPixels> gathered;
       gathered.load(elements + offset + image * source.image_stride, source.channel_stride,
                     inside ? source.channels - channel : 0);
       ring.wait_until_empty();
-      WS_UNROLL for (u32 i = 0; i < GATHER_PIXELS; ++i) {
+      WS_UNROLL for (u32 i = 0; i < Patch::kGatherPixels; ++i) {
         // Half of the lanes write their odd pixel first, so that eight of them meet all the banks.
-        const u32 pixel = (i + lane_id() / 4) % GATHER_PIXELS;
-        gathered.template store<PATCH_ROW_BYTES>(
-            order.to, (row + pixel) * PATCH_ROW_BYTES + across * ELEMENT_BYTES, pixel);
+        const u32 pixel = (i + lane_id() / 4) % Patch::kGatherPixels;
+        gathered.template store<Patch::kRowBytes>(
+            order.to, (row + pixel) * Patch::kRowBytes + across * ELEMENT_BYTES, pixel);
       }
     }
     unit -= units;

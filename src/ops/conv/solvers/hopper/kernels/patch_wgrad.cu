@@ -1,5 +1,5 @@
 // The weight gradient from patches of x (patch_source.cuh), for 16-bit types. A stage holds one
-// patch and STAGE_STEPS steps of dy, and serves all the taps of a segment: x is loaded once, not
+// patch and Stage::kSteps steps of dy, and serves all the taps of a segment: x is loaded once, not
 // per tap.
 // clang-format off
 // Example options: -DELEMENT=bf16 -DTILE_N=64 -DSLABS=3 -DCONSUMERS=3 -DDEPTH_BYTES=128
@@ -11,12 +11,16 @@
 #include "ops/conv/solvers/hopper/kernels/patch_source.cuh"
 #include "ops/conv/solvers/hopper/kernels/wgrad_tile.cuh"
 
-constexpr int kStagePixels = STAGE_STEPS * kStepK;
-constexpr int kDyBytes = STAGE_STEPS * kColumnOperandBytes;
+struct Stage {
+  static constexpr int kSteps = STAGE_STEPS;
+};
+
+constexpr int kStagePixels = Stage::kSteps * kStepK;
+constexpr int kDyBytes = Stage::kSteps * kColumnOperandBytes;
 
 // The patches follow dy's stages.
 WS_FUNCTION u32 patch_address(const PatchWgradParams& p, u32 stage) {
-  return stages_address() + p.stages * kDyBytes + stage * p.source.rows * PATCH_ROW_BYTES;
+  return stages_address() + p.stages * kDyBytes + stage * p.source.rows * Patch::kRowBytes;
 }
 
 struct PatchTile {
@@ -39,13 +43,13 @@ struct PatchTile {
 
   // Rows past the last tap repeat it.
   __device__ const PatchTap& tap_of(u32 row) const {
-    return p.source.taps[min(segment.first_tap + row / kPatchChannels, segment.end_tap - 1)];
+    return p.source.taps[min(segment.first_tap + row / Patch::kChannels, segment.end_tap - 1)];
   }
 
   __device__ i64 row_offset(u32 row) const {
-    const u32 channel = chunk * kPatchChannels + row % kPatchChannels;
+    const u32 channel = chunk * Patch::kChannels + row % Patch::kChannels;
     const bool exists =
-        segment.first_tap + row / kPatchChannels < segment.end_tap && channel < p.source.channels;
+        segment.first_tap + row / Patch::kChannels < segment.end_tap && channel < p.source.channels;
     return exists ? channel * p.result.channel_stride + tap_of(row).filter_tap * p.tap_stride
                   : kNoRow;
   }
@@ -56,10 +60,10 @@ WS_FUNCTION void load_dy(const PatchTile& tile, const TensorMap& map, Ring<> rin
   const u32 filter = tile.group * tile.p.result.columns + tile.column;
   _Pragma("unroll 1") for (u32 i = 0; i < tile.stages.count; ++i) {
     feed.begin_step(kDyBytes);
-    WS_UNROLL for (int step = 0; step < STAGE_STEPS; ++step) {
+    WS_UNROLL for (int step = 0; step < Stage::kSteps; ++step) {
       u32 row = tile.first_pixel(i) + step * kStepK;
-      const u32 pixel = kGathered ? divmod(&row, tile.p.dy_pitch) : row;
-      feed_dy<!kGathered>(feed, step * kColumnOperandBytes, map, filter, pixel, row);
+      const u32 pixel = Patch::kIsGathered ? divmod(&row, tile.p.dy_pitch) : row;
+      feed_dy<!Patch::kIsGathered>(feed, step * kColumnOperandBytes, map, filter, pixel, row);
     }
     feed.end_step();
   }
@@ -70,7 +74,7 @@ WS_FUNCTION void load_dy(const PatchTile& tile, const TensorMap& map, Ring<> rin
 // team. Finding a pixel's rows costs more than multiplying it, so a team does that once for each
 // stage, and keeps them in a table: for each pixel and slab, the row's place in shared memory in
 // 16-byte units.
-constexpr int kTeamWarps = kPatchChannels / 16;
+constexpr int kTeamWarps = Patch::kChannels / 16;
 constexpr int kTableBytes = 8 * kStagePixels;
 static_assert(Block::kSlabs <= 4 &&
               2 * kTableBytes * (4 / kTeamWarps) <= Block::kChunkBuffers * kChunkBytes);
@@ -104,16 +108,16 @@ WS_FUNCTION void multiply_patches(Accumulators& accumulators, const PatchTile& t
   const u32 lane_pixel = lane_id() % 8 + lane_id() / 16 * 8;
 
   accumulators.clear();
-  _Pragma("unroll 1") for (u32 step = 0; step < tile.stages.count * STAGE_STEPS; ++step) {
-    const u32 i = step / STAGE_STEPS, in_stage = step % STAGE_STEPS;
+  _Pragma("unroll 1") for (u32 step = 0; step < tile.stages.count * Stage::kSteps; ++step) {
+    const u32 i = step / Stage::kSteps, in_stage = step % Stage::kSteps;
     const u32 table = tables + i % 2 * kTableBytes;
     if (in_stage == 0) {
       fill_table(table, tile, i, ring.stage, warp);
       sync_warpgroup(warp / 4);
       ring.wait_until_full();
     }
-    const DyOperand<!kGathered> dy(stages_address() + ring.stage * kDyBytes +
-                                   in_stage * kColumnOperandBytes);
+    const DyOperand<!Patch::kIsGathered> dy(stages_address() + ring.stage * kDyBytes +
+                                            in_stage * kColumnOperandBytes);
     u32 entries[kSlices][2];
     WS_UNROLL for (int slice = 0; slice < kSlices; ++slice) {
       load_shared(entries[slice], table + 8 * (in_stage * kStepK + 16 * slice + lane_pixel));
@@ -126,14 +130,14 @@ WS_FUNCTION void multiply_patches(Accumulators& accumulators, const PatchTile& t
       }
       wgmma_fence();
       WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
-        wgmma_multiply<!kGathered>(accumulators.slabs[slab], fragments[slab],
-                                   dy.descriptor(0, slice));
+        wgmma_multiply<!Patch::kIsGathered>(accumulators.slabs[slab], fragments[slab],
+                                            dy.descriptor(0, slice));
       }
       wgmma_commit();
       wgmma_wait<1>();
       if (slice == 0 && in_stage == 0 && step > 0) ring.release_previous();
     }
-    if (in_stage == STAGE_STEPS - 1) ring.advance();
+    if (in_stage == Stage::kSteps - 1) ring.advance();
   }
   accumulators.wait();
 }
@@ -143,34 +147,26 @@ HOPPER_KERNEL hopper_patch_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTAN
                                  KERNEL_CONSTANT PatchWgradParams p, EPILOGUE_PARAMETERS) {
   const u32 warp = uniform_warp_id();
   Ring<> ring{barriers_address(), p.stages};
-  make_ring(ring, warp, 1 + (kGathered ? kGatherWarps : 1));
+  make_ring(ring, warp, 1 + (Patch::kIsGathered ? kGatherWarps : 1));
   if (warp == kConsumerWarps + 1) write_zeros();
   if (warp == kConsumerWarps && elect_one()) {
-    if constexpr (!kGathered) prefetch_map(x_map);
+    if constexpr (!Patch::kIsGathered) prefetch_map(x_map);
     prefetch_map(dy);
   }
   const PatchTile tile(p);
-  start_block();
-
-  if (warp >= kConsumerWarps) {
-    become_producer();
-    const u32 loader = warp - kConsumerWarps;
+  const auto load = [&](u32 loader) {
     if (loader == kGatherWarps) {
       if (elect_one()) load_dy(tile, dy, ring);
-    } else if constexpr (kGathered) {
+    } else if constexpr (Patch::kIsGathered) {
       PatchGatherer gatherer{p.source, x, loader};
       for (u32 i = 0; i < tile.stages.count; ++i) gatherer.gather(tile.patch(i, ring.stage), ring);
     } else if (loader == 0 && elect_one()) {
       for (u32 i = 0; i < tile.stages.count; ++i)
         load_patch(p.source, x_map, tile.patch(i, ring.stage), ring);
     }
-    __syncwarp();
-    attend_reduction();
-  } else {
-    become_consumer();
-    Accumulators accumulators{};
+  };
+  const auto multiply = [&](Accumulators& accumulators) {
     multiply_patches(accumulators, tile, ring, warp);
-    store_reduced(accumulators, warp / 4,
-                  WgradDestination<PatchTile>{tile, p.result, dw, partials, EPILOGUE_OF_KERNEL});
-  }
+  };
+  compute_tile<PatchTile>({tile, p.result, dw, partials, EPILOGUE_OF_KERNEL}, warp, load, multiply);
 }

@@ -5,6 +5,8 @@
 
 using namespace warpsmith::conv::hopper;
 
+constexpr int kSpatial = SPATIAL;  // The axes that count: 2, or 3 with a depth.
+
 // The pixel in one of the PixelRows.
 struct Pixel {
   u32 image;

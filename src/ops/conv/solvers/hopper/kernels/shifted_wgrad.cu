@@ -1,6 +1,6 @@
 // The weight gradient straight from NCHW planes, where x and dy have one size. TMA cannot shift a
-// plane by a pixel, but a read of shared memory can: x comes as plain runs of BOX_WORDS words, and
-// each consumer reads them into registers at the shift of its own tap along the width.
+// plane by a pixel, but a read of shared memory can: x comes as plain runs of Stage::kBoxWords
+// words, and each consumer reads them into registers at the shift of its own tap along the width.
 // clang-format off
 // Example options: -DELEMENT=bf16 -DTILE_N=64 -DSLABS=3 -DCONSUMERS=3 -DDEPTH_BYTES=128
 //   -DBLOCKS_PER_SM=1 -DSPATIAL=2 -DPRODUCERS=1 -DPRODUCER_REGISTERS=32 -DCONSUMER_REGISTERS=160
@@ -9,13 +9,18 @@
 #include "matmul/wgmma/feed.cuh"
 #include "ops/conv/solvers/hopper/kernels/wgrad_tile.cuh"
 
-static_assert(BOX_WORDS % 8 == 4, "eight lines of four words must meet all the banks");
+struct Stage {
+  static constexpr int kCount = STAGES;
+  static constexpr int kSteps = STAGE_STEPS;
+  static constexpr int kBoxWords = BOX_WORDS;
+};
+static_assert(Stage::kBoxWords % 8 == 4, "eight lines of four words must meet all the banks");
 
 constexpr int kWordPixels = 4 / ELEMENT_BYTES;
 constexpr int kAlignedPixels = 16 / ELEMENT_BYTES;  // Where TMA can start a run.
-constexpr int kStagePixels = STAGE_STEPS * kStepK;
-constexpr int kLineBytes = 4 * BOX_WORDS;
-constexpr int kDyBytes = STAGE_STEPS * kColumnOperandBytes;
+constexpr int kStagePixels = Stage::kSteps * kStepK;
+constexpr int kLineBytes = 4 * Stage::kBoxWords;
+constexpr int kDyBytes = Stage::kSteps * kColumnOperandBytes;
 constexpr int kLoadedBytes = kDyBytes + kConsumerRows * kLineBytes;
 static_assert(kLoadedBytes % 1024 == 0);
 
@@ -83,7 +88,7 @@ WS_FUNCTION void feed_stages(const ShiftedTile& tile, Feed<kLoadedBytes>& feed, 
 WS_FUNCTION void load_dy(const ShiftedTile& tile, const TensorMap& map, Feed<kLoadedBytes> feed) {
   const u32 filter = tile.group * tile.p.result.columns + tile.column;
   feed_stages(tile, feed, kLoadedBytes, [&](u32 pixel, u32 image) {
-    WS_UNROLL for (int step = 0; step < STAGE_STEPS; ++step) {
+    WS_UNROLL for (int step = 0; step < Stage::kSteps; ++step) {
       feed.box(step * kColumnOperandBytes, map, pixel + step * kStepK, filter, image);
     }
   });
@@ -160,12 +165,12 @@ WS_FUNCTION void find_padding(SlabReader (&readers)[Block::kSlabs], const Shifte
     bool exists = rest < p.plane_pixels;
     exists &= divmod(&rest, p.sizes[2]) + offset_across < p.sizes[2].value;
     u32 position[2] = {0, 0};
-    WS_UNROLL for (int axis = 1; axis >= 3 - SPATIAL; --axis) {
+    WS_UNROLL for (int axis = 1; axis >= 3 - kSpatial; --axis) {
       position[axis] = divmod(&rest, p.sizes[axis]);
     }
     WS_UNROLL for (SlabReader& reader : readers) {
       bool inside = exists;
-      WS_UNROLL for (int axis = 1; axis >= 3 - SPATIAL; --axis) {
+      WS_UNROLL for (int axis = 1; axis >= 3 - kSpatial; --axis) {
         inside &= position[axis] + reader.offsets[axis] < p.sizes[axis].value;
       }
       reader.inside[half] = __ballot_sync(~0u, inside) >> lane_id() % 4;
@@ -178,9 +183,9 @@ WS_FUNCTION void multiply_shifted(Accumulators& accumulators, const ShiftedTile&
   SlabReader readers[Block::kSlabs];
   WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) readers[slab] = {tile, warp, slab};
   accumulators.clear();
-  _Pragma("unroll 1") for (u32 step = 0; step < tile.stages.count * STAGE_STEPS; ++step) {
-    const u32 in_stage = step % STAGE_STEPS, stage = stages_address() + ring.stage * kLoadedBytes;
-    u32 image = tile.stages.first + step / STAGE_STEPS;
+  _Pragma("unroll 1") for (u32 step = 0; step < tile.stages.count * Stage::kSteps; ++step) {
+    const u32 in_stage = step % Stage::kSteps, stage = stages_address() + ring.stage * kLoadedBytes;
+    u32 image = tile.stages.first + step / Stage::kSteps;
     find_padding(readers, tile.p,
                  divmod(&image, tile.p.plane_stages) * kStagePixels + in_stage * kStepK,
                  tile.offset_across(warp / 4));
@@ -194,7 +199,7 @@ WS_FUNCTION void multiply_shifted(Accumulators& accumulators, const ShiftedTile&
           if (in_stage == 0 && step > 0) ring.release_previous();
         },
         [] {});
-    if (in_stage == STAGE_STEPS - 1) ring.advance();
+    if (in_stage == Stage::kSteps - 1) ring.advance();
   }
   accumulators.wait();
 }
@@ -203,24 +208,17 @@ HOPPER_KERNEL hopper_shifted_wgrad(KERNEL_CONSTANT TensorMap x, KERNEL_CONSTANT 
                                    Output* dw, float* partials,
                                    KERNEL_CONSTANT ShiftedWgradParams p, EPILOGUE_PARAMETERS) {
   const u32 warp = uniform_warp_id();
-  Ring<> ring{barriers_address(), STAGES};
+  Ring<> ring{barriers_address(), Stage::kCount};
   make_ring(ring, warp);
   if (warp == kConsumerWarps && elect_one()) prefetch_map(x), prefetch_map(dy);
   const ShiftedTile tile(p);
-  start_block();
-
-  if (warp >= kConsumerWarps) {
-    become_producer();
-    const u32 loader = warp - kConsumerWarps;
+  const auto load = [&](u32 loader) {
     if (loader == 3 && elect_one()) load_dy(tile, dy, {ring});
     if (loader < Block::kSlabs && elect_one()) load_x(tile, x, {ring}, loader);
-    __syncwarp();
-    attend_reduction();
-  } else {
-    become_consumer();
-    Accumulators accumulators{};
+  };
+  const auto multiply = [&](Accumulators& accumulators) {
     multiply_shifted(accumulators, tile, ring, warp);
-    store_reduced(accumulators, warp / 4,
-                  WgradDestination<ShiftedTile>{tile, p.result, dw, partials, EPILOGUE_OF_KERNEL});
-  }
+  };
+  compute_tile<ShiftedTile>({tile, p.result, dw, partials, EPILOGUE_OF_KERNEL}, warp, load,
+                            multiply);
 }

@@ -9,10 +9,16 @@
 #include "matmul/wgmma/pieces.cuh"
 #include "ops/conv/solvers/hopper/kernels/wgrad_tile.cuh"
 
+struct Stage {
+  static constexpr int kCount = STAGES;
+  static constexpr Load kLoad = static_cast<Load>(SOURCE);  // Of x.
+  static constexpr int kRowAtomBytes = ROW_ATOM_BYTES;
+};
+
 // In planes, pixels are innermost and both operands are K-major.
-constexpr bool kChannelsLast = SOURCE == kLoadsRows;
-constexpr bool kGathered = SOURCE == kGathers;
-using RowOperand = SharedOperand<Block::kStepBytes, kChannelsLast ? ROW_ATOM_BYTES : 0>;
+constexpr bool kChannelsLast = Stage::kLoad == kLoadsRows;
+constexpr bool kGathered = Stage::kLoad == kGathers;
+using RowOperand = SharedOperand<Block::kStepBytes, kChannelsLast ? Stage::kRowAtomBytes : 0>;
 
 // A row's channel within its group, and its tap along each axis.
 struct Row {
@@ -58,7 +64,7 @@ WS_FUNCTION void load_dy(const WgradTile& tile, const TensorMap& map, Feed<kStag
 }
 
 // x comes in boxes of kBoxRows rows, dealt out to as many as three warps.
-constexpr int kBoxRows = kChannelsLast ? ROW_ATOM_BYTES / ELEMENT_BYTES : kSlabRows;
+constexpr int kBoxRows = kChannelsLast ? Stage::kRowAtomBytes / ELEMENT_BYTES : kSlabRows;
 constexpr int kBoxes = kTileRows / kBoxRows;
 constexpr int kLoaders = kBoxes % 3 == 0 ? 3 : kBoxes % 2 == 0 ? 2 : 1;
 
@@ -70,7 +76,7 @@ WS_FUNCTION void load_x(const WgradTile& tile, const TensorMap& map, Feed<kStage
     i32 base[3] = {0, 0, 0};
     if constexpr (kChannelsLast) {
       image *= kStepK;
-      WS_UNROLL for (int axis = 2; axis >= 3 - SPATIAL; --axis) {
+      WS_UNROLL for (int axis = 2; axis >= 3 - kSpatial; --axis) {
         base[axis] = p.lower[axis] + divmod(&image, p.out[axis]) * p.stride[axis];
       }
     } else {
@@ -89,7 +95,7 @@ WS_FUNCTION void load_x(const WgradTile& tile, const TensorMap& map, Feed<kStage
         WS_UNROLL for (int axis = 0; axis < 3; ++axis) {
           offsets[axis] = place.tap[axis] * p.dilation[axis];
         }
-        feed.template im2col<SPATIAL>(row * Block::kStepBytes, map, channel, base, image, offsets);
+        feed.template im2col<kSpatial>(row * Block::kStepBytes, map, channel, base, image, offsets);
       } else {
         feed.box(row * Block::kStepBytes, map, base[2], channel, image);
       }
@@ -118,7 +124,7 @@ WS_FUNCTION void gather_x(const WgradTile& tile, const Element* x, Ring<> ring, 
         image = image * p.plane_pixels + pixel;
         bool inside = pixel < p.plane_pixels;
         i64 offset = (tile.group * p.channels + place.channel) * p.x_channel_stride;
-        WS_UNROLL for (int axis = 2; axis >= 3 - SPATIAL; --axis) {
+        WS_UNROLL for (int axis = 2; axis >= 3 - kSpatial; --axis) {
           const u32 position = p.lower[axis] + place.tap[axis] * p.dilation[axis] +
                                divmod(&image, p.out[axis]) * p.stride[axis];
           inside &= position < p.in[axis];
@@ -143,19 +149,14 @@ HOPPER_KERNEL hopper_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTANT Tens
                            const Element* x, Output* dw, float* partials,
                            KERNEL_CONSTANT WgradParams p, EPILOGUE_PARAMETERS) {
   const u32 warp = uniform_warp_id();
-  Ring<> ring{barriers_address(), STAGES};
+  Ring<> ring{barriers_address(), Stage::kCount};
   make_ring(ring, warp, kGathered ? 1 + kGatherWarps : 1);
   if (warp == kConsumerWarps && elect_one()) {
     if constexpr (!kGathered) prefetch_map(x_map);
     prefetch_map(dy);
   }
   const WgradTile tile(p);
-  start_block();
-
-  if (warp >= kConsumerWarps) {
-    become_producer();
-    const u32 loader = warp - kConsumerWarps;
-
+  const auto load = [&](u32 loader) {
     if (loader == 4 * Block::kProducers - 1) {
       if (elect_one()) load_dy(tile, dy, {ring});
     } else if constexpr (kGathered) {
@@ -163,18 +164,14 @@ HOPPER_KERNEL hopper_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTANT Tens
     } else {
       if (loader < kLoaders && elect_one()) load_x(tile, x_map, {ring}, loader);
     }
-    __syncwarp();
-    attend_reduction();
-  } else {
-    become_consumer();
-    Accumulators accumulators{};
+  };
+  const auto multiply = [&](Accumulators& accumulators) {
     using Columns = DyOperand<kChannelsLast>;
     if constexpr (Block::kPieces > 1) {
       multiply_pieces<RowOperand, Columns>(accumulators, ring, warp / 4, tile.steps.count);
     } else {
       multiply_stages<RowOperand, Columns>(accumulators, ring, warp / 4, tile.steps.count);
     }
-    store_reduced(accumulators, warp / 4,
-                  WgradDestination<WgradTile>{tile, p.result, dw, partials, EPILOGUE_OF_KERNEL});
-  }
+  };
+  compute_tile<WgradTile>({tile, p.result, dw, partials, EPILOGUE_OF_KERNEL}, warp, load, multiply);
 }

@@ -4,9 +4,7 @@
 
 #include "matmul/epilogue.h"
 #include "matmul/wgmma/store.cuh"
-#include "ops/conv/solvers/hopper/kernels/params.h"
-
-using namespace warpsmith::conv::hopper;
+#include "ops/conv/solvers/hopper/kernels/pixel.cuh"
 
 WS_FUNCTION u32 tile_index() { return block_x() / cluster_size(); }
 
@@ -43,6 +41,25 @@ struct WgradDestination {
     }
   }
 };
+
+// A kernel's body, once its ring is made: each producer warp calls load(its number), and each
+// consumer warp multiply(accumulators).
+template <class Tile, class LoadStages, class Multiply>
+WS_FUNCTION void compute_tile(const WgradDestination<Tile>& to, u32 warp, const LoadStages& load,
+                              const Multiply& multiply) {
+  start_block();
+  if (warp >= kConsumerWarps) {
+    become_producer();
+    load(warp - kConsumerWarps);
+    __syncwarp();
+    attend_reduction();
+  } else {
+    become_consumer();
+    Accumulators accumulators{};
+    multiply(accumulators);
+    store_reduced(accumulators, warp / 4, to);
+  }
+}
 
 // dy is MN-major if it has its channels last, and K-major if it is in planes.
 template <bool kChannelsLast>
