@@ -37,6 +37,19 @@ extern const __device__ uint3 threadIdx, blockIdx, blockDim, gridDim;
 constexpr int warpSize = 32;
 
 // clang's own declarations of the scalar intrinsics and the math library, in the order they need.
+#ifdef __HIP__
+#define __HIPCC_RTC__
+using uint32_t = __UINT32_TYPE__;
+using uint64_t = __UINT64_TYPE__;
+#define INT_MAX __INT_MAX__
+#include <__clang_hip_libdevice_declares.h>
+
+#include <__clang_hip_math.h>
+__device__ void __syncthreads();
+__device__ unsigned __umulhi(unsigned, unsigned);
+__device__ unsigned __float_as_uint(float);
+__device__ float __uint_as_float(unsigned);
+#else
 #define CUDA_VERSION 12000
 #define HUGE_VAL __builtin_huge_val()
 #define HUGE_VALF __builtin_huge_valf()
@@ -47,6 +60,7 @@ constexpr int warpSize = 32;
 #include <__clang_cuda_device_functions.h>
 
 #include <__clang_cuda_math.h>
+#endif
 
 #define GENERIC(name) __device__ auto name(auto value, auto...) -> decltype(value);
 GENERIC(min)

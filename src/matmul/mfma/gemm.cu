@@ -1,7 +1,7 @@
 // A contraction on AMD's matrix cores, fed from two stages in LDS. The main loop has no index
 // arithmetic: each thread keeps the offsets of its rows, and a ring in LDS has those of k.
 // clang-format off
-// Example options: --offload-arch=gfx90a -DELEMENT=fp16 -DTILE_M=128 -DTILE_N=128 -DTILE_K=32
+// Example options: --offload-arch=gfx90a -DELEMENT=fp16 -DTILE_M=128 -DTILE_N=256 -DTILE_K=32
 //   -DWAVE_M=64 -DWAVE_N=64 -DA_ALONG_K=1 -DA_VECTOR=8 -DB_ALONG_K=0 -DB_VECTOR=4 -DPADDED=1
 //   -DA_RUN=8 -DB_RUN=4 -DSCATTERS=1 -DEPILOGUE=4
 // clang-format on
