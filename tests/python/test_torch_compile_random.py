@@ -7,7 +7,7 @@ import random
 import pytest
 
 from compile_support import F, Model, conv, fresh_compiler, image  # noqa: F401
-from torch_support import assert_alike, clean_state, nn, torch, warpsmith  # noqa: F401
+from torch_support import TOLERANCES, assert_alike, clean_state, nn, torch, warpsmith  # noqa: F401
 
 pytestmark = [pytest.mark.filterwarnings("default"), pytest.mark.usefixtures("graphs")]
 
@@ -39,11 +39,31 @@ _STEPS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_GRAPHS", 3))))
-def test_random_graphs_agree_with_eager_pytorch(seed):
-    draw = random.Random(seed)
+_SEEDS = range(int(os.environ.get("RANDOM_GRAPHS", 3)))
+
+
+def _pointwise(x, c):
+    return F.conv2d(x, c.weight[..., 1:2, 1:2].clone(memory_format=torch.channels_last))
+
+
+def _depthwise(x, c):
+    return F.conv2d(x, c.weight[:, :1], padding=1, groups=8)
+
+
+_STEPS_WITH_PROLOGUES = [
+    lambda a, b, c, n: F.relu(n(_pointwise(a, c))),
+    lambda a, b, c, n: F.relu(n(_pointwise(a, c)) + b),
+    lambda a, b, c, n: n(_pointwise(a, c)) + b,
+    lambda a, b, c, n: F.leaky_relu(n(_pointwise(a, c) + b), 0.3),
+    lambda a, b, c, n: F.relu6(n(_depthwise(a, c))),
+    lambda a, b, c, n: F.relu(n(_depthwise(a, c)) + b),
+    lambda a, b, c, n: _pointwise(a, c) + _depthwise(b, c),
+]
+
+
+def _draw_network(draw, choices):
     steps = [
-        (draw.choice(_STEPS), max(i - draw.choice([0, 0, 1]), 0), draw.randint(0, i))
+        (draw.choice(choices), max(i - draw.choice([0, 0, 1]), 0), draw.randint(0, i))
         for i in range(7)
     ]
     second_output = draw.randint(1, 6)
@@ -54,27 +74,46 @@ def test_random_graphs_agree_with_eager_pytorch(seed):
             values.append(step(values[a], values[b], *layers[2 * place : 2 * place + 2]))
         return values[-1] + values[-2], values[second_output][:, 1:]
 
-    def results(call, model):
-        x = given.detach().requires_grad_()
-        outputs = call(x)
-        sum((each * each.detach().cos()).sum() for each in outputs).backward()
-        gradients = [each.grad for each in (x, *model.parameters()) if each.grad is not None]
-        return outputs, [torch.cat([each.flatten() for each in gradients]), *model.buffers()]
-
     layers = [
         f() for _ in steps for f in (conv, lambda: nn.BatchNorm2d(8).train(draw.random() < 0.8))
     ]
-    layout = draw.choice([torch.contiguous_format, torch.channels_last])
-    model, given = Model(forward, *layers), image(4).to(memory_format=layout)
-    twin = copy.deepcopy(model)
-    expected = results(twin, twin)
-    with warpsmith.torch.enable("sim"):
-        got = results(torch.compile(model, backend="warpsmith"), model)
-    for ours, theirs in zip(got, expected, strict=True):
-        assert_alike(ours, theirs, 2e-4, strides=False)
+    return Model(forward, *layers)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_GRAPHS", 3))))
+def _results(model, given, is_compiled):
+    """Of a copy: its outputs, and then its gradients and buffers."""
+    model, x = copy.deepcopy(model), given.detach().requires_grad_()
+    with warpsmith.torch.enable("sim") if is_compiled else warpsmith.torch.disable():
+        outputs = (torch.compile(model, backend="warpsmith") if is_compiled else model)(x)
+        sum((each * each.detach().cos()).sum() for each in outputs).backward()
+    gradients = [each.grad for each in (x, *model.parameters()) if each.grad is not None]
+    return [*outputs, torch.cat([each.flatten() for each in gradients]), *model.buffers()]
+
+
+@pytest.mark.parametrize("seed", _SEEDS)
+def test_random_graphs_agree_with_eager_pytorch(seed):
+    draw = random.Random(seed)
+    model = _draw_network(draw, _STEPS)
+    x = image(4).to(memory_format=draw.choice([torch.contiguous_format, torch.channels_last]))
+    assert_alike(_results(model, x, True), _results(model, x, False), 2e-4, strides=False)
+
+
+@pytest.mark.parametrize("seed", _SEEDS)
+def test_prologues_change_no_result(seed, monkeypatch):
+    """They need 16 bits, in which eager PyTorch rounds too many values across a corner."""
+    from warpsmith.torch._compile import leftovers, prologues
+
+    model = _draw_network(random.Random(seed), _STEPS_WITH_PROLOGUES).half()
+    x = image(4).half().to(memory_format=torch.channels_last)
+    monkeypatch.setattr(leftovers, "return_norm_passes", lambda _: None)
+    fused = _results(model, x, True)
+    assert any("before" in row.operation for row in warpsmith.torch.report())
+    torch.compiler.reset()
+    monkeypatch.setattr(prologues, "fold_norms", lambda _: None)
+    assert_alike(fused, _results(model, x, True), TOLERANCES[torch.half], strides=False)
+
+
+@pytest.mark.parametrize("seed", _SEEDS)
 def test_random_graphs_agree_in_inference(seed):
     """With no backward pass to keep values for, far more joins each epilogue."""
     draw = random.Random(seed)
