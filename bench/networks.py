@@ -118,33 +118,27 @@ SUITE = {
     "vae-decoder": Network(_vae_decoder, (4, 4, 64, 64), False),
     "unet3d": Network(_UNet3d, (2, 4, 128, 128, 128), True),
 }
-# One mid-sized model of each convolutional family in timm that the suite lacks.
+# One mid-sized model of each convolutional family in timm that has never been profiled. Those that
+# have, and so may not be drawn, are densenet121, ghostnet_100, inception_v3, mobilenetv3_large_100,
+# mobilenetv4_conv_medium, res2net50_26w_4s, resnetv2_50 and vgg16_bn.
 _TIMM_MODELS = [
     "cspdarknet53",
-    "densenet121",
     "dla34",
     "dpn68",
     "efficientnet_b0",
     "ese_vovnet39b",
-    "ghostnet_100",
     "hrnet_w18_small",
-    "inception_v3",
     "legacy_xception",
     "mixnet_m",
     "mnasnet_100",
-    "mobilenetv3_large_100",
-    "mobilenetv4_conv_medium",
     "regnetx_016",
     "regnety_016",
     "repvgg_a2",
-    "res2net50_26w_4s",
-    "resnetv2_50",
     "resnext50_32x4d",
     "rexnet_100",
     "selecsls42b",
     "seresnet50",
     "tf_efficientnetv2_b0",
-    "vgg16_bn",
 ]
 
 
