@@ -61,6 +61,7 @@ constexpr std::array kOtherLines{
     Line{"convfp16 -n 2 -c 64 -H 13 -W 10 -k 40 -y 3 -x 2 -p 2 -q 0 -u 3 -v 2 -l 2 -j 1", kNhwc},
     Line{"convfp16 -n 2 -c 64 -H 6 -W 10 -k 64 -y 1 -x 1 -u 2 -v 2 -F 2", kNhwc},
     Line{"convfp16 -n 2 -c 40 -H 5 -W 7 -k 72 -y 1 -x 1 -F 4", kNhwc},
+    Line{"convbfp16 -n 3 -c 72 -H 5 -W 6 -k 40 -y 1 -x 1 -F 1"},
     Line{"convfp16 -n 1 -c 32 --in_d 4 -H 5 -W 7 -k 24 --fil_d 3 -y 3 -x 3 --pad_d 1 -p 1 -q 1 "
          "--spatial_dim 3 --in_layout NDHWC --fil_layout NDHWC --out_layout NDHWC"},
     Line{"convbfp16 -n 2 -c 72 -H 8 -W 15 -k 56 -y 1 -x 1"},

@@ -22,6 +22,11 @@ struct Mbarrier {
                  : "memory");
   }
 
+  // The phase then also waits for this thread's cp.async copies so far. It counts as no arrival.
+  __device__ void await_copies() const {
+    asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(address) : "memory");
+  }
+
   // The phase then also waits for `bytes` of copies, which may already have begun to land.
   __device__ void arrive_expecting(u32 bytes) const {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)

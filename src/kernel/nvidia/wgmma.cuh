@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernel/element.h"
+#include "kernel/nvidia/shared.cuh"
 
 // An operand in shared memory, as TMA leaves it, kDepthBytes deep along K. With kAtomBytes of 0 it
 // is K-major: one swizzled row for each M or N. Otherwise it is MN-major (16-bit only): boxes that
@@ -20,6 +21,16 @@ struct SharedOperand {
 
   __device__ explicit SharedOperand(u32 address)
       : low_word((address & 0x3FFFF) >> 4 | (kMnMajor ? kBoxBytes >> 4 : 1) << 16) {}
+
+  // For ldmatrix: the offset of this lane's line in the 16 rows from `first` on, and the `slice`th
+  // 32 bytes of K. It gives an A operand, transposed if this is MN-major.
+  __device__ static u32 fragment_offset(u32 first, u32 slice, u32 lane) {
+    constexpr u32 kInRow = kRowBytes / ELEMENT_BYTES;
+    const u32 row = first + lane / 8 % 2 * 8, half = 2 * slice + lane / 16, line = lane % 8;
+    return swizzle<kRowBytes>(kMnMajor ? row / kInRow * kBoxBytes + (8 * half + line) * kRowBytes +
+                                             row % kInRow * ELEMENT_BYTES
+                                       : (row + line) * kRowBytes + 16 * half);
+  }
 
   // From M or N index `first` on, and the `slice`th 32 bytes of K.
   __device__ u64 descriptor(int first, int slice) const {

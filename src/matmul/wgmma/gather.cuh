@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernel/element.h"
+#include "kernel/nvidia/async_copy.cuh"
 #include "kernel/nvidia/mma.cuh"
 #include "kernel/nvidia/pipeline.cuh"
 
@@ -61,10 +62,31 @@ struct Gathered {
   }
 };
 
-// Every gathering warp reports on every stage, whether or not it had a share in it.
+// Whole words need no registers, and so a warp need not wait for them before it goes on. Each lane
+// copies one word into each of some swizzled lines at `to`, in the ring's next stage. Those from
+// `present` on are zeros.
+template <int kLines>
+WS_FUNCTION void copy_lines(const Ring<>& ring, u32 to, const Element* from, i64 line_stride,
+                            i32 present) {
+  ring.wait_until_empty();
+  WS_UNROLL for (int line = 0; line < kLines; ++line, from += line_stride) {
+    copy_async<4>(to + swizzle<128>(line * 128 + lane_id() * 4), from, line < present);
+  }
+  ring.full().await_copies();
+}
+
+// After a warp's last copy_lines().
+WS_FUNCTION void finish_copies() {
+  commit_copies();
+  wait_for_copies();
+}
+
+// Every gathering warp reports on every stage, whether or not it had a share in it. Copies
+// are still under way then, so their fence is left to the consumers.
+template <bool kCopies = false>
 WS_FUNCTION void finish_gathering(Ring<>& ring) {
   ring.wait_until_empty();
-  fence_async_proxy();
+  if (!kCopies) fence_async_proxy();
   __syncwarp();
   if (lane_id() == 0) ring.full().arrive();
   ring.advance();

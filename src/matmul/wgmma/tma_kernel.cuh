@@ -1,16 +1,25 @@
-// The body of a kernel whose two operands both come by TMA. Blocks are persistent, and those of
+// The body of a kernel whose operands come by TMA. Blocks are persistent, and those of
 // a cluster lie one above the other. Beside what tile_store.cuh asks, a tile has:
 //   u32 steps()
 //   void load_rows(feed, map), load_columns(feed, map)   each step's boxes; the rows announce all
+//   void copy_rows(ring, unit)                           in place of load_rows(), with
+//   -DCOPIES_ROWS;
+//                                                        the columns then announce their bytes
 //   void prologue(stage, step, consumer, kept)           if the stages have room for one
 #pragma once
 
 #include "matmul/wgmma/feed.cuh"
+#include "matmul/wgmma/gather.cuh"
 #include "matmul/wgmma/pieces.cuh"
-#include "matmul/wgmma/tf32_planes.cuh"
+#include "matmul/wgmma/tf32_rows.cuh"
 #include "matmul/wgmma/tile_store.cuh"
 
+#ifndef COPIES_ROWS
+#define COPIES_ROWS 0
+#endif
+
 constexpr u32 kStages = STAGES;
+constexpr bool kCopiesRows = COPIES_ROWS;  // All producer warps but one do, with copy_lines().
 
 // A whole warp's. It meets the rest of the block only at its first step, so that it finds its first
 // tile while they make the barriers: the two are a sixth of a small problem's time.
@@ -61,31 +70,48 @@ struct NothingKept {
   __device__ void finish(u32 /*consumer*/) const {}
 };
 
+template <class TileAt>
+WS_FUNCTION void load_tiles(const TensorMap& rows, const TensorMap& columns,
+                            const StoreOperands& out, const TileAt& tile_at,
+                            Ring<Tiles::kMulticast> ring, u32 loader) {
+  StageFeed feed(ring);
+  if (loader == 0) {
+    for_each_tile(out.schedule, [&](u32 index) { tile_at(index).load_columns(feed, columns); });
+    // No sooner: the next kernel's blocks would crowd onto the SMs that happen to be free.
+    feed.start();
+    let_later_kernels_start();
+    // The block stays until its partner's last releases have reached it.
+    for (int i = 0; Tiles::kMulticast > 1 && i < kStages; ++i) feed.begin_step(), feed.end_step();
+  } else if constexpr (kCopiesRows) {
+    u32 unit = loader - 1;
+    feed.start();
+    for_each_tile(out.schedule, [&](u32 index) { tile_at(index).copy_rows(ring, unit); });
+    finish_copies();
+  } else {
+    if (loader == 1) {
+      for_each_tile(out.schedule, [&](u32 index) { tile_at(index).load_rows(feed, rows); });
+    }
+    feed.start();
+    if (loader == 2) load_inputs(out, tile_at);
+  }
+}
+
 template <class Rows, class Columns, class TileAt, class Kept = NothingKept>
 WS_FUNCTION void multiply_tiles(const TensorMap& rows, const TensorMap& columns,
                                 const StoreOperands& out, const TileAt& tile_at,
                                 const Kept& fresh = {}) {
   const u32 warp = uniform_warp_id();
   Ring<Tiles::kMulticast> ring{barriers_address(), kStages};
-  if (warp == kConsumerWarps + 2 && elect_one()) prefetch_map(rows), prefetch_map(columns);
-  make_ring(ring, warp);
+  if (warp == kConsumerWarps + 2 && elect_one()) {
+    if (!kCopiesRows) prefetch_map(rows);
+    prefetch_map(columns);
+  }
+  make_ring(ring, warp, kCopiesRows ? 1 + kGatherWarps : 1);
   prepare_store(out, warp);
 
   if (warp >= kConsumerWarps) {
     become_producer();
-    StageFeed feed(ring);
-    if (warp == kConsumerWarps) {
-      for_each_tile(out.schedule, [&](u32 index) { tile_at(index).load_rows(feed, rows); });
-      // No sooner: the next kernel's blocks would crowd onto the SMs that happen to be free.
-      feed.start();
-      let_later_kernels_start();
-      // The block stays until its partner's last releases have reached it.
-      for (int i = 0; Tiles::kMulticast > 1 && i < kStages; ++i) feed.begin_step(), feed.end_step();
-    } else if (warp == kConsumerWarps + 1) {
-      for_each_tile(out.schedule, [&](u32 index) { tile_at(index).load_columns(feed, columns); });
-    }
-    feed.start();
-    if (warp == kConsumerWarps + 2) load_inputs(out, tile_at);
+    load_tiles(rows, columns, out, tile_at, ring, warp - kConsumerWarps);
     finish_producer();
   } else {
     become_consumer();
@@ -97,7 +123,10 @@ WS_FUNCTION void multiply_tiles(const TensorMap& rows, const TensorMap& columns,
       Accumulators accumulators{};
       store.begin(tile);
       if constexpr (ELEMENT_IS_FP32 && Rows::kMnMajor) {
-        multiply_tf32_planes<Columns>(accumulators, ring, warp, tile.steps());
+        multiply_tf32_rows<Rows, Columns, kCopiesRows>(accumulators, ring, warp, tile.steps());
+      } else if constexpr (kCopiesRows) {
+        multiply_stages<Rows, Columns>(accumulators, ring, warp / 4, tile.steps(),
+                                       [](u32, u32) { fence_async_proxy(); });
       } else if constexpr (Block::kPrologueBytes > 0) {
         multiply_stages<Rows, Columns>(
             accumulators, ring, warp / 4, tile.steps(),

@@ -35,6 +35,7 @@ const Solver& mma_halo_solver();
 const Solver& mma_igemm_solver();
 const Solver& hopper_as_gemm_solver();
 const Solver& hopper_igemm_solver();
+const Solver& hopper_igemm_gathered_solver();
 const Solver& hopper_igemm_repacked_solver();
 const Solver& hopper_igemm_pieces_solver();
 const Solver& hopper_wgrad_pieces_solver();
@@ -50,6 +51,7 @@ std::span<const Solver* const> all_solvers() {
   static const std::vector<const Solver*> kSolvers{
       // Hopper's tensor cores.
       &hopper_igemm_solver(),
+      &hopper_igemm_gathered_solver(),
       &hopper_igemm_repacked_solver(),
       &hopper_patch_solver(),
       &hopper_patch_wgrad_solver(),

@@ -10,6 +10,8 @@ using namespace mm::wgmma::cost;
 // The implicit GEMM.
 // The extra tiles that the unluckiest SM gets, in effect.
 inline const Fitted kPhaseImbalance{0.441};
+// For 4 KB of planes that come by cp.async.
+inline const Fitted kCopiedUnitClocks{130};
 
 // A prologue, for each element that it makes.
 inline const Fitted kPrologueClocksPerElement{0.11};

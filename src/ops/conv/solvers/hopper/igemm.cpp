@@ -29,27 +29,41 @@ Im2colRanges source_ranges(const ImagePass& pass) {
   return ranges;
 }
 
-// TMA cannot shift a plane by one pixel.
-bool reads_planes(const ImagePass& pass) {
-  const bool unshifted = std::ranges::all_of(pass.spec.axes, [](const Axis& axis) {
+// Whether the source's pixels are the result's, and it does not have its channels last.
+bool is_unshifted(const ImagePass& pass) {
+  const bool has_one_tap = std::ranges::all_of(pass.spec.axes, [](const Axis& axis) {
     return axis.taps == 1 && axis.pad == 0 && axis.out == ceil_div(axis.in, axis.stride);
   });
+  return has_one_tap && pass.source.pixels() == pass.positions() && !pass.source.has_channel_runs();
+}
 
-  return !pass.source.has_channel_runs() && pass.source.has_planes() && unshifted &&
-         pass.source.pixels() == pass.positions();
+// TMA cannot shift a plane by one pixel.
+bool reads_planes(const ImagePass& pass) { return is_unshifted(pass) && pass.source.has_planes(); }
+
+Refusal refuse_copying(const ImagePass& pass) {
+  const View& source = pass.source;
+  if (!is_unshifted(pass) || source.strides.channel == 1)
+    return "the filter must be 1x1, with no padding, and the input in planes";
+  if (source.has_long_planes()) return "hopper_igemm takes the input as it is";
+  if (size_of(source.dtype) == 2 && !(source.has_planes(4) && source.pixels() % 2 == 0)) {
+    return "cp.async needs the pixels of a 16-bit plane in aligned pairs";
+  }
+  return {};
 }
 
 class Igemm {
  public:
-  enum class Route { kAsItIs, kRepacked, kInPieces };
+  using Source = ImageLaunch::Source;
+  enum class Route { kAsItIs, kCopied, kRepacked, kInPieces };
 
   static Refusal refusal(const Spec& spec, const DeviceInfo& device, Route route) {
     const bool cuts = route == Route::kInPieces;
     if (Refusal refusal = cuts ? refuse_pieces(spec) : std::nullopt) return refusal;
     const Spec multiplied = cuts ? in_pieces(spec) : spec;
-    if (Refusal refusal = refuse_image_pass(multiplied, device, route != Route::kAsItIs))
+    if (Refusal refusal = refuse_image_pass(multiplied, device, route >= Route::kRepacked))
       return refusal;
     const ImagePass pass(spec);
+    if (route == Route::kCopied) return refuse_copying(pass);
     const bool as_it_is = pass.source.has_channel_runs() || reads_planes(pass);
     if (route == Route::kAsItIs && !as_it_is) {
       return "TMA needs the input channels-last, or as planes under a 1x1 filter, with its "
@@ -62,7 +76,11 @@ class Igemm {
   }
 
   Igemm(const Spec& spec, const DeviceInfo& device, Route route)
-      : device_(device), pass_(spec), from_planes_(route == Route::kAsItIs && reads_planes(pass_)) {
+      : device_(device),
+        pass_(spec),
+        source_(route == Route::kCopied                          ? Source::kCopiedPlanes
+                : route == Route::kAsItIs && reads_planes(pass_) ? Source::kPlanes
+                                                                 : Source::kRows) {
     if (route == Route::kInPieces) pass_.cut_into_pieces(repacker_);
     if (route == Route::kRepacked) pass_.repack_source(repacker_);
     pass_.prepare_filter(repacker_);
@@ -84,15 +102,17 @@ class Igemm {
       // Narrow tiles load the pixels again for each few columns.
       const bool too_narrow = tiling.columns < 128 && pass_.columns > 8 * tiling.columns &&
                               (tiling.rows() > 64 || (tiling.columns != 64 && tiles > 2 * sms));
-      // TF32 planes are multiplied from registers, and three consumers have none to spare.
-      const bool too_tight = from_planes_ && pass_.spec.dtype == DataType::kFp32 &&
-                             tiling.consumers == 3 && tiling.columns > 192;
+      // Copying and TF32 planes take registers, and three consumers have none to spare.
+      const bool too_tight =
+          (copies() || (source_ == Source::kPlanes && pass_.spec.dtype == DataType::kFp32)) &&
+          tiling.consumers == 3 && tiling.columns > 192;
       if (too_small || too_large || too_narrow || too_tight) continue;
       add(tiling);
       // Each block loads half of the filters' boxes, which pays once the sum is long.
       const bool even_boxes = !pass_.filter_is_mn_major || tiling.columns % 128 == 0;
       const bool is_long = steps() >= (tiling.columns >= 128 ? 4 : 16);
-      if (tiling.blocks_per_sm == 1 && tiling.columns >= 64 && even_boxes && is_long && !cuts) {
+      if (tiling.blocks_per_sm == 1 && tiling.columns >= 64 && even_boxes && is_long && !cuts &&
+          !copies()) {
         add(tiling, 2);
       }
       // A block that has its SM to itself can have twice the stages.
@@ -124,33 +144,51 @@ class Igemm {
 
   double estimate_us(const Config& config) const {
     const ImageLaunch launch = launch_for(config);
-    const bool is_sparse = !from_planes_ && pass_.source.has_short_rows();
+    const bool is_sparse = source_ == Source::kRows && pass_.source.has_short_rows();
     const double own_steps = steps() / std::max<std::int64_t>(config["splits"], 1) *
-                             (is_sparse ? cost::kSparseBoxPenalty : 1.0);
+                             (is_sparse ? cost::kSparseBoxPenalty : 1.0) *
+                             copying_slowdown(launch.tiling());
     return repacker_.estimate_us(device_) + launch.estimate_us(own_steps, launch.memory_us());
   }
 
   Recipe build(const Config& config) const {
     const ImageLaunch image = launch_for(config);
     const Tiling& tiling = image.tiling();
-    const int rank = spatial_rank(pass_.spec);
     const Im2colRanges ranges = source_ranges(pass_);
 
     Launch launch =
         tiling.launch("ops/conv/solvers/hopper/kernels/igemm.cu", pass_.spec.dtype, device_);
-    launch.kernel.defines.emplace_back("SOURCE", from_planes_ ? kLoadsPlanes : kLoadsRows);
-    launch.kernel.defines.emplace_back("SPATIAL", rank);
-    launch.arguments.push_back(
-        {"source",
-         from_planes_
-             ? planes_map(pass_.source, 128, tiling.depth_bytes / size_of(pass_.spec.dtype))
-             : im2col_map(pass_.source, ranges, rank, tiling.depth_bytes, tiling.rows())});
+    launch.kernel.defines.insert(launch.kernel.defines.end(),
+                                 {{"SOURCE", copies()                     ? kGathers
+                                             : source_ == Source::kPlanes ? kLoadsPlanes
+                                                                          : kLoadsRows},
+                                  {"COPIES_ROWS", copies()},
+                                  {"SPATIAL", spatial_rank(pass_.spec)}});
+    launch.arguments = {source_map(tiling, ranges), {"source", pass_.source.buffer}};
     Recipe recipe = repacker_.recipe();
     image.append(recipe, std::move(launch), Value(params(image, ranges)));
     return recipe;
   }
 
  private:
+  bool copies() const { return source_ == Source::kCopiedPlanes; }
+
+  double copying_slowdown(const Tiling& tiling) const {
+    const double clocks =
+        copies() * cost::kCopiedUnitClocks * tiling.rows() * tiling.depth_bytes / 4096;
+    return cost::pipelined(1,
+                           clocks / tiling.fed_step_clocks(tiling.rows() + tiling.columns, true));
+  }
+
+  Argument source_map(const Tiling& tiling, const Im2colRanges& ranges) const {
+    if (copies()) return {"source_map", Value(TensorMap{})};
+    return {"source_map",
+            source_ == Source::kPlanes
+                ? planes_map(pass_.source, 128, tiling.depth_bytes / size_of(pass_.spec.dtype))
+                : im2col_map(pass_.source, ranges, spatial_rank(pass_.spec), tiling.depth_bytes,
+                             tiling.rows())};
+  }
+
   // Of the average phase.
   double steps() const {
     return static_cast<double>(pass_.spec.taps() * pass_.chunks()) /
@@ -158,22 +196,21 @@ class Igemm {
   }
 
   std::int64_t tile_count(const Tiling& tiling) const {
-    return ImageLaunch(pass_, device_, tiling.config(), {}, source()).tiles();
+    return ImageLaunch(pass_, device_, tiling.config(), {}, source_).tiles();
   }
 
   ImageLaunch launch_for(const Config& config) const {
     const Sharing sharing{config["multicast"], std::max<std::int64_t>(config["splits"], 1)};
-    return {pass_, device_, config, sharing, source()};
-  }
-
-  ImageLaunch::Source source() const {
-    return from_planes_ ? ImageLaunch::Source::kPlanes : ImageLaunch::Source::kRows;
+    return {pass_, device_, config, sharing, source_};
   }
 
   IgemmParams params(const ImageLaunch& image, const Im2colRanges& ranges) const {
     IgemmParams params{.tiles = image.params(),
                        .depth = static_cast<u32>(pass_.depth),
-                       .chunks = static_cast<u32>(pass_.chunks())};
+                       .chunks = static_cast<u32>(pass_.chunks()),
+                       .image_stride = pass_.source.strides.outer,
+                       .channel_stride = pass_.source.strides.channel};
+    std::ranges::copy(pass_.source.strides.spatial, params.strides);
     std::int64_t inner_taps = 1;
     for (int i = 2; i >= 0; inner_taps *= pass_.spec.axes[i--].taps) {
       const ImageAxis& axis = pass_.axes[i];
@@ -192,7 +229,7 @@ class Igemm {
 
   const DeviceInfo& device_;
   ImagePass pass_;
-  bool from_planes_;
+  Source source_;
   Repacker repacker_;
 };
 
@@ -202,6 +239,12 @@ class Igemm {
 const Solver& hopper_igemm_solver() {
   static const auto kSolver =
       hopper::solver_of<hopper::Igemm>("hopper_igemm", 1020, hopper::Igemm::Route::kAsItIs);
+  return kSolver;
+}
+
+const Solver& hopper_igemm_gathered_solver() {
+  static const auto kSolver = hopper::solver_of<hopper::Igemm>("hopper_igemm_gathered", 1017,
+                                                               hopper::Igemm::Route::kCopied);
   return kSolver;
 }
 

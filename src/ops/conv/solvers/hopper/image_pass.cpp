@@ -59,7 +59,9 @@ std::int64_t pitch_of(const ImagePass& pass, Source source) {
 Tiling tiling_of(const ImagePass& pass, const Config& config, Source source) {
   Tiling tiling = Tiling::from(config);
   tiling.in_pieces = pass.piece_channels > 0;
-  tiling.gatherers = source == Source::kGatheredPatches ? 2 : 0;
+  tiling.gatherers = source == Source::kGatheredPatches ? 2
+                     : source == Source::kCopiedPlanes  ? 1
+                                                        : 0;
   if (pass.prologue_tensors > 0) {
     tiling.prologue_bytes = (pass.prologue_tensors - 1) * tiling.rows() * 128 + 1024 +
                             (pass.holds_x ? tiling.rows() * tiling.column_atom_bytes() : 0);
@@ -105,7 +107,8 @@ ResultLayout layout_of(const ImagePass& pass, Source source) {
     layout.vector = 16 / size;
     layout.has_whole_rows = true;
     layout.suits_tma = has_boxes && has_no_gaps && result.row_stride().has_value();
-    layout.can_prefetch = has_no_gaps && source != Source::kGatheredPatches;
+    layout.can_prefetch =
+        has_no_gaps && source != Source::kGatheredPatches && source != Source::kCopiedPlanes;
     layout.is_dense = pass.columns % 8 == 0 && is_dense(spec, spec.result(), Layout::kNhwc);
   } else if (result.strides.channel == 1 && pass.columns > 4) {
     layout.rows_innermost = false;

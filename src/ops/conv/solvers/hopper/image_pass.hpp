@@ -65,7 +65,7 @@ PixelRows pixel_rows(const ImagePass& pass, std::int64_t pitch);
 // A pass on one config's tiles.
 class ImageLaunch : public TileLaunch {
  public:
-  enum class Source { kRows, kPlanes, kPatches, kGatheredPatches };
+  enum class Source { kRows, kPlanes, kCopiedPlanes, kPatches, kGatheredPatches };
 
   ImageLaunch(const ImagePass& pass, const DeviceInfo& device, const Config& config,
               Sharing sharing, Source source);

@@ -1,5 +1,6 @@
 // Forward and backward data as an implicit GEMM: pixels by channels, summed over taps and the other
-// tensor's channels. Blocks are persistent, and TMA loads both operands.
+// tensor's channels. Blocks are persistent, and TMA loads both operands; or, under a 1x1 filter,
+// cp.async copies the planes that TMA cannot take.
 // clang-format off
 // Example options: -DELEMENT=fp16 -DTILE_N=256 -DSLABS=1 -DCONSUMERS=2 -DDEPTH_BYTES=128
 //   -DBLOCKS_PER_SM=1 -DSPATIAL=2 -DPRODUCERS=1 -DPRODUCER_REGISTERS=40 -DCONSUMER_REGISTERS=232
@@ -10,21 +11,27 @@
 //   -DSTAGES=3 -DCHUNK_BUFFERS=2 -DSTORE=3 -DROWS_INNERMOST=0 -DSTORE_VECTOR=4 -DMULTICAST=1
 //   -DFILTER_MN_MAJOR=1 -DSOURCE=0 -DSPREAD=0 -DPHASES=1 -DHEADER_BYTES=2048
 //   -DINPUT_BYTES=98304 -DEPILOGUE=3592 -DEPILOGUE_ACTIVATION=3 -DSTATISTICS=2
+// Example options: -DELEMENT=bf16 -DTILE_N=128 -DSLABS=1 -DCONSUMERS=2 -DDEPTH_BYTES=128
+//   -DBLOCKS_PER_SM=1 -DSPATIAL=2 -DPRODUCERS=1 -DPRODUCER_REGISTERS=56 -DCONSUMER_REGISTERS=0
+//   -DSTAGES=4 -DCHUNK_BUFFERS=2 -DSTORE=1 -DROWS_INNERMOST=1 -DSTORE_VECTOR=4 -DMULTICAST=1
+//   -DFILTER_MN_MAJOR=0 -DSOURCE=2 -DCOPIES_ROWS=1 -DSPREAD=0 -DPHASES=0
 // clang-format on
 #include "matmul/wgmma/tma_kernel.cuh"
 #include "ops/conv/solvers/hopper/kernels/image_tile.cuh"
 
-constexpr bool kFromPlanes = SOURCE == kLoadsPlanes;
+constexpr bool kFromPlanes = SOURCE != kLoadsRows;
 using PixelOperand = SharedOperand<Block::kStepBytes, kFromPlanes ? 128 : 0>;
 
 // Its steps run over taps, and then chunks of channels.
 struct IgemmTile : ImageTile {
   const IgemmParams& p;
+  const Element* source;
   PhaseTaps taps[3];
   StepShare share{0};
 
-  __device__ IgemmTile(const IgemmParams& p, const StoreOperands& out, u32 index)
-      : ImageTile(p.tiles, out, index), p(p) {
+  __device__ IgemmTile(const IgemmParams& p, const Element* source, const StoreOperands& out,
+                       u32 index)
+      : ImageTile(p.tiles, out, index), p(p), source(source) {
     u32 count = p.chunks;
     WS_UNROLL for (int axis = 0; axis < 3; ++axis) {
       taps[axis] = axis < 3 - kSpatial ? PhaseTaps{1, 0, 0} : p.axes[axis].phases[phases[axis]];
@@ -86,18 +93,42 @@ struct IgemmTile : ImageTile {
     });
   }
 
+  // A unit is up to 32 channels of a box. They are dealt out in turn, from one step into the
+  // next.
+  __device__ void copy_rows(Ring<>& ring, u32& unit) const {
+    constexpr u32 kCopiedLines = kStepK < 32 ? kStepK : 32;
+    constexpr u32 kUnitsInBox = kStepK / kCopiedLines,
+                  kUnits = kTileRows / kPlaneBoxPixels * kUnitsInBox;
+    for_each_step([&](u32 chunk, u32, const i32(&)[3]) {
+      _Pragma("unroll 1") for (; unit < kUnits; unit += kGatherWarps) {
+        const Pixel pixel =
+            pixel_to_load(unit / kUnitsInBox * kPlaneBoxPixels + lane_id() * (4 / ELEMENT_BYTES));
+        const u32 first = chunk * kStepK + unit % kUnitsInBox * kCopiedLines;
+        i64 offset = pixel.image * p.image_stride + (group * p.depth + first) * p.channel_stride;
+        WS_UNROLL for (int axis = 3 - kSpatial; axis < 3; ++axis) offset +=
+            pixel.position[axis] * p.strides[axis];
+        copy_lines<kCopiedLines>(
+            ring, stages_address() + ring.stage * kStageBytes + unit * kCopiedLines * 128,
+            source + offset, p.channel_stride, p.depth - first);
+      }
+      unit -= kUnits;
+      finish_gathering<true>(ring);
+    });
+  }
+
   __device__ void load_columns(StageFeed& feed, const TensorMap& map) const {
     for_each_step([&](u32 chunk, u32 tap, const i32(&)[3]) {
-      feed.begin_step();
+      feed.begin_step(kCopiesRows ? kColumnOperandBytes : 0);
       feed_filters(feed, kRowOperandBytes, map, tap, chunk * kStepK, p.depth);
       feed.end_step();
     });
   }
 };
 
-HOPPER_KERNEL hopper_igemm(KERNEL_CONSTANT TensorMap source, KERNEL_CONSTANT TensorMap filter,
-                           KERNEL_CONSTANT IgemmParams p, STORE_PARAMETERS) {
+HOPPER_KERNEL hopper_igemm(KERNEL_CONSTANT TensorMap source_map, const Element* source,
+                           KERNEL_CONSTANT TensorMap filter, KERNEL_CONSTANT IgemmParams p,
+                           STORE_PARAMETERS) {
   const auto out = STORE_OPERANDS;
-  multiply_tiles<PixelOperand, FilterOperand>(source, filter, out,
-                                              [&](u32 index) { return IgemmTile(p, out, index); });
+  multiply_tiles<PixelOperand, FilterOperand>(
+      source_map, filter, out, [&](u32 index) { return IgemmTile(p, source, out, index); });
 }

@@ -62,8 +62,11 @@ typedef struct {
 typedef struct {
   ImageTiles tiles;
   Im2colAxis axes[3];
-  u32 depth;   // The channels that one group sums over.
-  u32 chunks;  // The stages that they take.
+  u32 depth;       // The channels that one group sums over.
+  u32 chunks;      // The stages that they take.
+  i64 strides[3];  // From here on, of a source that is copied.
+  i64 image_stride;
+  i64 channel_stride;
 } IgemmParams;
 
 // The weight gradient's tiles have (tap, channel of x) down the rows and filters across.

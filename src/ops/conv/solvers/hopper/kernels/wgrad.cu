@@ -7,6 +7,7 @@
 #include "matmul/wgmma/feed.cuh"
 #include "matmul/wgmma/gather.cuh"
 #include "matmul/wgmma/pieces.cuh"
+#include "matmul/wgmma/tf32_rows.cuh"
 #include "ops/conv/solvers/hopper/kernels/wgrad_tile.cuh"
 
 struct Stage {
@@ -105,44 +106,64 @@ WS_FUNCTION void load_x(const WgradTile& tile, const TensorMap& map, Feed<kStage
 }
 
 // A warp gathers one tap of kUnitRows channels at a time. A lane fills one word of each row.
-constexpr int kLanePixels = 4 / ELEMENT_BYTES;
-constexpr int kUnitRows = 32 / kLanePixels;
+constexpr int kUnitRows = 8 * ELEMENT_BYTES;
 constexpr u32 kUnits = kTileRows / kUnitRows;
 
+// A pixel of a step under a row's tap: where its channel lies, and how many there are from it on.
+struct Run {
+  const Element* from;
+  i32 channels;
+
+  __device__ Run(const WgradTile& tile, const Element* x, const Row& row, u32 step, u32 in_step) {
+    const WgradParams& p = tile.p;
+    u32 image = step;
+    const u32 pixel = divmod(&image, p.plane_steps) * kStepK + in_step;
+    image = image * p.plane_pixels + pixel;
+    bool inside = pixel < p.plane_pixels;
+    i64 offset = (tile.group * p.channels + row.channel) * p.x_channel_stride;
+    WS_UNROLL for (int axis = 2; axis >= 3 - kSpatial; --axis) {
+      const u32 position = p.lower[axis] + row.tap[axis] * p.dilation[axis] +
+                           divmod(&image, p.out[axis]) * p.stride[axis];
+      inside &= position < p.in[axis];
+      offset += position * p.x_strides[axis];
+    }
+    from = x + offset + image * p.x_image_stride;
+    channels = inside ? p.channels - row.channel : 0;
+  }
+};
+
+WS_FUNCTION void gather_unit(const WgradTile& tile, const Element* x, const Ring<>& ring, u32 step,
+                             u32 unit) {
+  const Row row(tile.p, tile.row + unit * kUnitRows);
+  const i64 stride = tile.p.x_channel_stride;
+  const u32 to = stages_address() + ring.stage * kStageBytes + unit * kUnitRows * 128;
+  if constexpr (ELEMENT_IS_FP32) {
+    const Run run(tile, x, row, step, lane_id());
+    copy_lines<kUnitRows>(ring, to, run.from, stride, run.channels);
+  } else {
+    Gathered<kUnitRows, 1> halves[2];
+    WS_UNROLL for (int half = 0; half < 2; ++half) {
+      const Run run(tile, x, row, step, 2 * lane_id() + half);
+      halves[half].load(run.from, stride, run.channels);
+    }
+    ring.wait_until_empty();
+    WS_UNROLL for (int r = 0; r < kUnitRows; ++r) {
+      store_shared(to + swizzle<128>(r * 128 + lane_id() * 4),
+                   __byte_perm(halves[0].words[r], halves[1].words[r], 0x5410));
+    }
+  }
+}
+
 WS_FUNCTION void gather_x(const WgradTile& tile, const Element* x, Ring<> ring, u32 gatherer) {
-  const WgradParams& p = tile.p;
   u32 unit = gatherer;
   _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count; ++i, unit -= kUnits) {
     _Pragma("unroll 1") for (; unit < kUnits; unit += kGatherWarps) {
-      const u32 row = tile.row + unit * kUnitRows;
-      if (row >= p.rows) continue;
-      const Row place(p, row);
-      Gathered<kUnitRows, 1> gathered[kLanePixels];
-      WS_UNROLL for (int j = 0; j < kLanePixels; ++j) {
-        u32 image = tile.steps.first + i;
-        const u32 pixel = divmod(&image, p.plane_steps) * kStepK + lane_id() * kLanePixels + j;
-        image = image * p.plane_pixels + pixel;
-        bool inside = pixel < p.plane_pixels;
-        i64 offset = (tile.group * p.channels + place.channel) * p.x_channel_stride;
-        WS_UNROLL for (int axis = 2; axis >= 3 - kSpatial; --axis) {
-          const u32 position = p.lower[axis] + place.tap[axis] * p.dilation[axis] +
-                               divmod(&image, p.out[axis]) * p.stride[axis];
-          inside &= position < p.in[axis];
-          offset += position * p.x_strides[axis];
-        }
-        gathered[j].load(x + offset + image * p.x_image_stride, p.x_channel_stride,
-                         inside ? p.channels - place.channel : 0);
-      }
-      ring.wait_until_empty();
-      const u32 to = stages_address() + ring.stage * kStageBytes + unit * kUnitRows * 128;
-      WS_UNROLL for (int r = 0; r < kUnitRows; ++r) {
-        const u32 first = gathered[0].words[r], last = gathered[kLanePixels - 1].words[r];
-        store_shared(to + swizzle<128>(r * 128 + lane_id() * 4),
-                     ELEMENT_IS_FP32 ? round_to_tf32(first) : __byte_perm(first, last, 0x5410));
-      }
+      if (tile.row + unit * kUnitRows < tile.p.rows)
+        gather_unit(tile, x, ring, tile.steps.first + i, unit);
     }
-    finish_gathering(ring);
+    finish_gathering<ELEMENT_IS_FP32>(ring);
   }
+  finish_copies();
 }
 
 HOPPER_KERNEL hopper_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTANT TensorMap dy,
@@ -169,6 +190,8 @@ HOPPER_KERNEL hopper_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTANT Tens
     using Columns = DyOperand<kChannelsLast>;
     if constexpr (Block::kPieces > 1) {
       multiply_pieces<RowOperand, Columns>(accumulators, ring, warp / 4, tile.steps.count);
+    } else if constexpr (kGathered && ELEMENT_IS_FP32) {
+      multiply_tf32_rows<RowOperand, Columns, true>(accumulators, ring, warp, tile.steps.count);
     } else {
       multiply_stages<RowOperand, Columns>(accumulators, ring, warp / 4, tile.steps.count);
     }
