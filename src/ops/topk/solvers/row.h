@@ -7,6 +7,7 @@
 #ifndef WARPSMITH_OPS_TOPK_SOLVERS_ROW_H
 #define WARPSMITH_OPS_TOPK_SOLVERS_ROW_H
 
+#include "kernel/scalar_registers.h"
 #include "ops/topk/solvers/keys.h"
 // After the prelude, which makes its function a kernel's.
 #include "ops/topk/layout.h"
@@ -70,6 +71,16 @@ WS_FUNCTION Row find_row(const WS_GLOBAL Bits* x, WS_GLOBAL Bits* values,
                    UNIT_STEPS ? unit : layout->step,
                    WINDOWED ? layout->first : 0,
                    SHORT_ROWS ? SHORT_ROW_INDEX_BITS : layout->index_bits};
+  return row;
+}
+
+// For a long kernel, which on AMD has no scalar registers to spare.
+WS_FUNCTION Row in_vector_registers(Row row) {
+  TO_VECTOR_REGISTERS(row.x);
+  TO_VECTOR_REGISTERS(row.values);
+  TO_VECTOR_REGISTERS(row.indices);
+  if (WINDOWED) TO_VECTOR_REGISTERS(row.first);
+  TO_VECTOR_REGISTERS(row.index_bits);
   return row;
 }
 

@@ -10,6 +10,7 @@
 #define WARPSMITH_OPS_TOPK_SAMPLE_SOLVERS_RULES_H
 
 #include "kernel/math.h"
+#include "kernel/scalar_registers.h"
 #include "ops/topk/sample/solvers/params.h"
 #include "ops/topk/solvers/keys.h"
 
@@ -26,10 +27,11 @@ WS_USING_NAMESPACE(sampler_kernel)
       const WS_GLOBAL void *positions, const WS_GLOBAL void *temperatures,                      \
       const WS_GLOBAL void *top_ks, const WS_GLOBAL void *top_ps, const WS_GLOBAL void *min_ps, \
       WS_GLOBAL float *log_probabilities, const SampleParams params
-#define SETTINGS_OF_KERNEL(row) \
-  read_settings(seeds, positions, temperatures, top_ks, top_ps, min_ps, &params, row)
+#define SETTINGS_OF_KERNEL(row)                                         \
+  read_settings(seeds, positions, temperatures, top_ks, top_ps, min_ps, \
+                REREAD(SampleParams, &params), row)
 #define WRITE_OUTCOME_OF_KERNEL(row, outcome) \
-  write_outcome(tokens, log_probabilities, &params, row, outcome)
+  write_outcome(tokens, log_probabilities, REREAD(SampleParams, &params), row, outcome)
 
 // One row's. A greedy row has a k of 1, and keeps no ties.
 typedef struct {

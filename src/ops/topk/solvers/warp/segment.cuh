@@ -28,6 +28,8 @@ struct Segment {
     head = CONTIGUOUS ? min(gap, length) : 0;
     vectors = (length - head) / kVector;
     loose = length - vectors * kVector;
+    TO_VECTOR_REGISTERS(cells);
+    TO_VECTOR_REGISTERS(head);
     own = cells + (head + thread * kVector) * step;
   }
 
@@ -38,8 +40,10 @@ struct Segment {
   }
 
   // The team's first threads have a loose cell each.
-  __device__ bool has_loose() const { return thread < loose; }
-  __device__ u32 loose_place() const { return thread < head ? thread : thread + vectors * kVector; }
+  __device__ bool has_loose() const { return afresh(thread) < loose; }
+  __device__ u32 loose_place() const {
+    return afresh(thread) < head ? thread : thread + vectors * kVector;
+  }
 
   __device__ u32 place_in_batch(u32 start, u32 i) const {
     return head + (start + thread) * kVector + i / kVector * kTeamThreads * kVector + i % kVector;
@@ -59,8 +63,9 @@ struct Segment {
 
   // The cells of a batch in vectors before `end`.
   __device__ u32 before(u32 start, u32 end) const {
+    const u32 first = afresh(start + thread);
     return Batch::mask_of_runs_where<kVector>(
-        [&](u32 i) { return start + thread + i * kTeamThreads < end; });
+        [&](u32 i) { return first + i * kTeamThreads < end; });
   }
 
   // Loads this thread's vector of those from `start` on, and `ahead` rounds further, if it
@@ -81,8 +86,9 @@ struct Segment {
 
   __device__ __forceinline__ Batch load(u32 start) const {
     Batch batch;
+    const u32 first = afresh(start + thread);
     WS_UNROLL for (u32 i = 0; i < LOADS; ++i) {
-      load_vector(batch, i, start, i, start + thread + i * kTeamThreads < vectors);
+      load_vector(batch, i, start, i, first + i * kTeamThreads < vectors);
     }
     return batch;
   }

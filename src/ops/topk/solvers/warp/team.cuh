@@ -60,9 +60,9 @@ struct BlockScan {
   // The sum over this thread and those before it. Has one barrier.
   __device__ __forceinline__ u32 running_sum(u32 value) {
     const u32 sum = warp_running_sum(value);
-    if (lane_id() == kWarpSize - 1) warp_totals[warp_id()] = sum;
+    if (afresh(lane_id()) == kWarpSize - 1) warp_totals[warp_id()] = sum;
     block_barrier();
-    return sum + warp_sum(lane_id() < warp_id() ? warp_totals[lane_id()] : 0);
+    return sum + warp_sum(afresh(lane_id()) < warp_id() ? warp_totals[lane_id()] : 0);
   }
   // After running_sum().
   __device__ u32 total() const { return warp_sum(lane_id() < kWarps ? warp_totals[lane_id()] : 0); }
@@ -75,7 +75,7 @@ struct BlockRange {
 
   __device__ void offer(Range<T> own) {
     own = own.over_warp();
-    if (lane_id() == 0) partials[warp_id()] = own;
+    if (afresh(lane_id()) == 0) partials[warp_id()] = own;
   }
   __device__ Range<T> offered() const { return partials[lane_id() % kWarps].over_warp(); }
 };

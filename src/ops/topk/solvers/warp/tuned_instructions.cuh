@@ -1,6 +1,7 @@
 // Plain operations that NVIDIA's compilers need to have spelled out, beside their plain forms.
 #pragma once
 
+#include "kernel/scalar_registers.h"
 #include "kernel/warp.cuh"
 
 #if defined(__CUDA_ARCH__)
@@ -15,6 +16,13 @@ WS_FUNCTION u32 opaque_to_ptxas(u32 value) { return from_lane(value, lane_id());
 WS_FUNCTION u8* opaque_to_ptxas(u8* shared) {
   return static_cast<u8*>(__cvta_shared_to_generic(opaque_to_ptxas(shared_address(shared))));
 }
+
+// AMD's compiler keeps each comparison's result in two scalar registers for as long as it may be
+// needed again. A comparison with this number is made anew.
+WS_FUNCTION u32 afresh(u32 value) { return value; }
+
+// For a function on a path that is almost never taken.
+#define RARE_FUNCTION static __device__ __noinline__
 
 // Returns what the counter held, or 0. The compiler would branch around an atomicAdd().
 WS_FUNCTION u32 add_shared_if(bool adds, u32* counter, u32 amount) {
@@ -49,6 +57,14 @@ WS_FUNCTION void stream_vector(u32* to, const void* from) {
 
 // AMD's kernels can take the address of any parameter.
 #define __grid_constant__
+
+// A call would take a third of the scalar registers.
+#define RARE_FUNCTION WS_FUNCTION
+
+WS_FUNCTION u32 afresh(u32 value) {
+  asm volatile("" : "+v"(value));
+  return value;
+}
 
 WS_FUNCTION u32 opaque(u32 value) { return value; }
 WS_FUNCTION u32 opaque_to_ptxas(u32 value) { return value; }

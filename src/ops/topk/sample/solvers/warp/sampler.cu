@@ -117,18 +117,21 @@ sample_rows(SAMPLE_PARAMETERS LIST_PARAMETERS) {
   SharedState& shared = *reinterpret_cast<SharedState*>(start + SAMPLER_STATE_BYTES);
   Item* list = reinterpret_cast<Item*>(start + SAMPLER_STATE_BYTES + FILTER_COMMON_BYTES(THREADS));
   shared.histogram.clear();
-  if (thread_id() == 0) shared.listed = 0, shared.reaching = 0;
+  if (afresh(thread_id()) == 0) shared.listed = 0, shared.reaching = 0;
 #endif
-  const u32 row = block_x() / BLOCKS;
+  u32 row = block_x() / BLOCKS;
+  TO_VECTOR_REGISTERS(row);
+  TO_VECTOR_REGISTERS(tokens);
+  TO_VECTOR_REGISTERS(log_probabilities);
   const Segment segment(logits + row * params.row_stride, params.step, 0, params.vocabulary,
                         params.index_bits);
   const auto unfiltered = [&] {
     return UnfilteredDraw(segment.cells, params.step, params.vocabulary);
   };
   const auto draw_from_row = [&](const TiledRow& tiles, const Settings& settings) {
-    return is_unfiltered(&settings)
-               ? unfiltered().run(settings, team)
-               : WholeRowDraw(tiles, settings, team).run(params.log_probabilities.bytes > 0);
+    const bool wants_probability = REREAD(SampleParams, &params)->log_probabilities.bytes > 0;
+    return is_unfiltered(&settings) ? unfiltered().run(settings, team)
+                                    : WholeRowDraw(tiles, settings, team).run(wants_probability);
   };
   wait_for_earlier_kernels();
   let_later_kernels_start();

@@ -47,9 +47,9 @@ class TeamReducer {
   __device__ __forceinline__ Totals over_block(Totals own) {
     turn_ ^= 1;
     own = own.over_warp();
-    if (lane_id() == 0) memory_.warps[turn_][warp_id()] = own;
+    if (afresh(lane_id()) == 0) memory_.warps[turn_][warp_id()] = own;
     block_barrier();
-    return (lane_id() < kWarps ? memory_.warps[turn_][lane_id()] : Totals{}).over_warp();
+    return (afresh(lane_id()) < kWarps ? memory_.warps[turn_][lane_id()] : Totals{}).over_warp();
   }
 
   __device__ __forceinline__ Totals over_team(Totals own) {
@@ -68,9 +68,10 @@ class TeamReducer {
   // The sum over the block's threads before this one. A barrier must come between two of these.
   __device__ __forceinline__ u64 sum_before(u64 value) const {
     const u64 sum = by_halves(value, warp_running_sum);
-    if (lane_id() == kWarpSize - 1) memory_.warp_totals[warp_id()] = sum;
+    if (afresh(lane_id()) == kWarpSize - 1) memory_.warp_totals[warp_id()] = sum;
     block_barrier();
-    return sum - value + warp_wide_sum(lane_id() < warp_id() ? memory_.warp_totals[lane_id()] : 0);
+    return sum - value +
+           warp_wide_sum(afresh(lane_id()) < warp_id() ? memory_.warp_totals[lane_id()] : 0);
   }
   // After sum_before().
   __device__ u64 block_total() const {
@@ -79,7 +80,7 @@ class TeamReducer {
 
   __device__ __forceinline__ void clear_bins() {
     if (BLOCKS > 1 && may_be_read_) over_team({});
-    for (u32 bin = thread_id(); bin < SAMPLER_BINS; bin += THREADS)
+    for (u32 bin = afresh(thread_id()); bin < SAMPLER_BINS; bin += THREADS)
       memory_.halves.lows[bin] = memory_.halves.highs[bin] = 0;
     block_barrier();
   }
@@ -92,7 +93,7 @@ class TeamReducer {
   }
   __device__ __forceinline__ void add_from_warp(u32 bin, u64 amount) const {
     amount = warp_wide_sum(amount);
-    if (lane_id() != 0) return;
+    if (afresh(lane_id()) != 0) return;
     add(bin, static_cast<u32>(amount));
     atomicAdd(&memory_.halves.highs[bin], static_cast<u32>(amount >> 32));
   }
@@ -105,7 +106,7 @@ class TeamReducer {
     constexpr u32 kRun = SAMPLER_BINS / kWarpSize;
     static_assert(kRun <= kWarpSize);
     sum_bins(weigh);
-    if (warp_id() < 2) {
+    if (afresh(warp_id()) < 2) {
       const u64 through_run = team_sum_through(lane_id() * kRun + kRun - 1);
       const u64 whole = from_lane(through_run, kWarpSize - 1),
                 target = target_for(whole, warp_id() == 1);

@@ -92,20 +92,20 @@ class WholeRowDraw {
 #pragma unroll 1
     for (;;) {
       if (!search.is_settled) narrow(search);
-      if (has_k && has_p && !search.by_mass) {
+      if (afresh(has_k && has_p) && !search.by_mass) {
         if (!search.is_settled) continue;
         top_k_cut = search.cut.low;
         search = settings_.is_vllm ? Search{true, settings_.least_log_weight, top_k_cut}
                                    : Search{true, LOWEST_FLOAT};
         continue;
       }
-      if (wants_probability && !search.is_settled) continue;
+      if (afresh(wants_probability) && !search.is_settled) continue;
       floor = higher(search.cut.low, top_k_cut);
       if (winner == 0 || winner < floor) winner = draw(floor);
       if (search.is_settled || winner >= search.cut.high) break;
     }
     return outcome_of(item_index(winner, segment_.index_bits), log_weight(bits_at(winner)),
-                      wants_probability ? kept_mass(floor) : 1);
+                      afresh(wants_probability) ? kept_mass(floor) : 1);
   }
 
  private:

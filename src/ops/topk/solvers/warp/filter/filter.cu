@@ -31,11 +31,12 @@ topk_filter(TOPK_PARAMETERS, const FilterParams params LAST_PARAMETER) {
   u8* start = opaque_to_ptxas(memory);
   SharedState& shared = *reinterpret_cast<SharedState*>(start);
   Item* list = reinterpret_cast<Item*>(start + FILTER_COMMON_BYTES(THREADS));
-  const u32 capacity = params.capacity;
+  u32 capacity = params.capacity;
+  TO_VECTOR_REGISTERS(capacity);
   shared.histogram.clear();
 
   const u32 number = block_x() / BLOCKS;
-  const Row row = ROW_OF_KERNEL(number);
+  const Row row = in_vector_registers(ROW_OF_KERNEL(number));
 #if LENGTH_BITS
   wait_for_earlier_kernels();
   const u32 length = row_length(&row, layout.n), k = min(length, static_cast<u32>(layout.k));
@@ -79,7 +80,9 @@ topk_filter(TOPK_PARAMETERS, const FilterParams params LAST_PARAMETER) {
     const Preloaded preloaded(segment);
 #endif
     const Cell loose = segment.has_loose() ? segment.cell(segment.loose_place()) : 0;
-    if (samples) floor = sampled_floor(segment, sampling, params.prefetched, preloaded, shared);
+    if (samples)
+      floor = sampled_floor(segment, *REREAD(SamplePlan, &sampling), params.prefetched, preloaded,
+                            shared);
     list_candidates(segment, preloaded, loose, floor, list, capacity, shared);
     pool = pool_lists(segment, floor, list, capacity, shared);
     if (pool.reaching >= k || !samples) [[likely]]

@@ -42,7 +42,7 @@ struct HeldItems {
   // Calls visit(slot, whether it holds an item). An empty slot holds a copy of the last T.
   template <class Visit>
   __device__ __forceinline__ void for_each_slot(Visit visit) const {
-    const i32 left = count - thread_id();
+    const i32 left = afresh(count - thread_id());
     WS_UNROLL for (u32 first = 0; first < SLOTS; first += kGroup) {
       if (first * THREADS >= count) break;
       WS_UNROLL for (u32 i = first; i < first + kGroup; ++i)
@@ -87,7 +87,7 @@ struct SampledDepth {
     held.for_each_slot(
         [&](u32 i, bool /*exists*/) { memory.list[Held::place_of(i)] = held.item(i); });
     block_barrier();
-    const u32 own = thread_id();
+    const u32 own = afresh(thread_id());
     const Item splitter =
         memory.list[sorting::sample_place(own, held.count) / kSplitters % held.count];
     block_barrier();
@@ -192,7 +192,7 @@ class BlockSort {
       start += sums >> 16;
     }
     own_fine() = own;
-    if (thread_id() == THREADS - 1) {
+    if (afresh(thread_id()) == THREADS - 1) {
       memory_.fine[kCapacity] = start;
       WS_UNROLL for (u32 i = 0; i < kCompared; ++i) memory_.list[start + i] = LOWEST_ITEM;
     }

@@ -26,7 +26,8 @@ WS_FUNCTION Range<u32> list_bucket(const Segment& segment, bool has_ceiling, boo
                         has_floor ? bucket.floor : lowest_item_of(WORST_KEY, segment.index_bits));
   u32 above = 0;
   segment.scan(first, [&](const Batch& batch, u32 start, u32 present) {
-    const u32 higher_ones = has_ceiling ? ceiling.passing(segment, batch, start) & present : 0;
+    const u32 higher_ones =
+        afresh(has_ceiling) ? ceiling.passing(segment, batch, start) & present : 0;
     const u32 mask = floor.passing(segment, batch, start) & present & ~higher_ones;
     above += __popc(higher_ones);
     const u32 count = __popc(mask), slot = add_shared_if(count > 0, &bucket.listed, count);
@@ -44,7 +45,7 @@ WS_FUNCTION Range<u32> list_bucket(const Segment& segment, bool has_ceiling, boo
     }
   }
   above = warp_sum(above);
-  add_shared_if(lane_id() == 0, &bucket.above, above);
+  add_shared_if(afresh(lane_id()) == 0, &bucket.above, above);
   block_barrier();
   return {bucket.above, bucket.above + bucket.listed};
 }
@@ -53,9 +54,8 @@ WS_KERNEL(THREADS, 1) topk_range_sort(TOPK_PARAMETERS, const sorting::Buckets bu
   extern __shared__ __align__(16) u8 bytes[];
   SortMemory& memory = *reinterpret_cast<SortMemory*>(bytes);
   WS_SHARED_ARRAY Bucket bucket;
-  const u32 number = block_x() % buckets.count, n = layout.n, first = layout.first, k = layout.k;
-  const bool is_first = number == 0, is_last = number + 1 == buckets.count;
-  const Row row = ROW_OF_KERNEL(block_x() / buckets.count);
+  const u32 n = layout.n;
+  const Row row = in_vector_registers(ROW_OF_KERNEL(block_x() / buckets.count));
   const Segment segment(row.x, row.step.x, 0, n, row.index_bits);
   if (thread_id() == 0) bucket.above = 0, bucket.listed = 0;
   wait_for_earlier_kernels();
@@ -64,6 +64,7 @@ WS_KERNEL(THREADS, 1) topk_range_sort(TOPK_PARAMETERS, const sorting::Buckets bu
   const auto as_it_is = [](Item item, u32 /*place*/) { return item; };
   HeldItems<Item, decltype(as_it_is)> held{.count = buckets.samples, .make = as_it_is};
   held.load([&](u32 i) { return read_item(&row, sorting::sample_place(i, buckets.spacing)); });
+  const u32 number = block_x() % buckets.count;
   segment.prefetch_share(number, buckets.count);
 
   // One loop serves the sample and the bucket, so that the sort is compiled once.
@@ -80,7 +81,10 @@ WS_KERNEL(THREADS, 1) topk_range_sort(TOPK_PARAMETERS, const sorting::Buckets bu
     });
     Range<u32> listed{0, 0};
     if (holds_sample) {
-      listed = list_bucket(segment, !is_first || buckets.has_ceiling, !is_last || buckets.has_floor,
+      const sorting::Buckets& plan = *REREAD(sorting::Buckets, &buckets);
+      const u32 first = REREAD(Layout, &layout)->first, k = REREAD(Layout, &layout)->k;
+      const bool is_first = afresh(number) == 0, is_last = afresh(number) + 1 == plan.count;
+      listed = list_bucket(segment, !is_first || plan.has_ceiling, !is_last || plan.has_floor,
                            bucket, memory.list);
       left = {is_first ? first : max(listed.low, first), is_last ? k : min(listed.high, k)};
     }

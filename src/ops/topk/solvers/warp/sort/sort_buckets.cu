@@ -34,7 +34,7 @@ topk_sort_buckets(TOPK_PARAMETERS, const sorting::Buckets buckets, const u32* co
   SortMemory& memory = *reinterpret_cast<SortMemory*>(bytes);
   // The blocks that are likeliest to have nothing to do come last.
   const u32 rows = layout.rows, number = block_x() % rows, turn = block_x() / rows;
-  const Row row = ROW_OF_KERNEL(number);
+  const Row row = in_vector_registers(ROW_OF_KERNEL(number));
   counts += u64{number} * (buckets.count + 1);
   wait_for_earlier_kernels();
   let_later_kernels_start();
@@ -45,7 +45,7 @@ topk_sort_buckets(TOPK_PARAMETERS, const sorting::Buckets buckets, const u32* co
   const u32 bin = WINDOWED && k - first == 1 ? bin_of_rank(counts, buckets.count, first)
                                              : (turn + 1) % (buckets.count + 2);
   const Range<u32> own = ranks_of_bin(counts, buckets.count, bin, length, memory);
-  const bool is_stored = bin - 1 < buckets.count && own.high - own.low <= kCapacity;
+  const bool is_stored = afresh(bin) - 1 < buckets.count && own.high - own.low <= kCapacity;
   const u32 end = min(own.high, k);
 #pragma unroll 1
   for (u32 rank = max(own.low, first); rank < end; rank += kCapacity) {
