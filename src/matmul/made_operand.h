@@ -25,7 +25,7 @@
 // Windows may overlap or leave gaps, so what is made is written apart from the tiles' loads. Every
 // thread of the grid calls this, those of spare blocks too.
 WS_FUNCTION void write_made_operand(const Maker* maker, u32 threads) {
-  if (!PROLOGUE_WRITES && !PROLOGUE_MASK) return;
+  if (PROLOGUE_WRITES + PROLOGUE_MASK == 0) return;
   wait_for_earlier_kernels();
   write_made_tensor(maker, threads, MADE_VECTOR, !PROLOGUE_WRITES);
 }
