@@ -347,6 +347,14 @@ def test_norms_read_their_parts_of_a_concatenations_gradient_in_place(graphs):
     assert [node.args[3].target for node in norms] == [torch.ops.aten.slice.Tensor] * 2
 
 
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_gradients_have_the_very_strides_of_their_filters(graphs, layout):
+    model = sequence(conv(size=1), conv(groups=8), conv()).to(memory_format=layout)
+    with warpsmith.torch.enable("sim"):
+        torch.compile(model, backend="warpsmith")(image().to(memory_format=layout)).sum().backward()
+    assert [w.grad.stride() for w in model.parameters()] == [w.stride() for w in model.parameters()]
+
+
 def test_the_switch_chooses_the_simulated_gpu(graphs):
     model = torch.compile(conv(64, 64).bfloat16(), backend="warpsmith")
     for device, is_hopper in ("sim:h100", True), ("sim:a100", False):

@@ -4,7 +4,9 @@ Images go channels-last, where the kernels are fastest. A node that might depend
 an output or an operator that is not known here, still gets the layout that it was traced with.
 """
 
+import contextlib
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -213,6 +215,25 @@ class Layouts:
             inverse = [order.index(dim) for dim in range(len(order))]
             self._copies[node, order] = insert(user, aten.permute.default, dense, inverse)
         return self._copies[node, order]
+
+
+@contextlib.contextmanager
+def exact_output_strides(graph: Any) -> Iterator[None]:
+    """The stride of a dimension of size 1 means nothing, but DDP warns if a gradient's changes."""
+    output = graph.output_node()
+    before = [value(each) if isinstance(each, torch.fx.Node) else None for each in output.args[0]]
+    yield
+    nodes = list(output.args[0])
+    for place, (node, traced) in enumerate(zip(nodes, before, strict=True)):
+        if not is_call_of(node, operator.getitem) or node.args[0].target not in OPERATORS:
+            continue
+        layout = list(traced.shape), list(traced.stride())
+        is_static = all(isinstance(each, int) for each in (*layout[0], *layout[1]))
+        differs = is_static and value(node).stride() != traced.stride()
+        if differs and nodes.count(node) == 1 and strides.lie_alike(value(node), traced):
+            nodes[place] = insert(node, aten.as_strided.default, node, *layout)
+            node.append(nodes[place])
+    output.update_arg(0, nodes)
 
 
 def _has_known_shape(traced: Any) -> bool:

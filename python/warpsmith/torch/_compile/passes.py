@@ -23,9 +23,16 @@ def pre_grad_custom_pass(graph: Any, device_type: str) -> None:
 
 
 def joint_custom_pre_pass(graph: Any, device_type: str) -> None:
-    convolutions.replace_convolutions(graph, device_type)
-    if not any(node.target in OPERATORS for node in graph.nodes):
-        return
+    with layouts.exact_output_strides(graph):
+        convolutions.replace_convolutions(graph, device_type)
+        if any(node.target in OPERATORS for node in graph.nodes):
+            _optimise(graph, device_type)
+    graph.lint()
+    for call in Call.all(graph, *OPERATORS.values()):
+        call.operator.plan_ahead(*values(call.node.args))
+
+
+def _optimise(graph: Any, device_type: str) -> None:
     padding.fold_padding(graph)
     pooling.replace_overlapping_averages(graph, device_type)
     layouts.Layouts(graph).run()
@@ -37,6 +44,3 @@ def joint_custom_pre_pass(graph: Any, device_type: str) -> None:
     prologues.fold_norms(graph)
     leftovers.return_norm_passes(graph)
     batching.batch_small_copies(graph)
-    graph.lint()
-    for call in Call.all(graph, *OPERATORS.values()):
-        call.operator.plan_ahead(*values(call.node.args))
