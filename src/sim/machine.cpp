@@ -53,12 +53,12 @@ Machine::Machine()
 Machine::~Machine() = default;
 
 GpuModel Machine::gpu() const {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(gpu_mutex_);
   return gpu_;
 }
 
 void Machine::set_gpu(GpuModel gpu) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_, gpu_mutex_);
   gpu_ = std::move(gpu);
 }
 

@@ -71,6 +71,7 @@ class Machine {
 
  private:
   mutable std::mutex mutex_;
+  mutable std::mutex gpu_mutex_;  // Enough to read the model, as a running kernel's calls do.
   Memory memory_;
   GpuModel gpu_;
   Options options_;

@@ -156,12 +156,12 @@ TEST_F(CudaProgram, WhatIsNotSupportedIsNamedAndSpoilsNothingElse) {
   build_faults();
   auto result = shell("warpsmith sim --json ./faults unsupported");
   EXPECT_EQ(result.status, 2);
-  EXPECT_HAS(result.err, "textures and surfaces are not supported");
+  EXPECT_HAS(result.err, "cannot simulate 'txq.num_samples.b32");
   EXPECT_HAS(result.out, R"("launches":1,)");
   EXPECT_EQ(shell("warpsmith sim ./faults unsupported fixed").status, 0);
   result = shell("warpsmith sim ./faults unimplemented");
   EXPECT_EQ(result.status, 2);
-  EXPECT_HAS(result.err, "cudaMallocArray: the simulator does not implement it");
+  EXPECT_HAS(result.err, "cudaIpcGetMemHandle: the simulator does not implement it");
 }
 
 TEST_F(CudaProgram, MemoryHoldsPoisonAndRunsOutAloud) {

@@ -257,7 +257,7 @@ TEST(Ptx, AKernelThatCannotBeReadSpoilsNoOther) {
       {"add.u32 %r0, %r1;", "too few operands"},
       {"add.u64 %r0, %rd0, 1;", "%r0 cannot hold a .u64"},
       {"bra nowhere;", "not a label"},
-      {"tex.1d.v4.s32.s32 {%r0,%r1,%r2,%r3}, [%rd0, {%r0}];", "textures and surfaces"},
+      {"tex.2d.v4.s32.s32 {%r0,%r1,%r2,%r3}, [%rd0, {%r0}];", "too few elements"},
       {"mov.u32 %r0, 1 / 0;", "division by zero"},
       {"mov.u64 %rd0, 0x10000000000000000;", "fits 64 bits"},
       {".reg .b32 %x<5000000>;", "past the limit of 4194304"},

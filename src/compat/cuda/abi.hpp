@@ -63,10 +63,6 @@ struct MemoryLocation {
   int id;
 };
 
-struct ChannelFormat {
-  int x, y, z, w, kind;
-};
-
 struct InstantiateParameters {
   unsigned long long flags;
   Handle upload_stream;

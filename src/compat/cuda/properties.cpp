@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "compat/cuda/abi.hpp"
+#include "compat/runtime/arrays.hpp"
 #include "compat/runtime/call.hpp"
 #include "core/math.hpp"
 #include "sim/machine.hpp"
@@ -92,7 +93,45 @@ void write_device_properties(void* properties, int major_version) {
   out.int_in_12(kKernelExecTimeout);
   out.ints({kIntegrated, kCanMapHostMemory});
   out.int_in_12(kComputeMode);
-  out.zeros(major_version == 12 ? 40 : 39);  // The limits of textures and surfaces.
+  out.ints({kMaxTexture1DWidth, kMaxTexture1DMipmappedWidth});
+  out.int_in_12(kMaxTexture1DLinearWidth);
+  out.ints({kMaxTexture2DWidth,
+            kMaxTexture2DHeight,
+            kMaxTexture2DMipmappedWidth,
+            kMaxTexture2DMipmappedHeight,
+            kMaxTexture2DLinearWidth,
+            kMaxTexture2DLinearHeight,
+            kMaxTexture2DLinearPitch,
+            kMaxTexture2DGatherWidth,
+            kMaxTexture2DGatherHeight,
+            kMaxTexture3DWidth,
+            kMaxTexture3DHeight,
+            kMaxTexture3DDepth,
+            kMaxTexture3DWidthAlt,
+            kMaxTexture3DHeightAlt,
+            kMaxTexture3DDepthAlt,
+            kMaxTextureCubemapWidth,
+            kMaxTexture1DLayeredWidth,
+            kMaxTexture1DLayeredLayers,
+            kMaxTexture2DLayeredWidth,
+            kMaxTexture2DLayeredHeight,
+            kMaxTexture2DLayeredLayers,
+            kMaxTextureCubemapLayeredWidth,
+            kMaxTextureCubemapLayeredLayers,
+            kMaxSurface1DWidth,
+            kMaxSurface2DWidth,
+            kMaxSurface2DHeight,
+            kMaxSurface3DWidth,
+            kMaxSurface3DHeight,
+            kMaxSurface3DDepth,
+            kMaxSurface1DLayeredWidth,
+            kMaxSurface1DLayeredLayers,
+            kMaxSurface2DLayeredWidth,
+            kMaxSurface2DLayeredHeight,
+            kMaxSurface2DLayeredLayers,
+            kMaxSurfaceCubemapWidth,
+            kMaxSurfaceCubemapLayeredWidth,
+            kMaxSurfaceCubemapLayeredLayers});
   out.sizes({kSurfaceAlignment});
   out.ints({kConcurrentKernels});
   out.zeros(5);  // ECC, the PCI address and TCC.

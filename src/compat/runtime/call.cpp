@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include "compat/runtime/allocations.hpp"
+#include "compat/runtime/arrays.hpp"
 #include "compat/runtime/code.hpp"
 #include "compat/runtime/findings.hpp"
 #include "compat/runtime/graph.hpp"
@@ -184,6 +185,8 @@ template HandleTable<Graph>& all();
 template HandleTable<GraphExec>& all();
 template HandleTable<Library>& all();
 template HandleTable<Pool>& all();
+template HandleTable<Array>& all();
+template HandleTable<MipmappedArray>& all();
 
 Handle new_handle() {
   // Far from the small numbers that have a meaning, and aligned as a pointer would be.

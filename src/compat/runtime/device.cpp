@@ -5,6 +5,7 @@
 #include "compat/runtime/code.hpp"
 #include "compat/runtime/findings.hpp"
 #include "compat/runtime/streams.hpp"
+#include "compat/runtime/textures.hpp"
 #include "sim/core/device_printf.hpp"
 #include "sim/machine.hpp"
 #include "sim/ptx/exec/device_heap.hpp"
@@ -26,6 +27,7 @@ DeviceSettings& device_settings() { return lasting<DeviceSettings>(); }
 void reset_device() {
   sim::flush_device_output();
   reset_streams();
+  reset_textures();
   release_everything();
   sim::ptx::reset_heap();
   clear_faults();

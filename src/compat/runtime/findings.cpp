@@ -149,7 +149,10 @@ void report_bad_call(const std::string& reason) {
 void note(const std::string& remark) { show_once(fmt::format("warpsmith: note: {}\n", remark)); }
 
 void warn_of_call(const std::string& reason) {
-  const std::string message = fmt::format("{}: {}", current_call(), reason);
+  warn(fmt::format("{}: {}", current_call(), reason));
+}
+
+void warn(const std::string& message) {
   if (show_once(fmt::format("warpsmith: warning: {}\n", message))) sim::journal_warning(message);
 }
 

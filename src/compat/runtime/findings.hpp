@@ -21,6 +21,7 @@ void report_bad_call(const std::string& reason);
 // These show each text once. After the last two the run is no evidence that the program works:
 // the simulator lacks something, or else the host does.
 void note(const std::string& remark);
+void warn(const std::string& message);
 void warn_of_call(const std::string& reason);
 void refuse(const std::string& reason);
 void give_up(const std::string& reason);

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "compat/runtime/arrays.hpp"
 #include "compat/runtime/call.hpp"
 #include "compat/runtime/code.hpp"
 #include "compat/runtime/findings.hpp"
@@ -114,13 +115,11 @@ NodeType type_of(const Work& work) {
   return static_cast<NodeType>(work.index());  // Work lists the others in NodeType's order.
 }
 
-CopyParameters copy_work(const CopyParameters& copy) {
+CopyParameters copy_work(const CopyParameters& given) {
   using enum CopyKind;
+  const CopyParameters copy = without_arrays(given);
   require(copy.kind >= kHostToHost && copy.kind <= kDefault, Status::kInvalidMemcpyDirection);
-  if (copy.from.array != nullptr || copy.to.array != nullptr) {
-    throw Failure{Status::kNotSupported, "CUDA arrays are not implemented"};
-  }
-  if (is_empty(copy.extent)) return copy;
+  if (is_empty(copy.extent)) return given;
   for (const CopySide& side : {copy.from, copy.to}) {
     const bool has_rows = copy.extent.y > 1 || copy.extent.z > 1;
     require(!has_rows || side.memory.pitch >= copy.extent.x, Status::kInvalidPitchValue);
@@ -132,7 +131,7 @@ CopyParameters copy_work(const CopyParameters& copy) {
   };
   check_side("destination", copy.to, copy.extent, place(kHostToDevice));
   check_side("source", copy.from, copy.extent, place(kDeviceToHost));
-  return copy;
+  return given;
 }
 
 CopyParameters copy_work(void* to, const void* from, std::size_t bytes, CopyKind kind) {
@@ -166,7 +165,8 @@ FillParameters fill_work(const FillParameters& fill) {
   return fill;
 }
 
-void run(const CopyParameters& copy, sim::StreamId stream) {
+void run(const CopyParameters& given, sim::StreamId stream) {
+  const CopyParameters copy = without_arrays(given);
   Size3 extent = copy.extent;
   if (is_empty(extent)) return;
   if (copy.from.memory.pitch == extent.x && copy.to.memory.pitch == extent.x) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "compat/runtime/call.hpp"
+#include "compat/runtime/child_work.hpp"
 #include "compat/runtime/findings.hpp"
 #include "compat/runtime/graph.hpp"
 #include "core/error.hpp"
@@ -79,7 +80,7 @@ class StandInScope {
 struct Runner {
   sim::StreamId stream;
 
-  void operator()(const KernelWork& work) const { run(work, stream); }
+  void operator()(const KernelWork& work) const { run_with_children(work, stream); }
   void operator()(const CopyParameters& work) const { run(work, stream); }
   void operator()(const FillParameters& work) const { run(work, stream); }
   void operator()(const ChildGraph& work) const { run(*work.graph, stream); }

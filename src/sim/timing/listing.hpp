@@ -75,6 +75,7 @@ struct Traits {
   bool multicasts : 1 = false;    // A bulk copy.
   bool on_cluster : 1 = false;    // The cluster's barrier.
   bool sources_only : 1 = false;  // A wait for bulk stores to have read shared memory.
+  bool samples : 1 = false;       // A fetch from a texture by coordinates, and not by index.
   bool in_pieces : 1 = false;     // The interpreter makes several accesses of this one.
 };
 

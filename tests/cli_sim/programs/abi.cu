@@ -18,7 +18,8 @@ concept Complete = requires { sizeof(T); };
 // We leave out the reserved fields at the end of these.
 template <class T>
 constexpr bool kIsPrefix =
-    std::is_same_v<T, ours::FunctionAttributes> || std::is_same_v<T, ours::PointerAttributes>;
+    std::is_same_v<T, ours::FunctionAttributes> || std::is_same_v<T, ours::PointerAttributes> ||
+    std::is_same_v<T, ours::Resource> || std::is_same_v<T, ours::ResourceView>;
 
 template <class A, class B>
 constexpr bool is_passed_alike() {
@@ -95,6 +96,12 @@ FIELD(FillParameters, height, cudaMemsetParams, height);
 FIELD(KernelParameters, arguments, cudaKernelNodeParams, kernelParams);
 FIELD(AllocationParameters, bytes, cudaMemAllocNodeParams, bytesize);
 FIELD(InstantiateParameters, result, cudaGraphInstantiateParams, result_out);
+FIELD(Resource, format, cudaResourceDesc, res.pitch2D.desc);
+FIELD(Resource, width, cudaResourceDesc, res.linear.sizeInBytes);
+FIELD(Resource, pitch, cudaResourceDesc, res.pitch2D.pitchInBytes);
+FIELD(Sampling, border, cudaTextureDesc, borderColor);
+FIELD(Sampling, is_seamless, cudaTextureDesc, seamlessCubemap);
+FIELD(ResourceView, last_layer, cudaResourceViewDesc, lastLayer);
 FIELD(UpdateInfo, error_node, cudaGraphExecUpdateResultInfo, errorNode);
 
 CASE(properties) {

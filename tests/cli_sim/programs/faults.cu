@@ -16,7 +16,7 @@ __global__ void check(int value) {
   assert(value > 0);  // ASSERT
 }
 __global__ void fetch(cudaTextureObject_t texture, float* out) {
-  *out = tex1Dfetch<float>(texture, 0);
+  asm("txq.num_samples.b32 %0, [%1];" : "=f"(*out) : "l"(texture));
 }
 
 __global__ void use_heap(int index, bool frees_early) {
@@ -328,9 +328,8 @@ CASE(many_objects) {
 }
 
 CASE(unimplemented) {
-  cudaArray_t array;
-  const cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
-  EXPECT(cudaMallocArray(&array, &format, 4), cudaErrorNotSupported);
+  cudaIpcMemHandle_t handle;
+  EXPECT(cudaIpcGetMemHandle(&handle, nullptr), cudaErrorNotSupported);
 }
 
 CASE(unsupported) {

@@ -3,11 +3,13 @@
 
 #include <algorithm>
 
+#include "compat/cuda/cudart/device_runtime.hpp"
 #include "compat/cuda/cudart/export.hpp"
 #include "compat/cuda/ptx_image.hpp"
 #include "compat/runtime/loader/elf_view.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "sim/ptx/exec/builtins.hpp"
 
 namespace warpsmith::cudart {
 namespace {
@@ -15,6 +17,7 @@ namespace {
 Image& image_of(Handle library) { return *all<Library>().at(library).image; }
 
 Handle add_library(std::unique_ptr<Image> image) {
+  sim::ptx::provide_builtins(find_device_function);
   return all<Library>().add({.image = std::move(image)})->handle;
 }
 

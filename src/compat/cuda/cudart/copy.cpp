@@ -7,7 +7,9 @@ namespace {
 
 using sim::MemoryKind;
 
-bool is_pageable(const void* pointer) { return !sim::machine().memory().find(pointer); }
+bool is_pageable(const CopySide& side) {
+  return side.array == nullptr && !sim::machine().memory().find(side.memory.data);
+}
 
 bool is_on_host(const void* pointer) {
   const sim::BufferPtr buffer = sim::machine().memory().find(pointer);
@@ -15,20 +17,8 @@ bool is_on_host(const void* pointer) {
          buffer->kind == MemoryKind::kManaged;
 }
 
-// The host does not wait for a copy within the device, even one that is not called Async.
-void copy_now(const CopyParameters& copy) {
-  submit(Handle::kNull, copy);
-  if (is_on_host(copy.to.memory.data) || is_on_host(copy.from.memory.data)) {
-    synchronize_stream(Handle::kNull);
-  }
-}
-
-// It does wait for one into pageable memory, even one that is.
-void copy_in_order(const CopyParameters& copy, Handle stream) {
-  submit(stream, copy);
-  if (is_pageable(copy.to.memory.data) && !find_stream(stream).point.is_active()) {
-    synchronize_stream(stream);
-  }
+bool is_on_host(const CopySide& side) {
+  return side.array == nullptr && is_on_host(side.memory.data);
 }
 
 CopyParameters copy_of_rows(void* to, std::size_t to_pitch, const void* from,
@@ -58,6 +48,22 @@ void finish_fill(const void* to) {
 }
 
 }  // namespace
+
+// The host does not wait for a copy within the device, even one that is not called Async.
+void copy_now(const CopyParameters& copy) {
+  submit(Handle::kNull, copy);
+  if (is_on_host(copy.to) || is_on_host(copy.from)) {
+    synchronize_stream(Handle::kNull);
+  }
+}
+
+// It does wait for one into pageable memory, even one that is.
+void copy_in_order(const CopyParameters& copy, Handle stream) {
+  submit(stream, copy);
+  if (is_pageable(copy.to) && !find_stream(stream).point.is_active()) {
+    synchronize_stream(stream);
+  }
+}
 
 CUDART_EXPORT Status cudaMemcpy(void* to, const void* from, std::size_t bytes, CopyKind kind) {
   return api_call([&] { copy_now(copy_work(to, from, bytes, kind)); });

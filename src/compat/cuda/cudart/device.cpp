@@ -47,13 +47,15 @@ std::string name_in_words(std::string_view name) {
   return words;
 }
 
+}  // namespace
+
 std::uint64_t& limit_of(int limit) {
   auto& limits = device_settings().limits;
   require(limit >= 0 && limit < std::ssize(limits), Status::kUnsupportedLimit);
   return limits[limit];
 }
 
-}  // namespace
+int runtime_version() { return runtime_major_version() == 12 ? 12090 : 13000; }
 
 CUDART_EXPORT Status cudaPeekAtLastError() {
   return last_error() != Status::kSuccess ? last_error() : api_call([] { is_device_stopped(); });
@@ -84,7 +86,7 @@ CUDART_EXPORT const char* cudaGetErrorString(Status status) {
 }
 
 CUDART_EXPORT Status cudaRuntimeGetVersion(int* version) {
-  return api_call([&] { at(version) = runtime_major_version() == 12 ? 12090 : 13000; });
+  return api_call([&] { at(version) = runtime_version(); });
 }
 
 CUDART_EXPORT Status cudaDriverGetVersion(int* version) {
@@ -216,10 +218,6 @@ CUDART_EXPORT Status cudaDeviceEnablePeerAccess(int /*peer*/, unsigned /*flags*/
 
 CUDART_EXPORT Status cudaDeviceDisablePeerAccess(int peer) {
   return cudaDeviceEnablePeerAccess(peer, 0);
-}
-
-CUDART_EXPORT ChannelFormat cudaCreateChannelDesc(int x, int y, int z, int w, int kind) {
-  return {x, y, z, w, kind};
 }
 
 // There is no cache and no profiler for these to act on.

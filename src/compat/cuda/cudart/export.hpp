@@ -36,6 +36,15 @@ Status driver_call(const std::function<void()>& body, const char* name = __built
 // Checks and submits a launch.
 void launch(const void* function, const LaunchConfig& config, void** arguments);
 
+// Each submits a copy, and waits for it where the real runtime would.
+void copy_now(const CopyParameters& copy);
+void copy_in_order(const CopyParameters& copy, Handle stream);
+
+// What the host and kernels can both ask.
+FunctionAttributes attributes_of(const Function& function);
+std::uint64_t& limit_of(int limit);
+int runtime_version();
+
 // 12 or 13: which library this is.
 int runtime_major_version();
 

@@ -109,24 +109,24 @@ CUDART_EXPORT Status __cudaGetKernel(const void** kernel, const void* function) 
   return Status::kSuccess;
 }
 
+FunctionAttributes attributes_of(const Function& function) {
+  const sim::Kernel& kernel = function.kernel();
+  return {.shared_bytes = kernel.static_shared_bytes,
+          .local_bytes = kernel.local_bytes,
+          .max_threads = function.max_threads(),
+          .registers = function.registers() > 0 ? function.registers() : kAssumedRegisters,
+          .ptx_version = kernel.target,
+          .binary_version = sim::machine().gpu().compute_capability,
+          .max_dynamic_shared_bytes = function.max_dynamic_shared_bytes(),
+          .shared_carveout = function.settings.shared_carveout,
+          .cluster_must_be_set = kernel.required_cluster ? 1 : 0,
+          .cluster = kernel.required_cluster.value_or(function.settings.cluster),
+          .cluster_policy = function.settings.cluster_policy,
+          .large_clusters_allowed = function.settings.large_clusters_allowed ? 1 : 0};
+}
+
 CUDART_EXPORT Status cudaFuncGetAttributes(FunctionAttributes* attributes, const void* address) {
-  return api_call([&] {
-    const Function& function = find_function(address);
-    const sim::Kernel& kernel = function.kernel();
-    at(attributes) = {
-        .shared_bytes = kernel.static_shared_bytes,
-        .local_bytes = kernel.local_bytes,
-        .max_threads = function.max_threads(),
-        .registers = function.registers() > 0 ? function.registers() : kAssumedRegisters,
-        .ptx_version = kernel.target,
-        .binary_version = sim::machine().gpu().compute_capability,
-        .max_dynamic_shared_bytes = function.max_dynamic_shared_bytes(),
-        .shared_carveout = function.settings.shared_carveout,
-        .cluster_must_be_set = kernel.required_cluster ? 1 : 0,
-        .cluster = kernel.required_cluster.value_or(function.settings.cluster),
-        .cluster_policy = function.settings.cluster_policy,
-        .large_clusters_allowed = function.settings.large_clusters_allowed ? 1 : 0};
-  });
+  return api_call([&] { at(attributes) = attributes_of(find_function(address)); });
 }
 
 CUDART_EXPORT Status cudaFuncSetAttribute(const void* function, FunctionAttribute attribute,

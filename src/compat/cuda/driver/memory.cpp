@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "compat/cuda/driver/export.hpp"
+#include "compat/runtime/arrays.hpp"
 #include "core/error.hpp"
 
 namespace warpsmith::cudart {
@@ -9,22 +10,19 @@ namespace warpsmith::cudart {
 CUDART_EXPORT {
   Status cudaMemcpy(void*, const void*, std::size_t, CopyKind);
   Status cudaMemcpyAsync(void*, const void*, std::size_t, CopyKind, Handle);
-  Status cudaMemcpy3D(const CopyParameters*);
-  Status cudaMemcpy3DAsync(const CopyParameters*, Handle);
 }
 
 struct CopiedMemory {
   int type;
   void* host;
   void* device;
-  void* array;
+  Handle array;
 
-  CopySide side(Size3 position, std::size_t pitch, std::size_t height) const {
+  CopySide side(Size3 position, Size3 extent, std::size_t pitch, std::size_t height) const {
     constexpr int kHost = 1;
     constexpr int kArray = 3;
-    return {type == kArray ? array : nullptr,
-            position,
-            {type == kHost ? host : device, pitch, pitch, height}};
+    if (type == kArray) return side_in_array(array, position, extent);
+    return {nullptr, position, {type == kHost ? host : device, pitch, pitch, height}};
   }
 };
 
@@ -37,12 +35,14 @@ struct Planes {
     void* reserved;
     std::size_t pitch, height;
 
-    CopySide side() const { return memory.side(position, pitch, height); }
+    CopySide side(Size3 extent) const { return memory.side(position, extent, pitch, height); }
   };
   Side from, to;
   Size3 extent;
 
-  CopyParameters copy() const { return {from.side(), to.side(), extent, CopyKind::kDefault}; }
+  CopyParameters copy() const {
+    return {from.side(extent), to.side(extent), extent, CopyKind::kDefault};
+  }
 };
 
 // CUDA_MEMCPY2D
@@ -52,13 +52,16 @@ struct Rows {
     CopiedMemory memory;
     std::size_t pitch;
 
-    CopySide side(std::size_t height) const { return memory.side({x, y, 0}, pitch, y + height); }
+    CopySide side(Size3 extent) const {
+      return memory.side({x, y, 0}, extent, pitch, y + extent.y);
+    }
   };
   Side from, to;
   std::size_t width, height;
 
   CopyParameters copy() const {
-    return {from.side(height), to.side(height), {width, height, 1}, CopyKind::kDefault};
+    const Size3 extent{width, height, 1};
+    return {from.side(extent), to.side(extent), extent, CopyKind::kDefault};
   }
 };
 
@@ -143,21 +146,71 @@ FILL(8)
 FILL(16)
 FILL(32)
 
-#define COPY_OF_PARTS(now, in_order, Parts)                                             \
-  DRIVER_EXPORT Status now(const Parts* parts) {                                        \
-    const CopyParameters copy = parts != nullptr ? parts->copy() : CopyParameters{};    \
-    return as_driver([&] { return cudaMemcpy3D(parts != nullptr ? &copy : nullptr); }); \
-  }                                                                                     \
-  DRIVER_EXPORT Status in_order(const Parts* parts, Handle stream) {                    \
-    const CopyParameters copy = parts != nullptr ? parts->copy() : CopyParameters{};    \
-    return as_driver(                                                                   \
-        [&] { return cudaMemcpy3DAsync(parts != nullptr ? &copy : nullptr, stream); }); \
+#define COPY_OF_PARTS(now, in_order, Parts)                                          \
+  DRIVER_EXPORT Status now(const Parts* parts) {                                     \
+    return driver_call([&] { copy_now(copy_work(at(parts).copy())); });              \
+  }                                                                                  \
+  DRIVER_EXPORT Status in_order(const Parts* parts, Handle stream) {                 \
+    return driver_call([&] { copy_in_order(copy_work(at(parts).copy()), stream); }); \
   }
 COPY_OF_PARTS(cuMemcpy2D_v2, cuMemcpy2DAsync_v2, Rows)
 COPY_OF_PARTS(cuMemcpy3D_v2, cuMemcpy3DAsync_v2, Planes)
 // NOLINTEND(bugprone-macro-parentheses)
 
 DRIVER_EXPORT Status cuMemcpy2DUnaligned_v2(const Rows* rows) { return cuMemcpy2D_v2(rows); }
+
+DRIVER_EXPORT Status cuMemcpyHtoA_v2(Handle to, std::size_t offset, const void* from,
+                                     std::size_t bytes) {
+  return driver_call([&] {
+    copy_now(copy_work(place_in_array(to, offset, 0, bytes), from, bytes, CopyKind::kDefault));
+  });
+}
+
+DRIVER_EXPORT Status cuMemcpyAtoH_v2(void* to, Handle from, std::size_t offset, std::size_t bytes) {
+  return driver_call([&] {
+    copy_now(copy_work(to, place_in_array(from, offset, 0, bytes), bytes, CopyKind::kDefault));
+  });
+}
+
+DRIVER_EXPORT Status cuMemcpyDtoA_v2(Handle to, std::size_t offset, const void* from,
+                                     std::size_t bytes) {
+  return driver_call([&] {
+    copy_now(
+        copy_work(place_in_array(to, offset, 0, bytes), from, bytes, CopyKind::kDeviceToDevice));
+  });
+}
+
+DRIVER_EXPORT Status cuMemcpyAtoD_v2(void* to, Handle from, std::size_t offset, std::size_t bytes) {
+  return driver_call([&] {
+    copy_now(
+        copy_work(to, place_in_array(from, offset, 0, bytes), bytes, CopyKind::kDeviceToDevice));
+  });
+}
+
+DRIVER_EXPORT Status cuMemcpyAtoA_v2(Handle to, std::size_t to_offset, Handle from,
+                                     std::size_t from_offset, std::size_t bytes) {
+  return driver_call([&] {
+    copy_now(copy_work(place_in_array(to, to_offset, 0, bytes),
+                       place_in_array(from, from_offset, 0, bytes), bytes,
+                       CopyKind::kDeviceToDevice));
+  });
+}
+
+DRIVER_EXPORT Status cuMemcpyHtoAAsync_v2(Handle to, std::size_t offset, const void* from,
+                                          std::size_t bytes, Handle stream) {
+  return driver_call([&] {
+    copy_in_order(copy_work(place_in_array(to, offset, 0, bytes), from, bytes, CopyKind::kDefault),
+                  stream);
+  });
+}
+
+DRIVER_EXPORT Status cuMemcpyAtoHAsync_v2(void* to, Handle from, std::size_t offset,
+                                          std::size_t bytes, Handle stream) {
+  return driver_call([&] {
+    copy_in_order(copy_work(to, place_in_array(from, offset, 0, bytes), bytes, CopyKind::kDefault),
+                  stream);
+  });
+}
 
 DRIVER_EXPORT Status cuMemGetAddressRange_v2(std::uint64_t* base, std::size_t* bytes,
                                              void* pointer) {

@@ -42,7 +42,11 @@ class Survey {
 
  private:
   void visit(const ast::Unit& unit, const ast::Operand& operand) {
-    if (operand.kind == ast::Operand::Kind::kSymbol) add(linker_.find(&unit, operand.name));
+    if (operand.kind == ast::Operand::Kind::kSymbol) {
+      // A kernel that it launches has shared memory of its own.
+      const Symbol symbol = linker_.find(&unit, operand.name);
+      if (symbol.function == nullptr || !symbol.function->is_kernel) add(symbol);
+    }
     for (const ast::Operand& item : operand.items) visit(unit, item);
   }
 
@@ -176,6 +180,12 @@ void Program::decode_pending() {
     blank = std::move(code);
     std::erase(pending_, text);
   }
+}
+
+std::string_view Program::kernel_name_at(u64 address) const {
+  const auto lock = linker_.lock();
+  const ast::FunctionText* function = linker_.function_at(address).function;
+  return function != nullptr && function->is_kernel ? function->name : "";
 }
 
 const Code* Program::code_at(u64 address) {

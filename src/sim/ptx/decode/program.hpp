@@ -28,6 +28,8 @@ class Program final : public sim::Program {
 
   // For a call through a pointer; null if it points to no function. Takes the linker's lock.
   const Code* code_at(u64 address);
+  // The same for a device-side launch; empty if it points to no kernel.
+  std::string_view kernel_name_at(u64 address) const;
 
  private:
   void lay_out_parameters(const ast::Function& function);

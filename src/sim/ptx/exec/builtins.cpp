@@ -1,5 +1,7 @@
 #include "sim/ptx/exec/builtins.hpp"
 
+#include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "core/error.hpp"
@@ -9,6 +11,8 @@
 
 namespace warpsmith::sim::ptx {
 namespace {
+
+std::atomic<Builtin (*)(std::string_view)> find_provided = nullptr;
 
 // (message, file, line, function, character size)
 u64 fail_assertion(const BuiltinCall& call) {
@@ -61,7 +65,33 @@ Builtin find_builtin(std::string_view name) {
   if (name == "vprintf") return print_formatted;
   if (name == "malloc") return allocate_from_heap;
   if (name == "free") return free_to_heap;
-  return nullptr;
+  const auto find = find_provided.load();
+  return find != nullptr ? find(name) : nullptr;
+}
+
+void provide_builtins(Builtin (*find)(std::string_view name)) { find_provided = find; }
+
+void read_argument(const BuiltinCall& call, int place, std::span<std::byte> value) {
+  const Warp& warp = call.warp;
+  const std::vector<Slot>& slots = warp.frame->code->calls[call.instruction.offset].arguments;
+  if (place >= std::ssize(slots)) warp.illegal(call.instruction, "the call has too few arguments");
+  const std::byte* frame = warp.local + u64{warp.local_stride} * call.lane + warp.frame->local_base;
+  std::memcpy(value.data(), frame + slots[place].offset,
+              std::min<std::size_t>(value.size(), slots[place].bytes));
+}
+
+std::byte* access_for_builtin(const BuiltinCall& call, u64 address, u32 bytes, AccessKind kind) {
+  constexpr u32 kPiece = 4;
+  const auto range = locate_range(call.warp, call.instruction, call.lane, Space::kGeneric, address,
+                                  bytes, kPiece, kind);
+  if (!range) return nullptr;
+  for (u32 done = 0; done < bytes && call.warp.observer != nullptr; done += kPiece) {
+    u64 host[kLanes] = {};
+    host[call.lane] = reinterpret_cast<u64>(range->host + done);
+    call.warp.observer->on_access(
+        {{call.warp, call.instruction, lane_bit(call.lane)}, kind, range->target, host, kPiece});
+  }
+  return range->host;
 }
 
 std::string read_string(const BuiltinCall& call, u64 address, std::size_t most) {

@@ -255,7 +255,7 @@ class Parser {
 
   Operand parse_operand(int depth) {
     check_depth(depth);
-    if (lexer_.accept("{")) return parse_items(Kind::kVector, "}", depth);
+    if (lexer_.accept("{")) return paired(parse_items(Kind::kVector, "}", depth), depth);
     if (in_call_ && lexer_.accept("(")) return parse_items(Kind::kList, ")", depth);
     if (lexer_.accept("[")) return parse_address(depth);
     if (lexer_.at_constant() || lexer_.at("(")) return lexer_.constant();
@@ -269,8 +269,12 @@ class Parser {
       operand.value = static_cast<s64>(element * lexer_.count(kMaxVariableBytes));
       lexer_.expect("]");
     }
-    if (!lexer_.accept("|")) return operand;
-    return {.kind = Kind::kPair, .items = {operand, parse_operand(depth + 1)}};
+    return paired(std::move(operand), depth);
+  }
+
+  Operand paired(Operand first, int depth) {
+    if (!lexer_.accept("|")) return first;
+    return {.kind = Kind::kPair, .items = {std::move(first), parse_operand(depth + 1)}};
   }
 
   Operand parse_items(Kind kind, std::string_view close, int depth) {

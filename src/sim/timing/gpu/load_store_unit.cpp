@@ -16,6 +16,10 @@ constexpr double kLoadBacklog = 4000;
 constexpr double kStoreBacklog = 600;
 // Of a trip of the loop that stands in for a shared atomic, beyond its two accesses.
 constexpr double kRetryCycles = 46;
+// Of an H100's texture unit, beyond a load from L1.
+constexpr double kIndexedTexelLatency = 53;
+constexpr double kSampledTexelLatency = 78;
+constexpr double kFilteredBytesPerCycle = 64;
 
 Transfer transfer_of(const Request& request) {
   return read_as<Transfer>(request.transfers + request.footprint.value - 1);
@@ -96,6 +100,14 @@ double LoadStoreUnit::store(Touch touch, const Transfer& transfer, double time) 
   return memory_.write(sm_, touch, transfer.is_partial, sent);
 }
 
+// Only the accesses of textures and surfaces have an argument: the cycles that they take at least.
+double LoadStoreUnit::pass_texture_unit(const Op& op, const Transfer& transfer, double time) {
+  if (op.argument == 0) return time;
+  const double cycles = std::max<double>(op.argument, transfer.bytes / kFilteredBytesPerCycle);
+  return texture_unit_.serve(time, cycles) +
+         (op.traits.samples ? kSampledTexelLatency : kIndexedTexelLatency);
+}
+
 Response LoadStoreUnit::access(const Request& request) {
   if (request.footprint.is_shared) return {access_shared(request)};
   const Transfer transfer = transfer_of(request);
@@ -104,7 +116,7 @@ Response LoadStoreUnit::access(const Request& request) {
       {1.0, transfer.touches / hardware_.l1_lines_per_cycle, static_cast<double>(transfer.passes)});
   const double cycles = std::max(turns + kTagCycles, transfer.bytes / hardware_.l1_bytes_per_cycle);
   const double step = cycles / std::max<u32>(transfer.touches, 1);
-  const double start = occupy(request.time, cycles);
+  const double start = pass_texture_unit(request.op, transfer, occupy(request.time, cycles));
   const u32 shift = transfer.is_local ? request.local_line << kLineSectors : 0;
   const u32* next = touches_of(request);
   double done = start + cycles;

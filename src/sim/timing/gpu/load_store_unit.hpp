@@ -32,7 +32,7 @@ class LoadStoreUnit {
   Response copy_in_bulk(const Request& request);
   double load_constant(ConstantRead read, double time);
 
-  double busy() const { return std::max(path_.busy, constant_port_.busy); }
+  double busy() const { return std::max({path_.busy, constant_port_.busy, texture_unit_.busy}); }
   double port_busy() const { return std::max(read_port_.busy, write_port_.busy); }
   CacheCounts reads, writes;
 
@@ -42,6 +42,7 @@ class LoadStoreUnit {
   double read_cycles(Touch touch) const;
   double write_cycles(u32 sectors) const;
   double access_shared(const Request& request);
+  double pass_texture_unit(const Op& op, const Transfer& transfer, double time);
   double load(Touch touch, bool skips_l1, double time);
   double store(Touch touch, const Transfer& transfer, double time);
 
@@ -50,7 +51,7 @@ class LoadStoreUnit {
   int sm_;
   bool has_l1_;
   Cache l1_, constants_;
-  Queue path_, read_port_, write_port_, remote_port_, bulk_, constant_port_;
+  Queue path_, read_port_, write_port_, remote_port_, bulk_, constant_port_, texture_unit_;
 };
 
 }  // namespace warpsmith::sim::timing

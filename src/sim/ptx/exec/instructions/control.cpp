@@ -85,16 +85,14 @@ void decode_call(Decoder& d) {
   Operand pointer;
   if (target.kind == Kind::kSymbol) {
     const Symbol symbol = d.program().linker().find(d.code().unit, target.name);
-    if (symbol.function != nullptr && !symbol.function->is_kernel) {
+    // libcudadevrt may bring PTX for these, which calls into the real driver.
+    const bool is_replaced = target.name.starts_with("__cudaCDP2");
+    if (symbol.function != nullptr && !symbol.function->is_kernel && !is_replaced) {
       site.callee = &d.program().callee(symbol);
     } else {
       site.builtin = find_builtin(target.name);
-      if (site.builtin == nullptr) {
-        const bool launches = target.name.find("LaunchDevice") != std::string_view::npos ||
-                              target.name.find("GetParameterBuffer") != std::string_view::npos;
-        d.refuse(launches ? "device-side launch is not supported"
-                          : fmt::format("{} is not defined", demangle(target.name)));
-      }
+      if (site.builtin == nullptr)
+        d.refuse(fmt::format("{} is not defined", demangle(target.name)));
     }
   } else {
     pointer = d.source(target, Type::kU64);
@@ -192,8 +190,6 @@ void decode_setmaxnreg(Decoder& d) {
   d.emit([](Warp&, const Instruction&) {}, {}, Flow::kAligned);
 }
 
-void decode_texture(Decoder& d) { d.refuse("textures and surfaces are not supported"); }
-
 }  // namespace
 
 Opcodes control_opcodes() {
@@ -208,14 +204,7 @@ Opcodes control_opcodes() {
                                         {"trap", decode_trap},
                                         {"brkpt", decode_trap},
                                         {"nanosleep", decode_nanosleep},
-                                        {"setmaxnreg", decode_setmaxnreg},
-                                        {"tex", decode_texture},
-                                        {"tld4", decode_texture},
-                                        {"txq", decode_texture},
-                                        {"suld", decode_texture},
-                                        {"sust", decode_texture},
-                                        {"sured", decode_texture},
-                                        {"suq", decode_texture}};
+                                        {"setmaxnreg", decode_setmaxnreg}};
   return kOpcodes;
 }
 

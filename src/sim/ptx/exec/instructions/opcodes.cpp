@@ -10,11 +10,12 @@ const Opcode* find_opcode(std::string_view name, Family family) {
   static const auto table = [] {
     std::multimap<std::string_view, const Opcode*> all;
     for (const Opcodes list : {
-             atomic_opcodes(),  barrier_opcodes(), bit_opcodes(),     collective_opcodes(),
-             compare_opcodes(), control_opcodes(), convert_opcodes(), copy_opcodes(),
-             float_opcodes(),   half_opcodes(),    integer_opcodes(), mbarrier_opcodes(),
-             memory_opcodes(),  mma_opcodes(),     move_opcodes(),    tensor_map_opcodes(),
-             video_opcodes(),   wgmma_opcodes(),   wmma_opcodes(),
+             atomic_opcodes(),     barrier_opcodes(), bit_opcodes(),     collective_opcodes(),
+             compare_opcodes(),    control_opcodes(), convert_opcodes(), copy_opcodes(),
+             float_opcodes(),      half_opcodes(),    integer_opcodes(), mbarrier_opcodes(),
+             memory_opcodes(),     mma_opcodes(),     move_opcodes(),    surface_opcodes(),
+             tensor_map_opcodes(), texture_opcodes(), video_opcodes(),   wgmma_opcodes(),
+             wmma_opcodes(),
          }) {
       for (const Opcode& opcode : list) all.emplace(opcode.name, &opcode);
     }

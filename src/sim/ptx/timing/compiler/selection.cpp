@@ -44,8 +44,8 @@ class Selector {
   void run() {
     read_operands();
     node_.recipe = "a";
-    if (select_access() || select_copy() || select_synchronization() || select_matrix() ||
-        select_control() || select_collective()) {
+    if (select_access() || select_texture() || select_copy() || select_synchronization() ||
+        select_matrix() || select_control() || select_collective()) {
       return;
     }
     node_.is_pure = !has("cc");
@@ -138,6 +138,22 @@ class Selector {
       return act(has("load") ? Action::kLoad : Action::kStore, false) && becomes("ea");
     }
     return false;
+  }
+
+  // The argument is the least that a warp takes of the texture unit, which samples for four lanes
+  // in a cycle, gathers for two, and finds eight texels by their index.
+  bool select_texture() {
+    if (!is_any(name_, {"tex", "tld4", "suld", "sust", "sured"})) return false;
+    node_.space = Space::kGlobal;
+    node_.bytes = 0;
+    node_.is_read_only = name_ == "tex" || name_ == "tld4";
+    node_.traits.in_pieces = true;
+    node_.traits.samples = node_.is_read_only && node_.type == kF32;
+    node_.argument = name_ == "tld4" ? 16 : node_.traits.samples ? 8 : 4;
+    return act(name_ == "sust"    ? Action::kStore
+               : name_ == "sured" ? Action::kAtomic
+                                  : Action::kLoad,
+               false);
   }
 
   u32 first_immediate() const {
