@@ -42,8 +42,8 @@ test-compilers: configure-all ## Compile every kernel to machine code, with the 
 
 test-hip: configure-all ## The whole self-test on three simulated AMD GPUs, and compile for four more
 	@tools/setup hip
-	cmake --build build -j $(JOBS) --target cli hip_compile
-	tests/hip/run
+	cmake --build build -j $(JOBS) --target cli hip_compile mfma_counts test_mfma
+	tests/hip/run $(JOBS)
 
 wheel: ## Build the manylinux wheel into dist/
 	@tools/setup build package

@@ -1,8 +1,7 @@
 // Counts, on the simulator, the main loop of the default config of each ResNet-50 training layer
 // with 128 channels or more, in fp16 and both layouts. Prints a CSV table, and fails if a kernel
 // spills, has a bank conflict there, or issues for more than half of its MFMAs' cycles.
-//
-//   build/bin/mfma_counts bench/conv.txt mi100 mi200 mi300 > bench/results/mfma-counts.csv
+// `bench/run amd counts` saves the table.
 #include <fmt/core.h>
 
 #include <algorithm>

@@ -3,18 +3,24 @@
 #include "core/error.hpp"
 #include "device/compiler.hpp"
 #include "device/device.hpp"
+#include "device/hip/compiler.hpp"
 
 namespace warpsmith {
 
 // A GPU that is not here: enough of one to choose for, and to compile for.
 class AbsentGpu final : public Device {
  public:
-  explicit AbsentGpu(DeviceInfo model) : info_(std::move(model)) { info_.backend = Backend::kCuda; }
+  explicit AbsentGpu(DeviceInfo model) : info_(std::move(model)) {
+    info_.backend = is_amd() ? Backend::kHip : Backend::kCuda;
+  }
 
   const DeviceInfo& info() const override { return info_; }
-  void precompile(const KernelSpec& spec) override { compile_kernel(spec, target()); }
+  void precompile(const KernelSpec& spec) override {
+    is_amd() ? hip::compile_kernel(spec, amd_target()) : compile_kernel(spec, target());
+  }
   std::string fingerprint(const KernelSpec& spec) override {
-    return kernel_fingerprint(spec, target());
+    return is_amd() ? hip::kernel_fingerprint(spec, amd_target())
+                    : kernel_fingerprint(spec, target());
   }
 
   void* allocate(std::int64_t, std::string_view) override { refuse(); }
@@ -33,6 +39,8 @@ class AbsentGpu final : public Device {
   double time_us(const std::function<void(Stream)>&, int) override { refuse(); }
 
  private:
+  bool is_amd() const { return !info_.amd_target.empty(); }
+  std::string amd_target() const { return hip::usual_target(info_.amd_target); }
   Target target() const { return {info_.compute_capability, CodeKind::kCubin}; }
   [[noreturn]] void refuse() const { throw unavailable("there is no {} here", info_.model); }
 

@@ -177,7 +177,9 @@ TEST(GemmSolvers, DISABLED_AreRightOnRandomLines) {
     line += any_of(std::array{"", "", "", " -A 2", " -B 1", " -b 2", " -b 2 --stride_b 0"});
     const auto problem = parse_problems(line).at(0);
     const DeviceInfo info = with_sms(device.info(), any_of(std::array{2, 2, 4, 6, 32}));
-    const Solver* solver = &solver_named(i % 5 == 0 ? "mma_gemm" : "hopper_gemm");
+    const Solver* solver = &solver_named(!info.amd_target.empty() ? "mfma_gemm"
+                                         : i % 5 == 0             ? "mma_gemm"
+                                                                  : "hopper_gemm");
     if (solver->refusal(*problem, info)) solver = &solver_named("hopper_gemm_repacked");
     const Config config = any_of(solver->configs(*problem, info));
     const Verdict verdict =

@@ -42,8 +42,8 @@ void expect_right(Verifier& verifier, const Problem& problem, const Solver& solv
   Verdict verdict = verifier.check(recipe);
   for (const Launch& launch : recipe.launches) {
     if (launch.kernel.entry != "mfma_gemm") continue;
-    const sim::amdgpu::CodeObject code(hip::compile_kernel(
-        launch.kernel, hip::usual_target(device.info().amd_target), hip::Lines::kKept));
+    const sim::amdgpu::CodeObject code(
+        hip::compile_kernel(launch.kernel, hip::usual_target(device.info().amd_target)));
     if (code.kernels.at("mfma_gemm").spilled_registers == 0) continue;
     verdict = {.passed = false, .detail = verdict.detail + "spills: " + module_key(launch.kernel)};
   }

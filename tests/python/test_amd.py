@@ -33,6 +33,13 @@ def test_convolution_gemm_and_topk_match_numpy(model, monkeypatch):
     assert_array_equal(values, -np.sort(-rows)[:, :4])
 
 
+def test_the_cache_can_be_filled_for_a_real_card(cli):
+    line = "gemm -m 40 -n 40 -k 40"
+    rows = cli("tune --compile-only --json --device sim:mi200 -", stdin=line).objects()
+    assert [row["kernels"] > 0 for row in rows] == [True, True]
+    assert rows[1]["device"] == "a real AMD Instinct MI210"
+
+
 def test_the_matrix_cores_run_and_are_counted():
     program = (
         "import numpy, warpsmith; a = numpy.ones((256, 256), 'float16'); "

@@ -58,11 +58,11 @@ const Hiprtc& hiprtc() {
   return *api;
 }
 
-std::vector<std::string> options_for(const KernelSpec& spec, const std::string& target,
-                                     Lines lines) {
+std::vector<std::string> options_for(const KernelSpec& spec, const std::string& target) {
   std::vector<std::string> options = macro_options(spec);
   options.insert(options.end(), {"--gpu-architecture=" + target, "-std=c++17", "-O3"});
-  if (lines == Lines::kKept) options.emplace_back("-gline-tables-only");
+  // Source lines change no instruction, and let a card and the simulator share one code object.
+  options.emplace_back("-gline-tables-only");
   return options;
 }
 
@@ -74,20 +74,20 @@ std::string usual_target(const std::string& architecture) {
   return architecture.starts_with("gfx9") ? architecture + ":sramecc+:xnack-" : architecture;
 }
 
-std::string kernel_fingerprint(const KernelSpec& spec, const std::string& target, Lines lines) {
+std::string kernel_fingerprint(const KernelSpec& spec, const std::string& target) {
   return hash_hex(fmt::format("{}\n{}{}\n{}", compiler_name(), kPreamble, source_of(spec).code_hash,
-                              join(options_for(spec, target, lines), "\n")));
+                              join(options_for(spec, target), "\n")));
 }
 
-std::string compile_kernel(const KernelSpec& spec, const std::string& target, Lines lines) {
-  return compile_through_cache(spec, kernel_fingerprint(spec, target, lines), [&] {
+std::string compile_kernel(const KernelSpec& spec, const std::string& target) {
+  return compile_through_cache(spec, kernel_fingerprint(spec, target), [&] {
     // hiprtc writes files under the names that it is given, so it gets one with no folders.
     const std::string text = kPreamble + with_headers_inlined(spec);
     // ROCm 5.2's crashes if two threads compile at once.
     static std::mutex mutex;
     const std::lock_guard lock(mutex);
-    return hiprtc().compiler.compile({"kernel.cu", text.c_str()}, {},
-                                     options_for(spec, target, lines), hiprtc().code);
+    return hiprtc().compiler.compile({"kernel.cu", text.c_str()}, {}, options_for(spec, target),
+                                     hiprtc().code);
   });
 }
 

@@ -11,11 +11,7 @@ namespace warpsmith::hip {
 std::string compiler_name();
 // With the features that its GPUs have by default, as their runtime names them.
 std::string usual_target(const std::string& architecture);
-// With source lines, which change no instruction, the code is for the simulator.
-enum class Lines { kNone, kKept };
-std::string kernel_fingerprint(const KernelSpec& spec, const std::string& target,
-                               Lines lines = Lines::kNone);
-std::string compile_kernel(const KernelSpec& spec, const std::string& target,
-                           Lines lines = Lines::kNone);
+std::string kernel_fingerprint(const KernelSpec& spec, const std::string& target);
+std::string compile_kernel(const KernelSpec& spec, const std::string& target);
 
 }  // namespace warpsmith::hip

@@ -130,7 +130,7 @@ class SimDevice final : public Device {
         if (gpu_.is_amd()) {
           return sim::amdgpu::load_module(
               machine_.memory(), spec.file,
-              hip::compile_kernel(spec, hip::usual_target(gpu_.amd_target), hip::Lines::kKept));
+              hip::compile_kernel(spec, hip::usual_target(gpu_.amd_target)));
         }
         return std::make_unique<sim::ptx::Module>(
             machine_.memory(), spec.file, without_folder(compile_kernel(spec, target_), spec.file));
@@ -139,8 +139,7 @@ class SimDevice final : public Device {
     });
   }
   std::string fingerprint(const KernelSpec& spec) override {
-    return gpu_.is_amd() ? hip::kernel_fingerprint(spec, hip::usual_target(gpu_.amd_target),
-                                                   hip::Lines::kKept)
+    return gpu_.is_amd() ? hip::kernel_fingerprint(spec, hip::usual_target(gpu_.amd_target))
                          : kernel_fingerprint(spec, target_);
   }
   TensorMap encode(const TensorMapDesc& desc, const void* base) override {

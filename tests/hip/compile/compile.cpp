@@ -72,9 +72,7 @@ int largest_note(std::string_view code, std::string_view key) {
 
 bool passes(const KernelSpec& kernel, const std::string& target) {
   try {
-    // As the simulator compiles it, so that the self-test has left most in the cache.
-    const std::string code =
-        hip::compile_kernel(kernel, hip::usual_target(target), hip::Lines::kKept);
+    const std::string code = hip::compile_kernel(kernel, hip::usual_target(target));
     const int spills = largest_note(code, ".vgpr_spill_count");
     const int scalar_spills = largest_note(code, ".sgpr_spill_count");
     // Small arrays may stay in scratch memory, but not a copy of large parameters.

@@ -222,6 +222,28 @@ void multiply(Wave& wave, const Instruction& in) {
   }
 }
 
+const Handler kMultiplyFp32 = vectorized<multiply<Chained<float>, kF32, kF32>>();
+
+// v_mfma_f32_32x32x2f32 has so few products that finding them would take most of its time.
+void multiply_fp32(Wave& wave, const Instruction& in) {
+  constexpr int kSide = 32, kSums = 16;
+  const auto shape = std::bit_cast<MatrixShape>(in.opcode->mode);
+  if (shape.side != kSide || shape.blocks != 1 || in.field(61, 3) != 0)
+    return kMultiplyFp32(wave, in);
+  const auto a = read_as<std::array<float, kLanes>>(wave.vector(in.sources[0]));
+  const auto b = read_as<std::array<float, kLanes>>(wave.vector(in.sources[1]));
+  alignas(64) float sums[kSums * kLanes];
+  read_addend(wave, in.sources[2], kSums, sums);
+  u32* results = wave.vector(in.results[0]);
+  for (int line = 0; line < 2 * kSums; ++line) {
+    const int row = line / 2 % 4 + line % 2 * 4 + line / 8 * 8;
+    for (int j = 0; j < kSide; ++j) {
+      const float first = std::fma(a[row], b[j], sums[line * kSide + j]);
+      results[line * kSide + j] = std::bit_cast<u32>(std::fma(a[kSide + row], b[kSide + j], first));
+    }
+  }
+}
+
 // The five shapes of a type, with their passes on gfx908 and gfx90a.
 constexpr MatrixShape kShapes[] = {
     {32, 2, 0, 16}, {16, 4, 0, 8}, {4, 16, 0, 2}, {32, 1, 0, 16}, {16, 1, 0, 8}};
@@ -287,7 +309,7 @@ Handler fast() {
 void add_matrix_opcodes(Opcodes& opcodes) {
   using Bytes = Truncated<float, 16, true>;
   const Family families[] = {
-      {kEveryTarget, kF32, 1, {64, 65, 66, 68, 69}, "f32", fast<Chained<float>, kF32>()},
+      {kEveryTarget, kF32, 1, {64, 65, 66, 68, 69}, "f32", vectorized<multiply_fp32>()},
       {kFromGfx90a, kF64, 1, {0, 0, 111, 0, 110}, "f64", fast<Chained<double>, kF64>()},
       {kBeforeGfx942, kI8, 4, {80, 81, 82, 84, 85}, "i8", fast<Chained<u32>, kI8>()},
       {kGfx942, kI8, 4, {80, 81, 82}, "i8", fast<Chained<u32>, kI8>()},
