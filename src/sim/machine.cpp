@@ -97,9 +97,8 @@ LaunchResult Machine::launch(const Kernel& kernel, const Launch& launch) {
   Grid grid(memory_, kernel, launch, launch.gpu != nullptr ? *launch.gpu : gpu_, options,
             launches_ + 1);
   LaunchResult result{.launch = ++launches_};
-  const std::unique_ptr<Observer> observer =
+  const std::unique_ptr<LaunchChecks> checks =
       is_examined ? checker_->observe_launch(grid, launch.stream) : nullptr;
-  grid.observer = observer.get();
   if (timing_model_ && is_examined) {
     timing::LaunchTiming timing = timing_model_->run(grid, result);
     timing.start_seconds = simulated_seconds_;
@@ -108,6 +107,7 @@ LaunchResult Machine::launch(const Kernel& kernel, const Launch& launch) {
   } else {
     run_grid(grid, result);
   }
+  if (is_examined) checks->finish();
   if (!is_examined) checker_->note_unchecked_launch(grid, launch.stream);
   journal_launch(result.thread_instructions);
   if (!is_examined) journal(Record::kPassedOver);

@@ -249,6 +249,7 @@ void run(const KernelWork& work, sim::StreamId stream) {
   sim::Launch launch = work.launch;
   launch.parameters = work.parameters;
   launch.stream = stream;
+  launch.registers = function.registers();
   std::optional<TraceSpan> span;
   if (is_tracing()) trace(span, kernel, launch);
   sim::LaunchResult result;

@@ -43,24 +43,21 @@ class BarrierCheck final : public Observer {
  public:
   void on_start(Cluster& cluster) override {
     for (const Block& block : cluster.blocks) {
-      blocks_[&block] = {.last_accesses = std::vector<std::vector<Visit>>(block.warps.size())};
+      BlockState& state = blocks_[&block];
+      state.barrier = nullptr;
+      state.first_arrival.reset();
+      state.last_accesses.resize(block.warps.size());
+      for (std::vector<Visit>& accesses : state.last_accesses) accesses.clear();
     }
   }
 
   void on_access(const Access& access) override {
-    if (access.target.space == Space::kLocal) return;
-    const Actor& actor = access.actor;
-    std::vector<Visit>& accesses = state_of(actor.warp.block).last_accesses[actor.warp.index];
-    if (accesses.size() == 1 && accesses[0].lanes == actor.lanes) {
-      accesses[0].place = {actor.warp.code, actor.instruction.statement};
-    } else {
-      forget_accesses(actor).push_back(visit_of(actor));
-    }
+    if (access.target.space != Space::kLocal) note_visit(access.actor);
   }
 
   void on_join(const Actor& actor) override {
     // A test of whether to exit is code that the lanes run, like any access.
-    if (!actor.instruction.is_collective) forget_accesses(actor).push_back(visit_of(actor));
+    if (!actor.instruction.is_collective) note_visit(actor);
     if (!actor.instruction.meets_whole_block) return;
     forget_accesses(actor);
     const Visit own = visit_of(actor);
@@ -133,11 +130,22 @@ class BarrierCheck final : public Observer {
     return *recent_.second;
   }
 
-  std::vector<Visit>& forget_accesses(const Actor& actor) {
+  void note_visit(const Actor& actor) {
     std::vector<Visit>& accesses = state_of(actor.warp.block).last_accesses[actor.warp.index];
+    const bool is_repeat = !accesses.empty() && accesses.back().lanes == actor.lanes;
+    if (!is_repeat) forget_accesses(actor);
+    Visit& visit = is_repeat ? accesses.back() : accesses.emplace_back();
+    visit.warp = &actor.warp;
+    visit.place.code = actor.warp.code;
+    visit.place.statement = actor.instruction.statement;
+    visit.lanes = actor.lanes;
+  }
+
+  void forget_accesses(const Actor& actor) {
+    std::vector<Visit>& accesses = state_of(actor.warp.block).last_accesses[actor.warp.index];
+    std::erase_if(accesses,
+                  [&](const Visit& access) { return (access.lanes & ~actor.lanes) == 0; });
     for (Visit& access : accesses) access.lanes &= ~actor.lanes;
-    std::erase_if(accesses, [](const Visit& access) { return access.lanes == 0; });
-    return accesses;
   }
 
   std::unordered_map<const Block*, BlockState> blocks_;

@@ -1,28 +1,10 @@
 #include "sim/check/checker.hpp"
 
 #include "core/error.hpp"
-#include "sim/check/barriers.hpp"
 #include "sim/check/loans.hpp"
-#include "sim/check/locks.hpp"
-#include "sim/check/races.hpp"
 #include "sim/core/grid.hpp"
-#include "sim/core/observers.hpp"
 
 namespace warpsmith::sim {
-namespace {
-
-class OwnedObservers final : public Observers {
- public:
-  explicit OwnedObservers(std::vector<std::unique_ptr<Observer>> all)
-      : Observers(std::vector<Observer*>()), owned_(std::move(all)) {
-    for (const auto& observer : owned_) add(*observer);
-  }
-
- private:
-  std::vector<std::unique_ptr<Observer>> owned_;
-};
-
-}  // namespace
 
 void Checker::enable(const Checks& checks) {
   checks_ = checks;
@@ -30,23 +12,9 @@ void Checker::enable(const Checks& checks) {
   if (checks.uninitialized && !initialization_) initialization_.emplace(memory_);
 }
 
-std::unique_ptr<Observer> Checker::observe_launch(Grid& grid, StreamId stream) {
-  const u64 piece = streams_.begin(stream);
-  std::vector<std::unique_ptr<Observer>> all;
-  if (checks_.shared_races || checks_.global_races || checks_.async)
-    all.push_back(make_race_check(checks_, grid.program.model));
-  if (checks_.global_races) all.push_back(make_lock_check());
-  if (initialization_) all.push_back(initialization_->observe_launch());
-  if (checks_.barriers) all.push_back(make_barrier_check());
-  if (checks_.streams) {
-    all.push_back(streams_.observe_launch(grid));
-    all.push_back(observe_loans(
-        {.stream = stream,
-         .piece = piece,
-         .site = {.kernel = demangle(grid.program.kernel().name), .launch = grid.number}}));
-  }
-  if (all.empty()) return nullptr;
-  return std::make_unique<OwnedObservers>(std::move(all));
+std::unique_ptr<LaunchChecks> Checker::observe_launch(Grid& grid, StreamId stream) {
+  return std::make_unique<LaunchChecks>(grid, initialization_ ? &*initialization_ : nullptr,
+                                        streams_, stream);
 }
 
 void Checker::note_unchecked_launch(const Grid& grid, StreamId stream) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sim/check/initialization.hpp"
+#include "sim/check/launch_checks.hpp"
 #include "sim/check/streams.hpp"
 #include "sim/core/options.hpp"
 
@@ -16,8 +17,7 @@ class Checker {
   explicit Checker(const Memory& memory) : memory_(memory) {}
 
   void enable(const Checks& checks);
-  // Null if no check watches kernels.
-  std::unique_ptr<Observer> observe_launch(Grid& grid, StreamId stream);
+  std::unique_ptr<LaunchChecks> observe_launch(Grid& grid, StreamId stream);
   // After a launch that no check watched: whatever it touched may have been written.
   void note_unchecked_launch(const Grid& grid, StreamId stream);
   // The program is about to take these bytes for results.

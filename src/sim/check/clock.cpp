@@ -3,14 +3,6 @@
 #include <algorithm>
 
 namespace warpsmith::sim {
-namespace {
-
-void join_pasts(std::vector<Past>& into, const std::vector<Past>& from) {
-  if (into.size() < from.size()) into.resize(from.size());
-  for (std::size_t i = 0; i < from.size(); ++i) into[i].join(from[i]);
-}
-
-}  // namespace
 
 void Past::join(const Past& other) {
   of_all = std::max(of_all, other.of_all);
@@ -18,24 +10,39 @@ void Past::join(const Past& other) {
   of_some = some != 0 ? std::max(of_some, other.of_some) : 0;
 }
 
-const Clock::Pasts* Clock::find_far(u32 cluster) const {
+void Pasts::add(u32 agent, const Past& past) {
+  if (of_all_.size() <= agent) of_all_.resize(agent + 1);
+  if (past.some == 0 && agent >= partial_.size()) {
+    of_all_[agent] = std::max(of_all_[agent], past.of_all);
+    return;
+  }
+  Past both = of(agent);
+  both.join(past);
+  of_all_[agent] = both.of_all;
+  if (partial_.size() <= agent) partial_.resize(agent + 1);
+  partial_[agent] = {both.of_some, both.some};
+  while (!partial_.empty() && partial_.back().lanes == 0) partial_.pop_back();
+}
+
+void Pasts::join(const Pasts& other) {
+  const std::size_t count = other.of_all_.size();
+  const std::size_t slow = std::min(count, std::max(partial_.size(), other.partial_.size()));
+  if (of_all_.size() < count) of_all_.resize(count);
+  for (u32 agent = 0; agent < slow; ++agent) add(agent, other.of(agent));
+  u32* own = of_all_.data();
+  const u32* theirs = other.of_all_.data();
+  for (std::size_t agent = slow; agent < count; ++agent)
+    own[agent] = std::max(own[agent], theirs[agent]);
+}
+
+const Pasts* Clock::find_far(u32 cluster) const {
   if (!far_) return nullptr;
   const auto found = std::ranges::lower_bound(*far_, cluster, {}, &Far::value_type::first);
   return found != far_->end() && found->first == cluster ? found->second.get() : nullptr;
 }
 
-Past Clock::past_of(u32 own, u32 cluster, u32 agent) const {
-  const Pasts* pasts = cluster == own ? &near_ : find_far(cluster);
-  return pasts != nullptr && agent < pasts->size() ? (*pasts)[agent] : Past{};
-}
-
-void Clock::add(u32 agent, const Past& past) {
-  if (near_.size() <= agent) near_.resize(agent + 1);
-  near_[agent].join(past);
-}
-
 void Clock::join(const Clock& other, bool near_only) {
-  join_pasts(near_, other.near_);
+  near_.join(other.near_);
   if (!near_only && other.far_ && other.far_ != far_) join_far(other.far_);
 }
 
@@ -53,7 +60,7 @@ void Clock::join_far(const std::shared_ptr<const Far>& other) {
     if (mine == far_->end() || mine->first != theirs.first) continue;
     if (mine->second != theirs.second) {
       Pasts both = *mine->second;
-      join_pasts(both, *theirs.second);
+      both.join(*theirs.second);
       if (both != *theirs.second) {
         merged.back().second =
             both == *mine->second ? mine->second : std::make_shared<const Pasts>(std::move(both));

@@ -24,11 +24,43 @@ struct Past {
   bool operator==(const Past&) const = default;
 };
 
+// The Past of each agent. Mostly all its lanes are known alike, and then a number is enough.
+class Pasts {
+ public:
+  Past of(u32 agent) const {
+    if (agent >= of_all_.size()) return {};
+    if (agent >= partial_.size()) return {of_all_[agent]};
+    return {of_all_[agent], partial_[agent].time, partial_[agent].lanes};
+  }
+  void add(u32 agent, const Past& past);
+  void join(const Pasts& other);
+
+  bool empty() const { return of_all_.empty(); }
+  void clear() {
+    of_all_.clear();
+    partial_.clear();
+  }
+  bool operator==(const Pasts&) const = default;
+
+ private:
+  struct Partial {
+    u32 time = 0;
+    Lanes lanes = 0;
+    bool operator==(const Partial&) const = default;
+  };
+
+  std::vector<u32> of_all_;
+  std::vector<Partial> partial_;  // It never ends in one with no lanes.
+};
+
 class Clock {
  public:
   // For a clock held in cluster `own`.
-  Past past_of(u32 own, u32 cluster, u32 agent) const;
-  void add(u32 agent, const Past& past);
+  Past past_of(u32 own, u32 cluster, u32 agent) const {
+    const Pasts* pasts = cluster == own ? &near_ : find_far(cluster);
+    return pasts != nullptr ? pasts->of(agent) : Past{};
+  }
+  void add(u32 agent, const Past& past) { near_.add(agent, past); }
   // Of a clock held in the same cluster; `near_only` leaves out what it knows of others.
   void join(const Clock& other, bool near_only = false);
 
@@ -43,7 +75,6 @@ class Clock {
   }
 
  private:
-  using Pasts = std::vector<Past>;
   using Far = std::vector<std::pair<u32, std::shared_ptr<const Pasts>>>;  // Sorted by cluster.
 
   const Pasts* find_far(u32 cluster) const;

@@ -3,7 +3,21 @@
 #include <cstring>
 #include <utility>
 
+#include "sim/check/lane_runs.hpp"
+#include "sim/core/lane_masks.hpp"
+
 namespace warpsmith::sim {
+namespace {
+
+constexpr int kOneLane = 16;  // As a shift from cells to lanes.
+constexpr u32 kCellsWorthVectors = 8;
+
+bool is_wide_atomic(const AccessRecord& record) {
+  return record.kind == AccessKind::kAtomic && record.is_strong() && !record.is_async &&
+         record.instruction->scope == Scope::kDevice;
+}
+
+}  // namespace
 
 inline Lanes Examiner::known_lanes(const Clock& clock, const AccessRecord& earlier) const {
   return clock.past_of(own_.cluster, earlier.cluster, earlier.agent).lanes_at(earlier.time) &
@@ -25,67 +39,287 @@ inline bool Examiner::is_own_past(const AccessRecord& earlier) const {
   return earlier.cluster == own_.cluster && earlier.agent == own_.warp;
 }
 
-inline bool Examiner::is_ordered(u32 earlier, int lane) {
+[[gnu::noinline]] void Examiner::judge_record(u32 earlier) {
+  judged_ = earlier / kMaxLanes;
+  const AccessRecord& record = history_.record_of(earlier);
+  const bool crosses = needs_proxy_fence(record);
+  harmless_ = known_lanes(crosses || needs_write_back(record) ? knowledge_.fenced : knowledge_.sure,
+                          record);
+  in_program_order_ = is_own_past(record) && !crosses ? ~record.in_flight : 0;
+  if (model_.lanes_in_lockstep && is_own_past(record)) harmless_ = kEveryLane;
+  // Such data is written back, but a missing acquire is still to be looked for.
+  if (needs_write_back(record)) harmless_ &= known_lanes(knowledge_.sure, record);
+}
+
+// It is ordered before this lane's access, or both are atomics in shared memory.
+inline bool Examiner::is_harmless(u32 earlier, int lane) {
+  if (earlier < settled_) return true;
   if (earlier / kMaxLanes != judged_) {
-    judged_ = earlier / kMaxLanes;
-    const AccessRecord& record = history_.record_of(earlier);
-    const bool crosses = needs_proxy_fence(record);
-    ordered_ = known_lanes(
-        crosses || needs_write_back(record) ? knowledge_.fenced : knowledge_.sure, record);
-    in_program_order_ = is_own_past(record) && !crosses ? ~record.in_flight : 0;
-    if (model_.lanes_in_lockstep && is_own_past(record)) ordered_ = kEveryLane;
-    // Such data is written back, but a missing acquire is still to be looked for.
-    if (needs_write_back(record)) ordered_ &= known_lanes(knowledge_.sure, record);
+    if (signals_ == nullptr && is_wide_atomic(own_) && is_wide_atomic(history_.record_of(earlier)))
+      return true;
+    judge_record(earlier);
   }
-  return ((ordered_ | (in_program_order_ & lane_bit(lane))) >> earlier % kMaxLanes & 1) != 0;
+  return ((harmless_ | (in_program_order_ & lane_bit(lane))) >> earlier % kMaxLanes & 1) != 0;
+}
+
+// As far as is known already.
+inline bool Examiner::is_harmless_to_all(u32 earlier) const {
+  return earlier < settled_ || (earlier / kMaxLanes == judged_ && harmless_ == kEveryLane);
+}
+
+inline void Examiner::enter_plain_write(Page& page, u32 index, int lane) {
+  Shadow& shadow = history_.shadow;
+  const u32 latest = page.planes[Shadow::kLatest][index];
+  u32 was_read = page.planes[Shadow::kWrite][index] & Cell::kWasRead;
+  if (latest != 0) {
+    if (signals_ != nullptr && !history_.record_of(latest).is_strong()) was_read = Cell::kWasRead;
+    shadow.writable(page, Shadow::kLatest)[index] = 0;
+  }
+  if (page.has(Shadow::kOther)) shadow.writable(page, Shadow::kOther)[index] = 0;
+  shadow.writable(page, Shadow::kWrite)[index] = was_read | (stamp_ + lane);
 }
 
 // One access is reported once, so this takes and returns whether it has been.
-[[gnu::always_inline]] inline bool Examiner::examine_cell(Cell& cell, int lane, u64 address,
+[[gnu::always_inline]] inline bool Examiner::examine_cell(Page& page, int lane, u64 address,
                                                           bool reported) {
-  const auto is_plain = [&](u32 earlier) {
-    return earlier != 0 && !history_.record_of(earlier).is_strong();
-  };
-  const u32 earlier[] = {cell.write, cell.others[0], cell.others[1]};
-  for (int i = 0; i < (own_.writes() ? 3 : 1); ++i) {
-    if (earlier[i] != 0 && !is_ordered(earlier[i], lane) && !reported)
-      reported = judge(cell, earlier[i], lane, address);
-  }
+  const u32 index = page.index_of(address);
+  const u32 written = page.planes[Shadow::kWrite][index];
+  const u32 write = written & ~Cell::kWasRead;
   if (!own_.writes()) {
-    history_.note_read(cell, stamp_ + lane);
+    if (!is_harmless(write, lane) && !reported) reported = judge(page, lane, address);
+    history_.note_read(page, index, own_, stamp_ + lane);
     return reported;
   }
-  if (!own_.is_strong()) {
-    if (signals_ != nullptr && is_plain(cell.others[0])) cell.was_read = 1;
-    cell.others = {};
-  } else if (is_plain(cell.write)) {
-    cell.others[1] = cell.write;  // Other threads' atomics must follow it too.
+  const u32 latest = page.planes[Shadow::kLatest][index];
+  const u32 other = page.planes[Shadow::kOther][index];
+  if (!(is_harmless(write, lane) && is_harmless(latest, lane) && is_harmless(other, lane)) &&
+      !reported) {
+    reported = judge(page, lane, address);
   }
-  cell.write = stamp_ + lane;
+  if (!own_.is_strong()) {
+    enter_plain_write(page, index, lane);
+    return reported;
+  }
+  // Other threads' atomics must follow a plain write too.
+  if (write != 0 && !history_.record_of(write).is_strong())
+    history_.shadow.writable(page, Shadow::kOther)[index] = write;
+  history_.shadow.writable(page, Shadow::kWrite)[index] =
+      (written & Cell::kWasRead) | (stamp_ + lane);
   return reported;
 }
 
 [[gnu::noinline]] void Examiner::examine_range(int lane, u64 host, u64 bytes) {
   bool reported = false;
-  history_.shadow.for_each_cell(host, bytes, [&](Cell& cell, u64 address) {
-    reported = examine_cell(cell, lane, address, reported);
+  history_.shadow.for_each_page(host, bytes, [&](Page& page, u64 at, u64 length) {
+    for (const u64 end = at + length; at != end; at += u64{1} << page.shift)
+      reported = examine_cell(page, lane, at, reported);
   });
 }
 
-[[gnu::flatten]] void Examiner::examine(const Access& access, Lanes lanes) {
-  access_ = &access;
-  for (const int lane : each_lane(lanes)) {
-    if (Cell* cell = history_.shadow.single_cell(access.host[lane], access.bytes)) {
-      examine_cell(*cell, lane, access.host[lane], false);
+// The values that are as surely ordered before their lanes as `earlier` is before `lane`.
+inline std::optional<Examiner::Alike> Examiner::find_ordered(u32 earlier, int lane,
+                                                             bool is_one_lane) {
+  const u32 stamp = earlier & ~Cell::kWasRead;
+  if (stamp < settled_) return Alike{earlier - stamp, settled_, 0};
+  if (stamp / kMaxLanes != judged_) judge_record(stamp);
+  if (harmless_ == kEveryLane) return Alike{earlier / kMaxLanes * kMaxLanes, kMaxLanes, 0};
+  if (is_one_lane && is_harmless(stamp, lane)) return Alike{earlier, 1, 0};
+  if (in_program_order_ == kEveryLane && static_cast<int>(stamp % kMaxLanes) == lane)
+    return Alike{earlier, 1, ~0U};
+  return std::nullopt;
+}
+
+// Neighbouring cells mostly have the same past, lane for lane, so what holds for the first holds
+// for them. Cell i is for lane + (i >> lane_shift). Returns how many it has entered: none if the
+// first needs a closer look.
+template <HostIsa kIsa>
+u32 Examiner::examine_alike(Page& page, u32 index, u32 cells, int lane, int lane_shift) {
+  const std::array values{page.planes[0] + index, page.planes[1] + index, page.planes[2] + index};
+  std::array<Alike, 3> alike{};
+  for (const Shadow::Plane plane : {Shadow::kWrite, Shadow::kLatest, Shadow::kOther}) {
+    const u32 first = values[plane][0];
+    if (plane == Shadow::kWrite || own_.writes()) {
+      const auto ordered = find_ordered(first, lane, lane_shift == kOneLane);
+      if (!ordered) return 0;
+      alike[plane] = *ordered;
+    } else if (first < history_.settled()) {
+      alike[plane] = {0, history_.settled(), 0};
+    } else if (const AccessRecord& read = history_.record_of(first);
+               read.cluster != own_.cluster || read.warp != own_.warp) {
+      alike[plane] = {first / kMaxLanes * kMaxLanes, kMaxLanes, 0};
     } else {
-      examine_range(lane, access.host[lane], access.bytes);
+      alike[plane] = {first, 1, ~0U};
+    }
+  }
+  const u32 same = lanes_where<kIsa>([&](u32 i) {
+    const auto fits = [&](Shadow::Plane plane) {
+      const auto [low, width, step_mask] = alike[plane];
+      return values[plane][i] - (i >> lane_shift & step_mask) - low < width;
+    };
+    return fits(Shadow::kWrite) & fits(Shadow::kLatest) & fits(Shadow::kOther);
+  });
+  u32 count = std::min<u32>(std::countr_one(same), cells);
+  if (lane_shift != kOneLane) count = count >> lane_shift << lane_shift;
+  if (count == 0) return 0;
+  const auto fill = [&](Shadow::Plane plane, const auto& value_at) {
+    u32* to = history_.shadow.writable(page, plane) + index;
+    alignas(64) u32 fresh[Shadow::kStride];
+    for (u32 i = 0; i < Shadow::kStride; ++i) fresh[i] = value_at(i);
+    blend(to, fresh, static_cast<u32>(first_lanes(count)));
+  };
+  const u32 latest = values[Shadow::kLatest][0];
+  const u32 other = values[Shadow::kOther][0];
+  u32 stamp = stamp_ + lane;
+  if (own_.writes()) {
+    const bool was_read =
+        signals_ != nullptr && latest != 0 && !history_.record_of(latest).is_strong();
+    stamp |= was_read ? Cell::kWasRead : values[Shadow::kWrite][0] & Cell::kWasRead;
+    fill(Shadow::kWrite, [&](u32 i) { return stamp + (i >> lane_shift); });
+    for (const Shadow::Plane plane : {Shadow::kLatest, Shadow::kOther}) {
+      if (page.has(plane)) fill(plane, [](u32) { return 0U; });
+    }
+    return count;
+  }
+  using enum History::Entry;
+  const History::Entry entry = history_.entry_of_read(own_, stamp, latest, other);
+  if (entry == kKeepsLatest)
+    fill(Shadow::kOther, [&](u32 i) { return values[Shadow::kLatest][i]; });
+  if (entry != kNone) fill(Shadow::kLatest, [&](u32 i) { return stamp + (i >> lane_shift); });
+  return count;
+}
+
+// Of `count` lanes from `address` on, in cells with steps. Returns how many it has entered.
+inline int Examiner::examine_steps(Page& page, u64 address, int lane, int count) {
+  const int width = 1 << (page.shift - page.step_shift);
+  int done = 0;
+  for (u32 index = page.index_of(address); done < count; done += width, ++index) {
+    const auto is_ordered = [&](Shadow::Plane plane) {
+      return find_ordered(page.planes[plane][index], lane + done, false).has_value();
+    };
+    if (!is_ordered(Shadow::kWrite)) break;
+    if (!own_.writes()) {
+      history_.note_read(page, index, own_, stamp_ + lane + done);
+      continue;
+    }
+    if (!is_ordered(Shadow::kLatest) || !is_ordered(Shadow::kOther)) break;
+    enter_plain_write(page, index, lane + done);
+  }
+  return done;
+}
+
+// Lane by lane, as long as each has one cell, whose past is known to be harmless. Returns the rest.
+inline Lanes Examiner::examine_plainly(Lanes lanes) {
+  // Stores to cells might change anything that is not local.
+  const u64* const host = access_->host;
+  const u32 bytes = access_->bytes;
+  const u32 settled = settled_;
+  const u32 oldest_kept = history_.settled();
+  const u32 stamp = stamp_;
+  const u32 judged = judged_;
+  const bool is_all_harmless = harmless_ == kEveryLane;
+  const bool is_in_order = in_program_order_ == kEveryLane;
+  const bool writes = own_.writes();
+  Shadow& shadow = history_.shadow;
+  for (; lanes != 0; lanes &= lanes - 1) {
+    const u32 lane = first_lane(lanes);
+    const u64 address = host[lane];
+    Page& page = shadow.page_of(address);
+    if (page.misfits != bytes - 1 || (address & (bytes - 1)) != 0) break;
+    const u32 index = page.index_of(address);
+    const auto is_harmless = [&](u32 earlier) {
+      return earlier < settled ||
+             (earlier / kMaxLanes == judged &&
+              (is_all_harmless || (is_in_order && earlier % kMaxLanes == lane)));
+    };
+    const u32 latest = page.planes[Shadow::kLatest][index];
+    if (!is_harmless(page.planes[Shadow::kWrite][index] & ~Cell::kWasRead)) break;
+    if (writes) {
+      if (!is_harmless(latest) || !is_harmless(page.planes[Shadow::kOther][index])) break;
+      enter_plain_write(page, index, static_cast<int>(lane));
+    } else if (latest < oldest_kept) {
+      shadow.writable(page, Shadow::kLatest)[index] = stamp + lane;
+    } else {
+      history_.note_read(page, index, own_, stamp + lane);
+    }
+  }
+  return lanes;
+}
+
+template <HostIsa kIsa>
+void Examiner::examine_runs(Lanes lanes) {
+  const u64* host = access_->host;
+  const u32 bytes = access_->bytes;
+  const LaneRuns runs(*access_, lanes);
+  const bool is_plain = !own_.is_strong() && std::has_single_bit(bytes);
+  const int log_bytes = std::countr_zero(bytes);
+  Shadow& shadow = history_.shadow;
+  int failures = 0;
+  while (lanes != 0) {
+    const int lane = first_lane(lanes);
+    const u64 address = host[lane];
+    Page& page = shadow.page_of(address);
+    const int count = std::min<int>(
+        runs.dense_from(lane), (Shadow::kPageBytes - address % Shadow::kPageBytes) >> log_bytes);
+    if (is_plain && count >= 4 && shadow.fit_steps(page, address, count << log_bytes, log_bytes)) {
+      const int done = examine_steps(page, address, lane, count);
+      lanes &= ~first_lanes(lane + done);
+      if (done != 0) continue;
+    }
+    const int lane_shift = log_bytes - shadow.fit(page, address, bytes).shift;
+    const u32 cells = count << lane_shift;
+    const int same = runs.same_from(lane);
+    if (is_plain && cells >= kCellsWorthVectors && failures < 3) {
+      const u32 done = examine_alike<kIsa>(page, page.index_of(address), cells, lane, lane_shift);
+      lanes &= ~first_lanes(lane + (done >> lane_shift));
+      failures += done < kCellsWorthVectors;
+      if (done != 0) continue;
+    }
+    lanes &= lanes - 1;
+    if (bytes >> page.shift != 1) {
+      examine_range(lane, address, bytes);
+      continue;
+    }
+    examine_cell(page, lane, address, false);
+    if (same > 1 && !own_.writes() && is_harmless_to_all(page.cell_at(address).write)) {
+      // Of lanes that read one place, only the first two are kept.
+      history_.note_read(page, page.index_of(address), own_, stamp_ + lane + 1);
+      lanes &= ~first_lanes(lane + same);
+    } else if (is_plain) {
+      const Lanes scattered = lanes & (failures < 3 ? runs.before_next_run(lane) : kEveryLane);
+      lanes = (lanes & ~scattered) | examine_plainly(scattered);
     }
   }
 }
 
+template <HostIsa kIsa>
+void Examiner::examine_ranges(std::span<const HostRange> ranges, int lane) {
+  for (const auto [address, bytes] : ranges) {
+    bool reported = false;
+    history_.shadow.for_each_page(address, bytes, [&](Page& page, u64 at, u64 length) {
+      for (const u64 end = at + length; at != end;) {
+        const u32 cells = (end - at) >> page.shift;
+        const u32 done = cells >= kCellsWorthVectors && !own_.is_strong()
+                             ? examine_alike<kIsa>(page, page.index_of(at), cells, lane, kOneLane)
+                             : 0;
+        if (done == 0) reported = examine_cell(page, lane, at, reported);
+        at += std::max(done, 1U) << page.shift;
+      }
+    });
+  }
+}
+
+void Examiner::examine(const Access& access, Lanes lanes) {
+  static const auto kRun =
+      for_host([]<HostIsa kIsa>() { return &call<&Examiner::examine_runs<kIsa>, Lanes>; });
+  access_ = &access;
+  kRun(*this, lanes);
+}
+
 void Examiner::examine(const BulkAccess& access) {
-  for (const HostRange& range : access.ranges)
-    examine_range(first_lane(access.actor.lanes), range.address, range.bytes);
+  static const auto kRun = for_host([]<HostIsa kIsa>() {
+    return &call<&Examiner::examine_ranges<kIsa>, std::span<const HostRange>, int>;
+  });
+  kRun(*this, access.ranges, first_lane(access.actor.lanes));
 }
 
 // Whether this cluster has read a flag, and the earlier block wrote one after that access.
@@ -127,10 +361,10 @@ bool Examiner::may_be_atomic_pair(const AccessRecord& store, const AccessRecord&
 }
 
 bool Examiner::may_be_stale(const Cell& cell, u64 address) const {
-  if (model_.line_bytes == 0) return cell.was_read != 0;
+  if (model_.line_bytes == 0) return cell.was_read;
   bool was_read = false;
   history_.lines.for_each_cell(address / model_.line_bytes, 1,
-                               [&](const Cell& line, u64) { was_read = line.was_read != 0; });
+                               [&](const Cell& line, u64) { was_read = line.was_read; });
   return was_read;
 }
 
@@ -142,7 +376,7 @@ void Examiner::note_lines(const Access& access) {
     if (std::exchange(last, number) == number) continue;
     history_.lines.for_each_cell(number, 1, [&](Cell& line, u64) {
       if (own_.writes()) {
-        if (line.others[0] != 0) line.was_read = 1;
+        if (line.others[0] != 0) line.was_read = true;
         line.write = stamp_ + lane;
         return;
       }
@@ -150,7 +384,7 @@ void Examiner::note_lines(const Access& access) {
       if (line.write == 0) return;
       const AccessRecord& write = history_.record_of(line.write);
       const Lanes known = known_lanes(knowledge_.sure, write) | known_lanes(knowledge_.seen, write);
-      if (write.cluster != own_.cluster && known == 0) line.was_read = 1;
+      if (write.cluster != own_.cluster && known == 0) line.was_read = true;
     });
   }
 }
@@ -194,13 +428,18 @@ bool Examiner::stores_the_same(u32 earlier, int lane) const {
 }
 
 // Returns whether it is a race. Threads that all store one value, as to a flag, make none.
-[[gnu::noinline]] bool Examiner::judge(const Cell& cell, u32 earlier, int lane, u64 address) {
-  const Lack lack = find_lack(cell, earlier, lane, address);
-  if (lack == Lack::kNothing || (lack != Lack::kWait && stores_the_same(earlier, lane)))
-    return false;
-  report_race({history_.record_of(earlier), static_cast<int>(earlier % kMaxLanes), own_, warp_,
-               lane, lack, address, signals_ == nullptr});
-  return true;
+[[gnu::noinline]] bool Examiner::judge(const Page& page, int lane, u64 address) {
+  const Cell cell = page.cell_at(address);
+  const u32 all[] = {cell.write, cell.others[0], cell.others[1]};
+  for (const u32 earlier : std::span(all).first(own_.writes() ? 3 : 1)) {
+    if (is_harmless(earlier, lane)) continue;
+    const Lack lack = find_lack(cell, earlier, lane, address);
+    if (lack == Lack::kNothing || (lack != Lack::kWait && stores_the_same(earlier, lane))) continue;
+    report_race({history_.record_of(earlier), static_cast<int>(earlier % kMaxLanes), own_, warp_,
+                 lane, lack, address, signals_ == nullptr});
+    return true;
+  }
+  return false;
 }
 
 }  // namespace warpsmith::sim

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 
 #include "sim/check/ordering.hpp"
 #include "sim/check/race_report.hpp"
 #include "sim/core/program.hpp"
+#include "sim/core/simd.hpp"
 
 namespace warpsmith::sim {
 
@@ -22,35 +24,65 @@ class Examiner {
  public:
   // `signals` is null for shared memory.
   Examiner(const MemoryModel& model, History& history, Signals* signals, const Warp& warp,
-           const Knowledge& knowledge, u32 stamp)
+           const Knowledge& knowledge, const AccessRecord& own, u32 stamp)
       : model_(model),
         history_(history),
         signals_(signals),
         warp_(warp),
         knowledge_(knowledge),
         stamp_(stamp),
-        own_(history.record_of(stamp)) {}
+        own_(own),
+        settled_(own.is_bulk ? 1 : history.settled()) {}
 
   void examine(const Access& access, Lanes lanes);
+  // For a read that is known to follow every write.
+  void enter_read(const Access& access) {
+    settled_ = Cell::kWasRead;
+    examine(access, access.actor.lanes);
+  }
   void examine(const BulkAccess& access);
   // After examine(), where the model has lines: notes those of which a cache may hold an old copy.
   void note_lines(const Access& access);
 
  private:
-  bool examine_cell(Cell& cell, int lane, u64 address, bool reported);
+  using Page = Shadow::Page;
+  // The cells from one on whose values in a plane mean the same for this access.
+  struct Alike {
+    u32 low;
+    u32 width;
+    u32 step_mask;  // All ones if the value must grow with the lane.
+  };
+
+  template <auto kMethod, class... Arguments>
+  static void call(Examiner& examiner, Arguments... arguments) {
+    (examiner.*kMethod)(arguments...);
+  }
+  template <HostIsa kIsa>
+  void examine_runs(Lanes lanes);
+  template <HostIsa kIsa>
+  void examine_ranges(std::span<const HostRange> ranges, int lane);
+  template <HostIsa kIsa>
+  u32 examine_alike(Page& page, u32 index, u32 cells, int lane, int lane_shift);
+  int examine_steps(Page& page, u64 address, int lane, int count);
+  Lanes examine_plainly(Lanes lanes);
+  std::optional<Alike> find_ordered(u32 earlier, int lane, bool is_one_lane);
+  void enter_plain_write(Page& page, u32 index, int lane);
+  bool examine_cell(Page& page, int lane, u64 address, bool reported);
   void examine_range(int lane, u64 host, u64 bytes);
+  bool is_harmless_to_all(u32 earlier) const;
+  bool is_harmless(u32 earlier, int lane);
+  void judge_record(u32 earlier);
   Lanes known_lanes(const Clock& clock, const AccessRecord& earlier) const;
   bool needs_proxy_fence(const AccessRecord& earlier) const;
   bool needs_write_back(const AccessRecord& earlier) const;
   bool may_be_stale(const Cell& cell, u64 address) const;
   bool may_be_atomic_pair(const AccessRecord& store, const AccessRecord& other);
   bool is_own_past(const AccessRecord& earlier) const;
-  bool is_ordered(u32 earlier, int lane);
   bool was_signalled(u32 earlier) const;
   Lack lack_between_strong(const Cell& cell, u32 earlier);
   Lack find_lack(const Cell& cell, u32 earlier, int lane, u64 address);
   bool stores_the_same(u32 earlier, int lane) const;
-  bool judge(const Cell& cell, u32 earlier, int lane, u64 address);
+  bool judge(const Page& page, int lane, u64 address);
 
   const MemoryModel& model_;
   History& history_;
@@ -58,10 +90,11 @@ class Examiner {
   const Warp& warp_;
   const Knowledge& knowledge_;
   const u32 stamp_;
-  const AccessRecord own_;
+  const AccessRecord& own_;
+  u32 settled_;  // A barrier does not reach the async proxy.
   const Access* access_ = nullptr;
   u32 judged_ = 0;  // The record that the next two describe.
-  Lanes ordered_ = 0;
+  Lanes harmless_ = 0;
   Lanes in_program_order_ = 0;
 };
 

@@ -1,5 +1,7 @@
 #include "sim/check/history.hpp"
 
+#include <utility>
+
 namespace warpsmith::sim {
 
 u32 History::add(const AccessRecord& record, Ticket ticket) {
@@ -20,11 +22,23 @@ u32 History::add(const AccessRecord& record, Ticket ticket) {
     }
     recent = records_.size();
   }
+  const u32 stamp = records_.size() * kMaxLanes;
+  const Instruction*& seen =
+      recent_instructions_[record.instruction->statement % recent_instructions_.size()];
+  if (std::exchange(seen, record.instruction) != record.instruction)
+    first_stamps_.try_emplace(record.instruction, stamp);
+  if (record.cluster != newest_cluster_)
+    newest_since_ = record.cluster > newest_cluster_ ? stamp : 0;
+  newest_cluster_ = std::max(newest_cluster_, record.cluster);
+  has_strong_writes_ |= record.writes() && record.is_strong();
+  constexpr std::size_t kGrowth = 8;  // What is only reserved costs nothing, but copying does.
+  if (records_.size() == records_.capacity()) records_.reserve(kGrowth * records_.size());
   records_.push_back(record);
-  return (records_.size() - 1) * kMaxLanes;
+  return stamp;
 }
 
 void History::complete(Ticket ticket, Lanes lanes, u32 agent, u32 time) {
+  if (in_flight_.empty()) return;
   const auto found = in_flight_.find(ticket);
   if (found == in_flight_.end()) return;
   Lanes remaining = 0;
@@ -58,15 +72,30 @@ bool History::follows_by_exchange(const AccessRecord& write, const AccessRecord&
   return known->second;
 }
 
-bool History::forget_if_full() {
-  constexpr std::size_t kMaxRecords = 1 << 24;
-  if (records_.size() < kMaxRecords) return false;
+void History::settle() {
+  u32 first = std::min<u32>(records_.size(), first_signalled_);
+  for (const auto& [ticket, numbers] : in_flight_) first = std::min(first, numbers.front());
+  settled_ = first * kMaxLanes;
+}
+
+void History::keep_unsettled(Ticket ticket) {
+  const auto found = in_flight_.find(ticket);
+  if (found != in_flight_.end()) first_signalled_ = std::min(first_signalled_, found->second[0]);
+}
+
+void History::clear() {
+  if (records_.size() == 1) return;
   shadow.clear();
   lines.clear();
   records_.resize(1);
+  settled_ = 1;
+  newest_cluster_ = newest_since_ = 0;
+  has_strong_writes_ = false;
+  first_signalled_ = kMaxRecords;
+  first_stamps_.clear();
+  recent_instructions_ = {};
   in_flight_.clear();
   recent_ = {};
-  return true;
 }
 
 }  // namespace warpsmith::sim

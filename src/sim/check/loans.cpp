@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "sim/check/lane_runs.hpp"
 #include "sim/core/grid.hpp"
 
 namespace warpsmith::sim {
@@ -34,9 +35,9 @@ class LoanObserver final : public Observer {
     signals_host_ |=
         instruction.order != Order::kWeak &&
         (access.kind != AccessKind::kAtomic || has_fenced_ || instruction.order != Order::kRelaxed);
-    for (const int lane : each_lane(access.actor.lanes)) {
-      add(*ranges, access.host[lane], access.host[lane] + access.bytes);
-    }
+    LaneRuns(access, access.actor.lanes).for_each([&](int lane, int count) {
+      add(*ranges, access.host[lane], access.host[lane] + count * access.bytes);
+    });
   }
 
   void on_bulk_access(const BulkAccess& access) override {
@@ -51,8 +52,8 @@ class LoanObserver final : public Observer {
     has_fenced_ |= kind == FenceKind::kMemory && actor.instruction.scope == Scope::kDevice;
   }
 
-  void on_finish(Cluster& cluster) override {
-    if (++finished_ != cluster.grid.clusters.count() || signals_host_) return;
+  void on_launch_end(Grid& grid) override {
+    if (grid.stopped || signals_host_) return;
     for (const auto& [buffer, uses] : used_) {
       work_.buffer = buffer;
       for (const bool is_written : {true, false}) {
@@ -75,7 +76,6 @@ class LoanObserver final : public Observer {
 
   Loan work_;
   std::map<BufferPtr, std::array<Ranges, 2>> used_;  // What was read, and what was written.
-  u64 finished_ = 0;
   bool has_fenced_ = false;
   bool signals_host_ = false;  // The host may then rightly poll while the kernel runs.
 };

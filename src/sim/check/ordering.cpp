@@ -47,14 +47,37 @@ void Knowledge::join(const Knowledge& other) {
   if (!other.fenced.empty()) fenced.join(other.fenced);
 }
 
+void Knowledge::clear() {
+  sure.clear();
+  seen.clear();
+  fenced.clear();
+}
+
 Ordering::Ordering(const Cluster& cluster, Released& released)
     : cluster_(cluster),
       released_(released),
-      number_(cluster.number),
       warps_per_block_(cluster.blocks.front().warps.size()),
-      agents_(warps_per_block_ * cluster.blocks.size()),
-      warps_(agents_) {
-  for (WarpState& warp : warps_) warp.teams.emplace_back().lanes = kEveryLane;
+      warps_(warps_per_block_ * cluster.blocks.size()) {}
+
+void Ordering::restart() {
+  number_ = cluster_.number;
+  agents_ = warps_.size();
+  for (WarpState& warp : warps_) {
+    warp.time = 1;
+    warp.teams.resize(1);
+    warp.teams[0].lanes = kEveryLane;
+    warp.teams[0].knowledge.clear();
+    warp.teams[0].at_fence = {};
+  }
+  barriers_.clear();
+  recent_barrier_ = {};
+  released_near_.clear();
+  exited_.clear();
+}
+
+Ordering::Barrier& Ordering::barrier_at(const void* address) {
+  if (recent_barrier_.first != address) recent_barrier_ = {address, &barriers_[address]};
+  return *recent_barrier_.second;
 }
 
 template <class Visit>
@@ -86,6 +109,9 @@ void Ordering::release_into(Knowledge& into, const Warp& warp, Lanes lanes) cons
 
 void Ordering::warp_barrier(const Warp& warp, Lanes lanes) {
   WarpState& state = warps_[agent_of(warp)];
+  if (state.teams.size() == 1 && (warp.live & ~lanes) == 0) {
+    return state.teams[0].knowledge.sure.add(agent_of(warp), {state.time++});
+  }
   std::size_t first = kMaxLanes;
   for_each_team(warp, lanes, [&](Team& team) {
     if (first == kMaxLanes) {
@@ -127,7 +153,7 @@ void Ordering::proxy_fence(const Actor& actor, bool near_only) {
 void Ordering::exit(const Warp& warp) { release_into(exited_, warp, kEveryLane); }
 
 void Ordering::arrive(const Actor& actor, const void* barrier) {
-  Barrier& state = barriers_[barrier];
+  Barrier& state = barrier_at(barrier);
   const bool is_named = actor.instruction.is_collective;
   state.counts_exits = is_named || barrier == &cluster_;
   if (is_named && teams_of(actor.warp).size() > 1) warp_barrier(actor.warp, actor.lanes);
@@ -146,14 +172,14 @@ void Ordering::arrive(const Actor& actor, const void* barrier) {
 }
 
 std::pair<u32, u32> Ordering::signal(const void* barrier) {
-  Barrier& state = barriers_[barrier];
+  Barrier& state = barrier_at(barrier);
   if (state.agent == 0) state.agent = agents_++;
   state.arrived.sure.add(state.agent, {state.phase});
   return {state.agent, state.phase};
 }
 
 void Ordering::end_phase(const void* barrier) {
-  Barrier& state = barriers_[barrier];
+  Barrier& state = barrier_at(barrier);
   // A named barrier may serve other warps next time, but an mbarrier's phases follow each other.
   if (state.counts_exits) {
     state.arrived.join(exited_);
@@ -162,14 +188,12 @@ void Ordering::end_phase(const void* barrier) {
   } else {
     state.ended.join(state.arrived);
   }
-  state.arrived.sure.clear();
-  state.arrived.seen.clear();
-  state.arrived.fenced.clear();
+  state.arrived.clear();
   ++state.phase;
 }
 
 void Ordering::pass(const Warp& warp, Lanes lanes, const void* barrier) {
-  const Barrier& state = barriers_[barrier];
+  const Barrier& state = barrier_at(barrier);
   for_each_team(warp, lanes, [&](Team& team) {
     team.knowledge.join(state.ended);
     // Its own are among them, since it arrived.

@@ -18,6 +18,7 @@ struct Knowledge {
   Clock fenced;  // Is also visible to the async proxy, or has been written back.
 
   void join(const Knowledge& other);
+  void clear();
 };
 
 // By Scope: what was known at the last fence of at least that scope. Barriers pass it on, since the
@@ -38,6 +39,8 @@ class Ordering {
   using Released = std::unordered_map<u64, Knowledge>;
 
   Ordering(const Cluster& cluster, Released& released);
+  // For the next cluster in the same storage.
+  void restart();
 
   u32 number() const { return number_; }
   u32 agent_of(const Warp& warp) const { return warp.block.rank * warps_per_block_ + warp.index; }
@@ -85,16 +88,18 @@ class Ordering {
   // Calls visit(team) for teams that hold exactly the lanes.
   template <class Visit>
   void for_each_team(const Warp& warp, Lanes lanes, const Visit& visit);
+  Barrier& barrier_at(const void* address);
   Past own_past(const Warp& warp, Lanes lanes) const;
   void release_into(Knowledge& into, const Warp& warp, Lanes lanes) const;
 
   const Cluster& cluster_;
   Released& released_;
-  u32 number_;
+  u32 number_ = 0;
   u32 warps_per_block_;
-  u32 agents_;
+  u32 agents_ = 0;
   std::vector<WarpState> warps_;
   std::unordered_map<const void*, Barrier> barriers_;
+  std::pair<const void*, Barrier*> recent_barrier_;
   // By address and domain: a block's rank, or the whole cluster.
   std::map<std::pair<u64, u32>, Knowledge> released_near_;
   Knowledge exited_;

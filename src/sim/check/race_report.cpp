@@ -63,7 +63,7 @@ std::string explain(const Race& race) {
 
 }  // namespace
 
-void report_race(const Race& race) {
+void report_race(const Race& race, s64 count) {
   Grid& grid = race.warp.grid();
   const Checks& checks = grid.options.checks;
   const bool seeks_races = race.is_shared ? checks.shared_races : checks.global_races;
@@ -89,7 +89,7 @@ void report_race(const Race& race) {
                   .sites = {second, first},
                   .buffer = buffer_at(cluster, race.host)};
   };
-  grid.report(defect, race.later.place(), describe, earlier.place());
+  grid.report(defect, race.later.place(), describe, earlier.place(), count);
 }
 
 void report_exit_under(const AccessRecord& access, int lane, const Warp& warp) {

@@ -28,7 +28,7 @@ struct Race {
 };
 
 // Unless the check for its kind is off.
-void report_race(const Race& race);
+void report_race(const Race& race, s64 count = 1);
 
 // `warp` is the last of a block whose shared memory another block's access may yet reach.
 void report_exit_under(const AccessRecord& access, int lane, const Warp& warp);

@@ -5,6 +5,7 @@
 
 #include "sim/check/examiner.hpp"
 #include "sim/check/peer_accesses.hpp"
+#include "sim/check/races_between_threads.hpp"
 #include "sim/core/memory.hpp"
 
 namespace warpsmith::sim {
@@ -15,46 +16,69 @@ constexpr std::size_t kMaxDeferredReads = 1 << 12;
 // A read of shared memory when nothing has written it since the whole block last met at a barrier.
 // It cannot race with the past, and is entered only if a write comes before the next such barrier.
 struct DeferredRead {
-  DeferredRead(const AccessRecord& record, const Access& access)
-      : record(record), lanes(access.actor.lanes), bytes(access.bytes) {
-    constexpr int kHalf = kMaxLanes / 2;
-    std::copy_n(access.host, kHalf, low_addresses.begin());
-    if (lanes >> kHalf != 0) std::copy_n(access.host + kHalf, kHalf, &low_addresses[kHalf]);
+  DeferredRead(const Access& access, u32 time)
+      : warp(&access.actor.warp),
+        code(warp->code),
+        instruction(&access.actor.instruction),
+        lanes(access.actor.lanes),
+        time(time),
+        bytes(access.bytes) {
+    static const auto kNarrow = vectorized<narrow>();
+    kNarrow(low_addresses.data(), access.host);
+    if (lanes >> kHalf != 0) kNarrow(&low_addresses[kHalf], access.host + kHalf);
   }
 
-  AccessRecord record;
+  static constexpr int kHalf = kMaxLanes / 2;
+  static void narrow(u32* __restrict to, const u64* from) { std::copy_n(from, kHalf, to); }
+
+  Warp* warp;
+  const Code* code;
+  const Instruction* instruction;
   Lanes lanes;
+  u32 time;
   u32 bytes;
   std::array<u32, kMaxLanes> low_addresses;
 };
 
 struct ClusterState {
   ClusterState(const Cluster& cluster, Ordering::Released& released)
-      : ordering(cluster, released) {}
+      : ordering(cluster, released), has_peers(cluster.blocks.size() > 1) {}
+
+  void restart() {
+    ordering.restart();
+    shared.clear();
+    peers = {};
+    is_quiet = has_unreleased_arrival = false;
+    deferred.clear();
+  }
 
   AccessRecord record_of(const Actor& actor, AccessKind kind, Ticket ticket) const {
     const u32 agent = ordering.agent_of(actor.warp);
     return {.code = actor.warp.code,
             .instruction = &actor.instruction,
+            .in_flight = ticket != 0 ? actor.lanes : 0,
             .cluster = ordering.number(),
             .agent = agent,
             .time = ticket != 0 ? 0 : ordering.time_of(actor.warp),
-            .in_flight = ticket != 0 ? actor.lanes : 0,
             .warp = static_cast<u16>(agent),
             .rank = static_cast<u8>(actor.warp.block.rank),
             .kind = kind,
             .is_async = ticket != 0};
   }
 
-  void enter_deferred(Block& block) {
+  void enter_deferred(Block& block, const MemoryModel& model) {
     const auto base = reinterpret_cast<u64>(block.shared());
+    const Knowledge nothing;
     for (const DeferredRead& read : deferred) {
-      const u32 stamp = shared.add(read.record, 0);
-      for (const int lane : each_lane(read.lanes)) {
-        const u32 offset = read.low_addresses[lane] - static_cast<u32>(base);
-        shared.shadow.for_each_cell(base + offset, read.bytes,
-                                    [&](Cell& cell, u64) { shared.note_read(cell, stamp + lane); });
-      }
+      const Actor actor{*read.warp, *read.instruction, read.lanes};
+      AccessRecord record = record_of(actor, AccessKind::kRead, 0);
+      record.code = read.code;
+      record.time = read.time;
+      alignas(64) u64 host[kMaxLanes];
+      for (int lane = 0; lane < (read.lanes >> 32 != 0 ? kMaxLanes : 32); ++lane)
+        host[lane] = base + (read.low_addresses[lane] - static_cast<u32>(base));
+      Examiner(model, shared, nullptr, actor.warp, nothing, record, shared.add(record, 0))
+          .enter_read({actor, AccessKind::kRead, {}, host, read.bytes});
     }
     deferred.clear();
     is_quiet = false;
@@ -63,45 +87,63 @@ struct ClusterState {
   Ordering ordering;
   History shared;
   PeerAccesses peers;
+  const bool has_peers;
   bool is_quiet = false;
+  bool has_unreleased_arrival = false;  // Since the whole block last met.
   std::vector<DeferredRead> deferred;
 };
 
-class RaceCheck final : public Observer {
+class RaceCheck final : public RaceObserver {
  public:
-  RaceCheck(const Checks& checks, const MemoryModel& model) : checks_(checks), model_(model) {}
+  RaceCheck(const Grid& grid, std::function<void(HistoryPtr)> on_full)
+      : grid_(grid),
+        checks_(grid.options.checks),
+        model_(grid.program.model),
+        on_full_(std::move(on_full)) {}
+
+  HistoryPtr global_history() const override { return global_; }
 
   void on_start(Cluster& cluster) override {
-    clusters_[&cluster] = std::make_unique<ClusterState>(cluster, released_);
-    current_ = nullptr;
+    if (clusters_.empty()) may_have_company_ = most_threads(grid_) > 1;
+    std::unique_ptr<ClusterState>& state = clusters_[&cluster];
+    if (!state) state = std::make_unique<ClusterState>(cluster, released_);
+    state->restart();
   }
-  void on_finish(Cluster& cluster) override { clusters_.erase(&cluster); }
 
   void on_access(const Access& access) override {
     const Actor& actor = access.actor;
     ClusterState& state = state_of(actor.warp);
-    if (checks_.shared_races && actor.warp.block.cluster.blocks.size() > 1)
+    if (state.is_quiet && access.target.space == Space::kShared &&
+        access.kind == AccessKind::kRead && actor.instruction.order == Order::kWeak &&
+        access.ticket == 0 && state.deferred.size() < kMaxDeferredReads) {
+      state.deferred.emplace_back(access, state.ordering.time_of(actor.warp));
+    } else {
+      examine(state, access);
+    }
+  }
+
+  [[gnu::noinline]] void examine(ClusterState& state, const Access& access) {
+    const Actor& actor = access.actor;
+    AccessRecord record = state.record_of(actor, access.kind, access.ticket);
+    record.has_data = access.data != nullptr;
+    if (checks_.shared_races && state.has_peers)
       state.peers.note_access(access, state.record_of(actor, access.kind, 0), value_uses_);
     if (access.target.space == Space::kLocal) return;
     const bool is_strong = actor.instruction.order != Order::kWeak;
     const bool is_shared = access.target.space == Space::kShared;
-    if (is_shared && state.is_quiet && access.kind == AccessKind::kRead && !is_strong &&
-        access.ticket == 0 && state.deferred.size() < kMaxDeferredReads) {
-      state.deferred.emplace_back(state.record_of(actor, access.kind, 0), access);
-      return;
-    }
     if (is_strong && access.kind != AccessKind::kWrite)
       state.ordering.read_flags(actor, access.host);
     if (History* history = history_for(state, access.target)) {
-      const u32 stamp =
-          history->add(state.record_of(actor, access.kind, access.ticket), access.ticket);
+      const u32 stamp = history->add(record, access.ticket);
+      if (may_have_company_ && record.has_data && !is_shared)
+        keep_stored_values(history->shadow, access);
       if (model_.lanes_in_lockstep && is_strong && access.kind != AccessKind::kWrite &&
           history->is_flag_read(history->record_of(stamp))) {
         read_stores_as_flags(state, *history, access);
       }
       for (const Team& team : state.ordering.teams_of(actor.warp)) {
         Examiner examiner(model_, *history, is_shared ? nullptr : &signals_, actor.warp,
-                          team.knowledge, stamp);
+                          team.knowledge, history->record_of(stamp), stamp);
         examiner.examine(access, actor.lanes & team.lanes);
         if (model_.line_bytes != 0 && !is_shared) examiner.note_lines(access);
       }
@@ -124,8 +166,8 @@ class RaceCheck final : public Observer {
     const u32 stamp = history->add(record, access.ticket);
     for (const Team& team : state.ordering.teams_of(actor.warp)) {
       if ((team.lanes >> first_lane(actor.lanes) & 1) == 0) continue;
-      Examiner(model_, *history, history == &global_ ? &signals_ : nullptr, actor.warp,
-               team.knowledge, stamp)
+      Examiner(model_, *history, history == global_.get() ? &signals_ : nullptr, actor.warp,
+               team.knowledge, history->record_of(stamp), stamp)
           .examine(access);
     }
   }
@@ -137,6 +179,7 @@ class RaceCheck final : public Observer {
   void on_signalled(Cluster& cluster, Ticket ticket, const void* barrier) override {
     ClusterState& state = state_of(cluster);
     const auto [agent, time] = state.ordering.signal(barrier);
+    state.shared.keep_unsettled(ticket);
     complete(state, ticket, kEveryLane, agent, time);
   }
 
@@ -152,8 +195,11 @@ class RaceCheck final : public Observer {
     state_of(warp).ordering.warp_barrier(warp, lanes);
   }
   void on_arrive(const Actor& actor, const void* barrier) override {
-    state_of(actor.warp).ordering.arrive(actor, barrier);
-    state_of(actor.warp).peers.note_arrival(actor, barrier);
+    ClusterState& state = state_of(actor.warp);
+    state.ordering.arrive(actor, barrier);
+    state.has_unreleased_arrival |=
+        !releases(actor.instruction.order) || actor.lanes != actor.warp.live;
+    if (state.has_peers) state.peers.note_arrival(actor, barrier);
   }
   void on_pass(Warp& warp, Lanes lanes, const void* barrier) override {
     state_of(warp).ordering.pass(warp, lanes, barrier);
@@ -163,18 +209,20 @@ class RaceCheck final : public Observer {
     ClusterState& state = state_of(cluster);
     state.ordering.end_phase(barrier);
     const Block& block = cluster.blocks.front();
-    if (cluster.blocks.size() == 1 && barrier == block.barriers.data() &&
-        !state.shared.has_any_in_flight() &&
-        std::popcount(block.barriers[0].sleepers) == block.live_warps) {
-      state.is_quiet = true;
-      state.deferred.clear();
+    if (state.has_peers || barrier != block.barriers.data() ||
+        std::popcount(block.barriers[0].sleepers) != block.live_warps) {
+      return;
     }
+    if (!std::exchange(state.has_unreleased_arrival, false)) state.shared.settle();
+    if (state.shared.has_any_in_flight()) return;
+    state.is_quiet = true;
+    state.deferred.clear();
   }
 
   void on_exit(Warp& warp) override {
     ClusterState& state = state_of(warp);
     state.ordering.exit(warp);
-    state.peers.note_exit(warp, state.ordering);
+    if (state.has_peers) state.peers.note_exit(warp, state.ordering);
   }
 
  private:
@@ -191,18 +239,22 @@ class RaceCheck final : public Observer {
   History* history_for(ClusterState& state, const Target& target) {
     if (target.space == Space::kShared) {
       if (!checks_.async && !checks_.shared_races) return nullptr;
-      state.shared.forget_if_full();
-      state.enter_deferred(*target.block);
+      if (state.shared.is_full()) state.shared.clear();
+      if (state.is_quiet) state.enter_deferred(*target.block, model_);
       return &state.shared;
     }
-    if ((!checks_.async && !checks_.global_races) ||
-        target.region->buffer->kind == MemoryKind::kConstant)
+    if (!checks_.async && !checks_.global_races) return nullptr;
+    // No kernel writes constants, but a copy on another stream may.
+    if (checks_.streams ? target.region->begin == grid_.parameters
+                        : target.region->buffer->kind == MemoryKind::kConstant) {
       return nullptr;
-    if (global_.forget_if_full()) {
+    }
+    if (global_->is_full()) {
+      on_full_(std::exchange(global_, std::make_shared<History>()));
       signals_ = {};
       released_by_stores_.clear();
     }
-    return &global_;
+    return global_.get();
   }
 
   // What a store that may be atomic releases is kept by its record, since few such are ever read
@@ -216,8 +268,8 @@ class RaceCheck final : public Observer {
         const AccessRecord& store = history.record_of(cell.write);
         if (!store.instruction->may_be_atomic) return;
         history.note_atomic(cell.write);
-        const auto released =
-            &history == &global_ ? released_by_stores_.find(number) : released_by_stores_.end();
+        const auto released = &history == global_.get() ? released_by_stores_.find(number)
+                                                        : released_by_stores_.end();
         state.ordering.read_store(
             access.actor, store.cluster, store.agent, store.time,
             released != released_by_stores_.end() ? released->second.get() : nullptr);
@@ -227,13 +279,16 @@ class RaceCheck final : public Observer {
 
   void complete(ClusterState& state, Ticket ticket, Lanes lanes, u32 agent, u32 time) {
     state.shared.complete(ticket, lanes, agent, time);
-    global_.complete(ticket, lanes, agent, time);
+    global_->complete(ticket, lanes, agent, time);
   }
 
+  const Grid& grid_;
   const Checks checks_;
   const MemoryModel model_;
+  const std::function<void(HistoryPtr)> on_full_;
+  bool may_have_company_ = false;  // Of other host threads.
   Ordering::Released released_;
-  History global_;
+  std::shared_ptr<History> global_ = std::make_shared<History>();
   Signals signals_;
   std::unordered_map<u32, std::shared_ptr<const Knowledge>> released_by_stores_;  // By record.
   PeerAccesses::KnownUses value_uses_;
@@ -244,8 +299,9 @@ class RaceCheck final : public Observer {
 
 }  // namespace
 
-std::unique_ptr<Observer> make_race_check(const Checks& checks, const MemoryModel& model) {
-  return std::make_unique<RaceCheck>(checks, model);
+std::unique_ptr<RaceObserver> make_race_check(
+    const Grid& grid, std::function<void(RaceObserver::HistoryPtr)> on_full) {
+  return std::make_unique<RaceCheck>(grid, std::move(on_full));
 }
 
 }  // namespace warpsmith::sim

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "core/error.hpp"
 #include "sim/core/bad_access.hpp"
@@ -64,11 +65,8 @@ class StreamCheck::LaunchObserver final : public Observer {
   u32 use_of(const Actor& actor, AccessKind kind) {
     u32& use = uses_[&actor.instruction];
     if (use == 0) {
-      Site site = site_of(actor.warp, {actor.warp.code, actor.instruction.statement}, 0);
-      site.action = kind == AccessKind::kRead ? "read" : "write";
-      site.has_thread = false;
-      use = check_.add_use(kind != AccessKind::kRead, actor.instruction.order != Order::kWeak,
-                           std::move(site));
+      use = check_.add_use(site_of(actor.warp, {actor.warp.code, actor.instruction.statement}, 0),
+                           actor.instruction, kind);
     }
     return use;
   }
@@ -114,7 +112,82 @@ u64 StreamCheck::begin(StreamId stream) {
 }
 
 std::unique_ptr<Observer> StreamCheck::observe_launch(Grid& grid) {
+  enter_postponed();
   return std::make_unique<LaunchObserver>(*this, grid);
+}
+
+bool StreamCheck::follows_all_earlier_work(bool starts_early) const {
+  if (starts_early && !is_awaited(current_, known_->at(current_) - 1)) return false;
+  return std::ranges::all_of(
+      unawaited_, [&](const auto& last) { return covers(*known_, last.first, last.second); });
+}
+
+void StreamCheck::note_history(const Grid& grid, std::shared_ptr<const History> history) {
+  // The instructions may be gone by the time that it is entered, so they are only told apart.
+  std::unordered_map<const Instruction*, u32> uses;
+  for (const auto& [instruction, stamp] : history->first_stamps()) {
+    const AccessRecord& record = history->record_of(stamp);
+    uses[instruction] = add_use(site_of(record.place(), grid, {}, {}), *instruction, record.kind);
+  }
+  const u64 bytes_held = history->bytes_held();
+  postpone(
+      [this, history = std::move(history), uses = std::move(uses), barrier = grid.workspace] {
+        history->shadow.for_each_used_page([&](u64 address, const Shadow::Page& page) {
+          enter_page(address, page,
+                     [&](u32 stamp) { return uses.at(history->record_of(stamp).instruction); });
+        });
+        // The next launch's barrier may get the same address.
+        if (barrier != 0) shadow_.for_each_cell(barrier, 8, [](Cell& cell, u64) { cell = {}; });
+      },
+      bytes_held);
+}
+
+void StreamCheck::enter_page(u64 address, const Shadow::Page& page,
+                             const std::function<u32(u32)>& use_of) {
+  const u32 cells = Shadow::kPageBytes >> page.shift;
+  for (const Shadow::Plane plane : {Shadow::kWrite, Shadow::kLatest}) {
+    const auto record_at = [&](u32 i) {
+      return (page.planes[plane][i] & ~Cell::kWasRead) / kMaxLanes;
+    };
+    for (u32 first = 0, end = 0; first < cells && page.has(plane); first = end) {
+      const u32 record = record_at(first);
+      while (end < cells && record_at(end) == record) ++end;
+      if (record == 0) continue;
+      enter(use_of(record * kMaxLanes), address + (first << page.shift),
+            (end - first) << page.shift);
+    }
+  }
+}
+
+void StreamCheck::enter(u32 use, u64 address, u64 bytes) {
+  shadow_.for_each_page(address, bytes, [&](Shadow::Page& page, u64 at, u64 length) {
+    const auto fill = [&](Shadow::Plane plane, u32 value) {
+      if (value == 0 && !page.has(plane)) return;
+      std::fill_n(shadow_.writable(page, plane) + page.index_of(at), length >> page.shift, value);
+    };
+    if (!uses_[use].writes) return fill(Shadow::kLatest, use);
+    fill(Shadow::kWrite, use);
+    fill(Shadow::kLatest, 0);
+    fill(Shadow::kOther, 0);
+  });
+}
+
+void StreamCheck::postpone(std::function<void()> entry, u64 bytes_held) {
+  constexpr u64 kMostBytesHeld = 256 << 20;
+  postponed_.push_back(std::move(entry));
+  postponed_bytes_ += bytes_held;
+  if (postponed_bytes_ > kMostBytesHeld && postponed_.size() > 1) enter_postponed();
+}
+
+void StreamCheck::enter_postponed() {
+  for (const auto& entry : std::exchange(postponed_, {})) entry();
+  postponed_bytes_ = 0;
+}
+
+u32 StreamCheck::add_use(Site site, const Instruction& instruction, AccessKind kind) {
+  site.action = kind == AccessKind::kRead ? "read" : "write";
+  site.has_thread = false;
+  return add_use(kind != AccessKind::kRead, instruction.order != Order::kWeak, std::move(site));
 }
 
 u32 StreamCheck::add_use(bool writes, bool is_strong, Site site) {
@@ -176,7 +249,12 @@ void StreamCheck::note_host_access(const Memory& memory, const void* pointer, u6
   const BufferPtr buffer = memory.find(pointer);
   if (!buffer) return;
   const u32 use = add_use(writes, false, {.action = action});
-  const Conflict conflict = touch(use, reinterpret_cast<u64>(pointer), bytes, false);
+  const auto address = reinterpret_cast<u64>(pointer);
+  if (follows_all_earlier_work(false)) {
+    return postpone([=, this] { enter(use, address, bytes); }, sizeof(Use));
+  }
+  enter_postponed();
+  const Conflict conflict = touch(use, address, bytes, false);
   if (conflict.use != 0) reports.push_back(describe(uses_[use].site, conflict, *buffer));
 }
 
@@ -202,6 +280,8 @@ void StreamCheck::synchronize(const Mark& mark) {
   streams_.clear();
   if (uses_.size() == 1) return;
   shadow_.clear();
+  postponed_.clear();
+  postponed_bytes_ = 0;
   uses_.resize(1);
 }
 

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
-#include "sim/check/shadow.hpp"
+#include "sim/check/history.hpp"
 #include "sim/core/launch.hpp"
 #include "sim/core/observer.hpp"
 
@@ -14,10 +15,14 @@ class Grid;
 // The order that streams and events promise, and the accesses that rely on more.
 class StreamCheck {
  public:
-  // Counts one more piece of work on the stream, and returns its number. The next two calls are
+  // Counts one more piece of work on the stream, and returns its number. The next four calls are
   // about that piece.
   u64 begin(StreamId stream);
+  // `starts_early`: it may overlap the kernel before it in its own stream.
+  bool follows_all_earlier_work(bool starts_early) const;
   std::unique_ptr<Observer> observe_launch(Grid& grid);
+  // Instead of observing a launch that follows all earlier work: what the race check saw of it.
+  void note_history(const Grid& grid, std::shared_ptr<const History> history);
   void note_host_access(const Memory& memory, const void* pointer, u64 bytes, bool writes,
                         const char* action, std::vector<Report>& reports);
 
@@ -43,7 +48,12 @@ class StreamCheck {
   };
 
   u32 add_use(bool writes, bool is_strong, Site site);
-  // `starts_early`: it may overlap the kernel before it in its own stream.
+  u32 add_use(Site site, const Instruction& instruction, AccessKind kind);
+  // For work that follows all earlier work, and so conflicts with none.
+  void enter(u32 use, u64 address, u64 bytes);
+  void enter_page(u64 address, const Shadow::Page& page, const std::function<u32(u32)>& use_of);
+  void postpone(std::function<void()> entry, u64 bytes_held);
+  void enter_postponed();
   Conflict touch(u32 use, u64 address, u64 bytes, bool starts_early);
   Report describe(const Site& site, const Conflict& conflict, const Buffer& buffer) const;
 
@@ -57,6 +67,9 @@ class StreamCheck {
   StreamId current_ = 0;
   const Mark* known_ = nullptr;
   Shadow shadow_;
+  // What is yet to be entered there. The host mostly waits for it before any work could conflict.
+  std::vector<std::function<void()>> postponed_;
+  u64 postponed_bytes_ = 0;
   std::vector<Use> uses_ = std::vector<Use>(1);
 };
 

@@ -47,7 +47,7 @@ u32 Block::threads_expected_at(const NamedBarrier& barrier) const {
 
 void Block::release_if_complete(NamedBarrier& barrier) {
   if (barrier.arrived == 0 || barrier.arrived < threads_expected_at(barrier)) return;
-  Observer* observer = cluster.grid.observer;
+  Observer* observer = cluster.observer;
   if (observer != nullptr) observer->on_phase_end(cluster, &barrier);
   for (const int w : each_lane(barrier.sleepers)) {
     warps[w]->wake();
@@ -73,7 +73,7 @@ void Block::note_exit(Warp& warp, Lanes lanes) {
   --cluster.live_blocks;
 }
 
-Cluster::Cluster(Grid& grid) : grid(grid) {
+Cluster::Cluster(Grid& grid, Observer* observer) : grid(grid), observer(observer) {
   for (u32 rank = 0; rank < grid.cluster_size.count(); ++rank) blocks.emplace_back(*this, rank);
 }
 
@@ -88,7 +88,7 @@ void Cluster::restart(u64 new_number) {
 void Cluster::note_arrivals(u32 threads) {
   awaited_threads -= threads;
   if (awaited_threads != 0) return;
-  if (grid.observer != nullptr) grid.observer->on_phase_end(*this, this);
+  if (observer != nullptr) observer->on_phase_end(*this, this);
   for (Block& block : blocks) {
     for (const auto& warp : block.warps) {
       warp->cluster_arrived = 0;

@@ -62,7 +62,7 @@ struct Block {
 };
 
 struct Cluster {
-  explicit Cluster(Grid& grid);
+  Cluster(Grid& grid, Observer* observer);
 
   void restart(u64 new_number);
   // Ends the phase of the cluster's barrier if these were the last threads that it lacked.
@@ -70,6 +70,7 @@ struct Cluster {
   bool finished() const { return live_blocks == 0; }
 
   Grid& grid;
+  Observer* const observer;
   u64 number = 0;  // In the order of launch.
   Dim3 index;
   std::deque<Block> blocks;

@@ -32,6 +32,7 @@ Grid::Grid(Memory& memory, const Kernel& kernel, const Launch& launch, const Gpu
       block_size(launch.block),
       cluster_size(cluster_of(kernel, launch)),
       starts_early(launch.starts_early),
+      registers(launch.registers),
       shared_arrays(program.shared_arrays()) {
   check_shape(kernel, launch);
   clusters = {size.x / cluster_size.x, size.y / cluster_size.y, size.z / cluster_size.z};

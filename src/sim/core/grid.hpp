@@ -34,6 +34,7 @@ struct Worker {
     return reinterpret_cast<std::uintptr_t>(&instruction) / sizeof(Decoded) % kRemembered;
   }
   std::array<const Region*, kRemembered> regions{};
+  std::array<s32, kRemembered> offsets{};  // Where in the region.
   struct alignas(16) Array {
     u32 address, packed, bytes;
   };
@@ -69,6 +70,7 @@ class Grid {
   void report(Defect defect, StatementId statement, const std::function<Report()>& describe,
               StatementId other = {}, s64 count = 1);
   void report(Report report);
+  bool has_reports() const { return !reports_.empty(); }
   std::vector<Report> take_reports();
 
   Memory& memory;
@@ -80,6 +82,7 @@ class Grid {
   const Dim3 block_size;
   const Dim3 cluster_size;
   const bool starts_early;
+  const int registers;  // As Launch::registers.
   Dim3 clusters;
   u64 resident_clusters = 0;  // The most that fit on the GPU at once.
   u64 clusters_in_turn = 1;   // How many take turns on one thread, even if none waits.
@@ -89,6 +92,8 @@ class Grid {
   std::vector<SharedArray> shared_arrays;
   std::vector<Region> regions;
   Observer* observer = nullptr;
+  // Makes an observer for each further host thread. Without it, an observed launch has only one.
+  std::function<Observer*()> observer_for_thread;
   std::atomic<bool> stopped = false;
 
  private:
@@ -106,6 +111,8 @@ class Grid {
   s64 faults_ = 0;
 };
 
+// How many host threads may come to run it.
+int most_threads(const Grid& grid);
 // Runs every block, and fills in the instruction counts.
 void run_grid(Grid& grid, LaunchResult& result);
 

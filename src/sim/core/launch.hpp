@@ -35,6 +35,7 @@ struct Launch {
   StreamId stream = 0;
   std::span<const Extent> extents;  // For this launch alone.
   const GpuModel* gpu = nullptr;    // Null: the machine's.
+  int registers = 0;  // Of a thread, if the program has machine code that says; for timing.
 };
 
 struct LaunchResult {

@@ -11,6 +11,7 @@ namespace warpsmith::sim {
 struct Block;
 struct Cluster;
 struct Region;
+class Grid;
 class Warp;
 
 // Some lanes of a warp, at an instruction, which carries the order and scope.
@@ -60,13 +61,15 @@ struct BulkAccess {
 // kWriteBack: the block's weak stores so far leave a cache that other blocks do not share.
 enum class FenceKind : u8 { kMemory, kAsyncProxy, kGridDependency, kWriteBack };
 
-// An observed kernel runs on one host thread, in the same order every time.
+// It hears from one host thread at a time, and of each cluster either everything or nothing.
 class Observer {
  public:
   virtual ~Observer() = default;
 
   virtual void on_start(Cluster& /*cluster*/) {}
   virtual void on_finish(Cluster& /*cluster*/) {}
+  // When no host thread is running it any more.
+  virtual void on_launch_end(Grid& /*grid*/) {}
   // Of its last lanes.
   virtual void on_exit(Warp& /*warp*/) {}
 

@@ -16,6 +16,7 @@ class Observers : public Observer {
 
   void on_start(Cluster& cluster) override { tell<&Observer::on_start>(cluster); }
   void on_finish(Cluster& cluster) override { tell<&Observer::on_finish>(cluster); }
+  void on_launch_end(Grid& grid) override { tell<&Observer::on_launch_end>(grid); }
   void on_exit(Warp& warp) override { tell<&Observer::on_exit>(warp); }
   void on_access(const Access& access) override { tell<&Observer::on_access>(access); }
   void on_bulk_access(const BulkAccess& access) override {

@@ -53,6 +53,8 @@ class Program {
   u32 stack_bytes() const { return stack_bytes_; }
   // What the kernel finds after its own parameters.
   u32 hidden_parameter_bytes() const { return hidden_parameter_bytes_; }
+  // Whether it is certain that nothing orders its clusters, which share at most relaxed atomics.
+  bool has_independent_clusters() const { return has_independent_clusters_; }
 
   // Why the GPU cannot run it; empty if it can.
   virtual std::string refusal(const GpuModel& gpu) const = 0;
@@ -70,6 +72,7 @@ class Program {
   std::vector<SharedArray> shared_arrays_;
   u32 stack_bytes_ = 0;
   u32 hidden_parameter_bytes_ = 0;
+  bool has_independent_clusters_ = false;
 };
 
 }  // namespace warpsmith::sim

@@ -79,17 +79,28 @@ class LoopWatch {
   int rounds_left_ = 0;
 };
 
+// Clusters that a thread has taken and not yet started.
+struct Share {
+  u64 next = 0;
+  u64 end = 0;
+};
+
 struct Queue {
   Grid& grid;
   std::atomic<u64> next = 0;
   std::atomic<u64> finished = 0;
   std::mutex mutex;
   Clusters abandoned;
+  std::vector<Share> given_back;
+  u64 threads = 1;
 };
 
 class Runner {
  public:
-  explicit Runner(Queue& queue) : queue_(queue), grid_(queue.grid) {}
+  Runner(Queue& queue, Observer* observer, s64 thread)
+      : queue_(queue), grid_(queue.grid), observer_(observer) {
+    worker_.tickets = static_cast<Ticket>(thread) << 48;  // An abandoned cluster keeps its own.
+  }
 
   void add_counts(LaunchResult& result) const {
     result.warp_instructions += worker_.warp_instructions;
@@ -98,6 +109,9 @@ class Runner {
 
   // Until the grid is done or `enough` instructions have run.
   void run_alone(u64 enough = ~u64{0}) {
+    queue_.threads = 1;
+    given_back_ = std::exchange(queue_.given_back, {});
+    std::ranges::sort(given_back_, std::greater(), &Share::next);
     for (auto& cluster : std::exchange(queue_.abandoned, {})) adopt(std::move(cluster));
     while (!grid_.stopped && worker_.warp_instructions < enough && (!running_.empty() || admit())) {
       while (running_.size() < grid_.clusters_in_turn && admit()) {
@@ -128,6 +142,7 @@ class Runner {
     const std::lock_guard lock(queue_.mutex);
     for (auto& cluster : std::exchange(running_, {}))
       queue_.abandoned.push_back(std::move(cluster));
+    if (share_.next != share_.end) queue_.given_back.push_back(std::exchange(share_, {}));
   }
 
   bool has_waited() const { return running_.size() > 1; }
@@ -144,17 +159,33 @@ class Runner {
     polling_rounds_ = 0;
   }
 
-  bool admit() {
-    if (running_.size() >= grid_.resident_clusters || queue_.next >= grid_.clusters.count()) {
-      return false;
+  // Neighbouring clusters touch neighbouring memory, so where their order cannot matter a thread
+  // takes many at once: fewer as the end nears.
+  bool take_share() {
+    if (!given_back_.empty()) {
+      share_ = given_back_.back();
+      given_back_.pop_back();
+      return true;
     }
-    const u64 number = queue_.next++;
-    if (number >= grid_.clusters.count()) return false;
-    if (spare_.empty()) spare_.push_back(std::make_unique<Cluster>(grid_));
-    spare_.back()->restart(number);
+    const u64 total = grid_.clusters.count();
+    const u64 left = total - std::min<u64>(total, queue_.next);
+    if (left == 0) return false;
+    const bool takes_many = queue_.threads > 1 && grid_.program.has_independent_clusters();
+    const u64 count = takes_many ? std::max<u64>(1, left / (3 * queue_.threads)) : 1;
+    const u64 first = queue_.next.fetch_add(count);
+    share_ = {std::min(first, total), std::min(first + count, total)};
+    return first < total;
+  }
+
+  bool admit() {
+    if (running_.size() >= grid_.resident_clusters) return false;
+    if (share_.next == share_.end && !take_share()) return false;
+    if (spare_.empty()) spare_.push_back(std::make_unique<Cluster>(grid_, observer_));
+    spare_.back()->restart(share_.next++);
     adopt(std::move(spare_.back()));
     spare_.pop_back();
-    if (grid_.observer != nullptr) grid_.observer->on_start(*running_.back());
+    Cluster& cluster = *running_.back();
+    if (cluster.observer != nullptr) cluster.observer->on_start(cluster);
     return true;
   }
 
@@ -190,7 +221,7 @@ class Runner {
   }
 
   void retire(std::unique_ptr<Cluster>& cluster) {
-    if (grid_.observer != nullptr) grid_.observer->on_finish(*cluster);
+    if (cluster->observer != nullptr) cluster->observer->on_finish(*cluster);
     spare_.push_back(std::move(cluster));
     ++queue_.finished;
     polling_rounds_ = 0;
@@ -200,14 +231,16 @@ class Runner {
     std::vector<const Cluster*> stuck;
     stuck.reserve(running_.size());
     for (const auto& cluster : running_) stuck.push_back(cluster.get());
-    const u64 total = grid_.clusters.count();
-    const u64 unstarted = total - std::min<u64>(total, queue_.next);
+    const u64 unstarted = grid_.clusters.count() - queue_.finished - running_.size();
     grid_.report(describe_deadlock(stuck, unstarted * grid_.cluster_size.count()));
     grid_.stopped = true;
   }
 
   Queue& queue_;
   Grid& grid_;
+  Observer* observer_;
+  Share share_;
+  std::vector<Share> given_back_;  // The lowest last.
   Worker worker_;
   Clusters running_;
   Clusters spare_;
@@ -217,25 +250,35 @@ class Runner {
 
 }  // namespace
 
+int most_threads(const Grid& grid) {
+  if (grid.observer != nullptr && !grid.observer_for_thread) return 1;
+  const int wanted =
+      grid.options.host_threads > 0 ? grid.options.host_threads : host_thread_count();
+  return static_cast<int>(
+      std::min({u64{1} * wanted, grid.clusters.count(), grid.resident_clusters}));
+}
+
 void run_grid(Grid& grid, LaunchResult& result) {
   const DefaultFloatingPoint floating_point;
   Queue queue{grid};
-  Runner first(queue);
-  const int wanted =
-      grid.options.host_threads > 0 ? grid.options.host_threads : host_thread_count();
-  const auto threads = static_cast<int>(
-      std::min<u64>(wanted, std::min(grid.clusters.count(), grid.resident_clusters)));
-  if (grid.observer == nullptr && threads > 1) {
+  Runner first(queue, grid.observer, 0);
+  const int threads = most_threads(grid);
+  const bool is_observed = grid.observer != nullptr;
+  if (threads > 1) {
     first.run_alone(kWorthThreads);
-    if (!grid.stopped && !first.has_waited() && queue.next < grid.clusters.count()) {
+    // On one thread, the reports of a faulty kernel are the same every time.
+    const bool is_faulty = is_observed && grid.has_reports();
+    const u64 left = grid.clusters.count() - std::min<u64>(queue.next, grid.clusters.count());
+    if (!grid.stopped && !is_faulty && !first.has_waited() && left > 0) {
+      queue.threads = std::min<u64>(threads, left + 1);
       const auto work = [&](s64 thread) {
         if (thread == 0) return first.run_beside_others();
-        Runner runner(queue);
+        Runner runner(queue, is_observed ? grid.observer_for_thread() : nullptr, thread);
         runner.run_beside_others();
         const std::lock_guard lock(queue.mutex);
         runner.add_counts(result);
       };
-      parallel_for(threads, work, threads);
+      parallel_for(static_cast<s64>(queue.threads), work, threads);
     }
   }
   first.run_alone();

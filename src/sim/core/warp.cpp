@@ -9,15 +9,14 @@
 namespace warpsmith::sim {
 
 Warp::Warp(Block& block, int index, Lanes lanes, std::byte* local)
-    : observer(block.cluster.grid.observer),
+    : observer(block.cluster.observer),
       block(block),
       index(index),
-      local_stride(grid().program.stack_bytes()),
+      local_stride(block.cluster.grid.program.stack_bytes()),
       existing(lanes),
       shared(block.shared()),
-      local(local) {}
-
-Grid& Warp::grid() const { return block.cluster.grid; }
+      local(local),
+      grid_(block.cluster.grid) {}
 
 Dim3 Warp::thread_index(int lane) const {
   return place_in(grid().block_size, index * grid().program.warp_lanes + lane);

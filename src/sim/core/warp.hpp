@@ -50,7 +50,7 @@ class Warp {
     return false;
   }
 
-  Grid& grid() const;
+  Grid& grid() const { return grid_; }
   Dim3 thread_index(int lane) const;
   // Until wake().
   void sleep() { asleep_ = true; }
@@ -88,6 +88,9 @@ class Warp {
   bool asleep_ = false;
   bool polled_ = false;
   bool slice_over_ = false;
+
+ private:
+  Grid& grid_;
 };
 
 }  // namespace warpsmith::sim

@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "sim/ptx/decode/decoder.hpp"
+#include "sim/ptx/decode/independence.hpp"
 #include "sim/ptx/exec/warp.hpp"
 
 namespace warpsmith::sim::ptx {
@@ -85,6 +86,7 @@ Program::Program(Linker& linker, const Symbol& kernel)
   lay_out_shared(kernel);
   entry_ = &callee(kernel);
   decode_pending();
+  has_independent_clusters_ = are_clusters_independent(*entry_);
   kernel_.local_bytes = entry_->local_bytes;
   const bool allocates = std::ranges::any_of(function.statements, [](const auto& statement) {
     return statement.opcode.starts_with("alloca");

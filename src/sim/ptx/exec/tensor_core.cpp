@@ -4,13 +4,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "sim/core/simd.hpp"
+#include "sim/core/lane_masks.hpp"
 #include "sim/ptx/exec/instructions/reals.hpp"
 #include "sim/ptx/exec/warp.hpp"
-
-#if defined(__x86_64__)
-#include <immintrin.h>
-#endif
 
 namespace warpsmith::sim::ptx {
 namespace {
@@ -143,6 +139,64 @@ void transpose_plainly(float* tile, int depth) {
     _mm512_storeu_ps(to + i, _mm512_maskz_cvtph_ps(0xFFFF, halves));
   }
 }
+
+// The low or high element of each of 16 lanes.
+template <Type kInput>
+[[WARPSMITH_AVX512, gnu::always_inline]] inline __m512 widen_lanes(__m512i words, int high) {
+  if constexpr (kInput == Type::kF16) {
+    return _mm512_cvtph_ps(_mm512_cvtepi32_epi16(_mm512_srli_epi32(words, 16 * high)));
+  }
+  const u32 kept = kInput == Type::kTf32 ? 0xFFFFE000 : 0xFFFF0000;
+  if (kInput == Type::kBf16 && high == 0) return _mm512_castsi512_ps(_mm512_slli_epi32(words, 16));
+  return _mm512_castsi512_ps(_mm512_and_si512(words, _mm512_set1_epi32(static_cast<int>(kept))));
+}
+
+// The sums stay as the fragments lie: a vector is four rows by every other column. They are those
+// of multiply_fast(), in the same order.
+template <Type kInput>
+[[WARPSMITH_AVX512]] void multiply_in_place(const Warp& warp, const FragmentProduct& p) {
+  constexpr int kPerLane = kInput == Type::kTf32 ? 1 : 2;
+  __m512 sums[4][2] = {};  // By fours of rows, and by the parity of columns.
+  for (int chunk = 0; chunk < p.chunks; ++chunk) {
+    __m512 a[kPerLane][4];
+    __m512 b[kPerLane][2];
+    for (int e = 0; e < kPerLane; ++e) {
+      for (int rows = 0; rows < 4; ++rows) {
+        const auto* held = warp.values<__m512i>(p.a[2 * chunk + rows / 2]);
+        a[e][rows] = widen_lanes<kInput>(held[rows % 2], e);
+      }
+      for (int half = 0; half < 2; ++half)
+        b[e][half] = widen_lanes<kInput>(warp.values<__m512i>(p.b[chunk])[half], e);
+    }
+#pragma GCC unroll 8
+    for (int k = 0; k < 4 * kPerLane; ++k) {
+      const int q = k / kPerLane;
+      const int e = k % kPerLane;
+      __m512 columns[2];
+      for (int odd = 0; odd < 2; ++odd) {
+        const int lane = 4 * odd + q;
+        const __m512i lanes = _mm512_setr4_epi32(lane, lane + 8, lane + 16, lane + 24);
+        columns[odd] = _mm512_permutex2var_ps(b[e][0], lanes, b[e][1]);
+      }
+      for (int rows = 0; rows < 4; ++rows) {
+        const __m512 row = _mm512_permutevar_ps(a[e][rows], _mm512_set1_epi32(q));
+        for (int odd = 0; odd < 2; ++odd)
+          sums[rows][odd] = _mm512_fmadd_ps(row, columns[odd], sums[rows][odd]);
+      }
+    }
+  }
+  __m512 results[4][2];
+  for (int i = 0; i < 4; ++i) {
+    for (int half = 0; half < 2; ++half) {
+      const __m512 total = warp.values<__m512>(p.c[i])[half] + sums[i / 2 * 2 + half][i % 2];
+      results[i][half] = _mm512_mask_mov_ps(total, _mm512_cmpunord_ps_mask(total, total),
+                                            _mm512_set1_ps(canonical(NAN)));
+    }
+  }
+  for (int i = 0; i < 4; ++i) {
+    for (int half = 0; half < 2; ++half) warp.values<__m512>(p.d[i])[half] = results[i][half];
+  }
+}
 #endif
 
 const HostIsa kIsa = host_isa();
@@ -158,6 +212,32 @@ void multiply_tile(const Warp& warp, const TileProduct& product) {
   if (kIsa == HostIsa::kAvx2) return Vectorized<multiply_fast<8>>::avx2(warp, product);
 #endif
   multiply_fast<4>(warp, product);
+}
+
+void multiply_fragments(const Warp& warp, const FragmentProduct& product) {
+  const auto& [input, chunks, a_registers, b_registers, c, d] = product;
+#if defined(__x86_64__)
+  if (kIsa == HostIsa::kAvx512 && !warp.grid().options.exact_tensor_cores) {
+    if (input == Type::kF16) return multiply_in_place<Type::kF16>(warp, product);
+    if (input == Type::kBf16) return multiply_in_place<Type::kBf16>(warp, product);
+    return multiply_in_place<Type::kTf32>(warp, product);
+  }
+#endif
+  const int depth = chunks * (input == Type::kTf32 ? 4 : 8);
+  alignas(64) float a[kTileRows * kMaxTileDepth];
+  alignas(64) std::byte rows[kTileRows * 32];
+  gather_a_fragment(warp, chunks, a_registers, rows);
+  widen_elements(input, rows, a, kTileRows * depth);
+  transpose_tile(a, depth);
+  // Register j of B holds 16 bytes of each column.
+  alignas(64) u32 columns[2 * kLanes];
+  for (int j = 0; j < chunks; ++j) {
+    const u32* from = warp.values<u32>(b_registers[j]);
+    for (int n = 0; n < 8; ++n) std::memcpy(&columns[(n * chunks + j) * 4], from + 4 * n, 16);
+  }
+  alignas(64) float b[8 * kMaxTileDepth];
+  widen_elements(input, columns, b, 8 * depth);
+  multiply_tile(warp, {input, depth, 8, a, b, depth, 1, c, d});
 }
 
 void widen_elements(Type input, const void* from, float* to, int count) {

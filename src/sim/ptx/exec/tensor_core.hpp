@@ -27,6 +27,17 @@ void require_whole_warp(Warp& warp, const Instruction& instruction);
 // In the host's arithmetic or, with Options::exact_tensor_cores, in an H100's.
 void multiply_tile(const Warp& warp, const TileProduct& product);
 
+// mma.sync's 16 by 8 product, from registers. A has two for each chunk of 16 bytes of k, and B one.
+struct FragmentProduct {
+  Type input;
+  int chunks;  // 1 or 2
+  const Operand* a;
+  const Operand* b;
+  const Operand* c;
+  const Operand* d;
+};
+void multiply_fragments(const Warp& warp, const FragmentProduct& product);
+
 // `count` is a multiple of 16. A tf32 loses its 13 low bits.
 void widen_elements(Type input, const void* from, float* to, int count);
 // From [kTileRows][depth] to [depth][kTileRows], in place.

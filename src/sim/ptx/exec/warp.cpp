@@ -29,6 +29,9 @@ void run_and_restore(Warp& warp, const Instruction& instruction) {
   blend(result, before, ~warp.active);
 }
 
+// The baseline has no instruction for it, and its library call is slow.
+inline u32 count_lanes(u32 lanes) { return lanes == kAllLanes ? kLanes : std::popcount(lanes); }
+
 const Handler kRestoringWords = vectorized<run_and_restore<u32>>();
 const Handler kRestoringDoubles = vectorized<run_and_restore<u64>>();
 
@@ -52,6 +55,18 @@ Warp::Warp(Program& program, Block& block, int index, Lanes lanes, std::byte* lo
 
 Warp::~Warp() = default;
 
+// Inlined, so that the path is made where it will stay: copying one that was just made stalls.
+[[gnu::always_inline]] inline void Warp::park(const Path& path) {
+  for (Path& other : paths_) {
+    if (other.next == path.next && other.frame == path.frame && other.wait == path.wait) {
+      other.lanes |= path.lanes;
+      other.deferred |= path.deferred;
+      return;
+    }
+  }
+  paths_.emplace_back() = path;
+}
+
 void Warp::restart() {
   undefined_.reset();
   banks_[kWarpBank] = reinterpret_cast<std::uintptr_t>(&fixed_) - kWarpBank;
@@ -63,7 +78,8 @@ void Warp::restart() {
   poll_ = {};
   const Code& entry = program.entry();
   const auto lanes = static_cast<u32>(live);
-  paths_.assign(1, {entry.instructions.data(), &new_frame(entry, lanes, nullptr), lanes});
+  paths_.clear();
+  park({entry.instructions.data(), &new_frame(entry, lanes, nullptr), lanes});
 }
 
 void Warp::enter(Frame& entered) {
@@ -80,15 +96,15 @@ void Warp::run() {
   for (Path& path : paths_) {
     if (path.wait > Wait::kLanes) path.wait = Wait::kNone;
   }
-  Path path;
-  const Instruction* rival = nullptr;
-  while (!asleep_ && !slice_over_ && select(path, rival)) {
-    tracer != nullptr || follows_values ? follow<true>(path, rival) : follow<false>(path, rival);
+  while (!asleep_ && !slice_over_) {
+    Path* path = select();
+    if (path == nullptr) return;
+    tracer != nullptr || follows_values ? follow<true>(*path) : follow<false>(*path);
   }
 }
 
-// Takes the deepest, then lowest, runnable path. It may run until it reaches `rival`.
-bool Warp::select(Path& path, const Instruction*& rival) {
+// The deepest, then lowest, runnable path.
+inline Path* Warp::select() {
   Path* best = nullptr;
   const auto rank = [](const Path& p) { return std::tuple(p.deferred, -p.frame->depth, p.next); };
   for (Path& candidate : paths_) {
@@ -96,33 +112,9 @@ bool Warp::select(Path& path, const Instruction*& rival) {
       best = &candidate;
     }
   }
-  if (best == nullptr) return false;
-  if (best->deferred) {
-    for (Path& other : paths_) other.deferred = false;
-    return select(path, rival);
-  }
-  path = *best;
-  *best = paths_.back();
-  paths_.pop_back();
-  const auto& instructions = path.frame->code->instructions;
-  rival = instructions.data() + instructions.size();
-  for (const Path& other : paths_) {
-    if (other.frame == path.frame && other.wait == Wait::kNone && !other.deferred) {
-      rival = std::min(rival, other.next);
-    }
-  }
-  return true;
-}
-
-void Warp::park(Path path) {
-  for (Path& other : paths_) {
-    if (other.next == path.next && other.frame == path.frame && other.wait == path.wait) {
-      other.lanes |= path.lanes;
-      other.deferred |= path.deferred;
-      return;
-    }
-  }
-  paths_.push_back(path);
+  if (best == nullptr || !best->deferred) return best;
+  for (Path& other : paths_) other.deferred = false;
+  return select();
 }
 
 void Warp::end_slice(Path path) {
@@ -153,14 +145,35 @@ inline void Warp::run_masked(const Instruction& instruction) {
 }
 
 template <bool kWatched>
-void Warp::follow(Path path, const Instruction* rival) {
-  enter(*path.frame);
-  const u32 lanes = path.lanes;
-  const Instruction* next = path.next;
+void Warp::follow(Path& chosen) {
+  Frame* const own_frame = chosen.frame;
+  u32 lanes = chosen.lanes;
+  const Instruction* next = chosen.next;
+  if (&chosen != &paths_.back()) chosen = paths_.back();
+  paths_.pop_back();
+  enter(*own_frame);
+  // The lanes run until they reach others that could.
+  const Instruction* rival = std::to_address(own_frame->code->instructions.end());
+  for (const Path& other : paths_) {
+    if (other.frame == own_frame && other.wait == Wait::kNone && !other.deferred) {
+      rival = std::min(rival, other.next);
+    }
+  }
   const auto at = [&](const Instruction* place, u32 which) {
-    return Path{place, path.frame, which};
+    return Path{place, own_frame, which};
   };
-  const u64 clock_before = clock;
+  u64 counted = clock;
+  const auto count = [&] {
+    const u64 executed = clock - std::exchange(counted, clock);
+    worker->warp_instructions += executed;
+    worker->thread_instructions += executed * count_lanes(lanes);
+  };
+  const auto leave_behind = [&](const Instruction* place, u32 which) {
+    count();
+    park(at(place, which));
+    lanes &= ~which;
+    rival = std::min(rival, place);
+  };
   do {
     const Instruction& instruction = *next;
     if (instruction.straight != 0) {
@@ -169,9 +182,10 @@ void Warp::follow(Path path, const Instruction* rival) {
       clock += instruction.statements;
       const Instruction* end = next + instruction.straight;
       if (kWatched && follows_values) {
+        const bool is_whole = lanes == live;
         for (; next != end; ++next) {
           if (undefined_) undefined_->before(*this, *next);
-          run_masked(*next);
+          is_whole ? next->run(*this, *next) : run_masked(*next);
         }
       } else if (lanes == live) {
         for (; next != end; ++next) next->run(*this, *next);
@@ -196,15 +210,16 @@ void Warp::follow(Path path, const Instruction* rival) {
     }
     if (instruction.flow == Flow::kBranch) {
       clock += instruction.statements;
-      if (active != lanes) park(at(next + 1, lanes & ~active));
-      next += instruction.offset;
-      if (instruction.offset <= 0 && --fuel_ < 0) {
-        end_slice(at(next, active));
-      } else if (active != lanes) {
-        park(at(next, active));
-      } else {
+      const bool is_backward = instruction.offset <= 0;
+      if (active != lanes && !is_backward) {
+        leave_behind(next + instruction.offset, active);
+        ++next;
         continue;
       }
+      if (active != lanes) leave_behind(next + 1, lanes & ~active);
+      next += instruction.offset;
+      if (!is_backward || --fuel_ >= 0) continue;
+      end_slice(at(next, lanes));
       next = nullptr;
       break;
     }
@@ -233,17 +248,16 @@ void Warp::follow(Path path, const Instruction* rival) {
     }
   } while (next < rival);
   if (next != nullptr) park(at(next, lanes));
-  const u64 executed = clock - clock_before;
-  worker->warp_instructions += executed;
-  worker->thread_instructions += executed * std::popcount(lanes);
+  count();
 }
 
 bool Warp::has_all_members(const Instruction& instruction) const {
   if (instruction.flow == Flow::kAligned) return false;
   const u32* members = values<u32>(instruction.op[5]);
-  u32 wanted = 0;
-  for (const int lane : each_lane(active)) wanted |= members[lane];
-  return (wanted & live & ~active) == 0;
+  for (const int lane : each_lane(active)) {
+    if ((members[lane] & live & ~active) != 0) return false;
+  }
+  return true;
 }
 
 void Warp::await_members(Path path) {

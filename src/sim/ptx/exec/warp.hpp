@@ -135,11 +135,11 @@ class Warp final : public sim::Warp {
   AsyncQueue wgmmas;
 
  private:
-  bool select(Path& path, const Instruction*& rival);
+  Path* select();
   template <bool kWatched>
-  void follow(Path path, const Instruction* rival);
+  void follow(Path& chosen);
   void run_masked(const Instruction& instruction);
-  void park(Path path);
+  void park(const Path& path);
   void end_slice(Path path);
   Frame& new_frame(const Code& code, u32 lanes, Frame* caller);
   void copy_slots(u32 lanes, u32 to_base, const std::vector<Slot>& to, u32 from_base,

@@ -29,6 +29,7 @@ BlockNeeds needs_of(const Grid& grid, const CodeCache& cache) {
       registers = std::max(registers, cache.listing_of(*call.callee).registers + kCallRegisters);
     }
   }
+  if (grid.registers != 0) registers = grid.registers;
   return {static_cast<int>(align_up(grid.block_size.count(), kLanes) / kLanes), registers,
           grid.shared_bytes, grid.program.stack_bytes()};
 }
@@ -174,6 +175,7 @@ LaunchTiming Model::run(Grid& grid, LaunchResult& result) {
   Recorder recorder(launch.record(), launch);
   Observers both({grid.observer, &recorder});
   grid.observer = grid.observer != nullptr ? static_cast<Observer*>(&both) : &recorder;
+  grid.observer_for_thread = nullptr;
   // One after another, the first block would draw all the work of a queue.
   if (code_.listing_of(entry_of(grid)).draws_work) grid.clusters_in_turn = launch.wave();
   run_grid(grid, result);

@@ -67,6 +67,7 @@ void start_copy(Warp& warp, const Instruction& in) {
          to);
   std::copy_n(to.host, kLanes, copies.to.begin());
   for (const u64 host : copies.to) std::memset(reinterpret_cast<void*>(host), kPoison, kSize);
+  for (const u64 host : copies.from) __builtin_prefetch(reinterpret_cast<const void*>(host), 0, 2);
   const auto complete = [copies](u32 lanes) {
     for (const int lane : each_lane(lanes)) {
       auto* into = reinterpret_cast<std::byte*>(copies.to[lane]);
@@ -114,7 +115,12 @@ void arrive_after_copies(Warp& warp, const Instruction& in) {
     warp.copies.push({lanes, &in, finish});
     barrier.add_transfer([finish, barrier, lanes] {
       finish(lanes);
-      for (int left = std::popcount(lanes); left > 0; --left) barrier.arrive(1);
+      // The arrivals may end one phase and begin the next.
+      for (u32 left = std::popcount(lanes); left > 0;) {
+        const u32 count = std::clamp<u32>(barrier.state().pending, 1, left);
+        barrier.arrive(count);
+        left -= count;
+      }
     });
   }
 }
@@ -145,8 +151,8 @@ void decode_cp(Decoder& d) {
                                      {{}, bytes_read, d.source(3, kPred)})
                          : d.source(3, kU32);
   }
-  d.emit(size == 4   ? start_copy<4>
-         : size == 8 ? start_copy<8>
+  d.emit(size == 4   ? vectorized<start_copy<4>>()
+         : size == 8 ? vectorized<start_copy<8>>()
                      : vectorized<start_copy<16>>(),
          {d.address_value(0, Space::kShared), d.address_value(1, Space::kGlobal), bytes_read});
 }

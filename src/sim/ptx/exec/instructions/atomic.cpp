@@ -72,6 +72,7 @@ T update_in_place(const AtomicUpdate& update, void* host, Space space, T operand
   if (space == Space::kShared)
     return std::exchange(place, combine(update, space, place, operand, replacement));
   const std::atomic_ref<T> shared(place);
+  if (update.operation == kAdd && !is_float(update.type)) return shared.fetch_add(operand);
   T old = shared.load();
   while (!shared.compare_exchange_weak(old, combine(update, space, old, operand, replacement))) {
   }
@@ -116,6 +117,40 @@ void run_atomic(Warp& warp, const Instruction& in) {
   };
   size == 8 ? run(u64{}) : run(u32{});
   note_outcome(warp, in, located, changed);
+}
+
+// The same for one word, with the operation known to the compiler.
+template <AtomicOperation kOperation, Type kType>
+[[gnu::flatten]] void run_on_word(Warp& warp, const Instruction& in) {
+  constexpr AtomicUpdate kUpdate{kOperation, kType};
+  Located located;
+  locate(warp, in, {in.space, in.op[0], 0, sizeof(u32), AccessKind::kAtomic, warp.active}, located);
+  u32* results = warp.values<u32>(warp.operand_list(in)[0]);
+  const u32* operands = warp.values<u32>(warp.operand_list(in)[1]);
+  u32 changes = 0;
+  const auto run = [&](Space space) {
+    for (const int lane : each_lane(warp.active)) {
+      const u32 operand = operands[lane];
+      const u32 old = results[lane] =
+          update_in_place(kUpdate, reinterpret_cast<void*>(located.host[lane]), space, operand, 0U);
+      changes |= old ^ combine(kUpdate, space, old, operand, 0U);
+    }
+  };
+  located.space == Space::kShared ? run(Space::kShared) : run(Space::kGlobal);
+  note_outcome(warp, in, located, changes != 0);
+}
+
+Handler atomic_handler(AtomicMode mode) {
+  const auto [operation, type] = mode.update;
+  if (mode.count != 1 || size_of(type) != 4 || is_half(type)) return run_atomic;
+  if (type == kF32) return operation == kAdd ? run_on_word<kAdd, kF32> : run_atomic;
+  switch (operation) {
+    case kAdd: return run_on_word<kAdd, kU32>;
+    case kOr: return run_on_word<kOr, kU32>;
+    case kMin: return is_signed(type) ? run_on_word<kMin, kS32> : run_on_word<kMin, kU32>;
+    case kMax: return is_signed(type) ? run_on_word<kMax, kS32> : run_on_word<kMax, kU32>;
+    default: return run_atomic;
+  }
 }
 
 // Exchange, or compare and swap, of 128 bits: two elements that change together.
@@ -164,7 +199,8 @@ void decode_atomic(Decoder& d) {
     list.push_back(mode.update.operation == kCompareAndSwap ? d.source(element(address + 2), type)
                                                             : Operand{});
   }
-  Instruction& in = d.emit(wide ? run_wide_atomic : run_atomic, {d.address_value(address, space)});
+  Instruction& in =
+      d.emit(wide ? run_wide_atomic : atomic_handler(mode), {d.address_value(address, space)});
   in.mode = std::bit_cast<u32>(mode);
   in.space = space;
   in.order = order;

@@ -23,6 +23,25 @@ constexpr T low_bits(u32 count) {
 template <class T>
 using Place = std::conditional_t<sizeof(T) == 4, u8, u32>;
 
+// These two vectorise with any extension.
+inline u32 count_ones(u32 a) {
+  a -= a >> 1 & 0x55555555;
+  a = (a & 0x33333333) + (a >> 2 & 0x33333333);
+  a = (a + (a >> 4)) & 0x0F0F0F0F;
+  a += a >> 8;
+  return (a + (a >> 16)) & 63;
+}
+inline u32 count_ones(u64 a) {
+  return count_ones(static_cast<u32>(a)) + count_ones(static_cast<u32>(a >> 32));
+}
+
+template <class T>
+u32 width_in_bits(T a) {
+#pragma GCC unroll 6
+  for (u32 span = 1; span < kBits<T>; span *= 2) a |= a >> span;
+  return count_ones(a);
+}
+
 Type take_bits(Decoder& d) {
   return d.take_type_of({kB16, kB32, kB64, kU16, kU32, kU64, kS16, kS32, kS64});
 }
@@ -134,21 +153,22 @@ void decode_prmt(Decoder& d) {
 void decode_popc(Decoder& d) {
   const Type type = take_wide_bits(d);
   const Handler run =
-      by_width(type, []<class T>(T) { return fast([](T a) { return std::popcount(a); }); });
+      by_width(type, []<class T>(T) { return fast([](T a) { return count_ones(a); }); });
   emit_operation(d, run, kU32, {type});
 }
 
 void decode_clz(Decoder& d) {
   const Type type = take_wide_bits(d);
-  const Handler run =
-      by_width(type, []<class T>(T) { return slow([](T a) { return std::countl_zero(a); }); });
+  const Handler run = by_width(
+      type, []<class T>(T) { return fast([](T a) { return kBits<T> - width_in_bits(a); }); });
   emit_operation(d, run, kU32, {type});
 }
 
 void decode_brev(Decoder& d) {
   const Type type = take_wide_bits(d);
   const Handler run = by_width(type, []<class T>(T) {
-    return slow([](T a) {
+    return fast([](T a) {
+#pragma GCC unroll 6
       for (u32 span = kBits<T> / 2; span > 0; span /= 2) {
         const T lower = ~T{0} / ((T{1} << span) + 1);
         a = (a & lower) << span | (a >> span & lower);
@@ -162,41 +182,52 @@ void decode_brev(Decoder& d) {
 void decode_bfind(Decoder& d) {
   const Type type = take_wide_bits(d);
   const Handler run = by_integer(type, []<class T>(T) {
-    return slow([](T a, Mode as_shift) -> u32 {
+    return fast([](T a, Mode as_shift) -> u32 {
       auto bits = static_cast<std::make_unsigned_t<T>>(a);
       if (std::is_signed_v<T> && bits >> (kBits<T> - 1) != 0) bits = ~bits;
-      if (bits == 0) return ~0U;
-      return as_shift.bits != 0 ? std::countl_zero(bits) : std::bit_width(bits) - 1;
+      const u32 width = width_in_bits(bits);
+      return (as_shift.bits != 0) & (width != 0) ? kBits<T> - width : width - 1;
     });
   });
   emit_operation(d, run, kU32, {type}).mode = d.take("shiftamt");
 }
 
+// Of a word: the bits below `count`, which is at most 510.
+inline u32 bits_below(u32 count) { return count >= 32 ? ~0U : (1U << (count & 31)) - 1; }
+
 void decode_bfe(Decoder& d) {
   const Type type = take_wide_bits(d);
-  const Handler run = by_integer(type, []<class T>(T) {
-    using U = std::make_unsigned_t<T>;
-    return slow([](U a, Place<T> start, Place<T> length) -> U {
-      const u32 inside = start >= kBits<T> ? 0 : std::min<u32>(length, kBits<T> - start);
-      const U field = inside == 0 ? 0 : a >> start & low_bits<U>(inside);
-      const bool negative = std::is_signed_v<T> && length != 0 &&
-                            (a >> std::min<u64>(u64{start} + length - 1, kBits<T> - 1) & 1) != 0;
-      return negative ? field | ~low_bits<U>(inside) : field;
-    });
+  Handler run = fast([](u32 a, u32 start, u32 length) {
+    return (a & ~bits_below(start & 0xFF)) >> (start & 31) & bits_below(length & 0xFF);
   });
+  if (is_signed(type) || size_of(type) == 8) {
+    run = by_integer(type, []<class T>(T) {
+      using U = std::make_unsigned_t<T>;
+      return slow([](U a, Place<T> start, Place<T> length) -> U {
+        const u32 inside = start >= kBits<T> ? 0 : std::min<u32>(length, kBits<T> - start);
+        const U field = inside == 0 ? 0 : a >> start & low_bits<U>(inside);
+        const bool negative = std::is_signed_v<T> && length != 0 &&
+                              (a >> std::min<u64>(u64{start} + length - 1, kBits<T> - 1) & 1) != 0;
+        return negative ? field | ~low_bits<U>(inside) : field;
+      });
+    });
+  }
   emit_operation(d, run, type, {type, kU32, kU32});
 }
 
 void decode_bfi(Decoder& d) {
   const Type type = take_wide_bits(d);
-  const Handler run = by_width(type, []<class T>(T) {
-    return slow([](T field, T base, Place<T> start, Place<T> length) {
-      if (start >= kBits<T>) return base;
-      const T mask = low_bits<T>(length) << start;
-      return (base & ~mask) | (field << start & mask);
-    });
+  const Handler of_words = fast([](u32 field, u32 base, u32 start, u32 length) {
+    const u32 mask = bits_below((start & 0xFF) + (length & 0xFF)) & ~bits_below(start & 0xFF);
+    return (base & ~mask) | (field << (start & 31) & mask);
   });
-  emit_operation(d, run, type, {type, type, kU32, kU32});
+  const Handler of_double_words = slow([](u64 field, u64 base, u32 start, u32 length) {
+    if (start >= 64) return base;
+    const u64 mask = low_bits<u64>(length) << start;
+    return (base & ~mask) | (field << start & mask);
+  });
+  emit_operation(d, size_of(type) == 8 ? of_double_words : of_words, type,
+                 {type, type, kU32, kU32});
 }
 
 void decode_bmsk(Decoder& d) {

@@ -13,12 +13,6 @@ namespace {
 
 using enum Type;
 
-inline u32 nonzero_lanes(const u32* values) {
-  u32 lanes = 0;
-  for (int lane = 0; lane < kLanes; ++lane) lanes |= kLaneBit<u32>[lane] & -u32{values[lane] != 0};
-  return lanes;
-}
-
 [[noreturn, gnu::noinline]] void fail_outsider(Warp& warp, const Instruction& in, u32 outsiders) {
   const int lane = first_lane(outsiders);
   warp.stop(in, lane, Defect::kIllegalInstruction,
@@ -26,18 +20,19 @@ inline u32 nonzero_lanes(const u32* values) {
                         warp.values<u32>(in.op[5])[lane]));
 }
 
-inline const u32* member_masks(Warp& warp, const Instruction& in) {
+template <HostIsa kIsa>
+const u32* member_masks(Warp& warp, const Instruction& in) {
   const u32* members = warp.values<u32>(in.op[5]);
-  u32 inside = 0;
-  for (int lane = 0; lane < kLanes; ++lane) inside |= members[lane] & kLaneBit<u32>[lane];
+  const u32 inside =
+      lanes_where<kIsa>([&](int lane) { return (members[lane] & kLaneBit<u32>[lane]) != 0; });
   if ((warp.active & ~inside) != 0) fail_outsider(warp, in, warp.active & ~inside);
   return members;
 }
 
 // Calls visit(lanes) for each set of lanes that share a member mask.
-template <class Visit>
+template <HostIsa kIsa, class Visit>
 inline void for_each_team(Warp& warp, const Instruction& in, Visit visit) {
-  const u32* members = member_masks(warp, in);
+  const u32* members = member_masks<kIsa>(warp, in);
   for (u32 rest = warp.active; rest != 0;) {
     const u32 team = members[first_lane(rest)] & rest;
     rest &= ~team;
@@ -53,14 +48,14 @@ inline void set_lanes(Warp& warp, Operand result, u32 lanes, u32 value) {
 
 enum Direction : u32 { kUp, kDown, kButterfly, kIndex };
 
-template <Direction kDirection>
+template <HostIsa kIsa, Direction kDirection>
 void shuffle(Warp& warp, const Instruction& in) {
-  member_masks(warp, in);
+  member_masks<kIsa>(warp, in);
   const u32* values = warp.values<u32>(in.op[2]);
   const s32* b = warp.values<s32>(in.op[3]);
   const s32* c = warp.values<s32>(in.op[4]);
   alignas(64) s32 sources[kLanes];
-  u32 in_range = 0;
+  alignas(64) s32 in_range[kLanes];
   for (s32 lane = 0; lane < kLanes; ++lane) {
     const s32 step = b[lane] & 31;
     const s32 segment = c[lane] >> 8 & 31;
@@ -71,13 +66,18 @@ void shuffle(Warp& warp, const Instruction& in) {
                                             : lane ^ step;
     const bool valid = kDirection == kUp ? from >= bound : from <= bound;
     sources[lane] = valid ? from : lane;
-    in_range |= kLaneBit<u32>[lane] & -u32{valid};
+    in_range[lane] = valid ? -1 : 0;
   }
   alignas(64) u32 result[kLanes];
-  for (int lane = 0; lane < kLanes; ++lane) result[lane] = values[sources[lane]];
+  permute_lanes<kIsa>(result, values, sources);
   blend(warp.values<u32>(in.op[0]), result, warp.active);
-  warp.set_predicate(in.op[1], in_range);
+  warp.set_predicate(in.op[1], sign_bits<kIsa>(in_range));
   if (warp.follows_values) warp.note_shuffle(in, sources);
+}
+
+template <Direction kDirection>
+Handler shuffle_handler() {
+  return for_host([]<HostIsa kIsa>() { return &shuffle<kIsa, kDirection>; });
 }
 
 Operand take_members(Decoder& d, int place) {
@@ -86,8 +86,8 @@ Operand take_members(Decoder& d, int place) {
 }
 
 void decode_shfl(Decoder& d) {
-  const Handler handlers[] = {vectorized<shuffle<kUp>>(), vectorized<shuffle<kDown>>(),
-                              vectorized<shuffle<kButterfly>>(), vectorized<shuffle<kIndex>>()};
+  const Handler handlers[] = {shuffle_handler<kUp>(), shuffle_handler<kDown>(),
+                              shuffle_handler<kButterfly>(), shuffle_handler<kIndex>()};
   const int direction = d.take_one_of({"up", "down", "bfly", "idx"});
   if (direction < 0) d.refuse("it names no direction");
   d.take_type_of({kB32});
@@ -100,10 +100,12 @@ void decode_shfl(Decoder& d) {
 
 enum Vote : u32 { kAll, kAny, kUniform, kBallot };
 
+template <HostIsa kIsa>
 void vote(Warp& warp, const Instruction& in) {
-  const u32 ayes = nonzero_lanes(warp.values<u32>(in.op[2]));
+  const u32 ayes = lanes_where<kIsa>(
+      [votes = warp.values<u32>(in.op[2])](int lane) { return votes[lane] != 0; });
   u32 carried = 0;
-  for_each_team(warp, in, [&](u32 team) {
+  for_each_team<kIsa>(warp, in, [&](u32 team) {
     const u32 ballot = ayes & team;
     if (in.mode == kBallot) return set_lanes(warp, in.op[0], team, ballot);
     const bool outcome =
@@ -119,7 +121,7 @@ void decode_vote(Decoder& d) {
   const bool ballot = kind == kBallot;
   d.take_type_of({ballot ? kB32 : kPred});
   const Operand ayes = d.compute(predicate_to_word_handler(), Width::kWord, {d.source(1, kPred)});
-  d.emit(vectorized<vote>(),
+  d.emit(for_host([]<HostIsa kIsa>() { return &vote<kIsa>; }),
          {ballot ? d.destination(0, kB32) : d.temporary(Width::kWord),
           ballot ? d.temporary(Width::kPredicate) : d.destination(0, kPred),
           ayes,
@@ -131,19 +133,17 @@ void decode_vote(Decoder& d) {
 }
 
 // The mode is 1 for match.all.
+template <HostIsa kIsa>
 void match(Warp& warp, const Instruction& in) {
   const u32* low = warp.values<u32>(in.op[2]);
   const u32* high = warp.values<u32>(in.op[3]);
   alignas(64) u32 result[kLanes] = {};
   u32 unanimous = 0;
-  for_each_team(warp, in, [&](u32 team) {
+  for_each_team<kIsa>(warp, in, [&](u32 team) {
     for (u32 rest = team; rest != 0;) {
       const int first = first_lane(rest);
-      u32 same = 0;
-      for (int lane = 0; lane < kLanes; ++lane) {
-        same |= kLaneBit<u32>[lane] &
-                -u32{((low[lane] ^ low[first]) | (high[lane] ^ high[first])) == 0};
-      }
+      u32 same = lanes_where<kIsa>(
+          [&](int lane) { return ((low[lane] ^ low[first]) | (high[lane] ^ high[first])) == 0; });
       same &= team;
       rest &= ~same;
       if (same == team) unanimous |= team;
@@ -163,7 +163,7 @@ void decode_match(Decoder& d) {
           ? Operand{}
           : d.compute(slow([](u64 a) { return static_cast<u32>(a >> 32); }), Width::kWord, {value});
   const auto [lanes, unanimous] = d.destinations(0, kB32);
-  d.emit(vectorized<match>(),
+  d.emit(for_host([]<HostIsa kIsa>() { return &match<kIsa>; }),
          {lanes,
           unanimous,
           d.resized(value, width_of(type), Width::kWord),
@@ -177,11 +177,12 @@ void decode_match(Decoder& d) {
 enum Reduction : u32 { kSum, kLeast, kGreatest, kEvery, kSome, kParity };
 constexpr u32 kSignedReduction = 8;
 
+template <HostIsa kIsa>
 void reduce(Warp& warp, const Instruction& in) {
   const u32* values = warp.values<u32>(in.op[2]);
   // Flipping the sign bit puts signed numbers in unsigned order.
   const u32 flip = (in.mode & kSignedReduction) != 0 ? 0x80000000 : 0;
-  for_each_team(warp, in, [&](u32 team) {
+  for_each_team<kIsa>(warp, in, [&](u32 team) {
     const auto fold = [&](u32 identity, auto combine) {
       u32 total = identity;
       for (int lane = 0; lane < kLanes; ++lane) {
@@ -206,7 +207,7 @@ void decode_redux(Decoder& d) {
   if (kind < 0) d.refuse("it names no operation");
   const bool is_ordered =
       d.take_type_of({kB32, kU32, kS32}) == kS32 && (kind == kLeast || kind == kGreatest);
-  d.emit(vectorized<reduce>(),
+  d.emit(for_host([]<HostIsa kIsa>() { return &reduce<kIsa>; }),
          {d.destination(0, kB32),
           d.temporary(Width::kPredicate),
           d.source(1, kB32),
@@ -217,9 +218,10 @@ void decode_redux(Decoder& d) {
       .mode = kind | (is_ordered ? kSignedReduction : 0);
 }
 
+template <HostIsa kIsa>
 void elect(Warp& warp, const Instruction& in) {
   u32 leaders = 0;
-  for_each_team(warp, in, [&](u32 team) {
+  for_each_team<kIsa>(warp, in, [&](u32 team) {
     leaders |= team & -team;
     set_lanes(warp, in.op[0], team, first_lane(team));
   });
@@ -228,7 +230,8 @@ void elect(Warp& warp, const Instruction& in) {
 
 void decode_elect(Decoder& d) {
   const auto [leader, elected] = d.destinations(0, kB32);
-  d.emit(vectorized<elect>(), {leader, elected, {}, {}, {}, take_members(d, 1)}, Flow::kCollective);
+  d.emit(for_host([]<HostIsa kIsa>() { return &elect<kIsa>; }),
+         {leader, elected, {}, {}, {}, take_members(d, 1)}, Flow::kCollective);
 }
 
 void decode_activemask(Decoder& d) {
@@ -239,8 +242,9 @@ void decode_activemask(Decoder& d) {
   d.emit_pure(run, {d.destination(0, kB32)});
 }
 
+template <HostIsa kIsa>
 void synchronize_lanes(Warp& warp, const Instruction& in) {
-  for_each_team(warp, in, [&](u32 team) {
+  for_each_team<kIsa>(warp, in, [&](u32 team) {
     if (warp.observer != nullptr) warp.observer->on_warp_barrier(warp, team);
   });
 }
@@ -249,7 +253,7 @@ void synchronize_lanes(Warp& warp, const Instruction& in) {
 
 void decode_warp_barrier(Decoder& d) {
   d.emit(
-      vectorized<synchronize_lanes>(),
+      for_host([]<HostIsa kIsa>() { return &synchronize_lanes<kIsa>; }),
       {d.temporary(Width::kWord), d.temporary(Width::kPredicate), {}, {}, {}, take_members(d, 0)},
       Flow::kCollective);
 }

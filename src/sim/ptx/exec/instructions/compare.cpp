@@ -102,7 +102,7 @@ class Comparer {
         if (!real)
           return by_width(type_, []<class T>(T) { return fast([](T a, T b) { return a != b; }); });
         return by_float(type_, []<class T>(T) {
-          return slow([](T a, T b) { return std::islessgreater(a, b); });
+          return fast([](T a, T b) -> bool { return (a < b) | (a > b); });
         });
       case Relation::kUnordered:
         return by_float(type_, []<class T>(T) {

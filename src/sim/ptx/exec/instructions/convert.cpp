@@ -1,5 +1,6 @@
 // cvt. One general routine rounds any value to any format; the common cases have vector code.
 #include <algorithm>
+#include <limits>
 
 #include "sim/ptx/exec/instructions/lanewise.hpp"
 #include "sim/ptx/exec/instructions/opcodes.hpp"
@@ -143,6 +144,29 @@ Handler widen_handler(Type type) {
   });
 }
 
+template <class T>
+Handler rounding_handler(Rounding rounding) {
+  switch (rounding) {
+    case Rounding::kZero: return fast([](T a) { return favouring(a, std::trunc(a)); });
+    case Rounding::kDown: return fast([](T a) { return favouring(a, std::floor(a)); });
+    case Rounding::kUp: return fast([](T a) { return favouring(a, std::ceil(a)); });
+    default: return fast([](T a) { return favouring(a, std::rint(a)); });
+  }
+}
+
+// Toward zero, with the limits and the NaNs of integer_bits().
+template <class To, class From>
+To truncate(From value) {
+  using Limits = std::numeric_limits<To>;
+  constexpr auto kLeast = static_cast<From>(Limits::min());
+  constexpr From kBeyond = static_cast<From>(Limits::max() / 2 + 1) * 2;
+  constexpr To kOfNan = sizeof(To) + sizeof(From) == 8 ? 0 : To{1} << (8 * sizeof(To) - 1);
+  const bool is_inside = (value > kLeast) & (value < kBeyond);
+  const auto inside = static_cast<To>(is_inside ? value : 0);
+  const To outside = value > 0 ? Limits::max() : value <= 0 ? Limits::min() : kOfNan;
+  return is_inside ? inside : outside;
+}
+
 // Null where there is no vector code.
 Handler fast_handler(const Conversion& how) {
   const auto is = [&](Type to, Type from) { return how.to == to && how.from == from; };
@@ -154,18 +178,21 @@ Handler fast_handler(const Conversion& how) {
       return mode.bits != 0 && !is_finite(rounded) ? rounded - 0x2000 : rounded;
     });
   }
+  if (is(kF32, kF32) && how.saturates && !how.to_integer) return saturate_handler();
   if (how.saturates || how.stays_finite || how.relu) return nullptr;
   if (is(kF64, kF32)) return fast([](float a) { return double{a}; });
   if (how.to == kF32 && is_half(how.from)) return widen_handler(how.from);
-  if (is(kS32, kF32) && how.rounding == Rounding::kZero) {
-    return fast([](float a) {
-      const auto inside = static_cast<s32>(std::abs(a) < 0x1p31F ? a : 0.0F);
-      return a >= 0x1p31F ? 0x7FFFFFFF : a <= -0x1p31F ? -0x7FFFFFFF - 1 : inside;
+  if (how.to_integer && (how.from == kF32 || how.from == kF64)) {
+    return by_float(how.from, [&]<class From>(From) -> Handler {
+      if (how.to == how.from) return rounding_handler<From>(how.rounding);
+      if (is_float(how.to) || size_of(how.to) < 4 || how.rounding != Rounding::kZero)
+        return nullptr;
+      return by_integer(how.to,
+                        []<class To>(To) { return fast([](From a) { return truncate<To>(a); }); });
     });
   }
-  if (how.rounding != Rounding::kNearest) return nullptr;
-  if (how.to_integer)
-    return is(kF32, kF32) ? fast([](float a) { return canonical(std::rint(a)); }) : nullptr;
+  if (how.rounding != Rounding::kNearest || how.to_integer) return nullptr;
+  if (is(kF32, kF32)) return fast([](float a) { return canonical(a); });
   if (is(kTf32, kF32)) return fast([](u32 a) { return round_to_tf32(a); });
   if (is(kF32, kF64)) return fast([](double a) { return static_cast<float>(a); });
   if (is_half(how.to) && how.from == kF32) {
@@ -179,7 +206,15 @@ Handler fast_handler(const Conversion& how) {
   });
 }
 
-void emit_scalar(Decoder& d, const Conversion& how, Operand result, Operand value) {
+void emit_scalar(Decoder& d, Conversion how, Operand result, Operand value) {
+  if (how.to_integer && !is_float(how.to) && (how.from == kF32 || how.from == kF64)) {
+    how.saturates = false;  // It always does.
+    if (const Rounding rounding = std::exchange(how.rounding, Rounding::kZero);
+        rounding != Rounding::kZero) {
+      const Handler round = fast_handler({how.from, how.from, rounding, true});
+      value = d.compute(round, width_of(how.from), {value});
+    }
+  }
   if (const Handler run = fast_handler(how)) {
     d.emit_pure(run, {result, value}).mode = how.stays_finite;
   } else {
@@ -219,7 +254,7 @@ void emit_pair(Decoder& d, Conversion how) {
     parts[0] = d.source(2, from);
   } else {
     parts[0] = d.source(1, from);
-    parts[1] = d.compute(slow([](u32 pair, Mode by) { return pair >> by.bits; }), Width::kWord,
+    parts[1] = d.compute(fast([](u32 pair, Mode by) { return pair >> by.bits; }), Width::kWord,
                          {parts[0]}, 8 * size_of(how.from));
   }
   for (Operand& part : parts) {
@@ -274,7 +309,7 @@ void decode_cvt(Decoder& d) {
   const Operand result = d.destination(0, how.to);
   emit_scalar(d, how, result, value);
   if (flushes && how.to == kF32) {
-    d.emit_pure(slow([](float a) { return flush_subnormal(a); }), {result, read(result)});
+    d.emit_pure(fast([](float a) { return flush_subnormal(a); }), {result, read(result)});
   }
 }
 

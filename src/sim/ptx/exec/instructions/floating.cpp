@@ -1,6 +1,7 @@
-// Single and double precision. Approximate instructions give the host's more exact result.
+// Single and double precision. Approximate instructions give a more exact result than a GPU's.
 #include <cfenv>
 
+#include "sim/ptx/exec/instructions/elementary.hpp"
 #include "sim/ptx/exec/instructions/lanewise.hpp"
 #include "sim/ptx/exec/instructions/opcodes.hpp"
 #include "sim/ptx/exec/instructions/reals.hpp"
@@ -13,6 +14,11 @@ using enum Type;
 Type take_float(Decoder& d) { return d.take_type_of({kF32, kF64}); }
 
 void set_host_rounding(Warp& /*warp*/, const Instruction& in) {
+#if defined(__x86_64__)
+  // The x87's mode is slow to set, and matters only to the C library's stand-in for fma.
+  static const bool kHasFma = host_isa() != HostIsa::kBaseline;
+  if (kHasFma) return _mm_setcsr(_MM_MASK_MASK | in.mode << 3);
+#endif
   std::fesetround(static_cast<int>(in.mode));
 }
 
@@ -33,8 +39,7 @@ void emit_float(Decoder& d, Type type, int arity, Handler run, u32 mode = 0) {
   if (rounding > 0) d.emit(set_host_rounding, {}).mode = FE_TONEAREST;
   if (flushes) d.emit_pure(flush_handler(type), {result, read(result)});
   if (saturates) {
-    d.emit_pure(slow([](float a) { return a > 0 ? std::min(a, 1.0F) : 0.0F; }),
-                {result, read(result)});
+    d.emit_pure(saturate_handler(), {result, read(result)});
   }
 }
 
@@ -79,7 +84,7 @@ void decode_root(Decoder& d) {
                    []<class T>(T) { return fast([](T a) { return canonical(std::sqrt(a)); }); });
   } else {
     run = by_float(type, []<class T>(T) {
-      return slow([](T a) { return canonical(static_cast<T>(1 / std::sqrt(double{a}))); });
+      return fast([](T a) { return canonical(static_cast<T>(1 / std::sqrt(double{a}))); });
     });
   }
   emit_float(d, type, 1, run);
@@ -88,11 +93,11 @@ void decode_root(Decoder& d) {
 void decode_transcendental(Decoder& d) {
   d.take("approx");
   const std::string_view name = d.opcode();
-  const Handler run = name == "sin"   ? slow([](float a) { return canonical(std::sin(a)); })
-                      : name == "cos" ? slow([](float a) { return canonical(std::cos(a)); })
-                      : name == "lg2" ? slow([](float a) { return canonical(std::log2(a)); })
-                      : name == "ex2" ? slow([](float a) { return canonical(std::exp2(a)); })
-                                      : slow([](float a) { return canonical(std::tanh(a)); });
+  Handler run = fast([](float a) { return canonical(static_cast<float>(power_of_two(a))); });
+  if (name == "sin") run = fast([](float a) { return canonical(sine(a, 0)); });
+  if (name == "cos") run = fast([](float a) { return canonical(sine(a, 0.5)); });
+  if (name == "lg2") run = fast([](float a) { return canonical(binary_logarithm(a)); });
+  if (name == "tanh") run = fast([](float a) { return canonical(hyperbolic_tangent(a)); });
   emit_float(d, d.take_type_of({kF32}), 1, run);
 }
 
@@ -109,7 +114,7 @@ void decode_sign(Decoder& d) {
 void decode_copysign(Decoder& d) {
   const Type type = take_float(d);
   emit_float(d, type, 2, by_float(type, []<class T>(T) {
-               return slow([](T sign, T magnitude) { return std::copysign(magnitude, sign); });
+               return fast([](T sign, T magnitude) { return std::copysign(magnitude, sign); });
              }));
 }
 
@@ -150,6 +155,10 @@ void decode_testp(Decoder& d) {
 }
 
 }  // namespace
+
+Handler saturate_handler() {
+  return fast([](float a) { return a > 0 ? (a < 1 ? a : 1.0F) : 0.0F; });
+}
 
 Handler flush_handler(Type type) {
   if (is_half(type)) {

@@ -19,12 +19,14 @@ Fragment::Fragment(MatrixShape shape, MatrixRole role, MatrixElement element) : 
 }
 
 Fragment::Place Fragment::place_of(int lane, u32 index) const {
-  const u32 tile = index / run;
-  const u32 down = lines / 8;
-  const u32 across = length / (4 * run);
-  const Place corner =
-      tiles_go_along ? Place{tile / across, tile % across} : Place{tile % down, tile / down};
-  return {corner.line * 8 + lane / 4, (corner.along * 4 + lane % 4) * run + index % run};
+  // All the sizes are powers of two.
+  const int log_run = std::countr_zero(run);
+  const u32 tile = index >> log_run;
+  const u32 period = tiles_go_along ? length / 4 >> log_run : lines / 8;
+  const u32 quick = tile & (period - 1);
+  const u32 slow = tile >> std::countr_zero(period);
+  const Place corner = tiles_go_along ? Place{slow, quick} : Place{quick, slow};
+  return {corner.line * 8 + lane / 4, (corner.along * 4 + lane % 4) * run + (index & (run - 1))};
 }
 
 MatrixShape take_matrix_shape(Decoder& decoder) {

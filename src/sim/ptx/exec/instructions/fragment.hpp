@@ -1,6 +1,7 @@
 // How the matrices of wmma and mma are spread over a warp's registers.
 #pragma once
 
+#include <bit>
 #include <vector>
 
 #include "sim/ptx/decode/decoder.hpp"
@@ -45,8 +46,8 @@ struct Fragment {
   Place place_of(int lane, u32 index) const;
   // The elements in a lane.
   u32 count() const { return lines * length / kLanes; }
-  u32 registers() const { return count() / per_register(); }
-  u32 per_register() const { return bits >= 32 ? 1 : 32 / bits; }
+  u32 registers() const { return count() >> std::countr_zero(per_register()); }
+  u32 per_register() const { return bits >= 32 ? 1 : 32 >> std::countr_zero(bits); }
   Type register_type() const { return bits == 64 ? Type::kB64 : Type::kB32; }
 
   MatrixElement element;

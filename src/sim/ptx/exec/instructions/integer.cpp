@@ -83,12 +83,12 @@ Half take_half(Decoder& d) {
 Handler product_handler(Decoder& d, Type type, Half half) {
   if (d.opcode().ends_with("24")) {
     if (is_signed(type)) {
-      return slow([](u32 a, u32 b, Mode high) {
+      return fast([](u32 a, u32 b, Mode high) {
         return static_cast<u32>(
             s64{static_cast<s32>(a << 8) >> 8} * (static_cast<s32>(b << 8) >> 8) >> 16 * high.bits);
       });
     }
-    return slow([](u32 a, u32 b, Mode high) {
+    return fast([](u32 a, u32 b, Mode high) {
       return static_cast<u32>(u64{a & 0xFFFFFF} * (b & 0xFFFFFF) >> 16 * high.bits);
     });
   }
@@ -105,7 +105,7 @@ Handler product_handler(Decoder& d, Type type, Half half) {
     case kS32: return fast([](s32 a, s32 b) { return static_cast<s32>(s64{a} * b >> 32); });
     case kU64: return slow([](u64 a, u64 b) { return static_cast<u64>(u128{a} * b >> 64); });
     case kS64: return slow([](s64 a, s64 b) { return static_cast<s64>(s128{a} * b >> 64); });
-    default: return slow([](u32 a, u32 b) { return a * b >> 16; });
+    default: return fast([](u32 a, u32 b) { return a * b >> 16; });
   }
 }
 
@@ -150,12 +150,48 @@ T divide(T a, T b, bool remainder) {
   return remainder ? a % b : a / b;
 }
 
+// The quotient of two doubles is near enough to truncate to that of two words.
+template <class T, bool kRemainder>
+T divide_words(T a, T b) {
+  const bool negates = std::is_signed_v<T> && b == static_cast<T>(-1);
+  const T divisor = (b == 0) | negates ? 1 : b;
+  const auto quotient = static_cast<u32>(static_cast<T>(static_cast<double>(a) / divisor));
+  const u32 result = kRemainder ? a - quotient * divisor : negates ? 0 - quotient : quotient;
+  return static_cast<T>(b == 0 ? ~0U : result);
+}
+
+// Most 64-bit operands are small.
+template <class T, bool kRemainder>
+void divide_double_words(Warp& warp, const Instruction& in) {
+  const T* a = warp.values<T>(in.op[1]);
+  const T* b = warp.values<T>(in.op[2]);
+  T* to = warp.values<T>(in.op[0]);
+  u64 bits = 0;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const u64 both = a[lane] | b[lane];
+    bits |= (warp.active & kLaneBit<u64>[lane]) != 0 ? both : 0;
+  }
+  if (bits >> 31 != 0) {
+    for (const int lane : each_lane(warp.active)) to[lane] = divide(a[lane], b[lane], kRemainder);
+    return;
+  }
+  WARPSMITH_LANES_ARE_INDEPENDENT
+  for (int lane = 0; lane < kLanes; ++lane) {
+    to[lane] = divide_words<s32, kRemainder>(static_cast<s32>(a[lane]), static_cast<s32>(b[lane]));
+  }
+}
+
+template <bool kRemainder>
 void decode_div(Decoder& d) {
   const Type type = take_integer(d);
-  const Handler run = by_integer(type, []<class T>(T) {
-    return slow([](T a, T b, Mode remainder) { return divide(a, b, remainder.bits != 0); });
+  const Handler run = by_integer(type, []<class T>(T) -> Handler {
+    if constexpr (sizeof(T) == 8) {
+      return vectorized<divide_double_words<T, kRemainder>>();
+    } else {
+      return fast([](T a, T b) { return divide_words<T, kRemainder>(a, b); });
+    }
   });
-  emit_operation(d, run, type, {type, type}, true).mode = d.opcode() == "rem";
+  emit_operation(d, run, type, {type, type}, true);
 }
 
 void decode_min_max(Decoder& d) {
@@ -221,25 +257,27 @@ void decode_sad(Decoder& d) {
 
 // dp4a and dp2a.
 void decode_dot_product(Decoder& d) {
-  constexpr u32 kSignedA = 1;
-  constexpr u32 kSignedB = 2;
-  constexpr u32 kHalves = 4;
-  constexpr u32 kUpper = 8;
+  static constexpr u32 kSignedA = 1;
+  static constexpr u32 kSignedB = 2;
+  static constexpr u32 kHalves = 4;
+  static constexpr u32 kUpper = 8;
   u32 mode = d.opcode() == "dp2a" ? kHalves | (take_half(d) == kHigh ? kUpper : 0) : 0;
   mode |= is_signed(d.take_type_of({kU32, kS32})) ? kSignedA : 0;
   mode |= is_signed(d.take_type_of({kU32, kS32})) ? kSignedB : 0;
-  const Handler run = slow([](u32 a, u32 b, u32 sum, Mode how) {
-    const auto field = [](u32 word, int index, int bits, bool sign) {
-      const u32 top = word << (32 - bits * (index + 1));
-      return sign ? static_cast<u32>(static_cast<s32>(top) >> (32 - bits)) : top >> (32 - bits);
-    };
-    const int bits = (how.bits & kHalves) != 0 ? 16 : 8;
-    for (int i = 0; i < 32 / bits; ++i) {
-      sum += field(a, i, bits, (how.bits & kSignedA) != 0) *
-             field(b, i + ((how.bits & kUpper) != 0 ? 2 : 0), 8, (how.bits & kSignedB) != 0);
-    }
-    return sum;
-  });
+  const auto dot = []<int kBits>() {
+    return fast([](u32 a, u32 b, u32 sum, Mode how) {
+      // A signed field is the unsigned one, less twice its top bit.
+      const auto field = [&](u32 word, int index, int bits, u32 signedness) {
+        const u32 sign = u32{(how.bits & signedness) != 0} << (bits - 1);
+        return ((word >> bits * index & ((1U << bits) - 1)) ^ sign) - sign;
+      };
+      b >>= (how.bits & kUpper) != 0 ? 16 : 0;
+      for (int i = 0; i < 32 / kBits; ++i)
+        sum += field(a, i, kBits, kSignedA) * field(b, i, 8, kSignedB);
+      return sum;
+    });
+  };
+  const Handler run = (mode & kHalves) != 0 ? dot.operator()<16>() : dot.operator()<8>();
   emit_operation(d, run, kU32, {kU32, kU32, kU32}).mode = mode;
 }
 
@@ -262,8 +300,8 @@ Opcodes integer_opcodes() {
       {"mad", decode_mad, kInteger},
       {"mad24", decode_mad},
       {"madc", decode_mad},
-      {"div", decode_div, kInteger},
-      {"rem", decode_div},
+      {"div", decode_div<false>, kInteger},
+      {"rem", decode_div<true>},
       {"min", decode_min_max, kInteger},
       {"max", decode_min_max, kInteger},
       {"neg", decode_neg, kInteger},

@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "sim/core/simd.hpp"
+#include "sim/core/lane_masks.hpp"
 #include "sim/ptx/decode/decoder.hpp"
 #include "sim/ptx/exec/warp.hpp"
 
@@ -52,28 +52,25 @@ struct Lanewise;
 
 template <class Meaning, class Result, class... Arguments>
 struct Lanewise<Meaning, Result (Meaning::*)(Arguments...) const> {
-  static void all_lanes(Warp& warp, const Instruction& instruction) {
-    start<true>(warp, instruction, std::index_sequence_for<Arguments...>());
-  }
-  static void active_lanes(Warp& warp, const Instruction& instruction) {
-    start<false>(warp, instruction, std::index_sequence_for<Arguments...>());
+  template <HostIsa kIsa>
+  static void run(Warp& warp, const Instruction& instruction) {
+    start<kIsa>(warp, instruction, std::index_sequence_for<Arguments...>());
   }
 
  private:
-  template <bool kAll, std::size_t... kPlace>
+  template <HostIsa kIsa, std::size_t... kPlace>
   static void start(Warp& warp, const Instruction& instruction, std::index_sequence<kPlace...>) {
-    loop<kAll>(warp, instruction, LaneReader<Arguments>(warp, instruction, kPlace + 1)...);
+    loop<kIsa>(warp, instruction, LaneReader<Arguments>(warp, instruction, kPlace + 1)...);
   }
 
-  template <bool kAll>
+  template <HostIsa kIsa>
   static void loop(Warp& warp, const Instruction& instruction, LaneReader<Arguments>... from) {
+    constexpr bool kAll = kIsa != HostIsa::kBaseline;
     constexpr Meaning meaning;
     if constexpr (std::is_same_v<Result, bool>) {
       u32 bits = 0;
       if constexpr (kAll) {
-        for (int lane = 0; lane < kLanes; ++lane) {
-          bits |= kLaneBit<u32>[lane] & -static_cast<u32>(meaning(from[lane]...));
-        }
+        bits = lanes_where<kIsa>([&](int lane) { return meaning(from[lane]...); });
       } else {
         for (const int lane : each_lane(warp.active)) bits |= u32{meaning(from[lane]...)} << lane;
       }
@@ -97,13 +94,13 @@ struct Lanewise<Meaning, Result (Meaning::*)(Arguments...) const> {
 // In vector code. Idle lanes are computed too, so the meaning must accept any bits.
 template <class Meaning>
 Handler fast(Meaning /*meaning*/) {
-  return vectorized<Lanewise<Meaning>::all_lanes>(Lanewise<Meaning>::active_lanes);
+  return for_host([]<HostIsa kIsa>() { return &Lanewise<Meaning>::template run<kIsa>; });
 }
 
 // Lane by lane, for what is rare or has no vector form.
 template <class Meaning>
 Handler slow(Meaning /*meaning*/) {
-  return Lanewise<Meaning>::active_lanes;
+  return Lanewise<Meaning>::template run<HostIsa::kBaseline>;
 }
 
 // These call `pick` with a value of the C++ type that stands for `type`.

@@ -43,64 +43,71 @@ double widen_e4m3(u32 bits) {
   return 256.0 * Fp16::widen((bits & 0x80) << 8 | (bits & 0x7F) << 7);
 }
 
-double element_of(const Warp& warp, const Fragment& fragment, const Operand* registers, int lane,
-                  u32 index) {
-  if (fragment.element == kF64) return warp.values<double>(registers[index])[lane];
-  const u32 word = warp.values<u32>(registers[index / fragment.per_register()])[lane];
+// Element `index` of every lane.
+void read_elements(const Warp& warp, const Fragment& fragment, const Operand* registers, u32 index,
+                   double* __restrict to) {
+  const Operand held = registers[index / fragment.per_register()];
+  if (fragment.element == kF64) {
+    std::copy_n(warp.values<double>(held), kLanes, to);
+    return;
+  }
+  const u32* words = warp.values<u32>(held);
   const u32 spare = 32 - fragment.bits;
-  const u32 top = word >> index * fragment.bits % 32 << spare;
+  const u32 low = index * fragment.bits % 32;
+  const auto read = [&](auto value_of) {
+    for (int lane = 0; lane < kLanes; ++lane) to[lane] = value_of(words[lane] >> low << spare);
+  };
   switch (fragment.element) {
-    case kF16: return Fp16::widen(top >> spare);
-    case kBf16:
-    case kF32: return std::bit_cast<float>(top);
-    case kTf32: return std::bit_cast<float>(top & 0xFFFFE000);
-    case kE4m3: return widen_e4m3(top >> spare);
-    case kE5m2: return Fp16::widen(top >> 16);
+    case kF32: return read([](u32 top) { return std::bit_cast<float>(top); });
+    case kE4m3: return read([](u32 top) { return widen_e4m3(top >> 24); });
+    case kE5m2: return read([](u32 top) { return Fp16::widen(top >> 16); });
     case kS32:
     case kS8:
-    case kS4: return static_cast<s32>(top) >> spare;
-    default: return top >> spare;
+    case kS4: return read([&](u32 top) { return static_cast<s32>(top) >> spare; });
+    default: return read([&](u32 top) { return static_cast<s32>(top >> spare); });
   }
 }
 
-// Line by line.
-template <class T>
-void gather(const Warp& warp, const Fragment& fragment, const Operand* registers, T* matrix) {
+// Calls visit(lane, element) for element `index` of every lane.
+template <class Visit>
+void for_each_place(const Fragment& fragment, u32 index, double* matrix, u32 line_stride,
+                    u32 along_stride, const Visit& visit) {
+  const auto [line, along] = fragment.place_of(0, index);
+  double* corner = matrix + line * line_stride + along * along_stride;
+  for (int g = 0; g < 8; ++g) {
+    for (int q = 0; q < 4; ++q)
+      visit(4 * g + q, corner[g * line_stride + q * fragment.run * along_stride]);
+  }
+}
+
+void gather(const Warp& warp, const Fragment& fragment, const Operand* registers, double* matrix,
+            bool by_lines) {
   for (u32 index = 0; index < fragment.count(); ++index) {
-    const auto [line, along] = fragment.place_of(0, index);
-    for (int lane = 0; lane < kLanes; ++lane) {
-      matrix[(line + lane / 4) * fragment.length + along + lane % 4 * fragment.run] =
-          static_cast<T>(element_of(warp, fragment, registers, lane, index));
-    }
+    alignas(64) double values[kLanes];
+    read_elements(warp, fragment, registers, index, values);
+    for_each_place(fragment, index, matrix, by_lines ? fragment.length : 1,
+                   by_lines ? 1 : fragment.lines,
+                   [&](int lane, double& element) { element = values[lane]; });
   }
 }
 
-// fp16, bf16 and tf32 go through the tensor core that mma.sync uses, 16 lines at a time.
+// fp16, bf16 and tf32 are two of mma.sync's products: side by side, or one above the other.
 void multiply_on_tensor_core(Warp& warp, const Instruction& in) {
   require_whole_warp(warp, in);
   const auto how = std::bit_cast<Product>(in.mode);
-  const Fragment a = how.fragment(MatrixRole::kA);
-  const Fragment b = how.fragment(MatrixRole::kB);
-  const Fragment sum = how.fragment(MatrixRole::kAccumulator);
-  const Operand* d = warp.operand_list(in);
-  const Operand* c = d + sum.count();
-  alignas(64) float left[32 * kMaxTileDepth];
-  alignas(64) float right[32 * kMaxTileDepth];
-  gather(warp, a, c + sum.count(), sum.lines_are_rows ? left : right);
-  gather(warp, b, c + sum.count() + a.registers(), sum.lines_are_rows ? right : left);
-  // A result may share its storage with any part of C, so C moves into D first.
-  float kept[kLargestAccumulator / kLanes][kLanes];
-  for (u32 i = 0; i < sum.count(); ++i)
-    std::memcpy(kept[i], warp.values<float>(c[i]), sizeof kept[i]);
-  for (u32 i = 0; i < sum.count(); ++i)
-    std::memcpy(warp.values<float>(d[i]), kept[i], sizeof kept[i]);
-  const auto depth = static_cast<int>(a.length);
   const Type input = how.a == kF16 ? Type::kF16 : how.a == kBf16 ? Type::kBf16 : Type::kTf32;
-  for (u32 tile = 0; tile < sum.lines / kTileRows; ++tile) {
-    float* rows = left + tile * kTileRows * depth;
-    transpose_tile(rows, depth);
-    multiply_tile(warp, {input, depth, static_cast<int>(sum.length), rows, right, depth, 1,
-                         d + 4 * tile, d + 4 * tile});
+  const Operand* d = warp.operand_list(in);
+  const Operand* c = d + 8;
+  const Operand* a = c + 8;
+  const Operand* b = a + (1 << how.log_m) / 4;
+  if (how.log_n > how.log_m) std::swap(a, b);
+  for (int part = 0; part < 2; ++part) {
+    if (how.log_m == how.log_n) {
+      multiply_fragments(warp, {input, 2, a, b + 2 * part, c + 4 * part, d + 4 * part});
+    } else {
+      const Operand rows[] = {a[2 * part], a[2 * part + 1], a[2 * part + 4], a[2 * part + 5]};
+      multiply_fragments(warp, {input, 2, rows, b, c + 4 * part, d + 4 * part});
+    }
   }
 }
 
@@ -108,29 +115,47 @@ void multiply_on_tensor_core(Warp& warp, const Instruction& in) {
 void multiply_in_doubles(Warp& warp, const Instruction& in) {
   require_whole_warp(warp, in);
   const auto how = std::bit_cast<Product>(in.mode);
-  const Fragment a = how.fragment(MatrixRole::kA);
-  const Fragment b = how.fragment(MatrixRole::kB);
+  Fragment left = how.fragment(MatrixRole::kA);
+  Fragment right = how.fragment(MatrixRole::kB);
   const Fragment sum = how.fragment(MatrixRole::kAccumulator);
   const Operand* d = warp.operand_list(in);
-  double left[kLargestMatrix];
-  double right[kLargestMatrix];
-  double sums[kLargestAccumulator];
-  gather(warp, sum, d + sum.count(), sums);
-  gather(warp, a, d + 2 * sum.count(), sum.lines_are_rows ? left : right);
-  gather(warp, b, d + 2 * sum.count() + a.registers(), sum.lines_are_rows ? right : left);
+  const Operand* left_registers = d + 2 * sum.count();
+  const Operand* right_registers = left_registers + left.registers();
+  if (!sum.lines_are_rows) {
+    std::swap(left, right);
+    std::swap(left_registers, right_registers);
+  }
+  alignas(64) double x[kLargestMatrix];  // By line, then k.
+  alignas(64) double y[kLargestMatrix];  // By k, then line.
+  alignas(64) double sums[kLargestAccumulator];
+  gather(warp, sum, d + sum.count(), sums, true);
+  gather(warp, left, left_registers, x, true);
+  gather(warp, right, right_registers, y, false);
+  const auto accumulate = [&](auto add) {
+    for (u32 k = 0; k < left.length; ++k) {
+      for (u32 line = 0; line < sum.lines; ++line) {
+        const double scale = x[line * left.length + k];
+        for (u32 along = 0; along < sum.length; along += 8) {
+          double* __restrict totals = sums + line * sum.length + along;
+          const double* __restrict terms = y + k * sum.length + along;
+#pragma GCC unroll 1
+          for (int i = 0; i < 8; ++i) totals[i] = add(scale, terms[i], totals[i]);
+        }
+      }
+    }
+  };
   constexpr int kHostModes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
   if (how.rounding != 0) std::fesetround(kHostModes[how.rounding]);
+  if (how.a == kF64) {
+    accumulate([](double a, double b, double total) { return std::fma(a, b, total); });
+  } else if (how.uses_xor != 0) {
+    accumulate([](double a, double b, double total) { return total + std::abs(a - b); });
+  } else {
+    accumulate([](double a, double b, double total) { return total + a * b; });
+  }
+  if (how.rounding != 0) std::fesetround(FE_TONEAREST);
   for (u32 index = 0; index < sum.count(); ++index) {
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const auto [line, along] = sum.place_of(lane, index);
-      const double* x = left + line * a.length;
-      const double* y = right + along * a.length;
-      double total = sums[line * sum.length + along];
-      for (u32 k = 0; k < a.length; ++k) {
-        total = how.a == kF64       ? std::fma(x[k], y[k], total)
-                : how.uses_xor != 0 ? total + std::abs(x[k] - y[k])
-                                    : total + x[k] * y[k];
-      }
+    for_each_place(sum, index, sums, sum.length, 1, [&](int lane, double total) {
       if (how.sum == kF64) {
         warp.values<double>(d[index])[lane] = total;
       } else if (how.sum == kF32) {
@@ -139,9 +164,8 @@ void multiply_in_doubles(Warp& warp, const Instruction& in) {
         if (how.saturates != 0) total = std::clamp<double>(total, INT32_MIN, INT32_MAX);
         warp.values<u32>(d[index])[lane] = static_cast<u32>(static_cast<s64>(total));
       }
-    }
+    });
   }
-  if (how.rounding != 0) std::fesetround(FE_TONEAREST);
 }
 
 // Lanes 4p to 4p + 3, and those 16 further on, compute product p.
@@ -193,6 +217,23 @@ std::optional<MatrixElement> sum_type(MatrixElement a, MatrixElement b) {
   return both(kF64, kF64) ? std::optional(kF64) : std::nullopt;
 }
 
+// Other than each result with its own element of C.
+bool results_overlap_sources(const Decoder& d) {
+  const std::vector<ast::Operand>& results = d.operand(0).items;
+  for (int place = 1; place <= 3; ++place) {
+    const std::vector<ast::Operand>& sources = d.operand(place).items;
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      for (std::size_t j = 0; j < sources.size(); ++j) {
+        if (sources[j].kind == ast::Operand::Kind::kRegister &&
+            sources[j].index == results[i].index && (place != 3 || i != j)) {
+          return true;
+        }
+      }
+    }
+  }
+  return false;
+}
+
 Product take_product(Decoder& d, bool is_wmma) {
   const MatrixShape shape = take_matrix_shape(d);
   std::vector<MatrixElement> types = take_matrix_elements(d);
@@ -238,9 +279,11 @@ void decode_matrix_product(Decoder& d, bool is_wmma) {
   const Type type = sum.register_type();
   std::vector<Operand> list;
   list.reserve(4 * count);
+  // The tensor core's first product must not overwrite what its second reads.
+  const bool is_indirect = how.half_d != 0 || (on_core && results_overlap_sources(d));
   for (u32 i = 0; i < count; ++i) {
-    list.push_back(how.half_d != 0 ? d.temporary(Width::kWord)
-                                   : d.destination(d.elements(0, count)[i], type));
+    list.push_back(is_indirect ? d.temporary(Width::kWord)
+                               : d.destination(d.elements(0, count)[i], type));
   }
   for (u32 i = 0; i < count; ++i) {
     list.push_back(how.half_c != 0
@@ -257,12 +300,15 @@ void decode_matrix_product(Decoder& d, bool is_wmma) {
   }
   const Handler run = in_pairs  ? multiply_in_quad_pairs
                       : on_core ? multiply_on_tensor_core
-                                : multiply_in_doubles;
+                                : vectorized<multiply_in_doubles>();
   d.emit(run, {}, Flow::kAligned).mode = std::bit_cast<u32>(how);
   d.attach(list);
+  for (u32 i = 0; is_indirect && how.half_d == 0 && i < count; ++i) {
+    d.emit_copy(d.destination(d.elements(0, count)[i], type), read(list[i]));
+  }
   for (u32 i = 0; how.half_d != 0 && i < count / 2; ++i) {
     d.emit_pure(
-        slow([](float low, float high) { return Fp16::narrow(low) | Fp16::narrow(high) << 16; }),
+        fast([](float low, float high) { return Fp16::narrow(low) | Fp16::narrow(high) << 16; }),
         {d.destination(d.elements(0, count / 2)[i], type), read(list[2 * i]),
          read(list[2 * i + 1])});
   }

@@ -9,7 +9,7 @@
 #include "sim/ptx/exec/instructions/lanewise.hpp"
 #include "sim/ptx/exec/instructions/opcodes.hpp"
 #include "sim/ptx/exec/instructions/plumbing.hpp"
-#include "sim/ptx/exec/instructions/shared_load.hpp"
+#include "sim/ptx/exec/instructions/vector_access.hpp"
 
 namespace warpsmith::sim::ptx {
 namespace {
@@ -123,8 +123,11 @@ Shape take_shape(Decoder& d, int address_place) {
   return shape;
 }
 
-void emit_access(Decoder& d, Handler run, const Shape& shape, Address address,
-                 const std::array<Operand, 4>& data) {
+void emit_access(Decoder& d, Handler (*general)(Type, int), Handler (*vector)(Space, u32, int),
+                 const Shape& shape, Address address, const std::array<Operand, 4>& data) {
+  Handler run =
+      shape.order == Order::kWeak ? vector(shape.space, size_of(shape.type), shape.count) : nullptr;
+  if (run == nullptr) run = general(shape.type, shape.count);
   Instruction& in = d.emit(run, {address.base, data[0], data[1], data[2], data[3]});
   in.offset = address.offset;
   in.space = shape.space;
@@ -151,11 +154,7 @@ void decode_ld(Decoder& d) {
     for (int i = 0; i < shape.count; ++i)
       d.emit_pure(run, {data[i]}).offset = address.offset + i * size;
   } else {
-    const bool is_common =
-        shape.space == Space::kShared && size == 4 && shape.order == Order::kWeak;
-    const Handler special = is_common ? shared_load_handler(shape.count) : nullptr;
-    emit_access(d, special != nullptr ? special : load_handler(shape.type, shape.count), shape,
-                address, data);
+    emit_access(d, load_handler, vector_load_handler, shape, address, data);
   }
   for (int i = 0; i < shape.count && size < 4 && is_signed(shape.type); ++i) {
     d.emit_pure(extend_handler(shape.type), {data[i], read(data[i])});
@@ -170,7 +169,7 @@ void decode_st(Decoder& d) {
     const ast::Operand& element = d.elements(1, shape.count)[i];
     if (element.kind != ast::Operand::Kind::kSink) data[i] = d.source(element, shape.type);
   }
-  emit_access(d, store_handler(shape.type, shape.count), shape, d.address(0, shape.space), data);
+  emit_access(d, store_handler, vector_store_handler, shape, d.address(0, shape.space), data);
 }
 
 // Prefetches and cache policies change nothing that a program can see, and cannot fault.

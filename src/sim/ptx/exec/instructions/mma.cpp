@@ -17,12 +17,17 @@ constexpr u32 kRowBytes = 16;
 constexpr u32 kTransposes = 8;  // Beside the number of matrices, in a mode.
 
 inline void transpose_halves(u16* __restrict to, const u16* __restrict from) {
-  alignas(64) static constexpr auto kSources = [] {
-    std::array<u16, 64> sources{};
-    for (u16 i = 0; i < 64; ++i) sources[i] = i % 8 * 8 + i / 8;
-    return sources;
-  }();
-  for (int i = 0; i < 64; ++i) to[i] = from[kSources[i]];
+  // Each riffle rotates the bits of an element's index by one.
+  const auto riffle = [](u16* __restrict into, const u16* __restrict halves) {
+    for (int i = 0; i < 32; ++i) {
+      into[2 * i] = halves[i];
+      into[2 * i + 1] = halves[32 + i];
+    }
+  };
+  alignas(64) u16 between[2][64];
+  riffle(between[0], from);
+  riffle(between[1], between[0]);
+  riffle(to, between[1]);
 }
 
 void locate_rows(Warp& warp, const Instruction& in, AccessKind kind, Located& rows) {
@@ -93,27 +98,13 @@ void decode_movmatrix(Decoder& d) {
   d.emit(run, {d.destination(0, kB32), d.source(1, kB32)}, Flow::kAligned);
 }
 
-// The mode is the depth, with the input type above it. The list is D, C, A and B.
+// The mode is the number of chunks, with the input type above it. The list is D, C, A and B.
 void multiply(Warp& warp, const Instruction& in) {
   require_whole_warp(warp, in);
   const auto input = static_cast<Type>(in.mode >> 8);
-  const auto depth = static_cast<int>(in.mode & 0xFF);
-  const int chunks = depth * (input == kTf32 ? 4 : 2) / 16;
+  const auto chunks = static_cast<int>(in.mode & 0xFF);
   const Operand* list = warp.operand_list(in);
-  alignas(64) float a[kTileRows * kMaxTileDepth];
-  alignas(64) std::byte rows[kTileRows * 32];
-  gather_a_fragment(warp, chunks, list + 8, rows);
-  widen_elements(input, rows, a, kTileRows * depth);
-  transpose_tile(a, depth);
-  // Register j of B holds 16 bytes of each column.
-  alignas(64) u32 columns[2 * kLanes];
-  for (int j = 0; j < chunks; ++j) {
-    const u32* from = warp.values<u32>(list[8 + 2 * chunks + j]);
-    for (int n = 0; n < 8; ++n) std::memcpy(&columns[(n * chunks + j) * 4], from + 4 * n, 16);
-  }
-  alignas(64) float b[8 * kMaxTileDepth];
-  widen_elements(input, columns, b, 8 * depth);
-  multiply_tile(warp, {input, depth, 8, a, b, depth, 1, list + 4, list});
+  multiply_fragments(warp, {input, chunks, list + 8, list + 8 + 2 * chunks, list + 4, list});
 }
 
 bool is_plain_product(std::string_view opcode) {
@@ -148,11 +139,11 @@ void decode_mma(Decoder& d) {
   }
   for (const ast::Operand& item : d.elements(1, 2 * chunks)) list.push_back(d.source(item, kB32));
   for (const ast::Operand& item : d.elements(2, chunks)) list.push_back(d.source(item, kB32));
-  d.emit(multiply, {}, Flow::kAligned).mode = static_cast<u32>(input) << 8 | depth;
+  d.emit(multiply, {}, Flow::kAligned).mode = static_cast<u32>(input) << 8 | chunks;
   d.attach(list);
   for (int i = 0; i < 2 && d_type == kF16; ++i) {
     d.emit_pure(
-        slow([](float low, float high) { return Fp16::narrow(low) | Fp16::narrow(high) << 16; }),
+        fast([](float low, float high) { return Fp16::narrow(low) | Fp16::narrow(high) << 16; }),
         {d.destination(d.elements(0, 2)[i], kB32), read(list[2 * i]), read(list[2 * i + 1])});
   }
 }

@@ -25,7 +25,7 @@ void emit_pack(Decoder& d, Type type, std::span<const ast::Operand> parts) {
   for (u32 size = bits;; size *= 2) {
     join = size == 32   ? fast([](u32 low, u32 high) { return u64{high} << 32 | low; })
            : size == 16 ? pack_halves_handler()
-                        : slow([](u8 low, u8 high) { return low | high << 8; });
+                        : fast([](u32 low, u32 high) { return (low & 0xFF) | (high & 0xFF) << 8; });
     if (words.size() == 2) break;
     words = {d.compute(join, Width::kWord, {words[0], words[1]}),
              d.compute(join, Width::kWord, {words[2], words[3]})};
@@ -80,6 +80,7 @@ void decode_cvta(Decoder& d) {
   const u64 window = window_of(d.take_space());
   const Type type = d.take_type_of({kU32, kU64});
   if (type == kU32 && !from_generic) d.refuse("generic addresses have 64 bits");
+  if (window == 0) return d.emit_copy(d.destination(0, type), d.source(1, type));
   d.emit_pure(add_handler(width_of(type)),
               {d.destination(0, type), d.source(1, type),
                d.constant(from_generic ? -window : window, width_of(type))});
@@ -219,7 +220,8 @@ std::optional<std::pair<Operand, Width>> emit_special_register(Decoder& decoder,
   }
   for (u32 i = 0; i < std::size(kLaneRegisters) && !has_axis; ++i) {
     if (kLaneRegisters[i] == name)
-      return {{decoder.compute(read_lane_register, Width::kWord, {}, i), Width::kWord}};
+      return {
+          {decoder.compute(vectorized<read_lane_register>(), Width::kWord, {}, i), Width::kWord}};
   }
   for (u32 i = 0; i < std::size(kUniformRegisters); ++i) {
     const UniformRegister& known = kUniformRegisters[i];

@@ -83,6 +83,7 @@ inline u32 round_to_tf32(u32 bits) {
 // An operand with its subnormals flushed to zero, for .ftz.
 Operand flushed(Decoder& decoder, Operand value, Type type);
 Handler flush_handler(Type type);
+Handler saturate_handler();  // Of a float, to between 0 and 1.
 // The low or high half of a word, as a float.
 Operand widened_half(Decoder& decoder, Operand pair, Type type, bool high);
 

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <vector>
 
 #include "sim/ptx/exec/access.hpp"
 
@@ -38,17 +37,20 @@ class SharedMatrix {
                       highest + kChunk - lowest, kChunk, AccessKind::kRead);
     to_host_ = reinterpret_cast<u64>(range.host) - lowest;
     if (warp.observer == nullptr || !warp.observer->sees_matrices()) return;
-    std::vector<HostRange> ranges;
-    ranges.reserve(2 * count_);
+    HostRange ranges[2 * kMostRows];
+    std::size_t count = 0;
     for_each_chunk([&](u64 host) {
-      if (ranges.empty() || (host + kChunk != ranges.back().address &&
-                             host != ranges.back().address + ranges.back().bytes)) {
-        ranges.push_back({host, 0});
+      // Without a swizzle, the two halves of k make two runs by turns.
+      for (std::size_t i = count; i > 0 && i + 2 > count; --i) {
+        HostRange& run = ranges[i - 1];
+        if (host + kChunk != run.address && host != run.address + run.bytes) continue;
+        run = {std::min(host, run.address), run.bytes + kChunk};
+        return;
       }
-      ranges.back() = {std::min(host, ranges.back().address), ranges.back().bytes + kChunk};
+      ranges[count++] = {host, kChunk};
     });
     warp.observer->on_bulk_access(
-        {warp.actor(in), AccessKind::kRead, range.target, ranges, ticket});
+        {warp.actor(in), AccessKind::kRead, range.target, {ranges, count}, ticket});
   }
 
   // As [row][k] if it is K-major, else as [k][row].
@@ -61,6 +63,7 @@ class SharedMatrix {
 
  private:
   static constexpr u32 kChunk = 16;
+  static constexpr u32 kMostRows = 256;
 
   u32 k_major_address(u32 row, u32 byte) const {
     return start_ + row / 8 * stride_ + row % 8 * span_ +

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "sim/core/simd.hpp"
 #include "sim/ptx/exec/access.hpp"
 #include "sim/ptx/exec/instructions/fragment.hpp"
 #include "sim/ptx/exec/instructions/opcodes.hpp"
@@ -24,51 +25,122 @@ struct Transfer {
   Fragment fragment() const { return {{log_m, log_n, log_k}, role, element}; }
 };
 
-// op[0] is the address, op[1] the stride, and op[2] has room for each access's addresses.
+constexpr u32 kWidestPiece = 16;
+using Registers = std::byte[kMostRegisters][kLanes * sizeof(u64)];
+
+template <class Visit>
+void with_constant(u32 bytes, const Visit& visit) {
+  switch (bytes) {
+    case 1: return visit.template operator()<1>();
+    case 2: return visit.template operator()<2>();
+    case 4: return visit.template operator()<4>();
+    case 8: return visit.template operator()<8>();
+    default: return visit.template operator()<kWidestPiece>();
+  }
+}
+
+// A matrix as memory has it, without the gaps between its rows.
+struct Tile {
+  Tile(const Fragment& fragment, bool is_row_major)
+      : lines_are_dense(fragment.lines_are_rows == is_row_major),
+        rows(lines_are_dense ? fragment.lines : fragment.length),
+        row_bytes((lines_are_dense ? fragment.length : fragment.lines) * fragment.bits / 8) {}
+
+  bool lines_are_dense;
+  u32 rows;
+  u32 row_bytes;
+  alignas(64) std::byte data[sizeof(Registers)];
+};
+
+template <bool kStores>
+void exchange_with_registers(Tile& tile, const Fragment& fragment, Registers& registers) {
+  const u32 step = tile.lines_are_dense ? fragment.per_register() : 1;
+  const u32 line_bits = tile.lines_are_dense ? 8 * tile.row_bytes : fragment.bits;
+  const u32 along_bits = tile.lines_are_dense ? fragment.bits : 8 * tile.row_bytes;
+  with_constant(step * fragment.bits / 8, [&]<u32 kBytes>() {
+    constexpr u32 kRegisterBytes = std::clamp(kBytes, 4U, 8U);
+    const std::size_t down = line_bits / 8;
+    const std::size_t across = fragment.run * along_bits / 8;
+    for (u32 index = 0; index < fragment.count(); index += step) {
+      const auto [line, along] = fragment.place_of(0, index);
+      std::byte* corner = tile.data + (line * line_bits + along * along_bits) / 8;
+      const u32 byte = index * fragment.bits / 8;
+      std::byte* held = &registers[byte / kRegisterBytes][byte % kRegisterBytes];
+      for (int lane = 0; lane < kLanes; ++lane, held += kRegisterBytes) {
+        std::byte* place = corner + lane / 4 * down + lane % 4 * across;
+        std::memcpy(kStores ? place : held, kStores ? held : place, kBytes);
+      }
+    }
+  });
+}
+
+// In pieces as wide as the alignment allows. As for ldmatrix, neighbouring lanes take neighbouring
+// rows. op[2] has room for each access's addresses.
+template <bool kStores, class Word>
+void exchange_with_memory(Warp& warp, const Instruction& in, Tile& tile, u32 element_bits) {
+  const Word base = warp.values<Word>(in.op[0])[0];
+  const auto stride = static_cast<Word>(u64{warp.values<u32>(in.op[1])[0]} * element_bits / 8);
+  const u32 aligned = 1U << std::countr_zero(base | stride | tile.row_bytes | kWidestPiece);
+  const u32 bytes = std::max(aligned, element_bits < 8 ? 4 : element_bits / 8);
+  const u32 pieces = tile.rows * tile.row_bytes / bytes;
+  const int log_rows = std::countr_zero(tile.rows);
+  const u32 last_row = tile.rows - 1;
+  for (u32 first = 0; first < pieces; first += kLanes) {
+    Word* __restrict addresses = warp.values<Word>(in.op[2]);
+    alignas(64) u32 offsets[kLanes];
+    for (u32 lane = 0; lane < kLanes; ++lane) {
+      const u32 row = (first + lane) & last_row;
+      const u32 within = ((first + lane) >> log_rows) * bytes;
+      addresses[lane] = base + row * stride + within;
+      offsets[lane] = row * tile.row_bytes + within;
+    }
+    const u32 count = std::min<u32>(pieces - first, kLanes);
+    Located located;
+    locate(warp, in,
+           {in.space, in.op[2], 0, bytes, kStores ? AccessKind::kWrite : AccessKind::kRead,
+            static_cast<u32>(first_lanes(count))},
+           located);
+    with_constant(bytes, [&]<u32 kBytes>() {
+      for (u32 lane = 0; lane < count; ++lane) {
+        void* memory = reinterpret_cast<void*>(located.host[lane]);
+        void* held = tile.data + offsets[lane];
+        std::memcpy(kStores ? memory : held, kStores ? held : memory, kBytes);
+      }
+    });
+  }
+}
+
+// op[0] is the address, and op[1] the stride. Which lane moves an element is the hardware's affair,
+// and the warp acts as one thread.
 template <bool kStores, class Word>
 void transfer(Warp& warp, const Instruction& in) {
   require_whole_warp(warp, in);
   const auto how = std::bit_cast<Transfer>(in.mode);
   const Fragment fragment = how.fragment();
-  const Operand* registers = warp.operand_list(in);
-  const u32 register_bytes = std::max(4U, fragment.bits / 8);
-  // Copied, since results and op[2] may share their storage with any source.
-  const Word base = warp.values<Word>(in.op[0])[0];
-  const u64 stride = warp.values<u32>(in.op[1])[0];
-  std::byte data[kMostRegisters][kLanes * sizeof(u64)];
-  for (u32 r = 0; kStores && r < fragment.registers(); ++r) {
-    std::memcpy(data[r], warp.values<std::byte>(registers[r]), kLanes * register_bytes);
+  const Operand* operands = warp.operand_list(in);
+  alignas(64) Registers registers;
+  const auto copy = [&](std::byte* to, const std::byte* from) {
+    constexpr u32 kWords = bytes_of(Width::kWord);
+    std::memcpy(to, from, kWords);
+    if (fragment.bits == 64) std::memcpy(to + kWords, from + kWords, kWords);
+  };
+  Tile tile(fragment, how.is_row_major != 0);
+  if constexpr (kStores) {
+    for (u32 r = 0; r < how.registers; ++r) copy(registers[r], warp.values<std::byte>(operands[r]));
+    exchange_with_registers<true>(tile, fragment, registers);
+    exchange_with_memory<true, Word>(warp, in, tile, fragment.bits);
+  } else {
+    exchange_with_memory<false, Word>(warp, in, tile, fragment.bits);
+    exchange_with_registers<false>(tile, fragment, registers);
+    for (u32 r = 0; r < how.registers; ++r)
+      copy(warp.values<std::byte>(operands[r]), registers[r & (fragment.registers() - 1)]);
   }
+}
 
-  // Which lane moves an element is the hardware's affair, so the warp acts as one thread.
-  if (warp.observer != nullptr) warp.observer->on_warp_barrier(warp, kAllLanes);
-  const bool lines_are_dense = fragment.lines_are_rows == (how.is_row_major != 0);
-  const u32 step = lines_are_dense ? fragment.per_register() : 1;
-  const u32 bytes = step * fragment.bits / 8;
-  for (u32 index = 0; index < fragment.count(); index += step) {
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const auto [line, along] = fragment.place_of(lane, index);
-      const u64 element = lines_are_dense ? line * stride + along : along * stride + line;
-      warp.values<Word>(in.op[2])[lane] = base + element * fragment.bits / 8;
-    }
-    Located located;
-    locate(
-        warp, in,
-        {in.space, in.op[2], 0, bytes, kStores ? AccessKind::kWrite : AccessKind::kRead, kAllLanes},
-        located);
-    const u32 byte = index * fragment.bits / 8;
-    for (int lane = 0; lane < kLanes; ++lane) {
-      void* memory = reinterpret_cast<void*>(located.host[lane]);
-      void* held = &data[byte / register_bytes][lane * register_bytes + byte % register_bytes];
-      std::memcpy(kStores ? memory : held, kStores ? held : memory, bytes);
-    }
-  }
-  if (warp.observer != nullptr) warp.observer->on_warp_barrier(warp, kAllLanes);
-
-  for (u32 r = 0; !kStores && r < how.registers; ++r) {
-    std::memcpy(warp.values<std::byte>(registers[r]), data[r % fragment.registers()],
-                kLanes * register_bytes);
-  }
+template <bool kStores>
+Handler transfer_handler(Space space) {
+  return is_shared(space) ? vectorized<transfer<kStores, u32>>()
+                          : vectorized<transfer<kStores, u64>>();
 }
 
 void decode_transfer(Decoder& d, bool stores) {
@@ -103,8 +175,7 @@ void decode_transfer(Decoder& d, bool stores) {
     list.push_back(stores ? d.source(item, type) : d.destination(item, type));
   }
   const bool is_narrow = is_shared(space);
-  const Handler run = stores ? (is_narrow ? transfer<true, u32> : transfer<true, u64>)
-                             : (is_narrow ? transfer<false, u32> : transfer<false, u64>);
+  const Handler run = stores ? transfer_handler<true>(space) : transfer_handler<false>(space);
   Instruction& in = d.emit(
       run, {base, stride, d.temporary(is_narrow ? Width::kWord : Width::kDouble)}, Flow::kAligned);
   in.space = space;
