@@ -117,8 +117,8 @@ class NormPass {
 
  private:
   Tensor vector(int number, const void* data, const char* name) const {
-    const Argument given = argument(descriptors_[number], data, name);
-    require_shape(given, shape_);
+    Tensor given = argument(descriptors_[number], data, name);
+    require_shape({given, name}, shape_);
     return given;
   }
 
