@@ -6,7 +6,7 @@ import functools
 import statistics
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +29,20 @@ NETWORK_FACTOR = 2
 _CHECKED = "output", "gradient", "statistics"
 
 
-def _error(got: Tensor, expected: Tensor) -> float:
-    """Infinite for a NaN, which max() would pass over."""
+def _error(got: Sequence[Tensor], expected: Sequence[Tensor]) -> float:
+    """The root mean square of the parts' relative errors, so that no large part hides the others.
+
+    It is infinite for a NaN, which max() would pass over.
+    """
     norm = torch.linalg.vector_norm
-    ratio = norm(got - expected) / norm(expected) if expected.numel() else torch.zeros(())
-    return float(ratio.nan_to_num(torch.inf, torch.inf))
+    ratios = [norm(a - b) / norm(b) for a, b in zip(got, expected, strict=True) if b.any()]
+    mean = torch.stack(ratios).square().mean().sqrt() if ratios else torch.zeros(())
+    return float(mean.nan_to_num(torch.inf, torch.inf))
+
+
+def _joined(tensors: Iterable[Tensor]) -> list[Tensor]:
+    flat = [each.flatten().float() for each in tensors]
+    return [torch.cat(flat)] if flat else []
 
 
 class Turn:
@@ -124,23 +133,24 @@ class Runner:
         loss.backward()
         return output.detach()
 
-    def _results(self, call: Any, autocast: bool = True) -> dict[str, Tensor]:
-        """Of the same few batches each time, end to end."""
-        parts: dict[str, list[Tensor]] = {name: [self._input.new_empty(0)] for name in _CHECKED}
+    def _results(self, call: Any, autocast: bool = True) -> dict[str, list[Tensor]]:
+        """Of the same few batches each time. The gradients of vectors are one part, as some vanish."""
+        parts: dict[str, list[Tensor]] = {name: [] for name in _CHECKED}
         for seed in range(1, CHECKED_BATCHES + 1):
             for buffer, initial in zip(self._model.buffers(), self._initial, strict=True):
                 buffer.copy_(initial)
             x = torch.empty_like(self._input).normal_(generator=self._random.manual_seed(seed))
-            parts["output"].append(self._step(call, x if autocast else x.float(), autocast))
+            parts["output"] += _joined([self._step(call, x if autocast else x.float(), autocast)])
             if self._trains:
-                parts["gradient"] += [
-                    p.grad for p in self._model.parameters() if p.grad is not None
-                ]
-                running = [each for each in self._model.buffers() if each.is_floating_point()]
-                parts["statistics"] += [each.clone() for each in running]
-        return {name: torch.cat([t.flatten().float() for t in parts[name]]) for name in parts}
+                gradients = [p.grad for p in self._model.parameters() if p.grad is not None]
+                parts["gradient"] += [each for each in gradients if each.dim() > 1]
+                parts["gradient"] += _joined(each for each in gradients if each.dim() < 2)
+                parts["statistics"] += _joined(
+                    filter(torch.is_floating_point, self._model.buffers())
+                )
+        return parts
 
-    def _exact_results(self) -> dict[str, Tensor]:
+    def _exact_results(self) -> dict[str, list[Tensor]]:
         """Leaves the model in fp32."""
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             return self._results(self._model.float(), autocast=False)
