@@ -1,4 +1,4 @@
-# The front door. Each target first installs what it lacks; docs/development.md has the details.
+# The front door. Each target first installs what it lacks; docs/architecture.md has the details.
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 60
 VENV := build/venv

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Tunes the portable convolution through OpenCL, then times cuDNN's strict fp32 on the same GPU.
 
-docs/backends.md gives the method.
+docs/performance.md gives the method.
 """
 
 import argparse

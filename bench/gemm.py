@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times GEMM beside cuBLAS, through torch.matmul. docs/gemm.md gives the method."""
+"""Times GEMM beside cuBLAS, through torch.matmul. docs/performance.md gives the method."""
 
 import sys
 

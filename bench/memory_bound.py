@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times memory-bound operations beside a device copy and PyTorch. See docs/operations.md."""
+"""Times memory-bound operations beside a device copy and PyTorch. See docs/performance.md."""
 
 import argparse
 import statistics

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times sampling and ragged top-k beside the fastest of the peers that are given.
 
-No tuning records are used. docs/sampling.md and docs/topk.md give the method.
+No tuning records are used. docs/performance.md and docs/performance.md give the method.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times top-k, sort and k-th value beside PyTorch's, on shapes that are drawn by seed.
 
-No tuning records are used. docs/topk.md gives the method.
+No tuning records are used. docs/performance.md gives the method.
 """
 
 import argparse

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the tensor operations beside a device copy and PyTorch. See docs/tensor-operations.md."""
+"""Times the tensor operations beside a device copy and PyTorch. See docs/performance.md."""
 
 import argparse
 import sys

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times top-k beside torch.topk and other peers. docs/topk.md gives the method."""
+"""Times top-k beside torch.topk and other peers. docs/performance.md gives the method."""
 
 import argparse
 import sys

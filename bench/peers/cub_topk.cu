@@ -1,4 +1,4 @@
-// cub::DeviceTopK, for one row. docs/topk.md gives the command that compiles this.
+// cub::DeviceTopK, for one row. docs/performance.md gives the command that compiles this.
 #include <cuda_bf16.h>
 #include <cuda_runtime.h>
 

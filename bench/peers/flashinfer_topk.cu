@@ -1,5 +1,6 @@
 // The two back ends between which flashinfer.top_k chooses on Hopper: its own radix kernels, and
-// the cub::DeviceBatchedTopK that it ships. docs/topk.md gives the command that compiles this.
+// the cub::DeviceBatchedTopK that it ships. docs/performance.md gives the command that compiles
+// this.
 #include <cuda_bf16.h>
 #include <cuda_runtime.h>
 

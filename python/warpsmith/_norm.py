@@ -85,7 +85,7 @@ def norm_forward(
     `dtype` is that of y; one of x and y may be float32 while the other has 16 bits.
 
     Batch norm updates the running statistics, or with `in_place=False` returns new ones; with
-    `training=False` it normalises by them. docs/norms.md explains `moments`, `coefficients`,
+    `training=False` it normalises by them. docs/layers.md explains `moments`, `coefficients`,
     `mask`, `apply`, `gate`, and `pool`, the window, stride and padding of max pooling.
     """
     is_running = _has_running_statistics(running_mean, running_variance)

@@ -160,7 +160,7 @@ TEST_F(HipProgram, TheExampleGetsTheReportInTheDocs) {
   // Paths, addresses and the compiler's registers differ from machine to machine.
   const std::string blur = R"( | sed -E 's,[^ ]*/,,g; s/address 0x.*//; s/0x[0-9a-f]+//')";
   const auto shown =
-      shell(R"(sed -n '/^error: out-of-bounds/,/^warpsmith:/p' "$S/docs/hip-programs.md")" + blur);
+      shell(R"(sed -n '/^error: .* hipMalloc/,/^warpsmith:/p' "$S/docs/programs.md")" + blur);
   EXPECT_HAS(shown.out, "col2im.hip:");
   EXPECT_EQ(shell("WARPSMITH_SIM_THREADS=1 warpsmith sim ./col2im 2>&1 >/dev/null" + blur).out,
             shown.out);

@@ -335,7 +335,7 @@ TEST_F(CudaProgram, TheExampleGetsTheReportInTheDocs) {
   // Paths, addresses and the compiler's own lines and registers differ from machine to machine.
   const std::string blur = R"( | sed -E 's,[^ ]*/,,g; s/0x[0-9a-f]+//; s/PTX line.*//')";
   const auto shown =
-      shell(R"(sed -n '/^error: out-of-bounds/,/^warpsmith:/p' "$S/docs/cuda-programs.md")" + blur);
+      shell(R"(sed -n '/^error: .* cudaMalloc/,/^warpsmith:/p' "$S/docs/programs.md")" + blur);
   EXPECT_HAS(shown.out, "col2im.cu:");
   EXPECT_EQ(shell("WARPSMITH_SIM_THREADS=1 warpsmith sim ./col2im 2>&1 >/dev/null" + blur).out,
             shown.out);

@@ -1,4 +1,4 @@
-// Every solver on every kind of data. docs/topk.md lists the settings.
+// Every solver on every kind of data. docs/selection.md lists the settings.
 #include <gtest/gtest.h>
 
 #include <algorithm>

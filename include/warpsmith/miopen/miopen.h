@@ -1,4 +1,4 @@
-/// The part of MIOpen's C API that Warpsmith's libMIOpen.so.1 implements; docs/miopen-api.md is its
+/// The part of MIOpen's C API that Warpsmith's libMIOpen.so.1 implements; docs/programs.md is its
 /// manual. A program built with AMD's header runs on that library too.
 ///
 /// Dimensions are in the order N, C, (D,) H, W, and strides give the layout. `alpha` and `beta`

@@ -1,4 +1,4 @@
-// A GEMM's line, in MIOpenDriver's flags. docs/gemm.md lists them.
+// A GEMM's line, in MIOpenDriver's flags. docs/convolution.md lists them.
 #pragma once
 
 #include "ops/flags.hpp"

@@ -1,4 +1,4 @@
-// The lines of the tensor operations. docs/tensor-operations.md lists their flags.
+// The lines of the tensor operations. docs/layers.md lists their flags.
 #pragma once
 
 #include <memory>

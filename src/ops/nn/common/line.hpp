@@ -1,4 +1,4 @@
-// A layer's line, in MIOpenDriver's flags. docs/operations.md lists them.
+// A layer's line, in MIOpenDriver's flags. docs/layers.md lists them.
 #pragma once
 
 #include "ops/nn/common/problem.hpp"

@@ -11,7 +11,7 @@ typedef struct {
   u32 is_unsigned;
 } Format;
 
-// docs/topk.md describes each. For integers, -inf is the least value and NaN the greatest.
+// docs/selection.md describes each. For integers, -inf is the least value and NaN the greatest.
 enum DataKind {
   kNormal,
   kEqual,

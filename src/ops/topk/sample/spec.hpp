@@ -1,4 +1,4 @@
-// One token drawn from each row of logits. docs/sampling.md gives the rules.
+// One token drawn from each row of logits. docs/selection.md gives the rules.
 #pragma once
 
 #include <array>

@@ -15,7 +15,7 @@ namespace warpsmith::sim::amdgpu {
 enum class Unit : u8 { kMatrix, kVector, kScalar, kLds, kVectorMemory, kScalarMemory, kControl };
 constexpr int kUnits = static_cast<int>(Unit::kControl) + 1;
 
-// Summed over waves. docs/hip-programs.md defines each.
+// Summed over waves. docs/programs.md defines each.
 struct WorkCounts {
   std::array<u64, kUnits> instructions{};
   u64 mfma_cycles = 0;
