@@ -158,7 +158,8 @@ class Wgrad {
     if (is_odd && spec_.k % tiling.columns != 0 &&
         round_up(spec_.k, tiling.columns) >= round_up(spec_.k, tiling.columns + 32))
       return false;
-    if (tiling.consumers == 3 && tiling.columns == 224) return false;  // See block.cuh.
+    // A block of four warpgroups cannot have this width (block.cuh).
+    if (tiling.columns == 224 && (tiling.consumers == 3 || source_ == kGathers)) return false;
     if (tiling.columns == 32 && spec_.k > 32) return false;
     // Gathering warps take registers that these need.
     const bool crowded =
