@@ -72,7 +72,11 @@ int run_of(const Contraction& c, int factor) {
 // long list.
 Shortlist shortlist_for(const Contraction& c) {
   const double products = 1.0 * c.m.size() * c.n.size() * c.k.size() * c.groups.extent;
-  return {.most = products < 0x1p27 ? 2U : products < 0x1p31 ? 12U : 48U, .most_of_a_kind = 2};
+  const std::size_t most = products < 0x1p24   ? 1
+                           : products < 0x1p28 ? 4
+                           : products < 0x1p31 ? 12
+                                               : 48;
+  return {.most = most, .most_of_a_kind = 2};
 }
 
 }  // namespace

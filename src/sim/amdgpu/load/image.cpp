@@ -125,7 +125,11 @@ void Image::locate(u32 statement, Site& site) const {
 }
 
 bool Image::may_test_value(u32 statement) const {
-  return amdgpu::may_test_value(*instruction_at(statement));
+  // The checks ask again in every launch.
+  const std::lock_guard lock(tested_mutex_);
+  const auto [known, is_new] = tested_.try_emplace(statement);
+  if (is_new) known->second = amdgpu::may_test_value(*instruction_at(statement));
+  return known->second;
 }
 
 std::string_view Image::wait_for(u32 statement) const {

@@ -45,6 +45,8 @@ class Image final : public Code {
   mutable std::shared_mutex mutex_;
   mutable std::map<u64, Function> functions_;
   mutable std::mutex lines_mutex_;
+  mutable std::mutex tested_mutex_;
+  mutable std::map<u32, bool> tested_;  // By statement.
 };
 
 }  // namespace warpsmith::sim::amdgpu
