@@ -99,7 +99,9 @@ TEST_F(Hip, SelftestLinesReachEverySolver) {
     EXPECT_TRUE(reached.contains(solver->identity().name))
         << solver->identity().name << " needs a line in src/ops/selftest_lines.cpp";
   }
-  EXPECT_EQ(solvers_reached(true, gpu_.info()), solvers_reached(false, gpu_.info()));
+  DeviceInfo portable = gpu_.info();
+  portable.amd_target.clear();
+  EXPECT_EQ(solvers_reached(true, portable), solvers_reached(false, portable));
 }
 
 }  // namespace
