@@ -43,18 +43,20 @@ target_link_libraries(test_cli_hip PRIVATE hip_support)
 target_link_libraries(test_miopen PRIVATE miopen_device)
 
 # Linked with NVIDIA's own libraries, by an RPATH, which the stand-ins must get past.
-foreach(library cudart cudnn cublas)
+set(nvidias "")
+foreach(library cudnn cublas cublasLt cusolver cufft cudart)
   find_library(NVIDIA_${library} ${library} HINTS ${CUDA_RUNTIME_HEADERS}/.. ${CUDNN_HEADERS}/..
                /usr/local/cuda PATH_SUFFIXES lib lib64)
+  list(APPEND nvidias ${NVIDIA_${library}})
 endforeach()
-if(TARGET cudnn9 AND TARGET cublas13 AND NVIDIA_cudart AND NVIDIA_cudnn AND NVIDIA_cublas)
+if(TARGET cudnn9 AND TARGET cusolver12 AND TARGET cufft12 AND NOT nvidias MATCHES NOTFOUND)
   file(GLOB sources CONFIGURE_DEPENDS cli_sim/library_client/*.cpp)
   add_executable(library_client ${sources})
   target_include_directories(library_client PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_include_directories(library_client SYSTEM PRIVATE ${CUDNN_HEADERS} ${CUBLAS_HEADERS}
                              ${CUDA_RUNTIME_HEADERS})
   target_compile_options(library_client PRIVATE -g1)
-  target_link_libraries(library_client PRIVATE ${NVIDIA_cudnn} ${NVIDIA_cublas} ${NVIDIA_cudart})
+  target_link_libraries(library_client PRIVATE ${nvidias})
   target_link_options(library_client PRIVATE LINKER:--disable-new-dtags)
   add_dependencies(test_cli_sim library_client)
 endif()

@@ -1,4 +1,4 @@
-// The stand-ins for cuDNN and cuBLAS, against what NVIDIA's libraries answered on a GPU.
+// The stand-ins for NVIDIA's libraries, against what NVIDIA's libraries answered on a GPU.
 #include <array>
 #include <cmath>
 #include <cstdlib>
@@ -59,13 +59,14 @@ bool agree(const std::string& ours, const std::string& theirs, double tolerance)
 class Libraries : public ::testing::Test {
   void SetUp() override {
     if (!std::filesystem::exists(binary_dir() / "bin/library_client")) {
-      GTEST_SKIP() << "cuDNN 9 and cuBLAS, with their headers, are not installed";
+      GTEST_SKIP() << "cuDNN 9 and the CUDA toolkit, with their headers, are not installed";
     }
   }
 };
 
 TEST_F(Libraries, AnswerAsNvidiasDo) {
-  const Answers recorded = read_answers("h200.txt");
+  Answers recorded = read_answers("h200.txt");
+  recorded.merge(read_answers("h100.txt"));
   Answers wanted = recorded;
   for (const auto& [key, answer] : read_answers("differences.txt")) {
     ASSERT_TRUE(recorded.contains(key)) << key;

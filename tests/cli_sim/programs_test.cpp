@@ -289,6 +289,19 @@ TEST_F(CudaProgram, NewerPtxRunsOnlyAsANewerGpu) {
              "(it has PTX for sm_90a); use --gpu h100");
 }
 
+// As torchvision's wheel does, beside PyTorch's.
+TEST_F(CudaProgram, ARenamedRuntimeLoadsAfterThePlainOne) {
+  build_plugin_host();
+  build_plugin("lz4.so", "-arch=compute_75 -Xfatbin --compress-mode=speed");
+  build(R"sh(echo 'int cudaGetDeviceCount(int* count) { return 1; }' > own.c &&
+    version=$(readelf -d lz4.so | grep -o 'libcudart[^]]*') && echo "$version { *; };" > own.map &&
+    cc -shared -fPIC own.c -Wl,-soname,libcudart.4111.${version#*.},--version-script=own.map -o own.so &&
+    echo 'int cudaGetDeviceCount(int*); int count;
+      __attribute__((constructor)) void start() { if (cudaGetDeviceCount(&count)) __builtin_trap(); }' |
+      cc -shared -fPIC -x c - -x none own.so -Wl,--no-as-needed ./lz4.so -o renamed.so)sh");
+  EXPECT_EQ(shell("warpsmith sim ./plugin_host ./lz4.so ./renamed.so").status, 0);
+}
+
 // As conda's Python does, which has a newer libstdc++ than the system and loads it late.
 TEST_F(CudaProgram, TheNewerCopyOfALibraryIsLoadedWhoeverAsksFirst) {
   build(R"sh(mkdir newer older && echo 'int added() { return 7; }' > added.c &&

@@ -299,5 +299,29 @@ TEST(Ptx, DamagedTextIsRefusedAsBadInput) {
   }
 }
 
+TEST(Execution, EightWordsMoveAtOnceAndFloatsComeInPairs) {
+  Bench bench(R"(.version 8.8
+    .target sm_90
+    .address_size 64
+    .entry wide(.param .u64 data, .param .u32 unused) {
+      .reg .f32 %f<8>;
+      .reg .b64 %rd<4>;
+      ld.param.u64 %rd0, [data];
+      ld.global.v8.f32 {%f0, %f1, %f2, %f3, %f4, %f5, %f6, %f7}, [%rd0];
+      mov.b64 %rd1, {%f0, %f1};
+      mov.b64 %rd2, {%f2, %f3};
+      mul.f32x2 %rd3, %rd1, %rd2;
+      sub.f32x2 %rd2, %rd2, %rd3;
+      fma.rz.ftz.f32x2 %rd1, %rd1, %rd3, %rd2;
+      mov.b64 {%f0, %f1}, %rd1;
+      st.global.v8.f32 [%rd0+32], {%f7, %f6, %f5, %f4, %f3, %f2, %f1, %f0};
+    })");
+  auto* values = reinterpret_cast<float*>(bench.data);
+  for (int i = 0; i < 8; ++i) values[i] = static_cast<float>(i + 2);
+  EXPECT_TRUE(bench.run("wide", {}).reports.empty());
+  EXPECT_EQ(std::vector(values + 8, values + 16), (std::vector<float>{9, 8, 7, 6, 5, 4, 35, 12}));
+  EXPECT_EQ(bench.run("wide", {}, 0, bench.data + 4).reports.at(0).defect, Defect::kMisaligned);
+}
+
 }  // namespace
 }  // namespace warpsmith::sim

@@ -18,6 +18,11 @@
 namespace warpsmith::cli {
 namespace {
 
+std::string value_of(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : "";
+}
+
 void set_timing_environment(const SimRequest& request) {
   if (!request.times) return;
   setenv("WARPSMITH_SIM_TIMING", "1", 1);
@@ -64,18 +69,28 @@ void set_loader(const std::string& folder) {
   setenv("LD_AUDIT", audit.c_str(), 1);
   // Under an audit library glibc puts thread-local storage where LeakSanitizer, if the program has
   // it, can misread its header and crash.
-  const char* sanitizer = std::getenv("ASAN_OPTIONS");
-  setenv("ASAN_OPTIONS",
-         fmt::format("intercept_tls_get_addr=0:{}", sanitizer != nullptr ? sanitizer : "").c_str(),
-         1);
+  setenv("ASAN_OPTIONS", ("intercept_tls_get_addr=0:" + value_of("ASAN_OPTIONS")).c_str(), 1);
   setenv(sim::kStandInsVariable, folder.c_str(), 1);
+}
+
+// Each tensor is then an allocation of its own, so an overrun lands in nothing.
+void turn_off_pytorchs_pool() {
+  // This serves a script that configures the allocator itself.
+  setenv("PYTORCH_NO_CUDA_MEMORY_CACHING", "1", 0);
+  const std::string given = value_of("PYTORCH_CUDA_ALLOC_CONF") + value_of("PYTORCH_ALLOC_CONF");
+  if (value_of("PYTORCH_NO_CUDA_MEMORY_CACHING") != "1" || given.find("backend") != given.npos)
+    return;
+  // Unlike cudaFree, its frees wait for nothing, so they hide no race and can be captured.
+  setenv("PYTORCH_CUDA_ALLOC_CONF", "backend:cudaMallocAsync", 1);
 }
 
 // Code that a framework compiles here is no use on a GPU, and what it compiled for a GPU may hold
 // no PTX. So each gets a cache of its own, whatever the user has set.
 void set_frameworks(const std::string& folder) {
   setenv("TRITON_LIBCUDA_PATH", folder.c_str(), 1);
-  setenv("TRITON_PTXAS_PATH", (folder + "/triton_ptxas.sh").c_str(), 1);
+  for (const char* variable : {"TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH"}) {
+    setenv(variable, (folder + "/triton_ptxas.sh").c_str(), 1);
+  }
   const std::filesystem::path caches =
       !settings().cache_dir.empty()
           ? std::filesystem::path(settings().cache_dir) / "programs"
@@ -88,12 +103,9 @@ void set_frameworks(const std::string& folder) {
   }
   // Its prebuilt reductions have PTX only for newer GPUs, so it must compile its own.
   setenv("CUPY_ACCELERATORS", "", 0);
-  // Each tensor is then an allocation of its own, so an overrun lands in nothing.
-  setenv("PYTORCH_NO_CUDA_MEMORY_CACHING", "1", 0);
+  turn_off_pytorchs_pool();
   std::string modules = folder + "/python";  // Its sitecustomize does the same for CuPy.
-  if (const char* others = std::getenv("PYTHONPATH"); others != nullptr && *others != '\0') {
-    modules += fmt::format(":{}", others);
-  }
+  if (const std::string others = value_of("PYTHONPATH"); !others.empty()) modules += ':' + others;
   setenv("PYTHONPATH", modules.c_str(), 1);
 }
 

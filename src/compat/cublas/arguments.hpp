@@ -3,8 +3,10 @@
 
 #include <cublas_v2.h>
 
+#include <optional>
+
 #include "compat/stand_in/call.hpp"
-#include "compat/stand_in/queue.hpp"
+#include "compat/stand_in/numbers.hpp"
 
 // NVIDIA's header declares this type and no more.
 struct cublasContext {
@@ -18,7 +20,7 @@ struct cublasContext {
 namespace warpsmith::cublas {
 
 using stand_in::enqueue;
-using stand_in::Queue, stand_in::Tensor;
+using stand_in::Number, stand_in::NumberType, stand_in::Queue, stand_in::Tensor;
 
 cublasStatus_t api_call(const std::function<void()>& body, const char* name = __builtin_FUNCTION());
 
@@ -42,17 +44,30 @@ cublasContext& live(cublasHandle_t handle);
 void require_at_least(std::int64_t value, std::int64_t least, const char* name);
 void require_within(int value, int least, int most, const char* name);
 
+// The type of alpha and beta, unless a call says otherwise.
+inline NumberType scalars_for(NumberType type) { return type.is_wide() ? type : DataType::kFp32; }
+
+struct Arithmetic {
+  std::optional<DataType> scalars;  // If the call names it. They are complex if the result is.
+  bool is_pedantic = false;         // No TF32, whatever the handle's math mode.
+  bool is_fast = false;             // TF32, whatever it is.
+};
+
+// What the Ex forms say with enumerations.
+NumberType type_of(cudaDataType type, const char* name);
+Arithmetic arithmetic_of(cublasComputeType_t type, cublasGemmAlgo_t algorithm);
+
 // alpha or beta. One on the device is read when the work runs, which for a graph is each time.
 class Scalar {
  public:
-  Scalar(const cublasContext& handle, const void* pointer, DataType type, const char* name);
-  explicit Scalar(float value) : value_(value) {}
-  float read(const Queue& queue) const;
+  Scalar(const cublasContext& handle, const void* pointer, NumberType type, const char* name);
+  explicit Scalar(double value) : value_(value) {}
+  Number read(const Queue& queue) const;
 
  private:
-  float value_ = 0;
+  Number value_;
   const void* on_device_ = nullptr;
-  DataType type_ = DataType::kFp32;
+  NumberType type_ = DataType::kFp32;
 };
 
 // A column-major matrix, or a batch of them.
@@ -60,14 +75,22 @@ struct Matrix {
   const void* data;
   std::int64_t lead;  // The leading dimension; for a vector, the increment.
   std::int64_t batch_stride = 0;
-  DataType type = DataType::kFp32;
+  NumberType type = DataType::kFp32;
+};
+
+// Of a complex matrix, the tensor is the real parts. Each imaginary part comes after its own.
+struct View : Tensor {
+  NumberType type() const { return {desc.dtype, is_complex}; }
+
+  bool is_complex = false;
+  bool conjugates = false;
 };
 
 // op(matrix) as [rows, columns]. Checks the operation and the leading dimension.
-Tensor matrix_view(const Matrix& matrix, cublasOperation_t op, std::int64_t rows,
-                   std::int64_t columns, const char* name);
+View matrix_view(const Matrix& matrix, cublasOperation_t op, std::int64_t rows,
+                 std::int64_t columns, const char* name);
 // As [length, 1]. With a negative increment, BLAS begins at the far end.
-Tensor vector_view(const Matrix& vector, std::int64_t length);
-Tensor transposed(Tensor matrix);
+View vector_view(const Matrix& vector, std::int64_t length);
+View transposed(View matrix);
 
 }  // namespace warpsmith::cublas

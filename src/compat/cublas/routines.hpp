@@ -1,20 +1,9 @@
 // Each family of cuBLAS's functions in its most general form. exports/ gives them their names.
 #pragma once
 
-#include "compat/cublas/arguments.hpp"
+#include "compat/cublas/product.hpp"
 
 namespace warpsmith::cublas {
-
-struct Batch {
-  std::int64_t count = 1;
-  bool is_listed = false;  // Each operand's data is an array of pointers, on the device.
-};
-
-struct Arithmetic {
-  DataType scalars = DataType::kFp32;
-  bool is_pedantic = false;  // No TF32, whatever the handle's math mode.
-  bool is_fast = false;      // TF32, whatever it is.
-};
 
 struct GemmCall {
   cublasOperation_t op_a, op_b;
@@ -39,18 +28,17 @@ struct GemvCall {
 
 void gemm(cublasHandle_t handle, const GemmCall& call);
 void gemv(cublasHandle_t handle, const GemvCall& call);
-void ger(cublasHandle_t handle, std::int64_t m, std::int64_t n, const float* alpha, const Matrix& x,
-         const Matrix& y, const Matrix& a);
-void dot(cublasHandle_t handle, std::int64_t n, const Matrix& x, const Matrix& y, float* result);
+// With kConjugate, ger conjugates y and dot conjugates x.
+enum class Form { kPlain, kConjugate };
+void ger(cublasHandle_t handle, Form form, std::int64_t m, std::int64_t n, const void* alpha,
+         const Matrix& x, const Matrix& y, const Matrix& a);
+void dot(cublasHandle_t handle, Form form, std::int64_t n, const Matrix& x, const Matrix& y,
+         const Matrix& result);
 
-// What the Ex forms say with enumerations.
-DataType type_of(cudaDataType type, const char* name);
-Arithmetic arithmetic_of(cublasComputeType_t type, cublasGemmAlgo_t algorithm);
-
-void axpy(cublasHandle_t handle, std::int64_t n, const float* alpha, const Matrix& x,
+void axpy(cublasHandle_t handle, std::int64_t n, const void* alpha, const Matrix& x,
           const Matrix& y);
 void copy(cublasHandle_t handle, std::int64_t n, const Matrix& x, const Matrix& y);
-void scal(cublasHandle_t handle, std::int64_t n, const float* alpha, const Matrix& x);
+void scal(cublasHandle_t handle, std::int64_t n, const void* alpha, const Matrix& x);
 // c = alpha * op(a) + beta * op(b). Its k is unused.
 void geam(cublasHandle_t handle, const GemmCall& call);
 

@@ -102,6 +102,15 @@ void require_shape(const Argument& tensor, const Sizes& shape, cudnnStatus_t sta
                             join(shape, "x"));
 }
 
+void require_broadcast(const Argument& from, const Argument& to) {
+  const auto fits = [](std::int64_t size, std::int64_t whole) {
+    return size == whole || size == 1;
+  };
+  if (std::ranges::equal(from.shape, to.shape, fits)) return;
+  throw bad_param("{} is {} and {} is {}; each size of the first must be the second's, or 1",
+                  from.name, join(from.shape, "x"), to.name, join(to.shape, "x"));
+}
+
 void require_type_of(const Argument& first, const Argument& other, cudnnStatus_t status) {
   if (other.type == first.type) return;
   throw stand_in::rejection(status, "{} has data type {} and {} has {}; they must be the same",
@@ -136,7 +145,8 @@ void require_rank(const Argument& tensor, int least, int most, cudnnStatus_t sta
 }
 
 float scalar(const void* pointer, const char* name) {
-  return stand_in::host_scalar(pointer, DataType::kFp32, name, CUDNN_STATUS_BAD_PARAM);
+  return static_cast<float>(
+      stand_in::host_scalar(pointer, DataType::kFp32, name, CUDNN_STATUS_BAD_PARAM));
 }
 
 Blend blend_of(const void* alpha, const void* beta) {

@@ -84,6 +84,7 @@ Argument argument(Descriptor desc, const void* data, const char* name) {
 
 void require_shape(const Argument& tensor, const Sizes& shape,
                    cudnnStatus_t status = CUDNN_STATUS_BAD_PARAM);
+void require_broadcast(const Argument& from, const Argument& to);
 void require_type_of(const Argument& first, const Argument& other,
                      cudnnStatus_t status = CUDNN_STATUS_BAD_PARAM);
 // The tensors of arguments that must have one shape and type.

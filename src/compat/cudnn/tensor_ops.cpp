@@ -1,23 +1,11 @@
 // The calls that move, scale and combine whole tensors.
 #include "warpsmith/tensor_ops.hpp"
 
-#include <algorithm>
-
 #include "compat/cudnn/arguments.hpp"
 #include "compat/dnn/pointwise.hpp"
-#include "core/text.hpp"
 
 namespace warpsmith::cudnn {
 namespace {
-
-void require_broadcast(const Argument& from, const Argument& to) {
-  const auto fits = [](std::int64_t size, std::int64_t whole) {
-    return size == whole || size == 1;
-  };
-  if (std::ranges::equal(from.shape, to.shape, fits)) return;
-  throw bad_param("{} is {} and {} is {}; each size of the first must be the second's, or 1",
-                  from.name, join(from.shape, "x"), to.name, join(to.shape, "x"));
-}
 
 void combine(Queue& queue, const cudnnOpTensorStruct& settings, TensorOp op, const Tensor& a,
              const Tensor& b, const Tensor& c) {

@@ -5,22 +5,21 @@
 namespace warpsmith::dnn {
 namespace {
 
-// Warpsmith correlates, so a true convolution reads its filter backwards.
-Tensor correlated_filter(const ConvolutionCall& call) {
-  Tensor view = call.w;
-  for (std::size_t axis = 2; call.flips && axis < view.desc.shape.size(); ++axis)
-    view = view.reversed(axis);
-  return view;
-}
-
 void run_forward(Queue& queue, const ConvolutionCall& call, const ConvEpilogue& epilogue,
                  void* bias = nullptr, void* residual = nullptr) {
-  const Tensor w = queue.readable(correlated_filter(call));
+  const Tensor w = queue.readable(call.correlated_filter());
   queue.run(conv_forward(call.settings, call.x.desc, w.desc, call.y.desc, epilogue),
             {call.x.data, w.data, call.y.data, bias, residual});
 }
 
 }  // namespace
+
+Tensor ConvolutionCall::correlated_filter() const {
+  Tensor view = w;
+  for (std::size_t axis = 2; flips && axis < view.desc.shape.size(); ++axis)
+    view = view.reversed(axis);
+  return view;
+}
 
 void ConvolutionCall::forward(Queue& queue, Blend blend) const {
   run_forward(queue, *this, {blend.alpha, blend.beta});
@@ -43,13 +42,13 @@ void ConvolutionCall::forward_fused(Queue& queue, const ConvolutionFusion& fusio
 }
 
 void ConvolutionCall::backward_data(Queue& queue, Blend blend) const {
-  const Tensor filter = queue.readable(correlated_filter(*this));
+  const Tensor filter = queue.readable(correlated_filter());
   queue.run(conv_backward_data(settings, x.desc, filter.desc, y.desc, {blend.alpha, blend.beta}),
             {x.data, filter.data, y.data});
 }
 
 void ConvolutionCall::backward_filter(Queue& queue, Blend blend) const {
-  queue.update(correlated_filter(*this), blend.beta != 0, [&](const Tensor& gradient) {
+  queue.update(correlated_filter(), blend.beta != 0, [&](const Tensor& gradient) {
     queue.run(
         conv_backward_weights(settings, x.desc, gradient.desc, y.desc, blend.alpha, blend.beta),
         {x.data, gradient.data, y.data});

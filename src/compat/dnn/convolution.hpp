@@ -22,6 +22,8 @@ struct ConvolutionCall {
   void forward_fused(Queue& queue, const ConvolutionFusion& fusion) const;
   void backward_data(Queue& queue, Blend blend) const;
   void backward_filter(Queue& queue, Blend blend) const;
+  // Warpsmith correlates, so a true convolution reads its filter backwards.
+  Tensor correlated_filter() const;
 
   Convolution settings;
   bool flips = false;  // A true convolution, not a correlation.

@@ -53,10 +53,10 @@ std::vector<Frame> locate(const std::vector<void*>& addresses) {
     if (dladdr1(address, &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP) == 0) continue;
     std::array<char, PATH_MAX> path{};
     if (realpath(*map->l_name != '\0' ? map->l_name : "/proc/self/exe", path.data()) == nullptr ||
-        starts_with_any(
-            base_name(path.data()),
-            {"libwarpsmith", "libamdhip64", "libcudart.", "libcuda.", "libcudnn.", "libcublas",
-             "libc.", "libc-", "libstdc++", "ld-linux", "libasan", "libtsan"})) {
+        starts_with_any(base_name(path.data()),
+                        {"libwarpsmith", "libamdhip64", "libcudart.", "libcuda.", "libcudnn.",
+                         "libcublas", "libcufft.", "libcusolver.", "libcusparse.", "libc.", "libc-",
+                         "libstdc++", "ld-linux", "libasan", "libtsan"})) {
       continue;
     }
     // A return address is one past the call.

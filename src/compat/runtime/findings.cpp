@@ -172,6 +172,10 @@ void record_faults(const std::vector<sim::Report>& reports) {
   auto& findings = lasting<Findings>();
   for (const sim::Report& report : reports) {
     if (!report.is_fault() || findings.fault_lasts) continue;
+    // On a GPU it would stay inside the framework's pool, and the program would go on.
+    if (report.defect == Defect::kOutOfBounds && report.buffer &&
+        is_in_framework(report.buffer->origin))
+      continue;
     const Status status = status_of(report.defect);
     findings.fault_lasts =
         status != Status::kIllegalAddress && status != Status::kMisalignedAddress;

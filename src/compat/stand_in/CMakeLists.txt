@@ -1,11 +1,15 @@
-# The stand-ins for cuDNN and cuBLAS. Each is built against NVIDIA's headers, if those are installed.
+# The stand-ins for NVIDIA's libraries. Each is built against NVIDIA's headers, if those are installed.
 set(hints HINTS ENV CUDNN_ROOT ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES include)
 find_path(CUDA_RUNTIME_HEADERS cuda_runtime_api.h ${hints})
 find_path(CUDNN_HEADERS cudnn_graph.h ${hints})  # Only cuDNN 9 has this one.
 find_path(CUBLAS_HEADERS cublas_api.h ${hints})
+find_path(CUSPARSE_HEADERS cusparse.h ${hints})
+find_path(CUFFT_HEADERS cufftXt.h ${hints})
+if(CUBLAS_HEADERS)
+  find_path(CUSOLVER_HEADERS cusolverDn.h ${hints})
+endif()
 
-file(GLOB support CONFIGURE_DEPENDS *.cpp)
-add_library(stand_in_support STATIC EXCLUDE_FROM_ALL ${support})
+add_library(stand_in_support STATIC EXCLUDE_FROM_ALL call.cpp queue.cpp)
 target_link_libraries(stand_in_support PUBLIC warpsmith_runtime)
 
 # Builds lib<NAME>.so.<MAJOR>. It exports each function that HEADERS declare and, after the prefix,
@@ -36,7 +40,14 @@ function(warpsmith_add_library_stand_in name major)
   warpsmith_add_stand_in(${target})
 endfunction()
 
-foreach(library cudnn cublas)
+if(CUDA_RUNTIME_HEADERS)
+  file(GLOB arithmetic CONFIGURE_DEPENDS ../linalg/*.cpp)
+  add_library(stand_in_numbers STATIC EXCLUDE_FROM_ALL numbers.cpp ${arithmetic})
+  target_include_directories(stand_in_numbers SYSTEM PUBLIC ${CUDA_RUNTIME_HEADERS})
+  target_link_libraries(stand_in_numbers PUBLIC stand_in_support)
+endif()
+
+foreach(library cudnn cublas cusolver cufft cusparse)
   string(TOUPPER ${library}_HEADERS headers)
   if(CUDA_RUNTIME_HEADERS AND ${headers})
     add_subdirectory(../${library} ${library})

@@ -71,19 +71,19 @@ std::string& last_reason() {
   return *reason;
 }
 
-float host_scalar(const void* pointer, DataType type, const char* argument, int status) {
+double host_scalar(const void* pointer, DataType type, const char* argument, int status) {
   if (pointer == nullptr) throw rejection(status, "{} is null", argument);
   const sim::BufferPtr buffer = sim::machine().memory().find(pointer);
   if (buffer && buffer->kind == sim::MemoryKind::kDevice) {
     throw rejection(status, "{} is in device memory; it must be on the host", argument);
   }
-  float value = 0;
-  std::uint16_t bits = 0;
-  if (type == DataType::kFp32) {
+  const auto load = [&](auto value) {
     std::memcpy(&value, pointer, sizeof value);
     return value;
-  }
-  std::memcpy(&bits, pointer, sizeof bits);
+  };
+  if (type == DataType::kFp64) return load(0.0);
+  if (type == DataType::kFp32) return load(0.0F);
+  const std::uint16_t bits = load(std::uint16_t{0});
   return type == DataType::kFp16 ? fp16_to_float(bits) : bf16_to_float(bits);
 }
 

@@ -60,5 +60,5 @@ class Objects {
 };
 
 // A number that the call takes from the host's memory. On a GPU, a device pointer would crash.
-float host_scalar(const void* pointer, DataType type, const char* argument, int status);
+double host_scalar(const void* pointer, DataType type, const char* argument, int status);
 }  // namespace warpsmith::stand_in

@@ -4,6 +4,7 @@
 #include "compat/runtime/call.hpp"
 #include "compat/runtime/findings.hpp"
 #include "compat/runtime/streams.hpp"
+#include "core/math.hpp"
 #include "core/settings.hpp"
 #include "device/device.hpp"
 
@@ -30,8 +31,29 @@ void Queue::check_pointer(const void* pointer) const {
   throw Fault{};
 }
 
+void Queue::launch(const KernelSpec& kernel, std::int64_t count,
+                   std::initializer_list<const void*> pointers, const void* params,
+                   std::uint32_t bytes) {
+  constexpr std::uint32_t kThreads = 128;
+  if (count == 0) return;
+  std::vector<KernelArgument> arguments;
+  for (const void* const& pointer : pointers) {
+    check_pointer(pointer);
+    arguments.push_back({static_cast<const void*>(&pointer), sizeof pointer, true});
+  }
+  arguments.push_back({params, bytes, false});
+  Device& device = ApiAccess::device(context());
+  const auto blocks = static_cast<std::uint32_t>(ceil_div(count, kThreads));
+  device.launch(device.kernel(kernel), {.grid = {blocks}, .block = {kThreads}}, arguments,
+                stream());
+}
+
 void Queue::fill(void* to, unsigned byte, std::size_t bytes) const {
   runtime::run(runtime::fill_work({to, bytes, byte, 1, bytes, 1}), id_);
+}
+
+void Queue::copy_to_device(void* to, const void* from, std::int64_t bytes) const {
+  runtime::run(runtime::copy_work(to, from, bytes, runtime::CopyKind::kHostToDevice), id_);
 }
 
 void Queue::copy_to_host(void* to, const void* from, std::int64_t bytes) const {

@@ -3,7 +3,11 @@
 namespace warpsmith::cublas {
 namespace {
 
-constexpr Arithmetic kInHalf{.scalars = kFp16};
+// Only Hgemm and its batched forms take scalars of 16 bits.
+template <class T>
+Arithmetic arithmetic_for(const T* alpha) {
+  return {.scalars = type_at(alpha).real};
+}
 
 // Gives `run` each group's number, and the place of its first matrix in the lists.
 template <class Run>
@@ -25,33 +29,41 @@ void for_each_group(cublasHandle_t handle, Int groups, std::initializer_list<con
 
 extern "C" {
 
-cublasStatus_t SIZED(cublasSgemm_v2)(cublasHandle_t handle, cublasOperation_t op_a,
-                                     cublasOperation_t op_b, Int m, Int n, Int k,
-                                     const float* alpha, const float* a, Int lda, const float* b,
-                                     Int ldb, const float* beta, float* c, Int ldc) {
-  return api_call(
-      [&] { gemm(handle, {op_a, op_b, m, n, k, alpha, {a, lda}, {b, ldb}, beta, {c, ldc}}); });
-}
-
-cublasStatus_t SIZED(cublasHgemm)(cublasHandle_t handle, cublasOperation_t op_a,
-                                  cublasOperation_t op_b, Int m, Int n, Int k, const __half* alpha,
-                                  const __half* a, Int lda, const __half* b, Int ldb,
-                                  const __half* beta, __half* c, Int ldc) {
-  return api_call([&] {
-    gemm(handle, {op_a,
-                  op_b,
-                  m,
-                  n,
-                  k,
-                  alpha,
-                  {a, lda, 0, kFp16},
-                  {b, ldb, 0, kFp16},
-                  beta,
-                  {c, ldc, 0, kFp16},
-                  {},
-                  kInHalf});
-  });
-}
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
+#define GEMM(name, T)                                                                             \
+  cublasStatus_t SIZED(name)(                                                                     \
+      cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, Int m, Int n, Int k, \
+      const T* alpha, const T* a, Int lda, const T* b, Int ldb, const T* beta, T* c, Int ldc) {   \
+    return api_call([&] {                                                                         \
+      gemm(handle, {op_a, op_b, m, n, k, alpha, matrix(a, lda), matrix(b, ldb), beta,             \
+                    matrix(c, ldc), Batch(), arithmetic_for(alpha)});                             \
+    });                                                                                           \
+  }
+#define BATCHED_GEMMS(L, T)                                                                       \
+  cublasStatus_t SIZED(cublas##L##gemmBatched)(                                                   \
+      cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, Int m, Int n, Int k, \
+      const T* alpha, const T* const a[], Int lda, const T* const b[], Int ldb, const T* beta,    \
+      T* const c[], Int ldc, Int count) {                                                         \
+    return api_call([&] {                                                                         \
+      gemm(handle, {op_a, op_b, m, n, k, alpha, matrix(a, lda), matrix(b, ldb), beta,             \
+                    matrix(c, ldc), Batch{count, true}, arithmetic_for(alpha)});                  \
+    });                                                                                           \
+  }                                                                                               \
+  cublasStatus_t SIZED(cublas##L##gemmStridedBatched)(                                            \
+      cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, Int m, Int n, Int k, \
+      const T* alpha, const T* a, Int lda, long long stride_a, const T* b, Int ldb,               \
+      long long stride_b, const T* beta, T* c, Int ldc, long long stride_c, Int count) {          \
+    return api_call([&] {                                                                         \
+      gemm(handle,                                                                                \
+           {op_a, op_b, m, n, k, alpha, matrix(a, lda, stride_a), matrix(b, ldb, stride_b), beta, \
+            matrix(c, ldc, stride_c), Batch{count}, arithmetic_for(alpha)});                      \
+    });                                                                                           \
+  }
+#define GEMMS(L, T) GEMM(cublas##L##gemm_v2, T) BATCHED_GEMMS(L, T)
+// NOLINTEND(bugprone-macro-parentheses)
+FOR_EACH_NUMBER(GEMMS)
+GEMM(cublasHgemm, __half)
+BATCHED_GEMMS(H, __half)
 
 cublasStatus_t SIZED(cublasSgemmEx)(cublasHandle_t handle, cublasOperation_t op_a,
                                     cublasOperation_t op_b, Int m, Int n, Int k, const float* alpha,
@@ -68,7 +80,9 @@ cublasStatus_t SIZED(cublasSgemmEx)(cublasHandle_t handle, cublasOperation_t op_
                   {a, lda, 0, type_of(a_type, "Atype")},
                   {b, ldb, 0, type_of(b_type, "Btype")},
                   beta,
-                  {c, ldc, 0, type_of(c_type, "Ctype")}});
+                  {c, ldc, 0, type_of(c_type, "Ctype")},
+                  {},
+                  arithmetic_for(alpha)});
   });
 }
 
@@ -94,37 +108,6 @@ cublasStatus_t SIZED(cublasGemmEx)(cublasHandle_t handle, cublasOperation_t op_a
   });
 }
 
-cublasStatus_t SIZED(cublasSgemmBatched)(cublasHandle_t handle, cublasOperation_t op_a,
-                                         cublasOperation_t op_b, Int m, Int n, Int k,
-                                         const float* alpha, const float* const a[], Int lda,
-                                         const float* const b[], Int ldb, const float* beta,
-                                         float* const c[], Int ldc, Int count) {
-  return api_call([&] {
-    gemm(handle, {op_a, op_b, m, n, k, alpha, {a, lda}, {b, ldb}, beta, {c, ldc}, {count, true}});
-  });
-}
-
-cublasStatus_t SIZED(cublasHgemmBatched)(cublasHandle_t handle, cublasOperation_t op_a,
-                                         cublasOperation_t op_b, Int m, Int n, Int k,
-                                         const __half* alpha, const __half* const a[], Int lda,
-                                         const __half* const b[], Int ldb, const __half* beta,
-                                         __half* const c[], Int ldc, Int count) {
-  return api_call([&] {
-    gemm(handle, {op_a,
-                  op_b,
-                  m,
-                  n,
-                  k,
-                  alpha,
-                  {a, lda, 0, kFp16},
-                  {b, ldb, 0, kFp16},
-                  beta,
-                  {c, ldc, 0, kFp16},
-                  {count, true},
-                  kInHalf});
-  });
-}
-
 cublasStatus_t SIZED(cublasGemmBatchedEx)(cublasHandle_t handle, cublasOperation_t op_a,
                                           cublasOperation_t op_b, Int m, Int n, Int k,
                                           const void* alpha, const void* const a[],
@@ -145,49 +128,6 @@ cublasStatus_t SIZED(cublasGemmBatchedEx)(cublasHandle_t handle, cublasOperation
                   {c, ldc, 0, type_of(c_type, "Ctype")},
                   {count, true},
                   arithmetic_of(compute, algorithm)});
-  });
-}
-
-cublasStatus_t SIZED(cublasSgemmStridedBatched)(cublasHandle_t handle, cublasOperation_t op_a,
-                                                cublasOperation_t op_b, Int m, Int n, Int k,
-                                                const float* alpha, const float* a, Int lda,
-                                                long long stride_a, const float* b, Int ldb,
-                                                long long stride_b, const float* beta, float* c,
-                                                Int ldc, long long stride_c, Int count) {
-  return api_call([&] {
-    gemm(handle, {op_a,
-                  op_b,
-                  m,
-                  n,
-                  k,
-                  alpha,
-                  {a, lda, stride_a},
-                  {b, ldb, stride_b},
-                  beta,
-                  {c, ldc, stride_c},
-                  {count}});
-  });
-}
-
-cublasStatus_t SIZED(cublasHgemmStridedBatched)(cublasHandle_t handle, cublasOperation_t op_a,
-                                                cublasOperation_t op_b, Int m, Int n, Int k,
-                                                const __half* alpha, const __half* a, Int lda,
-                                                long long stride_a, const __half* b, Int ldb,
-                                                long long stride_b, const __half* beta, __half* c,
-                                                Int ldc, long long stride_c, Int count) {
-  return api_call([&] {
-    gemm(handle, {op_a,
-                  op_b,
-                  m,
-                  n,
-                  k,
-                  alpha,
-                  {a, lda, stride_a, kFp16},
-                  {b, ldb, stride_b, kFp16},
-                  beta,
-                  {c, ldc, stride_c, kFp16},
-                  {count},
-                  kInHalf});
   });
 }
 
@@ -244,7 +184,7 @@ cublasStatus_t SIZED(cublasGemmGroupedBatchedEx)(
     Int groups, const Int sizes[], cublasComputeType_t compute) {
   return api_call([&] {
     const Arithmetic arithmetic = arithmetic_of(compute, CUBLAS_GEMM_DEFAULT);
-    if (arithmetic.scalars != kFp32) throw not_supported("computeType must be a 32F one");
+    if (arithmetic.scalars != DataType::kFp32) throw not_supported("computeType must be a 32F one");
     for_each_group(handle, groups, {op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc},
                    sizes, [&](Int g, std::int64_t first) {
                      gemm(handle, {op_a[g],

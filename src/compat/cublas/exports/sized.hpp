@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compat/cublas/routines.hpp"
+#include "compat/cublas/typed.hpp"
 
 #ifdef CUBLAS_WIDE_SIZES
 #define SIZED(name) name##_64
@@ -11,11 +12,3 @@ using Int = std::int64_t;
 #define SIZED(name) name
 using Int = int;
 #endif
-
-namespace warpsmith::cublas {
-
-inline constexpr DataType kFp16 = DataType::kFp16;
-inline constexpr DataType kBf16 = DataType::kBf16;
-inline constexpr DataType kFp32 = DataType::kFp32;
-
-}  // namespace warpsmith::cublas

@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "compat/runtime/loader/loader.hpp"
+#include "compat/runtime/loader/mapped_file.hpp"
 #include "sim/journal_format.hpp"
 
 namespace {
@@ -22,6 +23,7 @@ using warpsmith::sim::kStandInsVariable;
 using warpsmith::sim::Record;
 
 constexpr const char* kNewest[] = {"libcuda.so.1",    "libcudart.so.13",   "libcudnn.so.9",
+                                   "libcufft.so.12",  "libcusparse.so.12", "libcusolver.so.12",
                                    "libcublas.so.13", "libcublasLt.so.13", "libamdhip64.so.7",
                                    "libMIOpen.so.1"};
 
@@ -52,6 +54,20 @@ bool is_ours(const link_map& object) {
 bool is_compiler(const link_map& object) {
   const char* name = base_name(object.l_name);
   return starts_with(name, "libnvrtc") || starts_with(name, "libnvJitLink");
+}
+
+// A wheel renames the libraries that it carries, and asks for symbols' versions by the new name.
+// The loader gives no second name to a library that it has, so then the wheel gets a copy.
+void give_own_copy(char (&path)[PATH_MAX], const link_map& requester) {
+  const link_map* object = &requester;
+  while (object->l_next != nullptr) object = object->l_next;
+  while (object != nullptr && std::strcmp(object->l_name, path) != 0) object = object->l_prev;
+  if (object == nullptr) return;
+  const warpsmith::loader::MappedFile file(path);
+  const std::string_view bytes = file.bytes();
+  const int copy = memfd_create(base_name(path), MFD_CLOEXEC);
+  if (write(copy, bytes.data(), bytes.size()) == std::ssize(bytes))
+    std::snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
 }
 
 }  // namespace
@@ -107,7 +123,10 @@ extern "C" char* la_objsearch(const char* name, uintptr_t* cookie, unsigned step
   }
   // These only look for a driver, and work without one.
   if (starts_with(library, "libcuda.so") && is_compiler(*requester)) return nullptr;
-  if (warpsmith::loader::find_stand_in(library, other)) return other;
+  if (warpsmith::loader::find_stand_in(library, other)) {
+    if (library == name && !starts_with(name, base_name(other))) give_own_copy(other, *requester);
+    return other;
+  }
   // With any of these, kernels would run on a real GPU and seem to have been checked.
   if (starts_with(library, "libcuda.so") || starts_with(library, "libcudart") || is_hip) {
     journal(Record::kWithheldLibrary, library, requester);

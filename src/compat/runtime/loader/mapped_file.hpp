@@ -29,6 +29,7 @@ class MappedFile {
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
 
+  std::string_view bytes() const { return bytes_; }
   runtime::ElfView elf() const { return runtime::ElfView(bytes_); }
 
  private:

@@ -18,7 +18,7 @@ using Kind = ast::Operand::Kind;
 Family family_of(std::span<const std::string_view> modifiers) {
   Family last = Family::kAny;
   for (const std::string_view modifier : modifiers) {
-    if (const auto type = find_type(modifier)) {
+    if (const auto type = find_type(modifier == "f32x2" ? "f32" : modifier)) {
       last = is_half(*type) ? Family::kHalf : is_float(*type) ? Family::kFloat : Family::kInteger;
     }
   }

@@ -4,6 +4,7 @@
 #include "sim/ptx/exec/instructions/elementary.hpp"
 #include "sim/ptx/exec/instructions/lanewise.hpp"
 #include "sim/ptx/exec/instructions/opcodes.hpp"
+#include "sim/ptx/exec/instructions/plumbing.hpp"
 #include "sim/ptx/exec/instructions/reals.hpp"
 
 namespace warpsmith::sim::ptx {
@@ -22,44 +23,61 @@ void set_host_rounding(Warp& /*warp*/, const Instruction& in) {
   std::fesetround(static_cast<int>(in.mode));
 }
 
-// Emits the operation with its rounding mode, .ftz and .sat around it.
-void emit_float(Decoder& d, Type type, int arity, Handler run, u32 mode = 0) {
+// Emits the operation with its rounding mode, .ftz and .sat around it. With `is_pair` each
+// operand holds two floats.
+void emit_float(Decoder& d, Type type, int arity, Handler run, u32 mode = 0, bool is_pair = false) {
   constexpr int kHostModes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
   const int rounding = d.take_one_of({"rn", "rz", "rm", "rp"});
   const bool flushes = d.take("ftz");
-  const bool saturates = type == kF32 && d.take("sat");
-  Operand sources[3];
-  for (int i = 0; i < arity; ++i) {
-    sources[i] = d.source(i + 1, type);
-    if (flushes) sources[i] = flushed(d, sources[i], type);
-  }
-  const Operand result = d.destination(0, type);
-  if (rounding > 0) d.emit(set_host_rounding, {}).mode = kHostModes[rounding];
-  d.emit_pure(run, {result, sources[0], sources[1], sources[2]}).mode = mode;
-  if (rounding > 0) d.emit(set_host_rounding, {}).mode = FE_TONEAREST;
-  if (flushes) d.emit_pure(flush_handler(type), {result, read(result)});
-  if (saturates) {
-    d.emit_pure(saturate_handler(), {result, read(result)});
-  }
+  const bool saturates = type == kF32 && !is_pair && d.take("sat");
+  const auto emit_one = [&](u32 shift) {
+    Operand sources[3];
+    for (int i = 0; i < arity; ++i) {
+      sources[i] =
+          is_pair ? d.compute(word_of_pair_handler(), Width::kWord, {d.source(i + 1, kB64)}, shift)
+                  : d.source(i + 1, type);
+      if (flushes) sources[i] = flushed(d, sources[i], type);
+    }
+    const Operand result = is_pair ? d.temporary(Width::kWord) : d.destination(0, type);
+    if (rounding > 0) d.emit(set_host_rounding, {}).mode = kHostModes[rounding];
+    d.emit_pure(run, {result, sources[0], sources[1], sources[2]}).mode = mode;
+    if (rounding > 0) d.emit(set_host_rounding, {}).mode = FE_TONEAREST;
+    if (flushes) d.emit_pure(flush_handler(type), {result, read(result)});
+    if (saturates) d.emit_pure(saturate_handler(), {result, read(result)});
+    return read(result);
+  };
+  const Operand low = emit_one(0);
+  if (!is_pair) return;
+  const Operand high = emit_one(32);
+  d.emit_pure(join_words_handler(), {d.destination(0, kB64), low, high});
 }
 
 template <class Operation>
 void decode_binary(Decoder& d) {
-  const Type type = take_float(d);
-  emit_float(d, type, 2, by_float(type, []<class T>(T) {
-               return fast([](T a, T b) {
-                 return favouring(std::is_same_v<Operation, std::divides<>> ? a : b,
-                                  Operation()(a, b));
-               });
-             }));
+  const bool is_pair = d.opcode() != "div" && d.take("f32x2");
+  const Type type = is_pair ? kF32 : take_float(d);
+  emit_float(d, type, 2,
+             by_float(type,
+                      []<class T>(T) {
+                        return fast([](T a, T b) {
+                          return favouring(std::is_same_v<Operation, std::divides<>> ? a : b,
+                                           Operation()(a, b));
+                        });
+                      }),
+             0, is_pair);
 }
 
 void decode_fma(Decoder& d) {
-  const Type type = take_float(d);
-  emit_float(
-      d, type, 3, by_float(type, []<class T>(T) {
-        return fast([](T a, T b, T c) { return favouring(b, favouring(c, std::fma(a, b, c))); });
-      }));
+  const bool is_pair = d.take("f32x2");
+  const Type type = is_pair ? kF32 : take_float(d);
+  emit_float(d, type, 3,
+             by_float(type,
+                      []<class T>(T) {
+                        return fast([](T a, T b, T c) {
+                          return favouring(b, favouring(c, std::fma(a, b, c)));
+                        });
+                      }),
+             0, is_pair);
 }
 
 void decode_div(Decoder& d) {

@@ -102,12 +102,15 @@ struct Shape {
   Order order = Order::kWeak;
   Scope scope = Scope::kDevice;
   bool is_volatile = false;
+  bool is_paired = false;  // Eight words, which move as four double words.
 };
 
 Shape take_shape(Decoder& d, int address_place) {
   Shape shape{.count = take_vector_length(d)};
   shape.type = d.take_type();
   if (shape.type == kB128) shape = {kB64, 2 * shape.count};
+  if (shape.count == 8 && size_of(shape.type) == 4)
+    shape = {.type = kB64, .count = 4, .is_paired = true};
   if (shape.type == kPred || shape.count > 4) d.refuse("its type is not supported");
   shape.space = d.take_space();
   shape.is_volatile = d.take("volatile");
@@ -146,8 +149,10 @@ void decode_ld(Decoder& d) {
       address.offset >= 0 && address.offset % (size * shape.count) == 0 &&
       address.offset <= d.program().kernel().parameter_bytes - size * shape.count;
   std::array<Operand, 4> data;
-  for (int i = 0; i < shape.count; ++i)
-    data[i] = d.destination(d.elements(0, shape.count)[i], shape.type);
+  for (int i = 0; i < shape.count; ++i) {
+    data[i] = shape.is_paired ? d.temporary(Width::kDouble)
+                              : d.destination(d.elements(0, shape.count)[i], shape.type);
+  }
   if (is_known_parameter) {
     const Handler run =
         by_size(shape.type, []<class T>(T) { return vectorized<load_parameter<T>>(); });
@@ -155,6 +160,11 @@ void decode_ld(Decoder& d) {
       d.emit_pure(run, {data[i]}).offset = address.offset + i * size;
   } else {
     emit_access(d, load_handler, vector_load_handler, shape, address, data);
+  }
+  for (int i = 0; i < 8 && shape.is_paired; ++i) {
+    d.emit_pure(word_of_pair_handler(),
+                {d.destination(d.elements(0, 8)[i], kB32), read(data[i / 2])})
+        .mode = i % 2 * 32;
   }
   for (int i = 0; i < shape.count && size < 4 && is_signed(shape.type); ++i) {
     d.emit_pure(extend_handler(shape.type), {data[i], read(data[i])});
@@ -166,6 +176,12 @@ void decode_st(Decoder& d) {
   const Shape shape = take_shape(d, 0);
   std::array<Operand, 4> data;
   for (int i = 0; i < shape.count; ++i) {
+    if (shape.is_paired) {
+      const auto words = d.elements(1, 8).subspan(2 * static_cast<std::size_t>(i));
+      data[i] = d.compute(join_words_handler(), Width::kDouble,
+                          {d.source(words[0], kF32), d.source(words[1], kF32)});
+      continue;
+    }
     const ast::Operand& element = d.elements(1, shape.count)[i];
     if (element.kind != ast::Operand::Kind::kSink) data[i] = d.source(element, shape.type);
   }

@@ -23,7 +23,7 @@ void emit_pack(Decoder& d, Type type, std::span<const ast::Operand> parts) {
   for (const ast::Operand& part : parts) words.push_back(d.source(part, kB32));
   Handler join = nullptr;
   for (u32 size = bits;; size *= 2) {
-    join = size == 32   ? fast([](u32 low, u32 high) { return u64{high} << 32 | low; })
+    join = size == 32   ? join_words_handler()
            : size == 16 ? pack_halves_handler()
                         : fast([](u32 low, u32 high) { return (low & 0xFF) | (high & 0xFF) << 8; });
     if (words.size() == 2) break;
@@ -244,6 +244,14 @@ Handler copy_handler(Width width) {
 
 Handler pack_halves_handler() {
   return fast([](u32 low, u32 high) { return (low & 0xFFFF) | high << 16; });
+}
+
+Handler join_words_handler() {
+  return fast([](u32 low, u32 high) { return u64{high} << 32 | low; });
+}
+
+Handler word_of_pair_handler() {
+  return fast([](u64 pair, Mode shift) { return static_cast<u32>(pair >> shift.bits); });
 }
 
 Opcodes move_opcodes() {

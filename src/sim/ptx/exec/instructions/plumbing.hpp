@@ -19,6 +19,10 @@ Handler add_handler(Width width);
 Handler resize_handler(Width to, bool is_signed);
 // From an 8- or 16-bit integer to a word.
 Handler extend_handler(Type type);
+// Of two words, the low one first.
+Handler join_words_handler();
+// The word that begins at the bit which the mode gives.
+Handler word_of_pair_handler();
 // From a predicate to 0 or 1.
 Handler predicate_to_word_handler();
 

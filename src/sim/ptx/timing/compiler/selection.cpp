@@ -348,6 +348,7 @@ class Selector {
     if (name_ == "mov") return move();
     if (name_ == "cvt") return conversion();
     if (name_ == "cvta" || name_ == "createpolicy") return operands_.size() > 1 ? "" : "u";
+    if (has("f32x2")) return "ff";
     if (node_.type == kF32) return single();
     if (node_.type == kF64) return twofold();
     if (is_half(node_.type)) return name_ == "ex2" || name_ == "tanh" ? "s" : "h";

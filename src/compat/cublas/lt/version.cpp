@@ -1,4 +1,4 @@
-// libcublasLt, as far as a program needs it to load and start. It multiplies nothing.
+// libcublasLt's handle, and what it says of itself.
 #include "compat/cublas/identity.hpp"
 
 namespace warpsmith::cublas {
