@@ -355,6 +355,26 @@ def test_gradients_have_the_very_strides_of_their_filters(graphs, layout):
     assert [w.grad.stride() for w in model.parameters()] == [w.stride() for w in model.parameters()]
 
 
+def test_an_embedding_before_a_group_norm_only_moves_the_means(graphs):
+    def forward(x, c1, embed, norm, c2):
+        return c2(F.silu(norm(c1(x) + embed(x[:, :, 0, 0])[:, :, None, None])))
+
+    check(Model(forward, conv(), nn.Linear(8, 8), nn.GroupNorm(2, 8), conv()), image())
+    assert {"conv_forward + moments", "group_norm_coefficients"} <= set(ours())
+
+
+def test_inference_leaves_a_norm_of_a_concatenation_to_inductor(graphs):
+    def forward(x, c1, norm, c2):
+        return c2(F.relu(norm(torch.cat([x, c1(x)], 1))))
+
+    model, x = Model(forward, conv(), nn.BatchNorm2d(16), conv(16)).eval(), image()
+    with torch.no_grad():
+        expected = model(x)
+        with warpsmith.torch.enable("sim"):
+            assert_alike([torch.compile(model, backend="warpsmith")(x)], [expected], 5e-5)
+    assert [name for name in ours() if "norm" in name] == ["batch_norm_coefficients"]
+
+
 def test_the_switch_chooses_the_simulated_gpu(graphs):
     model = torch.compile(conv(64, 64).bfloat16(), backend="warpsmith")
     for device, is_hopper in ("sim:h100", True), ("sim:a100", False):

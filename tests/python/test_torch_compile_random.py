@@ -30,6 +30,7 @@ _STEPS = [
     lambda a, b, c, n: c(F.interpolate(F.avg_pool2d(a, 2), scale_factor=2.0)),
     lambda a, b, c, n: F.avg_pool2d(c(a), 3, 1, 1, count_include_pad=False),
     lambda a, b, c, n: c(F.relu(n(a))) + a,
+    lambda a, b, c, n: F.silu(F.group_norm(c(a) + b[..., :1, :1], 4, n.weight, n.bias)),
     lambda a, b, c, n: F.conv2d(F.pad(a, (0, 2, 2, 0)), c.weight),
     lambda a, b, c, n: F.relu((y := n(c(a))) * y.mean((2, 3), keepdim=True).sigmoid() + b),
     lambda a, b, c, n: n(torch.cat([F.conv2d(t, c.weight[:4], padding=1) for t in (a, b)], 1)),

@@ -7,23 +7,24 @@ from typing import Any
 
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from warpsmith.torch._compile import coefficients, strides
+from warpsmith.torch._compile import coefficients
 from warpsmith.torch._compile.graph import Call, Node, aten, insert, is_call_of, replace, value
 from warpsmith.torch._compile.operators import NORM_FORWARD, NORM_SQUEEZE
+from warpsmith.torch._compile.planes import as_matrix, is_like, is_per_plane
 
 
 def fold_forward(norm: Call) -> None:
     """Also takes the gate's gradient, which is y's last user."""
     y = norm.used_results().get("y")
-    if y is None or not _is_plain(norm) or norm["moments"] is None or not _is_like(y, norm["x"]):
+    if y is None or not _is_plain(norm) or norm["moments"] is None or not is_like(y, norm["x"]):
         return
     means = [user for user in y.users if _reduces_planes(user, aten.mean.dim)]
     factors = {user: _other_factor(user, y) for user in y.users if user not in means}
-    gated = [user for user, other in factors.items() if _is_per_plane(other, y)]
+    gated = [user for user, other in factors.items() if is_per_plane(other, y)]
     products = [
         user
         for user, other in factors.items()
-        if _is_like(other, y)
+        if is_like(other, y)
         and len(user.users) == 1
         and _reduces_planes(min(user.users), aten.sum.dim_IntList)
     ]
@@ -35,7 +36,7 @@ def fold_forward(norm: Call) -> None:
         _squeeze(norm, min(product.users), factors[product])
         product.graph.erase_node(product)
     tensors = {name: norm[name] for name in ("x", "scale", "bias", "moments")}
-    gate = _as_matrix(factors[gated[0]], gated[0])
+    gate = as_matrix(factors[gated[0]], gated[0])
     excite = Call.insert(gated[0], NORM_FORWARD, norm.settings, (), gate=gate, **tensors)
     excite.fuse(["gate"], {})
     replace(gated[0], excite.result())
@@ -53,13 +54,13 @@ def fold_backward(norm: Call) -> None:
         return
     for product, spread in dy.args, dy.args[::-1]:
         dmeans = _spread_over_planes(spread)
-        if not _is_per_plane(dmeans, norm["x"]) or not is_call_of(product, aten.mul.Tensor):
+        if not is_per_plane(dmeans, norm["x"]) or not is_call_of(product, aten.mul.Tensor):
             continue
         for dout, gate in product.args, product.args[::-1]:
-            if _is_like(dout, norm["x"]) and _is_per_plane(gate, norm["x"]):
+            if is_like(dout, norm["x"]) and is_per_plane(gate, norm["x"]):
                 small = {
-                    "gate": _as_matrix(gate, norm.node),
-                    "dmeans": _as_matrix(dmeans, norm.node),
+                    "gate": as_matrix(gate, norm.node),
+                    "dmeans": as_matrix(dmeans, norm.node),
                 }
                 return norm.fuse(["gate"], {}, dy=dout, **small)
 
@@ -68,23 +69,6 @@ def _is_plain(norm: Call) -> bool:
     extras = [norm.tensors.get(name) for name in ("residual", "mask", "gate")]
     is_image = value(norm["x"]).dim() > 2 and "pool" not in norm.options
     return norm.options["kind"] == "batch" and is_image and not any(extras)
-
-
-def _tensor(node: Any) -> Any:
-    return value(node) if hasattr(node, "meta") and hasattr(value(node), "shape") else None
-
-
-def _is_like(node: Any, model: Node) -> bool:
-    own, other = _tensor(node), value(model)
-    return own is not None and own.dtype == other.dtype and strides.have_one_shape(own, other)
-
-
-def _is_per_plane(node: Any, model: Node) -> bool:
-    own, other = _tensor(node), value(model)
-    if own is None or (own.dtype, own.dim()) != (other.dtype, other.dim()):
-        return False
-    sizes = zip(own.shape, (*other.shape[:2], *[1] * (other.dim() - 2)), strict=True)
-    return all(statically_known_true(size == wanted) for size, wanted in sizes)
 
 
 def _other_factor(node: Node, factor: Node) -> Any:
@@ -110,10 +94,6 @@ def _spread_over_planes(node: Any) -> Node | None:
         return None
     is_mean = statically_known_true(count == math.prod(value(node).shape[2:]))
     return expanded.args[0] if is_mean else None
-
-
-def _as_matrix(node: Node, before: Node) -> Node:
-    return insert(before, aten.squeeze.dims, node, list(range(2, value(node).dim())))
 
 
 def _squeeze(norm: Call, reduction: Node, dy: Node | None) -> None:

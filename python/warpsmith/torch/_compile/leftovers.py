@@ -1,5 +1,5 @@
 """Gives Inductor back the elementwise steps that joined nothing of ours, and that it can fuse with
-their neighbours: activations, and the last pass of a norm whose result it reads anyway.
+their neighbours: activations, and the last pass of a norm beside a step of Inductor's own.
 """
 
 from collections.abc import Callable
@@ -55,7 +55,13 @@ def return_norm_passes(graph: Any) -> None:
     for norm in Call.all(graph, NORM_FORWARD):
         y = norm.used_results().get("y")
         extras = norm["residual_coefficients"], norm.options.get("mask"), norm.options.get("pool")
-        if y and norm["moments"] and not any(extras) and any(map(_is_elementwise, y.users)):
+        is_one_pass = norm["moments"] or not norm.options["training"]
+        if (
+            y
+            and is_one_pass
+            and not any(extras)
+            and any(map(_is_elementwise, [norm["x"], *y.users]))
+        ):
             _return_forward(norm, y)
     for norm in Call.all(graph, NORM_BACKWARD):
         dx = norm.used_results().get("dx")

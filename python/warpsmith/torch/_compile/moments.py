@@ -2,6 +2,7 @@
 
 from warpsmith.torch._compile.graph import Call, Node, aten, insert, is_call_of, value
 from warpsmith.torch._compile.operators import CONV_FORWARD, NORM_FORWARD
+from warpsmith.torch._compile.planes import as_matrix, is_like, is_per_plane
 
 OVER_CHANNELS = "batch", "group", "instance"
 
@@ -9,7 +10,9 @@ OVER_CHANNELS = "batch", "group", "instance"
 def supply_moments(norm: Call) -> None:
     if norm.options["kind"] not in OVER_CHANNELS or not norm.options["training"]:
         return
-    per_image, parts = norm.options["kind"] != "batch", _channel_parts(norm["x"])
+    per_image = norm.options["kind"] != "batch"
+    x, shift = _unshifted(norm["x"]) if per_image else (norm["x"], None)
+    parts = _channel_parts(x)
     sources = [Call.making(part, CONV_FORWARD) or _earlier_norm(part, norm) for part in parts]
     calls = [each for each in sources if each is not None]
     if len(calls) < len(sources):
@@ -23,7 +26,22 @@ def supply_moments(norm: Call) -> None:
         for each in calls
     ]
     joined = moments[0] if len(moments) == 1 else insert(norm.node, aten.cat.default, moments, 2)
-    norm.update(moments=joined)
+    norm.update(moments=joined if shift is None else _shifted(joined, shift, norm.node))
+
+
+def _unshifted(node: Node) -> tuple[Node, Node | None]:
+    """Takes off a term that is constant over each plane, such as a time step's embedding."""
+    if is_call_of(node, aten.add.Tensor) and not node.kwargs:
+        for x, shift in node.args, node.args[::-1]:
+            if is_like(x, node) and is_per_plane(shift, node):
+                return x, shift
+    return node, None
+
+
+def _shifted(moments: Node, shift: Node, place: Node) -> Node:
+    mean, variance = (insert(place, aten.slice.Tensor, moments, 0, row, row + 1) for row in (0, 1))
+    moved = insert(place, aten.add.Tensor, mean, as_matrix(shift, place))
+    return insert(place, aten.cat.default, [moved, variance], 0)
 
 
 def _channel_parts(node: Node) -> list[Node]:
