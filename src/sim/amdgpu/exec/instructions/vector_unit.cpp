@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <cmath>
 
 #include "core/error.hpp"
 #include "sim/amdgpu/exec/instructions/lanewise.hpp"
@@ -311,11 +312,38 @@ void compute_in_place(Wave& wave, const Instruction& in) {
                     in.opcode->mode});
 }
 
+// v_pk_fma_f32 whose only modifiers choose halves, of which SGEMMs are made from gfx90a on.
+void fuse_pairs(Wave& wave, const Instruction& in) {
+  if (wave.exec() != kEveryLane || !wave.has_plain_mode()) return run_in_any_mode(wave, in);
+  const u32 *low[3], *high[3];
+  for (int i = 0; i < 3; ++i) {
+    low[i] = wave.vector(in.sources[i].code + (in.sources[i].part == Part::kHigh ? 1 : 0));
+    high[i] = wave.vector(in.sources[i].code + (in.sources[i].high_from_high ? 1 : 0));
+  }
+  u32* result = wave.vector(in.results[0]);
+  WARPSMITH_LANES_ARE_INDEPENDENT
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const auto fused = [lane](const u32* const* words) {
+      const auto value = [&](int i) { return std::bit_cast<float>(words[i][lane]); };
+      return std::bit_cast<u32>(std::fma(value(0), value(1), value(2)));
+    };
+    const u32 first = fused(low), second = fused(high);
+    result[lane] = first;
+    result[kLanes + lane] = second;
+  }
+}
+
 }  // namespace
 
 void (*const write_lanes)(u32*, const u32*, int, Lanes) = vectorized<blend_words>();
 
 Handler vector_handler(const Instruction& in) {
+  const auto only_chooses = [](const Operand& operand) {
+    return operand.words == 0 || (operand.is_vector() && !operand.negated && !operand.high_negated);
+  };
+  if (in.opcode->name == "v_pk_fma_f32" && !in.clamps &&
+      std::ranges::all_of(in.sources, only_chooses))
+    return vectorized<fuse_pairs>();
   if (in.has_modifiers) return run_in_any_mode;
   const auto is_vector_or_absent = [](const Operand& operand) {
     return operand.is_vector() || operand.words == 0;
