@@ -141,6 +141,18 @@ struct Engine : EngineDefaults {
     return pair / kSpread * 2 * kSpread + pair % kSpread;
   }
 
+  // mma's operands are adjacent registers, and a column is the first of one pair and the second of
+  // another, so ptxas would move it to and fro for every mma. A copy that it cannot see through is
+  // made once. Where loads or roundings leave no pair in place, each pair gets one.
+  WS_FUNCTION u32 in_own_register(u32 word, int x, int tap) {
+    constexpr bool kCopiesAll =
+        kDepth == 2 && (kShape.channels_last || (ELEMENT_IS_FP32 && kPairs > 1));
+    const int first = columns().source(x, tap), apart = columns().source(x + kSpread, tap) - first;
+    const u32 zero = threadIdx.z;
+    if ((first - columns().first()) / apart % 2 == 1) return word | zero;
+    return kCopiesAll && kTapsW > 1 ? word ^ zero : word;
+  }
+
   struct Fragments {
     u32 words[kPairs][kTapsW][kShape.pack][2 * kDepth];
   };
@@ -155,8 +167,10 @@ struct Engine : EngineDefaults {
           const u32 word = ELEMENT_IS_FP32 ? round_to_tf32(row.word(i / 2, x))
                                            : row.pair(i / 2 * 2, x, i / 2 * 2 + 1, x);
           WS_UNROLL for (u32 group = 0; group < kShape.pack; ++group) {
-            a.words[pair][tap][group][i] =
-                kShape.pack == 1 || channel_lane() / 2 == group ? word : 0;
+            a.words[pair][tap][group][i] = kShape.pack == 1
+                                               ? in_own_register(word, first_of(pair), tap)
+                                           : channel_lane() / 2 == group ? word
+                                                                         : 0;
           }
         }
       }
