@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from conv_cases import SUITES, Case, read_cases, shuffled
 
-_LONGEST_FLOOR_US = 1500
+LONGEST_FLOOR_US = 1500
 # What a compiled network asks of a layer.
 _EPILOGUES = {
     "fwd": ("--moments 1", "--add_bias 1 --residual 1 --activation relu"),
@@ -42,7 +42,7 @@ def main() -> None:
     parser.add_argument("kind", choices=("dense", "grouped", "fused", "gemm"))
     parser.add_argument("count", type=int)
     arguments = parser.parse_args()
-    cases = [c for c in shuffled(read_cases(SUITES["fit"])) if c.floor_us() < _LONGEST_FLOOR_US]
+    cases = [c for c in shuffled(read_cases(SUITES["fit"])) if c.floor_us() < LONGEST_FLOOR_US]
     print(*list(dict.fromkeys(_lines(arguments.kind, cases)))[: arguments.count], sep="\n")
 
 

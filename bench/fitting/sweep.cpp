@@ -1,14 +1,17 @@
 // Times the configs that the cost models rank near the best, for bench/fit.py.
-//   fit_sweep compile LIST MOST   fills the kernel cache with the GPU idle; prints each line when
-//   done fit_sweep time LIST MOST      prints the sweep, a problem at a time
+//   fit_sweep compile LIST MOST          fills the kernel cache with the GPU idle, and names each
+//   kernel fit_sweep time LIST MOST [KERNELS]   prints the sweep, a problem at a time
 // LIST has a problem on each line, and MOST limits the configs of each. Compiling takes far longer
-// than timing, so problems that share their kernels come first, and a run may be cut short.
-#include <fmt/core.h>
+// than timing, so the most wanted kernels come first, and it may be cut short. Given what it
+// printed as KERNELS, the sweep keeps to those.
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <fstream>
 #include <map>
+#include <set>
 
 #include "core/error.hpp"
 #include "core/parallel.hpp"
@@ -24,7 +27,7 @@ namespace {
 // The pick, the best of the first few solvers however slow they seem, and the rest of the nearest.
 std::vector<Candidate> candidates_of(Device& device, const Problem& problem, std::size_t most) {
   constexpr std::size_t kSolvers = 3;
-  constexpr std::array kWithinByRank{1.5, 1.5, 1.4, 1.4, 1.3, 1.3};
+  constexpr std::array kWithinByRank{1.6, 1.5, 1.4, 1.4, 1.3, 1.3, 1.3, 1.3, 1.25, 1.25, 1.2, 1.2};
   const std::vector<Candidate> all = list_candidates(problem, device.info());
   std::vector<Candidate> kept{list_solutions(device, problem)[0].candidate};
   for (std::size_t rank = 0; rank < kWithinByRank.size(); ++rank) {
@@ -62,59 +65,97 @@ void print_times(Device& device, const Problem& problem, const std::vector<Candi
     rows += fmt::format(" {:.4g} {}\n", us - kSeparatorUs, candidate.text());
   }
   fmt::print("{}", rows);
+  std::fflush(stdout);
 }
+
+std::vector<std::string> lines_of(const std::string& path) {
+  std::ifstream file(path);
+  if (!file) throw bad_input("cannot read {}", path);
+  std::vector<std::string> lines;
+  for (std::string line; std::getline(file, line);) lines.push_back(line);
+  return lines;
+}
+
+std::string name_of(const KernelSpec& kernel) {
+  return fmt::format("{} {}", kernel.file, fmt::join(macro_options(kernel), " "));
+}
+
+using Kernels = std::set<std::string>;
 
 struct Job {
   std::shared_ptr<const Problem> problem;
   std::vector<Candidate> candidates;
-  std::vector<KernelSpec> kernels;
-  double turn = 0;
+  std::vector<std::vector<KernelSpec>> kernels;  // Of each candidate.
 };
 
-std::vector<Job> jobs_of(Device& device, const std::string& list, std::size_t most) {
+// Where only some kernels are `compiled`, lesser configs take the places of those that lack one.
+std::vector<Job> jobs_of(Device& device, const std::string& list, std::size_t most,
+                         const std::optional<Kernels>& compiled) {
   std::vector<Job> jobs;
-  std::ifstream file(list);
-  if (!file) throw bad_input("cannot read {}", list);
-  for (std::string line; std::getline(file, line);) jobs.push_back({parse_problems(line).at(0)});
+  for (const std::string& line : lines_of(list)) jobs.push_back({parse_problems(line).at(0)});
   parallel_for(std::ssize(jobs), [&](std::int64_t i) {
     Job& job = jobs[i];
-    job.candidates = candidates_of(device, *job.problem, most);
-    for (const auto& [solver, config, us] : job.candidates) {
-      for (Launch& launch : solver->recipe(*job.problem, device.info(), config).launches) {
-        job.kernels.push_back(std::move(launch.kernel));
+    for (Candidate& candidate : candidates_of(device, *job.problem, compiled ? 4 * most : most)) {
+      std::vector<KernelSpec> kernels;
+      for (Launch& launch :
+           candidate.solver->recipe(*job.problem, device.info(), candidate.config).launches) {
+        kernels.push_back(std::move(launch.kernel));
       }
+      const auto is_missing = [&](const KernelSpec& kernel) {
+        return compiled && !compiled->contains(name_of(kernel));
+      };
+      if (job.candidates.size() == most || std::ranges::any_of(kernels, is_missing)) continue;
+      job.candidates.push_back(std::move(candidate));
+      job.kernels.push_back(std::move(kernels));
     }
   });
-  std::map<std::string, double> uses;
-  for (const Job& job : jobs) {
-    for (const KernelSpec& kernel : job.kernels) ++uses[module_key(kernel)];
-  }
-  // A job's share of the compiling, times its place in the list.
-  double place = 0;
-  for (Job& job : jobs) {
-    ++place;
-    for (const KernelSpec& kernel : job.kernels) job.turn += place / uses[module_key(kernel)];
-  }
-  std::ranges::stable_sort(jobs, {}, &Job::turn);
-  fmt::print(stderr, "{} problems need {} kernels\n", jobs.size(), uses.size());
+  std::erase_if(jobs, [](const Job& job) { return job.candidates.empty(); });
   return jobs;
 }
 
-void run(bool times, const std::string& list, std::size_t most) {
-  Device& device = open_device();
-  const std::vector<Job> jobs = jobs_of(device, list, most);
-  const Precompiler precompiler(device, jobs.size(),
-                                [&](std::size_t i) { return jobs[i].kernels; });
+// Early problems, and their first configs, count for more.
+void compile(Device& device, const std::vector<Job>& jobs) {
+  struct Wanted {
+    KernelSpec kernel;
+    double weight = 0;
+  };
+  std::map<std::string, Wanted> by_name;
+  for (std::size_t place = 0; place < jobs.size(); ++place) {
+    for (std::size_t rank = 0; rank < jobs[place].kernels.size(); ++rank) {
+      for (const KernelSpec& kernel : jobs[place].kernels[rank]) {
+        by_name.try_emplace(name_of(kernel), kernel).first->second.weight +=
+            1 / (std::sqrt(place + 50.0) * (rank + 2.0));
+      }
+    }
+  }
+  std::vector<Wanted> wanted;
+  for (auto& [name, each] : by_name) wanted.push_back(std::move(each));
+  std::ranges::stable_sort(wanted, std::greater{}, &Wanted::weight);
+  fmt::print(stderr, "{} problems need {} kernels\n", jobs.size(), wanted.size());
+  const Precompiler precompiler(device, wanted.size(),
+                                [&](std::size_t i) { return std::vector{wanted[i].kernel}; });
+  for (const Wanted& each : wanted) {
+    try {
+      device.precompile(each.kernel);
+      fmt::print("{}\n", name_of(each.kernel));
+      std::fflush(stdout);
+    } catch (const Error& error) {
+      fmt::print(stderr, "{}\n", error.what());
+    }
+  }
+}
+
+void time(Device& device, const std::vector<Job>& jobs) {
+  const Precompiler precompiler(device, jobs.size(), [&](std::size_t i) {
+    std::vector<KernelSpec> all;
+    for (const auto& kernels : jobs[i].kernels)
+      all.insert(all.end(), kernels.begin(), kernels.end());
+    return all;
+  });
   const MemoryReuse reuse(device);
   for (const Job& job : jobs) {
     try {
-      for (const KernelSpec& kernel : job.kernels) device.precompile(kernel);
-      if (times) {
-        print_times(device, *job.problem, job.candidates);
-      } else {
-        fmt::print("{}\n", job.problem->text());
-      }
-      std::fflush(stdout);
+      print_times(device, *job.problem, job.candidates);
     } catch (const Error& error) {
       fmt::print(stderr, "{}: {}\n", job.problem->text(), error.what());
       if (device.is_lost()) throw;
@@ -122,15 +163,26 @@ void run(bool times, const std::string& list, std::size_t most) {
   }
 }
 
+void run(const std::vector<std::string>& words) {
+  const bool times = !words.empty() && words[0] == "time";
+  if (times ? words.size() != 3 && words.size() != 4 : words.size() != 3 || words[0] != "compile") {
+    throw bad_input("usage: fit_sweep compile LIST MOST | time LIST MOST [KERNELS]");
+  }
+  std::optional<Kernels> compiled;
+  if (words.size() == 4) {
+    const std::vector<std::string> names = lines_of(words[3]);
+    compiled.emplace(names.begin(), names.end());
+  }
+  Device& device = open_device();
+  const std::vector<Job> jobs = jobs_of(device, words[1], std::stoul(words[2]), compiled);
+  times ? time(device, jobs) : compile(device, jobs);
+}
+
 }  // namespace
 }  // namespace warpsmith
 
 int main(int argc, char** argv) try {
-  const std::vector<std::string> words(argv + 1, argv + argc);
-  if (words.size() != 3 || (words[0] != "compile" && words[0] != "time")) {
-    throw std::invalid_argument("usage: fit_sweep compile|time LIST MOST");
-  }
-  warpsmith::run(words[0] == "time", words[1], std::stoul(words[2]));
+  warpsmith::run({argv + 1, argv + argc});
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
