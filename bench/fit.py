@@ -25,6 +25,7 @@ _ROBUST_FROM = 0.1  # A larger error counts by its size, not by its square.
 _SHARED_WEIGHT = 0.3  # What all of a problem's configs have in common changes no pick.
 _SLOWNESS_POWER = 1.5  # A config this much slower than the best matters that much less.
 _MISPICK_WEIGHT = 20  # For each unit of time that a wrong pick loses.
+_GRAVE_LOSS = 0.15  # A larger one counts by its square.
 _PRIOR_WEIGHT = 0.4  # Holds a constant that the sweeps say little about near its present value.
 _LEAST_CONFIGS = 40  # A constant that moves fewer estimates stays as it is.
 _PICK_MARGIN = 0.04
@@ -153,7 +154,8 @@ class Fitter:
             moved = estimates + jacobian @ step
             # How near each config comes to being picked ahead of the fastest.
             danger = 1 / (1 + np.exp(np.clip((moved - moved[self._best]) / _PICK_MARGIN, -30, 30)))
-            mispick = _MISPICK_WEIGHT * danger * np.minimum(self._slowness, 1)
+            loss = np.minimum(self._slowness, 0.7)
+            mispick = _MISPICK_WEIGHT * danger * loss * (1 + loss / _GRAVE_LOSS)
             weights = np.concatenate([self._weights, self._weights + mispick])
             weights = weights / np.maximum(np.abs(errors + slopes @ step) / _ROBUST_FROM, 1)
             weighted = slopes.T * weights

@@ -89,14 +89,9 @@ void make_operand(Recipe& recipe, Launch& launch, const Prologue& prologue, cons
   }
 }
 
-Refusal refuse_made_operand(const Prologue& prologue) {
-  if (prologue.writes || !prologue.mask) return {};
-  return "the prologue writes a mask; it must then write what it makes too";
-}
-
 double made_writing_us(const DeviceInfo& device, const Prologue& prologue, double bytes,
                        std::int64_t threads) {
-  if (!prologue.writes) return 0;
+  if (!prologue.writes && !prologue.mask) return 0;
   // A thread has 16 bytes in flight.
   constexpr double kTurnUs = 0.7;
   const double in_flight = 16.0 * std::min<std::int64_t>(threads, 512 * device.sm_count);

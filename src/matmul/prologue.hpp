@@ -34,7 +34,6 @@ void add_maker(Launch& launch, const Prologue& prologue, const View& input);
 // reads `input`, as the operand of this side, the prologue that makes it.
 void make_operand(Recipe& recipe, Launch& launch, const Prologue& prologue, const View& input,
                   int side);
-Refusal refuse_made_operand(const Prologue& prologue);
 // What it takes so many threads to write those bytes, if the prologue writes them.
 double made_writing_us(const DeviceInfo& device, const Prologue& prologue, double bytes,
                        std::int64_t threads);

@@ -13,9 +13,9 @@
 namespace warpsmith::mm {
 namespace {
 
-const Fitted kLatencyUs{1.91};
-const Fitted kCachedRate{1.1};  // Times the copy rate.
-const Fitted kUncachedRate{0.737};
+const Fitted kLatencyUs{0.965};
+const Fitted kCachedRate{1.25};  // Times the copy rate.
+const Fitted kUncachedRate{0.522};
 
 struct Dim : SplitResult::Dim {
   std::int64_t partial_stride = 0;

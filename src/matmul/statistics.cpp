@@ -11,9 +11,9 @@
 namespace warpsmith::mm {
 namespace {
 
-const Fitted kPassUs{3.28};
-const Fitted kPassPrice{1.78};
-const Fitted kMergeUs{1.83};
+const Fitted kPassUs{3.96};
+const Fitted kPassPrice{1.68};
+const Fitted kMergeUs{1.86};
 
 using Output = SolversWithStatistics::Output;
 

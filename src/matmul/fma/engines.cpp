@@ -44,38 +44,38 @@ struct Model {
   Fitted idle_warps;  // A scheduler issues as if it had this many more, which never can.
 };
 
-const Model kAsyncModel{.launch_us = Fitted{1.81},
-                        .memory_price = Fitted{0.727},
-                        .block_slots = Fitted{1180},
-                        .step_slots = Fitted{50.2},
-                        .k_slots = Fitted{43.1},
-                        .vector_store_slots = Fitted{128},
-                        .single_store_slots = Fitted{1160},
-                        .sector_slots = Fitted{514},
+const Model kAsyncModel{.launch_us = Fitted{2.29},
+                        .memory_price = Fitted{0.841},
+                        .block_slots = Fitted{1110},
+                        .step_slots = Fitted{45.4},
+                        .k_slots = Fitted{33.5},
+                        .vector_store_slots = Fitted{127},
+                        .single_store_slots = Fitted{1330},
+                        .sector_slots = Fitted{589},
                         .copy_slots = {Fitted{10.6},  // Along k.
-                                       Fitted{14.8},  // Along rows.
-                                       Fitted{5.28},  // Vectors of rows.
+                                       Fitted{13.9},  // Along rows.
+                                       Fitted{6.96},  // Vectors of rows.
                                        Fitted{1.6}},
                         .strided_copy_slots = Fitted{8.7},
-                        .slot_clocks = Fitted{1.22},
-                        .idle_warps = Fitted{0.496}};
-const Fitted kAsyncClusterUs{1.67};
+                        .slot_clocks = Fitted{1.46},
+                        .idle_warps = Fitted{0.399}};
+const Fitted kAsyncClusterUs{1.37};
 
-const Model kTiledModel{.launch_us = Fitted{2.52},
-                        .memory_price = Fitted{0.76},
-                        .block_slots = Fitted{1450},
-                        .step_slots = Fitted{40.2},
-                        .k_slots = Fitted{68.4},
+const Model kTiledModel{.launch_us = Fitted{1.8},
+                        .memory_price = Fitted{0.62},
+                        .block_slots = Fitted{1550},
+                        .step_slots = Fitted{39.2},
+                        .k_slots = Fitted{51.7},
                         .vector_store_slots = Fitted{193},
                         .single_store_slots = Fitted{2000},
-                        .sector_slots = Fitted{497},
-                        .copy_slots = {Fitted{10.3},  // Along k.
+                        .sector_slots = Fitted{525},
+                        .copy_slots = {Fitted{12.9},  // Along k.
                                        Fitted{14},    // Along rows.
-                                       Fitted{2.76},  // Vectors of rows.
-                                       Fitted{5.42}},
+                                       Fitted{2.86},  // Vectors of rows.
+                                       Fitted{6.5}},
                         .strided_copy_slots = Fitted{9},
-                        .slot_clocks = Fitted{0.931},
-                        .idle_warps = Fitted{0.669}};
+                        .slot_clocks = Fitted{1.1},
+                        .idle_warps = Fitted{0.862}};
 
 double model_us(const Model& model, const Contraction& c, const DeviceInfo& device,
                 const Engine::Grid& grid, std::array<int, 2> copies, double memory_us) {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/tensor.hpp"
 #include "matmul/fma/engines.hpp"
@@ -10,9 +11,12 @@
 namespace warpsmith::mm {
 namespace {
 
-const Fitted kRoundUs{0.363};  // Each round of a block waits for memory once.
-const Fitted kEndingUs{0.321};
-const Fitted kCachedShare{0.482};  // What each further vector costs.
+const Fitted kRoundUs{0.265};  // Each round of a block waits for memory once.
+const Fitted kEndingUs{0.475};
+const Fitted kHalvingUs{0.0819};
+const Fitted kBlockUs{0.167};  // Of an SM.
+const Fitted kLaunchUs{1.66};
+const Fitted kCachedShare{0.272};  // What each further vector costs.
 const Fitted kGatherClocks{1.2};   // For each load from a vector that does not lie along k.
 const Fitted kEpilogueUs{1.0};     // A block waits for the tensors that the epilogue reads.
 const Fitted kShortRunPenalty{1.1};
@@ -66,9 +70,11 @@ double GemvEngine::kernel_us(const Grid& grid) const {
   const double loads = 1.0 * grid.tile.m * product_.k.size() / grid.splits;
   const double gathering_us = gathers * cost::blocks_per_sm(device_, grid.blocks) * loads *
                               kGatherClocks / cost::clocks_per_us(device_);
-  const double block_us =
-      kRoundUs * grid.steps + kEndingUs + kEpilogueUs * product_.epilogue.tensors_read();
-  return cost::kLaunchUs + cost::overlapped(waves * block_us, reading_us + gathering_us);
+  const double block_us = kRoundUs * grid.steps + kEndingUs +
+                          kHalvingUs * std::log2(grid.tile.config["team"]) +
+                          kEpilogueUs * product_.epilogue.tensors_read();
+  return kLaunchUs + kBlockUs * cost::blocks_per_sm(device_, grid.blocks) +
+         cost::overlapped(waves * block_us, reading_us + gathering_us);
 }
 
 Launch GemvEngine::launch_of(const Grid& grid) const {

@@ -10,29 +10,38 @@
 namespace warpsmith::mm {
 namespace {
 
+constexpr int kSpareRegisters = 96;
+
 // The model counts the clocks of the busiest SM.
-const Fitted kLaunchUs{1.72};
-const Fitted kProductPrice{1.2};
-const Fitted kStrictProductPrice{1.11};
-const Fitted kTf32ProductPrice{1.18};  // Rounding slows the products.
-const Fitted kMovePrice{0.839};
+const Fitted kLaunchUs{1.68};
+const Fitted kProductPrice{1.21};
+const Fitted kStrictProductPrice{1.14};
+const Fitted kTf32ProductPrice{1.24};  // Rounding slows the products.
+const Fitted kMovePrice{0.726};
 // A block's warps move in step, so its loads and its products overlap little.
-const Fitted kExposedShare{0.552};
-const Fitted kCopyClocks{4.11};  // For an instruction of a warp, and for each line that it touches.
-const Fitted kLineClocks{0.341};
-const Fitted kStartLatency{1720};
-const Fitted kLaterStartLatency{739};  // The first wave starts while the earlier kernel runs.
-const Fitted kStepLatency{260};
-const Fitted kGatherLatency{104};  // For a step that comes through registers.
-const Fitted kClusterLatency{978};
-const Fitted kMemoryPrice{0.868};
+const Fitted kExposedShare{0.531};
+const Fitted kCopyClocks{2.75};  // For an instruction of a warp, and for each line that it touches.
+const Fitted kNarrowCopyClocks{5.12};
+const Fitted kGatherClocks{4.39};
+const Fitted kGatherAlongKClocks{4.03};
+const Fitted kCopySectorClocks{0.04};
+const Fitted kSpillClocks{63.5};
+const Fitted kL2Price{0.166};
+const Fitted kRaggedPrice{0.23};
+const Fitted kLineClocks{0.166};
+const Fitted kStartLatency{1610};
+const Fitted kLaterStartLatency{1000};  // The first wave starts while the earlier kernel runs.
+const Fitted kStepLatency{351};
+const Fitted kGatherLatency{117};  // For a step that comes through registers.
+const Fitted kClusterLatency{697};
+const Fitted kMemoryPrice{0.979};
 // For each result of a tile.
-const Fitted kSliceClocks{0.0624};
-const Fitted kClusterClocks{0.12};
-const Fitted kVectorStoreClocks{0.0124};
-const Fitted kSingleStoreClocks{0.0718};
-const Fitted kSectorClocks{0.265};
-const Fitted kScatteredSectorClocks{2};  // Beyond one for every four results.
+const Fitted kSliceClocks{0.0876};
+const Fitted kClusterClocks{0.138};
+const Fitted kVectorStoreClocks{0.0128};
+const Fitted kSingleStoreClocks{0.101};
+const Fitted kSectorClocks{0.26};
+const Fitted kScatteredSectorClocks{0.949};  // Beyond one for every four results.
 
 }  // namespace
 
@@ -108,8 +117,16 @@ double WarpEngine::kernel_us(const Grid& grid) const {
   const double longest_phase = (grid.steps - grid.mean_steps) * (step_clocks + step_latency);
   const double clocks = per_sm * (grid.mean_steps * step_clocks + ending) + waves * latency +
                         (waves - 1) * kLaterStartLatency + longest_phase;
-  return kLaunchUs +
-         cost::overlapped(clocks / cost::clocks_per_us(device_), kMemoryPrice * memory_us(grid));
+  const double l2_us =
+      cost::memory_us(device_, kL2Price * grid.blocks * grid.mean_steps * step.l2_bytes);
+  // A sector that is written in parts is first read.
+  const Tensor& result = product_.tensors[product_.result];
+  const double ragged_us =
+      grid.store == kStoreVectors || grid.splits > 1
+          ? 0
+          : kRaggedPrice * cost::memory_us(device_, result.elements * size_of(result.dtype));
+  return kLaunchUs + cost::overlapped(clocks / cost::clocks_per_us(device_),
+                                      kMemoryPrice * memory_us(grid) + ragged_us, l2_us);
 }
 
 Launch WarpEngine::launch_for(const Grid& grid, KernelSpec kernel) const {
@@ -135,15 +152,28 @@ MmaEngine::MmaEngine(Contraction product, const DeviceInfo& device)
   for (const Tiling& tiling : kTilings) {
     const BlockShape& block = tiling.block;
     double clocks = (block.warp_rows + 32) * block.slice_warps() * tiling.k_bytes / 128.0;
+    double l2_bytes = 0;
     const auto tile_of = [&](int rows, const Reading& reading) {
       const double copies = rows * tiling.k_bytes / (32.0 * reading.copy_bytes);
-      clocks += copies * (kCopyClocks + kLineClocks * reading.lines_per_copy);
+      const double copy_clocks = reading.copy_bytes == 16 ? kCopyClocks
+                                 : reading.copy_bytes > 2 ? kNarrowCopyClocks
+                                 : reading.along_k        ? kGatherAlongKClocks
+                                                          : kGatherClocks;
+      clocks += copies * (copy_clocks + kLineClocks * reading.lines_per_copy +
+                          kCopySectorClocks * reading.sectors_per_copy);
+      l2_bytes += copies * 32 * reading.sectors_per_copy;
       return TileShape{rows, tiling.k_bytes / size, size, reading.along_k, reading.copy_bytes};
     };
     const MmaShape shape{block, tile_of(block.m, a_), tile_of(block.n, b_), tiling.stages,
                          is_wide_};
+    // What a thread gathers waits in its registers, and past these it spills.
+    const auto held = [](const TileShape& tile) {
+      return tile.through_registers() * tile.rows * tile.k / kMmaThreads;
+    };
+    clocks += kSpillClocks *
+              std::max(held(shape.a) + held(shape.b) + block.warp_rows - kSpareRegisters, 0);
     add_tile(tiling, {shape.shared_bytes(), is_wide_ ? 1 : 2, clocks,
-                      shape.a.through_registers() || shape.b.through_registers()});
+                      shape.a.through_registers() || shape.b.through_registers(), l2_bytes});
   }
 }
 
@@ -152,7 +182,8 @@ MmaEngine::Reading MmaEngine::reading_of(int tensor) const {
   const auto reading = [&](const Index& along, const Index& across) {
     const std::int64_t vector = product_.vector_length(tensor, along, across, 16 / size);
     return Reading{&along == &product_.k, static_cast<int>(vector * size),
-                   along.pieces_touched(tensor, vector, size, 128)};
+                   along.pieces_touched(tensor, vector, size, 128),
+                   along.pieces_touched(tensor, vector, size, 32)};
   };
   const Index& rows = product_.rows_of(tensor);
   return std::ranges::min(

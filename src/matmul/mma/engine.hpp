@@ -28,6 +28,7 @@ class WarpEngine : public Engine {
     int most_resident;    // 0 if the kernel cannot take it.
     double move_clocks;   // Of the load-store unit.
     bool gathers = true;  // Through registers.
+    double l2_bytes = 0;
   };
 
   WarpEngine(Contraction product, const DeviceInfo& device);
@@ -51,7 +52,7 @@ class MmaEngine : public WarpEngine {
   struct Reading {
     bool along_k;
     int copy_bytes;
-    double lines_per_copy;  // The cache lines that one instruction of a warp touches.
+    double lines_per_copy, sectors_per_copy;  // That one instruction of a warp touches.
   };
 
   // Each leaves room on an H100's SM for a block of the next kernel.

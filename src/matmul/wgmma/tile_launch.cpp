@@ -15,16 +15,28 @@ constexpr int kLeastInputStages = 2;
 
 // What a last wave costs where it leaves SMs idle, with one block on an SM and with two: the others
 // then have more of L2 and of the power.
-const Fitted kIdleShare{0.904};
-const Fitted kIdleShareOfTwo{0.458};
+const Fitted kIdleShare{1.14};
+const Fitted kIdleShareOfTwo{0.546};
 // Of a step, for a tiling of two blocks to an SM: by its slabs, and whether the second is there.
-const Fitted kPairedPrice[2]{Fitted{1.1},  // One slab.
-                             Fitted{1.09}};
+const Fitted kPairedPrice[2]{Fitted{1.13},  // One slab.
+                             Fitted{1.1}};
 const Fitted kLonePrice[2]{Fitted{1.06},  // One slab.
-                           Fitted{1.2}};
-const Fitted kExposedMemoryShare{0.0441};
-const Fitted kSplitPrice{1.06};
-const Fitted kSplitLoadPrice{0.922};
+                           Fitted{1.27}};
+const Fitted kExposedMemoryShare{0.045};
+const Fitted kExposedTileShare{0.0731};
+const Fitted kUnevenMemoryShare{0.108};
+const Fitted kRingLatencyClocks{1110};
+// Larger tiles, and stores by the threads, have more code to fetch.
+const Fitted kSetUpUsPerSlab{0.0684};
+const Fitted kDirectSetUpUs{0.164};
+// Writing part of a sector, as shares of DRAM's time.
+const Fitted kSharedSectorPrice{0.261};
+const Fitted kRaggedShare{0.141};
+const Fitted kRaggedLineBytes{35.8};
+const Fitted kRaggedRowShare{0.709};
+const Fitted kSplitL2Price{2.06};
+const Fitted kSplitPrice{1.07};
+const Fitted kSplitLoadPrice{0.954};
 
 double epilogue_clocks_per_element(const Epilogue& e, bool finds_statistics) {
   using enum ActivationFunction;
@@ -174,10 +186,23 @@ double TileLaunch::store_clocks() const {
   return cost::kClusterClocks + elements * cost::kClusterClocksPerSum + writes / sharing_.cluster;
 }
 
-double TileLaunch::estimate_us(double steps, double memory_us) const {
+double TileLaunch::scattering_us() const {
+  const double line = layout_.rows_innermost ? tiling_.rows() : tiling_.columns;
+  const double ragged = layout_.rows_innermost
+                            ? kRaggedShare + kRaggedLineBytes / (line * layout_.bytes_written)
+                            : kRaggedRowShare / (layout_.has_whole_rows ? 4 : layout_.vector);
+  const double bytes =
+      1.0 * tiles() * sharing_.multicast * tiling_.rows() * tiling_.columns * layout_.bytes_written;
+  return warpsmith::cost::memory_us(device_, bytes) *
+         (kSharedSectorPrice * (layout_.sector_sharers - 1) + layout_.splits_sectors * ragged);
+}
+
+double TileLaunch::estimate_us(double steps, const Traffic& traffic) const {
   const double tiles = tiles_per_sm();
   const bool has_company = tiling_.blocks_per_sm > 1 && tiles >= 2;
-  const double lines = tiling_.rows() + static_cast<double>(tiling_.columns) / sharing_.multicast;
+  const double rows = traffic.row_price * tiling_.rows();
+  const double columns = traffic.column_price * tiling_.columns / sharing_.multicast;
+  const double lines = rows + columns;
   double step =
       tiling_.fed_step_clocks(lines * (sharing_.cluster > 1 ? kSplitLoadPrice : 1.0), has_company);
   // The epilogue's ring may have left the operands' too short to hide its loads.
@@ -185,6 +210,9 @@ double TileLaunch::estimate_us(double steps, double memory_us) const {
     const std::int64_t ahead = stages() - (tiling_.prologue_bytes == 0);  // See multiply_stages().
     step = cost::pipelined(step, cost::kLoadLatencyClocks / (ahead * tiling_.blocks_per_sm));
   }
+  step = cost::pipelined(step, kRingLatencyClocks / (std::min<std::int64_t>(stages(), kMaxStages) *
+                                                     (has_company ? 2 : 1)));
+  step += traffic.filled_share * cost::kFilledRowClocks * (tiling_.rows() + tiling_.columns);
   double sum = step * steps;
   const double even =
       std::max(1.0, 1.0 * this->tiles() * sharing_.multicast * sharing_.cluster / device_.sm_count);
@@ -196,8 +224,24 @@ double TileLaunch::estimate_us(double steps, double memory_us) const {
   // Two blocks on an SM hide part of each other's stores.
   const double stores = has_company ? 1 + (tiles - 1) * cost::kExposedStoreShare : tiles;
   const double busy_us = cost::clocks_to_us(device_, tiles * sum + stores * store_clocks());
+  const double blocks = 1.0 * this->tiles() * sharing_.multicast * sharing_.cluster;
+  const double l2_bytes =
+      blocks * steps * tiling_.depth_bytes *
+      ((cost::kRowL2Price + cost::kUnsharedL2Price / counts_.across) * rows * traffic.row_share +
+       cost::kColumnL2Price * columns * traffic.column_share);
+  const double l2_us =
+      warpsmith::cost::memory_us(device_, l2_bytes) * (sharing_.cluster > 1 ? kSplitL2Price : 1.0);
+  // The SMs of a last wave cannot take the whole of DRAM's rate.
+  const double memory_us =
+      (traffic.memory_us + scattering_us()) * (1 + kUnevenMemoryShare * (tiles / even - 1));
+  const double moving_us = cost::pipelined(memory_us, l2_us);
+  // Nothing overlaps the first loads, or the last tile's products and stores.
+  const double exposed_us =
+      (kExposedMemoryShare + kExposedTileShare / tiles) * std::min(busy_us, moving_us);
   return cost::kLaunchUs + (sharing_.multicast - 1) * cost::kMulticastUs + statistics_us() +
-         cost::pipelined(busy_us, memory_us) + kExposedMemoryShare * std::min(busy_us, memory_us);
+         kSetUpUsPerSlab * tiling_.slabs * tiling_.columns / 64 +
+         (store_ == Store::kDirect) * kDirectSetUpUs + cost::pipelined(busy_us, moving_us) +
+         exposed_us;
 }
 
 double TileLaunch::statistics_us() const {

@@ -22,6 +22,9 @@ struct ResultLayout {
   bool columns_are_channels = true;
   double bytes_written = 0;  // For each accumulator, with all that shares its sector.
   double write_penalty = 1;
+  // The tiles that write to one sector, and whether a tile's lines end within one.
+  double sector_sharers = 1;
+  bool splits_sectors = false;
 };
 
 // Of tiles, or of the pairs that share their columns.
@@ -35,6 +38,15 @@ struct TileCounts {
 struct Sharing {
   std::int64_t multicast = 1;  // Blocks that share their columns.
   std::int64_t cluster = 1;    // Blocks that share one tile's sum. With 1, blocks are persistent.
+};
+
+struct Traffic {
+  double memory_us;  // In which DRAM moves the tensors.
+  // The cost::misalignment() of each operand.
+  double row_price = 1, column_price = 1;
+  // The shares of the boxes that lie within the tensors.
+  double row_share = 1, column_share = 1;
+  double filled_share = 0;  // Of the steps, those whose boxes end in zeros.
 };
 
 class TileLaunch {
@@ -56,8 +68,10 @@ class TileLaunch {
   // The tiles that the busiest SM gets, and the clocks in which a block's consumers write one.
   double tiles_per_sm() const;
   double store_clocks() const;
-  // Of a tma_kernel.cuh whose tiles have so many steps, and whose tensors take `memory_us`.
-  double estimate_us(double steps, double memory_us) const;
+  // The time in which L2 takes the result, beyond what DRAM does.
+  double scattering_us() const;
+  // Of a tma_kernel.cuh whose tiles have so many steps.
+  double estimate_us(double steps, const Traffic& traffic) const;
   double statistics_us() const;
 
   // Maps of an operand like the result, with boxes of one chunk.

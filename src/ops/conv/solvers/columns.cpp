@@ -13,7 +13,7 @@
 namespace warpsmith::conv {
 namespace {
 
-const Fitted kIm2colPrice{1.3};
+const Fitted kIm2colPrice{1.06};
 const Fitted kCol2imPrice{1.8};
 const Fitted kCol2imFlopsPerTap{12};  // It tries every tap for every pixel.
 

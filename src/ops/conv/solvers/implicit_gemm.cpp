@@ -3,6 +3,7 @@
 
 #include "matmul/fma/engines.hpp"
 #include "matmul/mma/engine.hpp"
+#include "matmul/mma/small.hpp"
 #include "ops/conv/lower.hpp"
 #include "ops/conv/problem.hpp"
 
@@ -39,6 +40,8 @@ const Solver& portable_vectors_solver() {
 }
 
 const Solver& mma_igemm_solver() { return solver_on<Igemm<mm::MmaEngine>>("mma_igemm", 1060); }
+
+const Solver& mma_small_solver() { return solver_on<Igemm<mm::SmallProduct>>("mma_small", 1072); }
 
 const Solver& ffma_igemm_solver() {
   return solver_on<WideIgemm<mm::AsyncFmaEngine>>("ffma_igemm", 1001);

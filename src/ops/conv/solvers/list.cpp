@@ -28,12 +28,14 @@ const Solver& grouped_mma_solver();
 const Solver& few_channels_expand_solver();
 const Solver& few_channels_contract_solver();
 const Solver& few_channels_correlate_solver();
+const Solver& few_channels_stream_solver();
 const Solver& few_channels_unfold_solver();
 const Solver& mfma_igemm_solver();
 const Solver& mfma_igemm_repacked_solver();
 const Solver& mma_halo_solver();
 const Solver& mma_igemm_solver();
 const Solver& hopper_as_gemm_solver();
+const Solver& mma_small_solver();
 const Solver& hopper_igemm_solver();
 const Solver& hopper_igemm_gathered_solver();
 const Solver& hopper_igemm_repacked_solver();
@@ -65,9 +67,11 @@ std::span<const Solver* const> all_solvers() {
       &few_channels_expand_solver(),
       &few_channels_contract_solver(),
       &few_channels_correlate_solver(),
+      &few_channels_stream_solver(),
       &few_channels_unfold_solver(),
       &mma_halo_solver(),
       &mma_igemm_solver(),
+      &mma_small_solver(),
 
       // AMD's matrix cores.
       &mfma_igemm_solver(),

@@ -68,11 +68,11 @@ KTable fill_k_table(const View& view) {
 }
 
 // In clocks, or as shares of them.
-const Fitted kChunkClocks{30};
-const Fitted kLoneChunkClocks{300};
-const Fitted kLoneRowClocks{600};
-const Fitted kFilterClocks{1500};
-const Fitted kBusyPrice{1.2};
+const Fitted kChunkClocks{34.2};
+const Fitted kLoneChunkClocks{314};
+const Fitted kLoneRowClocks{669};
+const Fitted kFilterClocks{867};
+const Fitted kBusyPrice{1.03};
 
 class ContractPlan {
  public:

@@ -126,6 +126,7 @@ correlate(MADE_OPERAND_PARAMETERS const Element* thin, const Element* wide, floa
   if (thread_id() < kShape.pixels / 8) octets[thread_id()] = Octet(p, thread_id());
   const LaneOffsets terms(p.k_table, first_k);
   const Maker maker = MADE_OPERAND_FIELDS;
+  if (block_y() == 0) write_made_operand(&maker, kPatchThreads);
 
   const auto copy_tile = [&](u32 to, u32 number) {
     const PixelTile tile(p, number);

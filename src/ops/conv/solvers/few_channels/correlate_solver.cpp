@@ -20,6 +20,8 @@ const Fitted kCopyClocks{0.2};
 const Fitted kSharedTileClocks{300};
 const Fitted kLoneTileClocks{1300};
 const Fitted kEndClocks{1500};
+const Fitted kGatherClocks{1000};
+const Fitted kSumClocks{1};
 
 class CorrelatePlan {
  public:
@@ -93,8 +95,12 @@ class CorrelatePlan {
         tile_.rows * tile_.k * view_.element_bytes / tile_.copy_bytes + params_->patch.total_copies;
     const double together = ceil_div(grid_x_ * grid_y_, device_.sm_count);
     const double tile = steps * parts_ * (std::max(math, reads) + 0.2 * math) +
-                        kCopyClocks * copies + (together > 1 ? kSharedTileClocks : kLoneTileClocks);
-    return streaming_us(view_, device_, together * rounds() * tile + kEndClocks) +
+                        kCopyClocks * copies +
+                        (together > 1 ? kSharedTileClocks : kLoneTileClocks) +
+                        tile_.through_registers() * kGatherClocks;
+    return streaming_us(
+               view_, device_,
+               together * rounds() * tile + kEndClocks + kSumClocks * tile_.rows * k_slots_ * 8) +
            split_sum_us(spec_, device_, grid_x_);
   }
 

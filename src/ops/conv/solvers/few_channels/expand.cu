@@ -302,10 +302,11 @@ expand(MADE_OPERAND_PARAMETERS const Element* thin, const Element* filter, Eleme
       commit_copies();
     }
     const PixelTile tile(p, number);
-    const u32 jobs = (tile.rows * p.tiles.octets.value + 3) / 4 * blocks;
+    const u32 strips = (tile.rows * p.tiles.octets.value + 3) / 4, jobs = strips * blocks;
     for (u32 job = thread_id() / 32; thread_id() / 32 < warps && job < jobs; job += warps) {
-      u32 strip = job;
-      const u32 block = divmod(&strip, p.channel_blocks);
+      // Where strips share sectors, neighbouring warps write them at about the same time.
+      const u32 block = kTransposes ? job / strips : job - divide(job, p.channel_blocks) * blocks;
+      const u32 strip = kTransposes ? job % strips : divide(job, p.channel_blocks);
       WarpTile accumulators;
       if constexpr (kStartsAtBias) apply_terms(accumulators, terms + block * kShape.channels);
       multiply(accumulators, reader.moved(block * kFilterBytes), words,

@@ -14,15 +14,18 @@ namespace few_channels {
 namespace {
 
 // In clocks, or as shares of them.
-const Fitted kWordGatherClocks{12};
+const Fitted kWordGatherClocks{10.4};
 const Fitted kHalfGatherClocks{20};
-const Fitted kVectorStoreClocks{0.945};
+const Fitted kVectorStoreClocks{1.7};
 const Fitted kTransposedStoreClocks{5};
-const Fitted kSingleStoreClocks{24};
+const Fitted kSingleStoreClocks{12};
 const Fitted kMomentClocks{2.5};
-const Fitted kPatchCopyClocks{0.36};
-const Fitted kTileClocks{456};
-const Fitted kFilterBlockClocks{308};
+const Fitted kPatchCopyClocks{0.349};
+const Fitted kTileClocks{478};
+const Fitted kFilterBlockClocks{251};
+// For sectors that are written in parts, as shares of the time of whole ones.
+const Fitted kRaggedPlanePrice{0.8};
+const Fitted kRaggedRowPrice{0.5};
 
 class ExpandPlan {
  public:
@@ -84,9 +87,10 @@ class ExpandPlan {
                         mm::multiply_adds_per_clock(spec_.dtype, spec_.tf32, device_);
     const double gathers =
         reads_pairs(view_) || view_.element_bytes == 4 ? kWordGatherClocks : kHalfGatherClocks;
-    const double stores = channels_ * (stores_vectors() ? view_.element_bytes * kVectorStoreClocks
-                                       : transposes_stores() ? kTransposedStoreClocks
-                                                             : kSingleStoreClocks) +
+    const double stores = std::min<double>(channels_, round_up(view_.wide.channels, 8)) *
+                              (stores_vectors()      ? view_.element_bytes * kVectorStoreClocks
+                               : transposes_stores() ? kTransposedStoreClocks
+                                                     : kSingleStoreClocks) +
                           (moments() ? kMomentClocks * channels_ : 0);
     const double job = std::max(math, steps_ * (gathers + channels_ / 4.0) + stores) + 0.2 * math;
     const double together = ceil_div(grid_x_ * grid_y_ * grid_z_, device_.sm_count);
@@ -97,7 +101,12 @@ class ExpandPlan {
     const double filter =
         params_->channel_blocks.value * (kFilterBlockClocks + channels_ * steps_ * 2.0);
     const double clocks = together * ceil_div(tiles.count, grid_x_) * tile + filter;
-    return streaming_us(view_, device_, clocks * (resident_ == 1 ? 1.15 : 1)) +
+    const double written_us =
+        cost::memory_us(device_, tensor_view(spec_, view_.wide_tensor).bytes());
+    const double ragged_us =
+        stores_vectors() ? 0
+                         : written_us * (transposes_stores() ? kRaggedPlanePrice : kRaggedRowPrice);
+    return streaming_us(view_, device_, clocks * (resident_ == 1 ? 1.15 : 1)) + ragged_us +
            (moments() ? mm::statistics_merge_us(device_, spec_.epilogue, grid_x_) : 0);
   }
 

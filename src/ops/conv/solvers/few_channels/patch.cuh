@@ -3,8 +3,8 @@
 
 #include "kernel/element.h"
 #include "kernel/nvidia/async_copy.cuh"
-#include "kernel/nvidia/shared.cuh"
 #include "matmul/made_operand.h"
+#include "ops/conv/solvers/few_channels/gather.cuh"
 #include "ops/conv/solvers/few_channels/params.h"
 
 namespace warpsmith::conv::few_channels {
@@ -52,22 +52,6 @@ struct __align__(16) Octet {
   u32 patch;  // In bytes.
   i32 wide;
 };
-
-WS_FUNCTION u32 load_shared_element(u32 address) {
-  u32 bits[1];
-  if constexpr (ELEMENT_IS_FP32) {
-    load_shared(bits, address);
-  } else {
-    asm volatile("ld.shared.u16 %0, [%1];" : "=r"(bits[0]) : "r"(address) : "memory");
-  }
-  return bits[0];
-}
-
-// One word of an mma.sync operand: the element at `low`, and in 16 bits the one at `high` as well.
-WS_FUNCTION u32 gather_word(u32 low, u32 high) {
-  const u32 first = load_shared_element(low);
-  return ELEMENT_IS_FP32 ? first : __byte_perm(first, load_shared_element(high), 0x5410);
-}
 
 // Where a row of a tile's patch lies in the thin tensor, if `exists`.
 struct PatchRow {

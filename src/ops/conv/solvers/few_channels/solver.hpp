@@ -20,7 +20,7 @@ struct Planner {
     std::erase_if(configs, [&](const Config& each) { return !Plan(spec, device, each).fits(); });
     return configs;
   }
-  Shortlist shortlist() const { return {.most = 5, .within = 1.15}; }
+  Shortlist shortlist() const { return {.most = 6, .within = 1.3}; }
   double estimate_us(const Config& config) const { return Plan(spec, device, config).us(); }
   Recipe build(const Config& config) const { return Plan(spec, device, config).recipe(); }
 
@@ -37,7 +37,7 @@ struct PlannerWithPrologue : Planner<Plan> {
     if (side_of(problem) == kWideSide && problem.made().shape[1] == 1) {
       return "the wide tensor has 1 channel; for a prologue to make it, it must have more";
     }
-    return mm::refuse_made_operand(problem.prologue());
+    return {};
   }
   PlannerWithPrologue(const PrologueProblem& problem, const DeviceInfo& device)
       : Planner<Plan>(problem.pass().spec(), device), problem(problem) {}

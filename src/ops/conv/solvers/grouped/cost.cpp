@@ -12,46 +12,46 @@ namespace warpsmith::conv::grouped {
 namespace {
 
 // The price of each kind of work, against the hardware's peak rate.
-const Fitted kMultiplyAddPrice{0.765};
-const Fitted kOtherInstructionPrice{1.52};
-const Fitted kCopyInstructionPrice{0.588};
-const Fitted kWavefrontPrice{0.248};
-const Fitted kWavefrontStall{0.11};  // Even when shared memory is not the limit.
-const Fitted kCopyWavefrontPrice{1.09};
-const Fitted kTensorPrice{0.816};
-const Fitted kReadPrice{1.08};
-const Fitted kWritePrice{0.853};
-const Fitted kHaloPrice{0.166};         // Halos come from L2.
-const Fitted kNarrowChunkPrice{0.208};  // For each halving from 16 bytes.
+const Fitted kMultiplyAddPrice{0.75};
+const Fitted kOtherInstructionPrice{1.79};
+const Fitted kCopyInstructionPrice{0.536};
+const Fitted kWavefrontPrice{0.255};
+const Fitted kWavefrontStall{0.102};  // Even when shared memory is not the limit.
+const Fitted kCopyWavefrontPrice{1.27};
+const Fitted kTensorPrice{0.678};
+const Fitted kReadPrice{1.19};
+const Fitted kWritePrice{0.961};
+const Fitted kHaloPrice{0.126};         // Halos come from L2.
+const Fitted kNarrowChunkPrice{0.117};  // For each halving from 16 bytes.
 const Fitted kPartialSumPrice{0.196};
 
 // The bytes that a run of adjacent ones costs beyond its length.
-const Fitted kRunBytes{1.35};
-const Fitted kSplitSectorBytes{59.7};
-const Fitted kSplitLineBytes{17.5};
+const Fitted kRunBytes{1.33};
+const Fitted kSplitSectorBytes{100};
+const Fitted kSplitLineBytes{12.4};
 
 // A warp's instructions, beyond its tiles and copies.
-const Fitted kStepInstructions{9.4};
-const Fitted kSetupInstructions{411};
-const Fitted kStatisticsInstructions{233};
+const Fitted kStepInstructions{9.28};
+const Fitted kSetupInstructions{295};
+const Fitted kStatisticsInstructions{215};
 const Fitted kPrologueInstructions{8};  // For 32 elements.
-const Fitted kStagedWeightInstructions{0.741};
-const Fitted kSummedWeightInstructions{1.69};
+const Fitted kStagedWeightInstructions{0.801};
+const Fitted kSummedWeightInstructions{1.85};
 
 // With this many warps an SM issues at half its rate; more for tensor cores, which are slower to
 // answer. A block alone loses this share of its time at barriers.
-const Fitted kHalfRateWarps{2.32};
-const Fitted kHalfRateTensorWarps{2.54};
-const Fitted kBarrierShare{0.0776};
+const Fitted kHalfRateWarps{2.96};
+const Fitted kHalfRateTensorWarps{2.53};
+const Fitted kBarrierShare{0.0428};
 const Fitted kPartialWaveShare{0.631};
-const Fitted kExposedGradientShare{0.928};
-const Fitted kExposedShare{0.507};
+const Fitted kExposedGradientShare{0.717};
+const Fitted kExposedShare{0.411};
 
-const Fitted kLaunchUs{0.116};
-const Fitted kLaunchAndSumUs{1.14};
-const Fitted kLoadUs{1.77};
+const Fitted kLaunchUs{0.142};
+const Fitted kLaunchAndSumUs{1.41};
+const Fitted kLoadUs{1.53};
 const Fitted kChunkClocks{64};  // Each waits for its own reads of shared memory.
-const Fitted kSplitSumUs{0.212};
+const Fitted kSplitSumUs{0.225};
 
 double copied_elements(const Patch& patch, const Images& images) {
   double elements = 1;

@@ -20,12 +20,13 @@ namespace {
 constexpr int kMostTaps = 81;  // All are unrolled.
 constexpr Int kMostResults = Int{1} << 24;
 
-const Fitted kDirectLaunchUs{1.46};
-const Fitted kTileInstructions{68.7};
-const Fitted kLoadInstructions{6.12};
-const Fitted kWavefrontClocks{0.517};
-const Fitted kLoneInstructionClocks{2.25};  // For a warp with its scheduler to itself.
-const Fitted kMemoryPrice{1.66};
+const Fitted kDirectLaunchUs{1.23};
+const Fitted kTileInstructions{55.1};
+const Fitted kLoadInstructions{7.35};
+const Fitted kWavefrontClocks{0.494};
+const Fitted kLoneInstructionClocks{1.95};  // For a warp with its scheduler to itself.
+const Fitted kLoneValueClocks{56.9};          // The loads of one line are in flight together.
+const Fitted kMemoryPrice{1.73};
 
 class DirectPlanner {
  public:
@@ -77,14 +78,15 @@ class DirectPlanner {
     // A warp's load takes a turn of L1 for each line of 128 bytes. Across the channels, that is
     // many for the weights; along a row, it grows with the step between the threads.
     const double element_lines = geometry_.element_bytes / 4.0;
+    const double pixels = std::max(1.0, 32.0 * channels / geometry_.groups);  // Of a warp.
     const double wavefronts =
         geometry_.channels_last
-            ? values + weights * std::min(32.0, weights * element_lines)
+            ? values * pixels + weights * std::min(32.0, weights * element_lines)
             : weights + values * (1 + columns.advance() * geometry_.rows.stride * element_lines);
     const double warps = cost::blocks_per_sm(device_, blocks(config)) * kDirectThreads / 32.0;
     const double clocks =
-        cost::overlapped(kLoneInstructionClocks * instructions, warps * instructions / 4,
-                         warps * wavefronts * kWavefrontClocks);
+        cost::overlapped(kLoneInstructionClocks * instructions + kLoneValueClocks * values / lines,
+                         warps * instructions / 4, warps * wavefronts * kWavefrontClocks);
     // Rows that a stride skips are not read.
     const double used = std::min(1.0, lines / (geometry_.planes.stride * geometry_.rows.stride));
     return kDirectLaunchUs +

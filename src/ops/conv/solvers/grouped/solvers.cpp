@@ -160,7 +160,6 @@ Refusal require_fusible(const Geometry& geometry) {
   constexpr int kMostTaps = 25;
   if (!geometry.prologue) return std::nullopt;
   if (!geometry.channels_last) return "x and y must have their channels last";
-  if (Refusal refusal = mm::refuse_made_operand(*geometry.prologue)) return refusal;
   if (geometry.with_dw != kNoDw && (geometry.volume || geometry.taps() > kMostTaps)) {
     return fmt::format("the filter has {} taps; for both gradients it must be 2-D, with at most {}",
                        geometry.taps(), kMostTaps);

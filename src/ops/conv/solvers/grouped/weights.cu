@@ -70,6 +70,7 @@ grouped_weights(MADE_OPERAND_PARAMETERS const Element* __restrict__ input,
                 const __grid_constant__ Params p, EPILOGUE_PARAMETERS) {
   extern __shared__ __align__(16) char shared[];
   const SourceTensor x{p, input, MADE_OPERAND_FIELDS};
+  write_made_operand(&x.maker, blockDim.x);
   prefetch_inputs(p, x.input, dy);
   const Position place = place_of_block(p.walk);
   const Role role = role_of_thread<Engine::kWarpWorkers>(p.walk, Engine::worker_in_warp());

@@ -9,9 +9,9 @@ using namespace mm::wgmma::cost;
 
 // The implicit GEMM.
 // The extra tiles that the unluckiest SM gets, in effect.
-inline const Fitted kPhaseImbalance{0.441};
+inline const Fitted kPhaseImbalance{0.297};
 // For 4 KB of planes that come by cp.async.
-inline const Fitted kCopiedUnitClocks{130};
+inline const Fitted kCopiedUnitClocks{381};
 
 // A prologue, for each element that it makes.
 inline const Fitted kPrologueClocksPerElement{0.11};
@@ -20,29 +20,35 @@ inline const Fitted kPrologueInFlightBytes{45000};  // That an SM needs to reach
 inline const Fitted kWeightStepClocks{280};
 
 // Patches.
-inline const Fitted kPatchLaunchUs{3.76};
+inline const Fitted kPatchLaunchUs{3.16};
 // Products from registers, against shared memory.
-inline const Fitted kPatchStretch{0.925};
-inline const Fitted kTapClocks{47.3};
+inline const Fitted kPatchStretch{0.91};
+inline const Fitted kFirstPatchShare{0.29};
+inline const Fitted kPatchExposedShare{0.215};
+inline const Fitted kPatchStorePrice{0.874};
+inline const Fitted kPatchFilterBytesPerClock{164};
+inline const Fitted kChannelGatherPenalty{1.34};  // Where the channels are innermost.
+inline const Fitted kSingleGatherPenalty{0.883};      // Of 16-bit elements one by one.
+inline const Fitted kTapClocks{79.5};
 // A warp's 32 loads: most of it is waiting.
-inline const Fitted kGatherUnitClocks{2030};
-inline const Fitted kStridedGatherPenalty{1.34};
-inline const Fitted kGatherDrag{84.2};  // What a unit takes from the consumers.
+inline const Fitted kGatherUnitClocks{2160};
+inline const Fitted kStridedGatherPenalty{1.12};
+inline const Fitted kGatherDrag{48.8};  // What a unit takes from the consumers.
 
 // The weight gradient.
-inline const Fitted kWgradFillClocks{565};
-inline const Fitted kWgradClocksPerSum{0.143};
-inline const Fitted kPartialClocksPerSum{0.153};
+inline const Fitted kWgradFillClocks{556};
+inline const Fitted kWgradClocksPerSum{0.232};
+inline const Fitted kPartialClocksPerSum{0.141};
 // Into a filter that does not have its channels last.
-inline const Fitted kScatterClocksPerSum{0.785};
+inline const Fitted kScatterClocksPerSum{1.26};
 // L2 evicts sectors before they are whole.
 inline const Fitted kUncachedScatterPenalty{3};
-inline const Fitted kWgradUnitClocks{3680};
-inline const Fitted kWgradPairUnitClocks{1700};
-inline const Fitted kPatchWgradStretch{1.08};
-inline const Fitted kPatchWgradStageClocks{321};
-inline const Fitted kShiftedSetUpUs{1.05};
-inline const Fitted kShiftedClocksPerPixel{3.37};
-inline const Fitted kShiftedL2BytesPerClock{27.3};
+inline const Fitted kWgradUnitClocks{2000};
+inline const Fitted kWgradPairUnitClocks{2900};
+inline const Fitted kPatchWgradStretch{1.21};
+inline const Fitted kPatchWgradStageClocks{406};
+inline const Fitted kShiftedSetUpUs{0.987};
+inline const Fitted kShiftedClocksPerPixel{5};
+inline const Fitted kShiftedL2BytesPerClock{21.3};
 
 }  // namespace warpsmith::conv::hopper::cost

@@ -148,7 +148,7 @@ class Igemm {
     const double own_steps = steps() / std::max<std::int64_t>(config["splits"], 1) *
                              (is_sparse ? cost::kSparseBoxPenalty : 1.0) *
                              copying_slowdown(launch.tiling());
-    return repacker_.estimate_us(device_) + launch.estimate_us(own_steps, launch.memory_us());
+    return repacker_.estimate_us(device_) + launch.estimate_us(own_steps, launch.traffic());
   }
 
   Recipe build(const Config& config) const {

@@ -10,7 +10,7 @@
 namespace warpsmith::conv::hopper {
 namespace {
 
-const Fitted kRaggedRowBytes{21.4};
+const Fitted kRaggedRowBytes{42.2};
 // Narrower groups would be mostly padding.
 constexpr std::int64_t kLeastPaddedDepth = 12;
 
@@ -123,7 +123,9 @@ ResultLayout layout_of(const ImagePass& pass, Source source) {
   }
   if (layout.rows_innermost && pass.axes[kWidth].phases.size() > 1) {
     layout.write_penalty = cost::kInterleavedStorePenalty;
+    layout.sector_sharers = std::min<double>(pass.axes[kWidth].phases.size(), 32.0 / size);
   }
+  layout.splits_sectors = (layout.rows_innermost ? result.pixels() : pass.columns) * size % 32 != 0;
   return layout;
 }
 
@@ -261,6 +263,22 @@ double ImageLaunch::memory_us() const {
   const double read = bytes(pass_.source) + pass_.filter.bytes() + result * epilogue.tensors_read();
   return (read / cost::kReadShare + result * epilogue.tensors_written() / cost::kWriteShare) /
          device_.memory_bytes_per_us;
+}
+
+Traffic ImageLaunch::traffic() const {
+  const View &source = pass_.source, &filter = pass_.filter;
+  const std::int64_t size = size_of(source.dtype);
+  const auto row_bytes = [&](const View& view) { return view.shape[1] * size; };
+  const double depth_share = 1.0 * pass_.depth * size / (pass_.chunks() * pass_.depth_bytes());
+  const double row_share = depth_share * pass_.positions() / pitch_of(pass_, source_);
+  return {.memory_us = memory_us(),
+          .row_price = cost::misalignment(source_ == Source::kPlanes ? source.pixels() * size
+                                                                     : row_bytes(source)),
+          .column_price = cost::misalignment(row_bytes(filter)),
+          .row_share = std::min(row_share, 1.0),
+          .column_share = std::min(depth_share, 1.0) * pass_.columns /
+                          round_up(pass_.columns, tiling().columns),
+          .filled_share = depth_share < 1 ? 1.0 / pass_.chunks() : 0};
 }
 
 void ImageLaunch::append(Recipe& recipe, Launch launch, const Value& params) const {

@@ -73,6 +73,7 @@ class ImageLaunch : public TileLaunch {
   ImageTiles params() const;
   // The time in which DRAM moves the pass's tensors.
   double memory_us() const;
+  Traffic traffic() const;
   // Completes a launch that has its source's arguments, and appends it.
   void append(Recipe& recipe, Launch launch, const Value& params) const;
 

@@ -73,11 +73,20 @@ class Patches {
     const double products = chunks * pass_.spec.taps() *
                                 (cost::kPatchStretch * tiling.step_clocks() + cost::kTapClocks) +
                             patches * grid_.gather_units(plan) * cost::kGatherDrag;
+    const double filters = chunks * pass_.spec.taps() * tiling.columns * tiling.depth_bytes *
+                           launch.traffic().column_price / cost::kPatchFilterBytesPerClock;
     const double loads = patches * grid_.load_clocks(plan, tiling.gather_warps());
     const double clocks =
-        launch.tiles_per_sm() * cost::pipelined(products + launch.store_clocks(), loads);
+        launch.tiles_per_sm() *
+        cost::pipelined(products + cost::kPatchStorePrice * launch.store_clocks(), loads + filters);
+    const double busy_us = cost::clocks_to_us(device_, clocks);
+    const double memory_us = launch.memory_us() + launch.scattering_us();
+    // Nothing overlaps the first patch.
+    const double first_us =
+        cost::clocks_to_us(device_, cost::kFirstPatchShare * loads / std::max(patches, 1.0));
     return repacker_.estimate_us(device_) + cost::kPatchLaunchUs + launch.statistics_us() +
-           cost::pipelined(cost::clocks_to_us(device_, clocks), launch.memory_us());
+           first_us + cost::pipelined(busy_us, memory_us) +
+           cost::kPatchExposedShare * std::min(busy_us, memory_us);
   }
 
   Recipe build(const Config& config) const {

@@ -129,9 +129,12 @@ PatchPlan PatchGrid::plan(std::int64_t tile_rows, std::int64_t shared_axes) cons
 
 double PatchGrid::gather_units(const PatchPlan& plan) const {
   const double unit_bytes = 32 * 32 * gather_pixels_ * size_of(pass_.spec.dtype);
-  const double penalty = pass_.source.strides.spatial[kWidth] * pass_.axes[kWidth].traversal > 1
-                             ? cost::kStridedGatherPenalty
-                             : 1;
+  const bool is_strided = pass_.source.strides.spatial[kWidth] * pass_.axes[kWidth].traversal > 1;
+  const double penalty = pass_.source.strides.channel == 1 ? cost::kChannelGatherPenalty
+                         : is_strided                      ? cost::kStridedGatherPenalty
+                         : gather_pixels_ * size_of(pass_.spec.dtype) == 2
+                             ? cost::kSingleGatherPenalty
+                             : 1.0;
   return gathers_ ? penalty * plan.rows * pass_.depth_bytes() / unit_bytes : 0;
 }
 

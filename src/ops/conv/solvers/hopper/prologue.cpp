@@ -85,7 +85,7 @@ class PointwisePrologue {
         (1 + making / tiling.fed_step_clocks(tiling.rows() + tiling.columns, true));
     const double memory_us =
         launch.memory_us() + bytes / cost::kWriteShare / device_.memory_bytes_per_us;
-    return repacker_.estimate_us(device_) + launch.estimate_us(steps, memory_us * slowdown);
+    return repacker_.estimate_us(device_) + launch.estimate_us(steps, {memory_us * slowdown});
   }
 
   // With the arguments up to PROLOGUE_PARAMETERS.

@@ -12,8 +12,12 @@ namespace {
 
 // Neighbouring SMs that ask for the same lines share the answer, which a cluster's blocks never do.
 const Fitted kNarrowBytesPerClock{32};
-const Fitted kLoadPrice{0.889};
-const Fitted kClusterLoadPrice{1.57};
+const Fitted kBytesPerClock{71.4};
+const Fitted kClusterBytesPerClock{48.9};
+const Fitted kNarrowBoxPrice{1.14};
+const Fitted kUnsharedPrice{0.516};
+const Fitted kLoadPrice{1.11};
+const Fitted kClusterLoadPrice{1.69};
 
 // Each at its widest.
 constexpr std::array<Tiling, 5> kShapes{
@@ -107,8 +111,18 @@ class Wgrad {
     const Tiling& tiling = work.tiling;
     const bool has_company = tiling.blocks_per_sm > 1 && work.tiles > device_.sm_count;
     const double load_price = config["cluster"] > 1 ? kClusterLoadPrice : kLoadPrice;
-    double step =
-        tiling.fed_step_clocks(load_price * (tiling.rows() + tiling.columns), has_company);
+    const double rows = source_ == kGathers ? 0 : line_price(x_, box_rows_) * tiling.rows();
+    const double columns = line_price(dy_, tiling.column_atom_bytes() / 2) * tiling.columns;
+    double step = tiling.fed_step_clocks(load_price * (rows + columns), has_company);
+    const double blocks = 1.0 * work.tiles * config["cluster"] * config["splits"];
+    // With every SM loading, L2 as a whole is the limit.
+    const double column_tiles = ceil_div(spec_.k, tiling.columns);
+    const double l2_clocks = std::min(1.0, blocks / device_.sm_count) *
+                             (rows * (1 + kUnsharedPrice / column_tiles) +
+                              columns * (1 + kUnsharedPrice * column_tiles / work.tiles)) *
+                             tiling.depth_bytes /
+                             (config["cluster"] > 1 ? kClusterBytesPerClock : kBytesPerClock);
+    step = cost::pipelined(step, l2_clocks);
     if (source_ == kGathers) {
       const double units =
           static_cast<double>(std::min<std::int64_t>(tiling.rows(), rows_)) / box_rows_;
@@ -124,7 +138,6 @@ class Wgrad {
     }
     // The narrowest tiles load each tap for few products, and a full GPU of them is bound by L2.
     if (tiling.columns == 32 && spec_.taps() > 1) {
-      const double blocks = 1.0 * work.tiles * config["cluster"] * config["splits"];
       step = std::max(step, std::min(1.0, blocks / device_.sm_count) * tiling.stage_bytes() /
                                 kNarrowBytesPerClock);
     }
@@ -150,6 +163,13 @@ class Wgrad {
   }
 
  private:
+  // Of a row or column of a tile, if a box has so many channels.
+  double line_price(const View& view, int box_channels) const {
+    const std::int64_t size = size_of(view.dtype);
+    if (source_ != kLoadsRows) return cost::misalignment(view.pixels() * size);
+    return cost::misalignment(view.shape[1] * size) * (box_channels < 64 ? kNarrowBoxPrice : 1.0);
+  }
+
   bool suits(const Tiling& tiling) const {
     // Whatever the rules leave out, this one is right.
     if (tiling.rows() == 64 && tiling.columns == 64 && tiling.blocks_per_sm == 1) return true;

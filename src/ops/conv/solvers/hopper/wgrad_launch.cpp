@@ -9,15 +9,16 @@
 namespace warpsmith::conv::hopper {
 namespace {
 
-const Fitted kLaunchUs{2.07};
-const Fitted kReadShare{1.14};  // Of the copy rate.
-const Fitted kClusterClocks{730};
-const Fitted kClusterClocksPerSum{0.149};
+const Fitted kLaunchUs{1.47};
+const Fitted kReadShare{1.05};  // Of the copy rate.
+const Fitted kClusterClocks{615};
+const Fitted kClusterClocksPerSum{0.139};
+const Fitted kWritingPrice{0.199};
 const Fitted kStepPrice{0.95};
-const Fitted kSplitSumPrice{0.693};
+const Fitted kSplitSumPrice{0.88};
 // Of the lesser of the products' time and DRAM's.
-const Fitted kExposedShare{0.165};
-const Fitted kClusterExposedShare{0.0911};
+const Fitted kExposedShare{0.108};
+const Fitted kClusterExposedShare{0.0582};
 
 bool writes_partials(const Config& config) { return config["partials"] != 0; }
 
@@ -114,7 +115,10 @@ double WgradWork::estimate_us(const Config& config, double step_clocks) const {
       device, waves * kStepPrice * step_clocks * ceil_div(steps, cluster * splits));
   const double memory_us = (tensor_view(spec, kX).bytes() + tensor_view(spec, kY).bytes()) /
                            kReadShare / device.memory_bytes_per_us;
-  return kLaunchUs + cost::pipelined(sum_us, memory_us) +
+  const double writing_us =
+      partial ? 0
+              : kWritingPrice * warpsmith::cost::memory_us(device, tensor_view(spec, kW).bytes());
+  return kLaunchUs + cost::pipelined(sum_us, memory_us) + writing_us +
          (cluster > 1 ? kClusterExposedShare : kExposedShare) * std::min(sum_us, memory_us) +
          cost::clocks_to_us(device, waves * ends) +
          (partial ? kSplitSumPrice * split_sum_us(spec, device, splits) : 0);

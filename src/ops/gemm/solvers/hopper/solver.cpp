@@ -143,7 +143,7 @@ class Plan {
     return repacker_.estimate_us(device_) +
            (splits_ > 1 ? mm::split_sum_us(device_, c.elements, c.dtype, splits_) : 0) +
            launch_.estimate_us(ceil_div(steps_, sharing_.cluster),
-                               memory_us / mm::wgmma::cost::kReadShare);
+                               {memory_us / mm::wgmma::cost::kReadShare});
   }
 
   Recipe build() const {
