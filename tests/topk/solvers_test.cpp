@@ -147,7 +147,7 @@ TEST(TopkSolvers, SampleSortRecoversFromAMisleadingSample) {
 }
 
 TEST(TopkSolvers, RangeSort) {
-  verify("range_sort", "threads=512,slots=4",
+  verify("range_sort", "threads=256,slots=8",
          {"sort --shape 4099 --dtype bf16", "--shape 2x9001 -k 1500 --dtype bf16 --smallest",
           "kthvalue --shape 6001 -k 2000"});
 }
@@ -158,7 +158,7 @@ TEST(TopkSolvers, RangeSortRecoversFromAMisleadingSample) {
     const auto problem = std::dynamic_pointer_cast<const TopkProblem>(parse_problems(line).at(0));
     sorting::Buckets buckets = plan_sample(problem->layout(), 8, -3);
     buckets.count = problem->written() > 1 ? 2 : 1;
-    const Recipe recipe = range_sort_recipe(*problem, {512, 4}, buckets);
+    const Recipe recipe = range_sort_recipe(*problem, {256, 8}, buckets);
     const Verdict verdict = Verifier(test_device(), *problem).check(recipe);
     EXPECT_TRUE(verdict.passed) << line << ": " << verdict.detail;
   }

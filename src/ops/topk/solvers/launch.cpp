@@ -12,9 +12,9 @@ namespace warpsmith::topk {
 namespace {
 
 // The L2 cache, which neighbouring rows share, delivers more than memory does.
-const Fitted kWastedByteCost{0.756};
+const Fitted kWastedByteCost{0.657};
 // For a result that is written by itself, into sectors that others share.
-const Fitted kScatteredResultBytes{59.7};
+const Fitted kScatteredResultBytes{50.2};
 
 }  // namespace
 
@@ -101,10 +101,13 @@ Refusal require_at_most(std::string_view what, std::int64_t value, std::int64_t 
 }
 
 Refusal require_warps(const DeviceInfo& device) {
-  if (device.compute_capability >= 80 || device.warp_size() == 64) return std::nullopt;
+  // AMD's earlier GPUs have half the registers, and the kernels would spill.
+  const std::string& target = device.amd_target;
+  const bool is_cdna = target == "gfx908" || target == "gfx90a" || target.starts_with("gfx94") ||
+                       target.starts_with("gfx95");
+  if (device.compute_capability >= 80 || is_cdna) return std::nullopt;
   return fmt::format(
-      "the device is {}; it must be NVIDIA's sm_80 or later through CUDA, or AMD's gfx9 through "
-      "HIP",
+      "the device is {}; it must be sm_80 or later through CUDA, or an MI100 or later through HIP",
       device.model);
 }
 

@@ -15,7 +15,7 @@ namespace {
 using sampler_kernel::ColumnLayout;
 using sampler_kernel::SampleParams;
 
-const Fitted kListedDrawUs{1.31};
+const Fitted kListedDrawUs{1.38};
 const Fitted kListedItemUs{0.6e-3};
 const Fitted kWholeRowStartUs{2.04};
 const Fitted kCutPasses{2.09};  // With the few draws that narrow a bracket.
@@ -25,6 +25,10 @@ const Fitted kPassBlockUs{0.0751};     // What each block of a cluster adds to t
 const Fitted kPassThreadsUs{0.00115};  // and each thread of a block.
 const Fitted kPassTokenUs{0.0000811};  // Of a token, in one SM.
 const Fitted kPassThreadUs{0.0161};    // Of a token, in one thread.
+// Of a row whose winner lies inside its bracket, which the batch then waits for. About one in
+// kStragglerRows does.
+const Fitted kStragglerPasses{3};
+constexpr double kStragglerRows = 64;
 
 constexpr std::int64_t kMostListed = 2048;
 // Arrays of settings are planned for with this k, and for a batch that has both kinds of row.
@@ -129,8 +133,12 @@ class ClusterSampler final : public SampleSolver {
             (kPassUs + (blocks > 1 ? kPassClusterUs : 0.0) + kPassBlockUs * blocks +
              kPassThreadsUs * threads + kPassThreadUs * tokens / threads),
         kPassTokenUs * per_sm * tokens);
+    const double straggler_us = whole_row_passes(problem) > 2
+                                    ? kStragglerPasses * kPassTokenUs * tokens *
+                                          std::min(problem.rows() / kStragglerRows, 1.0)
+                                    : 0;
     const double whole_row_us = kWholeRowStartUs + cost::overlapped(memory_us, pass_us) +
-                                (whole_row_passes(problem) - 1) * pass_us;
+                                (whole_row_passes(problem) - 1) * pass_us + straggler_us;
     const std::int64_t k = spec.columns[kTopK]              ? kUsualK
                            : spec.settings.temperature == 0 ? 1
                                                             : spec.settings.top_k;

@@ -130,8 +130,9 @@ sample_rows(SAMPLE_PARAMETERS LIST_PARAMETERS) {
   };
   const auto draw_from_row = [&](const TiledRow& tiles, const Settings& settings) {
     const bool wants_probability = REREAD(SampleParams, &params)->log_probabilities.bytes > 0;
-    return is_unfiltered(&settings) ? unfiltered().run(settings, team)
-                                    : WholeRowDraw(tiles, settings, team).run(wants_probability);
+    return afresh(is_unfiltered(&settings))
+               ? unfiltered().run(settings, team)
+               : WholeRowDraw(tiles, settings, team).run(wants_probability);
   };
   wait_for_earlier_kernels();
   let_later_kernels_start();

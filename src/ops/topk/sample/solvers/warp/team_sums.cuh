@@ -110,11 +110,11 @@ class TeamReducer {
       const u64 through_run = team_sum_through(lane_id() * kRun + kRun - 1);
       const u64 whole = from_lane(through_run, kWarpSize - 1),
                 target = target_for(whole, warp_id() == 1);
-      if (thread_id() == 0) memory_.sum_of_bins = whole;
+      if (afresh(thread_id()) == 0) memory_.sum_of_bins = whole;
       u32 bin = warp_count(through_run < target) * kRun;
       if (bin < SAMPLER_BINS)
         bin += warp_count(lane_id() < kRun && team_sum_through(bin + lane_id()) < target);
-      if (lane_id() == 0) memory_.found[warp_id()] = bin;
+      if (afresh(lane_id()) == 0) memory_.found[warp_id()] = bin;
     }
     block_barrier();
     return {memory_.found[0], memory_.found[1]};

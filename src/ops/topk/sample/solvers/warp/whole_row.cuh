@@ -86,7 +86,7 @@ class WholeRowDraw {
     const bool has_k = settings_.top_k > 0, has_p = settings_.top_p < 1;
     Search search{.by_mass = !has_k, .least_log_weight = settings_.least_log_weight};
     if (!has_k && !settings_.is_vllm) search.least_log_weight = LOWEST_FLOAT;
-    search.is_settled = !has_k && !has_p;
+    search.is_settled = afresh(!has_k && !has_p);
     Item top_k_cut = 0, floor = 0, winner = 0;
     // One loop serves both cuts and the draw, so that each pass is compiled once.
 #pragma unroll 1

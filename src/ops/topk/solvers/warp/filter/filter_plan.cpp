@@ -37,13 +37,15 @@ constexpr double kClusterBytesPerUs = 950e3;
 constexpr double kLoadUs = 0.53;
 constexpr double kFilterByteCost = 1.04;
 
-const Fitted kFilterWasteCost{2.87};
+const Fitted kFilterWasteCost{2.33};
 // For a candidate, if they span both signs: their keys then lie in two bunches, which crowd the
 // sort.
-const Fitted kFilterBunchedUs{0.000755};
-const Fitted kFilterExactUs{3};         // For the select's barriers, where there is no sample.
-const Fitted kFilterWideItemCost{1.4};  // Of 128 bits.
-const Fitted kFilterStridedUs{0.1};  // For a cell of a thread's first batch that is loaded alone.
+const Fitted kFilterBunchedUs{0.00071};
+const Fitted kFilterClusterUs{0.3};
+const Fitted kFilterExactUs{1.9};       // For the select's barriers, where there is no sample.
+const Fitted kFilterWideItemCost{1.86};  // Of 128 bits.
+// For a cell of a thread's first batch that is loaded alone.
+const Fitted kFilterStridedUs{0.0741};
 
 int list_count(Team team) { return team.blocks > 1 ? 2 : 1; }
 
@@ -276,7 +278,7 @@ double filter_us(const FilterPlan& plan, double memory_us, const DeviceInfo& dev
           (kFilterBusyThreadUs * threads + kFilterBusyCandidateUs * plan.candidates + bunched_us);
   const double ends_us =
       usual_ends_us * (scan.item_bytes == 16 ? kFilterWideItemCost : 1.0) +
-      (is_exact ? kFilterExactUs : 0.0) +
+      (is_exact ? kFilterExactUs : 0.0) + (blocks > 1 ? kFilterClusterUs : 0.0) +
       (scan.waste > 1 ? kFilterStridedUs * plan.loads * 16 / scan.cell_bytes : 0.0);
 
   const double passes = is_exact ? 3 : 1;

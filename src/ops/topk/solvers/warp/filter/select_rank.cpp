@@ -9,21 +9,21 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kRankStartUs{1.99};
-const Fitted kRankClusterUs{2.48};
-const Fitted kRankClusterBlockUs{0.37};
-const Fitted kRankClusterThreadUs{0.00722};
+const Fitted kRankStartUs{1.95};
+const Fitted kRankClusterUs{2.29};
+const Fitted kRankClusterBlockUs{0.396};
+const Fitted kRankClusterThreadUs{0.00759};
 // Instructions: for a thread, and for an element.
-const Fitted kRankThreadCost{570};
-const Fitted kRankElementCost{24.2};
-const Fitted kRankWideElements{2.09};
-const Fitted kRankNarrowCost{21.9};  // For an element, in a pass before the list has room.
-const Fitted kRankLatencyUs{0.00166};
+const Fitted kRankThreadCost{562};
+const Fitted kRankElementCost{22.7};
+const Fitted kRankWideElements{2.21};
+const Fitted kRankNarrowCost{23};  // For an element, in a pass before the list has room.
+const Fitted kRankLatencyUs{0.00175};
 const Fitted kRankStepUs{0.337};
-const Fitted kRankWasteUs{0.0000325};  // For each byte that a strided row wastes, in one SM.
-const Fitted kRankByteCost{1.84};
+const Fitted kRankWasteUs{0.0000363};  // For each byte that a strided row wastes, in one SM.
+const Fitted kRankByteCost{2.02};
 // Of the second pass, where the L2 cache cannot hold the rows.
-const Fitted kRankRereadCost{0.688};
+const Fitted kRankRereadCost{0.588};
 
 class SelectRank final : public TopkSolver {
  public:

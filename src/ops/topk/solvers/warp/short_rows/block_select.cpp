@@ -9,19 +9,20 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kSelectStartUs{1};
+const Fitted kSelectStartUs{0.83};
 // Instructions: for a thread and for a slot, in each pass; for a slot besides; and for a result.
-const Fitted kSelectThreadCost{55};
-const Fitted kSelectPassCost{4.5};
-const Fitted kSelectSlotCost{9};
-const Fitted kSelectResultCost{21.6};
-const Fitted kSelectLatencyUs{0.00242};
-const Fitted kSelectWaveUs{0.7};
-const Fitted kSelectLineUs{0.000697};  // For each cache line that a warp's load touches.
+const Fitted kSelectThreadCost{112};
+const Fitted kSelectPassCost{4.22};
+const Fitted kSelectSlotCost{8.56};
+const Fitted kSelectResultCost{22};
+const Fitted kSelectLatencyUs{0.00156};
+const Fitted kSelectWaveUs{0.562};
+const Fitted kSelectLineUs{0.000652};  // For each cache line that a warp's load touches.
+const Fitted kSelectBlockUs{0.15};      // What an SM takes to start a block, at least.
 const Fitted kSelectSlowKeyCost{1.1};
-const Fitted kSelectExchangeUs{0.45};  // Between a cluster's blocks,
-const Fitted kSelectPeerUs{0.015};     // and for each of them.
-const Fitted kSelectByteCost{1.14};
+const Fitted kSelectExchangeUs{0.53};  // Between a cluster's blocks,
+const Fitted kSelectPeerUs{0.0205};    // and for each of them.
+const Fitted kSelectByteCost{0.979};
 
 constexpr std::int64_t kMostThreads = 1024, kMostBlocks = 16;
 constexpr std::int64_t kMostCountsBytes = 9 * BLOCK_SELECT_DIGITS * sizeof(u32);
@@ -95,9 +96,10 @@ class BlockSelect final : public TopkSolver {
     const double exchanges_us =
         blocks > 1 ? (passes + 1) * (kSelectExchangeUs + kSelectPeerUs * blocks) : 0;
     return kSelectStartUs + waves * exchanges_us +
-           cost::overlapped(issue_us + kSelectLineUs * per_sm * lines,
-                            waves * (kSelectWaveUs + kSelectLatencyUs * (common + own)),
-                            kSelectByteCost * memory_us(problem, device));
+           cost::overlapped(
+               std::max(issue_us + kSelectLineUs * per_sm * lines, kSelectBlockUs * per_sm),
+               waves * (kSelectWaveUs + kSelectLatencyUs * (common + own)),
+               kSelectByteCost * memory_us(problem, device));
   }
 
   Recipe select(const TopkProblem& problem, const DeviceInfo& device,

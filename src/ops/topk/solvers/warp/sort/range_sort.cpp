@@ -11,12 +11,12 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kRangeStartUs{0.3};
-const Fitted kRangeSortCost{0.75};      // Of two sorts in one launch, beside each in its own.
-const Fitted kRangeSampleUs{0.0004};    // For a sample's load.
-const Fitted kRangeWordCost{9};         // Instructions: for a word that is tested,
-const Fitted kRangeListedCost{120};     // and for an item that is listed.
-const Fitted kRangeStepUs{0.45};        // For a batch of loads that is waited for.
+const Fitted kRangeStartUs{0.321};
+const Fitted kRangeSortCost{0.829};     // Of two sorts in one launch, beside each in its own.
+const Fitted kRangeSampleUs{0.000431};  // For a sample's load.
+const Fitted kRangeWordCost{10.4};      // Instructions: for a word that is tested,
+const Fitted kRangeListedCost{89.3};    // and for an item that is listed.
+const Fitted kRangeStepUs{0.486};       // For a batch of loads that is waited for.
 const Fitted kRangeCacheByteCost{0.5};  // Of the L2 cache's bytes, beside memory's.
 const Fitted kRangeWasteCost{1};
 
@@ -25,7 +25,7 @@ constexpr std::int64_t kLeastCapacity = 2048, kMostCapacity = 8192;
 // An edge among ties is moved to the end of its vector.
 constexpr double kEdgeSlack = 16;
 constexpr std::int64_t kLeastSamplesInBucket = 4;
-constexpr std::int64_t kMostWaves = 2;
+constexpr std::int64_t kMostWaves = 2, kLeastThreads = 256;
 
 SortBlock block_of(const Config& config) { return {config["threads"], config["slots"]}; }
 
@@ -74,10 +74,12 @@ class RangeSort final : public TopkSolver {
     const std::int64_t filling = device.sm_count / std::max<std::int64_t>(layout.rows, 1);
     const std::int64_t most = kMostWaves * device.sm_count / std::max<std::int64_t>(layout.rows, 1);
     const std::int64_t useful = ceil_div(problem.written() + layout.n / 16, 256);
+    // A larger block of AMD's leaves a thread too few registers.
+    const std::int64_t most_threads = device.amd_target.empty() ? 2 * kLeastThreads : kLeastThreads;
     std::vector<Config> configs;
     for (const SortBlock block : sort_blocks(problem, device)) {
       if (block.capacity() < kLeastCapacity || block.capacity() > kMostCapacity ||
-          block.threads < 256 || block.threads > 512)
+          block.threads < kLeastThreads || block.threads > most_threads)
         continue;
       std::int64_t last = 0;
       for (std::int64_t count : {filling / 8, filling / 4, filling / 2, filling, most}) {

@@ -13,16 +13,16 @@ namespace warpsmith::topk {
 namespace {
 
 const Fitted kDrawStartUs{1.73};
-const Fitted kDrawBytes{84.5};  // What memory moves for one sample.
-const Fitted kPartitionStartUs{3.3};
-const Fitted kPartitionTileUs{3.74};  // A tile's chain of dependent steps.
+const Fitted kDrawBytes{101};  // What memory moves for one sample.
+const Fitted kPartitionStartUs{3.35};
+const Fitted kPartitionTileUs{3.8};  // A tile's chain of dependent steps.
 // Instructions: for a word that is tested, for an item that is moved and for each level of its
 // search, and for a bucket in each tile.
-const Fitted kPartitionWordCost{9.65};
-const Fitted kPartitionItemCost{53.8};
-const Fitted kPartitionLevelCost{12.4};
-const Fitted kPartitionBucketCost{141};
-const Fitted kPartitionByteCost{1.55};
+const Fitted kPartitionWordCost{10};
+const Fitted kPartitionItemCost{56.1};
+const Fitted kPartitionLevelCost{14.8};
+const Fitted kPartitionBucketCost{144};
+const Fitted kPartitionByteCost{1.36};
 const Fitted kIdleBlockUs{1.15};
 
 // A filter is quicker for a smaller k, and planning is quicker without this solver.
