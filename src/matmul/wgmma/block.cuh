@@ -18,6 +18,13 @@
 #ifndef PIECES
 #define PIECES 1
 #endif
+#ifndef REPEATED_SLICES
+#define REPEATED_SLICES 0
+#endif
+#ifndef MOVED_COLUMNS
+#define MOVED_COLUMNS 0
+#define MOVED_BOX TILE_N
+#endif
 #ifndef INPUT_BYTES
 #define INPUT_BYTES 0
 #endif
@@ -39,6 +46,9 @@ struct Block {
   static constexpr int kProducers = PRODUCERS;
   static constexpr int kStepBytes = DEPTH_BYTES;
   static constexpr u32 kPieces = PIECES;  // The stages that a step takes; see pieces.cuh.
+  static constexpr int kRepeatedSlices = REPEATED_SLICES;
+  static constexpr int kMovedColumns = MOVED_COLUMNS;
+  static constexpr int kMovedBox = MOVED_BOX;
   static constexpr int kChunkBuffers = CHUNK_BUFFERS;
   static constexpr int kHeaderBytes = HEADER_BYTES;
   static constexpr int kInputBytes = INPUT_BYTES;
@@ -117,6 +127,18 @@ struct Accumulators {
     wgmma_wait<0>();
     WS_UNROLL for (Accumulator& slab : slabs) fence_registers(slab);
   }
+
+  // Puts the sums of a box that was moved back (see below) in their own columns.
+  __device__ void restore(u32 columns) {
+    constexpr int kBox = Block::kMovedBox, kMoved = Block::kMovedColumns;
+    WS_UNROLL for (int first = 0; first < Block::kColumns && kMoved > 0; first += kBox) {
+      if (columns >= first + kBox) continue;
+      WS_UNROLL for (Accumulator& slab : slabs) {
+        WS_UNROLL for (int i = first / 2; i < (first + kBox - kMoved) / 2; ++i) slab[i] =
+            slab[i + kMoved / 2];
+      }
+    }
+  }
 };
 
 // A stage that holds both operands, rows first.
@@ -127,11 +149,33 @@ constexpr int kStageBytes = kRowOperandBytes + kColumnOperandBytes + Block::kPro
 // The widest box that an MN-major column operand divides into.
 constexpr int kColumnAtomBytes = Block::kColumns % 64 == 0 ? 128 : 64;
 
+// TMA takes three times as long over a row that it must fill with zeros. So a box that would reach
+// past a tensor's last channel is moved back to start at `last_box`, and repeats some channels.
+// This gives the channel that takes the place of `channel`, or kRepeated.
+constexpr u32 kRepeated = ~0u;
+WS_FUNCTION u32 moved_back(u32 channel, u32 box, u32 last_box) {
+  const u32 first = channel / box * box, moved = min(first, last_box) + channel % box;
+  return moved >= first ? moved : kRepeated;
+}
+
+// Where the channels are summed over, the step that has such a box leaves out its first
+// Block::kRepeatedSlices. One step in every `period` does.
+struct ShortSteps {
+  u32 period = 1;
+  u32 done = 0;  // Since the last one.
+
+  __device__ bool next() {
+    if (Block::kRepeatedSlices == 0) return false;
+    done = done + 1 == period ? 0 : done + 1;
+    return done == 0;
+  }
+};
+
 // Starts the products of one step.
 template <class Rows, class Columns>
-WS_FUNCTION void multiply_step(Accumulators& accumulators, const Rows& rows,
-                               const Columns& columns) {
-  WS_UNROLL for (int slice = 0; slice < kSlices; ++slice) {
+WS_FUNCTION void multiply_step(Accumulators& accumulators, const Rows& rows, const Columns& columns,
+                               int first_slice = 0) {
+  WS_UNROLL for (int slice = first_slice; slice < kSlices; ++slice) {
     WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
       WS_UNROLL for (int column = 0; column < Block::kColumns; column += WGMMA_N) {
         wgmma_multiply<Rows::kMnMajor, Columns::kMnMajor>(accumulators.slabs[slab] + column / 2,
@@ -139,6 +183,17 @@ WS_FUNCTION void multiply_step(Accumulators& accumulators, const Rows& rows,
                                                           columns.descriptor(column, slice));
       }
     }
+  }
+}
+
+// Makes a group of the products that multiply(first_slice) starts. ptxas would end a group at a
+// branch.
+template <class Multiply>
+WS_FUNCTION void multiply_group(bool is_short, const Multiply& multiply) {
+  if (Block::kRepeatedSlices > 0 && is_short) {
+    wgmma_fence(), multiply(Block::kRepeatedSlices), wgmma_commit();
+  } else {
+    wgmma_fence(), multiply(0), wgmma_commit();
   }
 }
 
@@ -150,7 +205,8 @@ struct NoPrologue {
 // or, as a prologue holds a stage for long, as soon as it has been.
 template <class Rows, class Columns, class StageRing, class Prologue = NoPrologue>
 WS_FUNCTION void multiply_stages(Accumulators& accumulators, StageRing& ring, u32 consumer,
-                                 u32 steps, const Prologue& prologue = {}) {
+                                 u32 steps, const Prologue& prologue = {},
+                                 ShortSteps short_steps = {}) {
   constexpr bool kLags = Block::kPrologueBytes == 0;
   accumulators.clear();
   _Pragma("unroll 1") for (u32 step = 0; step < steps; ++step) {
@@ -159,9 +215,9 @@ WS_FUNCTION void multiply_stages(Accumulators& accumulators, StageRing& ring, u3
     const Columns columns(stage + kRowOperandBytes);
     ring.wait_until_full();
     prologue(stage, step);
-    wgmma_fence();
-    multiply_step(accumulators, rows, columns);
-    wgmma_commit();
+    multiply_group(short_steps.next(), [&](int first_slice) {
+      multiply_step(accumulators, rows, columns, first_slice);
+    });
     wgmma_wait<kLags ? 1 : 0>();
     if (kLags && step > 0) ring.release_previous();
     ring.advance();
@@ -177,22 +233,23 @@ WS_FUNCTION void multiply_stages(Accumulators& accumulators, StageRing& ring, u3
 template <class Columns, class Load, class AfterLastStep, class AfterLoads>
 WS_FUNCTION void multiply_fragments(Accumulators& accumulators, const Columns& columns,
                                     const Load& load, const AfterLastStep& after_last_step,
-                                    const AfterLoads& after_loads) {
+                                    const AfterLoads& after_loads, bool is_short = false) {
   constexpr int kGroupSlices =
       Block::kSlabs * Block::kColumns > 192 || Block::kSlabs > 2 ? 1 : kSlices / 2;
   WS_UNROLL for (int first = 0; first < kSlices; first += kGroupSlices) {
     u32 fragments[kGroupSlices * Block::kSlabs][4];
     WS_UNROLL for (int i = 0; i < kGroupSlices * Block::kSlabs; ++i)
         load(fragments[i], i % Block::kSlabs, first + i / Block::kSlabs);
-    wgmma_fence();
-    WS_UNROLL for (int i = 0; i < kGroupSlices * Block::kSlabs; ++i) {
-      WS_UNROLL for (int column = 0; column < Block::kColumns; column += WGMMA_N) {
-        wgmma_multiply<Columns::kMnMajor>(accumulators.slabs[i % Block::kSlabs] + column / 2,
-                                          fragments[i],
-                                          columns.descriptor(column, first + i / Block::kSlabs));
+    multiply_group(is_short && first < Block::kRepeatedSlices, [&](int first_slice) {
+      WS_UNROLL for (int i = 0; i < kGroupSlices * Block::kSlabs; ++i) {
+        if (first + i / Block::kSlabs < first_slice) continue;
+        WS_UNROLL for (int column = 0; column < Block::kColumns; column += WGMMA_N) {
+          wgmma_multiply<Columns::kMnMajor>(accumulators.slabs[i % Block::kSlabs] + column / 2,
+                                            fragments[i],
+                                            columns.descriptor(column, first + i / Block::kSlabs));
+        }
       }
-    }
-    wgmma_commit();
+    });
     if (first + kGroupSlices == kSlices) after_loads();
     wgmma_wait<1>();
     if (first == 0) after_last_step();

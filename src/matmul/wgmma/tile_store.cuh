@@ -122,7 +122,8 @@ class TileStore {
   }
 
   template <class Tile>
-  __device__ void store(const Accumulators& accumulators, const Tile& tile) {
+  __device__ void store(Accumulators& accumulators, const Tile& tile) {
+    accumulators.restore(tile.columns);
     if constexpr (Tiles::kStore == Store::kDirect) {
       store_direct(accumulators, buffers_, tile);
     } else if constexpr (Tiles::kStore == Store::kReduced) {

@@ -6,7 +6,6 @@
 #include <filesystem>
 
 #include "kernel/defines.hpp"
-#include "matmul/wgmma/params.h"
 
 namespace warpsmith::mm::wgmma {
 namespace {
@@ -43,7 +42,7 @@ std::int64_t Tiling::room(const DeviceInfo& device) const {
 }
 
 Launch Tiling::launch(std::string_view file, DataType dtype, const DeviceInfo& device) const {
-  const auto stages = std::min<std::int64_t>(kMaxStages, room(device) / stage_bytes());
+  const auto stages = std::min<std::int64_t>(most_stages, room(device) / stage_bytes());
   Launch staged = launch(file, dtype, stages * stage_bytes());
   staged.kernel.defines.emplace_back("STAGES", stages);
   return staged;
@@ -72,6 +71,9 @@ Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_
                       {"DEPTH_BYTES", depth_bytes},
                       {"BLOCKS_PER_SM", blocks_per_sm},
                       {"PIECES", in_pieces ? kFp32Pieces : 1},
+                      {"REPEATED_SLICES", repeated_slices},
+                      {"MOVED_COLUMNS", moved_columns},
+                      {"MOVED_BOX", moved_columns > 0 ? moved_box : columns},
                       {"CHUNK_BUFFERS", chunk_buffers},
                       {"HEADER_BYTES", header_bytes},
                       {"INPUT_BYTES", input_bytes},
@@ -108,6 +110,10 @@ Refusal refuse_engine(const DeviceInfo& device, DataType dtype, bool tf32) {
     return "the type is strict fp32; tensor cores take fp16, bf16 and TF32";
   }
   return std::nullopt;
+}
+
+std::int64_t last_box(std::int64_t channels, std::int64_t box, std::int64_t unit) {
+  return std::max<std::int64_t>(round_up(channels, unit) - box, 0);
 }
 
 bool fits_snugly(std::int64_t extent, std::int64_t width) {

@@ -3,6 +3,7 @@
 
 #include "device/device_info.hpp"
 #include "matmul/wgmma/cost.hpp"
+#include "matmul/wgmma/params.h"
 #include "tune/solver.hpp"
 
 namespace warpsmith::mm::wgmma {
@@ -15,6 +16,11 @@ struct Tiling {
   int depth_bytes = 128;
   int gatherers = 0;  // Warpgroups that load through their registers; with none, one drives TMA.
   bool in_pieces = false;  // Strict fp32, which takes a second set of accumulators (pieces.cuh).
+  // How far the last boxes are moved back (block.cuh): of K, in slices of 32 bytes, and of columns.
+  int repeated_slices = 0;
+  int moved_columns = 0;
+  int moved_box = 0;
+  int most_stages = kMaxStages;
   int chunk_buffers = 0;
   // What the epilogue takes of shared memory, and of each consumer thread.
   int header_bytes = 1024;
@@ -46,6 +52,10 @@ struct Tiling {
 
 // What every solver on this engine requires.
 Refusal refuse_engine(const DeviceInfo& device, DataType dtype, bool tf32);
+
+// Where the last box of `box` channels starts, if it is moved back by multiples of `unit` to end
+// with the tensor's `channels` (block.cuh).
+std::int64_t last_box(std::int64_t channels, std::int64_t box, std::int64_t unit);
 
 // Whether tiles `width` wide cover `extent` without much more padding than 32-wide ones would.
 bool fits_snugly(std::int64_t extent, std::int64_t width);

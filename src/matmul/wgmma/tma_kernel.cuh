@@ -2,9 +2,9 @@
 // a cluster lie one above the other. Beside what tile_store.cuh asks, a tile has:
 //   u32 steps()
 //   void load_rows(feed, map), load_columns(feed, map)   each step's boxes; the rows announce all
-//   void copy_rows(ring, unit)                           in place of load_rows(), with
-//   -DCOPIES_ROWS;
-//                                                        the columns then announce their bytes
+//   void copy_rows(ring, unit)                           with -DCOPIES_ROWS, for load_rows(); the
+//                                                        columns then announce their own bytes
+//   ShortSteps short_steps()                             if there are any
 //   void prologue(stage, step, consumer, kept)           if the stages have room for one
 #pragma once
 
@@ -131,6 +131,9 @@ WS_FUNCTION void multiply_tiles(const TensorMap& rows, const TensorMap& columns,
         multiply_stages<Rows, Columns>(
             accumulators, ring, warp / 4, tile.steps(),
             [&](u32 stage, u32 step) { tile.prologue(stage, step, warp / 4, kept); });
+      } else if constexpr (Block::kRepeatedSlices > 0) {
+        multiply_stages<Rows, Columns>(accumulators, ring, warp / 4, tile.steps(), NoPrologue{},
+                                       tile.short_steps());
       } else if constexpr (Block::kPieces > 1) {
         multiply_pieces<Rows, Columns>(accumulators, ring, warp / 4, tile.steps() / Block::kPieces);
       } else {

@@ -84,6 +84,7 @@ class Igemm {
     if (route == Route::kInPieces) pass_.cut_into_pieces(repacker_);
     if (route == Route::kRepacked) pass_.repack_source(repacker_);
     pass_.prepare_filter(repacker_);
+    pass_.moves_last_chunk = route != Route::kInPieces && !copies() && !reads_tf32_planes();
   }
 
   std::vector<Config> candidates() const {
@@ -104,8 +105,7 @@ class Igemm {
                               (tiling.rows() > 64 || (tiling.columns != 64 && tiles > 2 * sms));
       // Copying and TF32 planes take registers, and three consumers have none to spare.
       const bool too_tight =
-          (copies() || (source_ == Source::kPlanes && pass_.spec.dtype == DataType::kFp32)) &&
-          tiling.consumers == 3 && tiling.columns > 192;
+          (copies() || reads_tf32_planes()) && tiling.consumers == 3 && tiling.columns > 192;
       if (too_small || too_large || too_narrow || too_tight) continue;
       add(tiling);
       // Each block loads half of the filters' boxes, which pays once the sum is long.
@@ -153,7 +153,8 @@ class Igemm {
 
   Recipe build(const Config& config) const {
     const ImageLaunch image = launch_for(config);
-    const Tiling& tiling = image.tiling();
+    Tiling tiling = image.tiling();
+    tiling.most_stages = most_stages(image);
     const Im2colRanges ranges = source_ranges(pass_);
 
     Launch launch =
@@ -172,6 +173,20 @@ class Igemm {
 
  private:
   bool copies() const { return source_ == Source::kCopiedPlanes; }
+
+  bool reads_tf32_planes() const {
+    return source_ == Source::kPlanes && pass_.spec.dtype == DataType::kFp32;
+  }
+
+  // cp.async passes through L1, which is what shared memory leaves. And reads that run far ahead
+  // hold up the writes of a layer that mostly writes.
+  int most_stages(const ImageLaunch& image) const {
+    constexpr int kEnoughBytes = 128 << 10;
+    const Tiling& tiling = image.tiling();
+    const int enough = std::max(3, kEnoughBytes / (tiling.blocks_per_sm * tiling.stage_bytes()));
+    if (image.streams() && steps() <= 3 && !tiling.in_pieces) return std::min(enough, 4);
+    return copies() ? std::min<int>(enough, kMaxStages) : kMaxStages;
+  }
 
   double copying_slowdown(const Tiling& tiling) const {
     const double clocks =

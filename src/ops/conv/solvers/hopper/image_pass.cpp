@@ -56,9 +56,16 @@ std::int64_t pitch_of(const ImagePass& pass, Source source) {
   return round_up(pass.positions(), source == Source::kPlanes ? 128 / size_of(pass.spec.dtype) : 1);
 }
 
-Tiling tiling_of(const ImagePass& pass, const Config& config, Source source) {
+Tiling tiling_of(const ImagePass& pass, const Config& config, Sharing sharing, Source source) {
   Tiling tiling = Tiling::from(config);
   tiling.in_pieces = pass.piece_channels > 0;
+  tiling.repeated_slices =
+      ((pass.chunks() - 1) * pass.depth_bytes() - pass.last_chunk() * size_of(pass.spec.dtype)) /
+      32;
+  const int box =
+      pass.filter_is_mn_major ? tiling.column_atom_bytes() / 2 : tiling.columns / sharing.multicast;
+  tiling.moved_box = box;
+  tiling.moved_columns = last_box(pass.columns, box, box) - last_box(pass.columns, box, 8);
   tiling.gatherers = source == Source::kGatheredPatches ? 2
                      : source == Source::kCopiedPlanes  ? 1
                                                         : 0;
@@ -172,6 +179,11 @@ std::int64_t ImagePass::chunks() const {
   return ceil_div(depth * size_of(spec.dtype), depth_bytes());
 }
 
+std::int64_t ImagePass::last_chunk() const {
+  const int size = size_of(spec.dtype), chunk = depth_bytes() / size;
+  return last_box(depth, chunk, moves_last_chunk ? 32 / size : chunk);
+}
+
 void ImagePass::prepare_filter(Repacker& repacker) {
   // wgmma transposes only 16-bit operands, and such a filter has no room to pad its groups.
   const bool can_transpose = spec.dtype != DataType::kFp32 && depth == spec.k;
@@ -227,7 +239,7 @@ PixelRows pixel_rows(const ImagePass& pass, std::int64_t pitch) {
 
 ImageLaunch::ImageLaunch(const ImagePass& pass, const DeviceInfo& device, const Config& config,
                          Sharing sharing, Source source)
-    : TileLaunch(device, tiling_of(pass, config, source), config, sharing,
+    : TileLaunch(device, tiling_of(pass, config, sharing, source), config, sharing,
                  counts_of(pass, config, sharing, source), layout_of(pass, source),
                  source >= Source::kPatches ? kPatchHeaderBytes : 0),
       pass_(pass),
@@ -241,6 +253,7 @@ ImageTiles ImageLaunch::params() const {
                    .phase_count = make_divisor(pass_.phase_count()),
                    .rows = pixel_rows(pass_, pitch_of(pass_, source_)),
                    .columns = static_cast<u32>(pass_.columns),
+                   .last_box = static_cast<u32>(last_box(pass_.columns, tiling().moved_box, 8)),
                    .image_stride = pass_.result.strides.outer,
                    .column_stride = pass_.result.strides.channel};
   for (int axis = 0; axis < 3; ++axis) {

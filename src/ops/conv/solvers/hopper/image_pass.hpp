@@ -37,9 +37,10 @@ struct ImagePass {
   // allows, the fourth writes them, this many positions or channels at once, and is all of
   // `result`.
   int spread_vector = 0;
-  int prologue_tensors = 0;  // That the source is made of, if a prologue makes it.
-  bool holds_x = false;      // In each stage, for the weight gradient.
-  int piece_channels = 0;    // In a stage, once it has been cut into pieces.
+  int prologue_tensors = 0;       // That the source is made of, if a prologue makes it.
+  bool holds_x = false;           // In each stage, for the weight gradient.
+  bool moves_last_chunk = false;  // Back, to end with the channels.
+  int piece_channels = 0;         // In a stage, once it has been cut into pieces.
 
   std::int64_t phase_count() const;
   std::int64_t positions() const;  // In one phase of one image.
@@ -48,6 +49,7 @@ struct ImagePass {
   // 128, unless 64 wastes less.
   int depth_bytes() const;
   std::int64_t chunks() const;
+  std::int64_t last_chunk() const;  // Its first channel.
 
   // Points `filter` at a copy, if TMA and wgmma cannot take it as it is.
   void prepare_filter(Repacker& repacker);

@@ -201,9 +201,14 @@ class Wgrad {
   // let them drift apart. The room that is left lets the split sum's blocks start early.
   std::int64_t stages_of(const Tiling& tiling) const {
     constexpr int kEnoughBytes = 160 << 10;
-    const int enough =
-        in_pieces_ ? kMaxStages
-                   : std::clamp<int>(ceil_div(kEnoughBytes, tiling.stage_bytes()), 5, kMaxStages);
+    int enough = in_pieces_
+                     ? kMaxStages
+                     : std::clamp<int>(ceil_div(kEnoughBytes, tiling.stage_bytes()), 5, kMaxStages);
+    // cp.async passes through L1, which is what shared memory leaves. The stages must hold the
+    // tile.
+    if (source_ == kGathers && spec_.dtype == DataType::kFp32) {
+      enough = std::max(3, kEnoughBytes / tiling.stage_bytes());
+    }
     return std::min<std::int64_t>(enough, tiling.room(device_) / tiling.stage_bytes());
   }
 
@@ -212,7 +217,7 @@ class Wgrad {
     tiling.gatherers = source_ == kGathers ? 2 : 0;
     const std::int64_t tiles =
         spec_.groups * ceil_div(rows_, tiling.rows()) * ceil_div(spec_.k, tiling.columns);
-    return {spec_, device_, tiling, tiles, steps_, step_pixels_};
+    return {spec_, device_, tiling, tiles, steps_, step_pixels_, source_ == kLoadsRows};
   }
 
   Argument x_map() const {
@@ -233,6 +238,8 @@ class Wgrad {
                        .channels = static_cast<u32>(spec_.c),
                        .x_piece_channels = static_cast<u32>(x_.shape[1] / kFp32Pieces),
                        .dy_piece_channels = static_cast<u32>(dy_.shape[1] / kFp32Pieces),
+                       .last_box = static_cast<u32>(
+                           source_ == kLoadsRows ? last_box(spec_.c, box_rows_, 8) : spec_.c),
                        .x_image_stride = x_.strides.outer,
                        .x_channel_stride = x_.strides.channel,
                        .plane_pixels = static_cast<u32>(dy_.pixels())};

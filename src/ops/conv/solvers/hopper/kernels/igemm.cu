@@ -41,8 +41,10 @@ struct IgemmTile : ImageTile {
   }
 
   __device__ u32 steps() const { return share.count; }
+  __device__ ShortSteps short_steps() const { return {p.chunks, share.first % p.chunks}; }
 
-  // Calls visit(chunk, tap, offsets): the tap's index in the filter, and its place in the window.
+  // Calls visit(first, tap, offsets): the chunk's first channel, the tap's index in the filter, and
+  // its place in the window.
   template <class Visit>
   __device__ void for_each_step(const Visit& visit) const {
     u32 chunk = 0, place[3] = {0, 0, 0};
@@ -60,7 +62,8 @@ struct IgemmTile : ImageTile {
         tap += taps[axis].first_tap + place[axis] * p.axes[axis].tap_step;
         offsets[axis] = taps[axis].first_offset + place[axis] * p.axes[axis].offset_step;
       }
-      visit(chunk, tap, offsets);
+      const u32 repeated = chunk + 1 == p.chunks ? Block::kRepeatedSlices : 0;
+      visit(chunk * kStepK - repeated * (kStepK / kSlices), tap, offsets);
       if (++chunk < p.chunks) continue;
       chunk = 0;
       if (++place[2] < taps[2].count) continue;
@@ -77,8 +80,8 @@ struct IgemmTile : ImageTile {
     WS_UNROLL for (int axis = 0; axis < 3; ++axis) {
       base[axis] = p.axes[axis].lower + pixel.position[axis] * p.axes[axis].traversal;
     }
-    for_each_step([&](u32 chunk, u32, const i32(&offsets)[3]) {
-      const u32 source_channel = group * p.depth + chunk * kStepK;
+    for_each_step([&](u32 first_channel, u32, const i32(&offsets)[3]) {
+      const u32 source_channel = group * p.depth + first_channel;
       feed.begin_step(kStageBytes);
       if constexpr (kFromPlanes) {
         WS_UNROLL for (int own = 0; own < kTileRows; own += kPlaneBoxPixels) {
@@ -99,11 +102,11 @@ struct IgemmTile : ImageTile {
     constexpr u32 kCopiedLines = kStepK < 32 ? kStepK : 32;
     constexpr u32 kUnitsInBox = kStepK / kCopiedLines,
                   kUnits = kTileRows / kPlaneBoxPixels * kUnitsInBox;
-    for_each_step([&](u32 chunk, u32, const i32(&)[3]) {
+    for_each_step([&](u32 first_channel, u32, const i32(&)[3]) {
       _Pragma("unroll 1") for (; unit < kUnits; unit += kGatherWarps) {
         const Pixel pixel =
             pixel_to_load(unit / kUnitsInBox * kPlaneBoxPixels + lane_id() * (4 / ELEMENT_BYTES));
-        const u32 first = chunk * kStepK + unit % kUnitsInBox * kCopiedLines;
+        const u32 first = first_channel + unit % kUnitsInBox * kCopiedLines;
         i64 offset = pixel.image * p.image_stride + (group * p.depth + first) * p.channel_stride;
         WS_UNROLL for (int axis = 3 - kSpatial; axis < 3; ++axis) offset +=
             pixel.position[axis] * p.strides[axis];
@@ -117,9 +120,9 @@ struct IgemmTile : ImageTile {
   }
 
   __device__ void load_columns(StageFeed& feed, const TensorMap& map) const {
-    for_each_step([&](u32 chunk, u32 tap, const i32(&)[3]) {
+    for_each_step([&](u32 first_channel, u32 tap, const i32(&)[3]) {
       feed.begin_step(kCopiesRows ? kColumnOperandBytes : 0);
-      feed_filters(feed, kRowOperandBytes, map, tap, chunk * kStepK, p.depth);
+      feed_filters(feed, kRowOperandBytes, map, tap, first_channel, p.depth);
       feed.end_step();
     });
   }

@@ -67,10 +67,10 @@ struct ImageTile {
                                : Tiles::kMulticast;
     WS_UNROLL for (int i = 0; i < kBoxes; i += Tiles::kMulticast) {
       const u32 skipped = (i + multicast_rank()) * (Block::kColumns / kBoxes);
+      const u32 own = min(column + skipped, tiles.last_box);
       feed.template box<Tiles::kMulticast>(
-          offset + skipped * Block::kStepBytes, map,
-          Pass::kFilterIsMnMajor ? column + skipped : first, tap,
-          Pass::kFilterIsMnMajor ? group * depth + first : channel + skipped);
+          offset + skipped * Block::kStepBytes, map, Pass::kFilterIsMnMajor ? own : first, tap,
+          Pass::kFilterIsMnMajor ? group * depth + first : group * tiles.columns + own);
     }
   }
 
@@ -125,9 +125,10 @@ struct ImageTile {
       if (image >= tiles.rows.count) break;
       if constexpr (Writes::kDown) {
         const u32 pixel = divmod(&image, tiles.rows.pitch);
-        tma_store(map, from + first * 128, pixel, channel + own_column, image);
+        tma_store(map, from + first * 128, pixel, channel + own_column, image,
+                  out.schedule.streams);
       } else {
-        tma_store(map, from, channel + own_column, row + own_row, 0);
+        tma_store(map, from, channel + own_column, row + own_row, 0, out.schedule.streams);
       }
     }
   }

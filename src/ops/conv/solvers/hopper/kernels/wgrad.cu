@@ -20,6 +20,7 @@ struct Stage {
 constexpr bool kChannelsLast = Stage::kLoad == kLoadsRows;
 constexpr bool kGathered = Stage::kLoad == kGathers;
 using RowOperand = SharedOperand<Block::kStepBytes, kChannelsLast ? Stage::kRowAtomBytes : 0>;
+constexpr int kBoxRows = kChannelsLast ? Stage::kRowAtomBytes / ELEMENT_BYTES : kSlabRows;
 
 // A row's channel within its group, and its tap along each axis.
 struct Row {
@@ -45,27 +46,26 @@ struct WgradTile {
 
   __device__ i64 row_offset(u32 in_tile) const {
     const Row place(p, row + in_tile);
-    i64 offset = place.channel * p.result.channel_stride;
+    const u32 channel = moved_back(place.channel, kBoxRows, p.last_box);
+    i64 offset = channel * p.result.channel_stride;
     WS_UNROLL for (int axis = 0; axis < 3; ++axis) offset += place.tap[axis] * p.tap_strides[axis];
-    return row + in_tile < p.rows && place.channel < p.channels ? offset : kNoRow;
+    return row + in_tile < p.rows && channel < p.channels ? offset : kNoRow;
   }
 };
 
 WS_FUNCTION void load_dy(const WgradTile& tile, const TensorMap& map, Feed<kStageBytes> feed) {
-  const u32 filter = tile.group * tile.p.result.columns + tile.column;
   _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count * Block::kPieces; ++i) {
     u32 step = tile.steps.first + i / Block::kPieces;
     const u32 pixel = (kChannelsLast ? step : divmod(&step, tile.p.plane_steps)) * kStepK;
     feed.begin_step(kGathered ? kColumnOperandBytes : kStageBytes);
-    feed_dy<kChannelsLast>(feed, kRowOperandBytes, map,
-                           filter + i % Block::kPieces * tile.p.dy_piece_channels, pixel, step);
+    feed_dy<kChannelsLast>(feed, kRowOperandBytes, map, tile,
+                           i % Block::kPieces * tile.p.dy_piece_channels, pixel, step);
     feed.end_step();
   }
   let_later_kernels_start();
 }
 
-// x comes in boxes of kBoxRows rows, dealt out to as many as three warps.
-constexpr int kBoxRows = kChannelsLast ? Stage::kRowAtomBytes / ELEMENT_BYTES : kSlabRows;
+// x's boxes are dealt out to as many as three warps.
 constexpr int kBoxes = kTileRows / kBoxRows;
 constexpr int kLoaders = kBoxes % 3 == 0 ? 3 : kBoxes % 2 == 0 ? 2 : 1;
 
@@ -89,8 +89,8 @@ WS_FUNCTION void load_x(const WgradTile& tile, const TensorMap& map, Feed<kStage
 
       // Rows past the last read the first again: an offset must lie within the window.
       const Row place(p, tile.row + row < p.rows ? tile.row + row : 0);
-      const u32 channel =
-          tile.group * p.channels + place.channel + i % Block::kPieces * p.x_piece_channels;
+      const u32 channel = tile.group * p.channels + min(place.channel, p.last_box) +
+                          i % Block::kPieces * p.x_piece_channels;
       if constexpr (kChannelsLast) {
         i32 offsets[3];
         WS_UNROLL for (int axis = 0; axis < 3; ++axis) {
@@ -119,7 +119,7 @@ struct Run {
     u32 image = step;
     const u32 pixel = divmod(&image, p.plane_steps) * kStepK + in_step;
     image = image * p.plane_pixels + pixel;
-    bool inside = pixel < p.plane_pixels;
+    bool inside = pixel < p.plane_pixels && row.tap[0] < p.taps[0].value;
     i64 offset = (tile.group * p.channels + row.channel) * p.x_channel_stride;
     WS_UNROLL for (int axis = 2; axis >= 3 - kSpatial; --axis) {
       const u32 position = p.lower[axis] + row.tap[axis] * p.dilation[axis] +
@@ -158,7 +158,8 @@ WS_FUNCTION void gather_x(const WgradTile& tile, const Element* x, Ring<> ring, 
   u32 unit = gatherer;
   _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count; ++i, unit -= kUnits) {
     _Pragma("unroll 1") for (; unit < kUnits; unit += kGatherWarps) {
-      if (tile.row + unit * kUnitRows < tile.p.rows)
+      // TF32 rows are read into registers, all of them.
+      if (ELEMENT_IS_FP32 || tile.row + unit * kUnitRows < tile.p.rows)
         gather_unit(tile, x, ring, tile.steps.first + i, unit);
     }
     finish_gathering<ELEMENT_IS_FP32>(ring);
