@@ -41,6 +41,9 @@ TEST_F(HipProgram, MatrixCoresGiveExactProducts) {
     EXPECT_HAS(result.out, "4 passed, 0 failed");
     EXPECT_EQ(result.err, "") << model;
   }
+  const CommandResult counted = shell("warpsmith sim --counts ./matrix");
+  EXPECT_EQ(counted.status, 0);
+  EXPECT_HAS(counted.err, "MFMA cycles");
 }
 
 TEST_F(HipProgram, ArithmeticAgreesWithTheHost) {

@@ -67,7 +67,7 @@ void verify_random_problems(int first_seed, int count) {
                    repacked.configs(problem, device.info())[0]);
     } else if (!direct.refusal(problem, device.info())) {
       const std::vector<Config> configs = every_config(problem, device.info());
-      const Config whole = configs[random.between(0, std::ssize(configs) - 1)];
+      const Config& whole = configs[random.between(0, std::ssize(configs) - 1)];
       const Config split = whole.with("splits", random.between(1, 3));
       expect_right(verifier, problem, direct, device,
                    direct.accepts(problem, device.info(), split) ? split : whole);

@@ -40,6 +40,11 @@ def test_the_cache_can_be_filled_for_a_real_card(cli):
     assert rows[1]["device"] == "a real AMD Instinct MI210"
 
 
+def test_counts_are_refused_on_nvidias_models(cli):
+    done = cli("gemm -m 8 -n 8 -k 8", status=2, WARPSMITH_SIM_COUNTS="1")
+    assert "counts are of AMD's GPUs" in done.stderr
+
+
 def test_the_matrix_cores_run_and_are_counted():
     program = (
         "import numpy, warpsmith; a = numpy.ones((256, 256), 'float16'); "

@@ -1,6 +1,7 @@
 #include "matmul/mfma/counts.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace warpsmith::mm::mfma {
 namespace {
@@ -39,7 +40,7 @@ StepCounts count_step(const Variant& variant) {
     const int addressing = operand.pieces() * runs * (is_padded ? 5 : 1);
     // About every other load has a wait of its own.
     instructions += 1.5 * loads + addressing + words * (rearranges + lifts) +
-                    operand.pieces() * operand.piece_rows() + (table_words + 3) / 4;
+                    operand.pieces() * operand.piece_rows() + std::ceil(table_words / 4.0);
     all_loads += loads;
     loaded_bytes += 4 * words * kLanes;
     table_bytes += 4 * table_words * kLanes;

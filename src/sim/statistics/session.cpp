@@ -15,6 +15,7 @@
 #include "core/stopwatch.hpp"
 #include "core/text.hpp"
 #include "core/text_file.hpp"
+#include "sim/amdgpu/counts/counts.hpp"
 #include "sim/journal.hpp"
 #include "sim/journal_format.hpp"
 #include "sim/machines/description.hpp"
@@ -71,7 +72,10 @@ class Session {
 
   void start(const GpuModel& gpu, bool empties_caches) {
     if (gpu.is_amd())
-      throw bad_input("the timing model is of NVIDIA's GPUs; the {} cannot be timed", gpu.name);
+      throw bad_input(
+          "the timing model is of NVIDIA's GPUs; the {} cannot be timed, but --counts counts its "
+          "work",
+          gpu.name);
     const timing::Hardware& hardware = gpu.description->hardware;
     if (settings_ && !empties_caches && settings_->hardware == hardware) return;
     if (!clock_) clock_.emplace();
@@ -209,6 +213,8 @@ void begin_timing(const GpuModel& gpu) {
 }
 
 LaunchResult launch_and_report(const Kernel& kernel, const Launch& launch) {
+  if (amdgpu::is_counting() && !(launch.gpu != nullptr ? *launch.gpu : machine().gpu()).is_amd())
+    throw bad_input("counts are of AMD's GPUs; on NVIDIA's, --timing gives statistics");
   return Session::instance().launch(kernel, launch);
 }
 
