@@ -12,9 +12,9 @@ namespace warpsmith::topk {
 namespace {
 
 // The L2 cache, which neighbouring rows share, delivers more than memory does.
-const Fitted kWastedByteCost{0.657};
+const Fitted kWastedByteCost{0.625};
 // For a result that is written by itself, into sectors that others share.
-const Fitted kScatteredResultBytes{50.2};
+const Fitted kScatteredResultBytes{49.6};
 
 }  // namespace
 

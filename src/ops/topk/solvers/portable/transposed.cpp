@@ -12,9 +12,9 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kTransposeLaunchUs{2.56};
-const Fitted kTransposeByteCost{0.794};
-const Fitted kTransposeElementUs{0.000142};  // In one SM.
+const Fitted kTransposeLaunchUs{2.41};
+const Fitted kTransposeByteCost{0.622};
+const Fitted kTransposeElementUs{0.000203};  // In one SM.
 
 // Dense rows start on 16 bytes.
 std::int64_t pitch_of(std::int64_t length, DataType dtype) {

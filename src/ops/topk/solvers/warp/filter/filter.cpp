@@ -13,8 +13,8 @@ namespace warpsmith::topk {
 namespace {
 
 // A ragged row that is not many times longer than k has no useful sample.
-const Fitted kShortRowCost{2.19};
-const Fitted kRaggedUs{0.495};
+const Fitted kShortRowCost{2.08};
+const Fitted kRaggedUs{0.405};
 
 Team team_of(const Config& config, std::int64_t blocks) {
   return {static_cast<int>(config["threads"]), static_cast<int>(blocks)};

@@ -37,15 +37,15 @@ constexpr double kClusterBytesPerUs = 950e3;
 constexpr double kLoadUs = 0.53;
 constexpr double kFilterByteCost = 1.04;
 
-const Fitted kFilterWasteCost{2.33};
+const Fitted kFilterWasteCost{2.16};
 // For a candidate, if they span both signs: their keys then lie in two bunches, which crowd the
 // sort.
-const Fitted kFilterBunchedUs{0.00071};
-const Fitted kFilterClusterUs{0.3};
-const Fitted kFilterExactUs{1.9};       // For the select's barriers, where there is no sample.
+const Fitted kFilterBunchedUs{0.000874};
+const Fitted kFilterClusterUs{0.295};
+const Fitted kFilterExactUs{1.51};       // For the select's barriers, where there is no sample.
 const Fitted kFilterWideItemCost{1.86};  // Of 128 bits.
 // For a cell of a thread's first batch that is loaded alone.
-const Fitted kFilterStridedUs{0.0741};
+const Fitted kFilterStridedUs{0.0683};
 
 int list_count(Team team) { return team.blocks > 1 ? 2 : 1; }
 

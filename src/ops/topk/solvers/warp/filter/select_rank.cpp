@@ -9,21 +9,21 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kRankStartUs{1.95};
-const Fitted kRankClusterUs{2.29};
-const Fitted kRankClusterBlockUs{0.396};
-const Fitted kRankClusterThreadUs{0.00759};
+const Fitted kRankStartUs{1.81};
+const Fitted kRankClusterUs{2.16};
+const Fitted kRankClusterBlockUs{0.433};
+const Fitted kRankClusterThreadUs{0.00857};
 // Instructions: for a thread, and for an element.
-const Fitted kRankThreadCost{562};
-const Fitted kRankElementCost{22.7};
-const Fitted kRankWideElements{2.21};
-const Fitted kRankNarrowCost{23};  // For an element, in a pass before the list has room.
-const Fitted kRankLatencyUs{0.00175};
+const Fitted kRankThreadCost{578};
+const Fitted kRankElementCost{22.1};
+const Fitted kRankWideElements{2.47};
+const Fitted kRankNarrowCost{23.6};  // For an element, in a pass before the list has room.
+const Fitted kRankLatencyUs{0.00187};
 const Fitted kRankStepUs{0.337};
 const Fitted kRankWasteUs{0.0000363};  // For each byte that a strided row wastes, in one SM.
-const Fitted kRankByteCost{2.02};
+const Fitted kRankByteCost{2.09};
 // Of the second pass, where the L2 cache cannot hold the rows.
-const Fitted kRankRereadCost{0.588};
+const Fitted kRankRereadCost{0.511};
 
 class SelectRank final : public TopkSolver {
  public:

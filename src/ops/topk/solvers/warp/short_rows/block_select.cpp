@@ -9,20 +9,20 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kSelectStartUs{0.83};
+const Fitted kSelectStartUs{0.975};
 // Instructions: for a thread and for a slot, in each pass; for a slot besides; and for a result.
-const Fitted kSelectThreadCost{112};
-const Fitted kSelectPassCost{4.22};
-const Fitted kSelectSlotCost{8.56};
-const Fitted kSelectResultCost{22};
-const Fitted kSelectLatencyUs{0.00156};
-const Fitted kSelectWaveUs{0.562};
-const Fitted kSelectLineUs{0.000652};  // For each cache line that a warp's load touches.
-const Fitted kSelectBlockUs{0.15};      // What an SM takes to start a block, at least.
+const Fitted kSelectThreadCost{96.7};
+const Fitted kSelectPassCost{4.32};
+const Fitted kSelectSlotCost{8.36};
+const Fitted kSelectResultCost{22.9};
+const Fitted kSelectLatencyUs{0.00125};
+const Fitted kSelectWaveUs{0.48};
+const Fitted kSelectLineUs{0.000639};  // For each cache line that a warp's load touches.
+const Fitted kSelectBlockUs{0.15};     // What an SM takes to start a block, at least.
 const Fitted kSelectSlowKeyCost{1.1};
-const Fitted kSelectExchangeUs{0.53};  // Between a cluster's blocks,
-const Fitted kSelectPeerUs{0.0205};    // and for each of them.
-const Fitted kSelectByteCost{0.979};
+const Fitted kSelectExchangeUs{0.524};  // Between a cluster's blocks,
+const Fitted kSelectPeerUs{0.0282};     // and for each of them.
+const Fitted kSelectByteCost{0.851};
 
 constexpr std::int64_t kMostThreads = 1024, kMostBlocks = 16;
 constexpr std::int64_t kMostCountsBytes = 9 * BLOCK_SELECT_DIGITS * sizeof(u32);

@@ -10,21 +10,21 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kNetworkStartUs{1.07};
+const Fitted kNetworkStartUs{0.983};
 // Instructions: for a thread, for an element that is loaded, and for a result that is written.
-const Fitted kNetworkThreadCost{79.1};
-const Fitted kNetworkLoadCost{12.2};
+const Fitted kNetworkThreadCost{72.4};
+const Fitted kNetworkLoadCost{11.1};
 const Fitted kNetworkWriteCost{49.7};
 // For each 32 bits of an item: in a comparison within a lane, and in one between lanes.
-const Fitted kNetworkCompareCost{2.43};
-const Fitted kNetworkExchangeCost{3.09};
-const Fitted kNetworkMinMaxCost{0.502};   // 32-bit items have instructions of their own.
-const Fitted kNetworkIssueUs{0.00093};    // Of an instruction, when warps take turns.
-const Fitted kNetworkLatencyUs{0.00169};  // Of one, in a warp by itself.
-const Fitted kNetworkStepUs{0.559};       // Of a load that has been waited for.
-const Fitted kNetworkLineUs{0.000613};    // For each cache line that a warp's access touches.
-const Fitted kNetworkRereadUs{0.583};
-const Fitted kNetworkWasteCost{0.404};
+const Fitted kNetworkCompareCost{2.54};
+const Fitted kNetworkExchangeCost{3.47};
+const Fitted kNetworkMinMaxCost{0.66};    // 32-bit items have instructions of their own.
+const Fitted kNetworkIssueUs{0.000947};   // Of an instruction, when warps take turns.
+const Fitted kNetworkLatencyUs{0.00159};  // Of one, in a warp by itself.
+const Fitted kNetworkStepUs{0.601};       // Of a load that has been waited for.
+const Fitted kNetworkLineUs{0.000643};    // For each cache line that a warp's access touches.
+const Fitted kNetworkRereadUs{0.699};
+const Fitted kNetworkWasteCost{0.388};
 const Fitted kNetworkByteCost{1.41};
 
 constexpr std::int64_t kMostLength = 1 << 20;

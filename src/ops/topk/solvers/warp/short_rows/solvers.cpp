@@ -11,21 +11,21 @@ namespace warpsmith::topk {
 namespace {
 
 const Fitted kCountStartUs{1.07};
-const Fitted kCountLoadUs{0.000112};
+const Fitted kCountLoadUs{0.000113};
 const Fitted kCountElementUs{0.0631};
-const Fitted kCountKilobyteUs{0.0605};
+const Fitted kCountKilobyteUs{0.0629};
 
-const Fitted kWarpStartUs{1.27};
+const Fitted kWarpStartUs{1.21};
 // Instructions: for a row, for a slot, and for each bit of an item in a step of its sort.
-const Fitted kWarpRowCost{161};
-const Fitted kWarpSlotCost{51.5};
-const Fitted kWarpSortCost{0.04};
-const Fitted kWarpMiddleProbes{3.7};
+const Fitted kWarpRowCost{165};
+const Fitted kWarpSlotCost{52};
+const Fitted kWarpSortCost{0.0387};
+const Fitted kWarpMiddleProbes{3.4};
 const Fitted kWarpWideProbes{2.2};  // For keys of 64 bits.
-const Fitted kWarpIssueUs{0.000722};
-const Fitted kWarpLatencyUs{0.000517};
-const Fitted kWarpByteCost{1.18};
-const Fitted kWarpLoadUs{0.0277};  // For each of a lane's loads.
+const Fitted kWarpIssueUs{0.000778};
+const Fitted kWarpLatencyUs{0.000486};
+const Fitted kWarpByteCost{1.22};
+const Fitted kWarpLoadUs{0.0261};  // For each of a lane's loads.
 const Fitted kWarpLineUs{0.0006};  // For each element of a strided row, in one SM.
 
 class RankCount final : public TopkSolver {

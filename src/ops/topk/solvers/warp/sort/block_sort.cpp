@@ -7,17 +7,17 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kSortStartUs{1.24};
+const Fitted kSortStartUs{1.02};
 // Instructions: for a thread, for one of its slots, for an item in it, and for a result.
-const Fitted kSortThreadCost{183};
-const Fitted kSortSlotCost{19.7};
+const Fitted kSortThreadCost{195};
+const Fitted kSortSlotCost{21.5};
 const Fitted kSortItemCost{52.3};
-const Fitted kSortResultCost{83.9};
-const Fitted kSortWideItems{1.35};     // For each doubling of an item's width.
-const Fitted kSortIssueUs{0.000998};   // Of an instruction, when warps take turns.
-const Fitted kSortLatencyUs{0.00272};  // Of one, in a warp by itself.
-const Fitted kSortWaveUs{0.897};       // What a block waits for memory.
-const Fitted kSortByteCost{1.63};
+const Fitted kSortResultCost{79.1};
+const Fitted kSortWideItems{1.45};     // For each doubling of an item's width.
+const Fitted kSortIssueUs{0.00102};    // Of an instruction, when warps take turns.
+const Fitted kSortLatencyUs{0.00293};  // Of one, in a warp by itself.
+const Fitted kSortWaveUs{0.877};       // What a block waits for memory.
+const Fitted kSortByteCost{1.72};
 
 std::int64_t shared_bytes(const TopkProblem& problem, SortBlock block) {
   return SORT_SHARED_BYTES(block.threads, block.slots, item_bits(problem) / 8);

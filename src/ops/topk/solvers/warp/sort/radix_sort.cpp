@@ -9,12 +9,12 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kRadixPassUs{2.75};  // Its three launches.
-const Fitted kRadixRowUs{0.0106};
-const Fitted kRadixTileUs{1.06};  // These two in one SM.
-const Fitted kRadixSlotUs{0.107};
-const Fitted kRadixChainUs{0.185};  // Of a slot, in a block by itself.
-const Fitted kRadixByteCost{1.6};
+const Fitted kRadixPassUs{2.66};  // Its three launches.
+const Fitted kRadixRowUs{0.0108};
+const Fitted kRadixTileUs{0.998};  // These two in one SM.
+const Fitted kRadixSlotUs{0.104};
+const Fitted kRadixChainUs{0.2};  // Of a slot, in a block by itself.
+const Fitted kRadixByteCost{1.67};
 
 // Indices and ranks are 32-bit until they are written.
 constexpr std::int64_t kMostLength = std::int64_t{1} << 32;

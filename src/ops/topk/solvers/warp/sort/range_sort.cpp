@@ -11,13 +11,13 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kRangeStartUs{0.321};
-const Fitted kRangeSortCost{0.829};     // Of two sorts in one launch, beside each in its own.
-const Fitted kRangeSampleUs{0.000431};  // For a sample's load.
-const Fitted kRangeWordCost{10.4};      // Instructions: for a word that is tested,
-const Fitted kRangeListedCost{89.3};    // and for an item that is listed.
-const Fitted kRangeStepUs{0.486};       // For a batch of loads that is waited for.
-const Fitted kRangeCacheByteCost{0.5};  // Of the L2 cache's bytes, beside memory's.
+const Fitted kRangeStartUs{0.355};
+const Fitted kRangeSortCost{0.829};       // Of two sorts in one launch, beside each in its own.
+const Fitted kRangeSampleUs{0.000474};    // For a sample's load.
+const Fitted kRangeWordCost{13.4};        // Instructions: for a word that is tested,
+const Fitted kRangeListedCost{66.3};      // and for an item that is listed.
+const Fitted kRangeStepUs{0.532};         // For a batch of loads that is waited for.
+const Fitted kRangeCacheByteCost{0.428};  // Of the L2 cache's bytes, beside memory's.
 const Fitted kRangeWasteCost{1};
 
 constexpr std::int64_t kLeastLength = 4096, kMostLength = 1 << 20;

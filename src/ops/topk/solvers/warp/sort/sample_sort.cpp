@@ -12,17 +12,17 @@
 namespace warpsmith::topk {
 namespace {
 
-const Fitted kDrawStartUs{1.73};
-const Fitted kDrawBytes{101};  // What memory moves for one sample.
-const Fitted kPartitionStartUs{3.35};
-const Fitted kPartitionTileUs{3.8};  // A tile's chain of dependent steps.
+const Fitted kDrawStartUs{1.71};
+const Fitted kDrawBytes{122};  // What memory moves for one sample.
+const Fitted kPartitionStartUs{3.27};
+const Fitted kPartitionTileUs{3.87};  // A tile's chain of dependent steps.
 // Instructions: for a word that is tested, for an item that is moved and for each level of its
 // search, and for a bucket in each tile.
-const Fitted kPartitionWordCost{10};
-const Fitted kPartitionItemCost{56.1};
-const Fitted kPartitionLevelCost{14.8};
+const Fitted kPartitionWordCost{10.5};
+const Fitted kPartitionItemCost{54.7};
+const Fitted kPartitionLevelCost{16.4};
 const Fitted kPartitionBucketCost{144};
-const Fitted kPartitionByteCost{1.36};
+const Fitted kPartitionByteCost{1.23};
 const Fitted kIdleBlockUs{1.15};
 
 // A filter is quicker for a smaller k, and planning is quicker without this solver.
