@@ -11,9 +11,9 @@
 namespace warpsmith::mm {
 namespace {
 
-const Fitted kPassUs{3.96};
-const Fitted kPassPrice{1.68};
-const Fitted kMergeUs{1.86};
+const Fitted kPassUs{4.28};
+const Fitted kPassPrice{1.59};
+const Fitted kMergeUs{1.93};
 
 using Output = SolversWithStatistics::Output;
 

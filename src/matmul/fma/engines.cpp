@@ -44,38 +44,39 @@ struct Model {
   Fitted idle_warps;  // A scheduler issues as if it had this many more, which never can.
 };
 
-const Model kAsyncModel{.launch_us = Fitted{2.29},
+const Model kAsyncModel{.launch_us = Fitted{2.22},
                         .memory_price = Fitted{0.841},
-                        .block_slots = Fitted{1110},
-                        .step_slots = Fitted{45.4},
+                        .block_slots = Fitted{1080},
+                        .step_slots = Fitted{41.3},
                         .k_slots = Fitted{33.5},
-                        .vector_store_slots = Fitted{127},
-                        .single_store_slots = Fitted{1330},
-                        .sector_slots = Fitted{589},
+                        .vector_store_slots = Fitted{124},
+                        .single_store_slots = Fitted{1350},
+                        .sector_slots = Fitted{630},
                         .copy_slots = {Fitted{10.6},  // Along k.
-                                       Fitted{13.9},  // Along rows.
+                                       Fitted{13.7},  // Along rows.
                                        Fitted{6.96},  // Vectors of rows.
                                        Fitted{1.6}},
-                        .strided_copy_slots = Fitted{8.7},
+                        .strided_copy_slots = Fitted{9.4},
                         .slot_clocks = Fitted{1.46},
-                        .idle_warps = Fitted{0.399}};
-const Fitted kAsyncClusterUs{1.37};
+                        .idle_warps = Fitted{0.381}};
+const Fitted kAsyncClusterUs{1.43};
+const Fitted kPhasePrice{0.528};  // Phases along a row write parts of the same sectors.
 
-const Model kTiledModel{.launch_us = Fitted{1.8},
+const Model kTiledModel{.launch_us = Fitted{1.46},
                         .memory_price = Fitted{0.62},
                         .block_slots = Fitted{1550},
                         .step_slots = Fitted{39.2},
-                        .k_slots = Fitted{51.7},
+                        .k_slots = Fitted{49.4},
                         .vector_store_slots = Fitted{193},
-                        .single_store_slots = Fitted{2000},
-                        .sector_slots = Fitted{525},
-                        .copy_slots = {Fitted{12.9},  // Along k.
-                                       Fitted{14},    // Along rows.
-                                       Fitted{2.86},  // Vectors of rows.
-                                       Fitted{6.5}},
+                        .single_store_slots = Fitted{2120},
+                        .sector_slots = Fitted{546},
+                        .copy_slots = {Fitted{13},    // Along k.
+                                       Fitted{12.6},  // Along rows.
+                                       Fitted{3.05},  // Vectors of rows.
+                                       Fitted{6.83}},
                         .strided_copy_slots = Fitted{9},
                         .slot_clocks = Fitted{1.1},
-                        .idle_warps = Fitted{0.862}};
+                        .idle_warps = Fitted{0.908}};
 
 double model_us(const Model& model, const Contraction& c, const DeviceInfo& device,
                 const Engine::Grid& grid, std::array<int, 2> copies, double memory_us) {
@@ -108,7 +109,8 @@ double model_us(const Model& model, const Contraction& c, const DeviceInfo& devi
                            step * (grid.steps - grid.mean_steps) * tile.threads / 128;
   const double clocks_per_us = device.fp32_flops_per_us / (256.0 * device.sm_count);
   return model.launch_us + cost::overlapped(model.slot_clocks * all_slots / clocks_per_us,
-                                            model.memory_price * memory_us);
+                                            model.memory_price * memory_us *
+                                                (1 + kPhasePrice * (c.windows[0].phases() - 1)));
 }
 
 // PADDED says which operand is the padded image: 1 a, 2 b, 0 neither.

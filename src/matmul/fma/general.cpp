@@ -14,11 +14,11 @@ struct Tiling {
 };
 
 const Tiling kTilings[]{{128, 128, 8, Fitted{0.48}},
-                        {64, 64, 4, Fitted{0.32}},
+                        {64, 64, 4, Fitted{0.297}},
                         {128, 16, 4, Fitted{0.2}},
                         {16, 128, 4, Fitted{0.2}},
                         {32, 32, 4, Fitted{0.22}}};
-const Fitted kFixedSteps{3};  // What finding places and writing the result cost.
+const Fitted kFixedSteps{1.49};  // What finding places and writing the result cost.
 const Fitted kStepLatencyUs{0.7};
 const Fitted kMemoryPrice{1.3};
 

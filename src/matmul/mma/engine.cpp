@@ -13,35 +13,35 @@ namespace {
 constexpr int kSpareRegisters = 96;
 
 // The model counts the clocks of the busiest SM.
-const Fitted kLaunchUs{1.68};
-const Fitted kProductPrice{1.21};
-const Fitted kStrictProductPrice{1.14};
-const Fitted kTf32ProductPrice{1.24};  // Rounding slows the products.
-const Fitted kMovePrice{0.726};
+const Fitted kLaunchUs{1.85};
+const Fitted kProductPrice{1.18};
+const Fitted kStrictProductPrice{1.11};
+const Fitted kTf32ProductPrice{1.3};  // Rounding slows the products.
+const Fitted kMovePrice{0.798};
 // A block's warps move in step, so its loads and its products overlap little.
-const Fitted kExposedShare{0.531};
+const Fitted kExposedShare{0.429};
 const Fitted kCopyClocks{2.75};  // For an instruction of a warp, and for each line that it touches.
-const Fitted kNarrowCopyClocks{5.12};
-const Fitted kGatherClocks{4.39};
-const Fitted kGatherAlongKClocks{4.03};
-const Fitted kCopySectorClocks{0.04};
-const Fitted kSpillClocks{63.5};
-const Fitted kL2Price{0.166};
-const Fitted kRaggedPrice{0.23};
-const Fitted kLineClocks{0.166};
-const Fitted kStartLatency{1610};
-const Fitted kLaterStartLatency{1000};  // The first wave starts while the earlier kernel runs.
-const Fitted kStepLatency{351};
-const Fitted kGatherLatency{117};  // For a step that comes through registers.
-const Fitted kClusterLatency{697};
-const Fitted kMemoryPrice{0.979};
+const Fitted kNarrowCopyClocks{5.19};
+const Fitted kGatherClocks{4.45};
+const Fitted kGatherAlongKClocks{3.26};
+const Fitted kCopySectorClocks{0.0381};
+const Fitted kSpillClocks{79.3};
+const Fitted kL2Price{0.146};
+const Fitted kRaggedPrice{0.263};
+const Fitted kLineClocks{0.14};
+const Fitted kStartLatency{1290};
+const Fitted kLaterStartLatency{1150};  // The first wave starts while the earlier kernel runs.
+const Fitted kStepLatency{385};
+const Fitted kGatherLatency{144};  // For a step that comes through registers.
+const Fitted kClusterLatency{715};
+const Fitted kMemoryPrice{0.969};
 // For each result of a tile.
 const Fitted kSliceClocks{0.0876};
-const Fitted kClusterClocks{0.138};
-const Fitted kVectorStoreClocks{0.0128};
-const Fitted kSingleStoreClocks{0.101};
-const Fitted kSectorClocks{0.26};
-const Fitted kScatteredSectorClocks{0.949};  // Beyond one for every four results.
+const Fitted kClusterClocks{0.181};
+const Fitted kVectorStoreClocks{0.0127};
+const Fitted kSingleStoreClocks{0.098};
+const Fitted kSectorClocks{0.238};
+const Fitted kScatteredSectorClocks{0.641};  // Beyond one for every four results.
 
 }  // namespace
 

@@ -17,17 +17,21 @@ constexpr double kMostProducts = 1 << 26;
 constexpr std::int64_t kMostRows = 1 << 16;
 constexpr std::int64_t kLeastThreads = 128;
 
-const Fitted kLaunchUs{1.02};
-const Fitted kRoundUs{0.316};
+const Fitted kLaunchUs{1.03};
+const Fitted kRoundUs{0.226};
 const Fitted kEpilogueUs{0.4};
 // In clocks.
-const Fitted kLoneLoadClocks{6.28};  // Mostly the fetching of its code.
-const Fitted kLoadClocks{0.918};
-const Fitted kLineClocks{0.53};  // For each line that a load touches.
-const Fitted kLoneResultClocks{145};
-const Fitted kResultClocks{0.128};
-const Fitted kPartClocks{0.118};
-const Fitted kMemoryPrice{0.965};
+const Fitted kLoneLoadClocks{5.58};  // Mostly the fetching of its code.
+const Fitted kLoadClocks{1.14};
+const Fitted kLineClocks{0.405};  // For each line that a load touches.
+const Fitted kStrictLoadClocks{0.898};
+const Fitted kStrictLineClocks{0.199};
+const Fitted kAlignedLinePrice{1.97};
+const Fitted kColdUs{0.249};
+const Fitted kLoneResultClocks{140};
+const Fitted kResultClocks{0.111};
+const Fitted kPartClocks{0.121};
+const Fitted kMemoryPrice{0.78};
 
 // The index as one digit, if its digits follow on from each other in all three tensors.
 std::optional<Digit> as_digit(const Index& index) {
@@ -114,14 +118,26 @@ double SmallProduct::estimate_us(const Config& config) const {
   const std::int64_t resident = cost::resident_blocks(
       device_,
       {.threads = threads, .registers = 32 + static_cast<std::int64_t>(loads) + tile * tile / 32});
-  const auto lines = [&](int factor) { return c.is_k_major(factor) ? 4 : c.is_strict() ? 0.5 : 2; };
-  const double load_clocks = kLoadClocks + kLineClocks * (lines(c.a) + lines(c.b));
+  // Rows past the last repeat it. Lines that are a multiple of their length apart meet in L1's
+  // banks.
+  const auto lines = [&](int factor) {
+    const double rows = std::min<std::int64_t>(c.rows_of(factor).size(), 8) / 8.0;
+    if (!c.is_k_major(factor)) return c.is_strict() ? 0.5 : 2.0;
+    const bool is_aligned =
+        c.rows_of(factor).least_stride(factor) % (128 / size_of(c.dtype())) == 0;
+    return 4 * rows * (is_aligned ? kAlignedLinePrice : 1.0);
+  };
+  const double load_clocks = c.is_strict()
+                                 ? kStrictLoadClocks + kStrictLineClocks * (lines(c.a) + lines(c.b))
+                                 : kLoadClocks + kLineClocks * (lines(c.a) + lines(c.b));
   const double busy = per_sm * (rounds(config) * parts * loads * load_clocks +
                                 tile * tile * (kResultClocks + kPartClocks * parts));
   const double turns = ceil_div(tile * tile, threads);
   const double clocks_per_us = cost::clocks_per_us(device_);
   const bool reads = c.epilogue.uses_channels() || c.epilogue.tensors_read() > 0;
-  const double alone = rounds(config) * kRoundUs + reads * turns * kEpilogueUs +
+  // The factors of a tiny product stay in L2.
+  const double cold_us = kColdUs * std::min(1.0, c.bytes_moved(1) / (1 << 20));
+  const double alone = rounds(config) * (kRoundUs + cold_us) + reads * turns * kEpilogueUs +
                        (loads * kLoneLoadClocks + turns * kLoneResultClocks) / clocks_per_us;
   return kLaunchUs + ceil_div(per_sm, resident) * alone +
          cost::overlapped(busy / clocks_per_us,

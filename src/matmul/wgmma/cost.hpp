@@ -1,6 +1,7 @@
 // The constants of the wgmma kernels' cost models, in clocks of one SM unless named otherwise.
 #pragma once
 
+#include <algorithm>
 #include <numeric>
 
 #include "tune/cost.hpp"
@@ -13,64 +14,73 @@ using warpsmith::cost::usable_sms;
 
 // Every kernel.
 // Of the clocks, in the GEMM that a device's rate stands for.
-inline const Fitted kBusyShare{0.837};
-inline const Fitted kLaunchUs{1.44};
+inline const Fitted kBusyShare{0.806};
+inline const Fitted kLaunchUs{1.24};
 // For one SM, with all the others loading too.
-inline const Fitted kL2BytesPerClock{84.6};
-inline const Fitted kNarrowRowPenalty{1.54};  // For rows of 64 bytes.
+inline const Fitted kL2BytesPerClock{82.2};
+inline const Fitted kNarrowRowPenalty{1.38};  // For rows of 64 bytes.
 // For rows of 32 bytes or less, which TMA fills out with zeros.
 inline const Fitted kSparseBoxPenalty{4.28};
 // Beside the products, in each step of a block.
 inline const Fitted kStepClocks{15};
 // The same where no other consumer fills the gaps.
-inline const Fitted kLoneStepClocks{74.6};
+inline const Fitted kLoneStepClocks{63.5};
 inline const Fitted kSharedBytesPerClock{118};
 inline const Fitted kReadShare{1};  // Of the copy rate, as DRAM reads and writes.
-inline const Fitted kWriteShare{0.957};
+inline const Fitted kWriteShare{0.929};
 
 // Strict fp32 in pieces: the price of its products, and the clocks for each column of a slab.
 inline const Fitted kPiecesPrice{1.18};
-inline const Fitted kScalingClocks{0.213};
-inline const Fitted kLoneScalingClocks{3.54};
+inline const Fitted kScalingClocks{0.209};
+inline const Fitted kLoneScalingClocks{3.92};
 
-inline const Fitted kMulticastUs{1.42};
+inline const Fitted kMulticastUs{1.54};
 
 // Writing a tile.
 inline const Fitted kTmaStoreClocks{59.1};
-inline const Fitted kTmaStoreClocksPerByte{0.0557};
+inline const Fitted kTmaStoreClocksPerByte{0.0551};
 inline const Fitted kDirectStoreClocks{500};
-inline const Fitted kDirectStoreClocksPerByte{0.032};
-inline const Fitted kClocksPerStoreInstruction{7.65};
-inline const Fitted kInterleavedStorePenalty{1.19};  // For phases that share sectors.
-inline const Fitted kClusterClocks{1780};
-inline const Fitted kClusterClocksPerSum{0.195};
-inline const Fitted kExposedStoreShare{1.16};  // With two blocks on an SM.
+inline const Fitted kDirectStoreClocksPerByte{0.0326};
+inline const Fitted kClocksPerStoreInstruction{7.46};
+inline const Fitted kInterleavedStorePenalty{1.29};  // For phases that share sectors.
+inline const Fitted kClusterClocks{2060};
+inline const Fitted kClusterClocksPerSum{0.19};
+inline const Fitted kExposedStoreShare{1.08};  // With two blocks on an SM.
 
 // An epilogue in registers, for each element.
-inline const Fitted kStepClocksPerElement{0.0255};  // A term, a mask, or a two-slope activation.
-inline const Fitted kStatisticsClocksPerElement{0.0379};
-inline const Fitted kCurveClocksPerElement{0.0787};  // SiLU; GELU takes twice as long.
-inline const Fitted kRowStorePenalty{1.15};
-inline const Fitted kInputLatencyClocks{1100};  // For each time that a tile empties its ring.
-inline const Fitted kLoadLatencyClocks{1550};
+inline const Fitted kStepClocksPerElement{0.0234};  // A term, a mask, or a two-slope activation.
+inline const Fitted kStatisticsClocksPerElement{0.0374};
+inline const Fitted kCurveClocksPerElement{0.0687};  // SiLU; GELU takes twice as long.
+inline const Fitted kRowStorePenalty{1.33};
+inline const Fitted kInputLatencyClocks{1250};  // For each time that a tile empties its ring.
+inline const Fitted kLoadLatencyClocks{1600};
 
 // Copies.
-inline const Fitted kRepackUs{1.18};
-inline const Fitted kCuttingUs{0.947};    // For each fp32 tensor that is cut into pieces.
-inline const Fitted kRepackShare{0.985};  // Of the copy rate.
-inline const Fitted kSkippingReadPenalty{1.92};
+inline const Fitted kRepackUs{1.02};
+inline const Fitted kCuttingUs{0.87};    // For each fp32 tensor that is cut into pieces.
+inline const Fitted kRepackShare{0.96};  // Of the copy rate.
+inline const Fitted kSkippingReadPenalty{2.17};
 
 // L2 as a whole, against DRAM: for the bytes of a tile's rows, and of its columns, which the blocks
 // of a wave have in common.
-inline const Fitted kRowL2Price{0.215};
-inline const Fitted kColumnL2Price{0.0788};
+inline const Fitted kRowL2Price{0.209};
+inline const Fitted kColumnL2Price{0.0508};
 // More for those that no other block asks for at the same time.
 inline const Fitted kUnsharedL2Price{0.155};
+// Every block reads a small operand's few lines, and a large one's come from L2's far half.
+inline const Fitted kHotLineBytes{11500};
+inline const Fitted kFarL2Price{0.399};
+// For an operand with its rows innermost, in boxes of 128 bytes and of 64.
+inline const Fitted kTransposedBoxPrice{0.944};
+inline const Fitted kNarrowTransposedBoxPrice{1.83};
+// Of the time to write a result that L2 can hold, and the first bytes' wait for DRAM.
+inline const Fitted kCachedWriteShare{0.846};
+inline const Fitted kColdReadUs{0.536};
 // For each row of a box that TMA fills out with zeros.
-inline const Fitted kFilledRowClocks{0.351};
+inline const Fitted kFilledRowClocks{0.21};
 // For a row of a box that lies across two lines, and that ends within a sector.
-inline const Fitted kSplitLinePrice{0.376};
-inline const Fitted kSplitSectorPrice{0.384};
+inline const Fitted kSplitLinePrice{0.461};
+inline const Fitted kSplitSectorPrice{0.549};
 
 // What the rows of a box cost, over aligned ones, if they are this many bytes apart.
 inline double misalignment(std::int64_t pitch_bytes) {
@@ -78,6 +88,23 @@ inline double misalignment(std::int64_t pitch_bytes) {
     return 1 - static_cast<double>(std::gcd(pitch_bytes, unit)) / static_cast<double>(unit);
   };
   return 1 + kSplitLinePrice * share(128) + kSplitSectorPrice * share(32);
+}
+
+// The same for an operand of `bytes` that all the tiles of a column share.
+inline double sharing(const DeviceInfo& device, std::int64_t pitch_bytes, double bytes) {
+  const double misaligned = misalignment(pitch_bytes);
+  return misaligned + (misaligned - 1) * kHotLineBytes / (bytes + 0.25 * kHotLineBytes) +
+         kFarL2Price * std::min(1.0, 2 * bytes / device.l2_bytes);
+}
+
+inline double box_price(bool is_transposed, int atom_bytes) {
+  return !is_transposed ? 1.0 : atom_bytes < 128 ? kNarrowTransposedBoxPrice : kTransposedBoxPrice;
+}
+
+// The bytes that a result costs DRAM while its kernel runs.
+inline double written_bytes(const DeviceInfo& device, double bytes) {
+  const double cached = std::min(bytes, 0.5 * device.l2_bytes);
+  return (bytes - cached) / kWriteShare + cached * kCachedWriteShare;
 }
 
 // At the rate that the tensor cores sustain.

@@ -15,28 +15,31 @@ constexpr int kLeastInputStages = 2;
 
 // What a last wave costs where it leaves SMs idle, with one block on an SM and with two: the others
 // then have more of L2 and of the power.
-const Fitted kIdleShare{1.14};
-const Fitted kIdleShareOfTwo{0.546};
+const Fitted kIdleShare{1.15};
+const Fitted kIdleShareOfTwo{0.506};
 // Of a step, for a tiling of two blocks to an SM: by its slabs, and whether the second is there.
 const Fitted kPairedPrice[2]{Fitted{1.13},  // One slab.
-                             Fitted{1.1}};
-const Fitted kLonePrice[2]{Fitted{1.06},  // One slab.
-                           Fitted{1.27}};
-const Fitted kExposedMemoryShare{0.045};
-const Fitted kExposedTileShare{0.0731};
-const Fitted kUnevenMemoryShare{0.108};
-const Fitted kRingLatencyClocks{1110};
+                             Fitted{1.12}};
+const Fitted kLonePrice[2]{Fitted{1.01},  // One slab.
+                           Fitted{1.29}};
+const Fitted kExposedMemoryShare{0.0503};
+const Fitted kExposedTileShare{0.0541};
+const Fitted kUnevenMemoryShare{0.114};
+const Fitted kRingLatencyClocks{1290};
+const Fitted kFilledColumnClocks{32.4};
+const Fitted kMulticastStepClocks{330};
 // Larger tiles, and stores by the threads, have more code to fetch.
-const Fitted kSetUpUsPerSlab{0.0684};
-const Fitted kDirectSetUpUs{0.164};
+const Fitted kSetUpUsPerSlab{0.13};
+const Fitted kDirectSetUpUs{0.166};
 // Writing part of a sector, as shares of DRAM's time.
-const Fitted kSharedSectorPrice{0.261};
-const Fitted kRaggedShare{0.141};
-const Fitted kRaggedLineBytes{35.8};
-const Fitted kRaggedRowShare{0.709};
-const Fitted kSplitL2Price{2.06};
-const Fitted kSplitPrice{1.07};
-const Fitted kSplitLoadPrice{0.954};
+const Fitted kSharedSectorPrice{0.185};
+const Fitted kScatteredSectorPrice{0.1};  // With many sharers it leaves L2 before it is whole.
+const Fitted kRaggedShare{0.162};
+const Fitted kRaggedLineBytes{35.1};
+const Fitted kRaggedRowShare{0.664};
+const Fitted kSplitL2Price{2.2};
+const Fitted kSplitPrice{1.09};
+const Fitted kSplitLoadPrice{0.699};
 
 double epilogue_clocks_per_element(const Epilogue& e, bool finds_statistics) {
   using enum ActivationFunction;
@@ -200,7 +203,9 @@ double TileLaunch::scattering_us() const {
   const double bytes =
       1.0 * tiles() * sharing_.multicast * tiling_.rows() * tiling_.columns * layout_.bytes_written;
   return warpsmith::cost::memory_us(device_, bytes) *
-         (kSharedSectorPrice * (layout_.sector_sharers - 1) + layout_.splits_sectors * ragged);
+         ((kSharedSectorPrice + kScatteredSectorPrice * (layout_.sector_sharers - 2)) *
+              (layout_.sector_sharers - 1) +
+          layout_.splits_sectors * ragged);
 }
 
 double TileLaunch::estimate_us(double steps, const Traffic& traffic) const {
@@ -219,6 +224,9 @@ double TileLaunch::estimate_us(double steps, const Traffic& traffic) const {
   step = cost::pipelined(step, kRingLatencyClocks / (std::min<std::int64_t>(stages(), kMaxStages) *
                                                      (has_company ? 2 : 1)));
   step += traffic.filled_share * cost::kFilledRowClocks * (tiling_.rows() + tiling_.columns);
+  step += traffic.filled_column_share * kFilledColumnClocks;
+  // A stage is free only when both blocks of a pair have let go of it.
+  if (sharing_.multicast > 1) step = cost::pipelined(step, kMulticastStepClocks);
   double sum = step * steps;
   const double even =
       std::max(1.0, 1.0 * this->tiles() * sharing_.multicast * sharing_.cluster / device_.sm_count);
@@ -241,13 +249,14 @@ double TileLaunch::estimate_us(double steps, const Traffic& traffic) const {
   const double memory_us =
       (traffic.memory_us + scattering_us()) * (1 + kUnevenMemoryShare * (tiles / even - 1));
   const double moving_us = cost::pipelined(memory_us, l2_us);
+  const double cold_us = std::min<double>(cost::kColdReadUs, traffic.memory_us);
   // Nothing overlaps the first loads, or the last tile's products and stores.
   const double exposed_us =
       (kExposedMemoryShare + kExposedTileShare / tiles) * std::min(busy_us, moving_us);
   return cost::kLaunchUs + (sharing_.multicast - 1) * cost::kMulticastUs + statistics_us() +
          kSetUpUsPerSlab * tiling_.slabs * tiling_.columns / 64 +
          (store_ == Store::kDirect) * kDirectSetUpUs + cost::pipelined(busy_us, moving_us) +
-         exposed_us;
+         exposed_us + cold_us;
 }
 
 double TileLaunch::statistics_us() const {

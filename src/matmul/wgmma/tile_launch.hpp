@@ -46,7 +46,8 @@ struct Traffic {
   double row_price = 1, column_price = 1;
   // The shares of the boxes that lie within the tensors.
   double row_share = 1, column_share = 1;
-  double filled_share = 0;  // Of the steps, those whose boxes end in zeros.
+  // Of the steps, those whose boxes end in zeros: along the sum, and along the columns.
+  double filled_share = 0, filled_column_share = 0;
 };
 
 class TileLaunch {

@@ -68,11 +68,17 @@ KTable fill_k_table(const View& view) {
 }
 
 // In clocks, or as shares of them.
-const Fitted kChunkClocks{34.2};
-const Fitted kLoneChunkClocks{314};
-const Fitted kLoneRowClocks{669};
+const Fitted kChunkClocks{38.4};
+const Fitted kLoneChunkClocks{288};
+const Fitted kLoneRowClocks{614};
 const Fitted kFilterClocks{867};
-const Fitted kBusyPrice{1.03};
+const Fitted kBusyPrice{0.945};
+const Fitted kTermClocks{8.31};
+const Fitted kCellClocks{4.81};
+const Fitted kSectorClocks{0.715};
+const Fitted kSlotClocks{22.1};
+const Fitted kCopyClocks{2220};
+const Fitted kFilterSlotClocks{12.4};
 
 class ContractPlan {
  public:
@@ -161,17 +167,23 @@ class ContractPlan {
     const double area = kContractPixels * (8.0 * slots(view_) - (skips ? 4 * view_.down.taps : 0));
     const double math =
         area * tile_.k / mm::multiply_adds_per_clock(spec_.dtype, spec_.tf32, device_);
-    const double reads =
-        (16.0 * slots(view_) + 64 + 2048.0 / tile_.copy_bytes) * tile_.k * view_.element_bytes / 64;
-    const double ending = view_.down.stride * across.channels *
-                          (12.0 * view_.across.taps + 8.0 * view_.across.stride);
+    const double reads = (kSlotClocks * slots(view_) + 64 + kCopyClocks / tile_.copy_bytes) *
+                         tile_.k * view_.element_bytes / 64;
+    // A thread stores its own cell, so a warp's store touches a sector for each few lanes.
+    const double cell_bytes = view_.across.stride * interleaved(view_.thin) * view_.element_bytes;
+    const double stores = 4.0 * view_.down.stride * across.channels * view_.across.stride /
+                          thin_vector() * std::min(cell_bytes, 32.0);
+    const double ending =
+        view_.down.stride * across.channels *
+            (kTermClocks * view_.across.taps + kCellClocks * view_.across.stride) +
+        stores * kSectorClocks;
     const double busy = params_.chunks * (std::max(math, reads) + kChunkClocks) + ending;
     const double alone =
         params_.chunks * (math + reads + kLoneChunkClocks) + 2 * ending + kLoneRowClocks;
     const std::int64_t steps = params_.band_rows + (view_.down.taps - 1) / view_.down.stride;
     const std::int64_t per_sm = ceil_div(blocks(), device_.sm_count);
     const double waves = ceil_div(per_sm, resident(stages_));
-    const double filter = kFilterClocks + 12.0 * slots(view_) * params_.chunks;
+    const double filter = kFilterClocks + kFilterSlotClocks * slots(view_) * params_.chunks;
     return streaming_us(
         view_, device_,
         steps * std::max(kBusyPrice * per_sm * busy, waves * alone) + waves * filter);

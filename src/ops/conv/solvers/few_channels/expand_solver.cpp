@@ -14,18 +14,19 @@ namespace few_channels {
 namespace {
 
 // In clocks, or as shares of them.
-const Fitted kWordGatherClocks{10.4};
-const Fitted kHalfGatherClocks{20};
-const Fitted kVectorStoreClocks{1.7};
+const Fitted kWordGatherClocks{9.26};
+const Fitted kHalfGatherClocks{20.8};
+const Fitted kVectorStoreClocks{1.82};
 const Fitted kTransposedStoreClocks{5};
 const Fitted kSingleStoreClocks{12};
 const Fitted kMomentClocks{2.5};
-const Fitted kPatchCopyClocks{0.349};
-const Fitted kTileClocks{478};
-const Fitted kFilterBlockClocks{251};
+const Fitted kPatchCopyClocks{0.336};
+const Fitted kTileClocks{491};
+const Fitted kFilterBlockClocks{206};
 // For sectors that are written in parts, as shares of the time of whole ones.
 const Fitted kRaggedPlanePrice{0.8};
 const Fitted kRaggedRowPrice{0.5};
+const Fitted kTensorPrice{1.87};  // The epilogue waits for each load.
 
 class ExpandPlan {
  public:
@@ -107,6 +108,7 @@ class ExpandPlan {
         stores_vectors() ? 0
                          : written_us * (transposes_stores() ? kRaggedPlanePrice : kRaggedRowPrice);
     return streaming_us(view_, device_, clocks * (resident_ == 1 ? 1.15 : 1)) + ragged_us +
+           spec_.epilogue.tensors_read() * kTensorPrice * written_us +
            (moments() ? mm::statistics_merge_us(device_, spec_.epilogue, grid_x_) : 0);
   }
 

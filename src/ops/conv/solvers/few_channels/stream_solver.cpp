@@ -22,19 +22,19 @@ constexpr Int kMostStageBytes = 1 << 16;  // A term's offset has 16 bits.
 constexpr Int kMostWeights = 1 << 16;
 
 // In clocks, or as shares of them.
-const Fitted kGatherClocks{1.09};  // For each turn of shared memory.
-const Fitted kFragmentClocks{3.62};
-const Fitted kStagingClocks{0.93};
+const Fitted kGatherClocks{0.924};  // For each turn of shared memory.
+const Fitted kFragmentClocks{2.39};
+const Fitted kStagingClocks{0.802};
 const Fitted kEpilogueClocks{0.3};
-const Fitted kCopyClocks{0.428};  // For each vector.
-const Fitted kWriteClocks{0.511};
-const Fitted kTileClocks{73.3};
-const Fitted kLoneTileClocks{832};
-const Fitted kLoneJobPrice{9.8};
-const Fitted kWeightClocks{0.486};
-const Fitted kRereadPrice{0.408};
-const Fitted kShortLineBytes{21.7};
-const Fitted kStreamLaunchUs{1.4};
+const Fitted kCopyClocks{0.541};  // For each vector.
+const Fitted kWriteClocks{0.516};
+const Fitted kTileClocks{57.3};
+const Fitted kLoneTileClocks{926};
+const Fitted kLoneJobPrice{11.5};
+const Fitted kWeightClocks{0.503};
+const Fitted kRereadPrice{0.522};
+const Fitted kShortLineBytes{19};
+const Fitted kStreamLaunchUs{1.38};
 const Fitted kStreamMemoryPrice{0.842};
 
 // The most distinct words that one bank holds, of those that a warp's lanes (g, q) touch.

@@ -1,6 +1,7 @@
 // Counts what a block asks of the SM's schedulers, shared memory and tensor cores, and of DRAM.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "core/math.hpp"
 #include "matmul/prologue.hpp"
@@ -13,45 +14,46 @@ namespace {
 
 // The price of each kind of work, against the hardware's peak rate.
 const Fitted kMultiplyAddPrice{0.75};
-const Fitted kOtherInstructionPrice{1.79};
-const Fitted kCopyInstructionPrice{0.536};
+const Fitted kOtherInstructionPrice{1.71};
+const Fitted kCopyInstructionPrice{0.551};
 const Fitted kWavefrontPrice{0.255};
-const Fitted kWavefrontStall{0.102};  // Even when shared memory is not the limit.
-const Fitted kCopyWavefrontPrice{1.27};
-const Fitted kTensorPrice{0.678};
+const Fitted kWavefrontStall{0.0998};  // Even when shared memory is not the limit.
+const Fitted kCopyWavefrontPrice{1.31};
+const Fitted kTensorPrice{0.619};
 const Fitted kReadPrice{1.19};
-const Fitted kWritePrice{0.961};
-const Fitted kHaloPrice{0.126};         // Halos come from L2.
-const Fitted kNarrowChunkPrice{0.117};  // For each halving from 16 bytes.
+const Fitted kWritePrice{0.989};
+const Fitted kHaloPrice{0.108};         // Halos come from L2.
+const Fitted kNarrowChunkPrice{0.114};  // For each halving from 16 bytes.
 const Fitted kPartialSumPrice{0.196};
 
 // The bytes that a run of adjacent ones costs beyond its length.
-const Fitted kRunBytes{1.33};
-const Fitted kSplitSectorBytes{100};
-const Fitted kSplitLineBytes{12.4};
+const Fitted kRunBytes{1.29};
+const Fitted kSplitSectorBytes{106};
+const Fitted kSplitLineBytes{9.97};
 
 // A warp's instructions, beyond its tiles and copies.
 const Fitted kStepInstructions{9.28};
-const Fitted kSetupInstructions{295};
-const Fitted kStatisticsInstructions{215};
+const Fitted kSetupInstructions{290};
+const Fitted kStatisticsInstructions{207};
 const Fitted kPrologueInstructions{8};  // For 32 elements.
-const Fitted kStagedWeightInstructions{0.801};
-const Fitted kSummedWeightInstructions{1.85};
+const Fitted kStagedWeightInstructions{0.646};
+const Fitted kSummedWeightInstructions{1.9};
 
 // With this many warps an SM issues at half its rate; more for tensor cores, which are slower to
 // answer. A block alone loses this share of its time at barriers.
-const Fitted kHalfRateWarps{2.96};
-const Fitted kHalfRateTensorWarps{2.53};
-const Fitted kBarrierShare{0.0428};
-const Fitted kPartialWaveShare{0.631};
-const Fitted kExposedGradientShare{0.717};
-const Fitted kExposedShare{0.411};
+const Fitted kHalfRateWarps{2.92};
+const Fitted kHalfRateTensorWarps{2.88};
+const Fitted kBarrierShare{0.0375};
+const Fitted kPartialWaveShare{0.731};
+const Fitted kExposedGradientShare{0.638};
+const Fitted kExposedShare{0.393};
 
-const Fitted kLaunchUs{0.142};
-const Fitted kLaunchAndSumUs{1.41};
-const Fitted kLoadUs{1.53};
-const Fitted kChunkClocks{64};  // Each waits for its own reads of shared memory.
-const Fitted kSplitSumUs{0.225};
+const Fitted kLaunchUs{0.162};
+const Fitted kLaunchAndSumUs{1.52};
+const Fitted kLoadUs{1.48};
+const Fitted kChunkClocks{71};  // Each waits for its own reads of shared memory.
+const Fitted kSplitSumUs{0.23};
+const Fitted kWeightRoundUs{0.371};
 
 double copied_elements(const Patch& patch, const Images& images) {
   double elements = 1;
@@ -185,6 +187,12 @@ double estimate_us(const Geometry& geometry, const Tiles& tiles, const BlockPlan
     const double bytes = 1.0 * geometry.element_bytes * geometry.batch() *
                          geometry.source.size[kChannel] * geometry.source.pixels();
     time_us += mm::made_writing_us(device, *geometry.prologue, bytes, plan.grid() * plan.threads);
+  }
+  if (!geometry.weight_gradient) {  // A thread waits for each few of the weights that it stages.
+    const double at_once = std::clamp<double>(
+        geometry.taps(), geometry.source.width * geometry.result.width < 64 ? 1 : 32, 64);
+    time_us += kWeightRoundUs * waves *
+               std::floor(weights * plan.params.filter.block_groups / (at_once * plan.threads));
   }
   if (plan.params.writes_partials) {
     const double bytes = 4.0 * plan.sum_splits() * geometry.groups * weights;

@@ -20,12 +20,12 @@ namespace {
 constexpr int kMostTaps = 81;  // All are unrolled.
 constexpr Int kMostResults = Int{1} << 24;
 
-const Fitted kDirectLaunchUs{1.23};
-const Fitted kTileInstructions{55.1};
+const Fitted kDirectLaunchUs{1.2};
+const Fitted kTileInstructions{50.5};
 const Fitted kLoadInstructions{7.35};
-const Fitted kWavefrontClocks{0.494};
-const Fitted kLoneInstructionClocks{1.95};  // For a warp with its scheduler to itself.
-const Fitted kLoneValueClocks{56.9};          // The loads of one line are in flight together.
+const Fitted kWavefrontClocks{0.481};
+const Fitted kLoneInstructionClocks{1.83};  // For a warp with its scheduler to itself.
+const Fitted kLoneValueClocks{55.9};        // The loads of one line are in flight together.
 const Fitted kMemoryPrice{1.73};
 
 class DirectPlanner {

@@ -1,5 +1,6 @@
 // Forward and backward data on kernels/igemm.cu.
 #include <algorithm>
+#include <cmath>
 
 #include "core/tensor.hpp"
 #include "matmul/wgmma/tiling_list.hpp"
@@ -190,7 +191,14 @@ class Igemm {
 
   double copying_slowdown(const Tiling& tiling) const {
     const double clocks =
-        copies() * cost::kCopiedUnitClocks * tiling.rows() * tiling.depth_bytes / 4096;
+        copies() *
+            (size_of(pass_.spec.dtype) == 2 ? cost::kCopiedPairUnitClocks
+                                            : cost::kCopiedUnitClocks) *
+            std::pow(std::max<std::int64_t>(
+                         pass_.source.strides.spatial[kWidth] * pass_.axes[kWidth].traversal, 1),
+                     cost::kCopiedStridePower) *
+            tiling.rows() * tiling.depth_bytes / 4096 +
+        copies() * cost::kCopiedStepClocks;
     return cost::pipelined(1,
                            clocks / tiling.fed_step_clocks(tiling.rows() + tiling.columns, true));
   }

@@ -10,7 +10,9 @@
 namespace warpsmith::conv::hopper {
 namespace {
 
-const Fitted kRaggedRowBytes{42.2};
+const Fitted kRaggedRowBytes{43.5};
+const Fitted kStridedRowPrice{1.07};
+const Fitted kLaterFillPrice{0.554};  // For the last of several chunks.
 // Narrower groups would be mostly padding.
 constexpr std::int64_t kLeastPaddedDepth = 12;
 
@@ -273,8 +275,13 @@ double ImageLaunch::memory_us() const {
     return static_cast<double>(view.bytes()) * (1 + is_ragged * kRaggedRowBytes / row);
   };
   const double result = bytes(tensor_view(pass_.spec, pass_.spec.result()));
-  const double read = bytes(pass_.source) + pass_.filter.bytes() + result * epilogue.tensors_read();
-  return (read / cost::kReadShare + result * epilogue.tensors_written() / cost::kWriteShare) /
+  // Planes that are read with a stride come in whole sectors.
+  const std::int64_t step =
+      pass_.source.strides.channel == 1 ? 1 : pass_.source.strides.spatial[kWidth];
+  const double read = bytes(pass_.source) * std::clamp<std::int64_t>(step, 1, 8) +
+                      pass_.filter.bytes() + result * epilogue.tensors_read();
+  return (read / cost::kReadShare +
+          cost::written_bytes(device_, result * epilogue.tensors_written())) /
          device_.memory_bytes_per_us;
 }
 
@@ -286,12 +293,17 @@ Traffic ImageLaunch::traffic() const {
   const double row_share = depth_share * pass_.positions() / pitch_of(pass_, source_);
   return {.memory_us = memory_us(),
           .row_price = cost::misalignment(source_ == Source::kPlanes ? source.pixels() * size
-                                                                     : row_bytes(source)),
-          .column_price = cost::misalignment(row_bytes(filter)),
+                                                                     : row_bytes(source)) *
+                       (pass_.axes[kWidth].traversal > 1 ? kStridedRowPrice : 1.0),
+          .column_price = cost::sharing(device_, row_bytes(filter), filter.bytes()) *
+                          cost::box_price(pass_.filter_is_mn_major, tiling().column_atom_bytes()),
           .row_share = std::min(row_share, 1.0),
           .column_share = std::min(depth_share, 1.0) * pass_.columns /
                           round_up(pass_.columns, tiling().columns),
-          .filled_share = depth_share < 1 ? 1.0 / pass_.chunks() : 0};
+          .filled_share = depth_share < 1 && pass_.chunks() == 1 ? 1.0
+                          : depth_share < 1                      ? kLaterFillPrice / pass_.chunks()
+                                                                 : 0,
+          .filled_column_share = pass_.columns < tiling().columns ? 1.0 : 0};
 }
 
 void ImageLaunch::append(Recipe& recipe, Launch launch, const Value& params) const {

@@ -1,5 +1,6 @@
 // The weight gradient on kernels/wgrad.cu.
 #include <algorithm>
+#include <cmath>
 
 #include "core/tensor.hpp"
 #include "kernel/divisor.hpp"
@@ -12,12 +13,16 @@ namespace {
 
 // Neighbouring SMs that ask for the same lines share the answer, which a cluster's blocks never do.
 const Fitted kNarrowBytesPerClock{32};
-const Fitted kBytesPerClock{71.4};
-const Fitted kClusterBytesPerClock{48.9};
-const Fitted kNarrowBoxPrice{1.14};
-const Fitted kUnsharedPrice{0.516};
-const Fitted kLoadPrice{1.11};
-const Fitted kClusterLoadPrice{1.69};
+const Fitted kBytesPerClock{75};
+const Fitted kClusterBytesPerClock{57.9};
+const Fitted kNarrowBoxPrice{1.13};
+const Fitted kUnsharedPrice{0.818};
+const Fitted kPlanePower{0.893};
+const Fitted kStridedGatherPrice{1.38};
+const Fitted kGatherDrag{57.9};
+const Fitted kLoneGatherClocks{173};
+const Fitted kLoadPrice{1.18};
+const Fitted kClusterLoadPrice{1.85};
 
 // Each at its widest.
 constexpr std::array<Tiling, 5> kShapes{
@@ -130,9 +135,11 @@ class Wgrad {
           size_of(spec_.dtype) == 2 ? cost::kWgradPairUnitClocks : cost::kWgradUnitClocks;
       // Lanes far apart make each load touch many lines.
       const std::int64_t lane_bytes = 4 * x_.strides.spatial[kWidth] * spec_.axes[kWidth].stride;
-      const double turns = std::clamp(lane_bytes / 12.0, 1.0, 8.0);
-      step = cost::pipelined(step + turns * units * cost::kGatherDrag,
-                             turns * units * unit / tiling.gather_warps());
+      const double turns =
+          std::clamp(lane_bytes / 12.0, 1.0, 8.0) * (lane_bytes > 4 ? kStridedGatherPrice : 1.0);
+      step = cost::pipelined(
+          step + turns * units * kGatherDrag + (tiling.consumers == 1) * kLoneGatherClocks,
+          turns * units * unit / tiling.gather_warps());
     } else if (source_ == kLoadsRows && x_.has_short_rows()) {
       step *= cost::kSparseBoxPenalty;
     }
@@ -166,7 +173,8 @@ class Wgrad {
   // Of a row or column of a tile, if a box has so many channels.
   double line_price(const View& view, int box_channels) const {
     const std::int64_t size = size_of(view.dtype);
-    if (source_ != kLoadsRows) return cost::misalignment(view.pixels() * size);
+    if (source_ != kLoadsRows)
+      return std::pow(cost::misalignment(view.pixels() * size), kPlanePower);
     return cost::misalignment(view.shape[1] * size) * (box_channels < 64 ? kNarrowBoxPrice : 1.0);
   }
 

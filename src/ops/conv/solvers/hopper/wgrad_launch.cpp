@@ -9,16 +9,16 @@
 namespace warpsmith::conv::hopper {
 namespace {
 
-const Fitted kLaunchUs{1.47};
+const Fitted kLaunchUs{1.5};
 const Fitted kReadShare{1.05};  // Of the copy rate.
-const Fitted kClusterClocks{615};
-const Fitted kClusterClocksPerSum{0.139};
-const Fitted kWritingPrice{0.199};
+const Fitted kClusterClocks{640};
+const Fitted kClusterClocksPerSum{0.132};
+const Fitted kWritingPrice{0.195};
 const Fitted kStepPrice{0.95};
-const Fitted kSplitSumPrice{0.88};
+const Fitted kSplitSumPrice{1.11};
 // Of the lesser of the products' time and DRAM's.
-const Fitted kExposedShare{0.108};
-const Fitted kClusterExposedShare{0.0582};
+const Fitted kExposedShare{0.083};
+const Fitted kClusterExposedShare{0.0511};
 
 bool writes_partials(const Config& config) { return config["partials"] != 0; }
 

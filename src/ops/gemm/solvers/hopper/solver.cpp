@@ -139,11 +139,31 @@ class Plan {
 
   double estimate_us() const {
     const mm::Tensor& c = product_.tensors[kC];
-    const double memory_us = warpsmith::cost::memory_us(device_, product_.bytes_moved(splits_));
     return repacker_.estimate_us(device_) +
            (splits_ > 1 ? mm::split_sum_us(device_, c.elements, c.dtype, splits_) : 0) +
-           launch_.estimate_us(ceil_div(steps_, sharing_.cluster),
-                               {memory_us / mm::wgmma::cost::kReadShare});
+           launch_.estimate_us(ceil_div(steps_, sharing_.cluster), traffic());
+  }
+
+  Traffic traffic() const {
+    namespace cost = mm::wgmma::cost;
+    const Tiling& tiling = launch_.tiling();
+    const mm::Tensor& c = product_.tensors[kC];
+    const double written =
+        splits_ > 1 ? 4.0 * splits_ * c.elements : 1.0 * c.elements * size_of(c.dtype);
+    const double bytes = std::max(product_.bytes_moved(splits_) - written, 0.0) / cost::kReadShare +
+                         cost::written_bytes(device_, written);
+    const auto pitch = [&](const Source& source) { return source.view.strides.channel * size_; };
+    const double depth_share = 1.0 * product_.k.size() * size_ / (steps_ * splits_ * kDepthBytes);
+    return {
+        .memory_us = warpsmith::cost::memory_us(device_, bytes),
+        .row_price =
+            cost::misalignment(pitch(left_)) * cost::box_price(!left_.k_major, kDepthBytes),
+        .column_price = cost::sharing(device_, pitch(right_), right_.view.bytes()) *
+                        cost::box_price(!right_.k_major, tiling.column_atom_bytes()),
+        .row_share = depth_share * product_.m.size() / (down_ * sharing_.multicast * tiling.rows()),
+        .column_share = depth_share * product_.n.size() / (across_ * tiling.columns),
+        .filled_share = depth_share < 1 ? 1.0 / (steps_ * splits_) : 0,
+        .filled_column_share = product_.n.size() % tiling.columns != 0 ? 1.0 / across_ : 0};
   }
 
   Recipe build() const {
