@@ -161,7 +161,7 @@ ffma_gemm(const float* a, const float* b, Output* result, u64 a_bias, u64 b_bias
           MADE_OPERAND_PARAMETERS const __grid_constant__ ContractionParams p,
           EPILOGUE_PARAMETERS) {
   __shared__ Tables tables;
-  extern __shared__ __align__(16) float tiles[];  // The stages, and then the results.
+  extern __shared__ __align__(128) float tiles[];  // The stages, and then the results.
   const Maker maker = MADE_OPERAND_FIELDS;
   write_made_operand(&maker, kThreads);
   const Task task = task_of_block(&p, kShape.m, kShape.n, kShape.k);

@@ -2,6 +2,8 @@
 // gradient gets persistent blocks and TMA's stores, and few pixels can be a tile's columns.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "ops/conv/solvers/hopper/view.hpp"
 #include "ops/gemm/problem.hpp"
 #include "tune/delegate.hpp"
@@ -44,10 +46,16 @@ gemm::GemmProblem product_of(const Spec& spec) {
                             .alignment = spec.alignment});
 }
 
+// Past this, hopper_igemm does as well, unless the pixels as columns fill one wave better.
+constexpr std::int64_t kFewPixels = 256;
+
+bool has_many_pixels(const Spec& spec) {
+  return spec.pass != Pass::kBackwardWeights && spec.batch * spec.out_pixels() > kFewPixels;
+}
+
 class AsGemm {
  public:
   static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
-    constexpr std::int64_t kMostPixels = 256;
     if (Refusal refusal = refuse_common(spec, device)) return refusal;
     if (!is_pointwise(spec) || spec.groups > 1) {
       return "the filter must be 1x1, with one group, unit strides and no padding";
@@ -55,10 +63,9 @@ class AsGemm {
     if (!tensor_view(spec, kX).row_stride() || !tensor_view(spec, kY).row_stride()) {
       return "the pixels of the whole batch must be evenly spaced";
     }
-    const std::int64_t pixels = spec.batch * spec.out_pixels();
-    if (spec.pass != Pass::kBackwardWeights && pixels > kMostPixels) {
-      return fmt::format("the batch has {} pixels; past {}, hopper_igemm does as well", pixels,
-                         kMostPixels);
+    const std::int64_t wave = device.sm_count * std::int64_t{128 * 256};
+    if (has_many_pixels(spec) && element_count(spec, spec.result()) > wave) {
+      return "the result is more than one wave of tiles, for which hopper_igemm does as well";
     }
     if (spec.epilogue.has_statistics() || spec.epilogue.is_gradient()) {
       return "the epilogue must have no statistics, saved tensor or mask";
@@ -70,7 +77,13 @@ class AsGemm {
   AsGemm(const Spec& spec, const DeviceInfo& device)
       : spec_(spec), device_(device), product_(product_of(spec)) {}
 
-  std::vector<Config> configs() const { return solver_.configs(product_, device_); }
+  std::vector<Config> configs() const {
+    std::vector<Config> all = solver_.configs(product_, device_);
+    const auto is_as_igemm = [](const Config& config) { return config["turned"] == 0; };
+    if (has_many_pixels(spec_) && !std::ranges::all_of(all, is_as_igemm))
+      std::erase_if(all, is_as_igemm);
+    return all;
+  }
   bool accepts(const Config& config) const { return solver_.accepts(product_, device_, config); }
   double estimate_us(const Config& config) const {
     return solver_.estimate_us(product_, device_, config);

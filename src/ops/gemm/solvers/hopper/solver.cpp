@@ -270,10 +270,11 @@ struct HopperGemm {
       for (const Tiling& tiling : persistent_tilings(product.n.size())) {
         // TF32 across k is multiplied from registers, and three consumers have none to spare.
         if (spec.tf32 && tiling.consumers == 3 && tiling.columns > 192) continue;
-        const bool is_narrow = tiling.columns < 128 && tiling.columns != 64;
-        if (is_narrow && product.n.size() > 16 * tiling.columns) continue;
         const Config config = plain(tiling);
         const Plan plan(spec, device, config);
+        const bool is_narrow =
+            tiling.columns < 128 && tiling.columns != 64 && product.n.size() > 16 * tiling.columns;
+        if (is_narrow && plan.launch().tiles() > device.sm_count) continue;
         plan.launch().add_configs(all, config);
         if (plan.can_multicast()) add(config.with("multicast", 2));
         const std::int64_t splits =
