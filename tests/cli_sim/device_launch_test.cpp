@@ -12,9 +12,10 @@ CommandResult run_cases(const std::string& options, const std::string& cases) {
 }
 
 TEST_F(DeviceLaunch, ChildrenRunInTheirOrder) {
-  const auto result = run_cases(
-      "--check all", "arguments_and_shapes recursion streams_and_tails copies_and_fills queries");
-  EXPECT_EQ(result.out + result.err, "5 cases, 0 failures\n");
+  const auto result = run_cases("--check all",
+                                "arguments_and_shapes recursion streams_and_tails copies_and_fills "
+                                "queries conditional_nodes");
+  EXPECT_EQ(result.out + result.err, "6 cases, 0 failures\n");
   EXPECT_HAS(run_cases("--timing", "arguments_and_shapes").err, " scale\n");
 }
 

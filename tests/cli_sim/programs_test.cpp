@@ -124,7 +124,8 @@ TEST_F(CudaProgram, EachFaultIsFoundAtItsLineAndItsTwinPasses) {
            {"exited_lanes", "error: undefined-value", {"SHUFFLE"}},
            {"unlaunched_lanes", "error: undefined-value", {"SHUFFLE"}},
            {"unwritten_results", "which nothing has written", {"FETCH"}},
-           {"wide_load", "part of a wide load", {"WIDE_LOAD"}},
+           {"wide_load", "part of a load", {"WIDE_LOAD"}},
+           {"short_fill", "part of a load", {"DOUBLING"}},
            {"independent_store", "error: shared-race", {"SUM_STORE"}},
            {"unfenced_lock", "between taking the lock and the access", {"LOCKED_STORE"}},
            {"lost_update", "use an atomic", {"TALLY"}},
@@ -225,8 +226,8 @@ TEST_F(CudaProgram, TheDriverAndTheCompilersServeADefaultBuild) {
              -Xlinker -rpath,"$(dirname "$(command -v nvcc)")/../lib64")sh");
   auto result = shell(
       "warpsmith sim --check all ./driver nvrtc_cubin linked_cubin look_ups tensor_map_of_cute "
-      "virtual_memory");
-  EXPECT_EQ(result.out + result.err, "5 cases, 0 failures\n");
+      "virtual_memory linked_by_the_driver");
+  EXPECT_EQ(result.out + result.err, "6 cases, 0 failures\n");
   result = shell("warpsmith sim ./driver arrival_after_exit");
   EXPECT_EQ(result.out + result.err, "1 cases, 0 failures\n");
   EXPECT_HAS(shell("warpsmith sim --check all ./driver arrival_after_exit").err,

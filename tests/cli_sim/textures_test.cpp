@@ -23,6 +23,13 @@ TEST_F(Textures, ObjectsAndArraysBehaveAsNvidias) {
   EXPECT_FALSE(contains(result.err, "leak")) << result.err;
 }
 
+TEST_F(Textures, EveryBitIsAnH100s) {
+  nvcc(R"(-arch=compute_90 --extended-lambda "$P/sampler.cu" -o sampler)");
+  const auto result =
+      shell(R"(warpsmith sim ./sampler | diff - "$S/tests/sim_conformance/h100/textures.txt")");
+  EXPECT_EQ(result.out + result.err, "");
+}
+
 TEST_F(Textures, TheChecksSeeTexels) {
   build_arrays();
   auto result = shell("warpsmith sim --check all ./arrays faulty_fetches");

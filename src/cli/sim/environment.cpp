@@ -71,6 +71,7 @@ void set_loader(const std::string& folder) {
   // it, can misread its header and crash.
   setenv("ASAN_OPTIONS", ("intercept_tls_get_addr=0:" + value_of("ASAN_OPTIONS")).c_str(), 1);
   setenv(sim::kStandInsVariable, folder.c_str(), 1);
+  setenv("NVTX_INJECTION64_PATH", (folder + "/libwarpsmith_runtime.so").c_str(), 0);
 }
 
 // Each tensor is then an allocation of its own, so an overrun lands in nothing.

@@ -58,6 +58,34 @@ struct KernelParameters {
   void** extra;
 };
 
+// The parameters of any kind of node.
+struct NodeParameters {
+  struct Copy {
+    int reserved[4];
+    CopyParameters parameters;
+  };
+  struct Choice {
+    Handle condition;
+    int kind;
+    unsigned count;
+    Handle* bodies;
+  };
+
+  NodeType type;
+  int reserved[3];
+  union {
+    long long room[30];
+    KernelParameters kernel;
+    Copy copy;
+    FillParameters fill;
+    HostParameters host;
+    Handle graph_or_event;
+    AllocationParameters allocation;
+    void* freed;
+    Choice conditional;
+  };
+};
+
 struct MemoryLocation {
   int type;
   int id;

@@ -1,6 +1,7 @@
 #include "compat/cuda/ptx_image.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "compat/cuda/cubin.hpp"
 #include "compat/runtime/loader/elf_view.hpp"
@@ -70,7 +71,12 @@ std::vector<std::string_view> PtxImage::containers() const {
 }
 
 std::vector<std::string> PtxImage::ptx_texts() {
-  if (wrapper_ == nullptr && !is_fatbin(code_) && !ElfView::is_elf(code_)) return {code_};
+  if (wrapper_ == nullptr && !is_fatbin(code_) && !ElfView::is_elf(code_)) {
+    std::vector<std::string> linked;
+    for (const auto text : std::views::split(code_, kBetweenLinkedTexts))
+      linked.emplace_back(text.begin(), text.end());
+    return linked;
+  }
   const int capability = sim::machine().gpu().compute_capability;
   std::vector<std::string> texts = ptx_in_cubin(code_);
   unusable_.clear();

@@ -16,13 +16,17 @@ class PtxImage final : public Image {
   PtxImage(std::string name, std::string code) : name_(std::move(name)), code_(std::move(code)) {}
 
   int registers_of(const std::string& kernel) override;
+  // Those that the GPU can run. Refuses code that has none.
+  std::vector<std::string> ptx_texts();
+
+  // In what the driver's linker returns.
+  static constexpr std::string_view kBetweenLinkedTexts = "\n// The next linked text.\n";
 
  private:
   std::string name() const override;
   std::unique_ptr<sim::Module> load() override;
   std::string explain_lack_of_code() const override;
   std::vector<std::string_view> containers() const;
-  std::vector<std::string> ptx_texts();
 
   std::string name_;
   const FatbinWrapper* wrapper_ = nullptr;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "compat/runtime/annotations.hpp"
 #include "compat/runtime/call.hpp"
 #include "compat/runtime/call_stack.hpp"
 #include "compat/runtime/findings.hpp"
@@ -49,6 +50,7 @@ void forget(const sim::Buffer& buffer) {
   auto& allocations = lasting<Allocations>();
   if (const auto pool = all<Pool>().find(traits_of(buffer).pool)) pool->used_bytes -= buffer.bytes;
   allocations.live.erase(buffer.address);
+  annotations().forget_allocation(buffer.address, buffer.address + buffer.bytes);
   allocations.freed.emplace_front(buffer.address, current_stack());
   if (allocations.freed.size() > kRememberedFrees) allocations.freed.pop_back();
 }
@@ -58,7 +60,10 @@ void forget(const sim::Buffer& buffer) {
 void* allocate(std::size_t bytes, MemoryKind kind, AllocationTraits traits) {
   if (bytes == 0) return nullptr;
   const std::int64_t room = sim::machine().gpu().memory_bytes - memory().allocated_bytes();
-  require(room > 0 && bytes <= static_cast<std::uint64_t>(room), Status::kMemoryAllocation);
+  if (room <= 0 || bytes > static_cast<std::uint64_t>(room)) {
+    throw Failure{Status::kMemoryAllocation,
+                  fmt::format("it asks for {} bytes, and the device has {} free", bytes, room)};
+  }
   void* pointer = nullptr;
   try {
     pointer = memory().allocate(static_cast<std::int64_t>(bytes), kind,

@@ -183,6 +183,7 @@ template HandleTable<WorkStream>& all();
 template HandleTable<Event>& all();
 template HandleTable<Graph>& all();
 template HandleTable<GraphExec>& all();
+template HandleTable<Condition>& all();
 template HandleTable<Library>& all();
 template HandleTable<Pool>& all();
 template HandleTable<Array>& all();

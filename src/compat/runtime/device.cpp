@@ -26,6 +26,7 @@ DeviceSettings& device_settings() { return lasting<DeviceSettings>(); }
 
 void reset_device() {
   sim::flush_device_output();
+  report_leaks();
   reset_streams();
   reset_textures();
   release_everything();

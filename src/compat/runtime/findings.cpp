@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compat/runtime/allocations.hpp"
+#include "compat/runtime/annotations.hpp"
 #include "compat/runtime/call.hpp"
 #include "compat/runtime/call_stack.hpp"
 #include "core/error.hpp"
@@ -78,6 +79,10 @@ sim::Report with_host_lines(sim::Report report) {
          .source = is_launch ? caller_of(device->kernel) : user_frames(current_stack())});
   }
   if (report.buffer) {
+    const std::uint64_t start = report.buffer->address;
+    if (const std::string* name = annotations().name_at(start, start + report.buffer->offset)) {
+      report.buffer->label += fmt::format(" named '{}'", *name);
+    }
     report.buffer->origin = describe_stack(report.buffer->origin);
     if (const std::string stack = where_freed(report.buffer->address); !stack.empty()) {
       report.sites.push_back({.action = "freed", .source = user_frames(stack)});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compat/runtime/call.hpp"
+#include "compat/runtime/findings.hpp"
 #include "compat/runtime/streams.hpp"
 
 namespace warpsmith::runtime {
@@ -17,6 +18,26 @@ sim::StreamId branch_stream(sim::StreamId parent, std::size_t branch) {
   Handle& handle = lasting<Branches>()[{parent, branch}];
   if (handle == Handle::kNull) handle = new_handle();
   return static_cast<sim::StreamId>(handle);
+}
+
+// The graphs within a node.
+template <class SomeWork>
+auto graphs_of(SomeWork& work) {
+  auto* child = std::get_if<ChildGraph>(&work);
+  using Graphs = decltype(std::span(&child->graph, 1));
+  if (child != nullptr) return Graphs(&child->graph, 1);
+  auto* conditional = std::get_if<Conditional>(&work);
+  return conditional != nullptr ? Graphs(conditional->bodies) : Graphs();
+}
+
+void reset_conditions(const Graph& graph) {
+  for (const auto& [handle, node] : graph.nodes) {
+    if (const auto* conditional = std::get_if<Conditional>(&node.work)) {
+      Condition& condition = all<Condition>().at(conditional->condition);
+      condition.value = condition.first_value.value_or(condition.value);
+    }
+    for (const auto& inner : graphs_of(node.work)) reset_conditions(*inner);
+  }
 }
 
 }  // namespace
@@ -74,15 +95,17 @@ Graph& graph_of_node(Handle node) {
 void destroy_graph(Handle graph) {
   for (const auto& [handle, node] : find_graph(graph).nodes) {
     lasting<NodeOwners>().erase(handle);
-    const auto* child = std::get_if<ChildGraph>(&node.work);
-    if (child != nullptr && all<Graph>().find(child->graph->handle)) {
-      destroy_graph(child->graph->handle);
+    for (const auto& inner : graphs_of(node.work)) {
+      if (all<Graph>().find(inner->handle)) destroy_graph(inner->handle);
     }
   }
   all<Graph>().remove(graph);
 }
 
 std::shared_ptr<Graph> clone(const Graph& graph) {
+  for (const auto& [handle, node] : graph.nodes) {
+    require(!std::holds_alternative<Conditional>(node.work), Status::kNotSupported);
+  }
   const std::shared_ptr<Graph> copy = all<Graph>().add({});
   std::map<Handle, Handle> twins;
   for (const auto& [handle, node] : graph.nodes) {
@@ -101,9 +124,7 @@ std::shared_ptr<Graph> clone(const Graph& graph) {
 Graph snapshot(const Graph& graph) {
   Graph copy = graph;
   for (auto& [handle, node] : copy.nodes) {
-    if (auto* child = std::get_if<ChildGraph>(&node.work)) {
-      child->graph = std::make_shared<Graph>(snapshot(*child->graph));
-    }
+    for (auto& inner : graphs_of(node.work)) inner = std::make_shared<Graph>(snapshot(*inner));
   }
   return copy;
 }
@@ -118,6 +139,7 @@ void launch_graph(Handle handle, Handle stream_handle) {
   // Launches of one graph never overlap, whatever their streams.
   const sim::StreamId id = stream.id();
   sim::machine().wait(id, exec->last_launch);
+  reset_conditions(exec->graph);
   submit(stream_handle, whole);
   exec->last_launch = sim::machine().record(id);
 }
@@ -144,6 +166,16 @@ void run(const Graph& graph, sim::StreamId stream) {
     ends[handle] = machine.record(own);
   }
   for (const Handle tail : branch_tails) machine.wait(stream, ends[tail]);
+}
+
+void run(const Conditional& conditional, sim::StreamId stream) {
+  const unsigned& value = all<Condition>().at(conditional.condition).value;
+  if (conditional.kind == Conditional::Kind::kWhile) {
+    while (value != 0 && !is_device_stopped()) run(*conditional.bodies[0], stream);
+    return;
+  }
+  const unsigned chosen = conditional.kind == Conditional::Kind::kIf ? (value != 0 ? 0 : 1) : value;
+  if (chosen < conditional.bodies.size()) run(*conditional.bodies[chosen], stream);
 }
 
 }  // namespace warpsmith::runtime

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -36,6 +37,13 @@ struct GraphExec {
   sim::Mark last_launch;
 };
 
+// The value that a conditional node goes by.
+struct Condition {
+  Handle handle{};
+  std::optional<unsigned> first_value;  // At each launch.
+  unsigned value = 0;
+};
+
 Graph& find_graph(Handle graph);
 GraphExec& find_exec(Handle exec);
 Graph& graph_of_node(Handle node);
@@ -49,5 +57,6 @@ Graph snapshot(const Graph& graph);
 void launch_graph(Handle exec, Handle stream);
 // Runs the nodes one by one. Only the graph's edges order them for the stream check.
 void run(const Graph& graph, sim::StreamId stream);
+void run(const Conditional& conditional, sim::StreamId stream);
 
 }  // namespace warpsmith::runtime

@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 
+#include "compat/runtime/annotations.hpp"
 #include "compat/runtime/call.hpp"
 #include "compat/runtime/code.hpp"
 #include "compat/runtime/device.hpp"
@@ -252,6 +253,8 @@ void run(const KernelWork& work, sim::StreamId stream) {
   launch.registers = function.registers();
   std::optional<TraceSpan> span;
   if (is_tracing()) trace(span, kernel, launch);
+  sim::set_restrictions(annotations().restrictions(
+      bound_permissions().empty() ? Handle::kNull : bound_permissions().back()));
   sim::LaunchResult result;
   try {
     result = sim::launch_and_report(kernel, launch);
@@ -259,6 +262,8 @@ void run(const KernelWork& work, sim::StreamId stream) {
     refuse(fmt::format("cannot simulate {}: {}", sim::demangle(function.name), error.what()));
     throw Failure{.status = Status::kLaunchOutOfResources, .is_explained = true};
   }
+  sim::set_restrictions({});
+  report(sim::take_violations());
   record_faults(result.reports);
   report(std::move(result.reports));
 }

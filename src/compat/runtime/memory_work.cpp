@@ -111,6 +111,7 @@ std::byte* within_symbol(const void* symbol, std::size_t bytes, std::size_t offs
 NodeType type_of(const Work& work) {
   if (std::holds_alternative<GraphAllocation>(work)) return NodeType::kMemAlloc;
   if (std::holds_alternative<GraphFree>(work)) return NodeType::kMemFree;
+  if (std::holds_alternative<Conditional>(work)) return NodeType::kConditional;
   if (std::holds_alternative<LibraryWork>(work)) return NodeType::kKernel;
   return static_cast<NodeType>(work.index());  // Work lists the others in NodeType's order.
 }

@@ -84,6 +84,7 @@ struct Runner {
   void operator()(const CopyParameters& work) const { run(work, stream); }
   void operator()(const FillParameters& work) const { run(work, stream); }
   void operator()(const ChildGraph& work) const { run(*work.graph, stream); }
+  void operator()(const Conditional& work) const { run(work, stream); }
   void operator()(const HostWork& work) const {
     const HostParameters host = work.parameters;
     // It runs after the stream's work, and may tell the other threads so.

@@ -64,10 +64,9 @@ Texture texture_of_memory(const Resource& resource) {
        "the texture is {}x{}; it must be from 1x1 to {}x{}", width, height, widest,
        int{Most::kPitchedHeight});
   const std::size_t pitch = is_buffer ? width * bytes : resource.pitch;
-  must(is_buffer ||
-           (pitch % Most::kPitchAlignment == 0 && pitch >= width * bytes && pitch <= Most::kPitch),
-       "the pitch is {}; it must be a multiple of {} from {} to {}", pitch,
-       int{Most::kPitchAlignment}, width * bytes, int{Most::kPitch});
+  must(is_buffer || (pitch % Most::kPitchAlignment == 0 && pitch <= Most::kPitch),
+       "the pitch is {}; it must be a multiple of {} up to {}", pitch, int{Most::kPitchAlignment},
+       int{Most::kPitch});
   texture.levels = {{address, pitch, {static_cast<int>(width), static_cast<int>(height), 1}}};
   return texture;
 }

@@ -39,6 +39,7 @@ enum class NodeType : int {
   kEventRecord,
   kMemAlloc = 10,
   kMemFree,
+  kConditional = 13,
 };
 
 // The others are hints, which change no result.

@@ -48,8 +48,19 @@ struct GraphFree {
   void* pointer;
 };
 
-using Work = std::variant<KernelWork, CopyParameters, FillParameters, HostWork, ChildGraph, NoWork,
-                          EventWait, EventRecord, GraphAllocation, GraphFree, LibraryWork>;
+// Graphs that run as often as a value says, which kernels set.
+struct Conditional {
+  enum class Kind : int { kIf, kWhile, kSwitch };
+
+  Handle condition{};
+  Kind kind{};
+  std::vector<std::shared_ptr<Graph>> bodies;
+  std::vector<Handle> body_handles;  // What cudaGraphAddNode hands out.
+};
+
+using Work =
+    std::variant<KernelWork, CopyParameters, FillParameters, HostWork, ChildGraph, NoWork,
+                 EventWait, EventRecord, GraphAllocation, GraphFree, LibraryWork, Conditional>;
 
 NodeType type_of(const Work& work);
 

@@ -3,6 +3,7 @@
 #include "sim/check/barriers.hpp"
 #include "sim/check/loans.hpp"
 #include "sim/check/locks.hpp"
+#include "sim/check/permissions.hpp"
 #include "sim/check/races.hpp"
 #include "sim/check/races_between_threads.hpp"
 #include "sim/core/observers.hpp"
@@ -76,6 +77,7 @@ Observer* LaunchChecks::add_thread() {
   if (checks.global_races && !grid_.program.has_independent_clusters())
     thread->keep(make_lock_check());
   if (initialization_ != nullptr) thread->keep(initialization_->observe_launch());
+  if (has_restrictions()) thread->keep(make_permission_check());
   if (checks.barriers) thread->barriers = thread->keep(make_barrier_check());
   if (checks.streams && !streams_take_history_) thread->keep(streams_.observe_launch(grid_));
   const auto is_lendable = [](const Region& region) { return can_be_lent(*region.allocation); };

@@ -102,6 +102,8 @@ FIELD(Resource, pitch, cudaResourceDesc, res.pitch2D.pitchInBytes);
 FIELD(Sampling, border, cudaTextureDesc, borderColor);
 FIELD(Sampling, is_seamless, cudaTextureDesc, seamlessCubemap);
 FIELD(ResourceView, last_layer, cudaResourceViewDesc, lastLayer);
+FIELD(NodeParameters, copy.parameters, cudaGraphNodeParams, memcpy.copyParams);
+FIELD(NodeParameters, conditional.bodies, cudaGraphNodeParams, conditional.phGraph_out);
 FIELD(UpdateInfo, error_node, cudaGraphExecUpdateResultInfo, errorNode);
 
 CASE(properties) {

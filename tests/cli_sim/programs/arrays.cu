@@ -129,7 +129,7 @@ CASE(linear_and_pitched_memory) {
   bad.res.pitch2D.pitchInBytes = 48;
   FAILS(create(bad), cudaErrorInvalidValue);
   bad.res.pitch2D.pitchInBytes = 32;
-  FAILS(create(bad), cudaErrorInvalidValue);
+  OK(create(bad));
   bad = rows;
   bad.res.pitch2D.desc = cudaCreateChannelDesc<int>();
   FAILS(create(bad, {.filterMode = cudaFilterModeLinear}), cudaErrorInvalidFilterSetting);
@@ -190,7 +190,7 @@ CASE(surfaces) {
 CASE(copies) {
   cudaArray_t from = ramp_array({8, 4, 0}), to = ramp_array({8, 4, 0}),
               cube = ramp_array({4, 4, 4});
-  float got[32] = {};
+  float* got = managed<float>(32);
   OK(cudaMemcpy2DArrayToArray(to, 4, 1, from, 16, 2, 8, 2));
   OK(cudaMemcpy2DFromArray(got, 12, to, 0, 1, 12, 2, cudaMemcpyDeviceToHost));
   EXPECT(got[0] + got[1] * 100 + got[5] * 10000, 292008);
@@ -198,6 +198,7 @@ CASE(copies) {
   OK(cudaMemcpyToArray(to, 24, 0, ramp(13).data(), 52, cudaMemcpyHostToDevice));
   OK(cudaMemcpyArrayToArray(from, 4, 0, to, 20, 0, 60));
   OK(cudaMemcpyFromArrayAsync(got, from, 8, 0, 56, cudaMemcpyDeviceToHost));
+  OK(cudaDeviceSynchronize());
   EXPECT(got[0] + got[12] * 100 + got[13] * 10000, 191200);
   // With an array, positions and sizes count its elements.
   const cudaMemcpy3DParms copy{.srcArray = cube,
@@ -215,7 +216,7 @@ CASE(copies) {
   OK(cudaGraphLaunch(exec, nullptr));
   OK(cudaDeviceSynchronize());
   EXPECT(got[1] + got[15] * 100, 6341);
-  cudaMemcpy3DParms seen;
+  cudaMemcpy3DParms seen{};
   OK(cudaGraphMemcpyNodeGetParams(node, &seen));
   EXPECT(seen.srcArray == cube && seen.extent.width == 3, true);
   FAILS(cudaMemcpy2DFromArray(got, 32, to, 4, 0, 32, 1, cudaMemcpyDefault), cudaErrorInvalidValue);
@@ -223,6 +224,7 @@ CASE(copies) {
   FAILS(cudaMemcpy2DFromArray(got, 32, to, 0, 0, 32, 1, cudaMemcpyHostToDevice),
         cudaErrorInvalidMemcpyDirection);
   for (cudaArray_t array : {from, to, cube}) OK(cudaFreeArray(array));
+  OK(cudaFree(got));
 }
 
 CASE(shapes_and_formats) {

@@ -1,5 +1,5 @@
-// Kernels that launch kernels. The cases pass on an H100 too; those whose names begin with "faulty"
-// are for the checks.
+// Kernels that launch kernels, or steer a graph. The cases pass on an H100 too; those whose names
+// begin with "faulty" are for the checks.
 #include "cases.hpp"
 
 struct Step {
@@ -149,6 +149,53 @@ CASE(faulty_flood) {
   EXPECT(counts[0], 2048);
   EXPECT(counts[1], cudaErrorLaunchPendingCountExceeded);
   OK(cudaFree(counts));
+}
+
+__global__ void decide(cudaGraphConditionalHandle condition, const int* number, int bound) {
+  cudaGraphSetConditional(condition, *number < bound);
+}
+
+template <class... Arguments>
+cudaGraphNode_t add_kernel(cudaGraph_t graph, cudaGraphNode_t before, void (*kernel)(Arguments...),
+                           Arguments... values) {
+  void* arguments[] = {&values...};
+  cudaGraphNodeParams parameters{cudaGraphNodeTypeKernel};
+  parameters.kernel = {reinterpret_cast<void*>(kernel), 1, 1};
+  parameters.kernel.kernelParams = arguments;
+  cudaGraphNode_t node = nullptr;
+  OK(cudaGraphAddNode(&node, graph, &before, nullptr, before != nullptr, &parameters));
+  return node;
+}
+
+CASE(conditional_nodes) {
+  int* number = managed<int>(1);
+  cudaGraph_t graph;
+  OK(cudaGraphCreate(&graph, 0));
+  cudaGraphNode_t last = nullptr;
+  unsigned bodies_count = 0;
+  const unsigned first_values[] = {1, 0, 2};
+  for (const auto type : {cudaGraphCondTypeWhile, cudaGraphCondTypeIf, cudaGraphCondTypeSwitch}) {
+    cudaGraphNodeParams parameters{cudaGraphNodeTypeConditional};
+    auto& [condition, kind, count, bodies] = parameters.conditional = {0, type, ++bodies_count};
+    OK(cudaGraphConditionalHandleCreate(&condition, graph, first_values[count - 1],
+                                        cudaGraphCondAssignDefault));
+    const cudaGraphNode_t before = last;
+    OK(cudaGraphAddNode(&last, graph, &before, nullptr, before != nullptr, &parameters));
+    for (unsigned i = 0; i < count; ++i) {
+      const cudaGraphNode_t first =
+          add_kernel(bodies[i], nullptr, append, number, static_cast<int>(i + 1));
+      if (count == 1)
+        add_kernel<cudaGraphConditionalHandle, const int*>(bodies[i], first, decide, condition,
+                                                           number, 100);
+    }
+  }
+  cudaGraphExec_t exec;
+  OK(cudaGraphInstantiate(&exec, graph));
+  OK(cudaGraphDestroy(graph));
+  for (int launch = 0; launch < 2; ++launch) OK(cudaGraphLaunch(exec, nullptr));
+  OK(cudaDeviceSynchronize());
+  EXPECT(*number, 11123123);
+  OK(cudaFree(number));
 }
 
 CASE(faulty_order) { append_in_order<<<1, 1>>>(managed<int>(1), false); }

@@ -130,6 +130,35 @@ CASE(virtual_memory) {
   DRIVER(cuMemAddressFree(start, 4 * bytes));
 }
 
+CASE(linked_by_the_driver) {
+  const std::string head = ".version 8.0\n.target sm_80\n.address_size 64\n";
+  std::string parts[] = {head + ".visible .global .u32 seven = 7;",
+                         head + R"(.extern .global .u32 seven;
+      .visible .entry fetch(.param .u64 out) {
+        .reg .u64 %place; .reg .u32 %value;
+        ld.param.u64 %place, [out]; ld.global.u32 %value, [seven]; st.u32 [%place], %value; })"};
+  int* out = managed<int>(1);
+  CUlinkState link;
+  OK(cuLinkCreate(0, nullptr, nullptr, &link));
+  for (std::string& part : parts) {
+    OK(cuLinkAddData(link, CU_JIT_INPUT_PTX, part.data(), part.size() + 1, "part", 0, nullptr,
+                     nullptr));
+  }
+  void* code = nullptr;
+  size_t bytes = 0;
+  CUmodule module;
+  CUfunction fetch;
+  void* arguments[] = {&out};
+  OK(cuLinkComplete(link, &code, &bytes));
+  OK(cuModuleLoadData(&module, code));
+  OK(cuLinkDestroy(link));
+  OK(cuModuleGetFunction(&fetch, module, "fetch"));
+  OK(cuLaunchKernel(fetch, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
+  OK(cudaDeviceSynchronize());
+  EXPECT(*out, 7);
+  OK(cudaFree(out));
+}
+
 CASE(look_ups) {
   const auto find = [](const char* name, int version) {
     void* function = nullptr;

@@ -327,6 +327,21 @@ CASE(many_objects) {
   for (int i = 0; i < 100000; ++i) OK(i % 2 == 0 ? cudaMalloc(&data, 4) : cudaMallocHost(&data, 4));
 }
 
+// Repaired, it keeps only the bytes that the fill reached.
+__global__ void double_first(int* data, bool is_narrow) {
+  const int twice = *data * 2;  // DOUBLING
+  if (is_narrow) *reinterpret_cast<volatile short*>(data + 1) = twice;
+  if (!is_narrow) data[2] = twice;
+}
+
+CASE(short_fill) {
+  int* data = nullptr;
+  cudaMalloc(&data, 12);
+  cudaMemset(data, 0, 3);
+  double_first<<<1, 1>>>(data, fixed);
+  cudaFree(data);
+}
+
 CASE(unimplemented) {
   cudaIpcMemHandle_t handle;
   EXPECT(cudaIpcGetMemHandle(&handle, nullptr), cudaErrorNotSupported);

@@ -323,7 +323,6 @@ int main(int argc, char** argv) {
   mipmaps("3d-levels", {13, 11, 9}, 0, FETCH(tex3DLod<float4>(t, o.x, o.y, o.z, o.level)));
   mipmaps("cube-levels", {8, 8, 6}, cudaArrayCubemap,
           FETCH(texCubemapLod<float4>(t, o.x - .5F, o.y - .5F, o.z - .5F, o.level)));
-  // Other lengths may give a level that is 1/256 off the hardware's.
   mipmaps("gradients", {32, 16, 0}, 0,
           FETCH(tex2DGrad<float4>(t, o.x, o.y, {(1 << (o.i & 3)) / 32.F, 0},
                                   {0, (1 << (o.j & 3)) / 32.F})));

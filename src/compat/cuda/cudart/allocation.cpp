@@ -300,6 +300,19 @@ CUDART_EXPORT Status cudaMemPoolSetAccess(Handle pool, const void* /*access*/,
   return api_call([&] { find_pool(pool); });
 }
 
+// What graphs allocate is never given back, so all that is used, reserved or ever was is the same.
+CUDART_EXPORT Status cudaDeviceGetGraphMemAttribute(int device, int attribute, void* value) {
+  return api_call([&] {
+    constexpr int kAttributes = 4;
+    require_device(device);
+    require(attribute >= 0 && attribute < kAttributes);
+    std::uint64_t& bytes = at(static_cast<std::uint64_t*>(value)) = 0;
+    for (const sim::BufferPtr& buffer : sim::machine().memory().live_buffers()) {
+      if (traits_of(*buffer).belongs_to_graph) bytes += buffer->bytes;
+    }
+  });
+}
+
 CUDART_EXPORT Status cudaDeviceGraphMemTrim(int device) {
   return api_call([&] { require_device(device); });
 }

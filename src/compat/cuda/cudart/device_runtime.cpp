@@ -7,6 +7,7 @@
 #include "compat/runtime/code.hpp"
 #include "compat/runtime/device.hpp"
 #include "compat/runtime/findings.hpp"
+#include "compat/runtime/graph.hpp"
 #include "core/error.hpp"
 #include "sim/ptx/decode/program.hpp"
 #include "sim/ptx/exec/access.hpp"
@@ -112,6 +113,13 @@ class DeviceCall {
     require(address != 0, Status::kMemoryAllocation);
   }
   void free() { sim::ptx::free_to_heap(call_); }
+
+  void set_condition() {
+    const std::shared_ptr<Condition> condition = all<Condition>().find(Handle{word(0)});
+    if (!condition)
+      throw Failure{Status::kInvalidValue, fmt::format("{:#x} is no graph's condition", word(0))};
+    condition->value = value<unsigned>(1);
+  }
 
   void peek_at_error() {
     const auto found = queue_.last_errors.find(thread());
@@ -329,6 +337,7 @@ sim::ptx::Builtin device_function_named(std::string_view name) {
   PROVIDE(Memset3DAsync, fill_planes);
   PROVIDE(Malloc, allocate);
   PROVIDE(Free, free);
+  PROVIDE(GraphSetConditional, set_condition);
   PROVIDE(GetLastError, take_error);
   PROVIDE(PeekAtLastError, peek_at_error);
   PROVIDE(GetErrorName, error_name);

@@ -58,6 +58,8 @@ Status get_dependencies(Handle node, Handle* nodes, EdgeData* edges, std::size_t
 Status get_dependents(Handle node, Handle* nodes, EdgeData* edges, std::size_t* count);
 Status add_dependencies(Handle graph, const Handle* from, const Handle* to, std::size_t count);
 Status remove_dependencies(Handle graph, const Handle* from, const Handle* to, std::size_t count);
+Status add_any_node(Handle* node, Handle graph, const Handle* before, std::size_t count,
+                    NodeParameters* parameters);
 // Advice and prefetches, which change no result.
 Status hint_on_managed_memory(const void* pointer, std::size_t bytes);
 

@@ -51,7 +51,88 @@ HostWork host_node(const HostParameters* parameters) {
 
 Handle live_event(Handle event) { return all<Event>().at(event, Status::kInvalidValue).handle; }
 
+GraphAllocation allocation_node(AllocationParameters* parameters) {
+  at(parameters).pointer =
+      allocate(at(parameters).bytes, sim::MemoryKind::kDevice, {.belongs_to_graph = true});
+  return {*parameters};
+}
+
+GraphFree free_node(void* pointer) {
+  const sim::BufferPtr buffer = sim::machine().memory().find(pointer);
+  require(buffer && traits_of(*buffer).belongs_to_graph);
+  return {pointer};
+}
+
+Conditional conditional_node(const NodeParameters::Choice& given) {
+  constexpr unsigned kMostBodies[] = {2, 1, 1 << 16};  // By kind.
+  require(given.kind >= 0 && given.kind < std::ssize(kMostBodies) &&
+          given.count - 1 < kMostBodies[given.kind]);
+  Conditional conditional{all<Condition>().at(given.condition, Status::kInvalidValue).handle,
+                          static_cast<Conditional::Kind>(given.kind)};
+  while (conditional.bodies.size() < given.count) {
+    conditional.body_handles.push_back(
+        conditional.bodies.emplace_back(all<Graph>().add({}))->handle);
+  }
+  return conditional;
+}
+
+Work any_node(NodeParameters& given) {
+  switch (given.type) {
+    case NodeType::kKernel: return kernel_node(&given.kernel);
+    case NodeType::kMemcpy: return copy_work(given.copy.parameters);
+    case NodeType::kMemset: return fill_work(given.fill);
+    case NodeType::kHost: return host_node(&given.host);
+    case NodeType::kGraph: return ChildGraph{clone(find_graph(given.graph_or_event))};
+    case NodeType::kEmpty: return NoWork{};
+    case NodeType::kWaitEvent: return EventWait{live_event(given.graph_or_event)};
+    case NodeType::kEventRecord: return EventRecord{live_event(given.graph_or_event)};
+    case NodeType::kMemAlloc: return allocation_node(&given.allocation);
+    case NodeType::kMemFree: return free_node(given.freed);
+    case NodeType::kConditional: return conditional_node(given.conditional);
+  }
+  throw Failure{Status::kNotSupported, "this kind of node is not implemented"};
+}
+
+// Nodes that own memory or graphs keep them.
+void replace_work(Node& node, NodeParameters& given) {
+  require(type_of(node.work) == given.type && given.type < NodeType::kMemAlloc);
+  if (auto* kernel = std::get_if<KernelWork>(&node.work))
+    return replace_kernel(*kernel, &given.kernel);
+  node.work = any_node(given);
+}
+
 }  // namespace
+
+Status add_any_node(Handle* node, Handle graph, const Handle* before, std::size_t count,
+                    NodeParameters* parameters) {
+  return api_call(
+      [&] {
+        add_node(node, graph, before, count, any_node(at(parameters)));
+        if (parameters->type != NodeType::kConditional) return;
+        parameters->conditional.bodies = work_of<Conditional>(*node).body_handles.data();
+      },
+      "cudaGraphAddNode");
+}
+
+CUDART_EXPORT Status cudaGraphNodeSetParams(Handle node, NodeParameters* parameters) {
+  return api_call([&] { replace_work(graph_of_node(node).node(node), at(parameters)); });
+}
+
+CUDART_EXPORT Status cudaGraphExecNodeSetParams(Handle exec, Handle node,
+                                                NodeParameters* parameters) {
+  return api_call([&] { replace_work(find_exec(exec).graph.node(node), at(parameters)); });
+}
+
+CUDART_EXPORT Status cudaGraphConditionalHandleCreate(Handle* condition, Handle graph,
+                                                      unsigned first_value, unsigned flags) {
+  return api_call([&] {
+    require(condition != nullptr && flags <= 1);
+    find_graph(graph);
+    *condition = all<Condition>()
+                     .add({.first_value = flags != 0 ? std::optional(first_value) : std::nullopt})
+                     ->handle;
+  });
+}
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and members.
 // A kind's four functions: Add, GetParams, SetParams and the instantiated graph's SetParams.
@@ -168,11 +249,7 @@ CUDART_EXPORT Status cudaGraphExecChildGraphNodeSetParams(Handle exec, Handle no
 
 CUDART_EXPORT Status cudaGraphAddMemAllocNode(Handle* node, Handle graph, const Handle* before,
                                               std::size_t count, AllocationParameters* parameters) {
-  return api_call([&] {
-    at(parameters).pointer =
-        allocate(at(parameters).bytes, sim::MemoryKind::kDevice, {.belongs_to_graph = true});
-    add_node(node, graph, before, count, GraphAllocation{*parameters});
-  });
+  return api_call([&] { add_node(node, graph, before, count, allocation_node(parameters)); });
 }
 
 CUDART_EXPORT Status cudaGraphMemAllocNodeGetParams(Handle node, AllocationParameters* parameters) {
@@ -181,11 +258,7 @@ CUDART_EXPORT Status cudaGraphMemAllocNodeGetParams(Handle node, AllocationParam
 
 CUDART_EXPORT Status cudaGraphAddMemFreeNode(Handle* node, Handle graph, const Handle* before,
                                              std::size_t count, void* pointer) {
-  return api_call([&] {
-    const sim::BufferPtr buffer = sim::machine().memory().find(pointer);
-    require(buffer && traits_of(*buffer).belongs_to_graph);
-    add_node(node, graph, before, count, GraphFree{pointer});
-  });
+  return api_call([&] { add_node(node, graph, before, count, free_node(pointer)); });
 }
 
 CUDART_EXPORT Status cudaGraphMemFreeNodeGetParams(Handle node, void* pointer) {

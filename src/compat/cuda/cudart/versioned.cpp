@@ -68,7 +68,18 @@ CUDART_EXPORT Status LATEST(cudaGraphRemoveDependencies,
   return remove_dependencies(graph, from, to, count);
 }
 
+CUDART_EXPORT Status LATEST(cudaGraphAddNode, _v2)(Handle* node, Handle graph, const Handle* before,
+                                                   const EdgeData* /*edges*/, std::size_t count,
+                                                   NodeParameters* parameters) {
+  return add_any_node(node, graph, before, count, parameters);
+}
+
 #if CUDART_MAJOR_VERSION == 12
+
+CUDART_EXPORT Status cudaGraphAddNode(Handle* node, Handle graph, const Handle* before,
+                                      std::size_t count, NodeParameters* parameters) {
+  return add_any_node(node, graph, before, count, parameters);
+}
 
 // Exports as `name` a function of another file that has the same parameters.
 #define ALSO_NAMED(function, name, parameters, arguments) \

@@ -81,6 +81,21 @@ float length_of(Vector vector) {
   return vector[0] + vector[1] * 11 / 32 + vector[2] / 4;
 }
 
+// To base 2. The hardware looks up eight bits of the mantissa in a table, to which this is fitted.
+float logarithm(float value) {
+  static const auto kTable = [] {
+    std::array<float, kWholeWeight> table{};
+    for (u32 i = 1; i < kWholeWeight; ++i) {
+      const double steps = std::log2(1 + (i + .5) / kWholeWeight) * kWholeWeight + .466;
+      table[i] =
+          static_cast<float>(std::min(static_cast<u32>(steps), kWholeWeight - 1)) / kWholeWeight;
+    }
+    return table;
+  }();
+  const auto bits = std::bit_cast<u32>(value);
+  return static_cast<float>(bits >> 23 & 0xFF) - 127 + kTable[bits >> 15 & 0xFF];
+}
+
 // The longest step, in texels, to any of a pixel's neighbours decides.
 float level_by_gradients(const Texture& texture, const Lookup& lookup) {
   if (texture.sampler.is_anisotropic) throw bad_input("anisotropic filtering is not simulated");
@@ -102,10 +117,7 @@ float level_by_gradients(const Texture& texture, const Lookup& lookup) {
   std::ranges::transform(steps[0], steps[1], difference.begin(), std::minus());
   const float diagonal = std::max(length_of(sum), length_of(difference)) * 11 / 16;
   const float longest = std::max({length_of(steps[0]), length_of(steps[1]), diagonal});
-  // The hardware looks up eight bits in a table, which is at times one step off this logarithm.
-  constexpr float kHalfStep = .5F / kWholeWeight;
-  const auto looked_up = std::bit_cast<float>((std::bit_cast<u32>(longest) >> 15 << 15) | 1 << 14);
-  return std::log2(looked_up) + kHalfStep;
+  return logarithm(longest);
 }
 
 // With kWeightBits of fraction.
@@ -127,6 +139,13 @@ s64 level_of(const Texture& texture, const Lookup& lookup) {
   return (level + kWholeWeight / 2) >> kWeightBits << kWeightBits;
 }
 
+// The bits of fraction to which a normalized coordinate is cut before it is scaled.
+int precision_of(const Texture& texture) {
+  const auto [width, height, depth] = texture.levels[0].size;
+  const s32 longest = std::max({width, height, texture.dimensions == 3 ? 2 * depth : 0});
+  return 21 + (longest > 8192) + (longest > 65536);
+}
+
 // The two texels along one axis that a coordinate lies between, and how near it is to the second.
 struct Span {
   s64 first = 0;
@@ -143,7 +162,8 @@ class FootprintFinder {
         is_linear_(texture.sampler.filter == FilterMode::kLinear || lookup.gathers),
         is_normalized_(texture.sampler.normalized_coordinates || lookup.is_cubemap ||
                        texture.levels.size() > 1),
-        is_seamless_(texture.sampler.is_seamless && is_linear_) {
+        is_seamless_(texture.sampler.is_seamless && is_linear_),
+        precision_(precision_of(texture)) {
     const u32 faces = texture.is_cubemap ? kFaces : 1;
     if (texture.dimensions < 3) {
       plane_ =
@@ -153,17 +173,20 @@ class FootprintFinder {
     face_ = face_towards(lookup.place);
     const Vector point = on_cube(lookup.place);
     const auto along = [&](Face::Direction direction) {
-      return static_cast<float>(direction.sign) * point[direction.axis] / 2 + .5F;
+      constexpr int kBits = 22;
+      const s64 at = to_fixed(static_cast<float>(direction.sign) * point[direction.axis], kBits);
+      return static_cast<float>(at + (1 << kBits)) / (2 << kBits);
     };
     place_ = {along(kCube[face_].x), along(kCube[face_].y)};
   }
 
   void add_level(const TextureLevel& level, u32 weight) {
     const Span x = span_of(level, 0);
-    const Span y = span_of(level, 1);
+    const bool is_row = texture_.is_layered && texture_.dimensions == 1;
+    const Span y = is_row ? Span{} : span_of(level, 1);
     if (texture_.dimensions < 3) return add_plane(level, x, y, plane_ + face_, weight);
     const Span z = span_of(level, 2);
-    const u32 far = part_of(weight, z.fraction);
+    const u32 far = weight - part_of(weight, kWholeWeight - z.fraction);
     add_plane(level, x, y, addressed(z.first, level.size[2], mode_of(2)), weight - far);
     if (z.fraction == 0) return;
     add_plane(level, x, y, addressed(z.first + 1, level.size[2], mode_of(2)), far);
@@ -182,13 +205,10 @@ class FootprintFinder {
   Span span_of(const TextureLevel& level, int axis) const {
     constexpr int kBits = kWeightBits + 1;
     const s64 size = level.size[axis];
-    // A normalized coordinate is cut to a fixed point before it is scaled.
-    const s32 base_size = texture_.levels[0].size[axis];
-    const int precision = 21 + (base_size > 8192) + (base_size > 16384);
-    s64 at = to_fixed(place_[axis], is_normalized_ ? precision : kBits);
+    s64 at = to_fixed(place_[axis], is_normalized_ ? precision_ : kBits);
     if (is_normalized_) {
-      const s64 fraction = at & ((1 << precision) - 1);
-      at = ((at >> precision) * size << kBits) + (fraction * size >> (precision - kBits));
+      const s64 fraction = at & ((1 << precision_) - 1);
+      at = ((at >> precision_) * size << kBits) + (fraction * size >> (precision_ - kBits));
     }
     at += s64{lookup_.offset[axis]} << kBits;
     if (!is_linear_) return {at >> kBits};
@@ -270,6 +290,7 @@ class FootprintFinder {
   const bool is_linear_;
   const bool is_normalized_;
   const bool is_seamless_;
+  const int precision_;
   s32 plane_ = 0;
   int face_ = 0;
   u32 planes_ = 0;

@@ -56,6 +56,12 @@ float linear_of_srgb(u32 code) {
   return kTable[code];
 }
 
+u32 srgb_of_linear(double value) {
+  if (!(value > 0)) return 0;
+  const double x = value <= 0.0031308 ? value * 12.92 : 1.055 * std::pow(value, 1 / 2.4) - 0.055;
+  return std::lround(std::min(x, 1.0) * 255);
+}
+
 u32 half_toward_zero(float value) {
   const auto bits = std::bit_cast<u32>(value);
   if (std::isnan(value)) return (bits >> 16 & 0x8000) | 0x7E00 | (bits >> 13 & 0x1FF);
@@ -114,6 +120,8 @@ class Channel {
     u32 bits = border_;
     if (tap.address != kBorder) {
       std::memcpy(&bits, &tap.stored[std::size_t{number_} * format_.channel_bytes], sizeof bits);
+    } else if (is_srgb_) {
+      bits = srgb_of_linear(std::bit_cast<float>(bits));
     } else if (format_.reads_as_float()) {
       bits = encoded(format_, bits);
     }
@@ -196,7 +204,7 @@ Texel gather(const Texture& texture, const Footprint& footprint, int channel) {
   const auto read = [&](int number) {
     Tap tap = footprint.taps[number];
     tap.weight = kWholeWeight;
-    return texture.format.is_normalized ? gathered.blend({&tap, 1}) : gathered.read(tap);
+    return texture.format.reads_as_float() ? gathered.blend({&tap, 1}) : gathered.read(tap);
   };
   return {read(2), read(3), read(1), read(0)};
 }

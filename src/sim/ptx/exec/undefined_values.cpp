@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/text.hpp"
 #include "sim/ptx/exec/instructions/lanewise.hpp"
 
 namespace warpsmith::sim::ptx {
@@ -24,10 +25,26 @@ bool mentions(const ast::Statement& statement, std::string_view modifier) {
   return statement.opcode.find(modifier) != std::string_view::npos;
 }
 
+// A short shift left multiplies. A longer one may drop the bytes that mean nothing.
+bool is_multiplication(const ast::Statement& statement) {
+  return name_of(statement) == "shl" && statement.operands[2].kind == Kind::kInteger &&
+         statement.operands[2].value < 8;
+}
+
+// The size of the narrowest type that it names.
+u32 narrowest_bytes(const ast::Statement& statement) {
+  u32 least = ~0U;
+  for (const std::string_view modifier : split(statement.opcode, '.')) {
+    if (const auto type = find_type(modifier)) least = std::min<u32>(least, size_of(*type));
+  }
+  return least;
+}
+
 }  // namespace
 
 void UndefinedValues::Taint::add(const Taint& other, u32 among) {
   if ((other.lanes & among) == 0) return;
+  sound_bytes = lanes == 0 ? other.sound_bytes : std::min(sound_bytes, other.sound_bytes);
   lanes |= other.lanes & among;
   computed |= other.computed & among;
   origin = other.origin;
@@ -77,10 +94,11 @@ void UndefinedValues::before(const Warp& warp, const Instruction& instruction) {
     result.add(read(registers, operands[2]), ~first);
   } else if (name == "mov") {
     if (operands[1].kind == Kind::kRegister) result = read(registers, operands[1]);
-  } else if (is_arithmetic(name)) {
+  } else if (is_arithmetic(name) || is_multiplication(statement)) {
     for (std::size_t i = 1; i < operands.size(); ++i) {
       result.add(read(registers, operands[i]), kAllLanes);
     }
+    if (result.sound_bytes > 0 && narrowest_bytes(statement) <= result.sound_bytes) result = {};
     result.computed = result.lanes;
   } else if (name == "st" || name == "red" || name == "atom") {
     check_store(warp, instruction.statement, read(registers, operands[name == "atom" ? 2 : 1]));
@@ -94,6 +112,7 @@ void UndefinedValues::check_store(const Warp& warp, u32 statement, Taint value) 
   const ast::Statement& store = statements[statement];
   const bool is_shuffled = name_of(statements[value.origin]) == "shfl";
   const u32 lanes = warp.active & (is_shuffled ? value.lanes : value.computed);
+  if (value.sound_bytes >= narrowest_bytes(store)) return;
   // A tile in shared memory may have columns of no meaning.
   if (lanes == 0 || mentions(store, ".local") || mentions(store, ".param") ||
       (!is_shuffled && mentions(store, ".shared"))) {
@@ -107,7 +126,7 @@ void UndefinedValues::check_store(const Warp& warp, u32 statement, Taint value) 
                   .message = is_shuffled
                                  ? "a stored value comes from a shuffle whose source lane has "
                                    "exited, was never launched, or is outside the mask"
-                                 : "a stored value is computed from a part of a wide load that "
+                                 : "a stored value is computed from a part of a load that "
                                    "nothing has written",
                   .sites = {site_of(warp, place, first_lane(lanes)), site_of(warp, origin, 0)}};
     report.sites[0].action = "write";
@@ -120,14 +139,19 @@ void UndefinedValues::check_store(const Warp& warp, u32 statement, Taint value) 
 
 void UndefinedValues::note_load(const Warp& warp, u32 statement, int lane, u32 bytes) {
   const ast::Statement& load = warp.frame->code->syntax->statements[statement];
-  if (name_of(load) != "ld" || load.operands[0].kind != Kind::kVector) return;
+  if (name_of(load) != "ld") return;
   const auto type = find_type(load.opcode.substr(load.opcode.rfind('.') + 1));
   if (!type) return;
   const u32 size = size_of(*type);
   const u32 whole = (1U << size) - 1;
-  for (const ast::Operand& element : load.operands[0].items) {
-    if ((bytes & whole) == whole) {
-      write(registers_of(warp), element, 1U << lane, {.lanes = kAllLanes, .origin = statement});
+  const ast::Operand& target = load.operands[0];
+  for (const ast::Operand& element :
+       target.kind == Kind::kVector ? std::span(target.items) : std::span(&target, 1)) {
+    if ((bytes & whole) != 0) {
+      write(registers_of(warp), element, 1U << lane,
+            {.lanes = kAllLanes,
+             .origin = statement,
+             .sound_bytes = static_cast<u32>(std::countr_zero(bytes))});
     }
     bytes >>= size;
   }
@@ -138,7 +162,7 @@ void UndefinedValues::note_shuffle(const Warp& warp, u32 statement, const s32* s
   const auto& operands = warp.frame->code->syntax->statements[statement].operands;
   Registers& registers = registers_of(warp);
   const Taint offered = read(registers, operands[1]);
-  Taint result{.origin = offered.origin};
+  Taint result{.origin = offered.origin, .sound_bytes = offered.sound_bytes};
   for (const int lane : each_lane(warp.active & ~strays)) {
     result.lanes |= (offered.lanes >> sources[lane] & 1) << lane;
     result.computed |= (offered.computed >> sources[lane] & 1) << lane;

@@ -22,8 +22,9 @@ class UndefinedValues {
  private:
   struct Taint {
     u32 lanes = 0;
-    u32 computed = 0;  // Those of the lanes whose value is more than a copy.
-    u32 origin = 0;    // The load or shuffle.
+    u32 computed = 0;     // Those of the lanes whose value is more than a copy.
+    u32 origin = 0;       // The load or shuffle.
+    u32 sound_bytes = 0;  // How many of its low bytes are defined all the same.
 
     void add(const Taint& other, u32 among);
   };
