@@ -301,7 +301,7 @@ FITTING: dict[str, list[Architecture]] = {
     ],
 }
 
-# Nothing is fitted to these. One whose times have been studied moves above, and a new one comes here.
+# Nothing is fitted to these. One whose times have been studied moves above, and is replaced.
 HELD_OUT: dict[str, list[Architecture]] = {
     "dense classifiers": [
         _images("inception_v4", 299, 48, 2),

@@ -129,6 +129,7 @@ void compile(Device& device, const std::vector<Job>& jobs) {
     }
   }
   std::vector<Wanted> wanted;
+  wanted.reserve(by_name.size());
   for (auto& [name, each] : by_name) wanted.push_back(std::move(each));
   std::ranges::stable_sort(wanted, std::greater{}, &Wanted::weight);
   fmt::print(stderr, "{} problems need {} kernels\n", jobs.size(), wanted.size());

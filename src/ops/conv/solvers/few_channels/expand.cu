@@ -60,7 +60,8 @@ constexpr int kOffsetsPerLane = (kK + 31) / 32;
 
 // As many loads as the registers hold go out before the first store.
 WS_FUNCTION void copy_filter(Element* to, const Element* filter, const PatchKernelParams& p,
-                             const i32 (&offsets)[kOffsetsPerLane], u32 first_channel) {
+                             const i32 (&offsets)[kOffsetsPerLane], u32 first_channel,
+                             const Element* bias) {
   constexpr int kAtOnce = kOffsetsPerLane > 8 ? 4 : kSlots;
   const u32 lane = thread_id() % 32, g = thread_id() / 32;
 #pragma unroll 1
@@ -69,8 +70,11 @@ WS_FUNCTION void copy_filter(Element* to, const Element* filter, const PatchKern
     WS_UNROLL for (int slot = 0; slot < kAtOnce; ++slot) {
       const u32 channel = first_channel + channel_of(first + slot, g);
       WS_UNROLL for (int i = 0; i < kOffsetsPerLane; ++i) {
-        const bool inside = channel < p.wide.channels && offsets[i] != kPadding;
-        held[slot][i] = inside ? filter[channel * p.k_table.channel_stride + offsets[i]] : 0;
+        const bool is_bias = kShape.bias_is_term && 32 * i + lane == kK - 1;
+        const Element* from =
+            is_bias ? bias + channel : filter + (channel * p.k_table.channel_stride + offsets[i]);
+        held[slot][i] =
+            channel < p.wide.channels && (is_bias || offsets[i] != kPadding) ? *from : 0;
       }
     }
     WS_UNROLL for (int slot = 0; slot < kAtOnce; ++slot) {
@@ -126,6 +130,9 @@ WS_FUNCTION void multiply(WarpTile& accumulators, const FilterReader& filter, co
           }
           b[n][h] =
               as_operand(kShape.pairs || step == kShape.steps - 1 ? bits[0] & word.keep : bits[0]);
+          if (kShape.bias_is_term && step == kShape.steps - 1 && h == 1) {
+            b[n][h] |= lane_in_group() == 3 ? (ELEMENT_IS_BF16 ? 0x3F80 : 0x3C00) << 16 : 0;
+          }
         }
       }
       filter.advanced(step * kStepK).load_words(a);
@@ -167,18 +174,13 @@ WS_FUNCTION void store_by_pixel(WarpTile& accumulators, Element* wide, const Pat
   }
 }
 
-// The kernel is bound by its instructions, and a bias that starts the sum costs none. Its rounding
-// there is lost in that of a 16-bit result.
-constexpr bool kStartsAtBias =
-    EPILOGUE_HAS(bias) && !EPILOGUE_HAS(alpha) && !EPILOGUE_HAS(norm) && !ELEMENT_IS_FP32;
-
 // `terms` has the scale and the shift of each of the block's channels.
 WS_FUNCTION void apply_terms(WarpTile& accumulators, const float2* terms) {
   WS_UNROLL for (int slot = 0; slot < kSlots; ++slot) {
     const float2 own = terms[channel_of(slot, lane_group())];
     WS_UNROLL for (int column = 0; column < 8; ++column) {
       float& sum = accumulators.at(slot, column / 2, column % 2);
-      sum = kStartsAtBias ? own.y : scaled({own.x, own.y}, sum);
+      sum = scaled({own.x, own.y}, sum);
     }
   }
 }
@@ -189,7 +191,7 @@ WS_FUNCTION void store(WarpTile& accumulators, Element* wide, const PatchKernelP
   constexpr int kCount = kShape.stores == kVectors ? kVector : 1;
   constexpr int kChannels = kShape.channels_last ? kCount : 1, kPixels = kCount / kChannels;
   const u32 q = lane_in_group();
-  if constexpr (EPILOGUE && !kStartsAtBias) apply_terms(accumulators, terms);
+  if constexpr (EPILOGUE && !kShape.bias_is_term) apply_terms(accumulators, terms);
   if constexpr (kTransposes) {
     return store_by_pixel(accumulators, wide, p, tile, first_octet, first_channel, epilogue,
                           scratch);
@@ -278,7 +280,8 @@ expand(MADE_OPERAND_PARAMETERS const Element* thin, const Element* filter, Eleme
   copy_patch(patches, thin, p, PixelTile(p, first_tile), maker);
   commit_copies();
   const Epilogue epilogue = EPILOGUE_OF_KERNEL;
-  for (u32 i = thread_id(); EPILOGUE && i < blocks * kShape.channels; i += kPatchThreads) {
+  for (u32 i = thread_id(); EPILOGUE && !kShape.bias_is_term && i < blocks * kShape.channels;
+       i += kPatchThreads) {
     const ChannelTerms own =
         channel_terms(epilogue, min(first_channel + i, p.wide.channels - 1), 0);
     terms[i] = {own.scale, own.shift};
@@ -286,7 +289,8 @@ expand(MADE_OPERAND_PARAMETERS const Element* thin, const Element* filter, Eleme
 #pragma unroll 1
   for (u32 block = 0; block < blocks; ++block) {
     copy_filter(filters + block * (kFilterBytes / ELEMENT_BYTES), filter, p, offsets,
-                first_channel + block * kShape.channels);
+                first_channel + block * kShape.channels,
+                static_cast<const Element*>(epilogue.bias));
   }
 
   const FilterReader reader(shared_address(filters), 0);
@@ -308,7 +312,7 @@ expand(MADE_OPERAND_PARAMETERS const Element* thin, const Element* filter, Eleme
       const u32 block = kTransposes ? job / strips : job - divide(job, p.channel_blocks) * blocks;
       const u32 strip = kTransposes ? job % strips : divide(job, p.channel_blocks);
       WarpTile accumulators;
-      if constexpr (kStartsAtBias) apply_terms(accumulators, terms + block * kShape.channels);
+
       multiply(accumulators, reader.moved(block * kFilterBytes), words,
                patches + stage * p.patch.bytes, p, 4 * strip);
       store(accumulators, wide, p, tile, 4 * strip, first_channel + block * kShape.channels,

@@ -124,10 +124,14 @@ class ExpandPlan {
     Recipe recipe{.arithmetic = {.truncates = !spec_.is_strict()}};
     const BufferRef partials =
         moments() ? mm::reserve_statistics(recipe, spec_.epilogue, grid_x_) : BufferRef{kW};
-    const ExpandShape shape{channels_, channels_last(view_.wide), steps_, reads_pairs(view_),
+    const ExpandShape shape{channels_,
+                            channels_last(view_.wide),
+                            steps_,
+                            reads_pairs(view_),
                             stores_vectors()      ? kVectors
                             : transposes_stores() ? kTransposed
-                                                  : kSingles};
+                                                  : kSingles,
+                            bias_is_term()};
     Launch launch =
         launch_of(spec_, "expand", {grid_x_, grid_y_, grid_z_}, kPatchThreads, shared_bytes_,
                   {patch_define(view_), struct_define("SHAPE", shape), {"STATISTICS", moments()}});
@@ -144,6 +148,13 @@ class ExpandPlan {
 
  private:
   bool moments() const { return spec_.epilogue.moments; }
+
+  // How the sum rounds it is lost in the rounding of a 16-bit result.
+  bool bias_is_term() const {
+    const Epilogue& e = spec_.epilogue;
+    return e.bias && !e.fp32_bias && !e.norm && e.alpha == 1 && view_.element_bytes == 2 &&
+           params_->k_table.filter[16 * steps_ - 1] == kPadding;
+  }
 
   bool stores_vectors() const {
     const int lane_bytes = channels_last(view_.wide) ? channels_ / 8 * view_.element_bytes : 16;

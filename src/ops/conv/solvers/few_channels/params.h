@@ -74,6 +74,9 @@ struct ExpandShape {
   int steps;  // Of the sum.
   int pairs;  // Whether two terms are one aligned word of the patch.
   int stores;
+  // The kernel is bound by its instructions, and a bias takes none as the weight of a spare last
+  // term that is 1.
+  int bias_is_term;
 };
 
 struct CorrelateShape {
