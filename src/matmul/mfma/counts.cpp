@@ -37,7 +37,9 @@ StepCounts count_step(const Variant& variant) {
     const bool rearranges = operand.along_k ? operand.vector() * operand.element_bytes < 4
                                             : operand.element_bytes < 4 || operand.vector() > 1;
     const int runs = operand.piece_k() / operand.run(), table_words = runs * (is_padded ? 2 : 1);
-    const int addressing = operand.pieces() * runs * (is_padded ? 5 : 1);
+    // A mask takes four instructions and a wait state, and beside 2-byte loads more waits.
+    const int masking = operand.vector() * operand.element_bytes < 4 ? 7 : 5;
+    const int addressing = operand.pieces() * runs * (is_padded ? masking : 1);
     // About every other load has a wait of its own.
     instructions += 1.5 * loads + addressing + words * (rearranges + lifts) +
                     operand.pieces() * operand.piece_rows() + std::ceil(table_words / 4.0);

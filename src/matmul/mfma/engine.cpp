@@ -223,9 +223,9 @@ double MfmaEngine::kernel_us(const Grid& grid) const {
   const double all_cycles =
       full_turns * cycles(grid.tile.resident) + cycles(blocks % grid.tile.resident);
   const double cycles_per_us = device_.fp32_flops_per_us / (2.0 * mfma::kLanes * device_.sm_count);
-  const bool is_crowded = step.issue_cycles > kHiddenShare * step.mfma_cycles;
-  return cost::kLaunchUs + (is_crowded ? kCrowdedLoopPrice : 1) *
-                               cost::overlapped(all_cycles / cycles_per_us, memory_us(grid));
+  const double excess = step.issue_cycles / step.mfma_cycles - kHiddenShare;
+  const double price = excess > 0 ? kCrowdedLoopPrice + std::min(excess, kHiddenShare) : 1;
+  return cost::kLaunchUs + price * cost::overlapped(all_cycles / cycles_per_us, memory_us(grid));
 }
 
 Launch MfmaEngine::launch_of(const Grid& grid) const {
