@@ -131,13 +131,13 @@ class Repacked {
 
 const Solver& mfma_igemm_solver() {
   static const PlannerSolver<ConvProblem, mm::Lowered<ConvProblem, mm::MfmaEngine>> kSolver(
-      {"mfma_igemm", 1110, Family::kImplicitGemm});
+      {"mfma_igemm", 1082, Family::kImplicitGemm});
   return kSolver;
 }
 
 const Solver& mfma_igemm_repacked_solver() {
   static const PlannerSolver<ConvProblem, Repacked> kSolver(
-      {"mfma_igemm_repacked", 1111, Family::kImplicitGemm});
+      {"mfma_igemm_repacked", 1083, Family::kImplicitGemm});
   return kSolver;
 }
 
