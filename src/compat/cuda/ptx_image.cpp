@@ -42,8 +42,8 @@ std::string PtxImage::explain_lack_of_code() const {
                          gpu.name, other_gpu);
     }
     return "this build of PyTorch has no PTX for its own kernels, so only copies, Triton's kernels "
-           "and compiled graphs run; install conda-forge's `pytorch-gpu` for CUDA 12.9 or later "
-           "and use --gpu rtx5090, or a build made with TORCH_CUDA_ARCH_LIST=8.0+PTX";
+           "and compiled graphs run; install conda-forge's build (`pytorch=2.10=cuda129*`) and use "
+           "--gpu rtx5090, or make one with TORCH_CUDA_ARCH_LIST=8.0+PTX";
   }
   return fmt::format(
       "a kernel of {} has no PTX that the {} can run (it has {}); {}compile it with "

@@ -40,7 +40,7 @@ void require_rule(cudnnBackendDescriptorType_t owner, Attribute name,
                     static_cast<int>(rule.owner), static_cast<int>(owner));
   }
   if (rule.type != (type == CUDNN_TYPE_FLOAT ? CUDNN_TYPE_DOUBLE : type)) {
-    throw stand_in::rejection(CUDNN_STATUS_BAD_PARAM_DESCRIPTOR_TYPE,
+    throw stand_in::rejection(CUDNN_STATUS_BAD_PARAM_ATTRIBUTE_TYPE,
                               "attributeType is {}; that of {} is {}", static_cast<int>(type),
                               rule.text, static_cast<int>(rule.type));
   }

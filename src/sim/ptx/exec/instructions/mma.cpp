@@ -30,10 +30,14 @@ inline void transpose_halves(u16* __restrict to, const u16* __restrict from) {
   riffle(to, between[1]);
 }
 
-void locate_rows(Warp& warp, const Instruction& in, AccessKind kind, Located& rows) {
+void locate_rows(Warp& warp, const Instruction& in, AccessKind kind, Located& rows,
+                 const void* data = nullptr) {
   require_whole_warp(warp, in);
   const u32 lanes = kAllLanes >> (kLanes - 8 * (in.mode % kTransposes));
-  locate(warp, in, {in.space, in.op[0], in.offset, kRowBytes, kind, lanes}, rows);
+  locate(warp, in,
+         {in.space, in.op[0], in.offset, kRowBytes, kind, lanes, 0,
+          static_cast<const std::byte*>(data)},
+         rows);
 }
 
 void load_matrices(Warp& warp, const Instruction& in) {
@@ -50,15 +54,20 @@ void load_matrices(Warp& warp, const Instruction& in) {
 }
 
 void store_matrices(Warp& warp, const Instruction& in) {
-  Located rows;
-  locate_rows(warp, in, AccessKind::kWrite, rows);
+  alignas(64) u16 matrices[4][64] = {};
   for (u32 m = 0; m < in.mode % kTransposes; ++m) {
-    alignas(64) u16 matrix[64];
     const u16* from = warp.values<u16>(in.op[1 + m]);
-    if (in.mode >= kTransposes) transpose_halves(matrix, std::exchange(from, matrix));
-    for (int row = 0; row < 8; ++row)
-      std::memcpy(reinterpret_cast<void*>(rows.host[8 * m + row]), from + 8 * row, kRowBytes);
+    if (in.mode >= kTransposes) {
+      transpose_halves(matrices[m], from);
+    } else {
+      std::memcpy(matrices[m], from, sizeof matrices[m]);
+    }
   }
+  Located rows;
+  locate_rows(warp, in, AccessKind::kWrite, rows, matrices);
+  for (u32 row = 0; row < 8 * (in.mode % kTransposes); ++row)
+    std::memcpy(reinterpret_cast<void*>(rows.host[row]), &matrices[row / 8][row % 8 * 8],
+                kRowBytes);
 }
 
 void take_matrix_form(Decoder& d) {
