@@ -7,7 +7,7 @@ NEWEST_NVRTC := build/nvrtc-newest/nvidia/cu13/lib/libnvrtc.so.13
 EXAMPLE := conv -n 32 -c 256 -H 38 -W 38 -k 256 -y 1 -x 1 -p 0 -q 0 -u 1 -v 1 -l 1 -j 1 \
            -m conv -g 1 -t 1 -F 2 -i 1
 
-.PHONY: all help run test test-sanitized test-compilers test-hip test-opencl test-package test-slurm sweep lint fuzz wheel install clean configure-all
+.PHONY: all help run test test-sanitized test-compilers test-frameworks test-hip test-opencl test-package test-slurm sweep lint fuzz wheel install clean configure-all
 .NOTPARALLEL:
 
 all: ## Build build/bin/warpsmith
@@ -39,6 +39,11 @@ test-compilers: configure-all ## Compile every kernel to machine code, with the 
 	cmake --build build -j $(JOBS) --target nvidia_compile
 	WARPSMITH_CACHE_DIR=build/test-cache WARPSMITH_NVRTC=$(OLDEST_NVRTC) build/bin/nvidia_compile 75 80 86 90
 	WARPSMITH_CACHE_DIR=build/test-cache WARPSMITH_NVRTC=$(NEWEST_NVRTC) build/bin/nvidia_compile 75 80 86 90 100 120
+
+test-frameworks: all ## PyTorch's CUDA build, CuPy and Numba on the simulator; needs micromamba
+	@tools/setup frameworks
+	build/conda-torch/bin/pytest tests/frameworks
+	build/conda-torch/bin/python bench/torch_operators.py --operators 200 --output build/torch-operators.csv
 
 test-hip: configure-all ## The whole self-test on three simulated AMD GPUs, and compile for four more
 	@tools/setup hip

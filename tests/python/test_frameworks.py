@@ -61,6 +61,36 @@ def test_descriptors_work_and_a_missing_mask_is_found_at_its_line(cli):
     assert (Path(place["file"]).name, place["line"]) == ("script.py", 7)
 
 
+TUNED = """
+import torch, triton, triton.language as tl
+
+@triton.autotune([triton.Config({"BLOCK": size}) for size in (64, 256)], key=[])
+@triton.jit
+def double(x, y, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + at, tl.load(x + at) * 2 + 1)
+
+x, y = torch.randn(512), torch.empty(512, device="cuda")
+double[lambda config: (512 // config["BLOCK"],)](x.cuda(), y)
+assert torch.equal(y.cpu(), x * 2 + 1)
+for own_kernel in y.sum, y.exp:
+    try:
+        own_kernel()
+    except RuntimeError:
+        pass
+"""
+
+
+@needs("triton")
+def test_the_autotuner_runs_each_config_once_and_a_wheels_own_kernels_get_one_message(cli):
+    Path("script.py").write_text(TUNED)
+    result = cli(f"sim --gpu rtx5090 --json -- {sys.executable} script.py", status=2)
+    summary = json.loads(result.stdout.splitlines()[-1])
+    assert (summary["launches"], summary["program_status"]) == (3, 0)
+    [refusal] = summary["refusals"]
+    assert "install conda-forge's build" in refusal
+
+
 @needs("cupy")
 def test_cupy_computes_and_its_pool_hides_no_overrun(cli):
     Path("script.py").write_text("""

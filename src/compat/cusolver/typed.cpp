@@ -12,12 +12,16 @@ Matrix packed(const T* data, std::int64_t lead, std::int64_t columns) {
   return matrix(data, lead, lead * columns);
 }
 
-Extent extent_of(signed char job) {
-  if (job == 'A') return Extent::kFull;
-  if (job == 'S') return Extent::kThin;
-  if (job == 'N') return Extent::kNone;
-  throw cublas::not_supported("a job is '{}'; only 'A', 'S' and 'N' are implemented",
-                              static_cast<char>(job));
+// With 'O' they overwrite a.
+cublas::SingularVectors vectors_of(signed char job, const Matrix& place, const Matrix& a,
+                                   bool is_adjoint) {
+  if (job == 'O') return {Extent::kThin, a, is_adjoint};
+  if (job == 'A' || job == 'S' || job == 'N')
+    return {job == 'A'   ? Extent::kFull
+            : job == 'S' ? Extent::kThin
+                         : Extent::kNone,
+            place, is_adjoint};
+  throw cublas::invalid_value("a job is {}; it must be 'A', 'S', 'O' or 'N'", job);
 }
 
 Extent extent_of(cusolverEigMode_t mode, int is_thin) {
@@ -153,8 +157,9 @@ extern "C" {
       cusolverDnHandle_t handle, signed char jobu, signed char jobvt, int m, int n, T* a, int lda, \
       Real* values, T* u, int ldu, T* v, int ldv, T*, int, Real*, int* info) {                     \
     return submit(handle, [&] {                                                                    \
-      return gesvd(at_least(m, n), n, matrix(a, lda), values, {extent_of(jobu), matrix(u, ldu)},   \
-                   {extent_of(jobvt), matrix(v, ldv), true}, info);                                \
+      return gesvd(at_least(m, n), n, matrix(a, lda), values,                                      \
+                   vectors_of(jobu, matrix(u, ldu), matrix(a, lda), false),                        \
+                   vectors_of(jobvt, matrix(v, ldv), matrix(a, lda), true), info);                 \
     });                                                                                            \
   }                                                                                                \
   cusolverStatus_t cusolverDn##L##gesvdj_bufferSize(                                               \

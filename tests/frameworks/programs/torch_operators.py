@@ -1,7 +1,8 @@
 """Compares PyTorch's operators on "cuda" with the CPU, on the samples of its own OpInfo database.
 
 Run it under `warpsmith sim`. It prints a line of JSON for each operator, whose outcome is "agrees",
-"refused" with the simulator's reason, or else "wrong", "reported" or "failed".
+"refused" with the simulator's reason, or else "wrong", "reported" or "failed". The last line
+counts them.
 """
 
 import argparse
@@ -145,13 +146,13 @@ def main():
     if options.names:
         cases = [case for case in cases if case[0].full_name in options.names]
     else:
-        cases = random.Random(options.seed).sample(cases, min(options.operators, len(cases)))
+        random.Random(options.seed).shuffle(cases)
+        del cases[options.operators :]
     for op, dtype in cases:
-        start = os.times().children_user
         outcome, detail = run_alone(op, dtype, options.samples)
         row = {"name": op.full_name, "dtype": str(dtype), "outcome": outcome, "detail": detail}
-        seconds = round(os.times().children_user - start, 1)
-        print(json.dumps({**row, "seconds": seconds}), flush=True)
+        print(json.dumps(row), flush=True)
+    print(json.dumps({"operators": len(cases)}))
 
 
 if __name__ == "__main__":

@@ -55,7 +55,8 @@ void load_matrices(Warp& warp, const Instruction& in) {
 
 void store_matrices(Warp& warp, const Instruction& in) {
   alignas(64) u16 matrices[4][64] = {};
-  for (u32 m = 0; m < in.mode % kTransposes; ++m) {
+  const u32 count = std::min(in.mode % kTransposes, 4U);
+  for (u32 m = 0; m < count; ++m) {
     const u16* from = warp.values<u16>(in.op[1 + m]);
     if (in.mode >= kTransposes) {
       transpose_halves(matrices[m], from);
@@ -65,7 +66,7 @@ void store_matrices(Warp& warp, const Instruction& in) {
   }
   Located rows;
   locate_rows(warp, in, AccessKind::kWrite, rows, matrices);
-  for (u32 row = 0; row < 8 * (in.mode % kTransposes); ++row)
+  for (u32 row = 0; row < 8 * count; ++row)
     std::memcpy(reinterpret_cast<void*>(rows.host[row]), &matrices[row / 8][row % 8 * 8],
                 kRowBytes);
 }
