@@ -19,7 +19,7 @@ _CUDA_NOT_SUPPORTED = 801
 
 
 def _draw(case: Case, count: int) -> Any:
-    """The rows of `count` inputs. docs/performance.md describes the kinds."""
+    """The rows of `count` inputs. docs/verification.md describes the kinds."""
     real, bits = _TYPES[case.dtype]
     x = torch.randn(count * case.rows(), case.length(), dtype=real, device="cuda")
     if case.data == "normal":

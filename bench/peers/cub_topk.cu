@@ -1,4 +1,6 @@
-// cub::DeviceTopK, for one row. docs/performance.md gives the command that compiles this.
+// cub::DeviceTopK, for one row. With $CCCL the include/cccl of the nvidia-cuda-cccl wheel:
+//   nvcc -std=c++20 -O3 -gencode=arch=compute_90a,code=sm_90a --expt-relaxed-constexpr -shared
+//        -Xcompiler -fPIC -I $CCCL cub_topk.cu -o cub.so
 #include <cuda_bf16.h>
 #include <cuda_runtime.h>
 

@@ -1,6 +1,7 @@
 // The two back ends between which flashinfer.top_k chooses on Hopper: its own radix kernels, and
-// the cub::DeviceBatchedTopK that it ships. docs/performance.md gives the command that compiles
-// this.
+// the cub::DeviceBatchedTopK that it ships. It compiles as cub_topk.cu does, but with these folders
+// of the flashinfer-python wheel's flashinfer/data: include, cccl/cub, cccl/libcudacxx/include and
+// cccl/thrust.
 #include <cuda_bf16.h>
 #include <cuda_runtime.h>
 

@@ -1,5 +1,7 @@
 // A top-k through the C++ API that every release has, for bench/topk_release.py. It is built once
-// against each release's headers and library.
+// against each release's headers and library:
+//   c++ -std=c++20 -shared -fPIC -I $PREFIX/include release_topk.cpp -L $PREFIX/lib -lwarpsmith
+//       -Wl,-rpath,$PREFIX/lib -o release.so
 #include <cstdint>
 #include <memory>
 
