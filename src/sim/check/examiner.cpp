@@ -17,6 +17,29 @@ bool is_wide_atomic(const AccessRecord& record) {
          record.instruction->scope == Scope::kDevice;
 }
 
+// The warp that made each of 32 stamps, for those of `lanes` at least.
+template <HostIsa>
+void find_warps(const AccessRecord* records, const u32* stamps, u32 lanes, u32* __restrict warps) {
+  for (const int i : each_lane(lanes)) warps[i] = records[stamps[i] / kMaxLanes].warp;
+}
+
+#if defined(__x86_64__)
+template <>
+[[WARPSMITH_AVX512]] void find_warps<HostIsa::kAvx512>(const AccessRecord* records,
+                                                       const u32* stamps, u32 lanes,
+                                                       u32* __restrict warps) {
+  for (int i = 0; i < 32; i += 16) {
+    const __mmask16 some = lanes >> i;
+    if (some == 0) continue;
+    const __m512i numbers =
+        _mm512_srli_epi32(_mm512_loadu_si512(stamps + i), std::countr_zero(u32{kMaxLanes}));
+    const __m512i places = _mm512_mullo_epi32(numbers, _mm512_set1_epi32(sizeof(AccessRecord) / 8));
+    const __m512i words = _mm512_mask_i32gather_epi32(numbers, some, places, &records->warp, 8);
+    _mm512_store_si512(warps + i, _mm512_and_si512(words, _mm512_set1_epi32(0xFFFF)));
+  }
+}
+#endif
+
 }  // namespace
 
 inline Lanes Examiner::known_lanes(const Clock& clock, const AccessRecord& earlier) const {
@@ -129,11 +152,58 @@ inline std::optional<Examiner::Alike> Examiner::find_ordered(u32 earlier, int la
   return std::nullopt;
 }
 
+// As examine_alike(), for a read of cells that other reads have left in all manner of states. It is
+// History::note_read() for each, where History::foreign_below() is known.
+template <HostIsa kIsa>
+u32 Examiner::examine_reads(Page& page, u32 index, u32 cells, int lane, int lane_shift,
+                            u32 foreign) {
+  const u32* writes = page.planes[Shadow::kWrite] + index;
+  u32 count = std::min<u32>(cells, Shadow::kStride);
+  if (page.has(Shadow::kWrite)) {
+    const auto ordered = find_ordered(writes[0], lane, lane_shift == kOneLane);
+    if (!ordered) return 0;
+    const u32 same =
+        lanes_where<kIsa>([&](u32 i) { return ordered->holds(writes[i], i >> lane_shift); });
+    count = std::min<u32>(count, std::countr_one(same));
+  }
+  if (lane_shift != kOneLane) count = count >> lane_shift << lane_shift;
+  const auto all = static_cast<u32>(first_lanes(count));
+  const u32 oldest_kept = history_.settled();
+  const u32 first_stamp = stamp_ + lane;
+  u32* latest = history_.shadow.writable(page, Shadow::kLatest) + index;
+  const u32* other = page.planes[Shadow::kOther] + index;
+  const auto where = [&](const auto& test) { return lanes_where<kIsa>(test) & all; };
+  const u32 has_one = where([&](u32 i) { return latest[i] >= oldest_kept; });
+  const u32 has_two = has_one & where([&](u32 i) { return other[i] >= oldest_kept; });
+  const u32 repeats = has_two & where([&](u32 i) { return (latest[i] ^ first_stamp) < kMaxLanes; });
+  u32 keeps = (has_one & ~has_two) | (has_one & where([&](u32 i) { return latest[i] < foreign; }));
+  const u32 near = has_two & ~keeps & ~repeats & where([&](u32 i) { return other[i] >= foreign; });
+  if (near != 0) {
+    alignas(64) u32 warps[2][Shadow::kStride] = {};
+    find_warps<kIsa>(&history_.record_of(0), latest, near, warps[0]);
+    find_warps<kIsa>(&history_.record_of(0), other, near, warps[1]);
+    keeps |= near & where([&, own = u32{own_.warp}](u32 i) {
+               const auto distance = [&](u32 stamp, u32 warp) {
+                 const u32 lanes_apart = (stamp ^ (first_stamp + (i >> lane_shift))) % kMaxLanes;
+                 return std::max(2 * u32{warp != own}, u32{lanes_apart != 0});
+               };
+               return distance(latest[i], warps[0][i]) >= distance(other[i], warps[1][i]);
+             });
+  }
+  if (keeps != 0) blend(history_.shadow.writable(page, Shadow::kOther) + index, latest, keeps);
+  alignas(64) u32 fresh[Shadow::kStride];
+  for (u32 i = 0; i < Shadow::kStride; ++i) fresh[i] = first_stamp + (i >> lane_shift);
+  blend(latest, fresh, all & ~repeats);
+  return count;
+}
+
 // Neighbouring cells mostly have the same past, lane for lane, so what holds for the first holds
 // for them. Cell i is for lane + (i >> lane_shift). Returns how many it has entered: none if the
 // first needs a closer look.
 template <HostIsa kIsa>
 u32 Examiner::examine_alike(Page& page, u32 index, u32 cells, int lane, int lane_shift) {
+  if (const u32 foreign = history_.foreign_below(own_); foreign != 0 && !own_.writes())
+    return examine_reads<kIsa>(page, index, cells, lane, lane_shift, foreign);
   const std::array values{page.planes[0] + index, page.planes[1] + index, page.planes[2] + index};
   std::array<Alike, 3> alike{};
   for (const Shadow::Plane plane : {Shadow::kWrite, Shadow::kLatest, Shadow::kOther}) {
@@ -153,8 +223,7 @@ u32 Examiner::examine_alike(Page& page, u32 index, u32 cells, int lane, int lane
   }
   const u32 same = lanes_where<kIsa>([&](u32 i) {
     const auto fits = [&](Shadow::Plane plane) {
-      const auto [low, width, step_mask] = alike[plane];
-      return values[plane][i] - (i >> lane_shift & step_mask) - low < width;
+      return alike[plane].holds(values[plane][i], i >> lane_shift);
     };
     return fits(Shadow::kWrite) & fits(Shadow::kLatest) & fits(Shadow::kOther);
   });

@@ -48,6 +48,8 @@ class Examiner {
   using Page = Shadow::Page;
   // The cells from one on whose values in a plane mean the same for this access.
   struct Alike {
+    bool holds(u32 value, u32 steps) const { return value - (steps & step_mask) - low < width; }
+
     u32 low;
     u32 width;
     u32 step_mask;  // All ones if the value must grow with the lane.
@@ -63,6 +65,8 @@ class Examiner {
   void examine_ranges(std::span<const HostRange> ranges, int lane);
   template <HostIsa kIsa>
   u32 examine_alike(Page& page, u32 index, u32 cells, int lane, int lane_shift);
+  template <HostIsa kIsa>
+  u32 examine_reads(Page& page, u32 index, u32 cells, int lane, int lane_shift, u32 foreign);
   int examine_steps(Page& page, u64 address, int lane, int count);
   Lanes examine_plainly(Lanes lanes);
   std::optional<Alike> find_ordered(u32 earlier, int lane, bool is_one_lane);

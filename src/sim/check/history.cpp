@@ -89,7 +89,8 @@ void History::clear() {
   lines.clear();
   records_.resize(1);
   settled_ = 1;
-  newest_cluster_ = newest_since_ = 0;
+  newest_cluster_ = 0;
+  newest_since_ = 1;
   has_strong_writes_ = false;
   first_signalled_ = kMaxRecords;
   first_stamps_.clear();

@@ -66,6 +66,14 @@ class History {
   // The operation's completion is known only to those who see it signalled.
   void keep_unsettled(Ticket ticket);
 
+  // All the reads that cells keep are plain and complete; those with lesser stamps are of other
+  // clusters, and the rest of this read's. 0 if that is not known.
+  u32 foreign_below(const AccessRecord& read) const {
+    const bool is_known =
+        read.cluster == newest_cluster_ && !has_strong_writes_ && in_flight_.empty();
+    return is_known ? newest_since_ : 0;
+  }
+
   // What a read does to the two that a cell keeps.
   enum class Entry { kNone, kReplacesLatest, kKeepsLatest };
   // The latest read is kept, and the one whose thread is least related to it.
@@ -88,13 +96,6 @@ class History {
  private:
   static constexpr std::size_t kMaxRecords = 1 << 24;
 
-  // Lesser stamps are plain reads of other clusters, and greater ones of this; or else it is 0.
-  u32 foreign_below(const AccessRecord& read) const {
-    return read.cluster == newest_cluster_ && !has_strong_writes_ && in_flight_.empty()
-               ? newest_since_
-               : 0;
-  }
-
   int distance(const AccessRecord& a, u32 stamp, u32 earlier) const {
     const AccessRecord& b = record_of(earlier);
     if (b.in_flight != 0 || b.writes()) return 4;
@@ -107,7 +108,7 @@ class History {
   std::vector<AccessRecord> records_ = std::vector<AccessRecord>(1);
   u32 settled_ = 1;
   u32 newest_cluster_ = 0;
-  u32 newest_since_ = 0;  // Its first stamp, if no other cluster has one after that.
+  u32 newest_since_ = 1;  // Its first stamp, if no other cluster has one after that.
   bool has_strong_writes_ = false;
   u32 first_signalled_ = kMaxRecords;  // The number of a record.
   std::unordered_map<const Instruction*, u32> first_stamps_;
