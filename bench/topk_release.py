@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the main top-k cases in an earlier release and in this build, by the same timer.
 
-Each library is peers/release_topk.cpp, built against one of the two. Both use their shipped records.
+Each library is peers/release_topk.cpp, built against one of the two. Both use their own records.
 """
 
 import argparse

@@ -37,7 +37,7 @@ class Reader:
             "ATEN_CPU_CAPABILITY": "default",
             "TORCHINDUCTOR_VEC_ISA_OK": "0",
             "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS": "0",
-            "WARPSMITH_SIM_THREADS": "1",  # So that the first thread to go wrong is always the same.
+            "WARPSMITH_SIM_THREADS": "1",  # The first thread to go wrong is then always the same.
         }
         self.folder = folder
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}

@@ -82,7 +82,8 @@ struct Tally {
 };
 
 // Of the team's earlier blocks. It arrives at the cluster's last barrier.
-WS_FUNCTION Tally tally_before_block(u32 running_sum, SelectMemory& memory) {
+WS_FUNCTION Tally tally_before_block([[maybe_unused]] u32 running_sum,
+                                     [[maybe_unused]] SelectMemory& memory) {
 #if BLOCKS > 1
   if (thread_id() == THREADS - 1) memory.total = running_sum;
   cluster_barrier_for_shared();
