@@ -10,7 +10,7 @@ import sys
 
 import suite
 from records import RESULTS_DIR, ResultFile, speedup_table
-from selection_cases import OPERATIONS, REPORTED_SEED, drawn_cases, named_cases
+from selection_cases import OPERATIONS, REPORTED_COUNTS, REPORTED_SEED, drawn_cases, named_cases
 
 _KEY = ("operation", "shape", "dim", "dtype", "k")
 
@@ -19,15 +19,18 @@ def _parse_arguments() -> argparse.Namespace:
     parser = suite.parser(__doc__, None)
     parser.add_argument("--operation", choices=OPERATIONS, nargs="+", default=OPERATIONS)
     parser.add_argument("--seed", type=int, default=REPORTED_SEED)
-    parser.add_argument("--count", type=int, default=64, help="of shapes, for each operation")
+    parser.add_argument("--count", type=int, help="of shapes, for each operation")
     parser.add_argument("--named", action="store_true", help="a few chosen shapes, and no draws")
     return parser.parse_args()
 
 
 def main() -> int:
     arguments = _parse_arguments()
-    drawn = (drawn_cases(each, arguments.seed, arguments.count) for each in arguments.operation)
-    cases = [case for group in zip(*drawn, strict=True) for case in group]
+    cases = [
+        case
+        for each in arguments.operation
+        for case in drawn_cases(each, arguments.seed, arguments.count or REPORTED_COUNTS[each])
+    ]
     if arguments.named:
         cases = [case for case in named_cases() if case.operation in arguments.operation]
     if arguments.list:

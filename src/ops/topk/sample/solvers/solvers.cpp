@@ -17,17 +17,17 @@ using sampler_kernel::SampleParams;
 
 const Fitted kListedDrawUs{1.38};
 const Fitted kListedItemUs{0.6e-3};
-const Fitted kWholeRowStartUs{2.04};
-const Fitted kCutPasses{2.09};  // With the few draws that narrow a bracket.
-const Fitted kPassClusterUs{0.938};
-const Fitted kPassUs{0.9};             // A pass's barriers and its first loads.
-const Fitted kPassBlockUs{0.0751};     // What each block of a cluster adds to them,
-const Fitted kPassThreadsUs{0.00115};  // and each thread of a block.
-const Fitted kPassTokenUs{0.0000811};  // Of a token, in one SM.
-const Fitted kPassThreadUs{0.0161};    // Of a token, in one thread.
+const Fitted kWholeRowStartUs{1.82};
+const Fitted kCutPasses{1.56};  // With the few draws that narrow a bracket.
+const Fitted kPassClusterUs{0.776};
+const Fitted kPassUs{0.727};           // A pass's barriers and its first loads.
+const Fitted kPassBlockUs{0.113};      // What each block of a cluster adds to them,
+const Fitted kPassThreadsUs{0.0017};   // and each thread of a block.
+const Fitted kPassTokenUs{0.0000667};  // Of a token, in one SM.
+const Fitted kPassThreadUs{0.0128};    // Of a token, in one thread.
 // Of a row whose winner lies inside its bracket, which the batch then waits for. About one in
 // kStragglerRows does.
-const Fitted kStragglerPasses{3};
+const Fitted kStragglerPasses{4.71};
 constexpr double kStragglerRows = 64;
 
 constexpr std::int64_t kMostListed = 2048;
