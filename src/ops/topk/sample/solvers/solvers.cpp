@@ -28,7 +28,7 @@ const Fitted kPassThreadUs{0.0128};    // Of a token, in one thread.
 // Of a row whose winner lies inside its bracket, which the batch then waits for. About one in
 // kStragglerRows does.
 const Fitted kStragglerPasses{4.71};
-constexpr double kStragglerRows = 64;
+constexpr double kStragglerRows = 200;
 
 constexpr std::int64_t kMostListed = 2048;
 // Arrays of settings are planned for with this k, and for a batch that has both kinds of row.
