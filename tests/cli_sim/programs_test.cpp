@@ -89,6 +89,12 @@ TEST_F(CudaProgram, SeparatelyCompiledDeviceCodeRuns) {
   EXPECT_EQ(shell("WARPSMITH_SIM_EXACT=1 warpsmith sim ./code wmma_products").status, 0);
 }
 
+TEST_F(CudaProgram, HalfSumsAndCopiesOnABarrierAreRightAndClean) {
+  nvcc(R"(-gencode arch=compute_90a,code=compute_90a "$P/pipelines.cu" -o pipelines)");
+  const auto result = shell("warpsmith sim --check all ./pipelines");
+  EXPECT_EQ(result.out + result.err, "2 cases, 0 failures\n");
+}
+
 TEST_F(CudaProgram, EachFaultIsFoundAtItsLineAndItsTwinPasses) {
   struct Fault {
     std::string name;
@@ -125,6 +131,9 @@ TEST_F(CudaProgram, EachFaultIsFoundAtItsLineAndItsTwinPasses) {
            {"unlaunched_lanes", "error: undefined-value", {"SHUFFLE"}},
            {"unwritten_results", "which nothing has written", {"FETCH"}},
            {"wide_load", "part of a load", {"WIDE_LOAD"}},
+           {"spare_key_chosen", "error: uninitialized", {"NEXT_KEY"}},
+           {"spare_key_tested", "error: uninitialized", {"NEXT_KEY"}},
+           {"spare_key_stored", "error: uninitialized", {"NEXT_KEY"}},
            {"short_fill", "part of a load", {"DOUBLING"}},
            {"independent_store", "error: shared-race", {"SUM_STORE"}},
            {"unfenced_lock", "between taking the lock and the access", {"LOCKED_STORE"}},

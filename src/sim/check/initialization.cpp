@@ -72,6 +72,24 @@ class LaunchObserver final : public Observer {
 
  private:
   // A matrix may have rows of no meaning, whose results are dropped, so it counts as one read.
+  // A read of the shared element after a written one may be a merge's, which drops the value. The
+  // warp then reports it if it is used. AMD's waves do so for every read.
+  static bool hand_over_spare_reads(const Access& access, const Place& place, Lanes unwritten) {
+    Warp& warp = access.actor.warp;
+    if (access.target.space != Space::kShared || access.kind != AccessKind::kRead ||
+        access.ticket != 0 || warp.grid().gpu.is_amd()) {
+      return false;
+    }
+    for (const int lane : each_lane(unwritten)) {
+      const u64 offset = access.host[lane] - place.base;
+      if (offset < access.bytes || !place.written->any(offset - access.bytes, access.bytes))
+        return false;
+    }
+    for (const int lane : each_lane(unwritten))
+      warp.note_unwritten(access.actor.instruction, lane, ~0U);
+    return true;
+  }
+
   [[gnu::noinline]] static void examine(const Access& access, Place& place) {
     WrittenBytes& written = *place.written;
     Lanes unwritten = 0;
@@ -102,6 +120,7 @@ class LaunchObserver final : public Observer {
     if (access.target.space == Space::kShared) written.count(std::exchange(place.newly_marked, 0));
     const bool is_matrix = access.actor.instruction.is_matrix;
     if (unwritten == 0 || (is_matrix && unwritten != access.actor.lanes)) return;
+    if (hand_over_spare_reads(access, place, unwritten)) return;
     const int lane = first_lane(unwritten);
     const std::function<void()> tell = [actor = access.actor, kind = access.kind, lane, unwritten,
                                         range = HostRange{access.host[lane], access.bytes}] {

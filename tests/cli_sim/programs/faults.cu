@@ -342,6 +342,23 @@ CASE(short_fill) {
   cudaFree(data);
 }
 
+// As in a merge, the last thread reads a key that is not there. Repaired, its bound decides.
+template <int kUse>
+__global__ void take_smaller(int* data, unsigned bound) {
+  __shared__ int keys[33];
+  const int own = keys[threadIdx.x] = data[threadIdx.x];
+  __syncthreads();
+  const int next = *static_cast<volatile int*>(&keys[threadIdx.x + 1]);  // NEXT_KEY
+  const bool is_there = threadIdx.x + 1 < bound;
+  if (kUse == 0) data[threadIdx.x] = is_there & (next < own) ? next : 7;
+  if (kUse == 1 && is_there & (next > own)) data[threadIdx.x] = 1;
+  if (kUse == 2) data[threadIdx.x] = is_there ? next : own;
+}
+
+CASE(spare_key_chosen) { run_on_zeros(take_smaller<0>, 32, fixed ? 32U : 33U); }
+CASE(spare_key_tested) { run_on_zeros(take_smaller<1>, 32, fixed ? 32U : 33U); }
+CASE(spare_key_stored) { run_on_zeros(take_smaller<2>, 32, fixed ? 32U : 33U); }
+
 CASE(unimplemented) {
   cudaIpcMemHandle_t handle;
   EXPECT(cudaIpcGetMemHandle(&handle, nullptr), cudaErrorNotSupported);

@@ -75,7 +75,7 @@ void UndefinedValues::write(Registers& registers, const ast::Operand& operand, u
   known.add(taint, lanes);
 }
 
-void UndefinedValues::before(const Warp& warp, const Instruction& instruction) {
+void UndefinedValues::before(const Warp& warp, const Instruction& instruction, u32 lanes) {
   const Code& code = *warp.frame->code;
   const ast::Statement& statement = code.syntax->statements[instruction.statement];
   const std::vector<ast::Operand>& operands = statement.operands;
@@ -85,7 +85,9 @@ void UndefinedValues::before(const Warp& warp, const Instruction& instruction) {
   // The predicate is known only at the instruction that selects.
   const bool selects = name == "selp" && (instruction.run == select_handler(Type::kB32) ||
                                           instruction.run == select_handler(Type::kB64));
-  if (operands.empty() || name == "shfl" || !(begins || selects)) return;
+  if (!begins && !selects) return;
+  spare_.before(warp, instruction, lanes, selects);
+  if (operands.empty() || name == "shfl") return;
   Registers& registers = registers_of(warp);
   Taint result;
   if (selects) {
@@ -138,6 +140,7 @@ void UndefinedValues::check_store(const Warp& warp, u32 statement, Taint value) 
 }
 
 void UndefinedValues::note_load(const Warp& warp, u32 statement, int lane, u32 bytes) {
+  if (bytes == ~0U) return spare_.note_load(warp, statement, lane);
   const ast::Statement& load = warp.frame->code->syntax->statements[statement];
   if (name_of(load) != "ld") return;
   const auto type = find_type(load.opcode.substr(load.opcode.rfind('.') + 1));

@@ -3,6 +3,7 @@
 #include <map>
 #include <vector>
 
+#include "sim/ptx/exec/spare_values.hpp"
 #include "sim/ptx/exec/warp.hpp"
 
 namespace warpsmith::sim::ptx {
@@ -12,9 +13,9 @@ namespace warpsmith::sim::ptx {
 // struct with padding. Where an instruction may mask the value out, its result counts as defined.
 class UndefinedValues {
  public:
-  // For the warp's active lanes.
-  void before(const Warp& warp, const Instruction& instruction);
-  // `bytes` has a bit for each byte of the load that nothing wrote.
+  // For the warp's active lanes, which the instruction's guard has chosen from `lanes`.
+  void before(const Warp& warp, const Instruction& instruction, u32 lanes);
+  // `bytes` has a bit for each byte of the load that nothing wrote, or every bit for a spare value.
   void note_load(const Warp& warp, u32 statement, int lane, u32 bytes);
   // `strays` are the lanes whose source took no part.
   void note_shuffle(const Warp& warp, u32 statement, const s32* sources, u32 strays);
@@ -36,6 +37,7 @@ class UndefinedValues {
   static void check_store(const Warp& warp, u32 statement, Taint value);
 
   std::map<std::pair<const Code*, int>, Registers> frames_;  // By function and depth.
+  SpareValues spare_;
 };
 
 }  // namespace warpsmith::sim::ptx

@@ -184,7 +184,7 @@ void Warp::follow(Path& chosen) {
       if (kWatched && follows_values) {
         const bool is_whole = lanes == live;
         for (; next != end; ++next) {
-          if (undefined_) undefined_->before(*this, *next);
+          if (undefined_) undefined_->before(*this, *next, lanes);
           is_whole ? next->run(*this, *next) : run_masked(*next);
         }
       } else if (lanes == live) {
@@ -197,7 +197,7 @@ void Warp::follow(Path& chosen) {
     const u32 guard = predicate(instruction.guard);
     active = lanes & (instruction.guard_negated ? ~guard : guard);
     if (kWatched && tracer != nullptr) tracer->on_step(instruction, lanes);
-    if (kWatched && undefined_) undefined_->before(*this, instruction);
+    if (kWatched && undefined_) undefined_->before(*this, instruction, lanes);
     if (observer != nullptr && instruction.flow == Flow::kBranch &&
         instruction.guard != Operand{} && next[instruction.offset].flow == Flow::kControl) {
       observer->on_join({*this, instruction, lanes});
