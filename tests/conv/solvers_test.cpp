@@ -247,11 +247,12 @@ TEST_P(EverySolver, IsRightOnRandomProblems) {
 // Their last boxes are moved back over channels that the box before has too.
 TEST(HopperSolvers, CountEveryChannelOnceWhereBoxesOverlap) {
   const std::string line =
-      "convfp16 -n 2 -c 112 -H 6 -W 6 -k 168 -p 1 -q 1 -F 0 --in_layout NHWC --fil_layout NHWC "
+      "convfp16 -n 2 -c 112 -H 6 -W 6 -k 168 -p 1 -q 1 -F 3 --in_layout NHWC --fil_layout NHWC "
       "--out_layout NHWC";
   Random random(1);
   for (const Solver* solver : all_solvers()) {
-    if (!solver->identity().name.starts_with("hopper")) continue;
+    const std::string_view name = solver->identity().name;
+    if (name != "hopper_igemm" && name != "hopper_patch") continue;
     std::set<Pass> passes;
     for (const Case& one : cases_of_line(*solver, line)) {
       if (one.config["tile_n"] >= 64 && passes.insert(one.spec.pass).second) {

@@ -57,15 +57,11 @@ WS_FUNCTION void tma_load_im2col(u32 to, const TensorMap& map, Mbarrier done, i3
   }
 }
 
-// Clipped at the tensor's far edges, but along x only to the next 16 bytes. What streams is the
-// first to leave L2.
-WS_FUNCTION void tma_store(const TensorMap& map, u32 from, i32 x, i32 y, i32 z, bool streams) {
-  // What createpolicy makes of evict_normal and evict_first.
-  constexpr u64 kEvictNormal = 0x1000000000000000, kEvictFirst = 0x12F0000000000000;
+// Clipped at the tensor's far edges, but along x only to the next 16 bytes.
+WS_FUNCTION void tma_store(const TensorMap& map, u32 from, i32 x, i32 y, i32 z) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint"
-      " [%0, {%2, %3, %4}], [%1], %5;" ::"l"(&map),
-      "r"(from), "r"(x), "r"(y), "r"(z), "l"(streams ? kEvictFirst : kEvictNormal)
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%2, %3, %4}], [%1];" ::"l"(&map),
+      "r"(from), "r"(x), "r"(y), "r"(z)
       : "memory");
 }
 

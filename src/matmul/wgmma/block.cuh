@@ -150,16 +150,8 @@ constexpr int kStageBytes = kRowOperandBytes + kColumnOperandBytes + Block::kPro
 constexpr int kColumnAtomBytes = Block::kColumns % 64 == 0 ? 128 : 64;
 
 // TMA takes three times as long over a row that it must fill with zeros. So a box that would reach
-// past a tensor's last channel is moved back to start at `last_box`, and repeats some channels.
-// This gives the channel that takes the place of `channel`, or kRepeated.
-constexpr u32 kRepeated = ~0u;
-WS_FUNCTION u32 moved_back(u32 channel, u32 box, u32 last_box) {
-  const u32 first = channel / box * box, moved = min(first, last_box) + channel % box;
-  return moved >= first ? moved : kRepeated;
-}
-
-// Where the channels are summed over, the step that has such a box leaves out its first
-// Block::kRepeatedSlices. One step in every `period` does.
+// past a tensor's last channel is moved back, and repeats some channels. Where those are summed
+// over, its step leaves out the first Block::kRepeatedSlices. One step in every `period` does.
 struct ShortSteps {
   u32 period = 1;
   u32 done = 0;  // Since the last one.
@@ -186,17 +178,6 @@ WS_FUNCTION void multiply_step(Accumulators& accumulators, const Rows& rows, con
   }
 }
 
-// Makes a group of the products that multiply(first_slice) starts. ptxas would end a group at a
-// branch.
-template <class Multiply>
-WS_FUNCTION void multiply_group(bool is_short, const Multiply& multiply) {
-  if (Block::kRepeatedSlices > 0 && is_short) {
-    wgmma_fence(), multiply(Block::kRepeatedSlices), wgmma_commit();
-  } else {
-    wgmma_fence(), multiply(0), wgmma_commit();
-  }
-}
-
 struct NoPrologue {
   __device__ void operator()(u32 /*stage*/, u32 /*step*/) const {}
 };
@@ -215,9 +196,16 @@ WS_FUNCTION void multiply_stages(Accumulators& accumulators, StageRing& ring, u3
     const Columns columns(stage + kRowOperandBytes);
     ring.wait_until_full();
     prologue(stage, step);
-    multiply_group(short_steps.next(), [&](int first_slice) {
-      multiply_step(accumulators, rows, columns, first_slice);
-    });
+    // Each side is a whole group of products: ptxas would end one at a branch.
+    if (short_steps.next()) {
+      wgmma_fence();
+      multiply_step(accumulators, rows, columns, Block::kRepeatedSlices);
+      wgmma_commit();
+    } else {
+      wgmma_fence();
+      multiply_step(accumulators, rows, columns);
+      wgmma_commit();
+    }
     wgmma_wait<kLags ? 1 : 0>();
     if (kLags && step > 0) ring.release_previous();
     ring.advance();
@@ -233,23 +221,22 @@ WS_FUNCTION void multiply_stages(Accumulators& accumulators, StageRing& ring, u3
 template <class Columns, class Load, class AfterLastStep, class AfterLoads>
 WS_FUNCTION void multiply_fragments(Accumulators& accumulators, const Columns& columns,
                                     const Load& load, const AfterLastStep& after_last_step,
-                                    const AfterLoads& after_loads, bool is_short = false) {
+                                    const AfterLoads& after_loads) {
   constexpr int kGroupSlices =
       Block::kSlabs * Block::kColumns > 192 || Block::kSlabs > 2 ? 1 : kSlices / 2;
   WS_UNROLL for (int first = 0; first < kSlices; first += kGroupSlices) {
     u32 fragments[kGroupSlices * Block::kSlabs][4];
     WS_UNROLL for (int i = 0; i < kGroupSlices * Block::kSlabs; ++i)
         load(fragments[i], i % Block::kSlabs, first + i / Block::kSlabs);
-    multiply_group(is_short && first < Block::kRepeatedSlices, [&](int first_slice) {
-      WS_UNROLL for (int i = 0; i < kGroupSlices * Block::kSlabs; ++i) {
-        if (first + i / Block::kSlabs < first_slice) continue;
-        WS_UNROLL for (int column = 0; column < Block::kColumns; column += WGMMA_N) {
-          wgmma_multiply<Columns::kMnMajor>(accumulators.slabs[i % Block::kSlabs] + column / 2,
-                                            fragments[i],
-                                            columns.descriptor(column, first + i / Block::kSlabs));
-        }
+    wgmma_fence();
+    WS_UNROLL for (int i = 0; i < kGroupSlices * Block::kSlabs; ++i) {
+      WS_UNROLL for (int column = 0; column < Block::kColumns; column += WGMMA_N) {
+        wgmma_multiply<Columns::kMnMajor>(accumulators.slabs[i % Block::kSlabs] + column / 2,
+                                          fragments[i],
+                                          columns.descriptor(column, first + i / Block::kSlabs));
       }
-    });
+    }
+    wgmma_commit();
     if (first + kGroupSlices == kSlices) after_loads();
     wgmma_wait<1>();
     if (first == 0) after_last_step();

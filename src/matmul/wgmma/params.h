@@ -38,7 +38,6 @@ struct TileSchedule {
   Divisor rows_of_image;  // Of tiles. The whole batch is one image, unless they are told apart.
   Divisor rows_of_wave;
   u32 parts;
-  u32 streams;  // The result is too large to stay in L2, and should not push the factors out.
 };
 
 // A copy of `rows` by `channels` elements into the workspace. A row's place in the source is found

@@ -122,8 +122,7 @@ void TileLaunch::schedule_tiles() {
       make_divisor(across),
       make_divisor(rows_of_image),
       make_divisor(rows_of_wave),
-      static_cast<u32>(std::min(rows_of_image, rows_of_wave) + counts_.down - regular_rows),
-      streams()};
+      static_cast<u32>(std::min(rows_of_image, rows_of_wave) + counts_.down - regular_rows)};
   if (finds_statistics) parts_ = schedule_.parts * sharing_.multicast * tiling_.consumers;
 }
 
@@ -140,11 +139,6 @@ void TileLaunch::add_configs(std::vector<Config>& configs, const Config& config)
       more >= 2 && more <= 5) {
     configs.push_back(config.with(kRowStores, 1));
   }
-}
-
-bool TileLaunch::streams() const {
-  const double elements = 1.0 * tiles() * sharing_.multicast * tiling_.rows() * tiling_.columns;
-  return elements * layout_.bytes_written > device_.l2_bytes;
 }
 
 int TileLaunch::chunk_columns() const {

@@ -65,7 +65,6 @@ class TileLaunch {
   std::int64_t slots() const;                                 // The tiles that can run at one time.
   std::int64_t wave() const { return schedule_.wave.value; }  // And those that do.
   bool finds_statistics() const { return parts_ > 0; }
-  bool streams() const;  // Whether the result is larger than L2.
 
   // The tiles that the busiest SM gets, and the clocks in which a block's consumers write one.
   double tiles_per_sm() const;

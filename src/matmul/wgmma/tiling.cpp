@@ -112,10 +112,6 @@ Refusal refuse_engine(const DeviceInfo& device, DataType dtype, bool tf32) {
   return std::nullopt;
 }
 
-std::int64_t last_box(std::int64_t channels, std::int64_t box, std::int64_t unit) {
-  return std::max<std::int64_t>(round_up(channels, unit) - box, 0);
-}
-
 bool fits_snugly(std::int64_t extent, std::int64_t width) {
   return 4 * round_up(extent, width) <= 5 * round_up(extent, 32);
 }

@@ -53,10 +53,6 @@ struct Tiling {
 // What every solver on this engine requires.
 Refusal refuse_engine(const DeviceInfo& device, DataType dtype, bool tf32);
 
-// Where the last box of `box` channels starts, if it is moved back by multiples of `unit` to end
-// with the tensor's `channels` (block.cuh).
-std::int64_t last_box(std::int64_t channels, std::int64_t box, std::int64_t unit);
-
 // Whether tiles `width` wide cover `extent` without much more padding than 32-wide ones would.
 bool fits_snugly(std::int64_t extent, std::int64_t width);
 

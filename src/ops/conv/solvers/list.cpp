@@ -35,6 +35,7 @@ const Solver& mfma_igemm_repacked_solver();
 const Solver& mma_halo_solver();
 const Solver& mma_igemm_solver();
 const Solver& hopper_as_gemm_solver();
+const Solver& hopper_wgrad_persistent_solver();
 const Solver& mma_small_solver();
 const Solver& hopper_igemm_solver();
 const Solver& hopper_igemm_gathered_solver();
@@ -62,6 +63,7 @@ std::span<const Solver* const> all_solvers() {
       &hopper_wgrad_gathered_solver(),
       &hopper_wgrad_repacked_solver(),
       &hopper_as_gemm_solver(),
+      &hopper_wgrad_persistent_solver(),
 
       // mma.sync.
       &few_channels_expand_solver(),

@@ -2,8 +2,7 @@
 // gradient gets persistent blocks and TMA's stores, and few pixels can be a tile's columns.
 #include <fmt/core.h>
 
-#include <algorithm>
-
+#include "core/tensor.hpp"
 #include "ops/conv/solvers/hopper/view.hpp"
 #include "ops/gemm/problem.hpp"
 #include "tune/delegate.hpp"
@@ -71,7 +70,10 @@ class AsGemm {
       return "the epilogue must have no statistics, saved tensor or mask";
     }
     const AsGemm planner(spec, device);
-    return planner.solver_.refusal(planner.product_, device);
+    if (Refusal refusal = planner.solver_.refusal(planner.product_, device)) return refusal;
+    if (has_many_pixels(spec) && planner.configs().empty())
+      return "hopper_igemm's tiles fit as well";
+    return {};
   }
 
   AsGemm(const Spec& spec, const DeviceInfo& device)
@@ -79,9 +81,12 @@ class AsGemm {
 
   std::vector<Config> configs() const {
     std::vector<Config> all = solver_.configs(product_, device_);
-    const auto is_as_igemm = [](const Config& config) { return config["turned"] == 0; };
-    if (has_many_pixels(spec_) && !std::ranges::all_of(all, is_as_igemm))
-      std::erase_if(all, is_as_igemm);
+    const std::int64_t channels = spec_.pass == Pass::kForward ? spec_.k : spec_.c;
+    // Rows past the channels are filled with zeros, which is slow.
+    const auto gains_nothing = [&](const Config& config) {
+      return config["turned"] == 0 || round_up(channels, config["tile_m"]) > channels + 32;
+    };
+    if (has_many_pixels(spec_)) std::erase_if(all, gains_nothing);
     return all;
   }
   bool accepts(const Config& config) const { return solver_.accepts(product_, device_, config); }

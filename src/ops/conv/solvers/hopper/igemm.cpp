@@ -155,7 +155,7 @@ class Igemm {
   Recipe build(const Config& config) const {
     const ImageLaunch image = launch_for(config);
     Tiling tiling = image.tiling();
-    tiling.most_stages = most_stages(image);
+    tiling.most_stages = most_stages(tiling);
     const Im2colRanges ranges = source_ranges(pass_);
 
     Launch launch =
@@ -179,14 +179,11 @@ class Igemm {
     return source_ == Source::kPlanes && pass_.spec.dtype == DataType::kFp32;
   }
 
-  // cp.async passes through L1, which is what shared memory leaves. And reads that run far ahead
-  // hold up the writes of a layer that mostly writes.
-  int most_stages(const ImageLaunch& image) const {
+  // cp.async passes through L1, which is what shared memory leaves.
+  int most_stages(const Tiling& tiling) const {
     constexpr int kEnoughBytes = 128 << 10;
-    const Tiling& tiling = image.tiling();
-    const int enough = std::max(3, kEnoughBytes / (tiling.blocks_per_sm * tiling.stage_bytes()));
-    if (image.streams() && steps() <= 3 && !tiling.in_pieces) return std::min(enough, 4);
-    return copies() ? std::min<int>(enough, kMaxStages) : kMaxStages;
+    const int enough = kEnoughBytes / (tiling.blocks_per_sm * tiling.stage_bytes());
+    return copies() ? std::clamp<int>(enough, 5 - tiling.blocks_per_sm, kMaxStages) : kMaxStages;
   }
 
   double copying_slowdown(const Tiling& tiling) const {

@@ -53,6 +53,15 @@ int spread_vector_for(const Spec& spec, const View& dx) {
 
 using Source = ImageLaunch::Source;
 
+// Where the last box starts, if it is moved back by multiples of `unit` to end with `extent`.
+std::int64_t last_box(std::int64_t extent, std::int64_t box, std::int64_t unit) {
+  return std::max<std::int64_t>(round_up(extent, unit) - box, 0);
+}
+
+std::int64_t moved_back(std::int64_t extent, std::int64_t box, std::int64_t unit) {
+  return last_box(extent, box, box) - last_box(extent, box, unit);
+}
+
 // TMA moves planes in boxes of 128 bytes, to a multiple of which each image is then padded.
 std::int64_t pitch_of(const ImagePass& pass, Source source) {
   return round_up(pass.positions(), source == Source::kPlanes ? 128 / size_of(pass.spec.dtype) : 1);
@@ -61,13 +70,14 @@ std::int64_t pitch_of(const ImagePass& pass, Source source) {
 Tiling tiling_of(const ImagePass& pass, const Config& config, Sharing sharing, Source source) {
   Tiling tiling = Tiling::from(config);
   tiling.in_pieces = pass.piece_channels > 0;
-  tiling.repeated_slices =
-      ((pass.chunks() - 1) * pass.depth_bytes() - pass.last_chunk() * size_of(pass.spec.dtype)) /
-      32;
+  if (pass.moves_last_chunk) {
+    tiling.repeated_slices =
+        moved_back(pass.depth * size_of(pass.spec.dtype), pass.depth_bytes(), 32) / 32;
+  }
   const int box =
       pass.filter_is_mn_major ? tiling.column_atom_bytes() / 2 : tiling.columns / sharing.multicast;
   tiling.moved_box = box;
-  tiling.moved_columns = last_box(pass.columns, box, box) - last_box(pass.columns, box, 8);
+  tiling.moved_columns = moved_back(pass.columns, box, 8);
   tiling.gatherers = source == Source::kGatheredPatches ? 2
                      : source == Source::kCopiedPlanes  ? 1
                                                         : 0;
@@ -179,11 +189,6 @@ int ImagePass::depth_bytes() const {
 
 std::int64_t ImagePass::chunks() const {
   return ceil_div(depth * size_of(spec.dtype), depth_bytes());
-}
-
-std::int64_t ImagePass::last_chunk() const {
-  const int size = size_of(spec.dtype), chunk = depth_bytes() / size;
-  return last_box(depth, chunk, moves_last_chunk ? 32 / size : chunk);
 }
 
 void ImagePass::prepare_filter(Repacker& repacker) {

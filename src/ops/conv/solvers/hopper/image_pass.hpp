@@ -49,7 +49,6 @@ struct ImagePass {
   // 128, unless 64 wastes less.
   int depth_bytes() const;
   std::int64_t chunks() const;
-  std::int64_t last_chunk() const;  // Its first channel.
 
   // Points `filter` at a copy, if TMA and wgmma cannot take it as it is.
   void prepare_filter(Repacker& repacker);

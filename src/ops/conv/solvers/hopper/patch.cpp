@@ -38,7 +38,6 @@ class Patches {
 
   Patches(const Spec& spec, const DeviceInfo& device) : device_(device), pass_(spec), grid_(pass_) {
     pass_.prepare_filter(repacker_);
-    pass_.moves_last_chunk = !grid_.gathers();
   }
 
   std::vector<Config> candidates() const {

@@ -148,7 +148,6 @@ PatchSource PatchGrid::params(const PatchPlan& plan) const {
   PatchSource params{
       .grid_pixels = static_cast<u32>(pass_.spec.batch * grid_[0] * grid_[1] * grid_[2]),
       .channels = static_cast<u32>(pass_.depth),
-      .last_chunk = static_cast<u32>(pass_.last_chunk()),
       .rows = static_cast<u32>(plan.rows),
       .image_stride = source.strides.outer,
       .channel_stride = source.strides.channel};

@@ -45,7 +45,6 @@ class PatchWgrad {
         pass_(as_forward(spec)),
         grid_(pass_),
         dy_(tensor_view(spec, kY)) {
-    pass_.moves_last_chunk = !grid_.gathers();
     pitch_ = spec.out_pixels();
     if (!grid_.gathers()) {
       if (!dy_.has_rows()) dy_ = repacker_.channels_last(dy_);
@@ -144,8 +143,7 @@ class PatchWgrad {
     const std::int64_t tiles = spec_.groups * std::ssize(plan.segments) * pass_.chunks() *
                                ceil_div(spec_.k, tiling.columns);
     const std::int64_t pixels = 64 * config["stage_steps"];
-    return {spec_,  device_,         tiling, tiles, ceil_div(spec_.batch * pitch_, pixels),
-            pixels, !grid_.gathers()};
+    return {spec_, device_, tiling, tiles, ceil_div(spec_.batch * pitch_, pixels), pixels};
   }
 
   const Spec& spec_;

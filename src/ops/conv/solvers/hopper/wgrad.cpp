@@ -1,4 +1,4 @@
-// The weight gradient on kernels/wgrad.cu.
+// The weight gradient on kernels/wgrad.cu and kernels/wgrad_persistent.cu.
 #include <algorithm>
 #include <cmath>
 
@@ -169,7 +169,7 @@ class Wgrad {
     return recipe;
   }
 
- private:
+ protected:
   // Of a row or column of a tile, if a box has so many channels.
   double line_price(const View& view, int box_channels) const {
     const std::int64_t size = size_of(view.dtype);
@@ -209,14 +209,13 @@ class Wgrad {
   // let them drift apart. The room that is left lets the split sum's blocks start early.
   std::int64_t stages_of(const Tiling& tiling) const {
     constexpr int kEnoughBytes = 160 << 10;
-    int enough = in_pieces_
-                     ? kMaxStages
-                     : std::clamp<int>(ceil_div(kEnoughBytes, tiling.stage_bytes()), 5, kMaxStages);
-    // cp.async passes through L1, which is what shared memory leaves. The stages must hold the
-    // tile.
-    if (source_ == kGathers && spec_.dtype == DataType::kFp32) {
-      enough = std::max(3, kEnoughBytes / tiling.stage_bytes());
-    }
+    // Strided copies come back to a sector, which L1 keeps if shared memory leaves it room.
+    const bool needs_l1 = source_ == kGathers && spec_.dtype == DataType::kFp32 &&
+                          x_.strides.spatial[kWidth] * spec_.axes[kWidth].stride > 1;
+    const int enough =
+        in_pieces_ ? kMaxStages
+        : needs_l1 ? std::max(4, kEnoughBytes / tiling.stage_bytes())
+                   : std::clamp<int>(ceil_div(kEnoughBytes, tiling.stage_bytes()), 5, kMaxStages);
     return std::min<std::int64_t>(enough, tiling.room(device_) / tiling.stage_bytes());
   }
 
@@ -225,7 +224,7 @@ class Wgrad {
     tiling.gatherers = source_ == kGathers ? 2 : 0;
     const std::int64_t tiles =
         spec_.groups * ceil_div(rows_, tiling.rows()) * ceil_div(spec_.k, tiling.columns);
-    return {spec_, device_, tiling, tiles, steps_, step_pixels_, source_ == kLoadsRows};
+    return {spec_, device_, tiling, tiles, steps_, step_pixels_};
   }
 
   Argument x_map() const {
@@ -246,8 +245,6 @@ class Wgrad {
                        .channels = static_cast<u32>(spec_.c),
                        .x_piece_channels = static_cast<u32>(x_.shape[1] / kFp32Pieces),
                        .dy_piece_channels = static_cast<u32>(dy_.shape[1] / kFp32Pieces),
-                       .last_box = static_cast<u32>(
-                           source_ == kLoadsRows ? last_box(spec_.c, box_rows_, 8) : spec_.c),
                        .x_image_stride = x_.strides.outer,
                        .x_channel_stride = x_.strides.channel,
                        .plane_pixels = static_cast<u32>(dy_.pixels())};
@@ -277,8 +274,90 @@ class Wgrad {
   Repacker repacker_;
 };
 
+class PersistentWgrad : Wgrad {
+ public:
+  static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
+    if (Refusal refusal = refuse_wgrad(spec, device)) return refusal;
+    const View dw = tensor_view(spec, kW);
+    if (source_as_it_is(without_skipped_inputs(spec)) != kLoadsRows || !dw.has_channel_runs() ||
+        !dw.pixel_stride() || spec.c % 8 != 0 || spec.groups > 1) {
+      return "x, dy and dw must be 16-bit and channels-last, in rows of whole 16 bytes, with one "
+             "group";
+    }
+    if (is_pointwise(spec)) return "the filter is 1x1, which hopper_as_gemm takes";
+    return {};
+  }
+
+  PersistentWgrad(const Spec& spec, const DeviceInfo& device)
+      : Wgrad(spec, device, Route::kAsItIs) {
+    box_rows_ = 64;
+    rows_ = spec_.taps() * round_up(spec_.c, box_rows_);
+  }
+
+  std::vector<Config> candidates() const {
+    std::vector<Config> configs;
+    for (const Tiling& tiling : persistent_tilings(spec_.k)) {
+      if (tiling.columns < std::min<std::int64_t>(spec_.k, 96)) continue;
+      launch_for(tiling.config()).add_configs(configs, tiling.config());
+    }
+    return configs;
+  }
+
+  Shortlist shortlist() const { return {.most = 8}; }
+
+  double estimate_us(const Config& config) const {
+    const TileLaunch launch = launch_for(config);
+    const double bytes = (x_.bytes() + dy_.bytes()) / cost::kReadShare +
+                         cost::written_bytes(device_, tensor_view(spec_, kW).bytes());
+    return launch.estimate_us(
+        steps_, {.memory_us = bytes / device_.memory_bytes_per_us,
+                 .row_price = cost::misalignment(2 * spec_.c),
+                 .column_price = cost::misalignment(2 * spec_.k) *
+                                 cost::box_price(true, launch.tiling().column_atom_bytes())});
+  }
+
+  Recipe build(const Config& config) const {
+    const TileLaunch tiles = launch_for(config);
+    const Tiling& tiling = tiles.tiling();
+    Launch launch =
+        tiling.launch("ops/conv/solvers/hopper/kernels/wgrad_persistent.cu", spec_.dtype, device_);
+    launch.kernel.defines.emplace_back("SPATIAL", spatial_rank(spec_));
+    const Config whole{{"cluster", 1}, {"splits", 1}, {"partials", 0}};
+    launch.arguments = {x_map(),
+                        {"dy", dy_map(dy_, true, tiling)},
+                        {"params", Value(params(work_for(tiling), whole))}};
+    const auto map = [&](int /*operand*/, int columns) {
+      return filter_map(tensor_view(spec_, kW), 128, columns);
+    };
+    Recipe recipe{.arithmetic = {.longest_sum = steps_ * step_pixels_}};
+    tiles.append(recipe, std::move(launch), {kW}, map, map);
+    return recipe;
+  }
+
+ private:
+  TileLaunch launch_for(const Config& config) const {
+    const Tiling tiling = Tiling::from(config);
+    return {device_,
+            tiling,
+            config,
+            {},
+            {ceil_div(spec_.k, tiling.columns), ceil_div(rows_, tiling.rows()), 0},
+            {.epilogue = spec_.epilogue,
+             .dtype = spec_.dtype,
+             .vector = 4,
+             .suits_tma = true,
+             .bytes_written = 1.0 * size_of(tensor_view(spec_, kW).dtype)}};
+  }
+};
+
 }  // namespace
 }  // namespace hopper
+
+const Solver& hopper_wgrad_persistent_solver() {
+  static const auto kSolver =
+      hopper::solver_of<hopper::PersistentWgrad>("hopper_wgrad_persistent", 1016);
+  return kSolver;
+}
 
 const Solver& hopper_wgrad_solver() {
   static const auto kSolver =

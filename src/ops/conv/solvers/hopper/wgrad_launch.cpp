@@ -135,8 +135,6 @@ WgradResult WgradWork::result_params(const Config& config) const {
       .steps = static_cast<u32>(steps),
       .steps_per_split = static_cast<u32>(ceil_div(steps, config["cluster"] * config["splits"])),
       .is_partial = writes_partials(config),
-      .last_box = static_cast<u32>(
-          channels_last ? last_box(spec.k, tiling.column_atom_bytes() / 2, 8) : spec.k),
       .split_stride = element_count(spec, kW),
       .column_stride = strides.outer,
       .channel_stride = strides.channel};

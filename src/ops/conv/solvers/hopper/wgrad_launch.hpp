@@ -20,7 +20,6 @@ struct WgradWork {
   std::int64_t tiles;
   std::int64_t steps;
   std::int64_t step_pixels;
-  bool channels_last = false;  // dy's.
 
   // Adds `base` with each "cluster", number of clusters ("splits") and use of "partials" worth
   // trying.

@@ -96,7 +96,7 @@ struct Tile {
       const u32 down = row + own_row + skipped, across = channel + column;
       if (down >= p.rows) break;
       tma_store(map, from + skipped * 128, Writes::kDown ? down : across,
-                Writes::kDown ? across : down, batch, out.schedule.streams);
+                Writes::kDown ? across : down, batch);
     }
   }
 

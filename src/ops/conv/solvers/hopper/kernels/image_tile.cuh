@@ -125,10 +125,9 @@ struct ImageTile {
       if (image >= tiles.rows.count) break;
       if constexpr (Writes::kDown) {
         const u32 pixel = divmod(&image, tiles.rows.pitch);
-        tma_store(map, from + first * 128, pixel, channel + own_column, image,
-                  out.schedule.streams);
+        tma_store(map, from + first * 128, pixel, channel + own_column, image);
       } else {
-        tma_store(map, from, channel + own_column, row + own_row, 0, out.schedule.streams);
+        tma_store(map, from, channel + own_column, row + own_row, 0);
       }
     }
   }

@@ -75,8 +75,6 @@ typedef struct {
   u32 steps;
   u32 steps_per_split;
   u32 is_partial;
-  u32 last_box;  // The first column of dy's.
-  u32 padding;
   i64 split_stride;  // These are of the partial sums, or else of dw.
   i64 column_stride;
   i64 channel_stride;
@@ -96,7 +94,7 @@ typedef struct {
   u32 rows;
   u32 channels;
   u32 x_piece_channels, dy_piece_channels;  // From one piece of strict fp32 to the next.
-  u32 last_box;                             // The first channel of x's.
+  u32 padding;
   i64 tap_strides[3];
   i64 x_image_stride;  // From here on, for gathering.
   i64 x_channel_stride;
@@ -149,11 +147,9 @@ typedef struct {
   Divisor grid[3];
   u32 grid_pixels;   // Over the whole batch.
   u32 channels;      // In one group.
-  u32 last_chunk;    // Its first channel.
   u32 rows;          // Of a patch: whole boxes or gathering units.
   u32 traversal[3];  // These five are for gathering.
   u32 extents[3];
-  u32 padding;
   i64 strides[3];
   i64 image_stride;
   i64 channel_stride;

@@ -44,8 +44,8 @@ WS_FUNCTION void load_filters(const PatchParams& p, const StoreOperands& out, co
     _Pragma("unroll 1") for (u32 chunk = 0; chunk < p.chunks; ++chunk) {
       _Pragma("unroll 1") for (u32 tap = begin; tap < end; ++tap) {
         feed.begin_step(kColumnOperandBytes);
-        tile.feed_filters(feed, 0, map, p.source.taps[tap].filter_tap,
-                          min(chunk * kStepK, p.source.last_chunk), p.source.channels);
+        tile.feed_filters(feed, 0, map, p.source.taps[tap].filter_tap, chunk * kStepK,
+                          p.source.channels);
         feed.end_step();
       }
     }
@@ -82,7 +82,6 @@ WS_FUNCTION void multiply_patches(Accumulators& accumulators, const PatchParams&
     const FilterOperand filter(stages_address() + filters.stage * kColumnOperandBytes);
     const bool ends_patch = p.source.taps[tap].ends_patch;
     if (p.source.taps[tap].starts_patch) patches.wait_until_full();
-    const bool is_short = steps - step <= end_tap - first_tap;
     filters.wait_until_full();
     multiply_fragments(
         accumulators, filter,
@@ -96,8 +95,7 @@ WS_FUNCTION void multiply_patches(Accumulators& accumulators, const PatchParams&
           if (ends_patch) patches.advance(), patches.release_previous();
           tap = tap + 1 == end_tap ? first_tap : tap + 1;
           find_rows(p.source.taps[tap], patches.stage);
-        },
-        is_short);
+        });
     filters.advance();
   }
   accumulators.wait();

@@ -65,8 +65,7 @@ struct PatchOrder {
 // By one thread, which also announces the bytes.
 WS_FUNCTION void load_patch(const PatchSource& source, const TensorMap& map,
                             const PatchOrder& order, Ring<>& ring) {
-  const u32 channel =
-      order.group * source.channels + min(order.chunk * Patch::kChannels, source.last_chunk);
+  const u32 channel = order.group * source.channels + order.chunk * Patch::kChannels;
   ring.wait_until_empty();
   ring.full().arrive_expecting(source.rows * Patch::kRowBytes);
   _Pragma("unroll 1") for (u32 row = 0; row < source.rows; row += kPatchBoxRows) {

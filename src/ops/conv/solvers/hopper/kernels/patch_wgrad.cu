@@ -47,8 +47,7 @@ struct PatchTile {
   }
 
   __device__ i64 row_offset(u32 row) const {
-    const u32 channel = moved_back(chunk * Patch::kChannels + row % Patch::kChannels,
-                                   Patch::kChannels, p.source.last_chunk);
+    const u32 channel = chunk * Patch::kChannels + row % Patch::kChannels;
     const bool exists =
         segment.first_tap + row / Patch::kChannels < segment.end_tap && channel < p.source.channels;
     return exists ? channel * p.result.channel_stride + tap_of(row).filter_tap * p.tap_stride
@@ -58,12 +57,13 @@ struct PatchTile {
 
 WS_FUNCTION void load_dy(const PatchTile& tile, const TensorMap& map, Ring<> ring) {
   Feed<kDyBytes> feed{ring};
+  const u32 filter = tile.group * tile.p.result.columns + tile.column;
   _Pragma("unroll 1") for (u32 i = 0; i < tile.stages.count; ++i) {
     feed.begin_step(kDyBytes);
     WS_UNROLL for (int step = 0; step < Stage::kSteps; ++step) {
       u32 row = tile.first_pixel(i) + step * kStepK;
       const u32 pixel = Patch::kIsGathered ? divmod(&row, tile.p.dy_pitch) : row;
-      feed_dy<!Patch::kIsGathered>(feed, step * kColumnOperandBytes, map, tile, 0, pixel, row);
+      feed_dy<!Patch::kIsGathered>(feed, step * kColumnOperandBytes, map, filter, pixel, row);
     }
     feed.end_step();
   }

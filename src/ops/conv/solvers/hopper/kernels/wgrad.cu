@@ -8,6 +8,7 @@
 #include "matmul/wgmma/gather.cuh"
 #include "matmul/wgmma/pieces.cuh"
 #include "matmul/wgmma/tf32_rows.cuh"
+#include "ops/conv/solvers/hopper/kernels/wgrad_rows.cuh"
 #include "ops/conv/solvers/hopper/kernels/wgrad_tile.cuh"
 
 struct Stage {
@@ -20,20 +21,6 @@ struct Stage {
 constexpr bool kChannelsLast = Stage::kLoad == kLoadsRows;
 constexpr bool kGathered = Stage::kLoad == kGathers;
 using RowOperand = SharedOperand<Block::kStepBytes, kChannelsLast ? Stage::kRowAtomBytes : 0>;
-constexpr int kBoxRows = kChannelsLast ? Stage::kRowAtomBytes / ELEMENT_BYTES : kSlabRows;
-
-// A row's channel within its group, and its tap along each axis.
-struct Row {
-  u32 channel;
-  u32 tap[3];
-
-  __device__ Row(const WgradParams& p, u32 row) {
-    channel = divmod(&row, p.tap_rows);
-    tap[2] = divmod(&row, p.taps[2]);
-    tap[1] = divmod(&row, p.taps[1]);
-    tap[0] = row;
-  }
-};
 
 struct WgradTile {
   const WgradParams& p;
@@ -44,28 +31,24 @@ struct WgradTile {
 
   __device__ explicit WgradTile(const WgradParams& params) : p(params), steps(params.result) {}
 
-  __device__ i64 row_offset(u32 in_tile) const {
-    const Row place(p, row + in_tile);
-    const u32 channel = moved_back(place.channel, kBoxRows, p.last_box);
-    i64 offset = channel * p.result.channel_stride;
-    WS_UNROLL for (int axis = 0; axis < 3; ++axis) offset += place.tap[axis] * p.tap_strides[axis];
-    return row + in_tile < p.rows && channel < p.channels ? offset : kNoRow;
-  }
+  __device__ i64 row_offset(u32 in_tile) const { return offset_of_row(p, row + in_tile); }
 };
 
 WS_FUNCTION void load_dy(const WgradTile& tile, const TensorMap& map, Feed<kStageBytes> feed) {
+  const u32 filter = tile.group * tile.p.result.columns + tile.column;
   _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count * Block::kPieces; ++i) {
     u32 step = tile.steps.first + i / Block::kPieces;
     const u32 pixel = (kChannelsLast ? step : divmod(&step, tile.p.plane_steps)) * kStepK;
     feed.begin_step(kGathered ? kColumnOperandBytes : kStageBytes);
-    feed_dy<kChannelsLast>(feed, kRowOperandBytes, map, tile,
-                           i % Block::kPieces * tile.p.dy_piece_channels, pixel, step);
+    feed_dy<kChannelsLast>(feed, kRowOperandBytes, map,
+                           filter + i % Block::kPieces * tile.p.dy_piece_channels, pixel, step);
     feed.end_step();
   }
   let_later_kernels_start();
 }
 
-// x's boxes are dealt out to as many as three warps.
+// x comes in boxes of kBoxRows rows, dealt out to as many as three warps.
+constexpr int kBoxRows = kChannelsLast ? Stage::kRowAtomBytes / ELEMENT_BYTES : kSlabRows;
 constexpr int kBoxes = kTileRows / kBoxRows;
 constexpr int kLoaders = kBoxes % 3 == 0 ? 3 : kBoxes % 2 == 0 ? 2 : 1;
 
@@ -73,32 +56,19 @@ WS_FUNCTION void load_x(const WgradTile& tile, const TensorMap& map, Feed<kStage
                         u32 loader) {
   const WgradParams& p = tile.p;
   _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count * Block::kPieces; ++i) {
-    u32 image = tile.steps.first + i / Block::kPieces;
-    i32 base[3] = {0, 0, 0};
-    if constexpr (kChannelsLast) {
-      image *= kStepK;
-      WS_UNROLL for (int axis = 2; axis >= 3 - kSpatial; --axis) {
-        base[axis] = p.lower[axis] + divmod(&image, p.out[axis]) * p.stride[axis];
-      }
-    } else {
-      base[2] = divmod(&image, p.plane_steps) * kStepK;
-    }
+    const u32 step = tile.steps.first + i / Block::kPieces;
+    const u32 skipped = tile.group * p.channels + i % Block::kPieces * p.x_piece_channels;
+    const StepWindows windows(p, step);
+    u32 image = step;
+    const u32 pixel = divmod(&image, p.plane_steps) * kStepK;
     feed.begin_step();
     WS_UNROLL for (int box = 0; box < kBoxes; box += kLoaders) {
       const u32 row = (box + loader) * kBoxRows;
-
-      // Rows past the last read the first again: an offset must lie within the window.
-      const Row place(p, tile.row + row < p.rows ? tile.row + row : 0);
-      const u32 channel = tile.group * p.channels + min(place.channel, p.last_box) +
-                          i % Block::kPieces * p.x_piece_channels;
+      const Row place = row_to_load(p, tile.row + row);
       if constexpr (kChannelsLast) {
-        i32 offsets[3];
-        WS_UNROLL for (int axis = 0; axis < 3; ++axis) {
-          offsets[axis] = place.tap[axis] * p.dilation[axis];
-        }
-        feed.template im2col<kSpatial>(row * Block::kStepBytes, map, channel, base, image, offsets);
+        windows.load(feed, row * Block::kStepBytes, map, place, skipped);
       } else {
-        feed.box(row * Block::kStepBytes, map, base[2], channel, image);
+        feed.box(row * Block::kStepBytes, map, pixel, skipped + place.channel, image);
       }
     }
     feed.end_step();

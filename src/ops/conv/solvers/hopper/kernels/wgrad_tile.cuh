@@ -19,8 +19,6 @@ struct StepRange {
   }
 };
 
-constexpr int kDyBoxColumns = kColumnAtomBytes / ELEMENT_BYTES;
-
 // `Tile` has a group, a first column, and the row_offset() of a Destination within one filter.
 template <class Tile>
 struct WgradDestination {
@@ -33,7 +31,7 @@ struct WgradDestination {
   __device__ i64 row_offset(u32 row) const { return tile.row_offset(row); }
 
   __device__ void write(i64 row_offset, u32 column, float* values) const {
-    column = moved_back(tile.column + column, kDyBoxColumns, result.last_box);
+    column += tile.column;
     if (column >= result.columns) return;
     const i64 offset = row_offset + (tile.group * result.columns + column) * result.column_stride;
     if (result.is_partial) {
@@ -67,18 +65,16 @@ WS_FUNCTION void compute_tile(const WgradDestination<Tile>& to, u32 warp, const 
 template <bool kChannelsLast>
 using DyOperand = SharedOperand<Block::kStepBytes, kChannelsLast ? kColumnAtomBytes : 0>;
 
-// One step's pixels of a tile's dy, `skipped` channels on. With channels last, `pixel` counts over
-// the whole batch.
-template <bool kChannelsLast, class AnyFeed, class Tile>
-WS_FUNCTION void feed_dy(const AnyFeed& feed, u32 offset, const TensorMap& map, const Tile& tile,
-                         u32 skipped, u32 pixel, u32 image) {
-  const u32 first = tile.group * tile.p.result.columns + skipped;
+// One step's pixels of dy. With channels last, `pixel` counts over the whole batch.
+template <bool kChannelsLast, class AnyFeed>
+WS_FUNCTION void feed_dy(const AnyFeed& feed, u32 offset, const TensorMap& map, u32 filter,
+                         u32 pixel, u32 image) {
   if constexpr (kChannelsLast) {
-    WS_UNROLL for (int column = 0; column < Block::kColumns; column += kDyBoxColumns) {
-      feed.box(offset + column * Block::kStepBytes, map,
-               first + min(tile.column + column, tile.p.result.last_box), pixel, 0);
+    WS_UNROLL for (int column = 0; column < Block::kColumns;
+                   column += kColumnAtomBytes / ELEMENT_BYTES) {
+      feed.box(offset + column * Block::kStepBytes, map, filter + column, pixel, 0);
     }
   } else {
-    feed.box(offset, map, pixel, first + tile.column, image);
+    feed.box(offset, map, pixel, filter, image);
   }
 }
