@@ -40,22 +40,28 @@ def main() -> None:
         torch.tensor(column, device=device) for column in zip(*STYLES.values(), strict=True)
     )
 
-    unseen, cache = text, None
-    with torch.no_grad():
-        for _ in range(arguments.tokens):
-            output = model(unseen, attention_mask=torch.ones_like(text), past_key_values=cache)
-            # The same seed at every step: the position is what makes each draw a new one.
-            tokens = warpsmith.sample(
-                output.logits[:, -1],
-                temperature=temperature,
-                top_k=top_k,
-                top_p=top_p,
-                min_p=min_p,
-                seed=arguments.seed,
-                position=text.shape[1],
-            )
-            unseen, cache = torch.as_tensor(tokens)[:, None], output.past_key_values
-            text = torch.cat([text, unseen], dim=1)
+    def draw(so_far: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        """Leaves only the drawn tokens, for generate() to take as the likeliest."""
+        # The same seed at every step: the position is what makes each draw a new one.
+        tokens = warpsmith.sample(
+            logits,
+            temperature=temperature,
+            top_k=top_k,
+            top_p=top_p,
+            min_p=min_p,
+            seed=arguments.seed,
+            position=so_far.shape[1],
+        )
+        return torch.full_like(logits, -torch.inf).scatter_(1, torch.as_tensor(tokens)[:, None], 0)
+
+    text = model.generate(
+        text,
+        attention_mask=torch.ones_like(text),
+        max_new_tokens=arguments.tokens,
+        do_sample=False,
+        logits_processor=transformers.LogitsProcessorList([draw]),
+        pad_token_id=tokenizer.eos_token_id,
+    )
 
     for style, row in zip(STYLES, text, strict=True):
         print(f"{style}: {tokenizer.decode(row)!r}")

@@ -43,6 +43,29 @@ def test_lenets_first_losses_are_the_cpus(run):
     assert ran_on("pytorch") == set()
 
 
+def test_the_greedy_continuation_is_the_models_own(tmp_path, monkeypatch, capsys):
+    transformers = pytest.importorskip("transformers")
+    import tokenizers
+
+    import generate_text
+
+    words = tokenizers.Tokenizer(tokenizers.models.WordLevel({f"w{i}": i for i in range(99)}, "w0"))
+    words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words)
+    sizes = {"n_embd": 16, "n_layer": 1, "n_head": 1, "initializer_range": 1.0}
+    config = transformers.GPT2Config(vocab_size=99, bos_token_id=None, eos_token_id=None, **sizes)
+    model = transformers.GPT2LMHeadModel(config).eval()
+    for part in (tokenizer, model):
+        part.save_pretrained(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["example", "w5 w7", f"--model={tmp_path}", "--tokens=4"])
+    generate_text.main()
+    lines = capsys.readouterr().out.splitlines()
+    prompt = tokenizer("w5 w7", return_tensors="pt").input_ids
+    greedy = model.generate(prompt, max_new_tokens=4, do_sample=False)[0]
+    assert lines[0] == f"greedy: {tokenizer.decode(greedy)!r}"
+    assert [line.count(" w") for line in lines] == [5] * len(generate_text.STYLES)
+
+
 def test_digits_are_found_however_they_were_saved_and_the_two_sets_are_apart(tmp_path):
     images = idx_bytes((10, 28, 28), [digit for digit in range(10) for _ in range(784)])
     (tmp_path / "T10K-images.idx3-ubyte").write_bytes(gzip.compress(images))
