@@ -3,6 +3,7 @@
 #include <random>
 
 #include "checks.hpp"
+#include "support/paths.hpp"
 #include "warpsmith/error.hpp"
 
 namespace warpsmith {
@@ -79,6 +80,49 @@ TEST(Norms, LayerNorm) {
                  "rmsnormfp16 -n 5 -c 20000 -H 1 -W 1 --bias 0",
                  "layernormfp16 -n 3 -c 40008 -H 1 -W 1 -F 1",
                  "layernormfp16 -n 2 -c 50 -H 12 -W 10 --over C -f gelu"});
+}
+
+// `fields` replace those of the solver's best config.
+void check_config(const char* model, const char* line, std::string_view name, const char* fields) {
+  SCOPED_TRACE(line);
+  Device& device = open_device(model);
+  const auto problem = parse_problems(line).at(0);
+  const Solver& solver = **std::ranges::find(
+      problem->solvers(), name, [](const Solver* each) { return each->identity().name; });
+  Config config = solver.configs(*problem, device.info()).at(0);
+  const Config wanted = Config::parse(fields);
+  for (const auto& [field, value] : wanted.fields()) config = config.with(field, value);
+  ASSERT_TRUE(solver.accepts(*problem, device.info(), config)) << config.text();
+  const Verdict verdict =
+      Verifier(device, *problem).check(solver.recipe(*problem, device.info(), config));
+  EXPECT_TRUE(verdict.passed) << verdict.detail;
+}
+
+TEST(Norms, ResidentStripsFollowEachOtherAndOverflowTheRing) {
+  // Five rounds, with a narrow last strip.
+  check_config("sim:h100-4sm", "groupnormfp16 -n 3 -c 40 -H 39 -W 15 -g 5 -L NHWC -f relu -F 2",
+               "resident_group_norm", "channels=16,splits=2");
+  check_config("sim:h100-4sm", "bnorm -n 36 -c 5 -H 41 -W 39 -m 1 -r 1", "resident_batch_norm",
+               "channels=1,splits=1");
+}
+
+TEST(Norms, ALargeResidentTeamMergesInTwoSteps) {
+  check_config("sim:h100", "bnormbfp16 -n 3 -c 256 -H 10 -W 10 -m 1 -L NHWC -r 1",
+               "resident_batch_norm", "channels=256,splits=5");
+}
+
+TEST(Norms, ParameterGradientsNeedNoSecondLaunch) {
+  check_config("sim:h100-4sm", "layernormbfp16 -n 197 -c 776 -H 1 -W 1 -f silu -F 2",
+               "row_layer_norm", "lanes=64,stages=2,run=0,columns=4");
+  check_config("sim:h100-4sm", "rmsnorm -n 3 -c 4100 -H 1 -W 1 --bias 0 -F 2", "row_layer_norm",
+               "lanes=512,stages=1,run=0,columns=64");
+}
+
+TEST(Norms, RowsRunOnWavesOf64Lanes) {
+  if (!std::filesystem::exists(testing::binary_dir() / "rocm/lib"))
+    GTEST_SKIP() << "`tools/setup test` has installed no toolchain";
+  check_config("sim:mi200", "layernormfp16 -n 9 -c 1000 -H 1 -W 1 -F 2", "row_layer_norm",
+               "lanes=128,stages=1,run=0,columns=16");
 }
 
 TEST(Norms, RandomForms) {

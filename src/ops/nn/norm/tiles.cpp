@@ -2,8 +2,6 @@
 
 #include <set>
 
-#include "ops/nn/norm/boxes.hpp"
-
 namespace warpsmith::nn {
 namespace {
 
@@ -11,42 +9,14 @@ using enum NormOperand;
 
 constexpr std::int64_t kLargestCluster = 16;
 
-bool has_first_pass(const NormProblem& problem) {
-  if (problem.squeezes()) return true;
-  return !problem.has(kTotals) &&
-         (!problem.norm().evaluation || wants_parameter_gradients(problem));
-}
-
-Refusal require_matrix(const NormProblem& problem) {
-  if (problem.is_empty()) return "x is empty";
-  if (problem.is_pooled()) return "takes no pooling";
-  if (!NormMatrix::of(problem, true) || !NormMatrix::of(problem, false)) {
-    return "takes only channels that lie in the order of their parameters, in fewer than 2^30 rows";
-  }
-  return {};
-}
-
 TileCut cut_of(const Tiling& tiling, const Config& config) {
   return tiling.cut(config["channels"], config["held"]);
-}
-
-void add_mask_launch(const Tiling& tiling, Recipe& recipe) {
-  const NormProblem& problem = tiling.problem();
-  if (problem.has(kMask) && !problem.is_backward() && !tiling.writes_mask()) {
-    recipe.launches.push_back(BoxPlanner(problem, tiling.device()).mask_launch());
-  }
 }
 
 }  // namespace
 
 Refusal ClusterPlanner::refusal(const NormProblem& problem, const DeviceInfo& device) {
-  if (Refusal refusal = require_matrix(problem)) return refusal;
-  if (problem.norm().gate) return "takes no gate";
-  if (!has_first_pass(problem) || !problem.applies()) return "the problem has only one pass";
-  if (ClusterPlanner(problem, device).tiling_.strip_sizes(problem.group_box()[kC]).empty()) {
-    return "a block is too narrow for whole groups of whole vectors";
-  }
-  return {};
+  return require_two_passes(problem, device);
 }
 
 ClusterPlanner::ClusterPlanner(const NormProblem& problem, const DeviceInfo& device)
@@ -54,10 +24,7 @@ ClusterPlanner::ClusterPlanner(const NormProblem& problem, const DeviceInfo& dev
 
 std::vector<Config> ClusterPlanner::candidates() const {
   const NormProblem& problem = tiling_.problem();
-  const bool reads_more = problem.has(kResidual) || (problem.has(kMask) && problem.is_backward());
-  const bool has_ring = tiling_.device().compute_capability >= 80 && !reads_more &&
-                        !problem.squeezes() && problem.alignment() == kFullAlignment &&
-                        tiling_.matrix().vector == widest_norm_vector(problem);
+  const bool has_ring = tiling_.has_ring();
   std::vector<Config> configs;
   const auto add_splits_of = [&](const TileCut& cut) {
     const std::int64_t most =
@@ -103,7 +70,7 @@ Recipe ClusterPlanner::build(const Config& config) const {
   } else {
     recipe.launches = {tiling_.launch(pass)};
   }
-  add_mask_launch(tiling_, recipe);
+  tiling_.add_mask_launch(recipe);
   return recipe;
 }
 
@@ -186,7 +153,7 @@ Recipe StreamedPlanner::build(const Config& config) const {
     }
   }
   recipe.launches.push_back(tiling_.launch(second_pass(config), totals));
-  add_mask_launch(tiling_, recipe);
+  tiling_.add_mask_launch(recipe);
   return recipe;
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/tensor.hpp"
 #include "kernel/divisor.hpp"
+#include "ops/nn/norm/boxes.hpp"
 #include "tune/cost.hpp"
 
 namespace warpsmith::nn {
@@ -18,6 +19,32 @@ constexpr std::int64_t kMostBlocksPerSm = 6;
 u32 teams_for(std::int64_t count) { return std::bit_ceil(static_cast<u32>(count)); }
 
 }  // namespace
+
+bool has_first_pass(const NormProblem& problem) {
+  if (problem.squeezes()) return true;
+  return !problem.has(kTotals) &&
+         (!problem.norm().evaluation || wants_parameter_gradients(problem));
+}
+
+Refusal require_matrix(const NormProblem& problem) {
+  if (problem.is_empty()) return "x is empty";
+  if (problem.is_pooled()) return "takes no pooling";
+  if (!NormMatrix::of(problem, true) || !NormMatrix::of(problem, false)) {
+    return "takes only channels that lie in the order of their parameters, in fewer than 2^30 rows";
+  }
+  return {};
+}
+
+Refusal require_two_passes(const NormProblem& problem, const DeviceInfo& device) {
+  if (Refusal refusal = require_matrix(problem)) return refusal;
+  if (problem.norm().gate) return "takes no gate";
+  if (!has_first_pass(problem) || !problem.applies()) return "the problem has only one pass";
+  const Tiling tiling(problem, device, NormMatrix::of(problem, true).value());
+  if (tiling.strip_sizes(problem.group_box()[kC]).empty()) {
+    return "a block is too narrow for whole groups of whole vectors";
+  }
+  return {};
+}
 
 Tiling::Tiling(const NormProblem& problem, const DeviceInfo& device, NormMatrix matrix)
     : problem_(problem),
@@ -65,13 +92,26 @@ std::int64_t Tiling::vector_bytes() const {
 // The struct Shared, with both stages.
 std::int64_t Tiling::fixed_shared_bytes() const {
   return std::int64_t{kLayerThreads} * 4 *
-         (12 + 2 * (matrix_.is_along_plane() ? 1 : matrix_.vector));
+         ((problem_.is_backward() ? 12 : 10) + 2 * (matrix_.is_along_plane() ? 1 : matrix_.vector));
 }
 
-std::int64_t Tiling::slots_for(const TileCut& cut, std::int64_t blocks) const {
+std::int64_t Tiling::slots_for(const TileCut& cut, std::int64_t blocks,
+                               std::int64_t other_bytes) const {
   const std::int64_t bytes =
       std::min(device_.shared_bytes_per_sm / blocks - 1024, device_.shared_bytes_per_block);
-  return (bytes - fixed_shared_bytes()) / slot_bytes(cut);
+  return (bytes - fixed_shared_bytes() - other_bytes) / slot_bytes(cut);
+}
+
+bool Tiling::keeps_result_in_cache() const {
+  return static_cast<double>(problem_.work().bytes_written) <=
+         kUsableCacheShare * static_cast<double>(device_.l2_bytes);
+}
+
+bool Tiling::has_ring() const {
+  const bool reads_more =
+      problem_.has(kResidual) || (problem_.has(kMask) && problem_.is_backward());
+  return device_.compute_capability >= 80 && !reads_more && !problem_.squeezes() &&
+         problem_.alignment() == kFullAlignment && matrix_.vector == widest_norm_vector(problem_);
 }
 
 std::int64_t Tiling::registers(const TilePass& pass) const {
@@ -123,7 +163,7 @@ TotalsLayout Tiling::totals_in_parts(const TileCut& cut, std::int64_t parts) con
   return with_teams_for(layout, parts * layout.images.value);
 }
 
-Launch Tiling::launch(const TilePass& pass, std::optional<BufferRef> totals) const {
+TileParams Tiling::params(const TilePass& pass) const {
   const auto& [stage, cut, splits, run, slots, parts] = pass;
   const std::int64_t batch = cut.height * cut.held, group = totals_.group_channels.value;
   const std::int64_t groups =
@@ -158,33 +198,43 @@ Launch Tiling::launch(const TilePass& pass, std::optional<BufferRef> totals) con
     std::ranges::copy(matrix_.row_dims[d].strides, params.row_strides[d]);
     params.row_sizes[d] = make_divisor(matrix_.row_dims[d].size);
   }
+  return params;
+}
 
-  const bool is_cluster = stage == kBothStages && splits > 1, concludes = stage != kSummarizeStage;
-  KernelSpec kernel =
-      norm_kernel(problem_, "tiles.cu", "norm_tiles", matrix_.vector, writes_mask());
+KernelSpec Tiling::kernel(const TilePass& pass, std::string_view file, std::string entry,
+                          std::int64_t blocks, bool sums_images) const {
+  const auto& [stage, cut, splits, run, slots, parts] = pass;
+  const bool concludes = stage != kSummarizeStage;
+  KernelSpec kernel = norm_kernel(problem_, file, std::move(entry), matrix_.vector, writes_mask());
   kernel.defines.insert(kernel.defines.end(),
                         {{"STAGE", stage},
                          {"VECTORS", matrix_.vectors},
                          {"HELD", cut.held},
                          {"ROW_DIMS", std::max<std::int64_t>(std::ssize(matrix_.row_dims), 1)},
-                         {"BLOCKS", blocks_per_sm({stage, cut})},
-                         {"MERGES", concludes && parts * group > 1},
-                         {"CLUSTER", is_cluster},
+                         {"BLOCKS", blocks},
+                         {"MERGES", concludes && parts * totals_.group_channels.value > 1},
+                         {"CLUSTER", stage == kBothStages && parts > 1},
                          {"RING", slots > 0},
-                         {"SUMS_IMAGES", concludes && sums_images()}});
+                         {"SUMS_IMAGES", concludes && sums_images}});
+  if (pass.slots > 0 && keeps_result_in_cache()) kernel.defines.emplace_back("EVICTS_INPUTS", 1);
   if (const NormPooling& pooling = problem_.norm().pooling; pooling.window > 0) {
     kernel.defines.insert(kernel.defines.end(), {{"POOL_WINDOW", pooling.window},
                                                  {"POOL_STRIDE", pooling.stride},
                                                  {"POOL_PADDING", pooling.padding},
                                                  {"SAVES_SELECTION", problem_.has(kIndices)}});
   }
-  return {std::move(kernel),
+  return kernel;
+}
+
+Launch Tiling::launch(const TilePass& pass, std::optional<BufferRef> totals) const {
+  const auto& [stage, cut, splits, run, slots, parts] = pass;
+  return {kernel(pass, "tiles.cu", "norm_tiles", blocks_per_sm({stage, cut}), sums_images()),
           {.grid = {static_cast<u32>(cut.strips * splits)},
            .block = {kLayerThreads},
            .shared_bytes = static_cast<u32>(slots * slot_bytes(cut)),
-           .cluster = is_cluster ? static_cast<u32>(splits) : 1,
+           .cluster = stage == kBothStages ? static_cast<u32>(splits) : 1,
            .starts_early = true},
-          norm_arguments(problem_, Value(params), totals)};
+          norm_arguments(problem_, Value(params(pass)), totals)};
 }
 
 Launch Tiling::merge_launch(const TilePass& first, BufferRef parts, BufferRef whole) const {
@@ -195,6 +245,12 @@ Launch Tiling::merge_launch(const TilePass& first, BufferRef parts, BufferRef wh
   return {norm_kernel(problem_, "merge.cu", "norm_merge_parts", 1),
           {.grid = {blocks}, .block = {kLayerThreads}, .starts_early = true},
           {{"parts", parts}, {"whole", whole}, {"layout", Value(layout)}}};
+}
+
+void Tiling::add_mask_launch(Recipe& recipe) const {
+  if (problem_.has(kMask) && !problem_.is_backward() && !writes_mask()) {
+    recipe.launches.push_back(BoxPlanner(problem_, device_).mask_launch());
+  }
 }
 
 // A thread's own terms, then its share of each merge: of the block's, a group's and the images'.

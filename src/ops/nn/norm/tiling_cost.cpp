@@ -10,64 +10,62 @@ namespace warpsmith::nn {
 namespace {
 
 // By stage.
-const Fitted kSummarizeLaunchUs{0.962};
+const Fitted kSummarizeLaunchUs{0.926};
 const Fitted kApplyLaunchUs{0.904};
-const Fitted kBothLaunchUs{1.35};
-const Fitted kMergeLaunchUs{1.15};
-const Fitted kMergeUsPerMegabyte{0.384};
+const Fitted kBothLaunchUs{1.15};
+const Fitted kMergeLaunchUs{1.58};
+const Fitted kMergeUsPerMegabyte{0.392};
 
 // Memory.
-const Fitted kReadShare{1.07};           // Of a copy's rate, in a pass that only reads.
-const Fitted kBytesLostPerRun{10.4};     // Where a block's part of a row is short.
-const Fitted kBytesLostOffLine{1.3};     // And where that is not whole cache lines.
-const Fitted kStreamedCacheShare{0.35};  // Of L2, that a second launch finds there.
+const Fitted kReadShare{1.07};            // Of a copy's rate, in a pass that only reads.
+const Fitted kBytesLostPerRun{10.1};      // Where a block's part of a row is short.
+const Fitted kBytesLostOffLine{1.33};     // And where that is not whole cache lines.
+const Fitted kStreamedCacheShare{0.488};  // Of L2, that a second launch finds there.
 const Fitted kClusterCacheShare{0.169};
-const Fitted kCacheHitCost{0.2};  // In bytes of memory.
+const Fitted kCacheHitCost{0.215};  // In bytes of memory.
 // Of a block's time, for which the device is half idle at the end.
-const Fitted kTailShare{0.115};
-const Fitted kClusterTailShare{0.0476};
-const Fitted kLoneBlockCost{0.0108};  // Nothing hides the pause between its passes.
+const Fitted kTailShare{0.117};
+const Fitted kClusterTailShare{0.0454};
+const Fitted kLoneBlockCost{0.0104};  // Nothing hides the pause between its passes.
 
 // An SM's throughput.
-const Fitted kSummarizeUsPerStep{0.00143};  // A step is a vector for each thread of a block.
-const Fitted kApplyUsPerStep{0.0301};
-const Fitted kUsPerStepByte{0.00089};
-const Fitted kSmoothUsPerStep{0.00668};  // For an activation with an exponential.
-const Fitted kRaggedUsPerStep{0.0582};
+const Fitted kSummarizeUsPerStep{0.00136};  // A step is a vector for each thread of a block.
+const Fitted kApplyUsPerStep{0.023};
+const Fitted kUsPerStepByte{0.00093};
+const Fitted kSmoothUsPerStep{0.0073};  // For an activation with an exponential.
+const Fitted kRaggedUsPerStep{0.0561};
 const Fitted kBlockUs{0.0403};
-const Fitted kBlockUsPerChannel{0.000484};
-const Fitted kReductionUs{1.1};
+const Fitted kBlockUsPerChannel{0.000495};
+const Fitted kReductionUs{0.959};
 
 // A block's latency.
-const Fitted kBatchUs{0.759};
-const Fitted kRingBatchUs{0.311};
-const Fitted kRereadUs{0.0227};
-const Fitted kHeldRowUs{0.0127};
-const Fitted kStartUs{0.794};
-const Fitted kStepLatency{2.45};  // In units of its time above.
-const Fitted kRingUs{0.796};
-const Fitted kUsPerChannel{0.00134};  // Every block asks for the same parameters at once.
+const Fitted kBatchUs{0.785};
+const Fitted kRingBatchUs{0.443};
+const Fitted kRereadUs{0.0223};
+const Fitted kHeldRowUs{0.012};
+const Fitted kStartUs{0.771};
+const Fitted kStepLatency{2.39};  // In units of its time above.
+const Fitted kRingUs{0.638};
+const Fitted kUsPerChannel{0.00126};  // Every block asks for the same parameters at once.
 // Early blocks take the first free places, and so share SMs.
-const Fitted kCrowdingShare{0.211};
-const Fitted kReductionLatencyUs{0.681};
-const Fitted kClusterUsPerDoubling{0.541};
-const Fitted kGroupUs{0.193};
-const Fitted kUsPerTotal{0.133};  // That a thread loads.
+const Fitted kCrowdingShare{0.256};
+const Fitted kReductionLatencyUs{0.664};
+const Fitted kClusterUsPerDoubling{0.695};
+const Fitted kGroupUs{0.19};
+const Fitted kUsPerTotal{0.139};  // That a thread loads.
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
-// More than 1, for blocks whose accesses are short runs.
-double memory_cost(const Tiling& tiling, const TileCut& cut) {
+}  // namespace
+
+double run_bytes(const Tiling& tiling, const TileCut& cut) {
   const NormMatrix& matrix = tiling.matrix();
-  if (cut.strips == matrix.image.size) return 1;
+  if (cut.strips == matrix.image.size) return INFINITY;
   const std::int64_t vectors = matrix.is_along_plane() && !matrix.row_dims.empty()
                                    ? std::min(cut.height * cut.held, matrix.row_dims[0].size)
                                    : cut.width;
-  const std::int64_t bytes = vectors * matrix.vector * size_of(tiling.problem().dtype());
-  return 1 + (kBytesLostPerRun + (bytes % 128 == 0 ? 0.0 : kBytesLostOffLine)) / real(bytes);
+  return real(vectors * matrix.vector * size_of(tiling.problem().dtype()));
 }
-
-}  // namespace
 
 double pass_us(const Tiling& tiling, const TilePass& pass, bool follows_first_pass) {
   const auto& [stage, cut, splits, run, slots, parts] = pass;
@@ -94,10 +92,13 @@ double pass_us(const Tiling& tiling, const TilePass& pass, bool follows_first_pa
   double bytes = follows_first_pass ? read_again(read, read, kStreamedCacheShare) : read;
   bytes += read_again(read * reread, read * reread / waves, kClusterCacheShare);
   bytes = applies ? bytes + real(work.bytes_written) : bytes / kReadShare;
+  const double piece = run_bytes(tiling, cut);
+  const double lost =
+      (kBytesLostPerRun + (std::fmod(piece, 128) > 0 ? kBytesLostOffLine : 0.0)) / piece;
   const double tail =
       (is_both ? kClusterTailShare + kLoneBlockCost / real(resident) : double{kTailShare}) /
       (is_both ? std::sqrt(waves) : waves);
-  const double memory_us = cost::memory_us(device, bytes) * memory_cost(tiling, cut) * (1 + tail);
+  const double memory_us = cost::memory_us(device, bytes) * (1 + lost) * (1 + tail);
 
   const std::int64_t group = problem.group_box()[kC];
   const double totals = applies && parts * group > 1

@@ -21,6 +21,13 @@
 #include "kernel/activation.h"
 #include "ops/nn/norm/kernels/operands.h"
 
+#if defined(__CUDA_ARCH__) || defined(__GFX9__)
+#include "kernel/warp.cuh"
+#define HAS_WARPS 1
+#else
+#define HAS_WARPS 0
+#endif
+
 #if BACKWARD
 enum { kFindsStatistics = 0, kResultIsFp32 = X_IS_FP32 };
 #else
@@ -59,12 +66,13 @@ WS_FUNCTION Total merged(Total total, Total other) {
 WS_FUNCTION Total merged_in_team(Total own, u32 teams, u32 entries, WS_SHARED Total* scratch) {
   const u32 thread = thread_id(), end = min(entries, (u32)kLayerThreads) * teams;
   u32 gap = teams;
-#if defined(__CUDA_ARCH__)
-  for (; gap < 32 && gap < end; gap *= 2) {
-    own = merged(own, make_total(__shfl_down_sync(~0u, own.first, gap),
-                                 __shfl_down_sync(~0u, own.second, gap),
-                                 __shfl_down_sync(~0u, own.count, gap)));
+#if HAS_WARPS
+  WS_UNROLL for (u32 flip = 1; flip < kWarpSize; flip *= 2) {
+    if (flip < teams || flip >= end) continue;
+    own = merged(own, make_total(from_partner(own.first, flip), from_partner(own.second, flip),
+                                 from_partner(own.count, flip)));
   }
+  gap = max(gap, kWarpSize);
 #endif
   for (; gap < kLayerThreads && gap < end; gap *= 2) {
     const u32 place = thread & (2 * gap - teams);

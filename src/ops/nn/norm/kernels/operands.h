@@ -9,6 +9,14 @@
 #include "ops/nn/common/walk.h"
 #include "ops/nn/norm/kernels/params.h"
 
+// With 1, L2 lets go first of the inputs that a ring reads for the last time, or of the results.
+#ifndef EVICTS_INPUTS
+#define EVICTS_INPUTS 0
+#endif
+#ifndef EVICTS_RESULTS
+#define EVICTS_RESULTS 0
+#endif
+
 // Those that a problem lacks may point anywhere. Results may be inputs too, so none is `restrict`.
 #define NORM_PARAMETERS                                                              \
   const WS_GLOBAL u8 *x, const WS_GLOBAL u8 *dy, WS_GLOBAL u8 *result,               \
@@ -118,6 +126,19 @@ WS_FUNCTION void store_vector(WS_GLOBAL u8* tensor, Offset at, u32 elements, con
     WS_UNROLL for (int i = 0; i < VECTOR; ++i) {
       if (elements >> i & 1) store_number(tensor, (Index)at + i, values[i], is_fp32);
     }
+#if EVICTS_RESULTS
+  } else if (VECTOR * (is_fp32 ? 4 : 2) == 16) {
+    float words[4];
+    WS_UNROLL for (int i = 0; i < 4; ++i) {
+      words[i] = values[i];
+#if !ELEMENT_IS_FP32
+      if (!is_fp32)
+        words[i] = bits_float(pack_pair(values[2 * i % VECTOR], values[(2 * i + 1) % VECTOR]));
+#endif
+    }
+    __stcs((float4*)(tensor + (i64)at * (is_fp32 ? 4 : 2)),
+           float4{words[0], words[1], words[2], words[3]});
+#endif
   } else if (is_fp32) {
     store_floats((WS_GLOBAL float*)tensor + at, values, VECTOR);
   } else {

@@ -77,6 +77,14 @@ typedef struct {
   u32 padding;
 } TileParams;
 
+typedef struct {
+  TileParams tile;
+  u32 tiles;        // Of all strips, each of which has tile.splits.
+  u32 owned;        // The channels of a strip that one split merges for all; 0 if each merges all.
+  u32 owner_teams;  // A power of two that covers those.
+  u32 padding;
+} ResidentParams;
+
 // Of the threads of a block, those whose ids differ only in some adjacent bits.
 typedef struct {
   u32 step, size;  // Powers of two.
@@ -93,7 +101,8 @@ typedef struct {
   u32 worker_step, tile_step,
       worker_tiles;  // A worker has the tiles within worker_tiles of its first.
   TotalsLayout totals;
-  u32 padding;
+  ThreadSet column_peers;  // In those below, the threads that share parameters.
+  u32 column_blocks;  // The first of the grid, which find the parameters' gradients by themselves.
 } RowParams;
 
 WS_END_NAMESPACE

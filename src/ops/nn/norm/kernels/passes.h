@@ -52,25 +52,45 @@ WS_FUNCTION void add_sums(const Norm* norm, const Batch* batch, const u32* eleme
   }
 }
 
-// Gives the totals of the thread's own columns, whose one count is own[0]'s. The first
-// kBatchesAhead batches have been requested.
-WS_FUNCTION void summarize_rows(const Norm* norm, const TileParams* p, const Tile* tile,
-                                const Coefficients* k, Batch* batch, Total* own) {
+// The totals of the thread's own columns, whose one count is own[0]'s.
+WS_FUNCTION void start_totals(const Norm* norm, const Tile* tile, Total* own) {
   WS_UNROLL for (int c = 0; c < kOwnColumns; ++c) own[c] = make_total(0.0f, 0.0f, 0.0f);
   if (kIsRagged && !BACKWARD && tile->rows > 0) {
     own[0].first = load_number(norm->x, (Index)tile->base.of[kFirst], X_IS_FP32);
   }
+}
+
+WS_FUNCTION void summarize_batch(const Norm* norm, const TileParams* p, const Tile* tile,
+                                 u32 number, const Coefficients* k, const Batch* batch,
+                                 Total* own) {
+  u32 elements[HELD];
+  WS_UNROLL for (int i = 0; i < HELD; ++i) elements[i] = spot_of(p, tile, number, i).elements;
+  if (!kIsRagged && elements[HELD - 1] != 0) {
+    BACKWARD ? add_sums(norm, batch, elements, true, k, own)
+             : add_moments(batch, elements, true, own);
+  } else {
+    BACKWARD ? add_sums(norm, batch, elements, false, k, own)
+             : add_moments(batch, elements, false, own);
+  }
+}
+
+WS_FUNCTION void finish_batch(const Norm* norm, const TileParams* p, const Tile* tile, u32 number,
+                              const Coefficients* k, const Batch* batch) {
+  WS_UNROLL for (int i = 0; i < HELD; ++i) {
+    const Spot spot = spot_of(p, tile, number, i);
+    if (spot.elements == 0) continue;
+    finish_vector(norm, &batch->rows[i], spot.at, kIsRagged ? spot.elements : kWholeVector, k,
+                  kColumnStep);
+  }
+}
+
+// The first kBatchesAhead batches have been requested.
+WS_FUNCTION void summarize_rows(const Norm* norm, const TileParams* p, const Tile* tile,
+                                const Coefficients* k, Batch* batch, Total* own) {
+  start_totals(norm, tile, own);
   _Pragma("unroll 1") for (u32 number = 0; number < tile->batches; ++number) {
-    u32 elements[HELD];
-    WS_UNROLL for (int i = 0; i < HELD; ++i) elements[i] = spot_of(p, tile, number, i).elements;
     receive_batch(p, number, batch);
-    if (!kIsRagged && elements[HELD - 1] != 0) {
-      BACKWARD ? add_sums(norm, batch, elements, true, k, own)
-               : add_moments(batch, elements, true, own);
-    } else {
-      BACKWARD ? add_sums(norm, batch, elements, false, k, own)
-               : add_moments(batch, elements, false, own);
-    }
+    summarize_batch(norm, p, tile, number, k, batch, own);
     if (RING || number + 1 < tile->batches)
       request_batch(norm, p, tile, number + kBatchesAhead, false, batch);
   }
@@ -82,12 +102,7 @@ WS_FUNCTION void finish_rows(const Norm* norm, const TileParams* p, const Tile* 
                              const Coefficients* k, Batch* batch) {
   _Pragma("unroll 1") for (u32 number = tile->batches - 1;; --number) {
     receive_batch(p, number, batch);
-    WS_UNROLL for (int i = 0; i < HELD; ++i) {
-      const Spot spot = spot_of(p, tile, number, i);
-      if (spot.elements == 0) continue;
-      finish_vector(norm, &batch->rows[i], spot.at, kIsRagged ? spot.elements : kWholeVector, k,
-                    kColumnStep);
-    }
+    finish_batch(norm, p, tile, number, k, batch);
     if (number == 0) break;
     request_batch(norm, p, tile, number - (RING ? p->slots.value : 1), true, batch);
   }

@@ -1,25 +1,30 @@
 // Layer and RMS norm, reading each input once. A team of threads takes a group, with up to HELD
 // vectors each, and with CLUSTER the team is a whole cluster. A thread keeps to its own parameters,
 // so their values and the sums of their gradients stay in its registers from tile to tile.
+// With COLUMNS, blocks of their own find those gradients.
 //
 // A vector has VECTOR elements of one group or, with ACROSS_GROUPS, one element of VECTOR groups.
 // Example options: -DELEMENT=bf16 -DBACKWARD=1 -DX_IS_FP32=0 -DY_IS_FP32=0 -DVECTOR=8
 // -DACTIVATION=0 -DRESIDUAL=0 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1
 // -DFP32_STATISTICS=1 -DHELD=3 -DSTAGES=2 -DBLOCKS=2 -DACROSS_GROUPS=0 -DFLAT=1 -DCLUSTER=1
-// -DCENTRED=1 -DBIAS=1
+// -DCENTRED=1 -DBIAS=1 -DRING=1 -DCOLUMNS=1
 // Example options: -DELEMENT=fp16 -DBACKWARD=0 -DX_IS_FP32=0 -DY_IS_FP32=1 -DVECTOR=4
 // -DACTIVATION=10 -DRESIDUAL=0 -DMASK=0 -DDRESIDUAL=0 -DFROZEN=0 -DFP32_PARAMETERS=1
-// -DFP32_STATISTICS=1 -DHELD=6 -DSTAGES=2 -DBLOCKS=2 -DACROSS_GROUPS=1 -DFLAT=0 -DCLUSTER=0
-// -DCENTRED=0 -DBIAS=0
-#include "ops/nn/norm/kernels/input_ring.cuh"
+// -DFP32_STATISTICS=1 -DHELD=6 -DSTAGES=1 -DBLOCKS=2 -DACROSS_GROUPS=1 -DFLAT=0 -DCLUSTER=0
+// -DCENTRED=0 -DBIAS=0 -DRING=0 -DCOLUMNS=0
+#include "ops/nn/norm/kernels/parameter_columns.cuh"
+#include "ops/nn/norm/kernels/row_stages.cuh"
 #include "ops/nn/norm/kernels/thread_sums.cuh"
 #include "ops/nn/norm/kernels/totals.h"
 
+#if defined(__CUDA_ARCH__)
+#define WS_GRID_CONSTANT __grid_constant__
+#else
+#define WS_GRID_CONSTANT
+#endif
+
 // Of one vector.
 constexpr int kGroups = ACROSS_GROUPS ? VECTOR : 1, kParameters = VECTOR / kGroups;
-
-// Between the rows of the scratch space: the sums of adjacent parameters lie in different banks.
-constexpr int kSumsPitch = kLayerThreads + 2;
 
 // A thread's part of a tile. Past the last group it has zeros, and stores nothing.
 struct Part {
@@ -34,7 +39,7 @@ class RowWorker {
         p_(p),
         scratch_(scratch),
         mailboxes_(mailboxes),
-        worker_(block_x() >> p.cluster_log2),
+        worker_((block_x() - (COLUMNS ? p.column_blocks : 0)) >> p.cluster_log2),
         end_(min(worker_ * p.worker_step + p.worker_tiles, p.tiles)),
         lanes_(p.team.size << p.cluster_log2),
         lane_((block_x() & ((1u << p.cluster_log2) - 1)) * p.team.size + place_in(p.team)),
@@ -56,24 +61,23 @@ class RowWorker {
         WS_UNROLL for (int g = 0; g < kGroups; ++g) statistics[g] = next[g];
         load_statistics(tile + step, next);
       }
-      wait_for_copies<STAGES - 1>();
+      RowStages::wait_for_oldest();
       float sums[2 * kGroups] = {};
       BACKWARD ? sum_gradients(stage, statistics, sums) : find_statistics(stage, part, statistics);
       if (part.is_live) finish(stage, part.at, statistics, sums);
       fetch(stage, tile + STAGES * step);
       stage = stage + 1 == STAGES ? 0 : stage + 1;
     }
-    if (BACKWARD && p_.totals.parts > 0) store_parameter_sums();
-    if (CLUSTER) cluster_arrive_relaxed(), cluster_wait();
+    if (BACKWARD && !COLUMNS && p_.totals.parts > 0) store_parameter_sums();
+#if CLUSTER
+    cluster_arrive_relaxed(), cluster_wait();
+#endif
   }
 
  private:
   static __device__ u32 place_in(ThreadSet set) {
     return thread_id() >> (__ffs(set.step) - 1) & (set.size - 1);
   }
-
-  // Reading the ring again is cheaper than the registers that would keep what a pass unpacked.
-  static __device__ void forget_reads() { asm volatile("" ::: "memory"); }
 
   __device__ bool has_vector(int k) const { return k + 1 < HELD || has_last_; }
 
@@ -95,15 +99,15 @@ class RowWorker {
 
   __device__ u32 parameter_of(int k) const { return (k * lanes_ + lane_) * kParameters; }
 
-  __device__ void fetch(u32 stage, u32 tile) const {
+  __device__ void fetch(u32 stage, u32 tile) {
     if (tile < end_) {
       const Part part = part_of(tile);
       WS_UNROLL for (int k = 0; k < HELD; ++k) {
-        InputRing::fetch(norm_, stage, k, advanced(part.at, k * lanes_),
-                         part.is_live && has_vector(k));
+        stages_.fetch(norm_, stage, k, advanced(part.at, k * lanes_),
+                      part.is_live && has_vector(k));
       }
     }
-    commit_copies();
+    RowStages::commit();
   }
 
   __device__ void load_parameters(const u8* from, bool is_there, float otherwise,
@@ -126,12 +130,6 @@ class RowWorker {
     }
   }
 
-  __device__ ThreadSet blocks_in_warp() const { return {1, 1u << p_.cluster_log2}; }
-
-  __device__ void exchange(float (&values)[2]) {
-    exchange_in_cluster(values, blocks_in_warp().size, mailboxes_ + 2 * (turn_++ % 2));
-  }
-
   // A group's elements in one block of the cluster.
   __device__ float count_in_block(u32 rank) const {
     const u32 before = (HELD - 1) * lanes_ + rank * kLayerThreads;
@@ -139,12 +137,19 @@ class RowWorker {
     return static_cast<float>(((HELD - 1) * kLayerThreads + last) * VECTOR);
   }
 
+#if CLUSTER
+  __device__ ThreadSet blocks_in_warp() const { return {1, 1u << p_.cluster_log2}; }
+
+  __device__ void exchange(float (&values)[2]) {
+    exchange_in_cluster(values, blocks_in_warp().size, mailboxes_ + 2 * (turn_++ % 2));
+  }
+
   // From the block's moments to the cluster's, with one exchange.
   __device__ void merge_moments(float& mean, float& squares) {
     float peer[2] = {mean, squares};
     exchange(peer);
     const float count = count_in_block(thread_id() & (blocks_in_warp().size - 1));
-    const float first = __shfl_sync(~0u, peer[0], 0);
+    const float first = from_lane(peer[0], 0);
     float sum[1] = {count * (peer[0] - first)};
     sum_in_warp(sum, blocks_in_warp());
     mean = multiply_add(sum[0], norm_.settings.inverse_count, first);
@@ -152,20 +157,21 @@ class RowWorker {
     sum_in_warp(sum, blocks_in_warp());
     squares = sum[0];
   }
+#endif
 
   // Of term(x, group) over the block's part of each group. Each vector has its own sum, so that
   // they overlap in time.
   template <class Term>
   __device__ void sum_over_groups(u32 stage, const Term& add_term, float (&sums)[kGroups]) {
     WS_UNROLL for (int k = 0; k < HELD; ++k) {
-      const Vector x = InputRing::read(stage, k).x;
+      const Vector x = stages_.read(stage, k).x;
       float own[kGroups] = {};
       WS_UNROLL for (int i = 0; i < VECTOR; ++i)
           add_term(own[i % kGroups], value_in(&x, i, X_IS_FP32), i % kGroups);
       WS_UNROLL for (int g = 0; g < kGroups; ++g) sums[g] += has_vector(k) ? own[g] : 0.0f;
     }
     sum_in_block(sums, p_.team, scratch_);
-    forget_reads();
+    RowStages::forget_reads();
   }
 
   __device__ void find_statistics(u32 stage, const Part& part, Statistics (&statistics)[kGroups]) {
@@ -178,7 +184,9 @@ class RowWorker {
         stage,
         [&](float& sum, float x, int g) { sum = multiply_add(x - means[g], x - means[g], sum); },
         squares);
-    if (CLUSTER) merge_moments(means[0], squares[0]);
+#if CLUSTER
+    merge_moments(means[0], squares[0]);
+#endif
     WS_UNROLL for (int g = 0; g < kGroups; ++g) {
       statistics[g] = {means[g], inverse_std_of(&norm_, squares[g] * norm_.settings.inverse_count)};
       if (lane_ == 0 && part.is_live)
@@ -205,7 +213,7 @@ class RowWorker {
   __device__ void sum_gradients(u32 stage, const Statistics (&statistics)[kGroups],
                                 float (&sums)[2 * kGroups]) {
     WS_UNROLL for (int k = 0; k < HELD; ++k) {
-      const Inputs in = InputRing::read(stage, k);
+      const Inputs in = stages_.read(stage, k);
       WS_UNROLL for (int i = 0; i < VECTOR; ++i) {
         const int g = i % kGroups, own = i % kParameters;
         const Coefficients c = coefficients(k, i, statistics);
@@ -223,7 +231,7 @@ class RowWorker {
     exchange(sums);
     sum_in_warp(sums, blocks_in_warp());
 #endif
-    forget_reads();
+    RowStages::forget_reads();
   }
 
   __device__ void finish(u32 stage, Offsets at, const Statistics (&statistics)[kGroups],
@@ -234,7 +242,7 @@ class RowWorker {
                                       {sums[2 * g], sums[2 * g + 1]});
     }
     WS_UNROLL for (int k = 0; k < HELD; ++k) {
-      const Inputs in = InputRing::read(stage, k);
+      const Inputs in = stages_.read(stage, k);
       Coefficients own[VECTOR];
       WS_UNROLL for (int i = 0; i < VECTOR; ++i) {
         own[i] = coefficients(k, i, statistics);
@@ -273,16 +281,20 @@ class RowWorker {
   u32 lanes_, lane_, peer_;
   bool has_last_;  // Of the HELD vectors; all threads have the others.
   u32 turn_ = 0;
+  RowStages stages_;
   float scales_[HELD][kParameters], biases_[HELD][kParameters];
   float parameter_sums_[HELD][2 * kParameters] = {};  // dbias and dscale, in turn.
 };
 
-WS_KERNEL(kLayerThreads, BLOCKS) norm_rows(NORM_PARAMETERS, const __grid_constant__ RowParams p) {
+WS_KERNEL(kLayerThreads, BLOCKS) norm_rows(NORM_PARAMETERS, const WS_GRID_CONSTANT RowParams p) {
   WS_SHARED_ARRAY float scratch[(BACKWARD ? 2 * VECTOR : kGroups) * kSumsPitch];
   WS_SHARED_ARRAY float mailboxes[4];
   const Norm norm = NORM_OF_KERNEL;
   RowWorker worker(norm, p, scratch, mailboxes);
   let_later_kernels_start();
   wait_for_earlier_kernels();
+#if COLUMNS
+  if (block_x() < p.column_blocks) return sum_parameter_columns(norm, p, scratch);
+#endif
   worker.run();
 }

@@ -1,14 +1,18 @@
 // Sums over a set of threads, in a fixed order. All threads call them, and all get the same bits.
 #pragma once
 
-#include "kernel/nvidia/cluster.cuh"
+#include "kernel/warp.cuh"
 #include "ops/nn/norm/kernels/operands.h"
+
+#if CLUSTER
+#include "kernel/nvidia/cluster.cuh"
+#endif
 
 template <int kCount>
 WS_FUNCTION void sum_in_warp(float (&values)[kCount], ThreadSet set) {
-  WS_UNROLL for (u32 gap = 1; gap < 32; gap *= 2) {
+  WS_UNROLL for (u32 gap = 1; gap < kWarpSize; gap *= 2) {
     if (gap < set.step || gap >= set.step * set.size) continue;
-    WS_UNROLL for (float& value : values) value += __shfl_xor_sync(~0u, value, gap);
+    WS_UNROLL for (float& value : values) value += from_partner(value, gap);
   }
 }
 
@@ -16,7 +20,7 @@ WS_FUNCTION void sum_in_warp(float (&values)[kCount], ThreadSet set) {
 template <int kCount>
 WS_FUNCTION void sum_in_block(float (&values)[kCount], ThreadSet set, float* scratch) {
   sum_in_warp(values, set);
-  const u32 step = max(set.step, 32u), end = set.step * set.size;
+  const u32 step = max(set.step, kWarpSize), end = set.step * set.size;
   if (end <= step) return;
   block_barrier();
   WS_UNROLL for (int i = 0; i < kCount; ++i) {
@@ -30,6 +34,7 @@ WS_FUNCTION void sum_in_block(float (&values)[kCount], ThreadSet set, float* scr
   }
 }
 
+#if CLUSTER
 // Of values that are the same throughout each block: each run of `blocks` lanes gets one block's
 // each. Successive calls take turns with two `mailbox`es, so that one barrier does for each.
 template <int kCount>
@@ -40,3 +45,4 @@ WS_FUNCTION void exchange_in_cluster(float (&values)[kCount], u32 blocks, float*
   load_peer(words, peer_address(shared_address(mailbox), thread_id() & (blocks - 1)));
   WS_UNROLL for (int i = 0; i < kCount; ++i) values[i] = bits_float(words[i]);
 }
+#endif

@@ -102,13 +102,14 @@ typedef struct {
 
 // Batches past either end are empty groups of copies.
 WS_FUNCTION void request_batch(const Norm* norm, const TileParams* p, const Tile* tile, u32 number,
-                               bool, Batch*) {
+                               bool is_last_use, Batch*) {
+  is_last_use = is_last_use || number + p->slots.value >= tile->batches;
   if (number < tile->batches) {
     u32 round = number;
     const u32 slot = divmod(&round, p->slots);
     WS_UNROLL for (int k = 0; k < HELD; ++k) {
       const Spot spot = spot_of(p, tile, number, k);
-      InputRing::fetch(*norm, slot, k, spot.at, spot.elements != 0);
+      InputRing::fetch(*norm, slot, k, spot.at, spot.elements != 0, is_last_use);
     }
   }
   commit_copies();
