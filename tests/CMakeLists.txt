@@ -37,7 +37,7 @@ foreach(isa avx2 baseline)
   endforeach()
 endforeach()
 
-target_link_libraries(test_cli_sim PRIVATE cuda_support)
+target_link_libraries(test_cli_sim PRIVATE cuda_support host_linalg)
 target_sources(test_mfma PRIVATE conv/random_spec.cpp)
 target_link_libraries(test_cli_hip PRIVATE hip_support)
 target_link_libraries(test_miopen PRIVATE miopen_device)

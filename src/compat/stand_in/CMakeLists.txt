@@ -40,11 +40,14 @@ function(warpsmith_add_library_stand_in name major)
   warpsmith_add_stand_in(${target})
 endfunction()
 
+file(GLOB arithmetic CONFIGURE_DEPENDS ../linalg/*.cpp)
+add_library(host_linalg STATIC EXCLUDE_FROM_ALL ${arithmetic})
+target_include_directories(host_linalg PUBLIC ${PROJECT_SOURCE_DIR}/src)
+
 if(CUDA_RUNTIME_HEADERS)
-  file(GLOB arithmetic CONFIGURE_DEPENDS ../linalg/*.cpp)
-  add_library(stand_in_numbers STATIC EXCLUDE_FROM_ALL numbers.cpp ${arithmetic})
+  add_library(stand_in_numbers STATIC EXCLUDE_FROM_ALL numbers.cpp)
   target_include_directories(stand_in_numbers SYSTEM PUBLIC ${CUDA_RUNTIME_HEADERS})
-  target_link_libraries(stand_in_numbers PUBLIC stand_in_support)
+  target_link_libraries(stand_in_numbers PUBLIC host_linalg stand_in_support)
 endif()
 
 foreach(library cudnn cublas cusolver cufft cusparse)
