@@ -27,7 +27,8 @@ bool Product::has_work() const {
   const NumberType out = c.given.type;
   if (b.given.type != in || (out != in && (in.is_wide() || out != DataType::kFp32))) {
     throw not_supported(
-        "the types are {} times {} into {}; the factors must have one type, and the result that or, "
+        "the types are {} times {} into {}; the factors must have one type, and the result that "
+        "or, "
         "from 16 bits, fp32",
         in.name(), b.given.type.name(), out.name());
   }

@@ -28,14 +28,14 @@ void launch_product(Queue& queue, Number alpha, const View& a, const View* b, Nu
                 : epilogue.activation == ActivationFunction::kRelu ? Finish::kRelu
                                                                    : Finish::kGelu};
   const bool reads_factors = alpha != 0.0;
-  queue.launch({"compat/cublas/kernels/product.cu",
-                "wide_product",
-                {{"REAL", c.desc.dtype == DataType::kFp64 ? "double" : "float"},
-                 {"COMPLEX", c.is_complex}}},
-               params.batch * params.rows * params.columns,
-               {reads_factors ? a.data : nullptr, reads_factors && b != nullptr ? b->data : nullptr,
-                c.data, epilogue.bias},
-               params);
+  queue.launch(
+      {"compat/cublas/kernels/product.cu",
+       "wide_product",
+       {{"REAL", c.desc.dtype == DataType::kFp64 ? "double" : "float"}, {"COMPLEX", c.is_complex}}},
+      params.batch * params.rows * params.columns,
+      {reads_factors ? a.data : nullptr, reads_factors && b != nullptr ? b->data : nullptr, c.data,
+       epilogue.bias},
+      params);
 }
 
 }  // namespace

@@ -86,8 +86,8 @@ Spectrum singular_values(const Matrix& a, bool is_full) {
   Matrix columns = a;  // Scaled so that no square overflows.
   for (Number& value : columns.values) value /= std::max(norm, DBL_MIN);
   result.has_converged = make_orthogonal(columns, result.right);
-  std::vector<double> lengths;
-  for (Index j = 0; j < n; ++j) lengths.push_back(std::sqrt(inner_product(columns, j, j).real()));
+  std::vector<double> lengths(n);
+  for (Index j = 0; j < n; ++j) lengths[j] = std::sqrt(inner_product(columns, j, j).real());
   std::vector<Index> order = indices(n);
   std::ranges::stable_sort(order, std::greater{}, [&](Index j) { return lengths[j]; });
   result.right = with_columns(result.right, order);

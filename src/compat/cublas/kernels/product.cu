@@ -9,7 +9,8 @@ extern "C" __global__ void wide_product(Real* a_data, Real* b_data, Real* c_data
                                         const ProductParams p) {
   const i64 item = item_of_thread();
   if (item >= p.batch * p.rows * p.columns) return;
-  const i64 row = item % p.rows, column = item / p.rows % p.columns, batch = item / p.rows / p.columns;
+  const i64 row = item % p.rows, column = item / p.rows % p.columns,
+            batch = item / p.rows / p.columns;
   const Elements a(a_data, p.a, batch), b(b_data, p.b, batch), c(c_data, p.c, batch);
   Number value{};
   if (!is_zero(p.alpha)) {

@@ -169,20 +169,24 @@ Layout layout_of(cudaDataType type, std::uint64_t rows, std::uint64_t columns, s
 extern "C" {
 
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type,
-                                          std::uint64_t rows, std::uint64_t columns, std::int64_t lead) {
+                                          std::uint64_t rows, std::uint64_t columns,
+                                          std::int64_t lead) {
   return create(layout, layout_of(type, rows, columns, lead));
 }
 
-cublasStatus_t cublasLtMatrixLayoutInit_internal(cublasLtMatrixLayout_t layout, std::size_t room, cudaDataType type,
-                                          std::uint64_t rows, std::uint64_t columns, std::int64_t lead) {
+cublasStatus_t cublasLtMatrixLayoutInit_internal(cublasLtMatrixLayout_t layout, std::size_t room,
+                                                 cudaDataType type, std::uint64_t rows,
+                                                 std::uint64_t columns, std::int64_t lead) {
   return initialize(layout, room, layout_of(type, rows, columns, lead));
 }
 
-cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* desc, cublasComputeType_t compute, cudaDataType_t scale) {
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* desc, cublasComputeType_t compute,
+                                        cudaDataType_t scale) {
   return create(desc, Matmul{.compute_type = compute, .scale_type = scale});
 }
 
-cublasStatus_t cublasLtMatmulDescInit_internal(cublasLtMatmulDesc_t desc, std::size_t room, cublasComputeType_t compute, cudaDataType_t scale) {
+cublasStatus_t cublasLtMatmulDescInit_internal(cublasLtMatmulDesc_t desc, std::size_t room,
+                                               cublasComputeType_t compute, cudaDataType_t scale) {
   return initialize(desc, room, Matmul{.compute_type = compute, .scale_type = scale});
 }
 
@@ -190,18 +194,21 @@ cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* prefer
   return create(preference, Preference{});
 }
 
-cublasStatus_t cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t preference, std::size_t room) {
+cublasStatus_t cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t preference,
+                                                     std::size_t room) {
   return initialize(preference, room, Preference{});
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
-#define ACCESSORS(Name, T, Attribute) \
-  cublasStatus_t cublasLt##Name##Destroy(T::Opaque* opaque) { return destroy<T>(opaque); } \
-  cublasStatus_t cublasLt##Name##SetAttribute(T::Opaque* opaque, Attribute attribute, const void* value, std::size_t bytes) { \
-    return set<T>(opaque, attribute, value, bytes); \
-  } \
-  cublasStatus_t cublasLt##Name##GetAttribute(T::Opaque* opaque, Attribute attribute, void* value, std::size_t bytes, std::size_t* written) { \
-    return get<T>(opaque, attribute, value, bytes, written); \
+#define ACCESSORS(Name, T, Attribute)                                                              \
+  cublasStatus_t cublasLt##Name##Destroy(T::Opaque* opaque) { return destroy<T>(opaque); }         \
+  cublasStatus_t cublasLt##Name##SetAttribute(T::Opaque* opaque, Attribute attribute,              \
+                                              const void* value, std::size_t bytes) {              \
+    return set<T>(opaque, attribute, value, bytes);                                                \
+  }                                                                                                \
+  cublasStatus_t cublasLt##Name##GetAttribute(T::Opaque* opaque, Attribute attribute, void* value, \
+                                              std::size_t bytes, std::size_t* written) {           \
+    return get<T>(opaque, attribute, value, bytes, written);                                       \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 ACCESSORS(MatrixLayout, Layout, cublasLtMatrixLayoutAttribute_t)

@@ -12,13 +12,15 @@ using Attribute = cudnnBackendAttributeName_t;
 
 class Descriptor {
  public:
-  // An attribute holds copies of the descriptors that it was given, so the program may destroy them.
+  // An attribute holds copies of the descriptors that it was given, so the program may destroy
+  // them.
   using List = std::vector<std::shared_ptr<const Descriptor>>;
 
   // What the program calls. Its descriptors are given and taken by their pointers.
   static Descriptor& named(cudnnBackendDescriptor_t pointer, const char* argument);
   void initialize(cudnnBackendDescriptorType_t kind);
-  void set(Attribute name, cudnnBackendAttributeType_t type, std::int64_t count, const void* values);
+  void set(Attribute name, cudnnBackendAttributeType_t type, std::int64_t count,
+           const void* values);
   // Returns how many values there are, or with room for some how many it wrote.
   std::int64_t get(Attribute name, cudnnBackendAttributeType_t type, std::int64_t room,
                    void* values) const;

@@ -61,6 +61,7 @@ constexpr Pass kBackwardFilter{PASS(BWD_FILTER, X, DW, DY), kW,
 
 GraphOperation convolution_operation(const Descriptor& operation, const Pass& pass) {
   std::vector<GraphTensor> tensors;
+  tensors.reserve(pass.tensors.size());
   for (std::size_t i = 0; i < pass.tensors.size(); ++i)
     tensors.push_back(operand(operation, pass.tensors.at(i), pass.names.at(i)));
   const GraphTensor result = tensors[pass.result];
