@@ -1,6 +1,7 @@
 // Arrays, and the objects of textures and surfaces, through the runtime and the driver. It passes
 // on an H100 too. What the sampler computes is the subject of tests/sim_conformance.
 #include <cuda.h>
+#include <cuda_runtime.h>
 
 #include <cstring>
 #include <numeric>

@@ -1,5 +1,7 @@
 // Kernels that launch kernels, or steer a graph. The cases pass on an H100 too; those whose names
 // begin with "faulty" are for the checks.
+#include <cuda_runtime.h>
+
 #include "cases.hpp"
 
 struct Step {

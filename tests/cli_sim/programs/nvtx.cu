@@ -1,4 +1,5 @@
 // Memory that the program describes through NVTX. Each marked launch makes one forbidden access.
+#include <cuda_runtime.h>
 #include <nvtx3/nvToolsExtMem.h>
 #include <nvtx3/nvToolsExtMemCudaRt.h>
 

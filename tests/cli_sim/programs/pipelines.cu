@@ -1,4 +1,6 @@
 // Two features that take paths of their own through the simulator. bench/sim_kernels.cu times them.
+#include <cuda_runtime.h>
+
 #include <cuda/barrier>
 
 #include "cases.hpp"

@@ -1,6 +1,7 @@
 // Prints a hash of what each of many fetches and surface accesses gives. On an H100 that is
 // tests/sim_conformance/h100/textures.txt. With an argument, it writes the words themselves there.
 #include <cuda_fp16.h>
+#include <cuda_runtime.h>
 
 #include <cstdint>
 #include <cstring>
