@@ -121,13 +121,27 @@ class Models:
 class Fitter:
     """Gauss-Newton on the logarithms of the constants, reweighted towards the wrong picks."""
 
-    def __init__(self, models: Models, least_configs: int = _LEAST_CONFIGS) -> None:
-        self._models, self._least_configs = models, least_configs
+    def __init__(
+        self, models: Models, least_configs: int = _LEAST_CONFIGS, held: Sequence[str] = ()
+    ) -> None:
+        self._models, self._least_configs, self._held = models, least_configs, set(held)
         self._best = models.least(models.times)[models.problems]
         self._slowness = models.times - models.times[self._best]
         self._weights = np.exp(-_SLOWNESS_POWER * self._slowness)
-        # The constants that each solver's estimates may depend on.
-        self._relevant = {solver: list(range(len(models.values))) for solver in models.rows}
+        self._relevant = {solver: self._constants_of(solver) for solver in models.rows}
+
+    def _constants_of(self, solver: str) -> list[int]:
+        """Those that its estimates may depend on, found a file at a time."""
+        models = self._models
+        files = np.array([constant.file for constant in models.constants])
+        estimates = models.estimates_of(solver, models.values)
+        steps = np.random.default_rng(0).uniform(0.1, 0.2, len(files))
+
+        def matters(file: str) -> bool:
+            moved = models.estimates_of(solver, models.values + steps * (files == file))
+            return not np.array_equal(moved, estimates)
+
+        return list(np.flatnonzero(np.isin(files, [*filter(matters, set(files) - self._held)])))
 
     def _jacobian(self, values: Floats, estimates: Floats) -> Floats:
         jacobian = np.zeros((len(estimates), len(values)))
@@ -218,12 +232,15 @@ def main() -> int:
         default=_LEAST_CONFIGS,
         help="that a constant must move to be fitted",
     )
+    parser.add_argument(
+        "--hold", action="append", default=[], metavar="FILE", help="whose constants stay"
+    )
     parser.add_argument("--worst", type=int, default=5, help="how many wrong picks to show")
     arguments = parser.parse_args()
     timings = read_sweeps(arguments.sweeps)
     models = Models(timings)
     print(f"{len(models.constants)} constants; {len(models.timings)} of {len(timings)} configs")
-    values, fitter = models.values, Fitter(models, arguments.least_configs)
+    values, fitter = models.values, Fitter(models, arguments.least_configs, arguments.hold)
     estimates = models.estimates(values)
     for _ in range(arguments.steps):
         print(summary(models.regrets(estimates)), flush=True)

@@ -13,9 +13,9 @@
 namespace warpsmith::mm {
 namespace {
 
-const Fitted kLatencyUs{0.709};
-const Fitted kCachedRate{1.46};  // Times the copy rate.
-const Fitted kUncachedRate{0.738};
+const Fitted kLatencyUs{0.572};
+const Fitted kCachedRate{1.5};  // Times the copy rate.
+const Fitted kUncachedRate{0.837};
 
 struct Dim : SplitResult::Dim {
   std::int64_t partial_stride = 0;

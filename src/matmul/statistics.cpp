@@ -11,9 +11,9 @@
 namespace warpsmith::mm {
 namespace {
 
-const Fitted kPassUs{4.28};
-const Fitted kPassPrice{1.59};
-const Fitted kMergeUs{1.93};
+const Fitted kPassUs{4.47};
+const Fitted kPassPrice{1.43};
+const Fitted kMergeUs{1.9};
 
 using Output = SolversWithStatistics::Output;
 

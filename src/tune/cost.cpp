@@ -60,10 +60,10 @@ std::int64_t usable_sms(const DeviceInfo& device, std::int64_t cluster) {
 
 std::int64_t blocks_per_sm(const DeviceInfo& device, std::int64_t blocks, std::int64_t cluster) {
   std::int64_t each = ceil_div(blocks, usable_sms(device, cluster));
-  // A GPC holds only whole clusters. Most have 16 SMs or more, and the last as few as 12.
+  // A GPC holds only whole clusters. Most have 16 SMs or more, and the last as few as 8.
   const std::int64_t whole_gpcs = device.sm_count / 16 - 1;
   if (cluster <= 2 || whole_gpcs < 1) return each;
-  while ((whole_gpcs * (16 * each / cluster) + 12 * each / cluster) * cluster < blocks &&
+  while ((whole_gpcs * (16 * each / cluster) + 8 * each / cluster) * cluster < blocks &&
          each < cluster) {
     ++each;
   }

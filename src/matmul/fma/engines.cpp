@@ -44,39 +44,40 @@ struct Model {
   Fitted idle_warps;  // A scheduler issues as if it had this many more, which never can.
 };
 
-const Model kAsyncModel{.launch_us = Fitted{2.22},
-                        .memory_price = Fitted{0.841},
-                        .block_slots = Fitted{1080},
-                        .step_slots = Fitted{41.3},
-                        .k_slots = Fitted{33.5},
-                        .vector_store_slots = Fitted{124},
-                        .single_store_slots = Fitted{1350},
-                        .sector_slots = Fitted{630},
-                        .copy_slots = {Fitted{10.6},  // Along k.
+const Model kAsyncModel{.launch_us = Fitted{2.99},
+                        .memory_price = Fitted{0.639},
+                        .block_slots = Fitted{1110},
+                        .step_slots = Fitted{29.6},
+                        .k_slots = Fitted{39.5},
+                        .vector_store_slots = Fitted{111},
+                        .single_store_slots = Fitted{1460},
+                        .sector_slots = Fitted{840},
+                        .copy_slots = {Fitted{11.5},  // Along k.
                                        Fitted{13.7},  // Along rows.
-                                       Fitted{6.96},  // Vectors of rows.
+                                       Fitted{6.29},  // Vectors of rows.
                                        Fitted{1.6}},
-                        .strided_copy_slots = Fitted{9.4},
-                        .slot_clocks = Fitted{1.46},
-                        .idle_warps = Fitted{0.381}};
-const Fitted kAsyncClusterUs{1.43};
-const Fitted kPhasePrice{0.528};  // Phases along a row write parts of the same sectors.
+                        .strided_copy_slots = Fitted{7.76},
+                        .slot_clocks = Fitted{1.31},
+                        .idle_warps = Fitted{0.303}};
+const Fitted kAsyncClusterUs{1.32};
+const Fitted kFlatTileShare{0.155};
+const Fitted kPhasePrice{0.561};  // Phases along a row write parts of the same sectors.
 
-const Model kTiledModel{.launch_us = Fitted{1.46},
-                        .memory_price = Fitted{0.62},
+const Model kTiledModel{.launch_us = Fitted{1.49},
+                        .memory_price = Fitted{0.547},
                         .block_slots = Fitted{1550},
                         .step_slots = Fitted{39.2},
                         .k_slots = Fitted{49.4},
-                        .vector_store_slots = Fitted{193},
-                        .single_store_slots = Fitted{2120},
-                        .sector_slots = Fitted{546},
-                        .copy_slots = {Fitted{13},    // Along k.
-                                       Fitted{12.6},  // Along rows.
-                                       Fitted{3.05},  // Vectors of rows.
-                                       Fitted{6.83}},
+                        .vector_store_slots = Fitted{190},
+                        .single_store_slots = Fitted{2470},
+                        .sector_slots = Fitted{614},
+                        .copy_slots = {Fitted{10},    // Along k.
+                                       Fitted{10.1},  // Along rows.
+                                       Fitted{3.16},  // Vectors of rows.
+                                       Fitted{7.71}},
                         .strided_copy_slots = Fitted{9},
-                        .slot_clocks = Fitted{1.1},
-                        .idle_warps = Fitted{0.908}};
+                        .slot_clocks = Fitted{0.96},
+                        .idle_warps = Fitted{1.4}};
 
 double model_us(const Model& model, const Contraction& c, const DeviceInfo& device,
                 const Engine::Grid& grid, std::array<int, 2> copies, double memory_us) {
@@ -158,8 +159,10 @@ AsyncFmaEngine::AsyncFmaEngine(Contraction product, const DeviceInfo& device)
 }
 
 double AsyncFmaEngine::kernel_us(const Grid& grid) const {
+  // The flattest tile has few products for each element that it waits for.
+  const double exposed_us = (grid.tile.n >= 8 * grid.tile.m) * kFlatTileShare * memory_us(grid);
   return model_us(kAsyncModel, product_, device_, grid, {a_copy_, b_copy_}, memory_us(grid)) +
-         (grid.cluster > 1) * kAsyncClusterUs;
+         exposed_us + (grid.cluster > 1) * kAsyncClusterUs;
 }
 
 Launch AsyncFmaEngine::launch_of(const Grid& grid) const {

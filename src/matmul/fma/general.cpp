@@ -13,13 +13,13 @@ struct Tiling {
   Fitted efficiency;  // Of a full device, as a share of its fp32 rate.
 };
 
-const Tiling kTilings[]{{128, 128, 8, Fitted{0.48}},
-                        {64, 64, 4, Fitted{0.297}},
+const Tiling kTilings[]{{128, 128, 8, Fitted{0.385}},
+                        {64, 64, 4, Fitted{0.246}},
                         {128, 16, 4, Fitted{0.2}},
-                        {16, 128, 4, Fitted{0.2}},
+                        {16, 128, 4, Fitted{0.115}},
                         {32, 32, 4, Fitted{0.22}}};
-const Fitted kFixedSteps{1.49};  // What finding places and writing the result cost.
-const Fitted kStepLatencyUs{0.7};
+const Fitted kFixedSteps{1.08};  // What finding places and writing the result cost.
+const Fitted kStepLatencyUs{1.14};
 const Fitted kMemoryPrice{1.3};
 
 }  // namespace

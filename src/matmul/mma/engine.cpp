@@ -13,35 +13,35 @@ namespace {
 constexpr int kSpareRegisters = 96;
 
 // The model counts the clocks of the busiest SM.
-const Fitted kLaunchUs{1.85};
-const Fitted kProductPrice{1.18};
-const Fitted kStrictProductPrice{1.11};
-const Fitted kTf32ProductPrice{1.3};  // Rounding slows the products.
-const Fitted kMovePrice{0.798};
+const Fitted kLaunchUs{2.38};
+const Fitted kProductPrice{1.16};
+const Fitted kStrictProductPrice{1.06};
+const Fitted kTf32ProductPrice{1.34};  // Rounding slows the products.
+const Fitted kMovePrice{0.827};
 // A block's warps move in step, so its loads and its products overlap little.
-const Fitted kExposedShare{0.429};
-const Fitted kCopyClocks{2.75};  // For an instruction of a warp, and for each line that it touches.
-const Fitted kNarrowCopyClocks{5.19};
-const Fitted kGatherClocks{4.45};
-const Fitted kGatherAlongKClocks{3.26};
-const Fitted kCopySectorClocks{0.0381};
-const Fitted kSpillClocks{79.3};
-const Fitted kL2Price{0.146};
-const Fitted kRaggedPrice{0.263};
-const Fitted kLineClocks{0.14};
-const Fitted kStartLatency{1290};
-const Fitted kLaterStartLatency{1150};  // The first wave starts while the earlier kernel runs.
-const Fitted kStepLatency{385};
-const Fitted kGatherLatency{144};  // For a step that comes through registers.
-const Fitted kClusterLatency{715};
-const Fitted kMemoryPrice{0.969};
+const Fitted kExposedShare{0.542};
+const Fitted kCopyClocks{2.92};  // For an instruction of a warp, and for each line that it touches.
+const Fitted kNarrowCopyClocks{4.35};
+const Fitted kGatherClocks{3.28};
+const Fitted kGatherAlongKClocks{2.21};
+const Fitted kCopySectorClocks{0.0401};
+const Fitted kSpillClocks{83.1};
+const Fitted kL2Price{0.147};
+const Fitted kRaggedPrice{0.213};
+const Fitted kLineClocks{0.124};
+const Fitted kStartLatency{949};
+const Fitted kLaterStartLatency{1400};  // The first wave starts while the earlier kernel runs.
+const Fitted kStepLatency{366};
+const Fitted kGatherLatency{287};  // For a step that comes through registers.
+const Fitted kClusterLatency{504};
+const Fitted kMemoryPrice{0.924};
 // For each result of a tile.
-const Fitted kSliceClocks{0.0876};
-const Fitted kClusterClocks{0.181};
-const Fitted kVectorStoreClocks{0.0127};
-const Fitted kSingleStoreClocks{0.098};
-const Fitted kSectorClocks{0.238};
-const Fitted kScatteredSectorClocks{0.641};  // Beyond one for every four results.
+const Fitted kSliceClocks{0.068};
+const Fitted kClusterClocks{0.143};
+const Fitted kVectorStoreClocks{0.0129};
+const Fitted kSingleStoreClocks{0.103};
+const Fitted kSectorClocks{0.249};
+const Fitted kScatteredSectorClocks{0.565};  // Beyond one for every four results.
 
 }  // namespace
 

@@ -17,21 +17,21 @@ constexpr double kMostProducts = 1 << 26;
 constexpr std::int64_t kMostRows = 1 << 16;
 constexpr std::int64_t kLeastThreads = 128;
 
-const Fitted kLaunchUs{1.03};
-const Fitted kRoundUs{0.226};
+const Fitted kLaunchUs{1.08};
+const Fitted kRoundUs{0.23};
 const Fitted kEpilogueUs{0.4};
 // In clocks.
-const Fitted kLoneLoadClocks{5.58};  // Mostly the fetching of its code.
-const Fitted kLoadClocks{1.14};
-const Fitted kLineClocks{0.405};  // For each line that a load touches.
-const Fitted kStrictLoadClocks{0.898};
-const Fitted kStrictLineClocks{0.199};
-const Fitted kAlignedLinePrice{1.97};
-const Fitted kColdUs{0.249};
-const Fitted kLoneResultClocks{140};
-const Fitted kResultClocks{0.111};
-const Fitted kPartClocks{0.121};
-const Fitted kMemoryPrice{0.78};
+const Fitted kLoneLoadClocks{5.77};  // Mostly the fetching of its code.
+const Fitted kLoadClocks{2.28};
+const Fitted kLineClocks{0.256};  // For each line that a load touches.
+const Fitted kStrictLoadClocks{0.799};
+const Fitted kStrictLineClocks{0.165};
+const Fitted kAlignedLinePrice{2.55};
+const Fitted kColdUs{0.328};
+const Fitted kLoneResultClocks{145};
+const Fitted kResultClocks{0.0983};
+const Fitted kPartClocks{0.129};
+const Fitted kMemoryPrice{0.603};
 
 // The index as one digit, if its digits follow on from each other in all three tensors.
 std::optional<Digit> as_digit(const Index& index) {

@@ -14,73 +14,75 @@ using warpsmith::cost::usable_sms;
 
 // Every kernel.
 // Of the clocks, in the GEMM that a device's rate stands for.
-inline const Fitted kBusyShare{0.806};
-inline const Fitted kLaunchUs{1.24};
+inline const Fitted kBusyShare{0.778};
+inline const Fitted kLaunchUs{1.3};
 // For one SM, with all the others loading too.
-inline const Fitted kL2BytesPerClock{82.2};
-inline const Fitted kNarrowRowPenalty{1.38};  // For rows of 64 bytes.
+inline const Fitted kL2BytesPerClock{87.7};
+inline const Fitted kNarrowRowPenalty{1.44};  // For rows of 64 bytes.
 // For rows of 32 bytes or less, which TMA fills out with zeros.
 inline const Fitted kSparseBoxPenalty{4.28};
 // Beside the products, in each step of a block.
-inline const Fitted kStepClocks{15};
+inline const Fitted kStepClocks{7.24};
 // The same where no other consumer fills the gaps.
-inline const Fitted kLoneStepClocks{63.5};
+inline const Fitted kLoneStepClocks{53.3};
 inline const Fitted kSharedBytesPerClock{118};
 inline const Fitted kReadShare{1};  // Of the copy rate, as DRAM reads and writes.
-inline const Fitted kWriteShare{0.929};
+inline const Fitted kWriteShare{0.994};
 
 // Strict fp32 in pieces: the price of its products, and the clocks for each column of a slab.
-inline const Fitted kPiecesPrice{1.18};
-inline const Fitted kScalingClocks{0.209};
-inline const Fitted kLoneScalingClocks{3.92};
+inline const Fitted kPiecesPrice{1.2};
+inline const Fitted kScalingClocks{0.171};
+inline const Fitted kLoneScalingClocks{4.77};
+inline const Fitted kPiecesSlabClocks{37.3};
 
-inline const Fitted kMulticastUs{1.54};
+inline const Fitted kMulticastUs{0.855};
 
 // Writing a tile.
-inline const Fitted kTmaStoreClocks{59.1};
-inline const Fitted kTmaStoreClocksPerByte{0.0551};
-inline const Fitted kDirectStoreClocks{500};
-inline const Fitted kDirectStoreClocksPerByte{0.0326};
-inline const Fitted kClocksPerStoreInstruction{7.46};
-inline const Fitted kInterleavedStorePenalty{1.29};  // For phases that share sectors.
-inline const Fitted kClusterClocks{2060};
-inline const Fitted kClusterClocksPerSum{0.19};
-inline const Fitted kExposedStoreShare{1.08};  // With two blocks on an SM.
+inline const Fitted kTmaStoreClocks{49.2};
+inline const Fitted kTmaStoreClocksPerByte{0.0515};
+inline const Fitted kDirectStoreClocks{366};
+inline const Fitted kDirectStoreClocksPerByte{0.0304};
+inline const Fitted kClocksPerStoreInstruction{7.67};
+inline const Fitted kInterleavedStorePenalty{1.31};  // For phases that share sectors.
+inline const Fitted kClusterClocks{1680};
+inline const Fitted kClusterClocksPerSum{0.145};
+inline const Fitted kExposedStoreShare{1.04};  // With two blocks on an SM.
 
 // An epilogue in registers, for each element.
-inline const Fitted kStepClocksPerElement{0.0234};  // A term, a mask, or a two-slope activation.
-inline const Fitted kStatisticsClocksPerElement{0.0374};
-inline const Fitted kCurveClocksPerElement{0.0687};  // SiLU; GELU takes twice as long.
-inline const Fitted kRowStorePenalty{1.33};
-inline const Fitted kInputLatencyClocks{1250};  // For each time that a tile empties its ring.
-inline const Fitted kLoadLatencyClocks{1600};
+inline const Fitted kStepClocksPerElement{0.024};  // A term, a mask, or a two-slope activation.
+inline const Fitted kStatisticsClocksPerElement{0.0331};
+inline const Fitted kCurveClocksPerElement{0.067};  // SiLU; GELU takes twice as long.
+inline const Fitted kRowStorePenalty{1.42};
+inline const Fitted kInputLatencyClocks{1540};  // For each time that a tile empties its ring.
+inline const Fitted kLoadLatencyClocks{1760};
 
 // Copies.
-inline const Fitted kRepackUs{1.02};
-inline const Fitted kCuttingUs{0.87};    // For each fp32 tensor that is cut into pieces.
-inline const Fitted kRepackShare{0.96};  // Of the copy rate.
-inline const Fitted kSkippingReadPenalty{2.17};
+inline const Fitted kRepackUs{1.34};
+inline const Fitted kCuttingUs{0.845};    // For each fp32 tensor that is cut into pieces.
+inline const Fitted kRepackShare{0.999};  // Of the copy rate.
+inline const Fitted kSkippingReadPenalty{2.28};
+inline const Fitted kShortRunPenalty{0.874};
 
 // L2 as a whole, against DRAM: for the bytes of a tile's rows, and of its columns, which the blocks
 // of a wave have in common.
-inline const Fitted kRowL2Price{0.209};
-inline const Fitted kColumnL2Price{0.0508};
+inline const Fitted kRowL2Price{0.234};
+inline const Fitted kColumnL2Price{0.0564};
 // More for those that no other block asks for at the same time.
-inline const Fitted kUnsharedL2Price{0.155};
+inline const Fitted kUnsharedL2Price{0.124};
 // Every block reads a small operand's few lines, and a large one's come from L2's far half.
-inline const Fitted kHotLineBytes{11500};
-inline const Fitted kFarL2Price{0.399};
+inline const Fitted kHotLineBytes{20100};
+inline const Fitted kFarL2Price{0.686};
 // For an operand with its rows innermost, in boxes of 128 bytes and of 64.
-inline const Fitted kTransposedBoxPrice{0.944};
+inline const Fitted kTransposedBoxPrice{0.918};
 inline const Fitted kNarrowTransposedBoxPrice{1.83};
 // Of the time to write a result that L2 can hold, and the first bytes' wait for DRAM.
-inline const Fitted kCachedWriteShare{0.846};
-inline const Fitted kColdReadUs{0.536};
+inline const Fitted kCachedWriteShare{0.628};
+inline const Fitted kColdReadUs{0.589};
 // For each row of a box that TMA fills out with zeros.
-inline const Fitted kFilledRowClocks{0.21};
+inline const Fitted kFilledRowClocks{0.106};
 // For a row of a box that lies across two lines, and that ends within a sector.
-inline const Fitted kSplitLinePrice{0.461};
-inline const Fitted kSplitSectorPrice{0.549};
+inline const Fitted kSplitLinePrice{0.284};
+inline const Fitted kSplitSectorPrice{1.01};
 
 // What the rows of a box cost, over aligned ones, if they are this many bytes apart.
 inline double misalignment(std::int64_t pitch_bytes) {
@@ -96,6 +98,10 @@ inline double sharing(const DeviceInfo& device, std::int64_t pitch_bytes, double
   return misaligned + (misaligned - 1) * kHotLineBytes / (bytes + 0.25 * kHotLineBytes) +
          kFarL2Price * std::min(1.0, 2 * bytes / device.l2_bytes);
 }
+
+// Blocks share L2's answers while they keep in step, and over a long run they drift apart.
+inline const Fitted kDriftPrice{0.12};
+inline double drift(double steps) { return 1 + kDriftPrice * steps / (steps + 100); }
 
 inline double box_price(bool is_transposed, int atom_bytes) {
   return !is_transposed ? 1.0 : atom_bytes < 128 ? kNarrowTransposedBoxPrice : kTransposedBoxPrice;

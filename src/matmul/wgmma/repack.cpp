@@ -101,7 +101,10 @@ double Repacker::estimate_us(const DeviceInfo& device) const {
     const bool skips = copy.params.channel_stride != 1 && copy.params.strides[0] > 1;
     const double read = (skips ? cost::kSkippingReadPenalty : 1.0) * copy.from.shape[1];
     const double written = (cuts ? 1.5 : 1) * copy.params.padded_channels;
-    bytes += (read + written) * copy.params.rows * size_of(copy.from.dtype);
+    // A filter's taps, or a small image's pixels, are short runs.
+    const bool is_short = copy.params.channel_stride != 1 && copy.from.pixels() <= 64;
+    bytes += (is_short ? cost::kShortRunPenalty : 1.0) * (read + written) * copy.params.rows *
+             size_of(copy.from.dtype);
   }
   return latency_us + bytes / (cost::kRepackShare * device.memory_bytes_per_us);
 }

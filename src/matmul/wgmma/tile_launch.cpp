@@ -15,31 +15,31 @@ constexpr int kLeastInputStages = 2;
 
 // What a last wave costs where it leaves SMs idle, with one block on an SM and with two: the others
 // then have more of L2 and of the power.
-const Fitted kIdleShare{1.15};
-const Fitted kIdleShareOfTwo{0.506};
+const Fitted kIdleShare{0.843};
+const Fitted kIdleShareOfTwo{0.493};
 // Of a step, for a tiling of two blocks to an SM: by its slabs, and whether the second is there.
-const Fitted kPairedPrice[2]{Fitted{1.13},  // One slab.
-                             Fitted{1.12}};
-const Fitted kLonePrice[2]{Fitted{1.01},  // One slab.
-                           Fitted{1.29}};
-const Fitted kExposedMemoryShare{0.0503};
-const Fitted kExposedTileShare{0.0541};
-const Fitted kUnevenMemoryShare{0.114};
-const Fitted kRingLatencyClocks{1290};
-const Fitted kFilledColumnClocks{32.4};
-const Fitted kMulticastStepClocks{330};
+const Fitted kPairedPrice[2]{Fitted{1.16},  // One slab.
+                             Fitted{1.08}};
+const Fitted kLonePrice[2]{Fitted{1.1},  // One slab.
+                           Fitted{1.32}};
+const Fitted kExposedMemoryShare{0.117};
+const Fitted kExposedTileShare{0.0281};
+const Fitted kUnevenMemoryShare{0.12};
+const Fitted kRingLatencyClocks{1080};
+const Fitted kFilledColumnClocks{38};
+const Fitted kMulticastStepClocks{516};
 // Larger tiles, and stores by the threads, have more code to fetch.
-const Fitted kSetUpUsPerSlab{0.13};
-const Fitted kDirectSetUpUs{0.166};
+const Fitted kSetUpUsPerSlab{0.281};
+const Fitted kDirectSetUpUs{0.112};
 // Writing part of a sector, as shares of DRAM's time.
-const Fitted kSharedSectorPrice{0.185};
-const Fitted kScatteredSectorPrice{0.1};  // With many sharers it leaves L2 before it is whole.
-const Fitted kRaggedShare{0.162};
-const Fitted kRaggedLineBytes{35.1};
-const Fitted kRaggedRowShare{0.664};
-const Fitted kSplitL2Price{2.2};
-const Fitted kSplitPrice{1.09};
-const Fitted kSplitLoadPrice{0.699};
+const Fitted kSharedSectorPrice{0.121};
+const Fitted kScatteredSectorPrice{0.106};  // With many sharers it leaves L2 before it is whole.
+const Fitted kRaggedShare{0.303};
+const Fitted kRaggedLineBytes{35.9};
+const Fitted kRaggedRowShare{0.481};
+const Fitted kSplitL2Price{2.28};
+const Fitted kSplitPrice{0.972};
+const Fitted kSplitLoadPrice{0.651};
 
 double epilogue_clocks_per_element(const Epilogue& e, bool finds_statistics) {
   using enum ActivationFunction;
@@ -234,7 +234,7 @@ double TileLaunch::estimate_us(double steps, const Traffic& traffic) const {
   const double busy_us = cost::clocks_to_us(device_, tiles * sum + stores * store_clocks());
   const double blocks = 1.0 * this->tiles() * sharing_.multicast * sharing_.cluster;
   const double l2_bytes =
-      blocks * steps * tiling_.depth_bytes *
+      cost::drift(steps) * blocks * steps * tiling_.depth_bytes *
       ((cost::kRowL2Price + cost::kUnsharedL2Price / counts_.across) * rows * traffic.row_share +
        cost::kColumnL2Price * columns * traffic.column_share);
   const double l2_us =

@@ -97,10 +97,11 @@ double Tiling::fed_step_clocks(double loaded_lines, bool has_company) const {
   const double loads = loaded_lines * depth_bytes / cost::kL2BytesPerClock *
                        (depth_bytes < 128 ? cost::kNarrowRowPenalty : 1.0);
   const bool is_lone = consumers == 1 && !has_company;
+  const double slab_clocks = in_pieces ? (slabs - 1) * cost::kPiecesSlabClocks : 0;
   // The tensor cores wait while pieces are scaled, unless another consumer has work for them.
   const double scaling =
       in_pieces ? (is_lone ? cost::kLoneScalingClocks : cost::kScalingClocks) * slabs * columns : 0;
-  return cost::pipelined(step_clocks(), loads) + scaling +
+  return cost::pipelined(step_clocks(), loads) + scaling + slab_clocks +
          (is_lone ? cost::kLoneStepClocks : cost::kStepClocks);
 }
 

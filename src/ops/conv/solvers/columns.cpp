@@ -13,9 +13,9 @@
 namespace warpsmith::conv {
 namespace {
 
-const Fitted kIm2colPrice{0.972};
-const Fitted kCol2imPrice{1.43};
-const Fitted kCol2imFlopsPerTap{11.9};  // It tries every tap for every pixel.
+const Fitted kIm2colPrice{0.745};
+const Fitted kCol2imPrice{1.07};
+const Fitted kCol2imFlopsPerTap{11.7};  // It tries every tap for every pixel.
 
 // The 1x1 convolution whose x is the columns, which start the workspace.
 mm::Contraction product_of(const Spec& spec) {

@@ -68,17 +68,17 @@ KTable fill_k_table(const View& view) {
 }
 
 // In clocks, or as shares of them.
-const Fitted kChunkClocks{38.4};
-const Fitted kLoneChunkClocks{288};
-const Fitted kLoneRowClocks{614};
-const Fitted kFilterClocks{867};
-const Fitted kBusyPrice{0.945};
-const Fitted kTermClocks{8.31};
-const Fitted kCellClocks{4.81};
-const Fitted kSectorClocks{0.715};
-const Fitted kSlotClocks{22.1};
-const Fitted kCopyClocks{2220};
-const Fitted kFilterSlotClocks{12.4};
+const Fitted kChunkClocks{43.1};
+const Fitted kLoneChunkClocks{279};
+const Fitted kLoneRowClocks{470};
+const Fitted kFilterClocks{937};
+const Fitted kBusyPrice{1.05};
+const Fitted kTermClocks{3.9};
+const Fitted kCellClocks{3.43};
+const Fitted kSectorClocks{0.395};
+const Fitted kSlotClocks{27.6};
+const Fitted kCopyClocks{1960};
+const Fitted kFilterSlotClocks{13.3};
 
 class ContractPlan {
  public:

@@ -16,12 +16,12 @@ namespace {
 constexpr int kMaxSums = 80;
 
 // In clocks, or as shares of them.
-const Fitted kCopyClocks{0.175};
+const Fitted kCopyClocks{0.151};
 const Fitted kSharedTileClocks{300};
-const Fitted kLoneTileClocks{1090};
-const Fitted kEndClocks{1500};
+const Fitted kLoneTileClocks{790};
+const Fitted kEndClocks{1520};
 const Fitted kGatherClocks{1000};
-const Fitted kSumClocks{0.987};
+const Fitted kSumClocks{1};
 
 class CorrelatePlan {
  public:

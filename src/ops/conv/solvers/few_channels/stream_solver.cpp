@@ -22,20 +22,20 @@ constexpr Int kMostStageBytes = 1 << 16;  // A term's offset has 16 bits.
 constexpr Int kMostWeights = 1 << 16;
 
 // In clocks, or as shares of them.
-const Fitted kGatherClocks{0.924};  // For each turn of shared memory.
-const Fitted kFragmentClocks{2.39};
-const Fitted kStagingClocks{0.802};
+const Fitted kGatherClocks{0.866};  // For each turn of shared memory.
+const Fitted kFragmentClocks{1.78};
+const Fitted kStagingClocks{0.818};
 const Fitted kEpilogueClocks{0.3};
-const Fitted kCopyClocks{0.541};  // For each vector.
-const Fitted kWriteClocks{0.516};
-const Fitted kTileClocks{57.3};
-const Fitted kLoneTileClocks{926};
-const Fitted kLoneJobPrice{11.5};
-const Fitted kWeightClocks{0.503};
-const Fitted kRereadPrice{0.522};
-const Fitted kShortLineBytes{19};
-const Fitted kStreamLaunchUs{1.38};
-const Fitted kStreamMemoryPrice{0.842};
+const Fitted kCopyClocks{0.621};  // For each vector.
+const Fitted kWriteClocks{0.463};
+const Fitted kTileClocks{42.6};
+const Fitted kLoneTileClocks{937};
+const Fitted kLoneJobPrice{12.1};
+const Fitted kWeightClocks{0.542};
+const Fitted kRereadPrice{0.515};
+const Fitted kShortLineBytes{15.7};
+const Fitted kStreamLaunchUs{1.53};
+const Fitted kStreamMemoryPrice{0.819};
 
 // The most distinct words that one bank holds, of those that a warp's lanes (g, q) touch.
 int turns_of(Int group_bytes, Int lane_bytes) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "core/math.hpp"
 #include "matmul/prologue.hpp"
@@ -13,47 +14,47 @@ namespace warpsmith::conv::grouped {
 namespace {
 
 // The price of each kind of work, against the hardware's peak rate.
-const Fitted kMultiplyAddPrice{0.75};
-const Fitted kOtherInstructionPrice{1.71};
-const Fitted kCopyInstructionPrice{0.551};
-const Fitted kWavefrontPrice{0.255};
-const Fitted kWavefrontStall{0.0998};  // Even when shared memory is not the limit.
-const Fitted kCopyWavefrontPrice{1.31};
-const Fitted kTensorPrice{0.619};
-const Fitted kReadPrice{1.19};
-const Fitted kWritePrice{0.989};
-const Fitted kHaloPrice{0.108};         // Halos come from L2.
-const Fitted kNarrowChunkPrice{0.114};  // For each halving from 16 bytes.
+const Fitted kMultiplyAddPrice{0.765};
+const Fitted kOtherInstructionPrice{1.52};
+const Fitted kCopyInstructionPrice{0.588};
+const Fitted kWavefrontPrice{0.248};
+const Fitted kWavefrontStall{0.11};  // Even when shared memory is not the limit.
+const Fitted kCopyWavefrontPrice{1.09};
+const Fitted kTensorPrice{0.816};
+const Fitted kReadPrice{1.08};
+const Fitted kWritePrice{0.853};
+const Fitted kHaloPrice{0.166};         // Halos come from L2.
+const Fitted kNarrowChunkPrice{0.208};  // For each halving from 16 bytes.
 const Fitted kPartialSumPrice{0.196};
 
 // The bytes that a run of adjacent ones costs beyond its length.
-const Fitted kRunBytes{1.29};
-const Fitted kSplitSectorBytes{106};
-const Fitted kSplitLineBytes{9.97};
+const Fitted kRunBytes{1.35};
+const Fitted kSplitSectorBytes{59.7};
+const Fitted kSplitLineBytes{17.5};
 
 // A warp's instructions, beyond its tiles and copies.
-const Fitted kStepInstructions{9.28};
-const Fitted kSetupInstructions{290};
-const Fitted kStatisticsInstructions{207};
+const Fitted kStepInstructions{9.4};
+const Fitted kSetupInstructions{411};
+const Fitted kStatisticsInstructions{233};
 const Fitted kPrologueInstructions{8};  // For 32 elements.
-const Fitted kStagedWeightInstructions{0.646};
-const Fitted kSummedWeightInstructions{1.9};
+const Fitted kStagedWeightInstructions{0.741};
+const Fitted kSummedWeightInstructions{1.69};
 
 // With this many warps an SM issues at half its rate; more for tensor cores, which are slower to
 // answer. A block alone loses this share of its time at barriers.
-const Fitted kHalfRateWarps{2.92};
-const Fitted kHalfRateTensorWarps{2.88};
-const Fitted kBarrierShare{0.0375};
-const Fitted kPartialWaveShare{0.731};
-const Fitted kExposedGradientShare{0.638};
-const Fitted kExposedShare{0.393};
+const Fitted kHalfRateWarps{2.32};
+const Fitted kHalfRateTensorWarps{2.54};
+const Fitted kBarrierShare{0.0776};
+const Fitted kPartialWaveShare{0.631};
+const Fitted kExposedGradientShare{0.928};
+const Fitted kExposedShare{0.507};
 
-const Fitted kLaunchUs{0.162};
-const Fitted kLaunchAndSumUs{1.52};
-const Fitted kLoadUs{1.48};
-const Fitted kChunkClocks{71};  // Each waits for its own reads of shared memory.
-const Fitted kSplitSumUs{0.23};
-const Fitted kWeightRoundUs{0.371};
+const Fitted kLaunchUs{0.116};
+const Fitted kLaunchAndSumUs{1.14};
+const Fitted kLoadUs{1.77};
+const Fitted kChunkClocks{64};  // Each waits for its own reads of shared memory.
+const Fitted kSplitSumUs{0.212};
+const Fitted kWeightRoundUs{0.316};
 
 double copied_elements(const Patch& patch, const Images& images) {
   double elements = 1;
@@ -80,7 +81,11 @@ double memory_bytes(const Geometry& geometry, const BlockPlan& plan, const Patch
                         geometry.batch() / plan.shape.images;
   const Int run = run_bytes(geometry, patch, images);
   const int halvings = 4 - std::countr_zero<u64>(patch.chunk * geometry.element_bytes);
-  const double waste = kRunBytes + (run % 32 != 0 ? kSplitSectorBytes : 0.0) +
+  // A run of some of a pixel's channels starts wherever the pixel does.
+  const Int pixel_bytes = images.size[kChannel] * geometry.element_bytes;
+  const Int alignment =
+      geometry.channels_last && run < pixel_bytes ? std::gcd(run, pixel_bytes) : run;
+  const double waste = kRunBytes + (alignment % 32 != 0 ? kSplitSectorBytes : 0.0) +
                        (run % 128 != 0 ? kSplitLineBytes : 0.0);
   return geometry.element_bytes * (once + kHaloPrice * (copied - once)) * (1 + waste / run) *
          (1 + kNarrowChunkPrice * halvings);

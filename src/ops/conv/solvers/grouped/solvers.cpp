@@ -9,6 +9,7 @@
 #include "ops/conv/problem.hpp"
 #include "ops/conv/solvers/grouped/search.hpp"
 #include "ops/conv/split_sum.hpp"
+#include "tune/cost.hpp"
 #include "tune/delegate.hpp"
 #include "tune/planner.hpp"
 
@@ -17,6 +18,13 @@ namespace grouped {
 namespace {
 
 static_assert(std::has_unique_object_representations_v<Params>, "padding would enter fingerprints");
+
+// Against other solvers. Unlike those of cost.cpp, these do not steer the search.
+const Fitted kBandedPrice{1};
+const Fitted kMmaPrice{0.94};
+const Fitted kDepthwisePrice{0.95};
+const Fitted kPointwisePrice{1.2};
+const Fitted kFfmaPrice{1};
 
 TensorShape shape_of(const Images& images, const Access& access, int chunk_bytes) {
   TensorShape shape{static_cast<int>(images.width), access.vector, chunk_bytes, access.down,
@@ -219,7 +227,12 @@ class Planner {
   double estimate_us(const Config& config) const {
     const Tiles tiles(geometry_, tile_of(engine_, config));
     const BlockPlan plan(geometry_, tiles, block_of(config), BlockPlan::kExact);
-    return grouped::estimate_us(geometry_, tiles, plan, device_);
+    const double price = engine_ == Engine::kBanded ? kBandedPrice
+                         : engine_ == Engine::kMma  ? kMmaPrice
+                         : geometry_.depthwise()    ? kDepthwisePrice
+                         : geometry_.taps() == 1    ? kPointwisePrice
+                                                    : kFfmaPrice;
+    return price * grouped::estimate_us(geometry_, tiles, plan, device_);
   }
 
   Recipe build(const Config& config) const {

@@ -18,10 +18,10 @@ namespace halo {
 namespace {
 
 // The load-store unit's clocks.
-const Fitted kTapClocks{86.2};
+const Fitted kTapClocks{94.1};
 const Fitted kEvenStridePenalty{1.5};
-const Fitted kFilterByteClocks{0.00982};
-const Fitted kPatchElementClocks{0.188};
+const Fitted kFilterByteClocks{0.011};
+const Fitted kPatchElementClocks{0.174};
 
 // The registers in which a thread can hold its share of the next patch.
 constexpr int kMaxHeld = 64, kMaxHeldByTwoBlocks = 24;

@@ -13,16 +13,16 @@ namespace {
 
 // Neighbouring SMs that ask for the same lines share the answer, which a cluster's blocks never do.
 const Fitted kNarrowBytesPerClock{32};
-const Fitted kBytesPerClock{75};
-const Fitted kClusterBytesPerClock{57.9};
-const Fitted kNarrowBoxPrice{1.13};
-const Fitted kUnsharedPrice{0.818};
-const Fitted kPlanePower{0.893};
-const Fitted kStridedGatherPrice{1.38};
-const Fitted kGatherDrag{57.9};
-const Fitted kLoneGatherClocks{173};
-const Fitted kLoadPrice{1.18};
-const Fitted kClusterLoadPrice{1.85};
+const Fitted kBytesPerClock{68.2};
+const Fitted kClusterBytesPerClock{51.1};
+const Fitted kNarrowBoxPrice{0.966};
+const Fitted kUnsharedPrice{0.478};
+const Fitted kPlanePower{1.01};
+const Fitted kStridedGatherPrice{1.03};
+const Fitted kGatherDrag{113};
+const Fitted kLoneGatherClocks{112};
+const Fitted kLoadPrice{1.09};
+const Fitted kClusterLoadPrice{1.21};
 
 // Each at its widest.
 constexpr std::array<Tiling, 5> kShapes{
@@ -127,7 +127,7 @@ class Wgrad {
                               columns * (1 + kUnsharedPrice * column_tiles / work.tiles)) *
                              tiling.depth_bytes /
                              (config["cluster"] > 1 ? kClusterBytesPerClock : kBytesPerClock);
-    step = cost::pipelined(step, l2_clocks);
+    step = cost::pipelined(step, l2_clocks * cost::drift(1.0 * steps_ * work.tiles / blocks));
     if (source_ == kGathers) {
       const double units =
           static_cast<double>(std::min<std::int64_t>(tiling.rows(), rows_)) / box_rows_;

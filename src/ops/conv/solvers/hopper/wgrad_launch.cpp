@@ -9,16 +9,16 @@
 namespace warpsmith::conv::hopper {
 namespace {
 
-const Fitted kLaunchUs{1.5};
-const Fitted kReadShare{1.05};  // Of the copy rate.
-const Fitted kClusterClocks{640};
-const Fitted kClusterClocksPerSum{0.132};
-const Fitted kWritingPrice{0.195};
-const Fitted kStepPrice{0.95};
-const Fitted kSplitSumPrice{1.11};
+const Fitted kLaunchUs{1.97};
+const Fitted kReadShare{1.03};  // Of the copy rate.
+const Fitted kClusterClocks{578};
+const Fitted kClusterClocksPerSum{0.127};
+const Fitted kWritingPrice{0.218};
+const Fitted kStepPrice{1.04};
+const Fitted kSplitSumPrice{1.14};
 // Of the lesser of the products' time and DRAM's.
-const Fitted kExposedShare{0.083};
-const Fitted kClusterExposedShare{0.0511};
+const Fitted kExposedShare{0.0415};
+const Fitted kClusterExposedShare{0.0876};
 
 bool writes_partials(const Config& config) { return config["partials"] != 0; }
 

@@ -21,6 +21,9 @@ using mm::Index;
 using mm::View;
 using namespace mm::wgmma;
 
+// For the lines of a box that lie a large power of two apart.
+const Fitted kCrowdedLinePrice{1.37};
+
 constexpr int kDepthBytes = 128;
 constexpr std::int64_t kMaxLines = std::int64_t{1} << 30;
 
@@ -156,8 +159,9 @@ class Plan {
     const double depth_share = 1.0 * product_.k.size() * size_ / (steps_ * splits_ * kDepthBytes);
     return {
         .memory_us = warpsmith::cost::memory_us(device_, bytes),
-        .row_price =
-            cost::misalignment(pitch(left_)) * cost::box_price(!left_.k_major, kDepthBytes),
+        .row_price = cost::misalignment(pitch(left_)) *
+                     cost::box_price(!left_.k_major, kDepthBytes) *
+                     (!left_.k_major && pitch(left_) % 4096 == 0 ? kCrowdedLinePrice : 1.0),
         .column_price = cost::sharing(device_, pitch(right_), right_.view.bytes()) *
                         cost::box_price(!right_.k_major, tiling.column_atom_bytes()),
         .row_share = depth_share * product_.m.size() / (down_ * sharing_.multicast * tiling.rows()),
