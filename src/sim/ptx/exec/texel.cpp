@@ -34,7 +34,7 @@ int exponent_of(double value, int least) {
 // Ties go away from zero.
 double rounded(double value, int bits, int least_exponent) {
   const int shift = bits - exponent_of(value, least_exponent);
-  const auto steps = static_cast<s64>(std::abs(value) * power_of_two(shift) + .5);
+  const s64 steps = (static_cast<s64>(std::abs(value) * power_of_two(shift + 1)) + 1) / 2;
   return std::copysign(static_cast<double>(steps) * power_of_two(-shift), value);
 }
 

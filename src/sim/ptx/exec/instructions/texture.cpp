@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "core/error.hpp"
+#include "sim/core/simd.hpp"
 #include "sim/ptx/exec/instructions/opcodes.hpp"
 #include "sim/ptx/exec/instructions/reals.hpp"
 #include "sim/ptx/exec/sampler.hpp"
@@ -24,6 +26,7 @@ struct FetchMode {
   LevelChoice level;
   Result result;
   u8 has_integer_coordinates : 1;
+  u8 is_plain : 1;  // It has one coordinate and no other operand, and gives words.
   u8 gathers : 1;
   u8 gathered_channel : 2;
 };
@@ -100,12 +103,38 @@ bool suits(const Warp& warp, const Instruction& in, const Texture& texture, int 
   return false;
 }
 
+// Most fetches are of whole words from linear memory, which are loads with a bound.
+void fetch_words(Warp& warp, const Instruction& in, const Texture& texture, u32 lanes) {
+  const TextureLevel& row = texture.levels[0];
+  const u32 bytes = texture.format.bytes();
+  const u32* indices = warp.values<u32>(in.op[3]);
+  u64* addresses = warp.values<u64>(in.op[0]);
+  u32 inside = 0;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    addresses[lane] = row.address + u64{bytes} * indices[lane];
+    inside |= u32{std::cmp_less(indices[lane], row.size[0])} << lane;
+  }
+  // The other lanes point at zeros.
+  const Located located = locate_texels(warp, in, lanes & inside, bytes, AccessKind::kRead);
+  for (u32 channel = 0; channel < 4; ++channel) {
+    u32 words[kLanes] = {};
+    for (int lane = 0; lane < kLanes && channel < texture.format.channels; ++lane) {
+      words[lane] = reinterpret_cast<const u32*>(located.host[lane])[channel];
+    }
+    blend(warp.values<u32>(warp.operand_list(in)[kResults + channel]), words, lanes);
+  }
+}
+
 void fetch(Warp& warp, const Instruction& in) {
   const auto mode = std::bit_cast<FetchMode>(in.mode);
   for (u32 rest = warp.active, lanes = 0; rest != 0;) {
     const Texture* texture = next_object(warp, in, false, rest, lanes);
     if (texture == nullptr || !suits(warp, in, *texture, first_lane(lanes))) {
       for (const int lane : each_lane(lanes)) write_result(warp, in, mode.result, lane, {});
+      continue;
+    }
+    if (mode.is_plain && texture->is_buffer && texture->format.channel_bytes == 4) {
+      fetch_words(warp, in, *texture, lanes);
       continue;
     }
     Footprint footprints[kLanes];
@@ -157,6 +186,8 @@ void decode_fetch(Decoder& d) {
     read_vector(d, d.operand(next++).items, kS32, dimensions, &list[kOffsets]);
   }
   if (next < d.operand_count()) d.refuse("depth textures are not supported");
+  mode.is_plain =
+      next == 2 && dimensions == 1 && !mode.geometry.is_layered && mode.result == Result::kWords;
 
   const ast::Operand& target = d.operand(0);
   const bool asks_residency = target.kind == Kind::kPair;
