@@ -3,6 +3,7 @@
 // blocks, which find the matrix in the cache. Each step in k moves a by `a_step`, and b by
 // `b_step`.
 // Example options: -DELEMENT=fp16 -DK_MAJOR=1 -DA_VECTOR=8 -DB_VECTOR=8 -DTEAM=32 -DTILE_M=8 -DSCATTERS=0
+#include "kernel/scalar_registers.h"
 #include "matmul/contraction.h"
 #include "matmul/fma/params.h"
 #include "matmul/made_operand.h"
@@ -19,7 +20,8 @@ portable_gemv(const WS_GLOBAL Element* WS_RESTRICT a, const WS_GLOBAL Element* W
   const Maker maker = MADE_OPERAND_FIELDS;
   write_made_operand(&maker, kGemvThreads);
 
-  const Task task = task_of_block(&p, TILE_M, 1, kGemvLoads * TEAM * K_EACH);
+  const Task task =
+      task_of_block(REREAD(ContractionParams, &p), TILE_M, 1, kGemvLoads * TEAM * K_EACH);
   const u32 member = K_MAJOR ? thread_id() % TEAM : thread_id() / TEAMS;
   const u32 own_row = (K_MAJOR ? thread_id() / TEAM : thread_id() % TEAMS) * ROWS;
   const RowPlace row = locate_row(&p, &task, kSideA, own_row, false);
@@ -27,6 +29,8 @@ portable_gemv(const WS_GLOBAL Element* WS_RESTRICT a, const WS_GLOBAL Element* W
   const Offset end_k = row.is_inside ? task.end_k : 0;
   a += task.origin[kSideA] + row.offset;
   b += task.origin[kSideB] + column.offset;
+  TO_VECTOR_REGISTERS(a_step);
+  TO_VECTOR_REGISTERS(b_step);
   float acc[ROWS] = {0.0f};
   wait_for_earlier_kernels();
 
@@ -63,7 +67,7 @@ portable_gemv(const WS_GLOBAL Element* WS_RESTRICT a, const WS_GLOBAL Element* W
   for (u32 i = thread_id(); i < TILE_M; i += kGemvThreads) {
     float sum[4] = {parts[0][i]};
     store_results_at(&p, EPILOGUE_OF_KERNEL, result, task.origin[2],
-                     locate_row(&p, &task, kSideA, i, false).result, column.result, sum,
-                     kStoreSingles);
+                     locate_row(REREAD(ContractionParams, &p), &task, kSideA, i, false).result,
+                     column.result, sum, kStoreSingles);
   }
 }
