@@ -93,10 +93,11 @@ DRIVER_EXPORT Status cuGetProcAddress(const char* name, void** function, int ver
 DRIVER_EXPORT Status cuGetExportTable(const void** table, const void* id) {
   constexpr unsigned char kRuntimesTable[] = {0x6B, 0xD5, 0xFB, 0x6C};
   set_if_wanted(table, nullptr);
-  if (id == nullptr || std::memcmp(id, kRuntimesTable, sizeof kRuntimesTable) != 0) {
-    return Status::kNotSupported;
-  }
   const std::string caller = object_holding(__builtin_return_address(0));
+  const bool is_runtimes =
+      id != nullptr && std::memcmp(id, kRuntimesTable, sizeof kRuntimesTable) == 0;
+  // NVIDIA's cuFFT gives up at an earlier table.
+  if (!is_runtimes && !caller.starts_with("libcufft")) return Status::kNotSupported;
   const bool is_nvidias =
       caller.starts_with("libcu") || caller.starts_with("libnccl") || caller.starts_with("libnpp");
   with_lock([&] {
