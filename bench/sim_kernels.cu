@@ -4,6 +4,8 @@
 //   sim_kernels NAME       prints the seconds from launch to end, of the clock and of all cores,
 //                          and a checksum of the result
 
+#include <cuda_runtime.h>
+
 #include <chrono>
 #include <cmath>
 #include <cstdint>

@@ -1,5 +1,7 @@
 // Patterns that whole programs are made of, and that microbench.cu's steady loops do not show. Each
 // is one launch, for validate.py to time from cold caches and to simulate. It prints their names.
+#include <cuda_runtime.h>
+
 #include <cstdio>
 #include <initializer_list>
 

@@ -159,7 +159,7 @@ template <class To, class From>
 To truncate(From value) {
   using Limits = std::numeric_limits<To>;
   constexpr auto kLeast = static_cast<From>(Limits::min());
-  constexpr From kBeyond = static_cast<From>(Limits::max() / 2 + 1) * 2;
+  constexpr From kBeyond = static_cast<From>(To{1} << (Limits::digits - 1)) * 2;
   constexpr To kOfNan = sizeof(To) + sizeof(From) == 8 ? 0 : To{1} << (8 * sizeof(To) - 1);
   const bool is_inside = (value > kLeast) & (value < kBeyond);
   const auto inside = static_cast<To>(is_inside ? value : 0);
