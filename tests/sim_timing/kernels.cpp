@@ -39,6 +39,20 @@ KERNEL dfma(int* data, int n) {
   REPEAT(7) x[0] += x[j + 1];
   if (x[0] == 5) data[0] = 1;
 }
+template <class T> __device__ void fresh_operands(int* data, int n) {
+  T x[12];
+  for (int i = 0; i < 12; ++i) x[i] = THREAD + i;
+#pragma unroll 1
+  for (int trip = 0; trip < n; ++trip) {
+#pragma unroll
+    for (int i = 0; i < 96; ++i) x[i % 12] = x[(i + 3) % 12] * x[(i + 7) % 12] + x[i % 12];
+  }
+  for (int i = 0; i < 12; ++i) if (x[i] == -1) data[i] = 0;
+}
+KERNEL fresh_floats(int* data, int n) { fresh_operands<float>(data, n); }
+KERNEL fresh_doubles(int* data, int n) { fresh_operands<double>(data, n); }
+KERNEL three_fields(int* data, int n) { for (int i = 0; i < 3; ++i) data[THREAD * 3 + i] = n; }
+KERNEL add_scattered(int* data, int n) { atomicAdd(data + (THREAD * 0x9E3779B9u >> 8) % n, 1); }
 KERNEL banks(int* data, int n) {
   __shared__ int words[2048];
   int sum = 0;

@@ -62,6 +62,32 @@ TEST(WhatIf, HalfTheL2SlowsOnlyWhatNoLongerFits) {
   EXPECT_NEAR(half.serial / baseline().serial, 1, 0.01);
 }
 
+// An H100 takes 1.53 and 3.06 cycles.
+TEST(Timing, TheRegisterFileGivesTwoWordsACycle) {
+  constexpr double kInstructionsOfScheduler = 96 * 8;
+  Rig rig;
+  EXPECT_NEAR(rig.cycles_per_trip("fresh_floats", blocks(1, 1024)) / kInstructionsOfScheduler, 1.5,
+              0.15);
+  EXPECT_NEAR(rig.cycles_per_trip("fresh_doubles", blocks(1, 1024)) / kInstructionsOfScheduler, 3,
+              0.3);
+}
+
+TEST(Timing, StoresToTheFieldsOfAStructLeaveAsOne) {
+  const CacheCounts writes = Rig().time("three_fields", kOneWarp).l2_writes;
+  EXPECT_EQ(writes.hits + writes.misses + writes.sector_misses, 3 * 32 * 4 / 32);
+}
+
+TEST(Timing, ASmallTableHasFewUnitsForItsAtomics) {
+  Rig rig;
+  rig.cycles("add_scattered", blocks(128), 1 << 14);
+  const double spread_out = rig.cycles("add_scattered", blocks(128), 1 << 14);
+  EXPECT_GT(rig.cycles("add_scattered", blocks(128), 1 << 8), 2 * spread_out);
+}
+
+TEST(Timing, OccupancyGoesByTheCubinsRegisters) {
+  EXPECT_EQ(Rig().time("strided", {.block = {256}, .registers = 128}).blocks_per_sm, 2);
+}
+
 TEST(Timing, IsTheSameOnEveryRunWithAnyThreadsOrChecks) {
   const auto all_cycles = [](std::string_view checks, int threads) {
     Rig rig(small_gpu(), checks, threads);

@@ -66,17 +66,19 @@ constexpr bool is_traced(Action action) { return action >= Action::kLoad; }
 
 struct Traits {
   bool skips_l1 : 1 = false;
-  bool may_spin : 1 = false;      // It polls, in a loop that does little else.
-  bool has_flag : 1 = false;      // It may read or write a flag that some warp waits on.
-  bool draws_work : 1 = false;    // A global atomic whose result says whether its loop goes on.
-  bool rejoins : 1 = false;       // A branch that may part lanes, which then wait for each other.
-  bool aggregates : 1 = false;    // An atomic that combines its lanes at each address first.
-  bool retries : 1 = false;       // A shared atomic that is a loop of compare and swap.
-  bool multicasts : 1 = false;    // A bulk copy.
-  bool on_cluster : 1 = false;    // The cluster's barrier.
-  bool sources_only : 1 = false;  // A wait for bulk stores to have read shared memory.
-  bool samples : 1 = false;       // A fetch from a texture by coordinates, and not by index.
-  bool in_pieces : 1 = false;     // The interpreter makes several accesses of this one.
+  bool may_spin : 1 = false;    // It polls, in a loop that does little else.
+  bool has_flag : 1 = false;    // It may read or write a flag that some warp waits on.
+  bool draws_work : 1 = false;  // A global atomic whose result says whether its loop goes on.
+  bool rejoins : 1 = false;     // A branch that may part lanes, which then wait for each other.
+  bool rejoins_after_loop : 1 = false;  // One that lanes may leave a loop by, each in its time.
+  bool aggregates : 1 = false;          // An atomic that combines its lanes at each address first.
+  bool retries : 1 = false;             // A shared atomic that is a loop of compare and swap.
+  bool multicasts : 1 = false;          // A bulk copy.
+  bool on_cluster : 1 = false;          // The cluster's barrier.
+  bool sources_only : 1 = false;        // A wait for bulk stores to have read shared memory.
+  bool is_fragment : 1 = false;         // Of wmma: a load or store for each 128 bytes.
+  bool samples : 1 = false;             // A fetch from a texture by coordinates, and not by index.
+  bool in_pieces : 1 = false;           // The interpreter makes several accesses of this one.
 };
 
 // The words of a traced instruction, from its first.
@@ -101,6 +103,8 @@ struct Op {
   Pipe pipe = Pipe::kControl;
   Action action = Action::kCompute;
   u8 scoreboard = kNoScoreboard;
+  u8 operand_words = 0;  // That it reads,
+  u8 reused_words = 0;   // of which the instructions just before have read so many.
   bool is_branch = false;
 };
 
@@ -108,9 +112,10 @@ struct Op {
 // become predicates.
 struct Stretch {
   u32 first_instruction = 0;
-  u32 loop = kNone;  // The innermost.
-  u32 words = 1;     // In the trace: its number, then those of its instructions.
-  u32 address = 0;   // In instructions, from the function's start.
+  u32 loop = kNone;             // The innermost.
+  u32 words = 1;                // In the trace: its number, then those of its instructions.
+  u32 address = 0;              // In instructions, from the function's start.
+  bool outgrows_cache = false;  // It is in a loop that is too long to stay in the SM's.
   std::vector<Op> ops;
   // For a loop of this stretch alone, `trips` of it at once.
   u32 trips = 1;

@@ -40,7 +40,7 @@ void WarpRecorder::enter(const Code& code) {
   spin_ = {};
 }
 
-void WarpRecorder::open(u32 stretch) {
+void WarpRecorder::open(u32 stretch, u32 lanes) {
   std::vector<u32>& steps = trace_->steps;
   const bool has_its_share = steps.size() > launch_->most_warp_words ||
                              cluster_->transfer_words > launch_->most_cluster_words;
@@ -56,7 +56,8 @@ void WarpRecorder::open(u32 stretch) {
   effects_before_visit_ = effects_;
   launch_->words += known.words;
   steps.resize(visit_ + known.words);
-  steps[visit_] = first_stretch_ + stretch;
+  const u32 before = std::exchange(lanes_, lanes);
+  steps[visit_] = (first_stretch_ + stretch) | (before != lanes && before != 0 ? kOtherLanes : 0);
 }
 
 void WarpRecorder::on_step(const Instruction& instruction, u32 lanes) {
@@ -68,7 +69,7 @@ void WarpRecorder::on_step(const Instruction& instruction, u32 lanes) {
   const bool is_repeat = &instruction == std::exchange(last_, &instruction);
   if (stretch != stretch_ ||
       (index == listing_->stretches[stretch].first_instruction && !is_repeat)) {
-    open(stretch);
+    open(stretch, lanes);
   }
   const u32 idle = lanes & ~warp_->active;
   // The interpreter counts no instruction for lanes that it parks past one.
@@ -196,8 +197,7 @@ void WarpRecorder::note_shared(const Access& access, const TracePlace& place) {
   const LaneAddresses lanes{access.host, static_cast<u32>(access.actor.lanes),
                             std::max<u32>(access.bytes, place.merged_bytes)};
   Banks& banks = launch_->banks;
-  const bool is_whole = !place.traits.in_pieces &&
-                        (lanes.lanes == warp_->active || !std::has_single_bit(lanes.lanes));
+  const bool is_whole = lanes.lanes == warp_->active || !std::has_single_bit(lanes.lanes);
   if (is_whole) {
     const bool takes_turns = access.kind == AccessKind::kAtomic && !place.traits.aggregates;
     const BankPasses counted = banks.count(lanes, takes_turns, access.actor.instruction.statement);
@@ -271,7 +271,9 @@ void WarpRecorder::note_lines(const Access& access, const TracePlace& place) {
           place.action != Action::kAsyncCopy) {
         const BankPasses counted =
             launch_->banks.count(lanes, false, access.actor.instruction.statement);
-        transfer.passes = counted.passes > counted.least ? counted.passes : 0;
+        transfer.passes = place.traits.is_fragment         ? transfer.passes + counted.passes
+                          : counted.passes > counted.least ? counted.passes
+                                                           : 0;
       }
     }
     if (access.kind != AccessKind::kWrite) return;

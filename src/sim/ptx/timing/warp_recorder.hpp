@@ -78,7 +78,7 @@ class WarpRecorder final : public Tracer {
   };
 
   void enter(const Code& code);
-  void open(u32 stretch);
+  void open(u32 stretch, u32 lanes);
   // Null unless the instruction has words in the stretch that is running.
   const TracePlace* place_of(const sim::Instruction& instruction) const;
   u32& word(const TracePlace& place, TraceWord which) {
@@ -101,6 +101,7 @@ class WarpRecorder final : public Tracer {
   const Listing* listing_ = nullptr;
   u32 first_stretch_ = 0;
   u32 stretch_ = kNone;
+  u32 lanes_ = 0;  // That entered it.
   const Instruction* last_ = nullptr;
   std::size_t visit_ = 0;  // Where the running stretch begins in the trace.
   u64 effects_ = 0;        // Events that a spin has none of,

@@ -20,6 +20,10 @@ constexpr double kRetryCycles = 46;
 constexpr double kIndexedTexelLatency = 53;
 constexpr double kSampledTexelLatency = 78;
 constexpr double kFilteredBytesPerCycle = 64;
+// Stores that fill the same few lines in quick succession leave as one.
+constexpr double kMergingCycles = 600;
+constexpr u32 kMostMergedLines = 4;
+constexpr double kFragmentRows = 8;  // That one access of a fragment touches.
 
 Transfer transfer_of(const Request& request) {
   return read_as<Transfer>(request.transfers + request.footprint.value - 1);
@@ -96,8 +100,17 @@ double LoadStoreUnit::store(Touch touch, const Transfer& transfer, double time) 
     Cache::Line evicted;
     (found != nullptr ? *found : l1_.insert(line_of(touch), evicted)).valid |= sectors_of(touch);
   }
+  const bool may_merge = transfer.is_partial && transfer.touches <= kMostMergedLines;
+  OpenStore& open = open_stores_[spread(line_of(touch), open_stores_.size())];
+  if (may_merge && (open.touch | sectors_of(touch)) == open.touch &&
+      line_of(open.touch ^ touch) == 0 && time < open.until) {
+    memory_.complete_sectors(touch);
+    return std::max(time, open.done);
+  }
   const double sent = write_port_.serve(time, write_cycles(count_sectors(sectors_of(touch))));
-  return memory_.write(sm_, touch, transfer.is_partial, sent);
+  const double done = memory_.write(sm_, touch, transfer.is_partial, sent);
+  if (may_merge) open = {touch, sent + kMergingCycles, done};
+  return done;
 }
 
 // Only the accesses of textures and surfaces have an argument: the cycles that they take at least.
@@ -112,9 +125,13 @@ Response LoadStoreUnit::access(const Request& request) {
   if (request.footprint.is_shared) return {access_shared(request)};
   const Transfer transfer = transfer_of(request);
   const Action action = request.op.action;
-  const double turns = std::max(
-      {1.0, transfer.touches / hardware_.l1_lines_per_cycle, static_cast<double>(transfer.passes)});
-  const double cycles = std::max(turns + kTagCycles, transfer.bytes / hardware_.l1_bytes_per_cycle);
+  const bool is_fragment = request.op.traits.is_fragment;
+  const double accesses = is_fragment ? std::max(1U, transfer.bytes / kLineBytes) : 1;
+  const double lines = is_fragment ? accesses * kFragmentRows : transfer.touches;
+  const double turns =
+      std::max({1.0, lines / hardware_.l1_lines_per_cycle, static_cast<double>(transfer.passes)});
+  const double cycles =
+      std::max(turns + accesses * kTagCycles, transfer.bytes / hardware_.l1_bytes_per_cycle);
   const double step = cycles / std::max<u32>(transfer.touches, 1);
   const double start = pass_texture_unit(request.op, transfer, occupy(request.time, cycles));
   const u32 shift = transfer.is_local ? request.local_line << kLineSectors : 0;

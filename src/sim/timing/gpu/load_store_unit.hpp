@@ -1,6 +1,8 @@
 // An SM's way to memory: the data path of shared memory and L1, L1's tags, TMA and the port to L2.
 #pragma once
 
+#include <array>
+
 #include "sim/timing/gpu/memory_system.hpp"
 
 namespace warpsmith::sim::timing {
@@ -46,11 +48,19 @@ class LoadStoreUnit {
   double load(Touch touch, bool skips_l1, double time);
   double store(Touch touch, const Transfer& transfer, double time);
 
+  // A store to a part of its sectors, which waits a little for the rest.
+  struct OpenStore {
+    Touch touch = 0;
+    double until = 0;
+    double done = 0;
+  };
+
   const Hardware& hardware_;
   MemorySystem& memory_;
   int sm_;
   bool has_l1_;
   Cache l1_, constants_;
+  std::array<OpenStore, 64> open_stores_;  // By line.
   Queue path_, read_port_, write_port_, remote_port_, bulk_, constant_port_, texture_unit_;
 };
 

@@ -20,6 +20,11 @@ constexpr double kLeastDramSectors = 2.3;
 // atomic, as a share of the interval at one address.
 constexpr double kFillShare = 0.75;
 constexpr double kAtomicShare = 0.45;
+// A page's atomics go to a few units, by turns for some lines. A unit takes such a share for a
+// sector.
+constexpr u32 kAtomicUnitsPerPage = 3;
+constexpr u32 kAtomicUnitLines = 4;
+constexpr double kAtomicUnitShare = 0.35;
 constexpr u32 kContendedLines = 4096;
 constexpr double kLoadMemoryCycles = 500;
 constexpr double kShareMemorySectors = 4096;
@@ -59,6 +64,7 @@ MemorySystem::MemorySystem(const Hardware& hardware)
       partitions_(hardware.l2_partitions,
                   Cache(hardware.l2_bytes / hardware.l2_partitions, hardware.l2_ways)),
       slices_(hardware.l2_slices),
+      atomic_units_(hardware.l2_slices),
       updated_(kContendedLines),
       slice_read_cycles_(kSectorBytes * hardware.l2_slices / hardware.l2_read_bytes_per_cycle),
       slice_write_cycles_(kSectorBytes * hardware.l2_slices / hardware.l2_write_bytes_per_cycle),
@@ -70,9 +76,13 @@ MemorySystem::MemorySystem(const Hardware& hardware)
                         far_share * hardware.l2_far_latency);
 }
 
-void MemorySystem::start_launch() {
+void MemorySystem::start_launch(double now) {
+  launch_start_ = now;
   for (Queue& slice : slices_) slice.busy = 0;
   dram_.busy = dram_busy_before_ = dram_load_ = atomic_cycles_ = atomic_delay_ = 0;
+  fill_cycles_ = 0;
+  fills_start_ = kNever;
+  for (Queue& unit : atomic_units_) unit.busy = 0;
   reads_ = writes_ = {};
   dram_reads_ = dram_writes_ = 0;
 }
@@ -109,11 +119,33 @@ double MemorySystem::use_dram(u32 sectors, bool writes) {
                      std::max<double>(sectors, kLeastDramSectors) * dram_sector_cycles_ * cost);
 }
 
+void MemorySystem::set_partial(Cache::Line& line, u32 sectors) {
+  if (sectors == line.partial) return;
+  const auto cycles = [&](u32 which) {
+    const double count = count_sectors(widen(which, hardware_.dram_access_bytes));
+    return (which != 0 ? std::max(count, kLeastDramSectors) : 0) * dram_sector_cycles_ /
+           hardware_.dram_read_efficiency;
+  };
+  fill_cycles_ = std::max(0.0, fill_cycles_ + cycles(sectors) - cycles(line.partial));
+  line.partial = sectors;
+}
+
+void MemorySystem::complete_sectors(Touch touch) {
+  Cache::Line* found = partitions_[home_of(line_of(touch))].find(line_of(touch));
+  if (found != nullptr) set_partial(*found, found->partial & ~sectors_of(touch));
+}
+
+double MemorySystem::last_write() const {
+  if (fills_start_ == kNever) return last_write_;
+  return std::max(last_write_, std::max(fills_start_, launch_start_ + dram_.busy) + fill_cycles_);
+}
+
 Cache::Line& MemorySystem::claim(Cache& cache, Cache::Line* found, u32 line, double& time) {
   if (found != nullptr) return *found;
   Cache::Line evicted;
   Cache::Line& fresh = cache.insert(line, evicted);
   if (evicted.partial != 0) use_dram(count_sectors(evicted.partial), false);
+  set_partial(evicted, 0);
   if (evicted.dirty != 0) time = std::max(time, use_dram(count_sectors(evicted.dirty), true));
   return fresh;
 }
@@ -136,7 +168,7 @@ double MemorySystem::read_at_home(Touch touch, double time, double latency, Cach
   const double served = window_ + queued * (1 + kDisorderShare * scatter(line ^ kLineCount));
   const double arrival = std::max(time + wait, served) + latency + dram_extra_latency_;
   held.fill(fetched, hit, arrival);
-  held.partial &= ~fetched;
+  set_partial(held, held.partial & ~fetched);
   return arrival;
 }
 
@@ -183,7 +215,8 @@ double MemorySystem::write(int sm, Touch touch, bool is_partial, double time) {
   const u32 lacking = Cache::count(found, sectors, time, writes_);
   Cache::Line& held = claim(home, found, line, time);
   // A sector that is written twice is taken to have been filled.
-  held.partial = (held.partial & ~sectors) | (is_partial ? lacking : 0);
+  set_partial(held, (held.partial & ~sectors) | (is_partial ? lacking : 0));
+  if (held.partial != 0) fills_start_ = std::min(fills_start_, time);
   held.valid |= sectors;
   held.dirty |= sectors;
   last_write_ = std::max(last_write_, time);
@@ -200,7 +233,11 @@ double MemorySystem::update(int sm, Touch touch, u32 turns, double time) {
   updated = std::max(updated, window_) + in_turn;
   atomic_delay_ += std::max(0.0, updated - std::max(last_update_, window_));
   last_update_ = std::max(last_update_, updated);
-  time = std::max({time + in_turn, updated, slice_of(line).serve(window_, in_slice)});
+  const u32 of_page = line % kPageLines / kAtomicUnitLines % kAtomicUnitsPerPage;
+  Queue& unit =
+      atomic_units_[(line / kPageLines * kAtomicUnitsPerPage + of_page) % atomic_units_.size()];
+  unit.serve(window_, turns * hardware_.atomic_interval * kAtomicUnitShare);
+  time = std::max({time + in_turn, updated, unit.free, slice_of(line).serve(window_, in_slice)});
   const double answer = read_at_home(touch, time, hardware_.l2_latency, writes_);
   const u32 home = home_of(line);
   partitions_[home].find(line)->dirty |= sectors_of(touch);
@@ -229,7 +266,8 @@ void MemorySystem::report(LaunchTiming& timing) const {
   };
   of(Bound::kL2) = (slice_cycles - atomic_cycles_) / static_cast<double>(slices_.size());
   of(Bound::kAtomics) =
-      std::max(atomic_cycles_ / static_cast<double>(slices_.size()), atomic_delay_);
+      std::max({atomic_cycles_ / static_cast<double>(slices_.size()), atomic_delay_,
+                std::ranges::max(atomic_units_, {}, &Queue::busy).busy});
   of(Bound::kDram) = static_cast<double>(dram_reads_ + dram_writes_) * dram_sector_cycles_;
   timing.l2_reads = reads_;
   timing.l2_writes = writes_;

@@ -15,7 +15,7 @@ class MemorySystem {
  public:
   explicit MemorySystem(const Hardware& hardware);
 
-  void start_launch();
+  void start_launch(double now);
   void start_window(double now);
 
   // For a request that leaves `sm` at `time`. Reads and updates return when the SM has its answer.
@@ -23,11 +23,14 @@ class MemorySystem {
   double update(int sm, Touch touch, u32 turns, double time);
   // Returns when L2 takes it.
   double write(int sm, Touch touch, bool is_partial, double time);
+  // A later store has filled the sectors before they were fetched.
+  void complete_sectors(Touch touch);
   // What the host's copies leave behind.
   void preload(u64 address, u64 bytes);
 
   // Of this launch.
-  double last_write() const { return last_write_; }
+  // When its writes are in L2, and the sectors that they left incomplete have been fetched.
+  double last_write() const;
   void report(LaunchTiming& timing) const;  // Leaves busy cycles in `utilization`.
 
  private:
@@ -38,11 +41,13 @@ class MemorySystem {
   // When the sectors are in the line's own partition, as seen from an SM of that partition.
   double read_at_home(Touch touch, double time, double latency, CacheCounts& counts);
   double use_dram(u32 sectors, bool writes);
+  void set_partial(Cache::Line& line, u32 sectors);
   double hit_latency(int sm, u32 line) const;
 
   const Hardware& hardware_;
   std::vector<Cache> partitions_;
   std::vector<Queue> slices_;
+  std::vector<Queue> atomic_units_;
   std::vector<double> updated_;  // When the last atomic ends, by a hash of its line.
   Queue dram_;
   double slice_read_cycles_;  // For a sector.
@@ -50,11 +55,14 @@ class MemorySystem {
   double dram_sector_cycles_;  // At the pins' peak.
   double dram_extra_latency_;  // The least beyond a hit's.
 
+  double launch_start_ = 0;
   double window_ = 0;
   double dram_busy_before_ = 0;  // At the window's start.
   double dram_load_ = 0;         // Recent, from 0 to 1.
   double read_share_ = 1;        // Of recent DRAM traffic.
   double last_write_ = 0;
+  double fills_start_ = 0;  // When the launch first wrote part of a sector.
+  double fill_cycles_ = 0;  // That DRAM owes to such sectors.
   double last_update_ = 0;
   double atomic_cycles_ = 0;  // Of slices.
   double atomic_delay_ = 0;   // Spent waiting on the most contended lines.

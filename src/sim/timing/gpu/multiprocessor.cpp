@@ -14,6 +14,10 @@ constexpr double kAddressQueueCycles = 16;
 constexpr double kInstructionsPerLine = 8;
 // What a branch that is not taken costs, as a share of one that is.
 constexpr double kFallThroughShare = 0.5;
+// The register file's two banks each give a word for every lane in a cycle.
+constexpr double kOperandWordCycles = 0.5;
+// For a warp to turn to other lanes.
+constexpr double kSwitchCycles = 12;
 
 Stall stall_of(Pipe pipe) {
   return pipe == Pipe::kMemory   ? Stall::kMemoryQueue
@@ -29,7 +33,7 @@ double& cycles_of(StatementStalls& statement, Stall stall) {
 bool repeats(const u32* words, const u32* end, const Stretch& stretch) {
   if (end - words < s64{stretch.words} * stretch.trips) return false;
   for (u32 trip = 1; trip < stretch.trips; ++trip) {
-    if (words[trip * stretch.words] != words[0]) return false;
+    if (words[trip * stretch.words] != (words[0] & ~kOtherLanes)) return false;
   }
   return true;
 }
@@ -132,8 +136,12 @@ inline void Multiprocessor::issue(Scheduler& scheduler, std::size_t index, doubl
   ++statement.issued;
   ++activity_.issued;
   activity_.pipe_cycles[static_cast<int>(op.pipe)] += op.interval;
-  scheduler.last = index;
-  scheduler.next = scheduler.free = warp.since = now + 1;
+  // The cache of operands is lost when another warp issues.
+  const int words =
+      op.operand_words - (std::exchange(scheduler.last, index) == index ? op.reused_words : 0);
+  warp.since = now + 1;
+  scheduler.operands_read = std::max(scheduler.operands_read, now) + words * kOperandWordCycles;
+  scheduler.next = scheduler.free = std::max(now + 1, scheduler.operands_read);
   pipe = now + op.interval;
 
   double done = now + op.latency;
@@ -197,7 +205,8 @@ double Multiprocessor::enter_stretch(WarpState& warp, double now) {
   double ready = now + 1 + (warp.op->traits.rejoins ? kRejoinCycles : 0);
   warp.fetched = warp.fetch_cycles = 0;
   while (warp.next_words != end) {
-    const u32 number = *warp.next_words;
+    const u32 number = *warp.next_words & ~kOtherLanes;
+    if (number != *warp.next_words) ready += kSwitchCycles;
     const Catalog::Entry& entry = stretches[number];
     const Stretch& stretch = *entry.stretch;
     if (number != warp.stretch + 1) {
@@ -205,6 +214,9 @@ double Multiprocessor::enter_stretch(WarpState& warp, double now) {
     } else if (has_branched) {
       ready += hardware_.branch_latency * kFallThroughShare - 1;
     }
+    if (has_branched && warp.op->traits.rejoins_after_loop &&
+        stretch.loop != stretches[warp.stretch].stretch->loop)
+      ready += kRejoinCycles;
     has_branched = false;
     const bool is_unrolled = stretch.trips > 1 && repeats(warp.next_words, end, stretch);
     const std::vector<Op>& ops = is_unrolled ? stretch.unrolled : stretch.ops;
@@ -215,8 +227,9 @@ double Multiprocessor::enter_stretch(WarpState& warp, double now) {
     warp.op = ops.data();
     warp.last_op = &ops.back();
     warp.statements = entry.statements;
-    if (!entry.is_cached) {
-      warp.fetched = fetch(number, ready);
+    if (!entry.is_cached || stretch.outgrows_cache) {
+      warp.fetched = entry.is_cached ? ready : fetch(number, ready);
+      if (stretch.outgrows_cache) warp.fetched = std::max(warp.fetched, ready);
       warp.fetch_cycles = static_cast<float>(hardware_.instruction_miss / kInstructionsPerLine);
     }
     return ready;
@@ -252,8 +265,9 @@ void Multiprocessor::retire(Scheduler& scheduler, std::size_t index, double now)
   scheduler.last = scheduler.warps.size();
   activity_.warp_cycles += now;
   BlockState& block = *warp.block;
-  // A block keeps its place until L2 has answered its stores.
-  block.end = std::max({block.end, now, warp.bulk_reads.last(), warp.global_done});
+  // A block keeps its place until its stores have reached L2.
+  block.end = std::max(
+      {block.end, now, warp.bulk_reads.last(), warp.global_done - hardware_.l2_latency / 2});
   activity_.cycles += std::max(0.0, now - std::max(block.start, active_until_));
   active_until_ = std::max(active_until_, now);
   if (--block.live_warps == 0) surroundings_.finished.push_back(&block);

@@ -58,6 +58,7 @@ class Multiprocessor {
     double free = 0;       // After its last instruction.
     std::array<double, kPipes> pipes{};
     Queue addresses;
+    double operands_read = 0;  // When the register file has given all that was asked for.
     std::size_t last = 0;
     std::vector<Candidate> warps;  // The oldest first.
   };

@@ -31,7 +31,7 @@ Replay::Replay(const Hardware& hardware, MemorySystem& memory, const Catalog& ca
   slots = std::max<int>(slots, (plan.cluster_blocks + hardware.sm_count - 1) / hardware.sm_count);
   blocks_.resize(sms_.size() * slots);
   form_groups();
-  memory.start_launch();
+  memory.start_launch(now_);
   memory.start_window(now_);
 }
 

@@ -53,6 +53,9 @@ struct Signal {
   u32 next;
 };
 
+// Beside the number of a stretch: other lanes run it than ran the one before.
+constexpr u32 kOtherLanes = 1U << 31;
+
 struct WarpTrace {
   std::vector<u32>
       steps;  // For each stretch that it ran: its number, then its instructions' words.

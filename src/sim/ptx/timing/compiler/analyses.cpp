@@ -137,6 +137,9 @@ void find_uniform_values(Graph& graph, bool has_uniform_datapath) {
       node.recipe = "NNb";
       node.traits.rejoins = true;
     }
+    node.traits.rejoins_after_loop = node.name == "bra" && node.guard != kNone &&
+                                     varies[node.guard] && !node.traits.rejoins &&
+                                     leaves_loop(graph, node);
     if (node.is_removed || node.action != Action::kAtomic || is_float(node.type)) continue;
     const bool is_unused = node.results.empty() || graph.registers[node.results[0]].readers.empty();
     const bool has_one_address = node.base == kNone || !varies[node.base];

@@ -57,6 +57,22 @@ void place_traces(const Graph& graph, const std::vector<Span>& spans, Listing& l
   }
 }
 
+void mark_long_loops(const Graph& graph, const std::vector<Span>& spans, Listing& listing) {
+  constexpr u32 kCachedInstructions = 32 * 1024 / 16;
+  for (const Span loop : graph.loops) {
+    const auto first = std::ranges::lower_bound(spans, loop.first, {}, &Span::last) - spans.begin();
+    const auto end = std::ranges::upper_bound(spans, loop.last, {}, &Span::first) - spans.begin();
+    const Stretch& last = listing.stretches[end - 1];
+    if (last.address + last.ops.size() - listing.stretches[first].address <= kCachedInstructions)
+      continue;
+    for (auto s = first; s < end; ++s) {
+      Stretch& stretch = listing.stretches[s];
+      stretch.outgrows_cache |=
+          stretch.loop != kNone && graph.loops[stretch.loop].first == loop.first;
+    }
+  }
+}
+
 }  // namespace
 
 Listing compile(const Code& code, const Hardware& hardware) {
@@ -103,6 +119,7 @@ Listing compile(const Code& code, const Hardware& hardware) {
     address += stretch.ops.size() + stretch.unrolled.size() * 3 / 2;
   }
   scoreboarding.link();
+  mark_long_loops(graph, spans, listing);
   listing.registers = std::min(budget, peak + kSpareRegisters);
   return listing;
 }

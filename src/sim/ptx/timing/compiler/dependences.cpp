@@ -87,6 +87,7 @@ class Builder {
           append(reads, values_in(reg));
       }
     }
+    const u32 constants = load_wide_constants(node);
     u32 last = kNone;
     for (const char letter : node.recipe) {
       const auto index = static_cast<u32>(built_.steps.size());
@@ -94,14 +95,17 @@ class Builder {
       step.is_boundary = node.is_boundary || letter == 'b';
       if (last == kNone) {
         for (const u32 value : reads) read(step, value, 0);
+        if (constants != kNone) step.after.push_back({constants, latency(constants, step)});
         if (node.guard != kNone) {
           for (const u32 value : values_in(node.guard)) read(step, value, kGuardLatency);
         }
       } else {
+        // Within a recipe, an instruction has two operands or so.
+        step.op.operand_words = step.op.pipe == Pipe::kFp64 ? 4 : 2;
         const float latency = this->latency(last, step);
         const bool is_after_branch = built_.steps[last].op.is_branch;
         step.after.push_back(
-            {last, letter == 'b'     ? std::max(latency, kGuardLatency)
+            {last, letter == 'b' || letter == 'p' ? std::max(latency, kGuardLatency)
                    : is_after_branch ? static_cast<float>(hardware_.branch_latency) + kRejoinCycles
                                      : latency});
       }
@@ -152,6 +156,17 @@ class Builder {
     }
   }
 
+  // An instruction has room for only the upper half of a double. Returns the last step, if any.
+  u32 load_wide_constants(const Node& node) {
+    u32 last = kNone;
+    for (u32 word = 0; word < 2 * node.wide_constants; ++word) {
+      last = built_.steps.size();
+      built_.steps.push_back({make_op(
+          word < 2 && hardware_.has_uniform_datapath ? 'u' : choose('e', node), node, hardware_)});
+    }
+    return last;
+  }
+
   const std::vector<u32>& values_in(u32 reg) {
     const auto [held, is_new] = held_.try_emplace(reg);
     if (is_new && std::ranges::binary_search(lives_.live_in, reg)) {
@@ -180,7 +195,7 @@ class Builder {
   char choose(char letter, const Node& node) {
     const char kind = kind_of(letter);
     if (node.is_uniform && kind != 'r') return 'u';
-    if (kind != 'e') return kind;
+    if (kind != 'e' && kind != 'p') return kind;
     // ptxas moves and adds with IMAD when the integer pipeline has more to do.
     const bool multiplies = integer_excess_ > 0;
     integer_excess_ += multiplies ? -1 : 1;
@@ -247,6 +262,17 @@ Dependences find_dependences(const Graph& graph, Span span, const Liveness& live
                                                   kLongestTightLoop;
   Builder builder(graph, lives, hardware);
   for_each_node([&](const Node& node, u32) { builder.count_fixed_load(node); });
+  // Work that no statement stands for.
+  const auto add_unnamed = [&](std::string_view recipe, u32 block) {
+    const Node& next =
+        graph.nodes[std::min<std::size_t>(graph.blocks[block].begin, graph.nodes.size() - 1)];
+    builder.add({.statement = next.statement, .recipe = recipe}, 0, 0);
+  };
+  // A kernel loads its stack pointer and the descriptor of global memory.
+  if (span.first == 0 && graph.function->is_kernel) add_unnamed("NN", 0);
+  for (u32 block = span.first; block <= span.last; ++block) {
+    for (u32 i = 0; i < graph.blocks[block].reciprocals; ++i) add_unnamed("icseceEmw", block);
+  }
   for_each_node([&](const Node& node, u32 trip) {
     if (loads_parameter(graph, node)) return;
     if (!is_tight_loop) builder.reload_parameters(node);

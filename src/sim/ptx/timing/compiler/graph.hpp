@@ -29,7 +29,8 @@ struct Node {
   Space space = Space::kGeneric;
   u32 bytes = 0;  // That each lane loads or stores.
   u32 argument = 0;
-  float work = 1;  // In fp16 m16n8k16 products, or in shuffles.
+  u32 wide_constants = 0;  // Doubles that take two instructions to make.
+  float work = 1;          // In fp16 m16n8k16 products, or in shuffles.
 
   bool is_pure = false;       // It only computes its results.
   bool is_ordered = false;    // No access of memory moves across it.
@@ -58,6 +59,7 @@ struct FlowBlock {
   std::vector<u32> successors;
   std::vector<u32> predecessors;
   u32 loop = kNone;              // The innermost.
+  u32 reciprocals = 0;           // Of divisors, which it finds for the loop that follows.
   bool ends_in_control = false;  // A call, a return or a jump through a table.
 };
 

@@ -74,6 +74,7 @@ Op cost_of(char kind, const Node& node, const Hardware& hardware) {
     case 'v': return on(Pipe::kInteger, kVoteLatency, hardware.integer.interval);
     case 't': return matrix_product(node, hardware);
     case 'a': return own_action(node, hardware);
+    case 'l': return on(Pipe::kMemory, 1, hardware.schedulers);
     case 'x': {
       Op op = on(Pipe::kMemory, node.work * hardware.shuffle.latency,
                  node.work * hardware.shuffle.interval);
@@ -97,6 +98,7 @@ Op make_op(char kind, const Node& node, const Hardware& hardware) {
   op.statement = node.statement;
   op.is_branch = kind == 'b';
   op.traits.rejoins = op.is_branch && node.traits.rejoins;
+  op.traits.rejoins_after_loop = op.is_branch && node.traits.rejoins_after_loop;
   return op;
 }
 

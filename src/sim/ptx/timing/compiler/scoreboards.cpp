@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <span>
 
 namespace warpsmith::sim::ptx::timing {
 namespace {
@@ -22,6 +23,24 @@ bool has_variable_latency(const Op& op) {
 }
 
 bool are_alike(const Op& a, const Op& b) { return a.action == b.action && a.latency == b.latency; }
+
+// `order` ends with the instruction.
+void count_operands(const Dependences& dependences, std::span<const u32> order, Op& op) {
+  constexpr std::size_t kRemembered = 2;
+  constexpr int kMostWords = 6;
+  if (op.pipe == Pipe::kTensor) return;
+  const auto before = order.first(order.size() - 1).last(std::min(kRemembered, order.size() - 1));
+  int words = op.operand_words;
+  int reused = 0;
+  for (const u32 read : dependences.steps[order.back()].reads) {
+    const bool is_reused = std::ranges::any_of(before, [&](u32 earlier) {
+      return std::ranges::count(dependences.steps[earlier].reads, read) != 0;
+    });
+    (is_reused ? reused : words) += dependences.values[read].words;
+  }
+  op.operand_words = std::min(words + reused, kMostWords);
+  op.reused_words = op.operand_words - std::min(words, kMostWords);
+}
 
 // `readers` holds the place of the first instruction to need each one's result.
 void assign_local(std::vector<Op>& ops, const std::vector<u32>& readers) {
@@ -73,6 +92,7 @@ void Scoreboarding::emit(u32 stretch, const Dependences& dependences, const Sche
       if (value.producer == kNone) version.first_readers.try_emplace(value.reg, place);
     }
     Op& op = ops.emplace_back(step.op);
+    count_operands(dependences, std::span(schedule.order).first(place + 1), op);
     op.delay = std::max(1.0F, ready - previous);
     // How long the memory pipeline is busy is known only when it runs.
     float& pipe = free[static_cast<int>(op.pipe)];

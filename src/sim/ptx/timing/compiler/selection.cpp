@@ -109,6 +109,29 @@ class Selector {
     return becomes(of_kernel ? "u" : "e");
   }
 
+  // Only small elements in what is known to be shared memory get an ldmatrix. Otherwise each
+  // register, or pair of sums, has an access of its own, and halves are transposed by shuffles.
+  bool select_fragment() {
+    constexpr std::string_view kPlain = "LLLLLLLa";
+    constexpr std::string_view kTransposed = "LLLaXXXx";
+    node_.bytes = 0;
+    node_.traits.is_fragment = true;
+    act(has("load") ? Action::kLoad : Action::kStore, false);
+    const bool is_sum = !has("a") && !has("b");
+    const bool is_along_k = has("b") ? has("col") : has("row");
+    const int rows = has("b") ? shape_[1] : shape_[0];
+    const int elements = rows * (is_sum ? shape_[1] : shape_[2]) / kLanes;
+    const int bytes =
+        has("b1") || has("s4") || has("u4") ? 1 : static_cast<int>(size_of(node_.type));
+    const bool is_matrix =
+        is_shared(node_.space) && !is_sum && (bytes == 2 || (bytes == 1 && is_along_k));
+    if (is_matrix) return becomes("a");
+    if (bytes == 2 && !is_along_k) return becomes(kTransposed);
+    const int together = !is_along_k ? 1 : is_sum ? 2 : std::max(1, 4 / bytes);
+    const int accesses = std::clamp(elements / together, 1, 8);
+    return becomes(kPlain.substr(kPlain.size() - accesses));
+  }
+
   bool select_access() {
     node_.bytes = size_of(node_.type) * vector_;
     const bool is_strong = has("volatile") || has("relaxed") || has("acquire") || has("release");
@@ -132,11 +155,7 @@ class Selector {
       node_.bytes = 0;
       return act(name_ == "ldmatrix" ? Action::kLoad : Action::kStore, false);
     }
-    if (name_ == "wmma" && !has("mma")) {
-      node_.bytes = 0;
-      node_.traits.in_pieces = true;
-      return act(has("load") ? Action::kLoad : Action::kStore, false) && becomes("ea");
-    }
+    if (name_ == "wmma" && !has("mma")) return select_fragment();
     return false;
   }
 
@@ -211,6 +230,8 @@ class Selector {
     const int rows = name_ == "wgmma" ? 16 : shape_[0];
     node_.work = static_cast<float>(rows * shape_[1] * shape_[2] * bytes / (16 * 8 * 16 * 2));
     if (name_ != "wgmma") {
+      // wmma's tf32 is four of the smallest products.
+      if (name_ == "wmma" && input == kTf32) node_.work *= 4.0F / 3;
       node_.is_pure = true;
       return becomes("t");
     }
@@ -304,8 +325,8 @@ class Selector {
   std::string_view division() const {
     if (operands_[2].kind == Kind::kInteger) return is_wide() ? "wWwwEeiIi" : "wiem";
     // Of 64-bit operands, ptxas first tries whether 32 bits will do.
-    if (is_wide()) return "NiibcEIseceEmwwemiEeiEeEN";
-    return is_signed(node_.type) ? "IiIcIseEceEmwwmiIeieI" : "cEIsecemwwemiEeieI";
+    if (is_wide()) return "NiibcEIseceEmwwemiEpiEpeEN";
+    return is_signed(node_.type) ? "icseceEmwIwemiEpIiIIpee" : "cEIsecemwwemiEpipe";
   }
 
   // A 64-bit value is two registers, so moving its halves about is free.

@@ -63,6 +63,20 @@ void append_key(const ast::Operand& operand, const std::vector<u32>& values, std
   for (const ast::Operand& item : operand.items) append_key(item, values, key);
 }
 
+void count_wide_constants(Graph& graph) {
+  const auto is_wide = [&](const ast::Operand& operand) {
+    const Node* writer =
+        operand.kind == Kind::kRegister ? graph.only_writer(operand.index) : nullptr;
+    const ast::Operand& value =
+        writer != nullptr && writer->name == "mov" ? writer->syntax->operands[1] : operand;
+    return value.kind == Kind::kFloat64 && static_cast<u32>(value.value) != 0;
+  };
+  for (Node& node : graph.nodes) {
+    if (node.type != kF64 || !node.is_pure || node.name == "mov" || node.name == "selp") continue;
+    node.wide_constants = std::ranges::count_if(node.syntax->operands, is_wide);
+  }
+}
+
 // Constants become operands, copies other names, and work that a block repeats is done once.
 void remove_redundancy(Graph& graph) {
   std::vector<u32> names = own_names(graph);
@@ -322,6 +336,7 @@ class Fuser {
 // The reciprocal of a divisor is found once: before the loop, or for the first of its uses.
 void share_reciprocals(Graph& graph) {
   std::unordered_map<u32, u32> last_block;
+  std::set<std::pair<u32, u32>> hoisted;  // A divisor and a loop.
   for (Node& node : graph.nodes) {
     if (node.is_removed || (node.name != "div" && node.name != "rem") || is_float(node.type) ||
         size_of(node.type) == 8 || node.sources.size() != 2) {
@@ -331,9 +346,11 @@ void share_reciprocals(Graph& graph) {
     if (writer == nullptr) continue;
     const u32 loop = graph.loop_of(graph.number_of(node));
     const auto [known, is_first] = last_block.try_emplace(node.sources[1], node.block);
-    if ((!is_first && known->second == node.block) ||
-        (loop != kNone && writer->block < graph.loops[loop].first)) {
-      node.recipe = is_signed(node.type) ? "iIwmiEeiIeI" : "wemiEeieI";
+    const bool is_hoisted = loop != kNone && writer->block < graph.loops[loop].first;
+    if (is_hoisted && hoisted.emplace(node.sources[1], loop).second)
+      ++graph.blocks[graph.loops[loop].first - 1].reciprocals;
+    if (is_hoisted || (!is_first && known->second == node.block)) {
+      node.recipe = is_signed(node.type) ? "iwemiEpIiIIpee" : "wemiEpipe";
     }
     known->second = node.block;
   }
@@ -366,6 +383,7 @@ void gather_fragments(Graph& graph) {
 }  // namespace
 
 void simplify(Graph& graph) {
+  count_wide_constants(graph);
   remove_redundancy(graph);
   Fuser(graph).run();
   coalesce(graph);

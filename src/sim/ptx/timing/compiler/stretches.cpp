@@ -6,8 +6,8 @@
 namespace warpsmith::sim::ptx::timing {
 namespace {
 
-constexpr u32 kMostPredicated = 16;  // Instructions.
-constexpr u32 kMostPredicatedBlocks = 8;
+constexpr u32 kMostPredicated = 7;  // Instructions.
+constexpr u32 kMostPredicatedBlocks = 3;
 constexpr u32 kLongestUnrolledLoop = 70;  // Statements.
 constexpr u32 kUnrolledTrips = 4;
 
