@@ -17,8 +17,8 @@ TEST_F(Textures, ObjectsAndArraysBehaveAsNvidias) {
   const auto result = shell(
       "echo 'bad-call * arrays.cu:*' > known; warpsmith sim --check all --suppress known ./arrays "
       "every_geometry linear_and_pitched_memory mipmaps surfaces copies shapes_and_formats "
-      "through_the_driver");
-  EXPECT_EQ(result.out, "7 cases, 0 failures\n");
+      "through_the_driver copy_of_part");
+  EXPECT_EQ(result.out, "8 cases, 0 failures\n");
   EXPECT_EQ(result.status, 0) << result.err;
   EXPECT_FALSE(contains(result.err, "leak")) << result.err;
 }

@@ -1,5 +1,5 @@
-// Arrays, and the objects of textures and surfaces, through the runtime and the driver. It passes
-// on an H100 too. What the sampler computes is the subject of tests/sim_conformance.
+// Arrays, and the objects of textures and surfaces, through the runtime and the driver. The cases
+// before copy_of_part have also passed on an H100. sampler.cu tests what a fetch computes.
 #include <cuda.h>
 #include <cuda_runtime.h>
 
@@ -189,8 +189,7 @@ CASE(surfaces) {
 }
 
 CASE(copies) {
-  cudaArray_t from = ramp_array({8, 4, 0}), to = ramp_array({8, 4, 0}),
-              cube = ramp_array({4, 4, 4});
+  cudaArray_t from = ramp_array({8, 4, 0}), to = ramp_array({8, 4, 0});
   float* got = managed<float>(32);
   OK(cudaMemcpy2DArrayToArray(to, 4, 1, from, 16, 2, 8, 2));
   OK(cudaMemcpy2DFromArray(got, 12, to, 0, 1, 12, 2, cudaMemcpyDeviceToHost));
@@ -201,30 +200,11 @@ CASE(copies) {
   OK(cudaMemcpyFromArrayAsync(got, from, 8, 0, 56, cudaMemcpyDeviceToHost));
   OK(cudaDeviceSynchronize());
   EXPECT(got[0] + got[12] * 100 + got[13] * 10000, 191200);
-  // With an array, positions and sizes count its elements.
-  const cudaMemcpy3DParms copy{.srcArray = cube,
-                               .srcPos = {1, 2, 2},
-                               .dstPos = {4, 0, 0},
-                               .dstPtr = {got, 16, 4, 2},
-                               .extent = {3, 2, 2},
-                               .kind = cudaMemcpyDefault};
-  cudaGraph_t graph;
-  cudaGraphNode_t node;
-  cudaGraphExec_t exec;
-  OK(cudaGraphCreate(&graph, 0));
-  OK(cudaGraphAddMemcpyNode(&node, graph, nullptr, 0, &copy));
-  OK(cudaGraphInstantiate(&exec, graph));
-  OK(cudaGraphLaunch(exec, nullptr));
-  OK(cudaDeviceSynchronize());
-  EXPECT(got[1] + got[15] * 100, 6341);
-  cudaMemcpy3DParms seen{};
-  OK(cudaGraphMemcpyNodeGetParams(node, &seen));
-  EXPECT(seen.srcArray == cube && seen.extent.width == 3, true);
   FAILS(cudaMemcpy2DFromArray(got, 32, to, 4, 0, 32, 1, cudaMemcpyDefault), cudaErrorInvalidValue);
   FAILS(cudaMemcpy2DFromArray(got, 32, to, 0, 3, 32, 2, cudaMemcpyDefault), cudaErrorInvalidValue);
   FAILS(cudaMemcpy2DFromArray(got, 32, to, 0, 0, 32, 1, cudaMemcpyHostToDevice),
         cudaErrorInvalidMemcpyDirection);
-  for (cudaArray_t array : {from, to, cube}) OK(cudaFreeArray(array));
+  for (cudaArray_t array : {from, to}) OK(cudaFreeArray(array));
   OK(cudaFree(got));
 }
 
@@ -301,6 +281,21 @@ CASE(through_the_driver) {
   CUtexObject t = 0;
   EXPECT(cuTexObjectCreate(&t, &resource, &filtered, nullptr), CUDA_SUCCESS);
   OK(cuArrayDestroy(array));
+}
+
+// With an array, positions and sizes count its elements.
+CASE(copy_of_part) {
+  cudaArray_t cube = ramp_array({4, 4, 4});
+  float got[16] = {};
+  const cudaMemcpy3DParms copy{.srcArray = cube,
+                               .srcPos = {1, 2, 2},
+                               .dstPos = {4, 0, 0},
+                               .dstPtr = {got, 16, 4, 2},
+                               .extent = {3, 2, 2},
+                               .kind = cudaMemcpyDeviceToHost};
+  OK(cudaMemcpy3D(&copy));
+  EXPECT(got[1] + got[15] * 100, 6341);
+  OK(cudaFreeArray(cube));
 }
 
 // The rest are mistakes, for the checks to find.

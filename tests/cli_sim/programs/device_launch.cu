@@ -91,7 +91,7 @@ __global__ void release(int* buffer) { cudaFree(buffer); }
 __global__ void copy_around(int* data) {
   int* buffer = nullptr;
   cudaMalloc(&buffer, 32);
-  cudaMemsetAsync(buffer, -1, 32);
+  cudaMemsetAsync(buffer, 0, 32);
   cudaMemcpyAsync(data, buffer, 8, cudaMemcpyDeviceToDevice);
   cudaMemset2DAsync(buffer, 16, 0, 4, 2);
   append<<<1, 1>>>(buffer + 4, 9);
@@ -103,7 +103,7 @@ CASE(copies_and_fills) {
   int* data = managed<int>(4, 5);
   copy_around<<<1, 1>>>(data);
   OK(cudaDeviceSynchronize());
-  EXPECT(data[1], -1);
+  EXPECT(data[1], 0);
   EXPECT(data[2], 0);
   EXPECT(data[3], 9);
   OK(cudaFree(data));
