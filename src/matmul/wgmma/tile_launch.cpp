@@ -94,7 +94,7 @@ void TileLaunch::choose_store() {
     store_ = Store::kReduced;
     layout_.vector = std::min(layout_.vector, 4);  // More pieces to share among the blocks.
   } else if (fits_registers && (layout_.suits_tma || layout_.has_whole_rows)) {
-    store_ = layout_.suits_tma ? Store::kTma : Store::kRows;
+    store_ = layout_.suits_tma && !layout_.prefers_rows ? Store::kTma : Store::kRows;
     layout_.vector = 4;
   }
 }
@@ -178,7 +178,7 @@ double TileLaunch::store_clocks() const {
             : 0;
     return cost::kTmaStoreClocks + epilogue + refills * cost::kInputLatencyClocks +
            bytes * cost::kTmaStoreClocksPerByte *
-               (store_ == Store::kRows ? cost::kRowStorePenalty : 1.0);
+               (store_ == Store::kRows && !layout_.prefers_rows ? cost::kRowStorePenalty : 1.0);
   }
   // Each batch of reads is waited for.
   const double writes = (bytes * (1 + 2 * e.tensors_read()) * cost::kDirectStoreClocksPerByte +

@@ -17,6 +17,7 @@ struct ResultLayout {
   int vector = 1;  // The elements that a thread can write at once.
   bool suits_tma = false;
   bool has_whole_rows = false;  // Each row of a tile is aligned pieces of 16 bytes.
+  bool prefers_rows = false;    // The threads copy them out faster than TMA.
   bool can_prefetch = false;    // There are a map and a warp for tensors like it.
   bool is_dense = false;        // An element's offset is its bit in a mask.
   bool columns_are_channels = true;

@@ -106,6 +106,16 @@ Im2colRanges phase_ranges(const ImagePass& pass) {
   return ranges;
 }
 
+// Whether a large pass does little but write rows that end within lines of 128 bytes. The threads
+// do that up to a sixth faster than TMA.
+bool mostly_splits_lines(const ImagePass& pass) {
+  constexpr std::int64_t kLeastBytes = 32 << 20;
+  const std::int64_t row_bytes = pass.columns * size_of(pass.result.dtype);
+  return row_bytes > 128 && row_bytes % 128 != 0 &&
+         3 * pass.depth * pass.spec.taps() <= pass.columns && pass.result.bytes() >= kLeastBytes &&
+         pass.spec.epilogue.tensors_read() == 0 && pass.prologue_tensors == 0;
+}
+
 ResultLayout layout_of(const ImagePass& pass, Source source) {
   const Spec& spec = pass.spec;
   const View& result = pass.result;
@@ -126,6 +136,7 @@ ResultLayout layout_of(const ImagePass& pass, Source source) {
     layout.vector = 16 / size;
     layout.has_whole_rows = true;
     layout.suits_tma = has_boxes && has_no_gaps && result.row_stride().has_value();
+    layout.prefers_rows = mostly_splits_lines(pass);
     layout.can_prefetch =
         has_no_gaps && source != Source::kGatheredPatches && source != Source::kCopiedPlanes;
     layout.is_dense = pass.columns % 8 == 0 && is_dense(spec, spec.result(), Layout::kNhwc);
