@@ -14,11 +14,11 @@ namespace {
 
 constexpr std::int64_t kMaxSplits = 1 << 14;
 
-const Fitted kSplitSumPrice{1.71};
+const Fitted kSplitSumPrice{1.88};
 // An SM's clocks for each result that finish_vector() takes, which waits for every load.
-const Fitted kChannelClocks{0.0251};
-const Fitted kTensorClocks{0.255};
-const Fitted kCurveClocks{0.0491};
+const Fitted kChannelClocks{0.027};
+const Fitted kTensorClocks{0.259};
+const Fitted kCurveClocks{0.0458};
 // For each element that a prologue makes as it is loaded, and for each step that waits for those.
 const Fitted kMakingClocks{0.2};
 const Fitted kMakingLatency{900};

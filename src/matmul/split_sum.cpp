@@ -13,9 +13,9 @@
 namespace warpsmith::mm {
 namespace {
 
-const Fitted kLatencyUs{0.572};
-const Fitted kCachedRate{1.5};  // Times the copy rate.
-const Fitted kUncachedRate{0.837};
+const Fitted kLatencyUs{0.597};
+const Fitted kCachedRate{1.65};  // Times the copy rate.
+const Fitted kUncachedRate{0.781};
 
 struct Dim : SplitResult::Dim {
   std::int64_t partial_stride = 0;

@@ -11,9 +11,9 @@
 namespace warpsmith::mm {
 namespace {
 
-const Fitted kPassUs{4.47};
-const Fitted kPassPrice{1.43};
-const Fitted kMergeUs{1.9};
+const Fitted kPassUs{4.54};
+const Fitted kPassPrice{1.41};
+const Fitted kMergeUs{1.94};
 
 using Output = SolversWithStatistics::Output;
 

@@ -44,40 +44,40 @@ struct Model {
   Fitted idle_warps;  // A scheduler issues as if it had this many more, which never can.
 };
 
-const Model kAsyncModel{.launch_us = Fitted{2.99},
-                        .memory_price = Fitted{0.639},
-                        .block_slots = Fitted{1110},
-                        .step_slots = Fitted{29.6},
-                        .k_slots = Fitted{39.5},
-                        .vector_store_slots = Fitted{111},
-                        .single_store_slots = Fitted{1460},
-                        .sector_slots = Fitted{840},
-                        .copy_slots = {Fitted{11.5},  // Along k.
-                                       Fitted{13.7},  // Along rows.
-                                       Fitted{6.29},  // Vectors of rows.
+const Model kAsyncModel{.launch_us = Fitted{2.68},
+                        .memory_price = Fitted{0.711},
+                        .block_slots = Fitted{1220},
+                        .step_slots = Fitted{25.4},
+                        .k_slots = Fitted{40.3},
+                        .vector_store_slots = Fitted{107},
+                        .single_store_slots = Fitted{1590},
+                        .sector_slots = Fitted{979},
+                        .copy_slots = {Fitted{10.8},  // Along k.
+                                       Fitted{14.5},  // Along rows.
+                                       Fitted{5.77},  // Vectors of rows.
                                        Fitted{1.6}},
-                        .strided_copy_slots = Fitted{7.76},
+                        .strided_copy_slots = Fitted{7.27},
                         .slot_clocks = Fitted{1.31},
-                        .idle_warps = Fitted{0.303}};
-const Fitted kAsyncClusterUs{1.32};
-const Fitted kFlatTileShare{0.155};
-const Fitted kPhasePrice{0.561};  // Phases along a row write parts of the same sectors.
+                        .idle_warps = Fitted{0.319}};
+const Fitted kAsyncClusterUs{1.22};
+const Fitted kFlatTileShare{0.145};
+const Fitted kPhasePrice{0.572};  // Phases along a row write parts of the same sectors.
 
-const Model kTiledModel{.launch_us = Fitted{1.49},
-                        .memory_price = Fitted{0.547},
-                        .block_slots = Fitted{1550},
+const Model kTiledModel{.launch_us = Fitted{1.35},
+                        .memory_price = Fitted{0.583},
+                        .block_slots = Fitted{1570},
                         .step_slots = Fitted{39.2},
-                        .k_slots = Fitted{49.4},
+                        .k_slots = Fitted{48.4},
                         .vector_store_slots = Fitted{190},
-                        .single_store_slots = Fitted{2470},
-                        .sector_slots = Fitted{614},
-                        .copy_slots = {Fitted{10},    // Along k.
-                                       Fitted{10.1},  // Along rows.
-                                       Fitted{3.16},  // Vectors of rows.
+                        .single_store_slots = Fitted{2640},
+                        .sector_slots = Fitted{645},
+                        .copy_slots = {Fitted{9.46},  // Along k.
+                                       Fitted{9.98},  // Along rows.
+                                       Fitted{3.28},  // Vectors of rows.
                                        Fitted{7.71}},
                         .strided_copy_slots = Fitted{9},
-                        .slot_clocks = Fitted{0.96},
-                        .idle_warps = Fitted{1.4}};
+                        .slot_clocks = Fitted{0.992},
+                        .idle_warps = Fitted{1.42}};
 
 double model_us(const Model& model, const Contraction& c, const DeviceInfo& device,
                 const Engine::Grid& grid, std::array<int, 2> copies, double memory_us) {

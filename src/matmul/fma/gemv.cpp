@@ -11,12 +11,12 @@
 namespace warpsmith::mm {
 namespace {
 
-const Fitted kRoundUs{0.332};  // Each round of a block waits for memory once.
+const Fitted kRoundUs{0.351};  // Each round of a block waits for memory once.
 const Fitted kEndingUs{0.415};
-const Fitted kHalvingUs{0.128};
-const Fitted kBlockUs{0.325};  // Of an SM.
-const Fitted kLaunchUs{1.16};
-const Fitted kCachedShare{0.182};  // What each further vector costs.
+const Fitted kHalvingUs{0.131};
+const Fitted kBlockUs{0.329};  // Of an SM.
+const Fitted kLaunchUs{1.14};
+const Fitted kCachedShare{0.172};  // What each further vector costs.
 const Fitted kGatherClocks{1.2};   // For each load from a vector that does not lie along k.
 const Fitted kEpilogueUs{1.0};     // A block waits for the tensors that the epilogue reads.
 const Fitted kShortRunPenalty{1.12};

@@ -13,13 +13,13 @@ struct Tiling {
   Fitted efficiency;  // Of a full device, as a share of its fp32 rate.
 };
 
-const Tiling kTilings[]{{128, 128, 8, Fitted{0.385}},
+const Tiling kTilings[]{{128, 128, 8, Fitted{0.369}},
                         {64, 64, 4, Fitted{0.246}},
                         {128, 16, 4, Fitted{0.2}},
-                        {16, 128, 4, Fitted{0.115}},
+                        {16, 128, 4, Fitted{0.112}},
                         {32, 32, 4, Fitted{0.22}}};
-const Fitted kFixedSteps{1.08};  // What finding places and writing the result cost.
-const Fitted kStepLatencyUs{1.14};
+const Fitted kFixedSteps{0.963};  // What finding places and writing the result cost.
+const Fitted kStepLatencyUs{1.2};
 const Fitted kMemoryPrice{1.3};
 
 }  // namespace

@@ -13,35 +13,35 @@ namespace {
 constexpr int kSpareRegisters = 96;
 
 // The model counts the clocks of the busiest SM.
-const Fitted kLaunchUs{2.38};
-const Fitted kProductPrice{1.16};
-const Fitted kStrictProductPrice{1.06};
-const Fitted kTf32ProductPrice{1.34};  // Rounding slows the products.
-const Fitted kMovePrice{0.827};
+const Fitted kLaunchUs{2.43};
+const Fitted kProductPrice{1.04};
+const Fitted kStrictProductPrice{1.08};
+const Fitted kTf32ProductPrice{1.21};  // Rounding slows the products.
+const Fitted kMovePrice{0.812};
 // A block's warps move in step, so its loads and its products overlap little.
-const Fitted kExposedShare{0.542};
-const Fitted kCopyClocks{2.92};  // For an instruction of a warp, and for each line that it touches.
-const Fitted kNarrowCopyClocks{4.35};
-const Fitted kGatherClocks{3.28};
-const Fitted kGatherAlongKClocks{2.21};
-const Fitted kCopySectorClocks{0.0401};
-const Fitted kSpillClocks{83.1};
-const Fitted kL2Price{0.147};
-const Fitted kRaggedPrice{0.213};
-const Fitted kLineClocks{0.124};
-const Fitted kStartLatency{949};
-const Fitted kLaterStartLatency{1400};  // The first wave starts while the earlier kernel runs.
-const Fitted kStepLatency{366};
-const Fitted kGatherLatency{287};  // For a step that comes through registers.
-const Fitted kClusterLatency{504};
-const Fitted kMemoryPrice{0.924};
+const Fitted kExposedShare{0.635};
+const Fitted kCopyClocks{2.59};  // For an instruction of a warp, and for each line that it touches.
+const Fitted kNarrowCopyClocks{4.6};
+const Fitted kGatherClocks{3.24};
+const Fitted kGatherAlongKClocks{2.07};
+const Fitted kCopySectorClocks{0.0416};
+const Fitted kSpillClocks{86.9};
+const Fitted kL2Price{0.157};
+const Fitted kRaggedPrice{0.2};
+const Fitted kLineClocks{0.109};
+const Fitted kStartLatency{752};
+const Fitted kLaterStartLatency{1450};  // The first wave starts while the earlier kernel runs.
+const Fitted kStepLatency{345};
+const Fitted kGatherLatency{327};  // For a step that comes through registers.
+const Fitted kClusterLatency{538};
+const Fitted kMemoryPrice{0.946};
 // For each result of a tile.
-const Fitted kSliceClocks{0.068};
-const Fitted kClusterClocks{0.143};
-const Fitted kVectorStoreClocks{0.0129};
+const Fitted kSliceClocks{0.0725};
+const Fitted kClusterClocks{0.155};
+const Fitted kVectorStoreClocks{0.0141};
 const Fitted kSingleStoreClocks{0.103};
-const Fitted kSectorClocks{0.249};
-const Fitted kScatteredSectorClocks{0.565};  // Beyond one for every four results.
+const Fitted kSectorClocks{0.259};
+const Fitted kScatteredSectorClocks{0.554};  // Beyond one for every four results.
 
 }  // namespace
 

@@ -17,21 +17,21 @@ constexpr double kMostProducts = 1 << 26;
 constexpr std::int64_t kMostRows = 1 << 16;
 constexpr std::int64_t kLeastThreads = 128;
 
-const Fitted kLaunchUs{1.08};
-const Fitted kRoundUs{0.23};
-const Fitted kEpilogueUs{0.4};
+const Fitted kLaunchUs{1.1};
+const Fitted kRoundUs{0.218};
+const Fitted kEpilogueUs{0.138};
 // In clocks.
-const Fitted kLoneLoadClocks{5.77};  // Mostly the fetching of its code.
-const Fitted kLoadClocks{2.28};
-const Fitted kLineClocks{0.256};  // For each line that a load touches.
-const Fitted kStrictLoadClocks{0.799};
-const Fitted kStrictLineClocks{0.165};
-const Fitted kAlignedLinePrice{2.55};
-const Fitted kColdUs{0.328};
-const Fitted kLoneResultClocks{145};
-const Fitted kResultClocks{0.0983};
+const Fitted kLoneLoadClocks{6.01};  // Mostly the fetching of its code.
+const Fitted kLoadClocks{2.54};
+const Fitted kLineClocks{0.203};  // For each line that a load touches.
+const Fitted kStrictLoadClocks{0.78};
+const Fitted kStrictLineClocks{0.142};
+const Fitted kAlignedLinePrice{2.88};
+const Fitted kColdUs{0.359};
+const Fitted kLoneResultClocks{139};
+const Fitted kResultClocks{0.0904};
 const Fitted kPartClocks{0.129};
-const Fitted kMemoryPrice{0.603};
+const Fitted kMemoryPrice{0.533};
 
 // The index as one digit, if its digits follow on from each other in all three tensors.
 std::optional<Digit> as_digit(const Index& index) {

@@ -15,31 +15,31 @@ constexpr int kLeastInputStages = 2;
 
 // What a last wave costs where it leaves SMs idle, with one block on an SM and with two: the others
 // then have more of L2 and of the power.
-const Fitted kIdleShare{0.843};
-const Fitted kIdleShareOfTwo{0.493};
+const Fitted kIdleShare{0.859};
+const Fitted kIdleShareOfTwo{0.472};
 // Of a step, for a tiling of two blocks to an SM: by its slabs, and whether the second is there.
 const Fitted kPairedPrice[2]{Fitted{1.16},  // One slab.
-                             Fitted{1.08}};
-const Fitted kLonePrice[2]{Fitted{1.1},  // One slab.
-                           Fitted{1.32}};
-const Fitted kExposedMemoryShare{0.117};
-const Fitted kExposedTileShare{0.0281};
+                             Fitted{1.09}};
+const Fitted kLonePrice[2]{Fitted{1.06},  // One slab.
+                           Fitted{1.3}};
+const Fitted kExposedMemoryShare{0.12};
+const Fitted kExposedTileShare{0.0205};
 const Fitted kUnevenMemoryShare{0.12};
-const Fitted kRingLatencyClocks{1080};
-const Fitted kFilledColumnClocks{38};
-const Fitted kMulticastStepClocks{516};
+const Fitted kRingLatencyClocks{1170};
+const Fitted kFilledColumnClocks{33.7};
+const Fitted kMulticastStepClocks{522};
 // Larger tiles, and stores by the threads, have more code to fetch.
-const Fitted kSetUpUsPerSlab{0.281};
-const Fitted kDirectSetUpUs{0.112};
+const Fitted kSetUpUsPerSlab{0.325};
+const Fitted kDirectSetUpUs{0.0935};
 // Writing part of a sector, as shares of DRAM's time.
-const Fitted kSharedSectorPrice{0.121};
-const Fitted kScatteredSectorPrice{0.106};  // With many sharers it leaves L2 before it is whole.
-const Fitted kRaggedShare{0.303};
-const Fitted kRaggedLineBytes{35.9};
-const Fitted kRaggedRowShare{0.481};
-const Fitted kSplitL2Price{2.28};
+const Fitted kSharedSectorPrice{0.103};
+const Fitted kScatteredSectorPrice{0.111};  // With many sharers it leaves L2 before it is whole.
+const Fitted kRaggedShare{0.317};
+const Fitted kRaggedLineBytes{34.3};
+const Fitted kRaggedRowShare{0.424};
+const Fitted kSplitL2Price{2.25};
 const Fitted kSplitPrice{0.972};
-const Fitted kSplitLoadPrice{0.651};
+const Fitted kSplitLoadPrice{0.659};
 
 double epilogue_clocks_per_element(const Epilogue& e, bool finds_statistics) {
   using enum ActivationFunction;

@@ -13,8 +13,8 @@
 namespace warpsmith::conv {
 namespace {
 
-const Fitted kIm2colPrice{0.745};
-const Fitted kCol2imPrice{1.07};
+const Fitted kIm2colPrice{0.753};
+const Fitted kCol2imPrice{0.827};
 const Fitted kCol2imFlopsPerTap{11.7};  // It tries every tap for every pixel.
 
 // The 1x1 convolution whose x is the columns, which start the workspace.

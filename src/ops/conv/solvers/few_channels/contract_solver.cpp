@@ -68,17 +68,17 @@ KTable fill_k_table(const View& view) {
 }
 
 // In clocks, or as shares of them.
-const Fitted kChunkClocks{43.1};
+const Fitted kChunkClocks{45.5};
 const Fitted kLoneChunkClocks{279};
-const Fitted kLoneRowClocks{470};
-const Fitted kFilterClocks{937};
+const Fitted kLoneRowClocks{444};
+const Fitted kFilterClocks{908};
 const Fitted kBusyPrice{1.05};
-const Fitted kTermClocks{3.9};
-const Fitted kCellClocks{3.43};
-const Fitted kSectorClocks{0.395};
-const Fitted kSlotClocks{27.6};
-const Fitted kCopyClocks{1960};
-const Fitted kFilterSlotClocks{13.3};
+const Fitted kTermClocks{3.32};
+const Fitted kCellClocks{3.11};
+const Fitted kSectorClocks{0.365};
+const Fitted kSlotClocks{29.4};
+const Fitted kCopyClocks{1900};
+const Fitted kFilterSlotClocks{13.6};
 
 class ContractPlan {
  public:

@@ -16,9 +16,9 @@ namespace {
 constexpr int kMaxSums = 80;
 
 // In clocks, or as shares of them.
-const Fitted kCopyClocks{0.151};
+const Fitted kCopyClocks{0.148};
 const Fitted kSharedTileClocks{300};
-const Fitted kLoneTileClocks{790};
+const Fitted kLoneTileClocks{764};
 const Fitted kEndClocks{1520};
 const Fitted kGatherClocks{1000};
 const Fitted kSumClocks{1};

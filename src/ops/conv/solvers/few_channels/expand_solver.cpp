@@ -14,19 +14,19 @@ namespace few_channels {
 namespace {
 
 // In clocks, or as shares of them.
-const Fitted kWordGatherClocks{7.35};
-const Fitted kHalfGatherClocks{21.9};
-const Fitted kVectorStoreClocks{1.32};
+const Fitted kWordGatherClocks{6.68};
+const Fitted kHalfGatherClocks{22.2};
+const Fitted kVectorStoreClocks{1.29};
 const Fitted kTransposedStoreClocks{5};
 const Fitted kSingleStoreClocks{12};
 const Fitted kMomentClocks{2.5};
-const Fitted kPatchCopyClocks{0.378};
-const Fitted kTileClocks{486};
-const Fitted kFilterBlockClocks{160};
+const Fitted kPatchCopyClocks{0.344};
+const Fitted kTileClocks{501};
+const Fitted kFilterBlockClocks{174};
 // For sectors that are written in parts, as shares of the time of whole ones.
 const Fitted kRaggedPlanePrice{0.8};
 const Fitted kRaggedRowPrice{0.5};
-const Fitted kTensorPrice{1.84};  // The epilogue waits for each load.
+const Fitted kTensorPrice{1.86};  // The epilogue waits for each load.
 
 class ExpandPlan {
  public:

@@ -23,19 +23,19 @@ constexpr Int kMostWeights = 1 << 16;
 
 // In clocks, or as shares of them.
 const Fitted kGatherClocks{0.866};  // For each turn of shared memory.
-const Fitted kFragmentClocks{1.78};
-const Fitted kStagingClocks{0.818};
-const Fitted kEpilogueClocks{0.3};
-const Fitted kCopyClocks{0.621};  // For each vector.
-const Fitted kWriteClocks{0.463};
-const Fitted kTileClocks{42.6};
-const Fitted kLoneTileClocks{937};
-const Fitted kLoneJobPrice{12.1};
+const Fitted kFragmentClocks{1.76};
+const Fitted kStagingClocks{0.794};
+const Fitted kEpilogueClocks{0.297};
+const Fitted kCopyClocks{0.613};  // For each vector.
+const Fitted kWriteClocks{0.457};
+const Fitted kTileClocks{38.3};
+const Fitted kLoneTileClocks{952};
+const Fitted kLoneJobPrice{12.8};
 const Fitted kWeightClocks{0.542};
-const Fitted kRereadPrice{0.515};
-const Fitted kShortLineBytes{15.7};
-const Fitted kStreamLaunchUs{1.53};
-const Fitted kStreamMemoryPrice{0.819};
+const Fitted kRereadPrice{0.523};
+const Fitted kShortLineBytes{14.8};
+const Fitted kStreamLaunchUs{1.49};
+const Fitted kStreamMemoryPrice{0.84};
 
 // The most distinct words that one bank holds, of those that a warp's lanes (g, q) touch.
 int turns_of(Int group_bytes, Int lane_bytes) {

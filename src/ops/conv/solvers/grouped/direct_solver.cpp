@@ -20,13 +20,13 @@ namespace {
 constexpr int kMostTaps = 81;  // All are unrolled.
 constexpr Int kMostResults = Int{1} << 24;
 
-const Fitted kDirectLaunchUs{0.931};
-const Fitted kTileInstructions{40.2};
-const Fitted kLoadInstructions{12.2};
-const Fitted kWavefrontClocks{0.415};
-const Fitted kLoneInstructionClocks{2.16};  // For a warp with its scheduler to itself.
-const Fitted kLoneValueClocks{57.9};        // The loads of one line are in flight together.
-const Fitted kMemoryPrice{1.64};
+const Fitted kDirectLaunchUs{0.849};
+const Fitted kTileInstructions{35.7};
+const Fitted kLoadInstructions{11.6};
+const Fitted kWavefrontClocks{0.379};
+const Fitted kLoneInstructionClocks{2.52};  // For a warp with its scheduler to itself.
+const Fitted kLoneValueClocks{59.2};        // The loads of one line are in flight together.
+const Fitted kMemoryPrice{1.56};
 
 class DirectPlanner {
  public:

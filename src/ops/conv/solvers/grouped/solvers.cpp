@@ -21,9 +21,9 @@ static_assert(std::has_unique_object_representations_v<Params>, "padding would e
 
 // Against other solvers. Unlike those of cost.cpp, these do not steer the search.
 const Fitted kBandedPrice{1};
-const Fitted kMmaPrice{0.94};
+const Fitted kMmaPrice{0.907};
 const Fitted kDepthwisePrice{0.95};
-const Fitted kPointwisePrice{1.2};
+const Fitted kPointwisePrice{1.17};
 const Fitted kFfmaPrice{1};
 
 TensorShape shape_of(const Images& images, const Access& access, int chunk_bytes) {

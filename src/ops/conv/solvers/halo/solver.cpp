@@ -18,10 +18,10 @@ namespace halo {
 namespace {
 
 // The load-store unit's clocks.
-const Fitted kTapClocks{94.1};
+const Fitted kTapClocks{91.8};
 const Fitted kEvenStridePenalty{1.5};
-const Fitted kFilterByteClocks{0.011};
-const Fitted kPatchElementClocks{0.174};
+const Fitted kFilterByteClocks{0.0119};
+const Fitted kPatchElementClocks{0.156};
 
 // The registers in which a thread can hold its share of the next patch.
 constexpr int kMaxHeld = 64, kMaxHeldByTwoBlocks = 24;

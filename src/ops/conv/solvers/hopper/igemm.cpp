@@ -196,8 +196,9 @@ class Igemm {
                      cost::kCopiedStridePower) *
             tiling.rows() * tiling.depth_bytes / 4096 +
         copies() * cost::kCopiedStepClocks;
-    return cost::pipelined(1,
-                           clocks / tiling.fed_step_clocks(tiling.rows() + tiling.columns, true));
+    const double price = copies() && pass_.columns > tiling.columns ? cost::kRecopiedPrice : 1.0;
+    return price * cost::pipelined(
+                       1, clocks / tiling.fed_step_clocks(tiling.rows() + tiling.columns, true));
   }
 
   Argument source_map(const Tiling& tiling, const Im2colRanges& ranges) const {

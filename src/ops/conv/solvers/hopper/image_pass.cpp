@@ -10,9 +10,9 @@
 namespace warpsmith::conv::hopper {
 namespace {
 
-const Fitted kRaggedRowBytes{74.4};
-const Fitted kStridedRowPrice{1.07};
-const Fitted kLaterFillPrice{0.567};  // For the last of several chunks.
+const Fitted kRaggedRowBytes{75.4};
+const Fitted kStridedRowPrice{1.09};
+const Fitted kLaterFillPrice{0.576};  // For the last of several chunks.
 // Narrower groups would be mostly padding.
 constexpr std::int64_t kLeastPaddedDepth = 12;
 

@@ -14,15 +14,15 @@ namespace {
 // Neighbouring SMs that ask for the same lines share the answer, which a cluster's blocks never do.
 const Fitted kNarrowBytesPerClock{32};
 const Fitted kBytesPerClock{68.2};
-const Fitted kClusterBytesPerClock{51.1};
-const Fitted kNarrowBoxPrice{0.966};
-const Fitted kUnsharedPrice{0.478};
-const Fitted kPlanePower{1.01};
+const Fitted kClusterBytesPerClock{52.6};
+const Fitted kNarrowBoxPrice{1.04};
+const Fitted kUnsharedPrice{0.414};
+const Fitted kPlanePower{0.94};
 const Fitted kStridedGatherPrice{1.03};
-const Fitted kGatherDrag{113};
+const Fitted kGatherDrag{118};
 const Fitted kLoneGatherClocks{112};
-const Fitted kLoadPrice{1.09};
-const Fitted kClusterLoadPrice{1.21};
+const Fitted kLoadPrice{1.01};
+const Fitted kClusterLoadPrice{0.813};
 
 // Each at its widest.
 constexpr std::array<Tiling, 5> kShapes{

@@ -9,16 +9,16 @@
 namespace warpsmith::conv::hopper {
 namespace {
 
-const Fitted kLaunchUs{1.97};
-const Fitted kReadShare{1.03};  // Of the copy rate.
-const Fitted kClusterClocks{578};
-const Fitted kClusterClocksPerSum{0.127};
-const Fitted kWritingPrice{0.218};
-const Fitted kStepPrice{1.04};
-const Fitted kSplitSumPrice{1.14};
+const Fitted kLaunchUs{2.1};
+const Fitted kReadShare{1.02};  // Of the copy rate.
+const Fitted kClusterClocks{555};
+const Fitted kClusterClocksPerSum{0.118};
+const Fitted kWritingPrice{0.243};
+const Fitted kStepPrice{1.06};
+const Fitted kSplitSumPrice{1.04};
 // Of the lesser of the products' time and DRAM's.
-const Fitted kExposedShare{0.0415};
-const Fitted kClusterExposedShare{0.0876};
+const Fitted kExposedShare{0.0366};
+const Fitted kClusterExposedShare{0.121};
 
 bool writes_partials(const Config& config) { return config["partials"] != 0; }
 

@@ -22,7 +22,7 @@ using mm::View;
 using namespace mm::wgmma;
 
 // For the lines of a box that lie a large power of two apart.
-const Fitted kCrowdedLinePrice{1.37};
+const Fitted kCrowdedLinePrice{1.33};
 
 constexpr int kDepthBytes = 128;
 constexpr std::int64_t kMaxLines = std::int64_t{1} << 30;
