@@ -52,8 +52,8 @@ class Reader:
             output += line
         reports_error = any(each.startswith("error:") for each in expected)
         assert may_fail or int(line.split()[-1]) == reports_error, f"{command}\n{output}"
-        # Reports give files with their folders.
-        lines = iter(output.replace(f"{self.folder}/", "").replace("./", "").splitlines())
+        # Reports give files with their folders, which for a cached kernel is an earlier run's.
+        lines = iter(re.sub(r"(?<=at )\S*/", "", output).splitlines())
         for each in expected:
             pattern = ".*".join(re.escape(part.strip()) for part in each.split("..."))
             assert any(re.search(pattern, line) for line in lines), f"no '{each}' in\n{output}"
