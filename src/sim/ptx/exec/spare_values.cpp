@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/error.hpp"
+#include "sim/core/bad_access.hpp"
+#include "sim/ptx/exec/access.hpp"
+
 namespace warpsmith::sim::ptx {
 namespace {
 
@@ -39,17 +43,21 @@ void SpareValues::write(Registers& registers, const ast::Operand& operand, u32 l
   registers[operand.index].add(spare, lanes);
 }
 
-void SpareValues::use(const Warp& warp, u32 statement, Spare spare, u32 lanes) {
+void SpareValues::use(const Warp& warp, u32 statement, Spare spare, u32 lanes) const {
   lanes &= spare.lanes;
   if (lanes == 0) return;
   const StatementId origin{warp.code, spare.origin};
   const auto describe = [&] {
-    Report report{.defect = Defect::kUninitialized,
-                  .message =
-                      "a value is used that was read from just past the shared memory that "
-                      "was written, at a place which nothing has written",
-                  .sites = {site_of(warp, origin, first_lane(lanes)),
-                            site_of(warp, {warp.code, statement}, first_lane(lanes))}};
+    const Cluster& cluster = warp.block.cluster;
+    const auto place = places_.find({spare.origin, first_lane(lanes)});
+    const bool is_known = place != places_.end();
+    Report report{
+        .defect = Defect::kUninitialized,
+        .message = fmt::format("a value is used from {}, which nothing has written",
+                               is_known ? describe_place(cluster, place->second) : "shared memory"),
+        .sites = {site_of(warp, origin, first_lane(lanes)),
+                  site_of(warp, {warp.code, statement}, first_lane(lanes))}};
+    if (is_known) report.buffer = buffer_at(cluster, place->second);
     report.sites[0].action = "read";
     report.sites[1].action = "use";
     return report;
@@ -92,11 +100,16 @@ void SpareValues::before(const Warp& warp, const Instruction& instruction, u32 l
   if (has_result) write(registers, operands[0], warp.active, result);
 }
 
-void SpareValues::note_load(const Warp& warp, u32 statement, int lane) {
-  const ast::Statement& load = warp.frame->code->syntax->statements[statement];
-  const Spare spare{1U << lane, statement};
-  if (!load.opcode.starts_with("ld.")) return use(warp, statement, spare, spare.lanes);
-  write(registers_of(warp), load.operands[0], spare.lanes, spare);
+void SpareValues::note_load(Warp& warp, const Instruction& load, int lane) {
+  const ast::Statement& statement = warp.frame->code->syntax->statements[load.statement];
+  const Spare spare{1U << lane, load.statement};
+  if (!statement.opcode.starts_with("ld.")) return use(warp, load.statement, spare, spare.lanes);
+  const u64 address = is_shared(load.space)
+                          ? static_cast<u32>(warp.values<u32>(load.op[0])[lane] + load.offset)
+                          : warp.values<u64>(load.op[0])[lane] + load.offset;
+  places_[{load.statement, lane}] =
+      address + find_window(warp, load, load.space, address, lane).to_host;
+  write(registers_of(warp), statement.operands[0], spare.lanes, spare);
 }
 
 }  // namespace warpsmith::sim::ptx

@@ -14,7 +14,7 @@ class SpareValues {
   // `lanes` are those at the instruction, before its guard. `selects`: it is the one of a selp's
   // instructions that chooses.
   void before(const Warp& warp, const Instruction& instruction, u32 lanes, bool selects);
-  void note_load(const Warp& warp, u32 statement, int lane);
+  void note_load(Warp& warp, const Instruction& load, int lane);
 
  private:
   struct Spare {
@@ -28,9 +28,10 @@ class SpareValues {
   Registers& registers_of(const Warp& warp);
   static Spare read(const Registers& registers, const ast::Operand& operand);
   static void write(Registers& registers, const ast::Operand& operand, u32 lanes, Spare spare);
-  static void use(const Warp& warp, u32 statement, Spare spare, u32 lanes);
+  void use(const Warp& warp, u32 statement, Spare spare, u32 lanes) const;
 
   std::map<std::pair<const Code*, int>, Registers> frames_;  // By function and depth.
+  std::map<std::pair<u32, int>, u64> places_;  // What each load last read in each lane.
 };
 
 }  // namespace warpsmith::sim::ptx

@@ -139,8 +139,9 @@ void UndefinedValues::check_store(const Warp& warp, u32 statement, Taint value) 
   warp.grid().report(defect, place, describe, origin, std::popcount(lanes));
 }
 
-void UndefinedValues::note_load(const Warp& warp, u32 statement, int lane, u32 bytes) {
-  if (bytes == ~0U) return spare_.note_load(warp, statement, lane);
+void UndefinedValues::note_load(Warp& warp, const Instruction& instruction, int lane, u32 bytes) {
+  if (bytes == ~0U) return spare_.note_load(warp, instruction, lane);
+  const u32 statement = instruction.statement;
   const ast::Statement& load = warp.frame->code->syntax->statements[statement];
   if (name_of(load) != "ld") return;
   const auto type = find_type(load.opcode.substr(load.opcode.rfind('.') + 1));

@@ -16,7 +16,7 @@ class UndefinedValues {
   // For the warp's active lanes, which the instruction's guard has chosen from `lanes`.
   void before(const Warp& warp, const Instruction& instruction, u32 lanes);
   // `bytes` has a bit for each byte of the load that nothing wrote, or every bit for a spare value.
-  void note_load(const Warp& warp, u32 statement, int lane, u32 bytes);
+  void note_load(Warp& warp, const Instruction& instruction, int lane, u32 bytes);
   // `strays` are the lanes whose source took no part.
   void note_shuffle(const Warp& warp, u32 statement, const s32* sources, u32 strays);
 

@@ -327,7 +327,7 @@ void Warp::rendezvous(const Instruction& instruction) {
 
 void Warp::note_unwritten(const sim::Instruction& load, int lane, u32 bytes) {
   if (!undefined_) undefined_ = std::make_unique<UndefinedValues>();
-  undefined_->note_load(*this, load.statement, lane, bytes);
+  undefined_->note_load(*this, static_cast<const Instruction&>(load), lane, bytes);
 }
 
 void Warp::note_shuffle(const Instruction& instruction, const s32* sources) {
