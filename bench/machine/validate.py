@@ -28,7 +28,8 @@ from pathlib import Path
 Row = dict[str, str]
 
 ROOT = Path(__file__).resolve().parents[2]
-RESULTS = ROOT / "bench" / "results" / "timing-h200.csv"
+RESULTS = ROOT / "bench" / "results" / "timing-h100.csv"
+PROGRAMS = Path(__file__).with_name("outside_programs.csv")
 COLUMNS = ("case", "launch", "kernel", "family", "set", "blocks", "gpu_cycles", "simulated_cycles")
 SPLIT_SEED = 1
 MICROBENCHMARK = "microbenchmark"
@@ -50,9 +51,12 @@ class Case:
 
     @property
     def set(self) -> str:
-        """A third of the cases are for fitting. Nothing but the name and the seed decides."""
-        draw = int.from_bytes(hashlib.sha256(f"{SPLIT_SEED}:{self.name}".encode()).digest(), "big")
-        return "fit" if draw % 3 == 0 or self.families == [MICROBENCHMARK] else "held-out"
+        """A third of the programs are for fitting, by the seed and the name up to any colon."""
+        listed = {row["case"]: row["set"] for row in read_rows(PROGRAMS, ("case", "set"))}
+        program = self.name.partition(":")[0]
+        draw = int.from_bytes(hashlib.sha256(f"{SPLIT_SEED}:{program}".encode()).digest(), "big")
+        is_fitted = draw % 3 == 0 or self.families == [MICROBENCHMARK]
+        return listed.get(self.name, "fit" if is_fitted else "held-out")
 
 
 def read_rows(path: Path, columns: Iterable[str]) -> list[Row]:
@@ -137,7 +141,7 @@ def simulate(case: Case, rows: Sequence[Row], gpu: str) -> None:
     launches = json.loads(output.splitlines()[-1])["timing"]
     if rows and len(rows) != len(launches):
         raise SystemExit(f"{case.name} has {len(launches)} launches, but {len(rows)} were measured")
-    # A program may size a grid by occupancy, which the runtime gives without regard to registers.
+    # A program may size a grid by occupancy.
     if rows and [int(row["blocks"]) for row in rows] != [each["blocks"] for each in launches]:
         print(f"warning: {case.name} launches other grids than were measured", file=sys.stderr)
     for index, launch in enumerate(launches):
@@ -163,7 +167,7 @@ def error_table(rows: Sequence[Row]) -> str:
     held = [row for row in rows if row["set"] == "held-out"]
     groups = {"**Held out**": held}
     for family in sorted({row["family"] for row in held}):
-        groups[f"Family: {family}"] = [row for row in held if row["family"] == family]
+        groups[f"Of {family}"] = [row for row in held if row["family"] == family]
     groups[f"Of {LONG_CYCLES:,} cycles or more"] = [
         row for row in held if int(row["gpu_cycles"]) >= LONG_CYCLES
     ]
@@ -214,7 +218,7 @@ def main() -> None:
     parser.add_argument("--set", choices=("fit", "held-out"), help="only this set's cases")
     parser.add_argument("--match", default="", help="only cases whose names match this pattern")
     parser.add_argument("--repeats", type=int, default=3, help="measurements to take the median of")
-    parser.add_argument("--gpu", default="h200", help="the model or description to simulate")
+    parser.add_argument("--gpu", default="h100", help="the model or description to simulate")
     parser.add_argument("--plot", type=Path, help="write the scatter plot")
     options = parser.parse_args()
 
