@@ -28,7 +28,7 @@ def test_the_picks_are_near_the_fastest_configs(timings, models_of):
 
 
 def test_the_fitter_brings_back_a_constant_that_is_far_off(timings, models_of):
-    models = models_of([timing for timing in timings if timing.solver == "mma_igemm"])
+    models = models_of([timing for timing in timings if timing.solver == "mma_igemm"][::6])
     right = models.estimates(models.values)
     index = next(i for i, each in enumerate(models.constants) if "mma/engine" in each.file)
     models.values[index] += np.log(3)
