@@ -40,7 +40,11 @@ def report(rows: list[Row]) -> str:
         lines.append(
             [name, f"{agree} ({agree / len(part):.1%})", refused, len(part) - agree - refused]
         )
-    rest = [[f"`{r['name']}`", r["outcome"], r["detail"]] for r in rows if r["outcome"] != "agrees"]
+    rest = [
+        [f"`{row['name']}`", row["outcome"], row["detail"].partition(" (")[0]]
+        for row in rows
+        if row["outcome"] != "agrees"
+    ]
     counts_table = markdown(["Operators", "Agree", "Refused by name", "Wrong or failed"], lines)
     return f"{counts_table}\n\n{markdown(['Operator', 'Outcome', 'Reason'], sorted(rest), 3)}"
 

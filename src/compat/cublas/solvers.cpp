@@ -50,10 +50,10 @@ class Stored {
       : operand_(matrix_view(given, CUBLAS_OP_N, rows, columns, name), given),
         rows_(rows),
         columns_(columns),
-        part_(part) {
+        part_(part),
+        name_(name) {
     if (std::min(rows, columns) < 0)
       throw invalid_value("{} is {}x{}; no size may be negative", name, rows, columns);
-    if (rows > 0 && columns > 0) non_null(given.data, name);
   }
 
   Host read(const Turn& turn) const {
@@ -88,7 +88,9 @@ class Stored {
   Elements elements(const Turn& turn) const {
     const Matrix& given = operand_.given;
     Elements all{given.data, given.type};
-    const bool is_listed = turn.batch.is_listed && rows_ > 0 && columns_ > 0;
+    if (rows_ == 0 || columns_ == 0) return all;
+    non_null(given.data, name_);  // Not sooner, since that of an empty batch may be null.
+    const bool is_listed = turn.batch.is_listed;
     if (is_listed) all.data = operand_.part(turn.queue, turn.batch, turn.index).data;
     const Index start = is_listed ? 0 : turn.index * given.batch_stride;
     for_each_place([&](Index i, Index j) { all.offsets.push_back(start + i + j * given.lead); });
@@ -98,6 +100,7 @@ class Stored {
   Operand operand_;
   Index rows_, columns_;
   Part part_;
+  const char* name_;
 };
 
 Elements member_of(Vectors vectors, Index length, const Turn& turn) {
@@ -284,7 +287,7 @@ Work gels(Index m, Index n, Index columns, const Matrix& a, const Matrix& c, int
 Work syev(bool wants_vectors, cublasFillMode_t fill, Index n, const Matrix& a, const void* values,
           int* info, Batch batch) {
   const Stored triangle(a, n, n, "A", part_of(fill)), whole(a, n, n, "A");
-  if (n > 0) non_null(values, "W");
+  if (n > 0 && batch.count > 0) non_null(values, "W");
   return for_each_member(batch, [=](const Turn& turn) {
     const linalg::Spectrum spectrum = eigenvalues(triangle.as_lower(triangle.read(turn)));
     member_of({values, a.type.real}, n, turn).write(turn.queue, spectrum.values);
@@ -305,7 +308,7 @@ Work gesvd(Index m, Index n, const Matrix& a, const void* values, const Singular
                   vectors.is_adjoint ? rows : kept, name);
   };
   const Stored stored(a, m, n, "A");
-  if (count > 0) non_null(values, "S");
+  if (count > 0 && batch.count > 0) non_null(values, "S");
   return for_each_member(
       batch, [=, u = place_of(left, m, "U"), v = place_of(right, n, "V")](const Turn& turn) {
         const linalg::Spectrum spectrum =

@@ -47,15 +47,18 @@ def is_comparable(op, dtype):
     )
 
 
-def on_cpu(sample):
+def with_leaves(sample, device=None):
+    """Its tensors with no history. Those on "cuda" keep their strides."""
+
     def move(value):
         if not isinstance(value, torch.Tensor):
             return value
-        return value.detach().to("cpu", copy=True).requires_grad_(value.requires_grad)
+        leaf = value.detach().to(device, copy=True) if device else value.detach()
+        return leaf.requires_grad_(value.requires_grad)
 
     moved = sample.transform(move)
-    if "device" in moved.kwargs:
-        moved.kwargs["device"] = "cpu"
+    if device and "device" in moved.kwargs:
+        moved.kwargs["device"] = device
     return moved
 
 
@@ -85,9 +88,14 @@ def compare(op, dtype, count):
     )
     samples = list(islice(op.sample_inputs("cuda", dtype, requires_grad=differentiates), 8 * count))
     tolerance = max(1e-3, 8 * torch.finfo(dtype).eps) if dtype.is_floating_point else 1e-3
+    compared = 0
     for sample in random.Random(0).sample(samples, min(count, len(samples))):
-        wanted = evaluate(op, on_cpu(sample))
-        results = evaluate(op, sample)
+        try:
+            wanted = evaluate(op, with_leaves(sample, "cpu"))
+        except RuntimeError:
+            continue  # A few samples are for "cuda" alone.
+        results = evaluate(op, with_leaves(sample))
+        compared += 1
         try:
             for result, right in zip(results, wanted, strict=True):
                 if isinstance(right, torch.Tensor | int | float | complex):
@@ -96,6 +104,7 @@ def compare(op, dtype, count):
                     )
         except AssertionError as error:
             return f"{sample.summary()}: {error}"
+    assert compared > 0, "the CPU takes none of the samples"
     return None
 
 
