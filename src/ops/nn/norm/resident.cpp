@@ -18,26 +18,25 @@ constexpr std::int64_t kMostLettersRead = std::int64_t{4} * kLayerThreads;
 constexpr std::int64_t kTableBytes = std::int64_t{3} * kTileChannels * 4;
 
 // The cost model. bench/results/norm-sweeps-h100.txt has the sweeps.
-const Fitted kResidentLaunchUs{4.07};
+const Fitted kResidentLaunchUs{3.55};
 // Memory.
-const Fitted kStreamingCost{1.02};  // Of a copy's time.
-const Fitted kBytesLostPerRun{4.82};
-const Fitted kBytesLostPerPage{14.9};
-const Fitted kBytesLostOffLine{9.67};  // Where a run of channels is not whole cache lines.
-const Fitted kHalfLineCost{0.104};
-const Fitted kCacheShare{0.265};    // Of L2, that keeps what overflows the rings.
-const Fitted kCacheHitCost{0.31};  // In bytes of memory.
+const Fitted kStreamingCost{1.06};  // Of a copy's time.
+const Fitted kBytesLostPerRun{5.61};
+const Fitted kBytesLostPerPage{16.4};
+const Fitted kHalfLineCost{0.214};
+const Fitted kCacheShare{0.226};    // Of L2, that keeps what overflows the rings.
+const Fitted kCacheHitCost{0.366};  // In bytes of memory.
 // A team's exchange of totals.
-const Fitted kExchangeUs{1.34};
-const Fitted kExchangeUsPerDoubling{0.181};
-const Fitted kSecondStepUs{1.5};
-const Fitted kExposedShare{0.342};  // In which memory idles, if the ring has no room.
+const Fitted kExchangeUs{1.6};
+const Fitted kExchangeUsPerDoubling{0.14};
+const Fitted kSecondStepUs{0.754};
+const Fitted kExposedShare{0.395};  // In which memory idles, if the ring has no room.
 // A block's own time.
-const Fitted kRoundUs{1.61};
-const Fitted kRoundUsPerChannel{0.00275};
-const Fitted kAcrossPlanesUs{0.683};
-const Fitted kBatchUs{1.08};
-const Fitted kSmoothBatchUs{0.355};  // For an activation with an exponential.
+const Fitted kRoundUs{1.82};
+const Fitted kRoundUsPerChannel{0.00234};
+const Fitted kAcrossPlanesUs{1.02};
+const Fitted kBatchUs{0.972};
+const Fitted kSmoothBatchUs{0.427};  // For an activation with an exponential.
 const Fitted kRaggedBatchUs{0.5};
 
 double real(std::int64_t value) { return static_cast<double>(value); }
@@ -117,9 +116,7 @@ double ResidentPlanner::estimate_us(const Config& config) const {
       again * (kCacheHitCost + (1 - kCacheHitCost) * misses);
   // Teams that work side by side on short runs share DRAM's pages.
   const double run = run_bytes(tiling_, pass.cut);
-  const bool is_off_line = tiling_.matrix().vectors == kAcrossChannels && std::fmod(run, 128) > 0;
-  const double lost = (kBytesLostPerRun + (is_off_line ? kBytesLostOffLine : 0.0)) / run +
-                      kBytesLostPerPage / (run * real(teams)) +
+  const double lost = kBytesLostPerRun / run + kBytesLostPerPage / (run * real(teams)) +
                       kHalfLineCost * std::max(128 / run - 1, 0.0);
   const double memory_us = cost::memory_us(device, bytes) * (kStreamingCost + lost);
 

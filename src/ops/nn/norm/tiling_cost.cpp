@@ -10,49 +10,49 @@ namespace warpsmith::nn {
 namespace {
 
 // By stage.
-const Fitted kSummarizeLaunchUs{0.528};
-const Fitted kApplyLaunchUs{0.717};
-const Fitted kBothLaunchUs{0.971};
-const Fitted kMergeLaunchUs{1.43};
-const Fitted kMergeUsPerMegabyte{0.417};
+const Fitted kSummarizeLaunchUs{0.926};
+const Fitted kApplyLaunchUs{0.904};
+const Fitted kBothLaunchUs{1.15};
+const Fitted kMergeLaunchUs{1.58};
+const Fitted kMergeUsPerMegabyte{0.392};
 
 // Memory.
-const Fitted kReadShare{0.968};            // Of a copy's rate, in a pass that only reads.
-const Fitted kBytesLostPerRun{12.5};      // Where a block's part of a row is short.
-const Fitted kBytesLostOffLine{1.5};     // And where that is not whole cache lines.
-const Fitted kStreamedCacheShare{0.43};  // Of L2, that a second launch finds there.
-const Fitted kClusterCacheShare{0.265};
-const Fitted kCacheHitCost{0.316};  // In bytes of memory.
+const Fitted kReadShare{1.07};            // Of a copy's rate, in a pass that only reads.
+const Fitted kBytesLostPerRun{10.1};      // Where a block's part of a row is short.
+const Fitted kBytesLostOffLine{1.33};     // And where that is not whole cache lines.
+const Fitted kStreamedCacheShare{0.488};  // Of L2, that a second launch finds there.
+const Fitted kClusterCacheShare{0.169};
+const Fitted kCacheHitCost{0.215};  // In bytes of memory.
 // Of a block's time, for which the device is half idle at the end.
-const Fitted kTailShare{0.107};
-const Fitted kClusterTailShare{0.0364};
-const Fitted kLoneBlockCost{0.00891};  // Nothing hides the pause between its passes.
+const Fitted kTailShare{0.117};
+const Fitted kClusterTailShare{0.0454};
+const Fitted kLoneBlockCost{0.0104};  // Nothing hides the pause between its passes.
 
 // An SM's throughput.
-const Fitted kSummarizeUsPerStep{0.00128};  // A step is a vector for each thread of a block.
-const Fitted kApplyUsPerStep{0.0224};
-const Fitted kUsPerStepByte{0.00122};
-const Fitted kSmoothUsPerStep{0.0116};  // For an activation with an exponential.
-const Fitted kRaggedUsPerStep{0.0538};
+const Fitted kSummarizeUsPerStep{0.00136};  // A step is a vector for each thread of a block.
+const Fitted kApplyUsPerStep{0.023};
+const Fitted kUsPerStepByte{0.00093};
+const Fitted kSmoothUsPerStep{0.0073};  // For an activation with an exponential.
+const Fitted kRaggedUsPerStep{0.0561};
 const Fitted kBlockUs{0.0403};
-const Fitted kBlockUsPerChannel{0.000646};
-const Fitted kReductionUs{0.864};
+const Fitted kBlockUsPerChannel{0.000495};
+const Fitted kReductionUs{0.959};
 
 // A block's latency.
-const Fitted kBatchUs{0.812};
-const Fitted kRingBatchUs{0.314};
-const Fitted kRereadUs{0.0213};
-const Fitted kHeldRowUs{0.0105};
-const Fitted kStartUs{0.685};
-const Fitted kStepLatency{2.32};  // In units of its time above.
-const Fitted kRingUs{0.348};
-const Fitted kUsPerChannel{0.00149};  // Every block asks for the same parameters at once.
+const Fitted kBatchUs{0.785};
+const Fitted kRingBatchUs{0.443};
+const Fitted kRereadUs{0.0223};
+const Fitted kHeldRowUs{0.012};
+const Fitted kStartUs{0.771};
+const Fitted kStepLatency{2.39};  // In units of its time above.
+const Fitted kRingUs{0.638};
+const Fitted kUsPerChannel{0.00126};  // Every block asks for the same parameters at once.
 // Early blocks take the first free places, and so share SMs.
-const Fitted kCrowdingShare{0.161};
-const Fitted kReductionLatencyUs{1.11};
-const Fitted kClusterUsPerDoubling{0.484};
-const Fitted kGroupUs{0.254};
-const Fitted kUsPerTotal{0.208};  // That a thread loads.
+const Fitted kCrowdingShare{0.256};
+const Fitted kReductionLatencyUs{0.664};
+const Fitted kClusterUsPerDoubling{0.695};
+const Fitted kGroupUs{0.19};
+const Fitted kUsPerTotal{0.139};  // That a thread loads.
 
 double real(std::int64_t value) { return static_cast<double>(value); }
 
