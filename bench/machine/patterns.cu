@@ -106,6 +106,25 @@ __global__ void add_scattered(u32* sums, u32 places) {
   atomicAdd(sums + (thread_in_grid() * kNever >> 8) % places, 1);
 }
 
+// The first `lanes` of each warp update one counter. `zero` keeps ptxas from combining them.
+template <class T, bool kReturns>
+__global__ void count(T* counter, u32 lanes, u32 zero) {
+  if (threadIdx.x % 32 >= lanes) return;
+  const T before = atomicAdd(counter + threadIdx.x * zero, static_cast<T>(threadIdx.x + 1));
+  if (kReturns && before == static_cast<T>(kNever)) counter[1] = before;
+}
+
+// A loop of compare and swap, which all warps of a block try at the same few places.
+template <class T>
+__global__ void sum_in_shared(T* out, u32 lanes, u32 places) {
+  __shared__ T sums[1024];
+  sums[threadIdx.x] = 0;
+  __syncthreads();
+  if (threadIdx.x % 32 < lanes) atomicAdd(sums + threadIdx.x % places, T{1});
+  __syncthreads();
+  if (threadIdx.x == 0) out[blockIdx.x] = sums[0];
+}
+
 int main() {
   constexpr u32 kWords = 1 << 23;
   u32* words = nullptr;
@@ -154,5 +173,20 @@ int main() {
   name("add_integers", 1, 1), add_to_neighbours<<<1024, 256>>>(out, 1, 1, 16);
   for (const u32 places : {1 << 8, 1 << 14, 1 << 20})
     name("add_scattered", places), add_scattered<<<2048, 256>>>(out, places);
+  for (const u32 lanes : {1, 8}) {
+    const u32 blocks = 4096 / lanes;
+    name("count_integers", lanes, 0), count<u32, false><<<blocks, 256>>>(out, lanes, 0);
+    name("count_integers", lanes, 1), count<u32, true><<<blocks, 256>>>(out, lanes, 0);
+    name("count_floats", lanes, 0), count<float, false><<<blocks, 256>>>(floats, lanes, 0);
+    name("count_floats", lanes, 1), count<float, true><<<blocks, 256>>>(floats, lanes, 0);
+  }
+  for (const u32 threads : {32, 128, 256, 1024}) {
+    name("sum_block", threads), sum_in_shared<<<1, threads>>>(floats, 32, 1);
+    name("sum_blocks", threads), sum_in_shared<<<1056, threads>>>(floats, 32, 1);
+  }
+  name("sum_doubles", 256), sum_in_shared<<<1, 256>>>(reinterpret_cast<double*>(out), 32, 1);
+  name("sum_leaders", 1024), sum_in_shared<<<1, 1024>>>(floats, 1, 1);
+  for (const u32 places : {8, 32, 256})
+    name("sum_places", places), sum_in_shared<<<1056, 256>>>(floats, 32, places);
   return cudaDeviceSynchronize();
 }

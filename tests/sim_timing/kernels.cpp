@@ -53,6 +53,12 @@ KERNEL fresh_floats(int* data, int n) { fresh_operands<float>(data, n); }
 KERNEL fresh_doubles(int* data, int n) { fresh_operands<double>(data, n); }
 KERNEL three_fields(int* data, int n) { for (int i = 0; i < 3; ++i) data[THREAD * 3 + i] = n; }
 KERNEL add_scattered(int* data, int n) { atomicAdd(data + (THREAD * 0x9E3779B9u >> 8) % n, 1); }
+KERNEL shared_sums(int* data, int n) {
+  __shared__ float sums[8];
+  if (threadIdx.x < 8) sums[threadIdx.x] = 0;
+  __syncthreads();
+  data[THREAD] = atomicAdd(sums + threadIdx.x / 32 * n, 1.0f);
+}
 KERNEL banks(int* data, int n) {
   __shared__ int words[2048];
   int sum = 0;

@@ -84,6 +84,11 @@ TEST(Timing, ASmallTableHasFewUnitsForItsAtomics) {
   EXPECT_GT(rig.cycles("add_scattered", blocks(128), 1 << 8), 2 * spread_out);
 }
 
+TEST(Timing, WarpsTakeTurnsAtAFloatInSharedMemory) {
+  const double with_own_sums = Rig().cycles("shared_sums", blocks(1, 256), 1);
+  EXPECT_GT(Rig().cycles("shared_sums", blocks(1, 256), 0), 3 * with_own_sums);
+}
+
 TEST(Timing, OccupancyGoesByTheCubinsRegisters) {
   EXPECT_EQ(Rig().time("strided", {.block = {256}, .registers = 128}).blocks_per_sm, 2);
 }

@@ -73,6 +73,7 @@ struct Traits {
   bool rejoins_after_loop : 1 = false;  // One that lanes may leave a loop by, each in its time.
   bool aggregates : 1 = false;          // An atomic that combines its lanes at each address first.
   bool retries : 1 = false;             // A shared atomic that is a loop of compare and swap.
+  bool on_floats : 1 = false;           // An atomic.
   bool multicasts : 1 = false;          // A bulk copy.
   bool on_cluster : 1 = false;          // The cluster's barrier.
   bool sources_only : 1 = false;        // A wait for bulk stores to have read shared memory.

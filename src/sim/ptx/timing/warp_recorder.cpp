@@ -210,6 +210,12 @@ void WarpRecorder::note_shared(const Access& access, const TracePlace& place) {
   footprint.is_shared = 1;
   footprint.is_remote |= access.target.block != &warp_->block;
   known = std::bit_cast<u32>(footprint);
+  if (place.traits.retries) {
+    auto update = std::bit_cast<RetriedUpdate>(known);
+    const u64 address = access.host[first_lane(lanes.lanes)];
+    update.word = (address - reinterpret_cast<u64>(access.target.block->shared())) / sizeof(u32);
+    known = std::bit_cast<u32>(update);
+  }
 }
 
 template <class Add>

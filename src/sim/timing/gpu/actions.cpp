@@ -101,8 +101,12 @@ double Multiprocessor::access(WarpState& warp, const Op& op, double now) {
     if (op.action == Action::kBulkCopy) signal(warp, op, now);
     return now;
   }
-  const Request request{op, std::bit_cast<Footprint>(words[kFootprint]),
-                        warp.trace->transfers.data(), warp.local_line, now};
+  const Request request{op,
+                        std::bit_cast<Footprint>(words[kFootprint]),
+                        warp.trace->transfers.data(),
+                        warp.local_line,
+                        now,
+                        static_cast<u32>(warp.block->slot)};
   if (op.action == Action::kBulkCopy) {
     const Response response = memory_.copy_in_bulk(request);
     warp.hold(now + kBulkIssueCycles, Stall::kMemoryQueue);

@@ -56,7 +56,9 @@ double LoadStoreUnit::write_cycles(u32 sectors) const {
 }
 
 double LoadStoreUnit::access_shared(const Request& request) {
-  const double passes = request.footprint.value;
+  const bool retries = request.op.traits.retries;
+  const double passes =
+      retries ? std::bit_cast<RetriedUpdate>(request.footprint).passes : request.footprint.value;
   if (request.footprint.is_remote) {
     const double cycles = passes * kLineBytes / hardware_.remote_shared_bytes_per_cycle;
     const double start = remote_port_.serve(occupy(request.time, passes), cycles);
@@ -67,12 +69,26 @@ double LoadStoreUnit::access_shared(const Request& request) {
     // Each further pass comes two cycles later, and leaves the cycle between to others.
     return occupy(request.time, passes) + 2 * (passes - 1) + hardware_.shared_latency;
   }
+  if (retries) return retry_in_shared(request);
   const double cycles = passes * hardware_.shared_atomic_interval;
-  if (!request.op.traits.retries) {
-    return occupy(request.time, cycles) + cycles + hardware_.shared_latency;
+  return occupy(request.time, cycles) + cycles + hardware_.shared_latency;
+}
+
+// One lane's swap succeeds in a trip. Other warps at the same word fail meanwhile, and try again.
+double LoadStoreUnit::retry_in_shared(const Request& request) {
+  const auto update = std::bit_cast<RetriedUpdate>(request.footprint);
+  const double trip = 2 * hardware_.shared_latency + kRetryCycles;
+  const double in_banks = 2 * hardware_.shared_atomic_interval + 1;
+  std::erase_if(contended_, [&](const ContendedWord& at) { return at.until <= request.time; });
+  auto rival = std::ranges::find_if(contended_, [&](const ContendedWord& at) {
+    return at.block == request.block && at.word == update.word;
+  });
+  if (rival == contended_.end()) {
+    rival = contended_.insert(rival, {request.block, update.word, request.time});
   }
-  return occupy(request.time, 2 * cycles + passes) +
-         passes * (2 * hardware_.shared_latency + kRetryCycles);
+  const double trips = update.passes + (rival->until - request.time) / trip;
+  rival->until = occupy(request.time, trips * in_banks) + trips * trip;
+  return rival->until;
 }
 
 double LoadStoreUnit::load(Touch touch, bool skips_l1, double time) {
@@ -143,7 +159,7 @@ Response LoadStoreUnit::access(const Request& request) {
     if (action == Action::kAtomic) {
       const u32 updates = *next++;
       const double sent = write_port_.serve(time, write_cycles(updates));
-      done = std::max(done, memory_.update(sm_, touch, updates, sent));
+      done = std::max(done, memory_.update(sm_, touch, updates, request.op.traits.on_floats, sent));
     } else if (action == Action::kStore) {
       done = std::max(done, store(touch, transfer, time));
     } else {

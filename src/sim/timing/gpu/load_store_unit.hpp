@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <vector>
 
 #include "sim/timing/gpu/memory_system.hpp"
 
@@ -14,6 +15,7 @@ struct Request {
   const u32* transfers;  // Its warp's.
   u32 local_line;        // Where its warp's local memory begins.
   double time;
+  u32 block = 0;  // Its block's place on the SM.
 };
 
 struct Response {
@@ -44,6 +46,7 @@ class LoadStoreUnit {
   double read_cycles(Touch touch) const;
   double write_cycles(u32 sectors) const;
   double access_shared(const Request& request);
+  double retry_in_shared(const Request& request);
   double pass_texture_unit(const Op& op, const Transfer& transfer, double time);
   double load(Touch touch, bool skips_l1, double time);
   double store(Touch touch, const Transfer& transfer, double time);
@@ -55,12 +58,20 @@ class LoadStoreUnit {
     double done = 0;
   };
 
+  // A word of shared memory that loops of compare and swap are at work on.
+  struct ContendedWord {
+    u32 block = 0;
+    u32 word = 0;
+    double until = 0;
+  };
+
   const Hardware& hardware_;
   MemorySystem& memory_;
   int sm_;
   bool has_l1_;
   Cache l1_, constants_;
   std::array<OpenStore, 64> open_stores_;  // By line.
+  std::vector<ContendedWord> contended_;
   Queue path_, read_port_, write_port_, remote_port_, bulk_, constant_port_, texture_unit_;
 };
 

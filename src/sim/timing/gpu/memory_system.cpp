@@ -20,6 +20,8 @@ constexpr double kLeastDramSectors = 2.3;
 // atomic, as a share of the interval at one address.
 constexpr double kFillShare = 0.75;
 constexpr double kAtomicShare = 0.45;
+// The description's interval is that of floats. Integers follow each other sooner.
+constexpr double kIntegerAtomicShare = 0.4;
 // A page's atomics go to a few units, by turns for some lines. A unit takes such a share for a
 // sector.
 constexpr u32 kAtomicUnitsPerPage = 3;
@@ -223,12 +225,13 @@ double MemorySystem::write(int sm, Touch touch, bool is_partial, double time) {
   return time;
 }
 
-double MemorySystem::update(int sm, Touch touch, u32 turns, double time) {
+double MemorySystem::update(int sm, Touch touch, u32 turns, bool on_floats, double time) {
   const u32 line = line_of(touch);
   const double in_slice = turns * hardware_.atomic_interval * kAtomicShare;
   atomic_cycles_ += in_slice;
   // A line's sectors go side by side.
-  const double in_turn = hardware_.atomic_interval * turns / count_sectors(sectors_of(touch));
+  const double interval = hardware_.atomic_interval * (on_floats ? 1 : kIntegerAtomicShare);
+  const double in_turn = interval * turns / count_sectors(sectors_of(touch));
   double& updated = updated_[spread(line, kContendedLines)];
   updated = std::max(updated, window_) + in_turn;
   atomic_delay_ += std::max(0.0, updated - std::max(last_update_, window_));

@@ -147,7 +147,6 @@ void add_lanes(std::vector<u32>& touches, std::size_t first, const LaneAddresses
   }
 }
 
-// L2 updates a sector at a time, and each word of it for one lane.
 void add_atomic_lanes(std::vector<u32>& touches, const LaneAddresses& access, u64 shift,
                       bool aggregates) {
   std::array<u64, kLanes> addresses;

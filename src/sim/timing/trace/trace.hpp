@@ -28,6 +28,13 @@ struct Footprint {
   u32 value : 30;
 };
 
+// The kFootprint word of a shared atomic that retries.
+struct RetriedUpdate {
+  u32 flags : 2;  // A Footprint's.
+  u32 passes : 14;
+  u32 word : 16;  // Of its block's shared memory: the first lane's.
+};
+
 // The kFootprint word of a load from constant memory.
 struct ConstantRead {
   u32 addresses : 6;  // That differ.
