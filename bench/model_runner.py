@@ -50,7 +50,17 @@ class Turn:
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("a")
+        self._preparing = path.with_name(f"{path.name}.preparing").open("a")
+        fcntl.flock(self._preparing, fcntl.LOCK_SH)
         self.waited_seconds = 0.0
+
+    def wait_for_compilers(self) -> None:
+        """Inductor uses the GPU as it compiles, so nothing is timed until all have finished."""
+        fcntl.flock(self._preparing, fcntl.LOCK_UN)
+        fcntl.flock(self._preparing, fcntl.LOCK_EX)
+
+    def close(self) -> None:
+        self._preparing.close()
 
     def __enter__(self) -> None:
         start = time.perf_counter()
@@ -134,7 +144,7 @@ class Runner:
         return output.detach()
 
     def _results(self, call: Any, autocast: bool = True) -> dict[str, list[Tensor]]:
-        """Of the same few batches each time. The gradients of vectors are one part, as some vanish."""
+        """Of the same batches each time. The vectors' gradients are one part, as some vanish."""
         parts: dict[str, list[Tensor]] = {name: [] for name in _CHECKED}
         for seed in range(1, CHECKED_BATCHES + 1):
             for buffer, initial in zip(self._model.buffers(), self._initial, strict=True):
@@ -173,9 +183,11 @@ class Runner:
                 warpsmith.torch.report(reset=True)
                 results[side] = self._results(self._calls[side])
         print(warpsmith.torch.report())
+        self._turn.wait_for_compilers()
         with self._turn:
             row |= self._times(profile)
             exact = self._exact_results()
+        self._turn.close()
         errors = {
             f"{side}_{n}_error": _error(results[side][n], exact[n])
             for side in results

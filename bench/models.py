@@ -130,8 +130,8 @@ def main(words: Sequence[str] | None = None) -> int:
             *networks.drawn(arguments.draw, arguments.seed),
         ]
         cases = [{"model": model, "mode": mode} for mode in arguments.mode for model in models]
-        with tempfile.NamedTemporaryFile() as own_lock:
-            arguments.lock = arguments.lock or Path(own_lock.name)
+        with tempfile.TemporaryDirectory() as folder:
+            arguments.lock = arguments.lock or Path(folder) / "lock"
             all_right = _run(cases, rows, arguments)
     order = sorted(rows.values(), key=lambda row: ("/" in row["model"], row["model"]))
     for mode in arguments.mode:
