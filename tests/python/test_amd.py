@@ -1,6 +1,7 @@
 """The Python package on the simulated AMD GPUs."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -60,5 +61,5 @@ def test_the_matrix_cores_run_and_are_counted():
     )
     assert done.returncode == 0, done.stderr
     assert "mfma_gemm: 1 launch" in done.stderr
-    rows = {line[:30].strip(): line[30:].split() for line in done.stderr.splitlines()}
-    assert rows["MFMA instructions"] == [str(256**3 // (32 * 32 * 8))] * 2
+    counts = re.findall(r"MFMA instructions +(\d+)", done.stderr)
+    assert sum(map(int, counts)) == 256**3 // (32 * 32 * 8)
