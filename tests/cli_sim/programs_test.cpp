@@ -309,7 +309,9 @@ TEST_F(CudaProgram, ARenamedRuntimeLoadsAfterThePlainOne) {
     echo 'int cudaGetDeviceCount(int*); int count;
       __attribute__((constructor)) void start() { if (cudaGetDeviceCount(&count)) __builtin_trap(); }' |
       cc -shared -fPIC -x c - -x none own.so -Wl,--no-as-needed ./lz4.so -o renamed.so)sh");
-  EXPECT_EQ(shell("warpsmith sim ./plugin_host ./lz4.so ./renamed.so").status, 0);
+  const auto result = shell("warpsmith sim ./plugin_host ./lz4.so ./renamed.so");
+  EXPECT_EQ(result.status, 0) << result.err;
+  EXPECT_EQ(result.out, "cudaSuccess 4\n1 device\ncudaSuccess 9\n1 device\n");
 }
 
 // As conda's Python does, which has a newer libstdc++ than the system and loads it late.

@@ -44,10 +44,14 @@ void journal(Record record, const char* library, const link_map* requester) {
   close(file);
 }
 
+// The copy of a stand-in that is being loaded. The loader holds its lock.
+char latest_copy[32];
+
 // Warpsmith's own libraries need no redirecting, and choose their own options for NVRTC.
 bool is_ours(const link_map& object) {
   const char* folder = std::getenv(kStandInsVariable);
   return starts_with(base_name(object.l_name), "libwarpsmith") ||
+         (latest_copy[0] != '\0' && std::strcmp(object.l_name, latest_copy) == 0) ||
          (folder != nullptr && starts_with(object.l_name, folder));
 }
 
@@ -66,8 +70,9 @@ void give_own_copy(char (&path)[PATH_MAX], const link_map& requester) {
   const warpsmith::loader::MappedFile file(path);
   const std::string_view bytes = file.bytes();
   const int copy = memfd_create(base_name(path), MFD_CLOEXEC);
-  if (write(copy, bytes.data(), bytes.size()) == std::ssize(bytes))
-    std::snprintf(path, sizeof path, "/proc/self/fd/%d", copy);
+  if (write(copy, bytes.data(), bytes.size()) != std::ssize(bytes)) return;
+  std::snprintf(latest_copy, sizeof latest_copy, "/proc/self/fd/%d", copy);
+  std::snprintf(path, sizeof path, "%s", latest_copy);
 }
 
 }  // namespace
