@@ -60,7 +60,7 @@ class Turn:
         fcntl.flock(self._preparing, fcntl.LOCK_EX)
 
     def close(self) -> None:
-        self._preparing.close()
+        fcntl.flock(self._preparing, fcntl.LOCK_UN)
 
     def __enter__(self) -> None:
         start = time.perf_counter()
