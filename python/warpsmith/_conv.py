@@ -155,9 +155,10 @@ def conv_backward_weights(
 
 def _convolution(settings: tuple[Any, ...]) -> _native.Convolution:
     names = "stride", "padding", "padding_after", "dilation", "output_padding"
+    stride, padding, padding_after, dilation, output_padding = map(integers, names, settings)
     groups, transposed, tf32 = settings[len(names) :]
     return _native.Convolution(
-        *map(integers, names, settings),
+        *(stride, padding, padding_after, dilation, output_padding),
         *(integer("groups", groups), bool(transposed), bool(tf32)),
     )
 
