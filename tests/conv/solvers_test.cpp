@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <set>
 
 #include "conv/random_spec.hpp"
@@ -16,6 +17,7 @@
 #include "ops/conv/solvers/list.hpp"
 #include "ops/conv/solvers/sliced.hpp"
 #include "ops/conv/text.hpp"
+#include "support/paths.hpp"
 #include "tune/planner.hpp"
 #include "tune/verifier.hpp"
 
@@ -31,7 +33,15 @@ std::int64_t setting(const std::string& name, std::int64_t otherwise) {
   return setting(name).empty() ? otherwise : parse_integer(setting(name), name);
 }
 
-Device& test_device() { return open_device(setting("DEVICE").empty() ? "sim" : setting("DEVICE")); }
+bool tests_amd_solver() {
+  const std::string_view test = ::testing::UnitTest::GetInstance()->current_test_info()->name();
+  return test.find("/mfma") != std::string_view::npos;
+}
+
+Device& test_device() {
+  if (!setting("DEVICE").empty()) return open_device(setting("DEVICE"));
+  return open_device(tests_amd_solver() ? "sim:mi300" : "sim");
+}
 
 // Solvers are told of fewer SMs at times, so that small problems too give a block several tiles.
 DeviceInfo device_with(std::int64_t sms) {
@@ -226,6 +236,9 @@ TEST_P(EverySolver, IsRightOnRandomProblems) {
       {"sliced", 1070, Family::kOther}, 1500);
   const Solver& solver = GetParam()->identity().name == "sliced" ? kTwin : *GetParam();
   if (solver.identity().name.find(setting("SOLVER")) == std::string::npos) GTEST_SKIP();
+  if (tests_amd_solver() && !std::filesystem::exists(testing::binary_dir() / "rocm/lib")) {
+    GTEST_SKIP() << "`tools/setup test` has installed no toolchain";
+  }
   const std::uint64_t seed = setting("SEED", 1) * 10'000 + solver.identity().id;
   Random random(seed);
   const bool replays = !setting("LINE").empty();
