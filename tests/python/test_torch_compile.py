@@ -376,11 +376,14 @@ def test_inference_leaves_a_norm_of_a_concatenation_to_inductor(graphs):
 
 
 def test_the_switch_chooses_the_simulated_gpu(graphs):
-    model = torch.compile(conv(64, 64).bfloat16(), backend="warpsmith")
-    for device, is_hopper in ("sim:h100", True), ("sim:a100", False):
+    from warpsmith import _plans
+
+    model = torch.compile(conv(), backend="warpsmith")
+    for device in "sim:h200", "sim:a100":
         with warpsmith.torch.enable(device), torch.no_grad():
-            model(image(8, 64).bfloat16())
-        assert warpsmith.torch.report(reset=True)[0].detail.startswith("hopper") == is_hopper
+            model(image(13))
+    (problem,) = {row.problem for row in warpsmith.torch.report()}
+    assert {device for line, device in _plans.plans if line == problem} == {"sim:h200", "sim:a100"}
 
 
 def test_frozen_layers_get_no_gradient_work(graphs):
