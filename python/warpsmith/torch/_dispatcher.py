@@ -125,7 +125,8 @@ def _kernels(name: str, key: str) -> tuple[Callable[..., Any], _native.Kernel | 
         native = _native.Kernel(
             *(name, key.lower(), f"{_PRIVATE}::{detour}", parameters, len(schema.returns)),
             replacement.switches,
-            *map(_pytorch_private.untraced, (pass_over, decide)),
+            _pytorch_private.untraced(pass_over),
+            _pytorch_private.untraced(decide),
             original,
         )
         _define_detour(detour, schema, native)

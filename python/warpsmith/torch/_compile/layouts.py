@@ -221,7 +221,9 @@ class Layouts:
 def exact_output_strides(graph: Any) -> Iterator[None]:
     """The stride of a dimension of size 1 means nothing, but DDP warns if a gradient's changes."""
     output = graph.output_node()
-    before = [value(each) if isinstance(each, torch.fx.Node) else None for each in output.args[0]]
+    before: list[Any] = [
+        value(each) if isinstance(each, torch.fx.Node) else None for each in output.args[0]
+    ]
     yield
     nodes = list(output.args[0])
     for place, (node, traced) in enumerate(zip(nodes, before, strict=True)):
