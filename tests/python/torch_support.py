@@ -25,6 +25,10 @@ def switched_on(device):
     return warpsmith.torch.enable("cuda" if torch.device(device).type == "cuda" else "sim")
 
 
+def calls():
+    return sum(row.calls for row in warpsmith.torch.report())
+
+
 def ran_on(where):
     return {row.operation for row in warpsmith.torch.report() if row.ran_on == where}
 
