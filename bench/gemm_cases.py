@@ -67,6 +67,9 @@ class Case(NamedTuple):
     def key(self) -> Key:
         return tuple(self)
 
+    def words(self) -> set[str]:
+        return set(self.key())
+
     def line(self) -> str:
         batch, m, n, k = self.sizes
         u, v = (int(letter == "t") for letter in self.transposes)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from records import Key, ResultFile
+from records import Key, ResultFile, Row
 
 
 class Case(Protocol):
@@ -14,7 +14,12 @@ class Case(Protocol):
     def line(self) -> str: ...
 
 
+class NamedCase(Case, Protocol):
+    def words(self) -> set[str]: ...
+
+
 _C = TypeVar("_C", bound=Case)
+_N = TypeVar("_N", bound=NamedCase)
 
 
 class Times(NamedTuple):
@@ -69,3 +74,32 @@ class Run:
             self.status = 1
         ours = f"FAILED: {failure}" if ours_us is None else f"{ours_us:.1f} us"
         print(*key, f"{solver}: {ours}, peer {peer_us:.1f}, floor {floor_us:.1f}", flush=True)
+
+
+def run_by_words(
+    options: argparse.ArgumentParser,
+    known: Sequence[_N],
+    key_columns: Sequence[str],
+    module: str,
+    report: Callable[[dict[_N, Row]], str],
+) -> int:
+    """The whole of a benchmark whose cases are chosen by words, as `gemm.py 4096 bf16`."""
+    options.add_argument("words", nargs="*", help="only the cases that have all of these")
+    arguments = options.parse_args()
+    words = {word.lower() for word in arguments.words}
+    cases = [case for case in known if words <= case.words()]
+    if not cases:
+        names = sorted({word for case in known for word in case.words() if word[:1].isalpha()})
+        raise SystemExit(
+            f"no case has all of {', '.join(sorted(words))}; a word must be a shape or one of "
+            + ", ".join(names)
+        )
+    if arguments.list:
+        return print_lines(cases)
+    results = ResultFile(arguments.csv, key_columns, (case.key() for case in known))
+    run = None if arguments.report else Run(cases, module)
+    if run:
+        run.measure(cases, results, run.runner.measure)
+        run.planner.check_no_other_plans()
+    print(report({case: results.rows[case.key()] for case in cases if case.key() in results.rows}))
+    return run.status if run else 0

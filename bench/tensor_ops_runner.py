@@ -10,8 +10,9 @@ from torch.nn import functional
 
 import warpsmith
 from records import BYTES_PER_US
+from suite import Times
+from tensor_ops_cases import Case
 from timing import GraphTimer, RandomPool
-from warpsmith import _plans
 
 _TYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 _NHWC = torch.channels_last
@@ -78,25 +79,25 @@ class Runner:
         self._timer = GraphTimer()
         self._pool = RandomPool()
 
-    def measure(
-        self, operation: str, shape: str, dtype: str
-    ) -> tuple[float, float, float | None, str]:
-        """The times of the peer, of a copy and, if it is right, of ours; and our solver."""
+    def measure(self, case: Case, failure: str) -> Times:
+        """The floor is the time of a copy of as many bytes."""
+        operation, shape, dtype = case
         sides = _sides(operation, tuple(map(int, shape.split("x"))))
         input_sets = [
             [flat.view(own) for flat, own in zip(flats, sides.shapes, strict=True)]
             for flats in self._pool.input_sets(_TYPES[dtype], list(map(math.prod, sides.shapes)))
         ]
         # Ours is first, so that fresh memory cannot hold the peer's right answer.
-        got = sides.ours(*input_sets[0])
-        solver = next(reversed(_plans.plans.values())).solver
-        is_right = _agrees(got, sides.peer(*input_sets[0]), sides.is_exact)
+        got = None if failure else sides.ours(*input_sets[0])
+        expected = sides.peer(*input_sets[0])
+        if not failure and not _agrees(got, expected, sides.is_exact):
+            failure = "the result is not PyTorch's"
 
-        moved = sum(tensor.numel() * tensor.element_size() for tensor in [*input_sets[0], got])
+        moved = sum(each.numel() * each.element_size() for each in [*input_sets[0], expected])
         time_us = functools.partial(self._timer.time_us, floor_us=moved / BYTES_PER_US)
         peer_us = time_us(sides.peer, input_sets)
-        ours_us = time_us(sides.ours, input_sets) if is_right else None
+        ours_us = None if failure else time_us(sides.ours, input_sets)
         # In whole pages: copies of a ragged length were seen to run at two thirds of the speed.
         halves = self._pool.input_sets(torch.float16, [moved // 16384 * 4096])
         torch.clone(*halves[0])
-        return peer_us, time_us(torch.clone, halves), ours_us, solver
+        return Times(peer_us, time_us(torch.clone, halves), ours_us, failure)
