@@ -49,8 +49,17 @@ def test_a_residual_block_trains_with_one_pass_for_each_norm(graphs):
     }
 
 
+def _mean_in_float32(y):
+    return y.mean((2, 3), keepdim=True, dtype=torch.float32)
+
+
 @pytest.mark.parametrize(
-    "pool", [lambda y: y.mean((2, 3), keepdim=True), lambda y: F.adaptive_avg_pool2d(y, 1)]
+    "pool",
+    [
+        _mean_in_float32,
+        lambda y: y.mean((2, 3), keepdim=True),
+        lambda y: F.adaptive_avg_pool2d(y, 1),
+    ],
 )
 def test_squeeze_and_excite_never_writes_the_norms_result(graphs, pool):
     def forward(x, c1, n1, c2, c3):

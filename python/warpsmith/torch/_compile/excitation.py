@@ -5,10 +5,20 @@ planes. Each pass makes y anew from the norm's input, so y and its gradient neve
 import math
 from typing import Any
 
+import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from warpsmith.torch._compile import coefficients
-from warpsmith.torch._compile.graph import Call, Node, aten, insert, is_call_of, replace, value
+from warpsmith.torch._compile.graph import (
+    CAST,
+    Call,
+    Node,
+    aten,
+    insert,
+    is_call_of,
+    replace,
+    value,
+)
 from warpsmith.torch._compile.operators import NORM_FORWARD, NORM_SQUEEZE
 from warpsmith.torch._compile.planes import as_matrix, is_like, is_per_plane
 
@@ -78,7 +88,10 @@ def _other_factor(node: Node, factor: Node) -> Any:
 
 
 def _reduces_planes(node: Node, target: Any) -> bool:
-    if not is_call_of(node, target) or node.kwargs or len(node.args) < 2 or not node.args[1]:
+    """Under autocast a sum names its type, float32."""
+    if not is_call_of(node, target) or len(node.args) < 2 or not node.args[1]:
+        return False
+    if node.kwargs not in ({}, {"dtype": torch.float32}):
         return False
     rank = value(node.args[0]).dim()
     return sorted(dim % rank for dim in node.args[1]) == list(range(2, rank))
@@ -105,4 +118,6 @@ def _squeeze(norm: Call, reduction: Node, dy: Node | None) -> None:
     ).result()
     while value(result).dim() < value(reduction).dim():
         result = insert(reduction, aten.unsqueeze.default, result, -1)
+    if value(result).dtype != value(reduction).dtype:
+        result = insert(reduction, CAST, result, value(reduction).dtype)
     replace(reduction, result)
