@@ -87,6 +87,64 @@ def test_a_shortcuts_norm_joins_the_other(graphs):
     )
 
 
+def test_a_sum_of_branches_ends_in_one_norm_with_its_activation(graphs):
+    def forward(x, c0, identity, c1, n1, c2, n2, c3):
+        x = c0(x)
+        shortcut = identity(x)
+        y = 0
+        y += n1(c1(x))
+        y += n2(c2(x))
+        y += shortcut
+        return c3(y.relu_())
+
+    norms = [nn.BatchNorm2d(8) for _ in range(3)]
+    layers = conv(size=1), norms[0], conv(), norms[1], conv(size=1), norms[2], conv(size=1)
+    check(Model(forward, *layers), image())
+    forms = {"batch_norm + residual + relu", "conv_backward_data + relu_backward + sums"}
+    assert forms <= set(ours())
+
+
+@pytest.mark.parametrize("other_name", [lambda t: t, torch.Tensor.detach, lambda t: t[:, :4]])
+def test_a_sum_in_place_still_changes_a_term_that_is_read_again(graphs, other_name):
+    def forward(x, c1, c2, n):
+        total = c1(x)
+        seen = other_name(total)
+        total.add_(n(c2(x)))
+        return torch.cat([F.relu(total), seen], 1)
+
+    check(Model(forward, conv(size=1), conv(size=1), nn.BatchNorm2d(8)), image())
+
+
+def test_a_relu_after_other_work_has_its_gradient_in_the_next_layers_epilogue(graphs):
+    model = Model(lambda x, c1, c2: c2(F.relu(c1(x) * x.sigmoid())), conv(size=1), conv())
+    check(model, image())
+    assert "conv_backward_data + relu_backward" in ours()
+
+
+def test_an_activation_that_only_inductor_reads_is_not_written(graphs):
+    check(Model(lambda x, c: (y := F.gelu(c(x))) * y.mean((2, 3), keepdim=True), conv()), image())
+    assert "conv_forward" in ours()
+
+
+def test_parts_of_a_concatenation_are_read_where_they_lie(graphs):
+    def forward(x, c1, c2, c3):
+        first = c1(x).tanh()
+        return c3(torch.cat([first, c2(first)], 1))
+
+    check(Model(forward, conv(size=1), conv(), conv(16, 8, 1)), image())
+    lines = {row.problem for row in warpsmith.torch.report() if "weights" in row.operation}
+    assert any("--in_strides" in line and "--out_strides" in line for line in lines)
+
+
+def test_results_are_made_again_to_pay_for_masks(graphs, monkeypatch):
+    from warpsmith.torch._compile import memory
+
+    monkeypatch.setattr(memory, "_LEAST_BYTES", 1)
+    monkeypatch.setattr(memory, "_MARGIN", 1)
+    check(residual_blocks(), image())
+    assert {"batch_norm again + relu", "batch_norm again + relu6"} <= set(ours())
+
+
 @pytest.mark.parametrize(
     ("ending", "after"), [(lambda: nn.Conv2d(8, 8, 1), ""), (nn.Tanh, " + relu")]
 )
@@ -180,7 +238,8 @@ def test_other_norms_activations_and_dimensions(graphs, layers, shape, form):
 @pytest.mark.parametrize("layer", [nn.Conv2d, nn.Conv3d])
 def test_an_upsample_is_folded_into_the_next_convolution(graphs, layer):
     axes = 2 if layer is nn.Conv2d else 3
-    model = sequence(nn.Upsample(scale_factor=2), layer(2, 3, 3, padding=1), nn.SiLU())
+    layers = nn.Upsample(scale_factor=2), layer(2, 3, 3, padding=1), nn.SiLU(), layer(3, 2, 1)
+    model = sequence(*layers)
     check(model, torch.randn(1, 2, *(3, 2, 2)[:axes]))
     assert "conv_forward + silu" in ours()
     assert not any("index" in graph.code for graph in graphs)

@@ -37,6 +37,9 @@ _STEPS = [
     lambda a, b, c, n: (y := F.silu(n(c(a)))) * y.mean((2, 3), keepdim=True).sigmoid(),
     lambda a, b, c, n: F.relu(n(F.conv2d(a, c.weight[..., 1:2, 1:2])) + b),
     lambda a, b, c, n: F.relu6(n(F.conv2d(a, c.weight[:, :1], padding=1, groups=8))),
+    lambda a, b, c, n: F.relu((0 + c(b)).add_(n(c(a)))),
+    lambda a, b, c, n: F.conv2d(torch.cat([a, c(a)], 1), torch.cat([c.weight] * 2, 1), padding=1),
+    lambda a, b, c, n: F.conv2d(n(c(a))[:, 4:], c.weight[:, 4:], padding=1),
 ]
 
 
@@ -92,7 +95,10 @@ def _results(model, given, is_compiled):
 
 
 @pytest.mark.parametrize("seed", _SEEDS)
-def test_random_graphs_agree_with_eager_pytorch(seed):
+def test_random_graphs_agree_with_eager_pytorch(seed, monkeypatch):
+    from warpsmith.torch._compile import memory
+
+    monkeypatch.setattr(memory, "_LEAST_BYTES", 1)
     draw = random.Random(seed)
     model = _draw_network(draw, _STEPS)
     x = image(4).to(memory_format=draw.choice([torch.contiguous_format, torch.channels_last]))

@@ -91,7 +91,8 @@ class Operator:
         # The switch for TF32 is read at each call, since no guard of the graph covers it.
         options = self.name, text, shape, _simulator(tensors[0]), _allows_tf32(tensors[0])
         results = call(_describe, options, **dict(zip(self.inputs, tensors, strict=True)))
-        slot = self._tally(text, options[3:], tensors[0].shape, tensors[0].dtype, results[0].shape)
+        layouts = [(each.shape, each.stride()) for each in tensors[:2] if each is not None]
+        slot = self._tally(text, options[3:], tensors[0].dtype, results[0].shape, *layouts)
         if not slot:
             slot.append(self._new_tally(text, shape, tensors))
         slot[0].add()

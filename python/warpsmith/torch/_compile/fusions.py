@@ -17,6 +17,8 @@ from warpsmith.torch._compile.graph import (
     aten,
     insert,
     is_call_of,
+    is_fusible,
+    readers,
     replace,
     value,
 )
@@ -69,6 +71,8 @@ def fuse(graph: Any) -> None:
         excitation.fold_forward(call)
     for call in Call.all(graph, NORM_BACKWARD):
         excitation.fold_backward(call)
+    for node in graph.find_nodes(op="call_function", target=aten.where.self):
+        _mark_relu_gradient(node)
     for call in Call.all(graph, ACTIVATION_BACKWARD):
         _fold_activation_gradient(call)
     graph.eliminate_dead_code()
@@ -208,6 +212,9 @@ def _product_making(node: Node, *convolutions: Any) -> Call | None:
 
 
 def _fold_activation(activation: Call) -> None:
+    # Where x is needed too, readers that compute the activation themselves save writing it.
+    if len(activation["x"].users) > 1 and all(map(is_fusible, readers(activation.result()))):
+        return
     product = _product_making(activation["x"], CONV_FORWARD)
     if product is None or not _is_plain(product):
         return
@@ -286,6 +293,24 @@ def _fold_norm_of_residual(norm: Call) -> None:
     if own := norm.used_results().get("coefficients"):
         for user in list(own.users):
             user.replace_input_with(own, insert(user, aten.slice.Tensor, own, 0, 0, 3))
+
+
+def _mark_relu_gradient(node: Node) -> None:
+    """Of a ReLU that follows Inductor's own work, and feeds a convolution."""
+    blocked, zero, dy = node.args
+    if not is_call_of(blocked, aten.le.Scalar) or blocked.args[1] != 0 or not _is_zero(zero):
+        return
+    y = blocked.args[0]
+    is_alike = _is_alike(value(y), value(node)) and _is_alike(value(dy), value(node))
+    if is_alike and is_call_of(y, aten.relu.default) and Call.making(dy, CONV_BACKWARD_DATA):
+        settings = {"options": {"activation": "relu"}}
+        replace(node, Call.insert(node, ACTIVATION_BACKWARD, settings, (), x=y, dy=dy).result())
+
+
+def _is_zero(node: Node) -> bool:
+    if is_call_of(node, aten.full.default):
+        return bool(node.args[1] == 0)
+    return is_call_of(node, aten.scalar_tensor.default) and node.args[0] == 0
 
 
 def _fold_activation_gradient(activation: Call) -> None:

@@ -18,6 +18,7 @@ aten = torch.ops.aten
 RESHAPES = aten.view.default, aten._unsafe_view.default
 CAST = torch.ops.prims.convert_element_type.default
 
+_REDUCTIONS = aten.sum.dim_IntList, aten.mean.dim, aten.amax.default
 _TYPES = torch.float32, torch.float16, torch.bfloat16
 # What describes a node's own value, and so is not handed on to the nodes that replace it.
 _OWN_META = "val", "tensor_meta", "eager_input_vals", "unbacked_bindings"
@@ -60,6 +61,21 @@ def is_view(node: Node) -> bool:
 def base_of(node: Node) -> Node:
     """The node whose memory it is."""
     return base_of(node.args[0]) if is_view(node) else node
+
+
+def readers(node: Node) -> list[Node]:
+    """Its users, and in the place of a view that view's."""
+    return [each for user in node.users for each in (readers(user) if is_view(user) else [user])]
+
+
+def is_elementwise(node: Node) -> bool:
+    tags = getattr(node.target, "tags", ())
+    return is_call_of(node, aten.cat.default) or torch.Tag.pointwise in tags
+
+
+def is_fusible(node: Node) -> bool:
+    """Whether Inductor's kernel for it can compute its inputs as it reads them."""
+    return is_elementwise(node) or is_call_of(node, CAST, *_REDUCTIONS)
 
 
 def evaluate(node: Node) -> None:

@@ -27,13 +27,12 @@ from warpsmith.torch._compile.graph import (
 )
 from warpsmith.torch._compile.strides import Order
 
-_OVER_WINDOWS = (
-    operators.AVERAGE_FORWARD,
-    operators.AVERAGE_BACKWARD,
+_CONVOLUTIONS = (
     operators.CONV_FORWARD,
     operators.CONV_BACKWARD_DATA,
     operators.CONV_BACKWARD_WEIGHTS,
 )
+_OVER_WINDOWS = operators.AVERAGE_FORWARD, operators.AVERAGE_BACKWARD, *_CONVOLUTIONS
 _VECTOR_BYTES = 16
 _IMAGES = "x", "dy", "w", "residual", "saved", "selected"
 # Beside pointwise operators and reductions, those whose results' values depend on no stride.
@@ -105,16 +104,36 @@ def _is_of_our_result(node: Node) -> bool:
     return is_call_of(base, operator.getitem) and base.args[0].target in OPERATORS
 
 
-def _is_aligned_part(node: Node, order: Order) -> bool:
-    """Some channels of a result of ours, such as a concatenation's gradient, in whole vectors."""
-    if not is_call_of(node, aten.slice.Tensor) or not _is_of_our_result(node):
-        return False
-    part, whole = value(node), value(node.args[0])
-    if order != strides.channels_last(part.dim()) or not strides.is_dense_in(whole, order):
+def is_aligned_part(part: Any, whole: Any) -> bool:
+    """Whether a view is some channels of a channels-last tensor, in whole vectors."""
+    rank = part.dim()
+    if (
+        rank < 3
+        or whole.dim() != rank
+        or not strides.is_dense_in(whole, strides.channels_last(rank))
+    ):
         return False
     counts = part.storage_offset(), part.shape[1], whole.shape[1]
     is_aligned = all(strides.hint(count) * part.itemsize % _VECTOR_BYTES == 0 for count in counts)
-    return is_aligned and node.args[1] == 1 and strides.lie_alike(part, whole)
+    return is_aligned and strides.lie_alike(part, whole)
+
+
+def _read_in_place(call: Call, order: Order) -> list[str]:
+    """Its inputs that are parts of our results, as a concatenation's gradients are. Of Inductor's
+    own results the copy costs nothing."""
+    if call.operator in _CONVOLUTIONS:
+        names = [name for name in call.operator.inputs[:2] if name != "w"]
+    else:
+        is_norm = call.operator is operators.NORM_BACKWARD and "pool" not in call.options
+        names = ["dy"] if is_norm else []
+    return [
+        name
+        for name in names
+        if order == strides.channels_last(len(order))
+        and is_view(part := call[name])
+        and _is_of_our_result(part)
+        and is_aligned_part(value(part), value(base_of(part)))
+    ]
 
 
 def _differ(old: Any, new: Any) -> bool:
@@ -170,8 +189,7 @@ class Layouts:
             call.settings["channels_last"] = order[-1] == 1
         else:
             order = strides.order_of(first)
-        is_norm = call.operator is operators.NORM_BACKWARD and "pool" not in call.options
-        as_they_lie = ["dy"] if is_norm and _is_aligned_part(call["dy"], order) else []
+        as_they_lie = _read_in_place(call, order)
         tensors = {
             name: self._in_order(
                 node,

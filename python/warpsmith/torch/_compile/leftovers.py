@@ -10,7 +10,17 @@ from torch._inductor.decomposition import select_decomp_table
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from warpsmith.torch._compile import coefficients
-from warpsmith.torch._compile.graph import Call, Node, aten, insert, is_call_of, replace, value
+from warpsmith.torch._compile.graph import (
+    Call,
+    Node,
+    aten,
+    insert,
+    is_elementwise,
+    is_fusible,
+    readers,
+    replace,
+    value,
+)
 from warpsmith.torch._compile.operators import (
     ACTIVATION,
     ACTIVATION_BACKWARD,
@@ -56,23 +66,17 @@ def return_norm_passes(graph: Any) -> None:
         y = norm.used_results().get("y")
         extras = norm["residual_coefficients"], norm.options.get("mask"), norm.options.get("pool")
         is_one_pass = norm["moments"] or not norm.options["training"]
-        if (
-            y
-            and is_one_pass
-            and not any(extras)
-            and any(map(_is_elementwise, [norm["x"], *y.users]))
-        ):
+        if y and is_one_pass and not any(extras) and _gains_from_inductor(norm["x"], y):
             _return_forward(norm, y)
     for norm in Call.all(graph, NORM_BACKWARD):
         dx = norm.used_results().get("dx")
         is_last_pass = norm["sums"] and "pool" not in norm.options
-        if dx and is_last_pass and len(dx.users) == 1 and _is_elementwise(min(dx.users)):
+        if dx and is_last_pass and len(dx.users) == 1 and is_elementwise(min(dx.users)):
             _return_backward(norm)
 
 
-def _is_elementwise(node: Node) -> bool:
-    tags = getattr(node.target, "tags", ())
-    return is_call_of(node, aten.cat.default) or torch.Tag.pointwise in tags
+def _gains_from_inductor(x: Node, y: Node) -> bool:
+    return any(map(is_elementwise, [x, *y.users])) or all(map(is_fusible, readers(y)))
 
 
 def _over_pixels(table: Tensor, x: Tensor) -> Tensor:

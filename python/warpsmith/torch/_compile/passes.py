@@ -9,6 +9,7 @@ from warpsmith.torch._compile import (
     identities,
     layouts,
     leftovers,
+    memory,
     padding,
     patterns,
     pooling,
@@ -43,4 +44,5 @@ def _optimise(graph: Any, device_type: str) -> None:
     layouts.Layouts(graph).run()
     prologues.fold_norms(graph)
     leftovers.return_norm_passes(graph)
+    memory.keep_less(graph)
     batching.batch_small_copies(graph)

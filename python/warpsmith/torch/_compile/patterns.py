@@ -32,6 +32,28 @@ def _value(node: Any) -> Tensor:
     return value if isinstance(value, FakeTensor) else None
 
 
+def _storages(node: Node) -> set[StorageWeakRef]:
+    held = node.meta.get("example_value")
+    items = held if isinstance(held, list | tuple) else [held]
+    return {StorageWeakRef(t.untyped_storage()) for t in items if isinstance(t, FakeTensor)}
+
+
+def _is_private(node: Node) -> bool:
+    """Whether nothing but its one user can see its memory, under this name or an earlier one."""
+    if node.op not in ("call_function", "call_method") or len(node.users) > 1:
+        return False
+    aliases = [each for each in node.all_input_nodes if _storages(each) & _storages(node)]
+    return all(map(_is_private, aliases))
+
+
+def _may_change(node: Node) -> list[Node]:
+    """Those of its inputs that it is not known only to read."""
+    if spellings.is_convolution(node):
+        return []
+    norm = spellings.as_norm(node)
+    return [each for each in node.all_input_nodes if not norm or each is not norm.arguments["x"]]
+
+
 @dataclass
 class _Chain:
     """Nodes that one operator will replace."""
@@ -60,6 +82,9 @@ class Matcher:
         if torch.autograd.grad in targets or any(t in n for n in names for t in _TRANSFORMS):
             return
         for node in list(self._graph.nodes):
+            if spellings.adds_zero(node):
+                self._skip_zero(node)
+        for node in list(self._graph.nodes):
             if node._erased:
                 continue
             upsampling.fold_upsampling(node, self._device_type)
@@ -70,6 +95,18 @@ class Matcher:
                     self._replace_norm(norm, node)
             elif self._feeds_an_epilogue(node):
                 self._mark_activation(node)
+
+    def _skip_zero(self, total: Node) -> None:
+        """Neither kind of layer keeps its result, so that may be changed in place of the sum."""
+        (term,) = total.all_input_nodes
+        if len(term.users) > 1 or not (spellings.as_norm(term) or spellings.is_convolution(term)):
+            return
+        before, after = _value(term), _value(total)
+        if before is None or after is None or before.requires_grad != after.requires_grad:
+            return
+        term.meta["example_value"] = after  # Later steps are known by the sum's memory.
+        total.replace_all_uses_with(term)
+        self._graph.erase_node(total)
 
     def _refusal(self, norm: spellings.Norm, node: Node) -> Refusal:
         arguments = norm.arguments
@@ -193,14 +230,14 @@ class Matcher:
             return
         other = total.second if total.first is y else total.first
         ours, theirs = _value(y), _value(other)
-        if total.in_place and total.first is not y:
-            # With a norm on each side of the sum, the other may yet take it.
+        changes_other = total.in_place and total.first is not y
+        if changes_other and not _is_private(other):
             chain.unfused = "the sum after it changes its other term in place"
         elif theirs is None or theirs.dtype != ours.dtype or theirs.device != ours.device:
             chain.unfused = "the residual is of another type"
         elif not strides.have_one_shape(ours, theirs):
             chain.unfused = "the residual is broadcast"
-        elif self._take(chain, [user], total.in_place):
+        elif self._take(chain, [user], total.in_place and not changes_other):
             chain.residual = other
             chain.reads.append(other)
 
@@ -242,14 +279,13 @@ class Matcher:
 
     def _can_delay(self, chain: _Chain, nodes: list[Node]) -> bool:
         """Whether what runs before the last of `nodes` leaves the chain's inputs alone."""
-        read = {StorageWeakRef(_value(each).untyped_storage()) for each in chain.reads}
+        read = set().union(*map(_storages, chain.reads))
         between = chain.last.next
         while between is not nodes[-1]:
             if between not in nodes and between.op != "placeholder":
                 if between.op == "call_function" and between.target is torch._C._set_grad_enabled:
                     return False
-                values = filter(lambda v: v is not None, map(_value, between.all_input_nodes))
-                if any(StorageWeakRef(each.untyped_storage()) in read for each in values):
+                if any(read & _storages(each) for each in _may_change(between)):
                     return False
             between = between.next
         return True

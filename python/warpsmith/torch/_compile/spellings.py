@@ -129,6 +129,12 @@ def as_sum(node: Node) -> Sum | None:
     return Sum(node.args[0], node.args[1], name != "add")
 
 
+def adds_zero(node: Node) -> bool:
+    """As a sum does that starts from Python's 0."""
+    is_sum = name_of(node) in ("add", "add_", "iadd") and not node.kwargs and len(node.args) == 2
+    return is_sum and any(type(each) is int and each == 0 for each in node.args)
+
+
 def is_convolution(node: Node) -> bool:
     is_ours = getattr(node, "target", None) is torch.ops.warpsmith.convolve_upsampled.default
     return is_ours or name_of(node) in _CONVOLUTIONS

@@ -1,0 +1,118 @@
+"""Keeps a step's peak memory below that of Inductor alone, so that a model which fitted still does.
+
+Fusing keeps some tensors that Inductor would not, and spares others. What is left over is paid for
+by making a few norms' results again in the backward pass.
+"""
+
+from typing import Any
+
+from warpsmith.torch._compile import layouts, strides
+from warpsmith.torch._compile.graph import Call, Node, aten, insert, is_call_of, value
+from warpsmith.torch._compile.operators import (
+    CONV_BACKWARD_DATA,
+    CONV_BACKWARD_WEIGHTS,
+    CONV_FORWARD,
+    NORM_BACKWARD,
+    NORM_FORWARD,
+)
+
+# Of what the backward pass reads. It covers workspaces, and the gradients that Inductor would have
+# written over their inputs.
+_MARGIN = 1 / 48
+# A smaller tensor is not worth a launch.
+_LEAST_BYTES = 1 << 22
+_FORWARD = CONV_FORWARD.target, NORM_FORWARD.target
+_BACKWARD = CONV_BACKWARD_DATA.target, CONV_BACKWARD_WEIGHTS.target, NORM_BACKWARD.target
+_IN_BACKWARD = "must_be_in_backward"
+
+
+def keep_less(graph: Any) -> None:
+    spared = _read_parts_from_concatenations(graph)
+    images = [call["x"] for call in Call.all(graph, NORM_BACKWARD, CONV_BACKWARD_WEIGHTS)]
+    owed = _MARGIN * sum(map(_bytes, set(images))) + _kept_by_fusing(graph) - spared
+    # A late layer's result would be made again at the peak.
+    norms = list(Call.all(graph, NORM_FORWARD))
+    early = [norm for norm in norms[: (len(norms) + 1) // 2] if _can_remake(norm)]
+    early.sort(key=lambda norm: _bytes(norm.result()))
+    while early and owed >= _LEAST_BYTES:
+        norm = next((each for each in early if _bytes(each.result()) >= owed), early[-1])
+        early.remove(norm)
+        if _can_remake(norm):  # Its neighbour may have been chosen since.
+            owed -= _bytes(norm.result())
+            _remake(norm)
+
+
+def _bytes(node: Node) -> int:
+    return int(strides.hint(value(node).numel()) * value(node).itemsize)
+
+
+def _is_checkpointed(*nodes: Node) -> bool:
+    return any(node.meta.get("recompute") is not None for node in nodes)
+
+
+def _weight_gradients(x: Node) -> list[Call]:
+    calls = [Call(user) for user in sorted(x.users) if user.target is CONV_BACKWARD_WEIGHTS.target]
+    return [call for call in calls if call["x"] is x]
+
+
+def _read_parts_from_concatenations(graph: Any) -> int:
+    """Where both a part and the whole feed convolutions. Returns the bytes no longer kept."""
+    spared = 0
+    for whole in graph.find_nodes(op="call_function", target=aten.cat.default):
+        if whole.args[1:] != (1,) or not _weight_gradients(whole) or _is_checkpointed(whole):
+            continue
+        widths = [value(part).shape[1] for part in whole.args[0] if value(part).dim() > 2]
+        if len(widths) < len(whole.args[0]) or not all(isinstance(w, int) for w in widths):
+            continue
+        for place, part in enumerate(whole.args[0]):
+            first = sum(widths[:place])
+            span = whole, 1, first, first + widths[place]
+            for gradient in _weight_gradients(part):
+                if whole > gradient.node or value(part).dtype != value(whole).dtype:
+                    continue
+                view = insert(gradient.node, aten.slice.Tensor, *span)
+                if layouts.is_aligned_part(value(view), value(whole)):
+                    gradient.update(x=view)
+                    spared += 0 if _weight_gradients(part) else _bytes(part)
+    return spared
+
+
+def _kept_by_fusing(graph: Any) -> int:
+    """Negative where it spares more than it keeps."""
+    kept = 0
+    for call in Call.all(graph, NORM_BACKWARD, CONV_BACKWARD_DATA):
+        kept += sum(_bytes(call[name]) for name in ("mask", "selected") if call.tensors.get(name))
+        if "pool" in call.options:
+            kept -= _bytes(call["x"])
+        if call.options.get("x_from_saved"):
+            kept -= _bytes(call["saved"])
+    return kept
+
+
+def _backward_users(node: Node) -> list[Node]:
+    return sorted(user for user in node.users if is_call_of(user, *_BACKWARD))
+
+
+def _can_remake(norm: Call) -> bool:
+    """From tensors that are kept anyway, if nothing else would keep its result."""
+    y = norm.used_results().get("y")
+    if y is None or _bytes(y) < _LEAST_BYTES or norm["gate"] or "pool" in norm.options:
+        return False
+    if not all(_backward_users(each) for each in (y, norm["x"], norm["residual"]) if each):
+        return False
+    is_ours = all(is_call_of(user, *_FORWARD, *_BACKWARD) for user in y.users)
+    is_needed = any(user.meta.get("partitioner_tag") == _IN_BACKWARD for user in y.users)
+    return is_ours and not is_needed and not _is_checkpointed(norm.node, *y.users)
+
+
+def _remake(norm: Call) -> None:
+    y, options = norm.result(), norm.options | {"coefficients": False, "mask": False}
+    users = _backward_users(y)
+    settings = norm.settings | {"options": options, "label": f"{norm.settings['label']} again"}
+    # Running statistics are updated once, by the forward pass.
+    skipped = ("running_mean", "running_variance") if options["training"] else ()
+    tensors = {name: each for name, each in norm.tensors.items() if name not in skipped}
+    again = Call.insert(users[0], NORM_FORWARD, settings, (), **tensors)
+    again.node.meta["partitioner_tag"] = _IN_BACKWARD
+    for user in users:
+        user.replace_input_with(y, again.result())
