@@ -123,6 +123,7 @@ TEST_F(CudaProgram, EachFaultIsFoundAtItsLineAndItsTwinPasses) {
            {"early_read", "may still be writing", {"EARLY_READ"}},
            {"early_write", "may still be reading", {"EARLY_WRITE"}},
            {"early_managed", "in fill(int*), launch 1", {"MANAGED_READ"}},
+           {"host_atomic", "may still be writing", {"HOST_ATOMIC"}},
            {"split_block", "error: divergent-barrier", {"FIRST_BARRIER", "SECOND_BARRIER"}},
            {"split_warp", "error: divergent-barrier", {"FIRST_BARRIER", "SECOND_BARRIER"}},
            {"skipped_barrier", "skip a __syncthreads()", {"SKIPPED_BARRIER"}},

@@ -75,6 +75,7 @@ const Case kCases[] = {
     {"relaxed_flag", "global-race", kGlobalRace, "__threadfence()", {2}},
     {"copy_not_awaited", "async", kAsyncHazard, "cp.async.wait_group"},
     {"bulk_not_awaited", "async", kAsyncHazard, "a wait on its mbarrier"},
+    {"refilled_early", "shared-race", kSharedRace, "__syncthreads()"},
     {"missing_proxy_fence", "async", kAsyncHazard, "fence.proxy.async"},
     {"exit_in_flight", "async", kAsyncHazard, "a block exits"},
     {"accumulator_early", "async", kAsyncHazard, "a register is used", {1}, {128}},

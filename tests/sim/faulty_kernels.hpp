@@ -218,6 +218,16 @@ KERNEL(bulk_not_awaited) {
   if (T < 32 || !faulty) await(&barrier, 0);
   data[64 + T] = tile[T];  // bulk_not_awaited
 }
+KERNEL(refilled_early) {
+  __shared__ __align__(16) int tile[64];
+  __shared__ long barrier;
+  set_up(&barrier, 1);
+  if (T == 0) fetch(tile, data, &barrier, 256);
+  await(&barrier, 0);
+  data[64 + T] = tile[T];  // refilled_early
+  if (!faulty) __syncthreads();
+  if (T == 63) tile[0] = 1;  // refilled_early
+}
 KERNEL(missing_proxy_fence) {
   __shared__ __align__(16) int tile[64];
   tile[T] = T;  // missing_proxy_fence

@@ -42,52 +42,27 @@ template <>
 
 }  // namespace
 
-inline Lanes Examiner::known_lanes(const Clock& clock, const AccessRecord& earlier) const {
-  return clock.past_of(own_.cluster, earlier.cluster, earlier.agent).lanes_at(earlier.time) &
-         ~earlier.in_flight;
-}
-
-inline bool Examiner::needs_proxy_fence(const AccessRecord& earlier) const {
-  // Triton feeds wgmma from cp.async with no fence, and GPUs run that rightly.
-  return own_.is_bulk && earlier.writes() && !earlier.is_bulk &&
-         !(earlier.is_async && own_.instruction->is_matrix);
-}
-
-inline bool Examiner::needs_write_back(const AccessRecord& earlier) const {
-  return model_.needs_write_back && earlier.cluster != own_.cluster && earlier.writes() &&
-         !earlier.is_strong();
-}
-
-inline bool Examiner::is_own_past(const AccessRecord& earlier) const {
-  return earlier.cluster == own_.cluster && earlier.agent == own_.warp;
-}
-
 [[gnu::noinline]] void Examiner::judge_record(u32 earlier) {
   judged_ = earlier / kMaxLanes;
-  const AccessRecord& record = history_.record_of(earlier);
-  const bool crosses = needs_proxy_fence(record);
-  harmless_ = known_lanes(crosses || needs_write_back(record) ? knowledge_.fenced : knowledge_.sure,
-                          record);
-  in_program_order_ = is_own_past(record) && !crosses ? ~record.in_flight : 0;
-  if (model_.lanes_in_lockstep && is_own_past(record)) harmless_ = kEveryLane;
-  // Such data is written back, but a missing acquire is still to be looked for.
-  if (needs_write_back(record)) harmless_ &= known_lanes(knowledge_.sure, record);
+  ordered_ = precedence_.ordered_lanes(history_.record_of(earlier));
 }
 
 // It is ordered before this lane's access, or both are atomics in shared memory.
 inline bool Examiner::is_harmless(u32 earlier, int lane) {
   if (earlier < settled_) return true;
   if (earlier / kMaxLanes != judged_) {
-    if (signals_ == nullptr && is_wide_atomic(own_) && is_wide_atomic(history_.record_of(earlier)))
+    if (is_shared_ && is_wide_atomic(own_) && is_wide_atomic(history_.record_of(earlier)))
       return true;
     judge_record(earlier);
   }
-  return ((harmless_ | (in_program_order_ & lane_bit(lane))) >> earlier % kMaxLanes & 1) != 0;
+  return ((ordered_.before_all | (ordered_.before_own & lane_bit(lane))) >> earlier % kMaxLanes &
+          1) != 0;
 }
 
 // As far as is known already.
 inline bool Examiner::is_harmless_to_all(u32 earlier) const {
-  return earlier < settled_ || (earlier / kMaxLanes == judged_ && harmless_ == kEveryLane);
+  return earlier < settled_ ||
+         (earlier / kMaxLanes == judged_ && ordered_.before_all == kEveryLane);
 }
 
 inline void Examiner::enter_plain_write(Page& page, u32 index, int lane) {
@@ -95,7 +70,7 @@ inline void Examiner::enter_plain_write(Page& page, u32 index, int lane) {
   const u32 latest = page.planes[Shadow::kLatest][index];
   u32 was_read = page.planes[Shadow::kWrite][index] & Cell::kWasRead;
   if (latest != 0) {
-    if (signals_ != nullptr && !history_.record_of(latest).is_strong()) was_read = Cell::kWasRead;
+    if (!is_shared_ && !history_.record_of(latest).is_strong()) was_read = Cell::kWasRead;
     shadow.writable(page, Shadow::kLatest)[index] = 0;
   }
   if (page.has(Shadow::kOther)) shadow.writable(page, Shadow::kOther)[index] = 0;
@@ -145,9 +120,10 @@ inline std::optional<Examiner::Alike> Examiner::find_ordered(u32 earlier, int la
   const u32 stamp = earlier & ~Cell::kWasRead;
   if (stamp < settled_) return Alike{earlier - stamp, settled_, 0};
   if (stamp / kMaxLanes != judged_) judge_record(stamp);
-  if (harmless_ == kEveryLane) return Alike{earlier / kMaxLanes * kMaxLanes, kMaxLanes, 0};
+  if (ordered_.before_all == kEveryLane)
+    return Alike{earlier / kMaxLanes * kMaxLanes, kMaxLanes, 0};
   if (is_one_lane && is_harmless(stamp, lane)) return Alike{earlier, 1, 0};
-  if (in_program_order_ == kEveryLane && static_cast<int>(stamp % kMaxLanes) == lane)
+  if (ordered_.before_own == kEveryLane && static_cast<int>(stamp % kMaxLanes) == lane)
     return Alike{earlier, 1, ~0U};
   return std::nullopt;
 }
@@ -240,8 +216,7 @@ u32 Examiner::examine_alike(Page& page, u32 index, u32 cells, int lane, int lane
   const u32 other = values[Shadow::kOther][0];
   u32 stamp = stamp_ + lane;
   if (own_.writes()) {
-    const bool was_read =
-        signals_ != nullptr && latest != 0 && !history_.record_of(latest).is_strong();
+    const bool was_read = !is_shared_ && latest != 0 && !history_.record_of(latest).is_strong();
     stamp |= was_read ? Cell::kWasRead : values[Shadow::kWrite][0] & Cell::kWasRead;
     fill(Shadow::kWrite, [&](u32 i) { return stamp + (i >> lane_shift); });
     for (const Shadow::Plane plane : {Shadow::kLatest, Shadow::kOther}) {
@@ -285,8 +260,8 @@ inline Lanes Examiner::examine_plainly(Lanes lanes) {
   const u32 oldest_kept = history_.settled();
   const u32 stamp = stamp_;
   const u32 judged = judged_;
-  const bool is_all_harmless = harmless_ == kEveryLane;
-  const bool is_in_order = in_program_order_ == kEveryLane;
+  const bool is_all_harmless = ordered_.before_all == kEveryLane;
+  const bool is_in_order = ordered_.before_own == kEveryLane;
   const bool writes = own_.writes();
   Shadow& shadow = history_.shadow;
   for (; lanes != 0; lanes &= lanes - 1) {
@@ -391,57 +366,11 @@ void Examiner::examine(const BulkAccess& access) {
   kRun(*this, access.ranges, first_lane(access.actor.lanes));
 }
 
-// Whether this cluster has read a flag, and the earlier block wrote one after that access.
-bool Examiner::was_signalled(u32 earlier) const {
-  if (signals_ == nullptr || !signals_->readers.contains(own_.cluster)) return false;
-  const AccessRecord& record = history_.record_of(earlier);
-  const auto found = signals_->latest.find({record.cluster, record.rank});
-  return found != signals_->latest.end() && found->second / kMaxLanes > earlier / kMaxLanes &&
-         !is_own_past(record);
-}
-
-Lack Examiner::lack_between_strong(const Cell& cell, u32 earlier) {
-  const AccessRecord& record = history_.record_of(earlier);
-  const Scope needed = record.cluster != own_.cluster ? Scope::kDevice
-                       : record.rank != own_.rank     ? Scope::kCluster
-                                                      : Scope::kBlock;
-  if (record.instruction->scope < needed || own_.instruction->scope < needed)
-    return Lack::kWiderScope;
-  // Volatile accesses never race by the letter of the model, which suits flags. But data, which no
-  // thread tests, needs its ordering like any other.
-  if (signals_ != nullptr && (record.instruction->is_volatile || own_.instruction->is_volatile)) {
-    const bool is_flag =
-        history_.is_flag_read(own_) || history_.is_flag_read(record) ||
-        (cell.others[0] != 0 && history_.is_flag_read(history_.record_of(cell.others[0])));
-    if (!is_flag) return was_signalled(earlier) ? Lack::kReleaseFence : Lack::kAnyOrder;
-  }
-  if (signals_ != nullptr && record.writes() && own_.kind != AccessKind::kWrite) {
-    signals_->readers.insert(own_.cluster);
-    u32& latest = signals_->latest[{record.cluster, record.rank}];
-    latest = std::max(latest, earlier);
-  }
-  return Lack::kNothing;
-}
-
-// A store that may be atomic is taken to be so where another thread tests what it finds there.
-bool Examiner::may_be_atomic_pair(const AccessRecord& store, const AccessRecord& other) {
-  if (!store.instruction->may_be_atomic || !other.is_strong()) return false;
-  return other.proved_atomic || history_.is_flag_read(other);
-}
-
-bool Examiner::may_be_stale(const Cell& cell, u64 address) const {
-  if (model_.line_bytes == 0) return cell.was_read;
-  bool was_read = false;
-  history_.lines.for_each_cell(address / model_.line_bytes, 1,
-                               [&](const Cell& line, u64) { was_read = line.was_read; });
-  return was_read;
-}
-
-void Examiner::note_lines(const Access& access) {
+void Examiner::note_lines(const Access& access, u32 line_bytes) {
   if (own_.is_strong() && !own_.writes()) return;
   u64 last = 0;
   for (const int lane : each_lane(access.actor.lanes)) {
-    const u64 number = access.host[lane] / model_.line_bytes;
+    const u64 number = access.host[lane] / line_bytes;
     if (std::exchange(last, number) == number) continue;
     history_.lines.for_each_cell(number, 1, [&](Cell& line, u64) {
       if (own_.writes()) {
@@ -452,35 +381,10 @@ void Examiner::note_lines(const Access& access) {
       line.others[0] = stamp_ + lane;
       if (line.write == 0) return;
       const AccessRecord& write = history_.record_of(line.write);
-      const Lanes known = known_lanes(knowledge_.sure, write) | known_lanes(knowledge_.seen, write);
-      if (write.cluster != own_.cluster && known == 0) line.was_read = true;
+      if (write.cluster != own_.cluster && precedence_.released_lanes(write) == 0)
+        line.was_read = true;
     });
   }
-}
-
-Lack Examiner::find_lack(const Cell& cell, u32 earlier, int lane, u64 address) {
-  const AccessRecord& record = history_.record_of(earlier);
-  const Lanes bit = lane_bit(earlier % kMaxLanes);
-  if (needs_write_back(record) && (known_lanes(knowledge_.fenced, record) & bit) == 0 &&
-      ((known_lanes(knowledge_.sure, record) | known_lanes(knowledge_.seen, record)) & bit) != 0) {
-    return Lack::kWriteBack;
-  }
-  if ((known_lanes(knowledge_.sure, record) & bit) != 0 ||
-      (is_own_past(record) && (bit & ~record.in_flight) == lane_bit(lane))) {
-    return Lack::kProxyFence;
-  }
-  // Without an acquire, only a plain read can go wrong, and only from a cache that an earlier plain
-  // read has filled. NVIDIA's own last-block reduction relies on this.
-  if ((known_lanes(knowledge_.seen, record) & bit) != 0) {
-    const bool is_cached = !own_.is_strong() && !own_.writes() && record.cluster != own_.cluster;
-    return is_cached && may_be_stale(cell, address) ? Lack::kAcquireFence : Lack::kNothing;
-  }
-  if ((record.is_strong() && own_.is_strong()) || may_be_atomic_pair(record, own_) ||
-      may_be_atomic_pair(own_, record))
-    return lack_between_strong(cell, earlier);
-  if (record.is_async) return Lack::kWait;
-  if (is_own_past(record) && history_.follows_by_exchange(own_, record)) return Lack::kNothing;
-  return was_signalled(earlier) ? Lack::kReleaseFence : Lack::kAnyOrder;
 }
 
 bool Examiner::stores_the_same(u32 earlier, int lane) const {
@@ -502,10 +406,10 @@ bool Examiner::stores_the_same(u32 earlier, int lane) const {
   const u32 all[] = {cell.write, cell.others[0], cell.others[1]};
   for (const u32 earlier : std::span(all).first(own_.writes() ? 3 : 1)) {
     if (is_harmless(earlier, lane)) continue;
-    const Lack lack = find_lack(cell, earlier, lane, address);
+    const Lack lack = precedence_.find_lack(cell, earlier, lane, address);
     if (lack == Lack::kNothing || (lack != Lack::kWait && stores_the_same(earlier, lane))) continue;
     report_race({history_.record_of(earlier), static_cast<int>(earlier % kMaxLanes), own_, warp_,
-                 lane, lack, address, signals_ == nullptr});
+                 lane, lack, address, is_shared_});
     return true;
   }
   return false;

@@ -1,22 +1,12 @@
 #pragma once
 
-#include <map>
 #include <optional>
-#include <set>
 
-#include "sim/check/ordering.hpp"
+#include "sim/check/precedence.hpp"
 #include "sim/check/race_report.hpp"
-#include "sim/core/program.hpp"
 #include "sim/core/simd.hpp"
 
 namespace warpsmith::sim {
-
-// The flags in global memory that were read, to explain a race by. A signal may pass through other
-// blocks, as with a counter, so who read whose is not kept.
-struct Signals {
-  std::map<std::pair<u32, u32>, u32> latest;  // By the writer's cluster and rank: the stamp.
-  std::set<u32> readers;                      // Clusters.
-};
 
 // Compares one instruction's access, by lanes that know the same, with what cells remember, and
 // enters it in them.
@@ -25,11 +15,10 @@ class Examiner {
   // `signals` is null for shared memory.
   Examiner(const MemoryModel& model, History& history, Signals* signals, const Warp& warp,
            const Knowledge& knowledge, const AccessRecord& own, u32 stamp)
-      : model_(model),
+      : precedence_(model, history, signals, knowledge, own),
         history_(history),
-        signals_(signals),
         warp_(warp),
-        knowledge_(knowledge),
+        is_shared_(signals == nullptr),
         stamp_(stamp),
         own_(own),
         settled_(own.is_bulk ? 1 : history.settled()) {}
@@ -42,7 +31,7 @@ class Examiner {
   }
   void examine(const BulkAccess& access);
   // After examine(), where the model has lines: notes those of which a cache may hold an old copy.
-  void note_lines(const Access& access);
+  void note_lines(const Access& access, u32 line_bytes);
 
  private:
   using Page = Shadow::Page;
@@ -76,30 +65,19 @@ class Examiner {
   bool is_harmless_to_all(u32 earlier) const;
   bool is_harmless(u32 earlier, int lane);
   void judge_record(u32 earlier);
-  Lanes known_lanes(const Clock& clock, const AccessRecord& earlier) const;
-  bool needs_proxy_fence(const AccessRecord& earlier) const;
-  bool needs_write_back(const AccessRecord& earlier) const;
-  bool may_be_stale(const Cell& cell, u64 address) const;
-  bool may_be_atomic_pair(const AccessRecord& store, const AccessRecord& other);
-  bool is_own_past(const AccessRecord& earlier) const;
-  bool was_signalled(u32 earlier) const;
-  Lack lack_between_strong(const Cell& cell, u32 earlier);
-  Lack find_lack(const Cell& cell, u32 earlier, int lane, u64 address);
   bool stores_the_same(u32 earlier, int lane) const;
   bool judge(const Page& page, int lane, u64 address);
 
-  const MemoryModel& model_;
+  Precedence precedence_;
   History& history_;
-  Signals* signals_;
   const Warp& warp_;
-  const Knowledge& knowledge_;
+  const bool is_shared_;
   const u32 stamp_;
   const AccessRecord& own_;
   u32 settled_;  // A barrier does not reach the async proxy.
   const Access* access_ = nullptr;
-  u32 judged_ = 0;  // The record that the next two describe.
-  Lanes harmless_ = 0;
-  Lanes in_program_order_ = 0;
+  u32 judged_ = 0;  // The record that the next describes.
+  OrderedLanes ordered_;
 };
 
 }  // namespace warpsmith::sim

@@ -22,7 +22,7 @@ u32 History::add(const AccessRecord& record, Ticket ticket) {
     }
     recent = records_.size();
   }
-  const u32 stamp = records_.size() * kMaxLanes;
+  const u32 stamp = end();
   const Instruction*& seen =
       recent_instructions_[record.instruction->statement % recent_instructions_.size()];
   if (std::exchange(seen, record.instruction) != record.instruction)

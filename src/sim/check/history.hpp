@@ -56,6 +56,8 @@ class History {
   u64 bytes_held() const {
     return sizeof(History) + shadow.bytes_held() + records_.size() * sizeof(AccessRecord);
   }
+  // The stamp that the next record will have.
+  u32 end() const { return records_.size() * kMaxLanes; }
   bool is_full() const { return records_.size() >= kMaxRecords; }
   void clear();
 

@@ -31,10 +31,10 @@ class LoanObserver final : public Observer {
     Ranges* ranges = ranges_of(access.target, access.kind);
     if (ranges == nullptr) return;
     const Instruction& instruction = access.actor.instruction;
-    // Atomic sums aside, only a kernel that talks to the host has need of such accesses.
-    signals_host_ |=
-        instruction.order != Order::kWeak &&
-        (access.kind != AccessKind::kAtomic || has_fenced_ || instruction.order != Order::kRelaxed);
+    // Its own atomic sums aside, only a kernel that talks to the host has need of strong accesses.
+    const bool is_own_sum = access.kind == AccessKind::kAtomic && !has_fenced_ &&
+                            instruction.order == Order::kRelaxed && !instruction.is_system_wide;
+    signals_host_ |= instruction.order != Order::kWeak && !is_own_sum;
     LaneRuns(access, access.actor.lanes).for_each([&](int lane, int count) {
       add(*ranges, access.host[lane], access.host[lane] + count * access.bytes);
     });

@@ -1,20 +1,8 @@
 #pragma once
 
-#include "sim/check/history.hpp"
+#include "sim/check/precedence.hpp"
 
 namespace warpsmith::sim {
-
-// What two conflicting accesses lack.
-enum class Lack : u8 {
-  kNothing,
-  kAnyOrder,
-  kWait,
-  kProxyFence,
-  kWriteBack,
-  kReleaseFence,
-  kAcquireFence,
-  kWiderScope
-};
 
 struct Race {
   const AccessRecord& earlier;

@@ -12,9 +12,10 @@ namespace warpsmith::sim {
 namespace {
 
 constexpr std::size_t kMaxDeferredReads = 1 << 12;
+constexpr int kMaxWarps = 32;  // Of a block.
 
-// A read of shared memory when nothing has written it since the whole block last met at a barrier.
-// It cannot race with the past, and is entered only if a write comes before the next such barrier.
+// A read of shared memory by a warp that is known to follow every write to it. It cannot race with
+// the past, and is entered only if a write comes before the whole block next meets at a barrier.
 struct DeferredRead {
   DeferredRead(const Access& access, u32 time)
       : warp(&access.actor.warp),
@@ -46,10 +47,35 @@ struct ClusterState {
 
   void restart() {
     ordering.restart();
-    shared.clear();
+    forget_shared();
     peers = {};
-    is_quiet = has_unreleased_arrival = false;
+    has_unreleased_arrival = false;
+  }
+
+  void forget_shared() {
+    shared.clear();
+    quiet_warps = 0;
+    first_unknown = {};
     deferred.clear();
+  }
+
+  bool is_quiet(const Warp& warp) const { return (quiet_warps >> warp.index & 1) != 0; }
+
+  // After an mbarrier, which need not be the whole block's, the warp may know of every write.
+  void catch_up(const Warp& warp, const MemoryModel& model) {
+    const std::vector<Team>& teams = ordering.teams_of(warp);
+    if (teams.size() != 1) return;
+    const u32 agent = ordering.agent_of(warp);
+    const AccessRecord read{
+        .cluster = ordering.number(), .agent = agent, .warp = static_cast<u16>(agent)};
+    const Precedence precedence(model, shared, nullptr, teams.front().knowledge, read);
+    u32& stamp = first_unknown[warp.index];
+    for (stamp = std::max(stamp, shared.settled()); stamp < shared.end();
+         stamp = (stamp / kMaxLanes + 1) * kMaxLanes) {
+      const AccessRecord& earlier = shared.record_of(stamp);
+      if (earlier.writes() && precedence.ordered_lanes(earlier).before_all != kEveryLane) return;
+    }
+    quiet_warps |= 1U << warp.index;
   }
 
   AccessRecord record_of(const Actor& actor, AccessKind kind, Ticket ticket) const {
@@ -81,15 +107,16 @@ struct ClusterState {
           .enter_read({actor, AccessKind::kRead, {}, host, read.bytes});
     }
     deferred.clear();
-    is_quiet = false;
+    quiet_warps = 0;
   }
 
   Ordering ordering;
   History shared;
   PeerAccesses peers;
   const bool has_peers;
-  bool is_quiet = false;
-  bool has_unreleased_arrival = false;  // Since the whole block last met.
+  u32 quiet_warps = 0;                         // Those whose reads are deferred.
+  std::array<u32, kMaxWarps> first_unknown{};  // By warp: the writes before this stamp precede it.
+  bool has_unreleased_arrival = false;         // Since the whole block last met.
   std::vector<DeferredRead> deferred;
 };
 
@@ -113,7 +140,7 @@ class RaceCheck final : public RaceObserver {
   void on_access(const Access& access) override {
     const Actor& actor = access.actor;
     ClusterState& state = state_of(actor.warp);
-    if (state.is_quiet && access.target.space == Space::kShared &&
+    if (state.is_quiet(actor.warp) && access.target.space == Space::kShared &&
         access.kind == AccessKind::kRead && actor.instruction.order == Order::kWeak &&
         access.ticket == 0 && state.deferred.size() < kMaxDeferredReads) {
       state.deferred.emplace_back(access, state.ordering.time_of(actor.warp));
@@ -145,7 +172,7 @@ class RaceCheck final : public RaceObserver {
         Examiner examiner(model_, *history, is_shared ? nullptr : &signals_, actor.warp,
                           team.knowledge, history->record_of(stamp), stamp);
         examiner.examine(access, actor.lanes & team.lanes);
-        if (model_.line_bytes != 0 && !is_shared) examiner.note_lines(access);
+        if (model_.line_bytes != 0 && !is_shared) examiner.note_lines(access, model_.line_bytes);
       }
       if (actor.instruction.may_be_atomic && !is_shared) {
         if (auto fenced = state.ordering.fenced_by(actor.warp))
@@ -202,7 +229,9 @@ class RaceCheck final : public RaceObserver {
     if (state.has_peers) state.peers.note_arrival(actor, barrier);
   }
   void on_pass(Warp& warp, Lanes lanes, const void* barrier) override {
-    state_of(warp).ordering.pass(warp, lanes, barrier);
+    ClusterState& state = state_of(warp);
+    state.ordering.pass(warp, lanes, barrier);
+    if (!state.has_peers && barrier != warp.block.barriers.data()) state.catch_up(warp, model_);
   }
 
   void on_phase_end(Cluster& cluster, const void* barrier) override {
@@ -215,7 +244,7 @@ class RaceCheck final : public RaceObserver {
     }
     if (!std::exchange(state.has_unreleased_arrival, false)) state.shared.settle();
     if (state.shared.has_any_in_flight()) return;
-    state.is_quiet = true;
+    state.quiet_warps = ~0U;
     state.deferred.clear();
   }
 
@@ -239,8 +268,8 @@ class RaceCheck final : public RaceObserver {
   History* history_for(ClusterState& state, const Target& target) {
     if (target.space == Space::kShared) {
       if (!checks_.async && !checks_.shared_races) return nullptr;
-      if (state.shared.is_full()) state.shared.clear();
-      if (state.is_quiet) state.enter_deferred(*target.block, model_);
+      if (state.shared.is_full()) state.forget_shared();
+      if (state.quiet_warps != 0) state.enter_deferred(*target.block, model_);
       return &state.shared;
     }
     if (!checks_.async && !checks_.global_races) return nullptr;

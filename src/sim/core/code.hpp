@@ -46,6 +46,7 @@ struct Instruction {
   bool is_matrix : 1 = false;      // The whole warp runs it as one, on one operand.
   bool is_collective : 1 = false;  // Its lanes first wait for each other, as at a block's barrier.
   bool meets_whole_block : 1 = false;  // Every thread of the block must reach this very barrier.
+  bool is_system_wide : 1 = false;     // An atomic that the host's own may run beside.
 };
 
 // What becomes of the value that a load reads, as far as registers carry it.

@@ -181,6 +181,19 @@ CASE(early_managed) {
   cudaFree(data);
 }
 
+__global__ void count_in(int* count, bool is_system_wide) {
+  is_system_wide ? atomicAdd_system(count, 1) : atomicAdd(count, 1);
+}
+
+CASE(host_atomic) {
+  int* count = managed<int>(1);
+  count_in<<<1, 32>>>(count, fixed);
+  __sync_fetch_and_add(count, 1);  // HOST_ATOMIC
+  cudaDeviceSynchronize();
+  EXPECT(*count, 33);
+  cudaFree(count);
+}
+
 template <class T = int, class... Arguments>
 void run_on_zeros(void (*kernel)(T*, Arguments...), int threads, Arguments... arguments) {
   T* data = allocate<T>(128);

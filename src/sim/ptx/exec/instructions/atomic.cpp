@@ -187,6 +187,7 @@ void decode_atomic(Decoder& d) {
   const Space space = d.take_space();
   Order order = Order::kRelaxed;
   Scope scope = Scope::kDevice;
+  const bool is_system_wide = d.take("sys");
   d.take_ordering(order, scope);
   take_cache_hints(d);
   std::vector<Operand> list;
@@ -205,6 +206,7 @@ void decode_atomic(Decoder& d) {
   in.space = space;
   in.order = order;
   in.scope = scope;
+  in.is_system_wide = is_system_wide;
   d.attach(std::move(list));
 }
 
