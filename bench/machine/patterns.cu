@@ -125,6 +125,37 @@ __global__ void sum_in_shared(T* out, u32 lanes, u32 places) {
   if (threadIdx.x == 0) out[blockIdx.x] = sums[0];
 }
 
+// Each quotient waits for the one before, but the operands stay as they are.
+template <class T, bool kTakesRoot>
+__global__ void divide(T* out, T dividend, T divisor, T never, int trips) {
+#pragma unroll 1
+  for (int i = 0; i < trips; ++i) {
+    const T result = kTakesRoot ? T(sqrt(dividend * 1.0F)) : dividend / divisor;
+    if (result == never + threadIdx.x) dividend += 1, divisor += 1;
+  }
+  if (dividend == never) *out = dividend;
+}
+
+// A program's own loop of compare and swap: a sum, or a maximum that most threads do not raise.
+template <bool kSums>
+__global__ void swap_in(u32* table, u32 places) {
+  const u32 value = thread_in_grid() * kNever >> 8;
+  u32* place = table + value % places;
+  for (u32 seen = *place; kSums || seen < value;) {
+    const u32 found = atomicCAS(place, seen, kSums ? seen + 1 : value);
+    if (found == seen) break;
+    seen = found;
+  }
+}
+
+// `spread` chooses how many elements a warp's lanes are at.
+template <class T>
+__global__ void count_locally(u32* out, u32 spread, int trips) {
+  T counts[32] = {};
+  for (int i = 0; i < trips; ++i) ++counts[((thread_in_grid() * kNever >> 20 & spread) + i) % 32];
+  if (counts[spread] == static_cast<T>(kNever)) *out = 0;
+}
+
 int main() {
   constexpr u32 kWords = 1 << 23;
   u32* words = nullptr;
@@ -188,5 +219,34 @@ int main() {
   name("sum_leaders", 1024), sum_in_shared<<<1, 1024>>>(floats, 1, 1);
   for (const u32 places : {8, 32, 256})
     name("sum_places", places), sum_in_shared<<<1056, 256>>>(floats, 32, places);
+  auto* doubles = reinterpret_cast<double*>(out);
+  auto* longs = reinterpret_cast<long*>(out);
+  for (const u32 threads : {32, 1024}) {
+    // An ordinary operand, zero, and a subnormal.
+    for (const u32 kind : {0, 1, 2}) {
+      const float single = kind == 0 ? 3 : kind == 1 ? 0 : 1e-40F;
+      const double twofold = kind == 2 ? 1e-310 : single;
+      name("divide_floats", threads, kind),
+          divide<float, false><<<1, threads>>>(floats, single, 7, 9, 100);
+      name("divide_doubles", threads, kind),
+          divide<double, false><<<1, threads>>>(doubles, twofold, 7, 9, 100);
+      name("root_floats", threads, kind),
+          divide<float, true><<<1, threads>>>(floats, single, 7, 9, 100);
+      name("root_doubles", threads, kind),
+          divide<double, true><<<1, threads>>>(doubles, twofold, 7, 9, 100);
+    }
+    for (const u32 bits : {20, 40})
+      name("divide_longs", threads, bits),
+          divide<long, false><<<1, threads>>>(longs, 1L << bits, 7, 9, 100);
+  }
+  for (const u32 places : {1 << 6, 1 << 10, 1 << 14}) {
+    cudaMemset(out, 0, places * sizeof(u32));
+    name("swap_maximum", places), swap_in<false><<<256, 256>>>(out, places);
+    name("swap_sum", places), swap_in<true><<<places == 1 << 6 ? 8 : 256, 256>>>(out, places);
+  }
+  for (const u32 spread : {0, 3, 31}) {
+    name("count_locally", 1, spread), count_locally<char><<<528, 256>>>(out, spread, 16);
+    name("count_locally", 4, spread), count_locally<u32><<<528, 256>>>(out, spread, 16);
+  }
   return cudaDeviceSynchronize();
 }

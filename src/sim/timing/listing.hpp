@@ -61,6 +61,7 @@ enum class Action : u8 {
   kArrive,
   kWait,
   kSleep,
+  kSlowPath,  // The branch of a division or root, which some operands take.
 };
 constexpr bool is_traced(Action action) { return action >= Action::kLoad; }
 
@@ -69,7 +70,8 @@ struct Traits {
   bool may_spin : 1 = false;    // It polls, in a loop that does little else.
   bool has_flag : 1 = false;    // It may read or write a flag that some warp waits on.
   bool draws_work : 1 = false;  // A global atomic whose result says whether its loop goes on.
-  bool rejoins : 1 = false;     // A branch that may part lanes, which then wait for each other.
+  bool swaps : 1 = false;    // A compare and swap, in a loop that tries again with what it finds.
+  bool rejoins : 1 = false;  // A branch that may part lanes, which then wait for each other.
   bool rejoins_after_loop : 1 = false;  // One that lanes may leave a loop by, each in its time.
   bool aggregates : 1 = false;          // An atomic that combines its lanes at each address first.
   bool retries : 1 = false;             // A shared atomic that is a loop of compare and swap.
@@ -117,6 +119,7 @@ struct Stretch {
   u32 words = 1;                // In the trace: its number, then those of its instructions.
   u32 address = 0;              // In instructions, from the function's start.
   bool outgrows_cache = false;  // It is in a loop that is too long to stay in the SM's.
+  bool has_swap = false;        // Traits::swaps, in global memory.
   std::vector<Op> ops;
   // For a loop of this stretch alone, `trips` of it at once.
   u32 trips = 1;
@@ -138,6 +141,7 @@ struct Listing {
   std::vector<TracePlace> places;  // By statement.
   int registers = 0;
   bool draws_work = false;  // Some instruction does.
+  bool has_swaps = false;
   // For CodeCache: which one it belongs to, and when that last fetched it.
   u64 cache = 0;
   std::optional<u64> fetched;

@@ -62,6 +62,9 @@ enum class Flow : u8 {
   kAligned,     // Waits until the whole warp is at this very instruction.
 };
 
+// What a GPU computes by a routine that takes longer for some values of op[1] and op[2].
+enum class Division : u8 { kNone, kQuotient, kReciprocal, kRoot, kOfIntegers };
+
 using Handler = void (*)(Warp&, const Instruction&);
 
 struct alignas(64) Instruction : sim::Instruction {
@@ -79,6 +82,7 @@ struct alignas(64) Instruction : sim::Instruction {
   bool restores_idle_lanes = false;
   Width result_width = Width::kWord;
   Space space = Space::kGeneric;
+  Division division = Division::kNone;
 };
 static_assert(sizeof(Instruction) == 64);
 

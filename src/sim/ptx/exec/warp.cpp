@@ -144,6 +144,12 @@ inline void Warp::run_masked(const Instruction& instruction) {
   result = (result & active) | (before & ~active);
 }
 
+inline void Warp::run_watched(const Instruction& instruction) {
+  if (instruction.division != Division::kNone && tracer != nullptr)
+    tracer->on_division(instruction);
+  run_masked(instruction);
+}
+
 template <bool kWatched>
 void Warp::follow(Path& chosen) {
   Frame* const own_frame = chosen.frame;
@@ -176,16 +182,22 @@ void Warp::follow(Path& chosen) {
   };
   do {
     const Instruction& instruction = *next;
+    if (kWatched && tracer != nullptr && tracer->may_give_way && tracer->gives_way(instruction)) {
+      end_slice(at(next, lanes));
+      next = nullptr;
+      break;
+    }
     if (instruction.straight != 0) {
       active = lanes;
       if (kWatched && tracer != nullptr) tracer->on_step(instruction, lanes);
       clock += instruction.statements;
       const Instruction* end = next + instruction.straight;
-      if (kWatched && follows_values) {
+      if (kWatched) {
         const bool is_whole = lanes == live;
         for (; next != end; ++next) {
           if (undefined_) undefined_->before(*this, *next, lanes);
-          is_whole ? next->run(*this, *next) : run_masked(*next);
+          is_whole && next->division == Division::kNone ? next->run(*this, *next)
+                                                        : run_watched(*next);
         }
       } else if (lanes == live) {
         for (; next != end; ++next) next->run(*this, *next);
@@ -203,7 +215,7 @@ void Warp::follow(Path& chosen) {
       observer->on_join({*this, instruction, lanes});
     }
     if (active == 0 || instruction.flow == Flow::kPlain) {
-      if (active != 0) run_masked(instruction);
+      if (active != 0) kWatched ? run_watched(instruction) : run_masked(instruction);
       clock += instruction.statements;
       ++next;
       continue;

@@ -23,6 +23,10 @@ class Tracer {
 
   // Before an instruction, or a straight run of them. Its guard has chosen the active of `lanes`.
   virtual void on_step(const Instruction& instruction, u32 lanes) = 0;
+  // Before on_step(): whether other warps are to have their turn first.
+  virtual bool gives_way(const Instruction& instruction) = 0;
+  // Before an instruction that has a Division, by the active lanes.
+  virtual void on_division(const Instruction& instruction) = 0;
   // It has started what the current phase of an mbarrier will wait for.
   virtual void on_signal(const Instruction& instruction, const void* barrier) = 0;
   // It has found the phase of an mbarrier that it tests for to be over.
@@ -30,6 +34,8 @@ class Tracer {
   // As Warp::note_poll().
   virtual void on_poll(const Instruction& instruction, const void* host) = 0;
   virtual void on_sleep(const Instruction& instruction, u32 nanoseconds) = 0;
+
+  bool may_give_way = false;  // Otherwise it need not be asked.
 };
 
 // One call of a function, by the lanes that made it together.
@@ -138,6 +144,7 @@ class Warp final : public sim::Warp {
   Path* select();
   template <bool kWatched>
   void follow(Path& chosen);
+  void run_watched(const Instruction& instruction);
   void run_masked(const Instruction& instruction);
   void park(const Path& path);
   void end_slice(Path path);

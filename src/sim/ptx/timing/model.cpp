@@ -177,7 +177,9 @@ LaunchTiming Model::run(Grid& grid, LaunchResult& result) {
   grid.observer = grid.observer != nullptr ? static_cast<Observer*>(&both) : &recorder;
   grid.observer_for_thread = nullptr;
   // One after another, the first block would draw all the work of a queue.
-  if (code_.listing_of(entry_of(grid)).draws_work) grid.clusters_in_turn = launch.wave();
+  // Nor would any find that another has changed a value before it could swap its own in.
+  const Listing& listing = code_.listing_of(entry_of(grid));
+  if (listing.draws_work || listing.has_swaps) grid.clusters_in_turn = launch.wave();
   run_grid(grid, result);
   recorder.flush();
   return launch.finish(result, recorder.untraced_instructions());

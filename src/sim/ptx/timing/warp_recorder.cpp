@@ -5,9 +5,13 @@
 #include <utility>
 
 #include "sim/core/simd.hpp"
+#include "sim/ptx/timing/slow_paths.hpp"
 
 namespace warpsmith::sim::ptx::timing {
 namespace {
+
+// Contended swaps take quadratic time here as on a GPU, so past this many each warp runs on.
+constexpr u64 kMostTurnsGiven = 1 << 20;
 
 u32 total_sectors(std::span<const Touch> touches) {
   u32 count = 0;
@@ -36,6 +40,7 @@ void WarpRecorder::enter(const Code& code) {
   code_ = &code;
   listing_ = function.listing;
   first_stretch_ = function.first_stretch;
+  may_give_way = listing_->has_swaps;
   stretch_ = kNone;
   spin_ = {};
 }
@@ -76,6 +81,23 @@ void WarpRecorder::on_step(const Instruction& instruction, u32 lanes) {
   if (idle != 0 && (idle == lanes || instruction.flow <= Flow::kBranch)) {
     launch_->guarded_off += std::popcount(idle) * instruction.statements;
   }
+}
+
+// On a GPU, every other warp may change the value between a warp's read and its swap.
+bool WarpRecorder::gives_way(const Instruction& instruction) {
+  if (has_given_way_ || warp_->frame->code != code_ || launch_->turns_given >= kMostTurnsGiven)
+    return false;
+  const auto index = static_cast<u32>(&instruction - code_->instructions.data());
+  const Stretch& stretch = listing_->stretches[listing_->stretch_of[index]];
+  has_given_way_ = stretch.has_swap && index == stretch.first_instruction;
+  launch_->turns_given += has_given_way_;
+  return has_given_way_;
+}
+
+void WarpRecorder::on_division(const Instruction& instruction) {
+  const TracePlace* place = place_of(instruction);
+  if (place == nullptr || place->action != Action::kSlowPath) return;
+  word(*place, kFootprint) = std::bit_cast<u32>(find_slow_path(*warp_, instruction));
 }
 
 const TracePlace* WarpRecorder::place_of(const sim::Instruction& instruction) const {
@@ -174,6 +196,7 @@ void WarpRecorder::on_access(const Access& access) {
   const TracePlace* place = place_of(instruction);
   if (place == nullptr || (is_shared && place->action == Action::kAsyncCopy)) return;
   if (place->traits.draws_work) warp_->yield_soon();
+  if (place->traits.swaps) has_given_way_ = false;
   if (place->action == Action::kConstantLoad) {
     const u64 first = access.host[first_lane(lanes)] + shift_of(*access.target.region);
     word(*place, kFootprint) = std::bit_cast<u32>(ConstantRead{

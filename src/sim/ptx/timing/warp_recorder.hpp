@@ -30,6 +30,7 @@ struct LaunchRecord {
   std::size_t most_cluster_words = 0;  // Of transfers.
   FlagRecords flags;
   u32 flag_count = 0;
+  u64 turns_given = 0;
 
   // Of threads.
   u64 guarded_off = 0;
@@ -57,6 +58,8 @@ class WarpRecorder final : public Tracer {
   void start(LaunchRecord& launch, ClusterRecord& cluster, Warp& warp, WarpTrace& trace);
 
   void on_step(const Instruction& instruction, u32 lanes) override;
+  bool gives_way(const Instruction& instruction) override;
+  void on_division(const Instruction& instruction) override;
   void on_signal(const Instruction& instruction, const void* barrier) override;
   void on_phase_seen(const Instruction& instruction, const void* barrier) override;
   void on_poll(const Instruction& instruction, const void* host) override;
@@ -106,6 +109,7 @@ class WarpRecorder final : public Tracer {
   std::size_t visit_ = 0;  // Where the running stretch begins in the trace.
   u64 effects_ = 0;        // Events that a spin has none of,
   u64 effects_before_visit_ = 0;
+  bool has_given_way_ = false;  // Since its last swap.
   Spin spin_;
   FlagRecord* written_flag_ = nullptr;
   const Region* region_ = nullptr;  // The last that it touched,

@@ -24,6 +24,13 @@ double Multiprocessor::act(Scheduler& scheduler, WarpState& warp, const Op& op, 
     case Action::kSleep:
       warp.hold(now + warp.words[op.word] * hardware_.clock_mhz / 1000, Stall::kSleep);
       break;
+    case Action::kSlowPath: {
+      const auto path = std::bit_cast<SlowPath>(warp.words[op.word]);
+      activity_.issued += path.instructions;
+      scheduler.next = scheduler.free += path.issue_cycles;
+      warp.hold(now + path.latency, Stall::kDependency);
+      break;
+    }
     case Action::kConstantLoad:
       return memory_.load_constant(std::bit_cast<ConstantRead>(warp.words[op.word]), now);
     case Action::kCommitCopies: warp.copies.commit(); break;

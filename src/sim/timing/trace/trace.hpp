@@ -41,6 +41,13 @@ struct ConstantRead {
   u32 line : 26;      // The first lane's.
 };
 
+// The word of an Action::kSlowPath: what the routine adds. 0: no lane called it.
+struct SlowPath {
+  u32 instructions : 8;
+  u32 issue_cycles : 12;  // Of its scheduler.
+  u32 latency : 12;
+};
+
 // In WarpTrace::transfers, and followed there by its touches. For an atomic, each touch is followed
 // by its number of turns at L2.
 struct Transfer {

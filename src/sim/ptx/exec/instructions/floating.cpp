@@ -23,6 +23,12 @@ void set_host_rounding(Warp& /*warp*/, const Instruction& in) {
   std::fesetround(static_cast<int>(in.mode));
 }
 
+Division division_of(const Decoder& d) {
+  if (d.opcode() == "div") return Division::kQuotient;
+  if (d.opcode() == "rcp") return Division::kReciprocal;
+  return d.opcode().ends_with("sqrt") ? Division::kRoot : Division::kNone;
+}
+
 // Emits the operation with its rounding mode, .ftz and .sat around it. With `is_pair` each
 // operand holds two floats.
 void emit_float(Decoder& d, Type type, int arity, Handler run, u32 mode = 0, bool is_pair = false) {
@@ -40,7 +46,9 @@ void emit_float(Decoder& d, Type type, int arity, Handler run, u32 mode = 0, boo
     }
     const Operand result = is_pair ? d.temporary(Width::kWord) : d.destination(0, type);
     if (rounding > 0) d.emit(set_host_rounding, {}).mode = kHostModes[rounding];
-    d.emit_pure(run, {result, sources[0], sources[1], sources[2]}).mode = mode;
+    Instruction& in = d.emit_pure(run, {result, sources[0], sources[1], sources[2]});
+    in.mode = mode;
+    in.division = division_of(d);
     if (rounding > 0) d.emit(set_host_rounding, {}).mode = FE_TONEAREST;
     if (flushes) d.emit_pure(flush_handler(type), {result, read(result)});
     if (saturates) d.emit_pure(saturate_handler(), {result, read(result)});

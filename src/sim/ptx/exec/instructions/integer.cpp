@@ -191,7 +191,7 @@ void decode_div(Decoder& d) {
       return fast([](T a, T b) { return divide_words<T, kRemainder>(a, b); });
     }
   });
-  emit_operation(d, run, type, {type, type}, true);
+  emit_operation(d, run, type, {type, type}, true).division = Division::kOfIntegers;
 }
 
 void decode_min_max(Decoder& d) {

@@ -98,7 +98,7 @@ std::vector<bool> find_loop_conditions(const Graph& graph) {
     pending.pop_back();
     for (const u32 writer : graph.registers[reg].writers) {
       const Node& node = graph.nodes[writer];
-      if (!is_traced(node.action)) std::ranges::for_each(node.sources, mark);
+      if (node.is_pure || !is_traced(node.action)) std::ranges::for_each(node.sources, mark);
       if (node.action != Action::kLoad || !is_shared(node.space) ||
           std::exchange(passed_through_memory, true)) {
         continue;
@@ -115,6 +115,16 @@ std::vector<bool> find_loop_conditions(const Graph& graph) {
     }
   }
   return decides;
+}
+
+// What it expects changes from trip to trip, unlike a lock's or an empty slot's value.
+bool retries_swap(const Graph& graph, const Node& node) {
+  if (node.action != Action::kAtomic || !node.has("cas")) return false;
+  const u32 loop = graph.blocks[node.block].loop;
+  const ast::Operand& expected = node.syntax->operands[2];
+  return expected.kind == Kind::kRegister && node.sources.size() > 1 &&
+         std::ranges::any_of(graph.registers[node.sources[0]].writers,
+                             [&](u32 writer) { return graph.loop_of(writer) == loop; });
 }
 
 bool may_poll(const Node& node) {
@@ -170,7 +180,8 @@ bool find_waits(Graph& graph) {
     }
     const Span span = graph.loops[loop];
     const u32 length = graph.blocks[span.last].end - graph.blocks[span.first].begin;
-    node.traits.may_spin = may_poll(node) && length <= kLongestSpin;
+    node.traits.swaps = retries_swap(graph, node);
+    node.traits.may_spin = may_poll(node) && !node.traits.swaps && length <= kLongestSpin;
     has_flags |= node.traits.may_spin && node.action != Action::kWait;
     node.traits.draws_work =
         node.action == Action::kAtomic && !may_poll(node) && !is_shared(node.space);

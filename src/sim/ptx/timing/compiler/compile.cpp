@@ -52,6 +52,8 @@ void place_traces(const Graph& graph, const std::vector<Span>& spans, Listing& l
       if (node.is_removed || !is_traced(node.action)) continue;
       listing.places[node.statement] = {s, stretch.words, node.action, node.traits,
                                         static_cast<u8>(node.is_merged ? node.bytes : 0)};
+      stretch.has_swap |= node.traits.swaps && !is_shared(node.space);
+      listing.has_swaps |= stretch.has_swap;
       stretch.words += trace_words(node.action, node.traits);
     }
   }

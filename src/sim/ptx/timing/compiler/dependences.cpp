@@ -109,7 +109,7 @@ class Builder {
                    : is_after_branch ? static_cast<float>(hardware_.branch_latency) + kRejoinCycles
                                      : latency});
       }
-      if (letter == 'a') step.op.word = word;
+      if (is_traced(step.op.action)) step.op.word = word;
       if (letter == 'a' || (node.is_ordered && node.action == Action::kCompute)) {
         order_in_memory(node, index, trip);
       }

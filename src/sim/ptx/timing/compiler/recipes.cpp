@@ -97,6 +97,7 @@ Op make_op(char kind, const Node& node, const Hardware& hardware) {
   Op op = cost_of(kind, node, hardware);
   op.statement = node.statement;
   op.is_branch = kind == 'b';
+  if (op.is_branch && node.action == Action::kSlowPath) op.action = node.action;
   op.traits.rejoins = op.is_branch && node.traits.rejoins;
   op.traits.rejoins_after_loop = op.is_branch && node.traits.rejoins_after_loop;
   return op;

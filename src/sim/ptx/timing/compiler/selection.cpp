@@ -50,6 +50,7 @@ class Selector {
     }
     node_.is_pure = !has("cc");
     node_.recipe = arithmetic();
+    if (node_.recipe.find('b') != std::string_view::npos) node_.action = Action::kSlowPath;
   }
 
  private:

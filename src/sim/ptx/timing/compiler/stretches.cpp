@@ -1,5 +1,6 @@
 // ptxas schedules across short branches by predicating both sides, and across trips by unrolling.
 #include <algorithm>
+#include <span>
 
 #include "sim/ptx/timing/compiler/graph.hpp"
 
@@ -8,7 +9,8 @@ namespace {
 
 constexpr u32 kMostPredicated = 7;  // Instructions.
 constexpr u32 kMostPredicatedBlocks = 3;
-constexpr u32 kLongestUnrolledLoop = 70;  // Statements.
+constexpr u32 kHeaviestUnrolledLoop = 56;  // Statements,
+constexpr u32 kAccessWeight = 3;           // of which an access counts as so many.
 constexpr u32 kUnrolledTrips = 4;
 
 Node* closing_branch(Graph& graph, u32 block) {
@@ -99,6 +101,40 @@ bool is_counter(Graph& graph, u32 reg, u32 loop) {
   return step.name == "add" && !is_float(step.type) && step.has_immediate() && !step.is_fused;
 }
 
+bool is_access(const Node& node) {
+  return node.action == Action::kLoad || node.action == Action::kStore;
+}
+
+bool prevents_unrolling(const Node& node) {
+  if (node.syntax->forbids_unrolling || node.traits.may_spin) return true;
+  return !node.is_removed && (node.action == Action::kSlowPath || node.action == Action::kAtomic ||
+                              (is_access(node) && node.guard != kNone));
+}
+
+u32 weigh(std::span<const Node> body) {
+  u32 weight = 0;
+  for (const Node& node : body) {
+    if (node.name != "mov" && node.name != "cvta") weight += is_access(node) ? kAccessWeight : 1;
+  }
+  return weight;
+}
+
+// As in `for (i = threadIdx.x; i < n; i += 32) y[i] = x[i]`, which ptxas leaves as it is.
+bool copies_by_own_index(const Graph& graph, std::span<const Node> body, const Node& test,
+                         u32 counter) {
+  const auto has = [&](Action action) {
+    return std::ranges::any_of(body, [&](const Node& node) {
+      return node.action == action && node.space == Space::kGlobal;
+    });
+  };
+  const bool is_index = std::ranges::any_of(body, [&](const Node& node) {
+    return !node.is_removed && &node != &test && node.results != std::vector{counter} &&
+           std::ranges::count(node.sources, counter) != 0;
+  });
+  return is_index && graph.registers[counter].words != 0 && !test.has("ne") && !test.has("eq") &&
+         has(Action::kLoad) && has(Action::kStore);
+}
+
 }  // namespace
 
 std::vector<Span> form_stretches(Graph& graph) {
@@ -127,21 +163,23 @@ u32 choose_unrolling(Graph& graph, Span stretch) {
       graph.loops[loop].last > stretch.last || branch->guard == kNone) {
     return 1;
   }
-  for (u32 n = graph.blocks[stretch.first].begin; n < graph.blocks[stretch.last].end; ++n) {
-    const Node& node = graph.nodes[n];
-    if (node.syntax->forbids_unrolling || node.traits.may_spin) return 1;
-  }
+  const auto body = std::span(graph.nodes)
+                        .first(graph.blocks[stretch.last].end)
+                        .subspan(graph.blocks[stretch.first].begin);
+  if (std::ranges::any_of(body, prevents_unrolling) || weigh(body) > kHeaviestUnrolledLoop)
+    return 1;
   const Node* test = graph.only_writer(branch->guard);
   if (test == nullptr || test->name != "setp") return 1;
-  int counters = 0;
+  u32 counter = kNone;
   for (const u32 reg : test->sources) {
-    const bool changes = std::ranges::any_of(graph.registers[reg].writers,
-                                             [&](u32 node) { return graph.loop_of(node) == loop; });
-    if (changes && !is_counter(graph, reg, loop)) return 1;
-    counters += changes;
+    if (std::ranges::none_of(graph.registers[reg].writers,
+                             [&](u32 node) { return graph.loop_of(node) == loop; })) {
+      continue;
+    }
+    if (counter != kNone || !is_counter(graph, reg, loop)) return 1;
+    counter = reg;
   }
-  const u32 length = graph.blocks[stretch.last].end - graph.blocks[stretch.first].begin;
-  return counters == 1 && length <= kLongestUnrolledLoop ? kUnrolledTrips : 1;
+  return counter == kNone || copies_by_own_index(graph, body, *test, counter) ? 1 : kUnrolledTrips;
 }
 
 }  // namespace warpsmith::sim::ptx::timing
