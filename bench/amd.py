@@ -3,6 +3,8 @@
 
 import argparse
 import csv
+import dataclasses
+import math
 import os
 import statistics
 import subprocess
@@ -10,20 +12,76 @@ import sys
 import tempfile
 from pathlib import Path
 
+from conv_cases import SUITES, VARIANTS, Case, read_cases, shuffled
 from records import RESULTS_DIR, Row, markdown, warpsmith_command
 
 ROOT = RESULTS_DIR.parents[1]
 MODELS = ("mi100", "mi200", "mi300")
+WIDE = 128  # Channels.
+FAULTS = ("spills", "lds_conflict_cycles")
 FILES = {"counts": RESULTS_DIR / "mfma-counts.csv", "speed": RESULTS_DIR / "sim-amd.csv"}
 
 
+def fp16_cases(suite: str) -> list[Case]:
+    """In both layouts."""
+    nhwc = VARIANTS["fp16-nhwc"]
+    nchw = dataclasses.replace(nhwc, channels_last=False)
+    cases = [case for case in read_cases(SUITES[suite]) if case.variant is nhwc]
+    return cases + [dataclasses.replace(case, variant=nchw) for case in cases]
+
+
+def group_channels(case: Case) -> list[int]:
+    return [shape[1] // case.geometry.groups for shape in (case.geometry.x, case.geometry.y)]
+
+
+def resnet_layers() -> list[Case]:
+    cases = (case for case in fp16_cases("tuned") if case.group == "resnet50-train")
+    return [case for case in cases if max(group_channels(case)) >= WIDE]
+
+
+def other_layers() -> list[Case]:
+    """A draw of training layers that are wide on both sides, with enough work to fill a GPU."""
+    cases = fp16_cases("test")
+    trained = {case.problem for case in cases if case.direction == "wrw"}
+    cases = [case for case in cases if case.problem in trained and case.geometry.flops() >= 2**30]
+    return shuffled([case for case in cases if min(group_channels(case)) >= WIDE])[:60]
+
+
+def count(model: str, cases: list[Case]) -> list[Row]:
+    program = [str(ROOT / "build/bin/mfma_counts"), model]
+    lines = "\n".join(case.line() for case in cases)
+    return list(
+        csv.DictReader(subprocess.check_output(program, input=lines, text=True).splitlines())
+    )
+
+
+def issue_share(row: Row) -> float:
+    """Infinite where the default config has no loop of MFMAs."""
+    mfma_cycles = int(row["mfma_cycles"] or 0)
+    return int(row["issue_cycles"]) / mfma_cycles if mfma_cycles else math.inf
+
+
+def check_counts(model: str) -> int:
+    rows = count(model, resnet_layers())
+    failed = [
+        row for row in rows if issue_share(row) > 0.5 or any(int(row[name]) for name in FAULTS)
+    ]
+    print(*failed, f"{len(failed)} of {len(rows)} failed", sep="\n")
+    return 1 if failed else 0
+
+
 def measure_counts() -> int:
-    """Saves the rows of kernels that break a rule too."""
-    program = [str(ROOT / "build/bin/mfma_counts"), str(ROOT / "bench/conv.txt"), *MODELS]
-    done = subprocess.run(program, stdout=subprocess.PIPE, text=True, check=False)
-    if done.returncode in (0, 1):
-        FILES["counts"].write_text(done.stdout)
-    return done.returncode
+    rows = [
+        {"layers": name, "model": model} | row
+        for name, cases in (("ResNet-50", resnet_layers()), ("Others", other_layers()))
+        for model in MODELS
+        for row in count(model, cases)
+    ]
+    with FILES["counts"].open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+    return 0
 
 
 def measure_speed(rounds: int = 3) -> int:
@@ -53,14 +111,15 @@ def measure_speed(rounds: int = 3) -> int:
 
 def report_counts(rows: list[Row]) -> str:
     lines = []
-    for model in MODELS:
-        own = [row for row in rows if row["model"] == model]
-        shares = [float(row["issue_share"]) for row in own]
-        faults = [sum(int(row[name]) for row in own) for name in ("spills", "lds_conflict_cycles")]
+    for layers, model in dict.fromkeys((row["layers"], row["model"]) for row in rows):
+        own = [row for row in rows if (row["layers"], row["model"]) == (layers, model)]
+        shares = [issue_share(row) for row in own]
+        faults = [sum(int(row[name] or 0) for row in own) for name in FAULTS]
         figures = f"{statistics.median(shares):.2f}", f"{max(shares):.2f}"
-        lines.append([f"`{model}`", len(own), *faults, *figures])
-    head = ["", "Cases", "Spills", "Conflict cycles", "Issue over MFMA cycles, median", "Worst"]
-    return markdown(head, lines)
+        over = sum(share > 0.5 for share in shares)
+        lines.append([layers, f"`{model}`", len(own), *faults, *figures, over])
+    head = ["Layers", "Model", "Cases", "Spills", "Conflict cycles"]
+    return markdown([*head, "Issue over MFMA cycles, median", "Worst", "Cases over 0.5"], lines)
 
 
 def report_speed(rows: list[Row]) -> str:
@@ -77,7 +136,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=FILES)
     parser.add_argument("--report", action="store_true", help="only print the saved results")
+    parser.add_argument(
+        "--check", choices=MODELS, help="save nothing, and fail on ResNet-50's counts on this model"
+    )
     arguments = parser.parse_args()
+    if arguments.check:
+        return check_counts(arguments.check)
     is_counts = arguments.what == "counts"
     if not arguments.report:
         return measure_counts() if is_counts else measure_speed()

@@ -75,6 +75,29 @@ void verify_random_problems(int first_seed, int count) {
   }
 }
 
+// The matrix cores would use one row of each tile, so these layers have kernels of their own.
+void verify_depthwise_problems(int first_seed, int count) {
+  for (int seed = first_seed; seed < first_seed + count; ++seed) {
+    Random random(seed);
+    const auto pass = static_cast<Pass>(seed % 3);
+    Device& device = open_device(kModels[(seed + seed / 3) % 3]);
+    const char* name =
+        pass == Pass::kBackwardWeights ? "depthwise_direct_wgrad" : "depthwise_direct";
+    for (;;) {
+      Spec spec = random_spec(random, pass);
+      spec.epilogue.moments = spec.epilogue.sums = false;
+      const ConvProblem problem(spec);
+      const Solver& solver = solver_of(problem, name);
+      if (solver.refusal(problem, device.info())) continue;
+      const std::vector<Config> configs = solver.configs(problem, device.info());
+      Verifier verifier(device, problem);
+      expect_right(verifier, problem, solver, device,
+                   configs[random.between(0, std::ssize(configs) - 1)]);
+      break;
+    }
+  }
+}
+
 class Mfma : public ::testing::Test {
   void SetUp() override {
     if (!std::filesystem::exists(testing::binary_dir() / "rocm/lib"))
@@ -84,8 +107,38 @@ class Mfma : public ::testing::Test {
 
 TEST_F(Mfma, RandomProblemsAreRight) { verify_random_problems(0, 9); }
 
+TEST_F(Mfma, RandomDepthwiseProblemsAreRight) { verify_depthwise_problems(0, 3); }
+
 // For `make test-hip`.
+TEST_F(Mfma, DISABLED_ManyRandomDepthwiseProblemsAreRight) { verify_depthwise_problems(3, 90); }
 TEST_F(Mfma, DISABLED_ManyRandomProblemsAreRight) { verify_random_problems(9, 180); }
+
+// A sweep of a small problem lists few configs. These have edges in all three sizes.
+TEST_F(Mfma, DISABLED_EveryTileIsRight) {
+  const std::string sizes = " -n 3 -c 24 -H 10 -W 12 -k 40 -y 3 -x 3 -p 1 -q 1";
+  const std::string lines[] = {"conv" + sizes + " -u 2 -v 2 -F 2" + kNhwc,
+                               "convfp16" + sizes + " -F 4" + kNhwc,
+                               "convbfp16" + sizes + " -F 1 --add_bias 1 --in_layout NHWC"};
+  for (std::size_t i = 0; i < kModels.size(); ++i) {
+    const auto problem = parse_problems(lines[i]).at(0);
+    Device& device = open_device(kModels[i]);
+    Verifier verifier(device, *problem);
+    const std::vector<Config> configs = every_config(*problem, device.info());
+    EXPECT_GE(configs.size(), 40);
+    for (const Config& config : configs)
+      expect_right(verifier, *problem, solver_of(*problem, "mfma_igemm"), device, config);
+  }
+}
+
+TEST_F(Mfma, ANarrowLayerGetsANarrowTile) {
+  for (const char* model : kModels) {
+    for (const auto& problem : parse_problems(
+             std::string("convfp16 -n 32 -c 32 -H 96 -W 96 -k 32 -y 3 -x 3 -p 1 -q 1") + kNhwc)) {
+      const Config best = list_candidates(*problem, open_device(model).info()).front().config;
+      EXPECT_EQ(std::min(best["tile_m"], best["tile_n"]), 32) << model << ' ' << problem->text();
+    }
+  }
+}
 
 TEST_F(Mfma, OtherDevicesAndHugeInputsAreRefused) {
   const auto refusal = [](const char* line, const char* device) {

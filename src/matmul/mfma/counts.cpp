@@ -10,7 +10,8 @@ constexpr double kIssueCycles = 4;
 constexpr double kLdsBytesPerCycle = 128;
 // Of locate_k(), whose multiplications take four turns each.
 constexpr double kLocateCycles = 460, kLocateMaskCycles = 300;
-constexpr double kLoopInstructions = 15;  // The barrier, the counter and the waits for LDS.
+constexpr double kLoopInstructions = 4;  // The barrier and the counter.
+constexpr double kSliceWaits = 2;        // For LDS.
 
 // For 16 bytes of each lane.
 int slice_cycles(const Variant& variant) {
@@ -27,7 +28,7 @@ StepCounts count_step(const Variant& variant) {
   const int across = block.wave_n / kSide, reads = slices * (down + across);
   const bool lifts = variant.dtype == DataType::kFp16 && variant.target == "gfx90a";
 
-  double instructions = kLoopInstructions + reads;
+  double instructions = kLoopInstructions + kSliceWaits * slices + reads;
   double all_loads = 0, loaded_bytes = 0, table_bytes = 0;
   for (const int side : {1, 2}) {
     const OperandShape& operand = side == 1 ? block.a : block.b;
@@ -40,8 +41,9 @@ StepCounts count_step(const Variant& variant) {
     // A mask takes four instructions and a wait state, and beside 2-byte loads more waits.
     const int masking = operand.vector() * operand.element_bytes < 4 ? 7 : 5;
     const int addressing = operand.pieces() * runs * (is_padded ? masking : 1);
-    // About every other load has a wait of its own.
-    instructions += 1.5 * loads + addressing + words * (rearranges + lifts) +
+    // Loads that are transposed together share their waits.
+    const double waits = loads * (operand.along_k ? 0.5 : 0.25);
+    instructions += loads + waits + addressing + words * (rearranges + lifts) +
                     operand.pieces() * operand.piece_rows() + std::ceil(table_words / 4.0);
     all_loads += loads;
     loaded_bytes += 4 * words * kLanes;

@@ -33,6 +33,8 @@ constexpr auto kTilings = std::to_array<Tiling>({{256, 128, 128, 64},
                                                  {128, 64, 64, 32},
                                                  {64, 128, 32, 64},
                                                  {64, 64, 32, 32},
+                                                 {256, 32, 64, 32},
+                                                 {32, 256, 32, 64},
                                                  {128, 32, 32, 32},
                                                  {32, 128, 32, 32}});
 
@@ -223,7 +225,13 @@ double MfmaEngine::kernel_us(const Grid& grid) const {
   const double all_cycles =
       full_turns * cycles(grid.tile.resident) + cycles(blocks % grid.tile.resident);
   const double cycles_per_us = device_.fp32_flops_per_us / (2.0 * mfma::kLanes * device_.sm_count);
-  const double excess = step.issue_cycles / step.mfma_cycles - kHiddenShare;
+  // MFMAs past the result's edges count for nothing here, or a needlessly large tile would gain.
+  const auto used = [](std::int64_t size, std::int64_t tile) {
+    return 1.0 * std::max<std::int64_t>(size, 1) / round_up(std::max<std::int64_t>(size, 1), tile);
+  };
+  const double used_cycles = step.mfma_cycles * used(product_.m.size(), grid.tile.m) *
+                             used(product_.n.size(), grid.tile.n);
+  const double excess = step.issue_cycles / used_cycles - kHiddenShare;
   const double price = excess > 0 ? kCrowdedLoopPrice + std::min(excess, kHiddenShare) : 1;
   return cost::kLaunchUs + price * cost::overlapped(all_cycles / cycles_per_us, memory_us(grid));
 }

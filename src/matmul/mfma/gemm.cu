@@ -88,9 +88,30 @@ struct Loaders {
   }
 };
 
-// Each step multiplies one stage, fills the other and starts the loads of the step after. Its last
-// products hide the barrier and the first reads that follow. Steps go in pairs, so that every
-// address in LDS is a register and a constant.
+// Each step multiplies one stage, fills the other and starts the loads of the step after, whose k
+// is `from` or one step on. Its last products hide the barrier and the first reads that follow.
+// Steps go in pairs, so that every address in LDS is a register and a constant.
+WS_FUNCTION void multiply_pair(Shared& shared, u32 from, Loaders& loaders, Sums& sums,
+                               Sums::Fragments& fragments) {
+  WS_UNROLL for (int step = 0; step < 2; ++step) {
+    loaders.look_up(shared, from, step);
+    WS_UNROLL for (int slice = 1; slice <= Sums::kSlices; ++slice) {
+      const bool is_last = slice == Sums::kSlices;
+      if (is_last) {
+        loaders.stash(shared.stage(1 - step), lifted);
+        loaders.fetch();
+        keep_order();
+        lds_barrier();
+      }
+      const Sums::Fragments next =
+          sums.read(shared.stage(is_last ? 1 - step : step), slice % Sums::kSlices);
+      keep_order();
+      sums.multiply(fragments);
+      fragments = next;
+    }
+  }
+}
+
 WS_FUNCTION void multiply_tiles(Shared& shared, const ContractionParams* p, const Task& task,
                                 Loaders& loaders, Sums& sums) {
   loaders.look_up(shared, 0, 0);
@@ -102,27 +123,16 @@ WS_FUNCTION void multiply_tiles(Shared& shared, const ContractionParams* p, cons
   Sums::Fragments fragments = sums.read(shared.stage(0), 0);
   sums.clear();
 
-  const u32 end = task.end_k - task.first_k + 2 * TILE_K;
-  _Pragma("unroll 1") for (u32 from = 2 * TILE_K; from < end; from += 2 * TILE_K) {
-    const u32 later = from - 2 * TILE_K + kHalfK;
-    if (later % kHalfK == 0 && later < end) fill_half_ring(shared, p, task, later);
-    WS_UNROLL for (int step = 0; step < 2; ++step) {
-      loaders.look_up(shared, from, step);
-      WS_UNROLL for (int slice = 1; slice <= Sums::kSlices; ++slice) {
-        const bool is_last = slice == Sums::kSlices;
-        if (is_last) {
-          loaders.stash(shared.stage(1 - step), lifted);
-          loaders.fetch();
-          keep_order();
-          lds_barrier();
-        }
-        const Sums::Fragments next =
-            sums.read(shared.stage(is_last ? 1 - step : step), slice % Sums::kSlices);
-        keep_order();
-        sums.multiply(fragments);
-        fragments = next;
-      }
+  // The outer loop goes by halves of the ring, which keeps its tests out of the inner one.
+  const u32 length = task.end_k - task.first_k;
+  _Pragma("unroll 1") for (u32 done = 0; done < length;) {
+    const u32 next_half = done + kHalfK, stop = min(next_half, length);
+    if (next_half < length + 2 * TILE_K) fill_half_ring(shared, p, task, next_half);
+    _Pragma("unroll 1") do {
+      done += 2 * TILE_K;
+      multiply_pair(shared, done, loaders, sums, fragments);
     }
+    while (done < stop);
   }
 }
 

@@ -23,6 +23,7 @@ const Solver& portable_winograd_solver();
 const Solver& depthwise_ffma_solver();
 const Solver& depthwise_banded_solver();
 const Solver& depthwise_direct_solver();
+const Solver& depthwise_direct_wgrad_solver();
 const Solver& grouped_ffma_solver();
 const Solver& grouped_mma_solver();
 const Solver& few_channels_expand_solver();
@@ -83,6 +84,7 @@ std::span<const Solver* const> all_solvers() {
       &depthwise_ffma_solver(),
       &depthwise_banded_solver(),
       &depthwise_direct_solver(),
+      &depthwise_direct_wgrad_solver(),
       &grouped_ffma_solver(),
       &grouped_mma_solver(),
 

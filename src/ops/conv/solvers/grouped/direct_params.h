@@ -1,8 +1,12 @@
-// What the host tells direct.cu.
+// What the host tells direct.cu and direct_weights.cu.
 #ifndef WARPSMITH_OPS_CONV_SOLVERS_GROUPED_DIRECT_PARAMS_H
 #define WARPSMITH_OPS_CONV_SOLVERS_GROUPED_DIRECT_PARAMS_H
 
 #include "ops/conv/solvers/grouped/params.h"
+
+#ifdef __AMDGCN__
+#define __grid_constant__
+#endif
 
 namespace warpsmith::conv::grouped {
 
@@ -10,7 +14,7 @@ constexpr int kDirectThreads = 128;
 
 // Strides are in elements.
 struct DirectParams {
-  u32 count;                // Of tiles, which is of threads.
+  u32 count;                // Of tiles; for the weight gradient, of one channel's.
   Divisor tiles[kBoxAxes];  // Along each axis of the result.
   u32 source_size[kBoxAxes];
   i32 source_strides[kBoxAxes], result_strides[kBoxAxes];

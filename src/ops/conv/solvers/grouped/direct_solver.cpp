@@ -4,12 +4,10 @@
 #include <numeric>
 
 #include "core/tensor.hpp"
-#include "kernel/divisor.hpp"
 #include "ops/conv/launch.hpp"
 #include "ops/conv/layout.hpp"
 #include "ops/conv/problem.hpp"
-#include "ops/conv/solvers/grouped/direct_params.h"
-#include "ops/conv/solvers/grouped/geometry.hpp"
+#include "ops/conv/solvers/grouped/direct.hpp"
 #include "tune/cost.hpp"
 #include "tune/planner.hpp"
 
@@ -17,8 +15,7 @@ namespace warpsmith::conv {
 namespace grouped {
 namespace {
 
-constexpr int kMostTaps = 81;  // All are unrolled.
-constexpr Int kMostResults = Int{1} << 24;
+constexpr Int kMostResults = Int{1} << 24;  // On NVIDIA's GPUs, where data.cu takes the rest.
 
 const Fitted kDirectLaunchUs{0.849};
 const Fitted kTileInstructions{35.7};
@@ -32,15 +29,15 @@ class DirectPlanner {
  public:
   static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
     if (spec.pass == Pass::kBackwardWeights) return "does not compute the weight gradient";
-    if (Refusal refusal = refuse_geometry(spec, device)) return refusal;
-    if (Refusal refusal = require_depthwise(Geometry(spec))) return refusal;
-    if (spec.taps() > kMostTaps)
-      return fmt::format("the filter has {} taps; the most is {}", spec.taps(), kMostTaps);
-    if (const Int results = element_count(spec, spec.result()); results > kMostResults) {
+    const bool is_amd = !device.amd_target.empty();
+    if (device.compute_capability < 80 && !is_amd)
+      return "it needs an NVIDIA GPU of sm_80 or later, or an AMD GPU through HIP";
+    if (Refusal refusal = refuse_direct(spec)) return refusal;
+    if (spec.taps() > kMostDirectTaps)
+      return fmt::format("the filter has {} taps; the most is {}", spec.taps(), kMostDirectTaps);
+    if (const Int results = element_count(spec, spec.result()); results > kMostResults && !is_amd) {
       return fmt::format("the result has {} elements; the most is 2^24", results);
     }
-    if (!offsets_fit_32_bits(spec))
-      return "a tensor spans 2^31 elements or more; offsets are 32-bit";
     return {};
   }
 
@@ -48,15 +45,7 @@ class DirectPlanner {
       : spec_(spec), device_(device), geometry_(spec) {}
 
   std::vector<Config> candidates() const {
-    // A thread's channels are one access, of a word if it can be.
-    Int channels = geometry_.channels_last
-                       ? std::min<Int>(4, geometry_.alignment) / geometry_.element_bytes
-                       : 1;
-    for (const Images& images : {geometry_.source, geometry_.result}) {
-      for (const int axis : {kImage, kPlane, kRow, kColumn})
-        channels = std::gcd(channels, images.stride[axis]);
-    }
-    channels = std::gcd(channels, geometry_.groups);
+    const Int channels = channels_in_a_word(geometry_);
     std::vector<Config> configs;
     for (const int columns : {1, 2, 4}) {
       if (columns > 1 && columns * geometry_.columns.spread > 4) break;
@@ -96,25 +85,11 @@ class DirectPlanner {
   }
 
   Recipe build(const Config& config) const {
-    const PerAxis counts = tiles(config);
-    DirectParams params{.count = static_cast<u32>(threads(config)),
-                        .result_columns = static_cast<u32>(geometry_.result.size[kColumn]),
-                        .filter = geometry_.filter};
-    for (int axis = 0; axis < kBoxAxes; ++axis) {
-      params.tiles[axis] = make_divisor(counts[axis]);
-      params.source_size[axis] = geometry_.source.size[axis];
-      params.source_strides[axis] = geometry_.source.stride[axis];
-      params.result_strides[axis] = geometry_.result.stride[axis];
-    }
-    const Shape shape{.channels_last = geometry_.channels_last,
-                      .volume = geometry_.volume,
-                      .planes = geometry_.planes,
-                      .rows = geometry_.rows,
-                      .columns = columns_of(config),
-                      .tile_channels = static_cast<int>(config["tile_c"])};
+    const DirectParams params = direct_params(geometry_, tiles(config), threads(config));
     Launch launch{{"ops/conv/solvers/grouped/direct.cu",
                    "depthwise_direct",
-                   {element_define(spec_.dtype), struct_define("SHAPE", shape)}},
+                   {element_define(spec_.dtype),
+                    direct_shape(geometry_, config["tile_w"], config["tile_c"])}},
                   {.grid = {static_cast<u32>(blocks(config))},
                    .block = {kDirectThreads},
                    .starts_early = true},

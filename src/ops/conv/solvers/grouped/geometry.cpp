@@ -126,8 +126,7 @@ Geometry::Geometry(const Spec& spec)
   for (int i = 0; i < kBoxAxes; ++i) innermost_first[i] = nth_axis(i, channels_last);
 }
 
-Refusal refuse_geometry(const Spec& spec, const DeviceInfo& device) {
-  if (device.compute_capability < 80) return "it needs an NVIDIA GPU of sm_80 or later";
+Refusal refuse_geometry(const Spec& spec) {
   if (spec.groups == 1 && std::min(spec.c, spec.k) > kWidestSingleGroup) {
     return fmt::format("the one group takes {} channels to {}; one side must have at most {}",
                        spec.c, spec.k, kWidestSingleGroup);

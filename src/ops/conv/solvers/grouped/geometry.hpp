@@ -64,7 +64,7 @@ struct Geometry {
 };
 
 // The limits that all these solvers share.
-Refusal refuse_geometry(const Spec& spec, const DeviceInfo& device);
+Refusal refuse_geometry(const Spec& spec);
 Refusal require_depthwise(const Geometry& geometry);
 
 }  // namespace warpsmith::conv::grouped

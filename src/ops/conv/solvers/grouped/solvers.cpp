@@ -206,7 +206,8 @@ class Planner {
 
   static Refusal refusal(const Subject& subject, const DeviceInfo& device, Engine engine,
                          Requirement requirement) {
-    if (Refusal refusal = refuse_geometry(subject.spec, device)) return refusal;
+    if (device.compute_capability < 80) return "it needs an NVIDIA GPU of sm_80 or later";
+    if (Refusal refusal = refuse_geometry(subject.spec)) return refusal;
     const Geometry geometry = subject.geometry();
     if (Refusal refusal = requirement(geometry)) return refusal;
     if (Refusal refusal = require_fusible(geometry)) return refusal;
