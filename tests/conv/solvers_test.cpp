@@ -35,7 +35,7 @@ std::int64_t setting(const std::string& name, std::int64_t otherwise) {
 
 bool tests_amd_solver() {
   const std::string_view test = ::testing::UnitTest::GetInstance()->current_test_info()->name();
-  return test.find("/mfma") != std::string_view::npos;
+  return test.find("/mfma") != std::string_view::npos || test.ends_with("/depthwise_direct_wgrad");
 }
 
 Device& test_device() {

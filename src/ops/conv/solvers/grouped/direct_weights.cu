@@ -1,7 +1,7 @@
 // The weight gradient of depthwise convolutions with no shared memory. A block is one warp, which
 // keeps one plane of a few channels' filters in registers, and walks over its share of dy's tiles.
 //
-// Example options: --offload-arch=gfx90a -DELEMENT=fp16 -DCHANNEL_LANES=16 -DSHAPE=.channels_last=1,
+// Example options: -DELEMENT=fp16 -DCHANNEL_LANES=16 -DSHAPE=.channels_last=1,
 //   .planes={1,1,1,1,0,0},.rows={3,1,1,1,1,0},.columns={3,1,1,1,1,4},.tile_channels=2
 #include "kernel/element.h"
 #include "kernel/warp.cuh"

@@ -60,6 +60,7 @@ class DirectWeightsPlanner {
       counts.insert(ceil_div(channel_tiles(), rounds(splits) * walkers()));
     }
     std::vector<Config> configs;
+    configs.reserve(counts.size());
     for (const Int splits : counts) configs.push_back({{"splits", splits}});
     return configs;
   }
