@@ -25,6 +25,9 @@
 #define MOVED_COLUMNS 0
 #define MOVED_BOX TILE_N
 #endif
+#ifndef RESIDENT_STEPS
+#define RESIDENT_STEPS 0
+#endif
 #ifndef INPUT_BYTES
 #define INPUT_BYTES 0
 #endif
@@ -49,6 +52,7 @@ struct Block {
   static constexpr int kRepeatedSlices = REPEATED_SLICES;
   static constexpr int kMovedColumns = MOVED_COLUMNS;
   static constexpr int kMovedBox = MOVED_BOX;
+  static constexpr u32 kResidentSteps = RESIDENT_STEPS;
   static constexpr int kChunkBuffers = CHUNK_BUFFERS;
   static constexpr int kHeaderBytes = HEADER_BYTES;
   static constexpr int kInputBytes = INPUT_BYTES;
@@ -70,15 +74,29 @@ constexpr int kSlices = Block::kStepBytes / 32;  // The products that one step t
 #define HOPPER_KERNEL WS_KERNEL(kThreads, Block::kOnSm)
 #define KERNEL_CONSTANT const __grid_constant__
 
-// Shared memory holds a header, each consumer's chunk buffers, the epilogue's inputs and then the
-// stages.
+// Where all of a block's tiles have the same columns and a short sum, those are resident: the first
+// tile loads them, and they stay. Otherwise a stage holds both operands, rows first.
+constexpr bool kColumnsAreResident = Block::kResidentSteps > 0;
+constexpr int kRowOperandBytes = kTileRows * Block::kStepBytes;
+constexpr int kColumnOperandBytes = Block::kColumns * Block::kStepBytes;
+constexpr int kOperandBytes = kRowOperandBytes + (kColumnsAreResident ? 0 : kColumnOperandBytes);
+constexpr int kStageBytes = kOperandBytes + Block::kPrologueBytes;
+
+// Shared memory holds a header, each consumer's chunk buffers, the epilogue's inputs, any resident
+// columns and then the stages.
 extern __shared__ __align__(1024) u8 shared_memory[];
 WS_FUNCTION u32 barriers_address() { return shared_address(shared_memory); }
 WS_FUNCTION u32 chunks_address() { return barriers_address() + Block::kHeaderBytes; }
 WS_FUNCTION u32 inputs_address() {
   return chunks_address() + Block::kConsumers * Block::kChunkBuffers * kChunkBytes;
 }
-WS_FUNCTION u32 stages_address() { return inputs_address() + Block::kInputBytes; }
+WS_FUNCTION u32 resident_address(u32 step) {
+  return inputs_address() + Block::kInputBytes + step * kColumnOperandBytes;
+}
+WS_FUNCTION u32 stages_address() { return resident_address(Block::kResidentSteps); }
+WS_FUNCTION u32 columns_address(u32 stage, u32 step) {
+  return kColumnsAreResident ? resident_address(step) : stage + kRowOperandBytes;
+}
 
 // A kernel's set-up, before start_block(). The consumers make the barriers of a ring that so many
 // producers report to.
@@ -141,11 +159,6 @@ struct Accumulators {
   }
 };
 
-// A stage that holds both operands, rows first.
-constexpr int kRowOperandBytes = kTileRows * Block::kStepBytes;
-constexpr int kColumnOperandBytes = Block::kColumns * Block::kStepBytes;
-constexpr int kStageBytes = kRowOperandBytes + kColumnOperandBytes + Block::kPrologueBytes;
-
 // The widest box that an MN-major column operand divides into.
 constexpr int kColumnAtomBytes = Block::kColumns % 64 == 0 ? 128 : 64;
 
@@ -193,7 +206,7 @@ WS_FUNCTION void multiply_stages(Accumulators& accumulators, StageRing& ring, u3
   _Pragma("unroll 1") for (u32 step = 0; step < steps; ++step) {
     const u32 stage = stages_address() + ring.stage * kStageBytes;
     const Rows rows(stage + consumer * kConsumerRows * Block::kStepBytes);
-    const Columns columns(stage + kRowOperandBytes);
+    const Columns columns(columns_address(stage, step));
     ring.wait_until_full();
     prologue(stage, step);
     // Each side is a whole group of products: ptxas would end one at a branch.

@@ -1,12 +1,12 @@
 // A prologue on the row operand, for 16-bit rows of 128 bytes. Each consumer makes its own rows in
-// place in the stage, and writes them out from its registers. After the two operands, a stage holds
+// place in the stage, and writes them out from its registers. After the operands, a stage holds
 // the addend's rows and four lines of coefficients.
 #pragma once
 
 #include "matmul/prologue.h"
 #include "matmul/wgmma/block.cuh"
 
-constexpr int kAddendOffset = kRowOperandBytes + kColumnOperandBytes;
+constexpr int kAddendOffset = kOperandBytes;
 constexpr int kCoefficientsOffset = kAddendOffset + (PROLOGUE_ADDEND ? kRowOperandBytes : 0);
 constexpr int kPrologueEnd = kCoefficientsOffset + 4 * 4 * kStepK;
 static_assert(kPrologueEnd <= kStageBytes && kStepK == 64);

@@ -39,7 +39,7 @@ WS_FUNCTION void multiply_tf32_rows(Accumulators& accumulators, StageRing& ring,
     };
     ring.wait_until_full();
     multiply_fragments(
-        accumulators, Columns(stage + kRowOperandBytes), load,
+        accumulators, Columns(columns_address(stage, step)), load,
         [&] {
           if (step > 0) ring.release_previous();
         },

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::string_view kRowStores = "row_stores";
 constexpr int kLeastInputStages = 2;
+int knob(const char* name, int value) { return getenv(name) ? atoi(getenv(name)) : value; }
 
 // What a last wave costs where it leaves SMs idle, with one block on an SM and with two: the others
 // then have more of L2 and of the power.
@@ -71,17 +72,33 @@ TileLaunch::TileLaunch(const DeviceInfo& device, const Tiling& tiling, const Con
       round_up(kBarrierBytes + 4 * e.channel_terms() * tiling.columns + own_header_bytes, 1024);
   tiling_.input_bytes = kLeastInputStages * input_stage_bytes();
   tiling_.epilogue_registers = finds_statistics() || e.tensors_read() > 0 ? 32 : 0;
+  keep_columns();
   // What the operands' stages leave over deepens the epilogue's ring, or lets more stores run
   // behind the next tile's products. A kernel with a header of its own has rings of its own too.
   const std::int64_t spare =
-      std::max<std::int64_t>(tiling_.room(device_), 0) % tiling_.stage_bytes();
+      std::max<std::int64_t>(tiling_.room(device_) - stages() * tiling_.stage_bytes(), 0);
   if (e.tensors_read() > 0) {
     const std::int64_t more = own_header_bytes > 0 ? 0 : spare / input_stage_bytes();
     tiling_.input_bytes +=
         std::min<std::int64_t>(more, kMaxInputStages - kLeastInputStages) * input_stage_bytes();
   } else if (store_ == Store::kTma) {
-    tiling_.chunk_buffers += spare / (tiling_.consumers * kChunkBytes);
+    tiling_.chunk_buffers += std::min<std::int64_t>(spare / (tiling_.consumers * kChunkBytes), knob("X_CB", 4));
   }
+}
+
+std::int64_t TileLaunch::stages() const {
+  return std::min<std::int64_t>(tiling_.room(device_) / tiling_.stage_bytes(), tiling_.most_stages);
+}
+
+// Blocks keep their columns if a wave is whole rows of tiles.
+void TileLaunch::keep_columns() {
+  const int kEnoughBytes = knob("X_KB", 96) << 10;  // Of stages, in an SM.
+  if (counts_.common_steps == 0 || counts_.common_steps > 64 || sharing_.multicast > 1 || slots() % counts_.across != 0 || !knob("X_R", 1)) return;
+  const std::int64_t streamed_stages = stages();
+  Tiling kept = tiling_;
+  kept.resident_steps = counts_.common_steps;
+  kept.most_stages = std::clamp<int>(kEnoughBytes / kept.blocks_per_sm / kept.stage_bytes(), knob("X_LS", 4), kMaxStages);
+  if (kept.room(device_) / kept.stage_bytes() >= std::clamp<std::int64_t>(streamed_stages, 2, 4)) tiling_ = kept;
 }
 
 void TileLaunch::choose_store() {

@@ -34,6 +34,8 @@ struct TileCounts {
   std::int64_t down;
   std::int64_t down_an_image;  // 0 if a tile may hold rows of two.
   double imbalance = 0;        // The extra tiles that the unluckiest SM gets, in effect.
+  // The steps of every tile, if the kernel can keep columns that tiles have in common.
+  std::int64_t common_steps = 0;
 };
 
 struct Sharing {
@@ -62,6 +64,7 @@ class TileLaunch {
   void add_configs(std::vector<Config>& configs, const Config& config) const;
 
   const Tiling& tiling() const { return tiling_; }
+  std::int64_t stages() const;
   std::int64_t tiles() const { return counts_.across * counts_.down; }
   std::int64_t slots() const;                                 // The tiles that can run at one time.
   std::int64_t wave() const { return schedule_.wave.value; }  // And those that do.
@@ -86,9 +89,9 @@ class TileLaunch {
   bool finishes_in_registers() const { return store_ == Store::kTma || store_ == Store::kRows; }
   int chunk_columns() const;
   int input_stage_bytes() const;
-  std::int64_t stages() const { return tiling_.room(device_) / tiling_.stage_bytes(); }
   void choose_store();
   void schedule_tiles();
+  void keep_columns();
 
   const DeviceInfo& device_;
   Tiling tiling_;

@@ -15,7 +15,8 @@ constexpr int kReservedBytesPerBlock = 1024;
 
 std::int64_t fixed_bytes(const Tiling& tiling) {
   return tiling.header_bytes + tiling.input_bytes +
-         tiling.consumers * tiling.chunk_buffers * kChunkBytes;
+         tiling.consumers * tiling.chunk_buffers * kChunkBytes +
+         tiling.resident_steps * tiling.columns * tiling.depth_bytes;
 }
 
 }  // namespace
@@ -74,6 +75,7 @@ Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_
                       {"REPEATED_SLICES", repeated_slices},
                       {"MOVED_COLUMNS", moved_columns},
                       {"MOVED_BOX", moved_columns > 0 ? moved_box : columns},
+                      {"RESIDENT_STEPS", resident_steps},
                       {"CHUNK_BUFFERS", chunk_buffers},
                       {"HEADER_BYTES", header_bytes},
                       {"INPUT_BYTES", input_bytes},

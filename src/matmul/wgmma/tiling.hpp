@@ -20,6 +20,7 @@ struct Tiling {
   int repeated_slices = 0;
   int moved_columns = 0;
   int moved_box = 0;
+  int resident_steps = 0;  // All of a tile's, if its columns stay in shared memory (block.cuh).
   int most_stages = kMaxStages;
   int chunk_buffers = 0;
   // What the epilogue takes of shared memory, and of each consumer thread.
@@ -33,7 +34,8 @@ struct Tiling {
 
   int rows() const { return consumers * slabs * 64; }
   int gather_warps() const { return 4 * gatherers - 1; }
-  int stage_bytes() const { return (rows() + columns) * depth_bytes + prologue_bytes; }
+  int streamed_columns() const { return resident_steps > 0 ? 0 : columns; }
+  int stage_bytes() const { return (rows() + streamed_columns()) * depth_bytes + prologue_bytes; }
   int column_atom_bytes() const { return columns % 64 == 0 ? 128 : 64; }
   // What the stages may take of the block's shared memory.
   std::int64_t room(const DeviceInfo& device) const;

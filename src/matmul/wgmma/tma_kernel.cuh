@@ -34,9 +34,22 @@ class StageFeed : Feed<kStageBytes, Tiles::kMulticast> {
   __device__ void begin_step(u32 announced_bytes = 0) {
     start();
     Feed::begin_step();
-    if (announced_bytes != 0 && elect_one()) ring.full().arrive_expecting(announced_bytes);
+    const u32 resident_bytes = kColumnsAreResident && lacks_columns() ? kColumnOperandBytes : 0;
+    if (announced_bytes != 0 && elect_one())
+      ring.full().arrive_expecting(announced_bytes + resident_bytes);
   }
-  using Feed::end_step;
+  __device__ void end_step() {
+    Feed::end_step();
+    if (kColumnsAreResident && lacks_columns()) ++resident_steps_;
+  }
+
+  // Whether this step's columns are yet to be loaded, and their offset from its stage.
+  __device__ bool lacks_columns() const {
+    return !kColumnsAreResident || resident_steps_ < Block::kResidentSteps;
+  }
+  __device__ u32 columns_offset() const {
+    return columns_address(stage(), resident_steps_) - stage();
+  }
 
   template <int kCopies = 1, class... Arguments>
   __device__ void box(const Arguments&... arguments) const {
@@ -49,6 +62,7 @@ class StageFeed : Feed<kStageBytes, Tiles::kMulticast> {
 
  private:
   bool has_started_ = false;
+  u32 resident_steps_ = 0;
 };
 
 // This block's share of a tile's steps.
@@ -79,7 +93,7 @@ WS_FUNCTION void load_tiles(const TensorMap& rows, const TensorMap& columns,
     for_each_tile(out.schedule, [&](u32 index) { tile_at(index).load_columns(feed, columns); });
     // No sooner: the next kernel's blocks would crowd onto the SMs that happen to be free.
     feed.start();
-    let_later_kernels_start();
+    if (!kColumnsAreResident) let_later_kernels_start();
     // The block stays until its partner's last releases have reached it.
     for (int i = 0; Tiles::kMulticast > 1 && i < kStages; ++i) feed.begin_step(), feed.end_step();
   } else if constexpr (kCopiesRows) {
@@ -90,6 +104,7 @@ WS_FUNCTION void load_tiles(const TensorMap& rows, const TensorMap& columns,
   } else {
     if (loader == 1) {
       for_each_tile(out.schedule, [&](u32 index) { tile_at(index).load_rows(feed, rows); });
+      if (kColumnsAreResident) let_later_kernels_start();
     }
     feed.start();
     if (loader == 2) load_inputs(out, tile_at);

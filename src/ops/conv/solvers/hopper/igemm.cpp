@@ -83,7 +83,7 @@ class Igemm {
                 : route == Route::kAsItIs && reads_planes(pass_) ? Source::kPlanes
                                                                  : Source::kRows) {
     if (route == Route::kInPieces) pass_.cut_into_pieces(repacker_);
-    if (route == Route::kRepacked) pass_.repack_source(repacker_);
+    if (route == Route::kRepacked || getenv("X_PS")) pass_.repack_source(repacker_);
     pass_.prepare_filter(repacker_);
     pass_.moves_last_chunk = route != Route::kInPieces && !copies() && !reads_tf32_planes();
   }
@@ -155,7 +155,7 @@ class Igemm {
   Recipe build(const Config& config) const {
     const ImageLaunch image = launch_for(config);
     Tiling tiling = image.tiling();
-    tiling.most_stages = most_stages(tiling);
+    if (copies()) tiling.most_stages = most_stages(tiling);
     const Im2colRanges ranges = source_ranges(pass_);
 
     Launch launch =
@@ -183,7 +183,7 @@ class Igemm {
   int most_stages(const Tiling& tiling) const {
     constexpr int kEnoughBytes = 128 << 10;
     const int enough = kEnoughBytes / (tiling.blocks_per_sm * tiling.stage_bytes());
-    return copies() ? std::clamp<int>(enough, 5 - tiling.blocks_per_sm, kMaxStages) : kMaxStages;
+    return std::clamp<int>(enough, 5 - tiling.blocks_per_sm, kMaxStages);
   }
 
   double copying_slowdown(const Tiling& tiling) const {

@@ -90,10 +90,13 @@ Tiling tiling_of(const ImagePass& pass, const Config& config, Sharing sharing, S
 
 TileCounts counts_of(const ImagePass& pass, const Config& config, Sharing sharing, Source source) {
   const std::int64_t pitch = pitch_of(pass, source), rows = config["tile_m"] * sharing.multicast;
+  const bool can_keep_filters =
+      source <= Source::kPlanes && pass.phase_count() == 1 && pass.piece_channels == 0;
   return {ceil_div(pass.columns, config["tile_n"]) * pass.spec.groups,
           ceil_div(pitch * pass.spec.batch, rows) * pass.phase_count(),
           pitch % rows == 0 ? pitch / rows * pass.phase_count() : 0,
-          pass.phase_count() > 1 ? cost::kPhaseImbalance : 0.0};
+          pass.phase_count() > 1 ? cost::kPhaseImbalance : 0.0,
+          can_keep_filters ? pass.spec.taps() * pass.chunks() : 0};
 }
 
 // The pixels of one phase of the result.
@@ -207,7 +210,7 @@ void ImagePass::prepare_filter(Repacker& repacker) {
   const bool can_transpose = spec.dtype != DataType::kFp32 && depth == spec.k;
   const bool usable = filter.has_channel_runs() && filter.pixel_stride().has_value() &&
                       (can_transpose || !filter_is_mn_major);
-  if (usable) return;
+  if (usable && !getenv("X_PAD")) return;
   filter = filter_is_mn_major ? repacker.transposed_filter(filter, spec.groups)
                               : repacker.channels_last(filter);
   filter_is_mn_major = false;

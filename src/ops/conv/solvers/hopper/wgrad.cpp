@@ -1,6 +1,7 @@
 // The weight gradient on kernels/wgrad.cu and kernels/wgrad_persistent.cu.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/tensor.hpp"
 #include "kernel/divisor.hpp"
@@ -43,6 +44,24 @@ std::optional<Load> source_as_it_is(const Spec& spec) {
   return std::nullopt;
 }
 
+// TMA's rows must be a multiple of 16 bytes apart. Where a 1x1 layer's pixels are not, a few of them
+// make one row, and each is a group of it. The groups' gradients then add up to the layer's.
+std::optional<Spec> folded(Spec spec) {
+  const std::int64_t fold = 8 / std::gcd(8, std::gcd(spec.c, spec.k));
+  const std::int64_t pixels = spec.batch * spec.out_pixels();
+  if (spec.dtype == DataType::kFp32 || spec.alignment < 16 || !is_pointwise(spec) ||
+      spec.groups > 1 || fold == 1 || pixels % fold != 0 || !is_dense(spec, kX, Layout::kNhwc) ||
+      !is_dense(spec, kY, Layout::kNhwc)) {
+    return std::nullopt;
+  }
+  spec.batch = 1;
+  spec.groups = fold;
+  spec.axes = {Axis{}, Axis{}, Axis{.in = pixels / fold, .out = pixels / fold}};
+  spec.x = dense_strides(spec, kX, Layout::kNhwc);
+  spec.y = dense_strides(spec, kY, Layout::kNhwc);
+  return spec;
+}
+
 class Wgrad {
  public:
   // How x reaches shared memory.
@@ -57,7 +76,7 @@ class Wgrad {
     if (Refusal refusal = refuse_wgrad(original, device)) return refusal;
     const Spec spec = without_skipped_inputs(original);
     const bool as_it_is = source_as_it_is(spec).has_value();
-    if (route == Route::kAsItIs && !as_it_is) {
+    if (route == Route::kAsItIs && !as_it_is && !folded(spec)) {
       return "TMA needs x and dy channels-last and 16-bit, or as planes under a 1x1 filter, with "
              "pointers and strides in multiples of 16 bytes";
     }
@@ -75,7 +94,12 @@ class Wgrad {
         dy_(tensor_view(spec_, kY)),
         step_pixels_(128 / size_of(spec.dtype)) {
     if (route == Route::kAsItIs) {
-      source_ = source_as_it_is(spec_).value();
+      source_ = source_as_it_is(spec_).value_or(kLoadsRows);
+      if (!source_as_it_is(spec_)) {
+        spec_ = folded(spec_).value();
+        fold_ = spec_.groups;
+        x_ = tensor_view(spec_, kX), dy_ = tensor_view(spec_, kY);
+      }
     } else if (route == Route::kGathered) {
       source_ = kGathers;
       if (!dy_.has_long_planes()) dy_ = repacker_.one_plane(dy_);
@@ -93,8 +117,9 @@ class Wgrad {
     steps_ = source_ == kLoadsRows ? ceil_div(dy_.shape[0] * dy_.pixels(), step_pixels_)
                                    : dy_.shape[0] * ceil_div(dy_.pixels(), step_pixels_);
     if (source_ == kGathers) box_rows_ = 8 * size_of(spec.dtype);
-    if (source_ == kLoadsRows && !fits_snugly(spec.c, 64)) box_rows_ = 32;
-    rows_ = spec_.taps() * round_up(spec_.c, box_rows_);
+    if (source_ == kLoadsRows && !fits_snugly(with_lead(spec.c), 64)) box_rows_ = 32;
+    rows_ = spec_.taps() * round_up(with_lead(spec.c), box_rows_);
+    columns_ = with_lead(spec.k);
   }
 
   std::vector<Config> candidates() const {
@@ -121,7 +146,7 @@ class Wgrad {
     double step = tiling.fed_step_clocks(load_price * (rows + columns), has_company);
     const double blocks = 1.0 * work.tiles * config["cluster"] * config["splits"];
     // With every SM loading, L2 as a whole is the limit.
-    const double column_tiles = ceil_div(spec_.k, tiling.columns);
+    const double column_tiles = ceil_div(columns_, tiling.columns);
     const double l2_clocks = std::min(1.0, blocks / device_.sm_count) *
                              (rows * (1 + kUnsharedPrice / column_tiles) +
                               columns * (1 + kUnsharedPrice * column_tiles / work.tiles)) *
@@ -170,12 +195,17 @@ class Wgrad {
   }
 
  protected:
+  // A group's channels, and the most that its first box has before them.
+  std::int64_t with_lead(std::int64_t channels) const {
+    return fold_ > 1 ? channels + 8 - std::gcd(channels, 8) : channels;
+  }
+
   // Of a row or column of a tile, if a box has so many channels.
   double line_price(const View& view, int box_channels) const {
     const std::int64_t size = size_of(view.dtype);
     if (source_ != kLoadsRows)
       return std::pow(cost::misalignment(view.pixels() * size), kPlanePower);
-    return cost::misalignment(view.shape[1] * size) * (box_channels < 64 ? kNarrowBoxPrice : 1.0);
+    return cost::misalignment(fold_ > 1 ? 16 : view.shape[1] * size) * (box_channels < 64 ? kNarrowBoxPrice : 1.0);
   }
 
   bool suits(const Tiling& tiling) const {
@@ -183,12 +213,12 @@ class Wgrad {
     if (tiling.rows() == 64 && tiling.columns == 64 && tiling.blocks_per_sm == 1) return true;
     // Other widths take boxes of 64 bytes, so they must spare a tile's padding.
     const bool is_odd = tiling.columns % 64 != 0 && tiling.columns > 32;
-    if (is_odd && spec_.k % tiling.columns != 0 &&
-        round_up(spec_.k, tiling.columns) >= round_up(spec_.k, tiling.columns + 32))
+    if (is_odd && columns_ % tiling.columns != 0 &&
+        round_up(columns_, tiling.columns) >= round_up(columns_, tiling.columns + 32))
       return false;
     // A block of four warpgroups cannot have this width (block.cuh).
     if (tiling.columns == 224 && (tiling.consumers == 3 || source_ == kGathers)) return false;
-    if (tiling.columns == 32 && spec_.k > 32) return false;
+    if (tiling.columns == 32 && columns_ > 32) return false;
     // Gathering warps take registers that these need.
     const bool crowded =
         tiling.blocks_per_sm > 1 || (tiling.consumers == 3 && tiling.columns > 128);
@@ -198,10 +228,10 @@ class Wgrad {
       return false;
     // Small tiles load more for each product, so they are for small results or short sums.
     const std::int64_t enough =
-        std::min<std::int64_t>(rows_, 128) * std::min<std::int64_t>(spec_.k, 128);
+        std::min<std::int64_t>(rows_, 128) * std::min<std::int64_t>(columns_, 128);
     const bool is_long = work_for(tiling).tiles * steps_ > 64 * device_.sm_count;
     if (tiling.rows() * tiling.columns < enough && is_long) return false;
-    return suits_columns(spec_.k, tiling.columns) &&
+    return suits_columns(columns_, tiling.columns) &&
            4 * round_up(rows_, tiling.rows()) <= 5 * round_up(rows_, 64);
   }
 
@@ -223,8 +253,8 @@ class Wgrad {
     tiling.in_pieces = in_pieces_;
     tiling.gatherers = source_ == kGathers ? 2 : 0;
     const std::int64_t tiles =
-        spec_.groups * ceil_div(rows_, tiling.rows()) * ceil_div(spec_.k, tiling.columns);
-    return {spec_, device_, tiling, tiles, steps_, step_pixels_};
+        spec_.groups * ceil_div(rows_, tiling.rows()) * ceil_div(columns_, tiling.columns);
+    return {spec_, device_, tiling, tiles, steps_, step_pixels_, fold_};
   }
 
   Argument x_map() const {
@@ -237,7 +267,7 @@ class Wgrad {
   WgradParams params(const WgradWork& work, const Config& config) const {
     const Strides result_strides = work.result_strides(config);
     WgradParams params{.result = work.result_params(config),
-                       .column_tiles = make_divisor(ceil_div(spec_.k, work.tiling.columns)),
+                       .column_tiles = make_divisor(ceil_div(columns_, work.tiling.columns)),
                        .row_tiles = make_divisor(ceil_div(rows_, work.tiling.rows())),
                        .tap_rows = make_divisor(rows_ / spec_.taps()),
                        .plane_steps = make_divisor(ceil_div(dy_.pixels(), step_pixels_)),
@@ -270,7 +300,8 @@ class Wgrad {
   int step_pixels_;
   int box_rows_ = 64;  // The channels of one tap that are loaded together.
   std::int64_t steps_;
-  std::int64_t rows_;
+  std::int64_t rows_, columns_;  // Of one group's result, as the boxes cover it.
+  std::int64_t fold_ = 1;
   Repacker repacker_;
 };
 

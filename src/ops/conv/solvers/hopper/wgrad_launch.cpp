@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 #include "core/tensor.hpp"
 #include "ops/conv/launch.hpp"
 #include "ops/conv/split_sum.hpp"
@@ -79,7 +81,7 @@ void WgradWork::add_configs(std::vector<Config>& configs, const Config& base) co
       const Config config = base.with("cluster", cluster).with("splits", splits);
       // Kernels address a filter's taps as one dimension. Otherwise, and for whole lines in place
       // of scattered elements, even one sum goes through the workspace.
-      const bool can_finish = splits == 1 && tensor_view(spec, kW).pixel_stride().has_value();
+      const bool can_finish = splits * fold == 1 && tensor_view(spec, kW).pixel_stride().has_value();
       if (can_finish) configs.push_back(config.with("partials", 0));
       if (!can_finish || scatters(spec)) configs.push_back(config.with("partials", 1));
     };
@@ -121,7 +123,13 @@ double WgradWork::estimate_us(const Config& config, double step_clocks) const {
   return kLaunchUs + cost::pipelined(sum_us, memory_us) + writing_us +
          (cluster > 1 ? kClusterExposedShare : kExposedShare) * std::min(sum_us, memory_us) +
          cost::clocks_to_us(device, waves * ends) +
-         (partial ? kSplitSumPrice * split_sum_us(spec, device, splits) : 0);
+         (partial ? kSplitSumPrice * split_sum_us(unfolded(), device, splits * fold) : 0);
+}
+
+Spec WgradWork::unfolded() const {
+  Spec whole = spec;
+  whole.groups /= fold;
+  return whole;
 }
 
 Strides WgradWork::result_strides(const Config& config) const {
@@ -145,16 +153,16 @@ void WgradWork::append(Recipe& recipe, Launch launch, const Config& config,
   const std::int64_t splits = config["splits"];
   const bool partial = writes_partials(config);
   const BufferRef partials = partial ? reserve_partials(recipe, spec, splits) : BufferRef{kW};
-  const bool vector = spec.c % 4 == 0 && (partial || !scatters(spec));
+  const bool is_vector = partial || (spec.c % 4 == 0 && !scatters(spec));
   launch.kernel.defines.emplace_back("ROWS_INNERMOST", 1);
-  launch.kernel.defines.emplace_back("STORE_VECTOR", vector ? 4 : 1);
+  launch.kernel.defines.emplace_back("STORE_VECTOR", is_vector ? std::gcd(spec.c, 4) : 1);
   launch.shape.cluster = config["cluster"];
   launch.shape.grid = {static_cast<u32>(tiles * config["cluster"]), static_cast<u32>(splits)};
   launch.arguments.insert(launch.arguments.end(),
                           {operand_argument(spec, kW), {"partials", partials}, {"params", params}});
   add_epilogue(launch, partial ? Epilogue{} : spec.epilogue);
   recipe.launches.push_back(std::move(launch));
-  if (partial) append_split_sum(recipe, spec, partials, splits, /*channels_last=*/true);
+  if (partial) append_split_sum(recipe, unfolded(), partials, splits * fold, /*channels_last=*/true);
   recipe.arithmetic = {.truncates = !tiling.in_pieces,
                        .longest_sum = result_params(config).steps_per_split * step_pixels};
 }

@@ -20,6 +20,7 @@ struct WgradWork {
   std::int64_t tiles;
   std::int64_t steps;
   std::int64_t step_pixels;
+  std::int64_t fold = 1;  // Above 1, the groups are that many parts of one sum.
 
   // Adds `base` with each "cluster", number of clusters ("splits") and use of "partials" worth
   // trying.
@@ -31,6 +32,9 @@ struct WgradWork {
   WgradResult result_params(const Config& config) const;
   // Completes a launch that has its maps and x, and appends it with any split sum.
   void append(Recipe& recipe, Launch launch, const Config& config, const Value& params) const;
+
+ private:
+  Spec unfolded() const;
 };
 
 }  // namespace warpsmith::conv::hopper

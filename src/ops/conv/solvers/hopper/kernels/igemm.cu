@@ -120,9 +120,10 @@ struct IgemmTile : ImageTile {
   }
 
   __device__ void load_columns(StageFeed& feed, const TensorMap& map) const {
+    if (!feed.lacks_columns()) return;
     for_each_step([&](u32 first_channel, u32 tap, const i32(&)[3]) {
       feed.begin_step(kCopiesRows ? kColumnOperandBytes : 0);
-      feed_filters(feed, kRowOperandBytes, map, tap, first_channel, p.depth);
+      feed_filters(feed, feed.columns_offset(), map, tap, first_channel, p.depth);
       feed.end_step();
     });
   }

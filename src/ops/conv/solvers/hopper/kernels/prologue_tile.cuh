@@ -27,7 +27,8 @@ struct PrologueTile : ImageTile {
     _Pragma("unroll 1") for (u32 first = 0; first < maker.channels; first += kStepK) {
       feed.begin_step();
       feed.box(kCoefficientsOffset, coefficients, first, 0, 0);
-      feed_filters(feed, kRowOperandBytes, map, 0, first, maker.channels);
+      if (feed.lacks_columns())
+        feed_filters(feed, feed.columns_offset(), map, 0, first, maker.channels);
       more(feed);
       feed.end_step();
     }

@@ -22,16 +22,23 @@ constexpr bool kChannelsLast = Stage::kLoad == kLoadsRows;
 constexpr bool kGathered = Stage::kLoad == kGathers;
 using RowOperand = SharedOperand<Block::kStepBytes, kChannelsLast ? Stage::kRowAtomBytes : 0>;
 
+// A box must start on 16 bytes, so it may have so many channels before its group's first. Their
+// sums are dropped.
+WS_FUNCTION u32 lead_of(u32 first_channel) { return kChannelsLast ? first_channel % 8 : 0; }
+
 struct WgradTile {
   const WgradParams& p;
   StepRange steps;
   u32 group = tile_index();
   u32 column = divmod(&group, p.column_tiles) * Block::kColumns;
   u32 row = divmod(&group, p.row_tiles) * kTileRows;
+  u32 lead = lead_of(group * p.channels);
 
-  __device__ explicit WgradTile(const WgradParams& params) : p(params), steps(params.result) {}
+  __device__ explicit WgradTile(const WgradParams& params) : p(params), steps(params.result) {
+    column -= lead_of(group * p.result.columns);
+  }
 
-  __device__ i64 row_offset(u32 in_tile) const { return offset_of_row(p, row + in_tile); }
+  __device__ i64 row_offset(u32 in_tile) const { return offset_of_row(p, row + in_tile - lead); }
 };
 
 WS_FUNCTION void load_dy(const WgradTile& tile, const TensorMap& map, Feed<kStageBytes> feed) {
@@ -57,7 +64,7 @@ WS_FUNCTION void load_x(const WgradTile& tile, const TensorMap& map, Feed<kStage
   const WgradParams& p = tile.p;
   _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count * Block::kPieces; ++i) {
     const u32 step = tile.steps.first + i / Block::kPieces;
-    const u32 skipped = tile.group * p.channels + i % Block::kPieces * p.x_piece_channels;
+    const u32 skipped = tile.group * p.channels - tile.lead + i % Block::kPieces * p.x_piece_channels;
     const StepWindows windows(p, step);
     u32 image = step;
     const u32 pixel = divmod(&image, p.plane_steps) * kStepK;
