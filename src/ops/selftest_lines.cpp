@@ -87,6 +87,7 @@ constexpr std::array kOtherLines{
     Line{"convbfp16 -n 2 -c 32 -H 7 -W 7 -k 32 -y 3 -x 3 -p 1 -q 1 -g 4"},
     Line{"conv -n 2 -c 12 -H 9 -W 10 -k 12 -y 3 -x 3 -p 1 -q 1 -g 3"},
     Line{"convfp16 -n 2 -c 48 -H 6 -W 7 -k 80 -y 3 -x 3 -p 1 -q 1 -g 2 -F 1", kNhwc},
+    Line{"convfp16 -n 4 -c 58 -H 10 -W 11 -k 75 -y 1 -x 1 -F 4", kNhwc},
     Line{"conv -n 8 -c 128 -H 16 -W 16 -k 128 -y 3 -x 3 -p 1 -q 1"},
     Line{"topk --shape 300x40 --dtype int8 -k 5 --smallest"},
     Line{"topk --shape 2x9000 --dtype fp64 -k 2500"},

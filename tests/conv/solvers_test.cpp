@@ -213,8 +213,9 @@ std::vector<Case> draw_cases(const Solver& solver, Random& random, std::int64_t 
   return cases;
 }
 
-std::vector<Case> cases_of_line(const Solver& solver, const std::string& line) {
-  const DeviceInfo info = device_with(setting("SMS", 1000));
+std::vector<Case> cases_of_line(const Solver& solver, const std::string& line,
+                                std::int64_t sms = 1000) {
+  const DeviceInfo info = device_with(setting("SMS", sms));
   std::vector<Case> cases;
   for (const Line::Step& step : parse_line(split_words(line)).steps) {
     const ConvProblem problem(step.spec);
@@ -273,6 +274,34 @@ TEST(HopperSolvers, CountEveryChannelOnceWhereBoxesOverlap) {
       }
     }
   }
+}
+
+// Checks the first config of a channels-last fp16 layer that compiles with this option set.
+void check_path(std::string_view name, const std::string& flags, std::int64_t sms,
+                std::string_view option) {
+  const Solver& solver = **std::ranges::find(
+      all_solvers(), name, [](const Solver* each) { return each->identity().name; });
+  const std::vector<Case> cases = cases_of_line(
+      solver, "convfp16 " + flags + " --in_layout NHWC --fil_layout NHWC --out_layout NHWC", sms);
+  const auto found = std::ranges::find_if(cases, [&](const Case& one) {
+    const Recipe recipe = solver.recipe(ConvProblem(one.spec), one.info, one.config);
+    return std::ranges::any_of(recipe.launches.at(0).kernel.defines, [&](const Define& define) {
+      return define.name + "=" + define.value == option;
+    });
+  });
+  ASSERT_NE(found, cases.end()) << flags;
+  Random random(1);
+  check(solver, *found, random);
+}
+
+TEST(HopperSolvers, KeepASmallFilterFromTileToTile) {
+  check_path("hopper_igemm", "-n 3 -c 136 -H 21 -W 23 -k 40 -y 1 -x 1 -F 1", 2, "RESIDENT_STEPS=3");
+  check_path("hopper_igemm", "-n 3 -c 48 -H 21 -W 23 -k 32 -g 1 -F 2", 2, "RESIDENT_STEPS=9");
+}
+
+TEST(HopperSolvers, FoldPixelsWhoseRowsAreNotWholeVectors) {
+  check_path("hopper_wgrad", "-n 4 -c 58 -H 30 -W 11 -k 70 -y 1 -x 1 -F 4", 16, "STORE_VECTOR=2");
+  check_path("hopper_wgrad", "-n 8 -c 75 -H 9 -W 11 -k 20 -y 1 -x 1 -F 4", 16, "STORE_VECTOR=1");
 }
 
 INSTANTIATE_TEST_SUITE_P(Conv, EverySolver,
