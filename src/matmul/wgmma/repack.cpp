@@ -30,7 +30,7 @@ View Repacker::add(const View& view, const Form& form) {
   const bool cuts = piece_channels > 0;
   const DataType dtype = cuts ? DataType::kBf16 : view.dtype;
   const int size = size_of(dtype);
-  const std::int64_t multiple = cuts ? piece_channels : groups > 1 ? 64 / size : getenv("X_PAD") ? atoi(getenv("X_PAD")) : 1;
+  const std::int64_t multiple = cuts ? piece_channels : groups > 1 ? 64 / size : 1;
   const std::int64_t padded = groups * round_up(shape[1] / groups, multiple);
   const std::int64_t channels = padded * (cuts ? kFp32Pieces : 1);
   const std::int64_t rows = repeats * shape[0] * view.pixels();

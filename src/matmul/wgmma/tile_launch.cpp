@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kRowStores = "row_stores";
 constexpr int kLeastInputStages = 2;
-int knob(const char* name, int value) { return getenv(name) ? atoi(getenv(name)) : value; }
+constexpr int kMostChunkBuffers = 6;
 
 // What a last wave costs where it leaves SMs idle, with one block on an SM and with two: the others
 // then have more of L2 and of the power.
@@ -82,7 +82,7 @@ TileLaunch::TileLaunch(const DeviceInfo& device, const Tiling& tiling, const Con
     tiling_.input_bytes +=
         std::min<std::int64_t>(more, kMaxInputStages - kLeastInputStages) * input_stage_bytes();
   } else if (store_ == Store::kTma) {
-    tiling_.chunk_buffers += std::min<std::int64_t>(spare / (tiling_.consumers * kChunkBytes), knob("X_CB", 4));
+    tiling_.chunk_buffers += std::min<std::int64_t>(spare / (tiling_.consumers * kChunkBytes), kMostChunkBuffers - 2);
   }
 }
 
@@ -92,12 +92,12 @@ std::int64_t TileLaunch::stages() const {
 
 // Blocks keep their columns if a wave is whole rows of tiles.
 void TileLaunch::keep_columns() {
-  const int kEnoughBytes = knob("X_KB", 96) << 10;  // Of stages, in an SM.
-  if (counts_.common_steps == 0 || counts_.common_steps > 64 || sharing_.multicast > 1 || slots() % counts_.across != 0 || !knob("X_R", 1)) return;
+  constexpr int kEnoughBytes = 96 << 10;  // Of stages, in an SM.
+  if (counts_.common_steps == 0 || counts_.common_steps > 64 || sharing_.multicast > 1 || slots() % counts_.across != 0) return;
   const std::int64_t streamed_stages = stages();
   Tiling kept = tiling_;
   kept.resident_steps = counts_.common_steps;
-  kept.most_stages = std::clamp<int>(kEnoughBytes / kept.blocks_per_sm / kept.stage_bytes(), knob("X_LS", 4), kMaxStages);
+  kept.most_stages = std::clamp<int>(kEnoughBytes / kept.blocks_per_sm / kept.stage_bytes(), 4, kMaxStages);
   if (kept.room(device_) / kept.stage_bytes() >= std::clamp<std::int64_t>(streamed_stages, 2, 4)) tiling_ = kept;
 }
 

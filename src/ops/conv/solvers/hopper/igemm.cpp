@@ -83,7 +83,7 @@ class Igemm {
                 : route == Route::kAsItIs && reads_planes(pass_) ? Source::kPlanes
                                                                  : Source::kRows) {
     if (route == Route::kInPieces) pass_.cut_into_pieces(repacker_);
-    if (route == Route::kRepacked || getenv("X_PS")) pass_.repack_source(repacker_);
+    if (route == Route::kRepacked) pass_.repack_source(repacker_);
     pass_.prepare_filter(repacker_);
     pass_.moves_last_chunk = route != Route::kInPieces && !copies() && !reads_tf32_planes();
   }

@@ -210,7 +210,7 @@ void ImagePass::prepare_filter(Repacker& repacker) {
   const bool can_transpose = spec.dtype != DataType::kFp32 && depth == spec.k;
   const bool usable = filter.has_channel_runs() && filter.pixel_stride().has_value() &&
                       (can_transpose || !filter_is_mn_major);
-  if (usable && !getenv("X_PAD")) return;
+  if (usable) return;
   filter = filter_is_mn_major ? repacker.transposed_filter(filter, spec.groups)
                               : repacker.channels_last(filter);
   filter_is_mn_major = false;
