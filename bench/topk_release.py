@@ -6,15 +6,21 @@ Each library is peers/release_topk.cpp, built against one of the two. Both use t
 
 import argparse
 import ctypes
+import functools
 import math
 import multiprocessing
+import statistics
 import sys
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from records import RESULTS_DIR, ResultFile, speedup_table
 from topk_cases import SHAPES, Case, main_cases
+
+# The sides take turns, so that the card's heat and clocks treat them alike.
+_ROUNDS = 3
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -28,50 +34,67 @@ def _parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def _times_us(path: Path) -> tuple[list[float], str]:
-    """Of every case, and the GPU's name. The first input's result is checked."""
-    import torch
+class _Side:
+    """One library, in a process of its own, since the two have one name."""
 
-    from timing import GraphTimer, RandomPool
+    def __init__(self, path: Path) -> None:
+        from timing import GraphTimer, RandomPool
 
-    library = ctypes.CDLL(str(path.resolve()))
-    library.plan_topk.argtypes = [ctypes.c_int64] * 3 + [ctypes.c_bool]
-    library.plan_topk.restype = ctypes.c_void_p
-    library.run_topk.argtypes = [ctypes.c_void_p] * 5
-    timer, pool = GraphTimer(), RandomPool()
-    stream = torch.cuda.current_stream().cuda_stream
+        self._path, self._library = path, ctypes.CDLL(str(path.resolve()))
+        self._library.plan_topk.argtypes = [ctypes.c_int64] * 3 + [ctypes.c_bool]
+        self._library.plan_topk.restype = ctypes.c_void_p
+        self._library.run_topk.argtypes = [ctypes.c_void_p] * 5
+        self._timer, self._pool = GraphTimer(), RandomPool()
 
-    def time_us(case: Case) -> float:
+    def prepare(self, case: Case) -> Callable[[], float]:
+        """Checks the first input's result, and returns what times the case."""
+        import torch
+
         dtype = torch.bfloat16 if case.dtype == "bf16" else torch.float32
-        inputs = pool.input_sets(dtype, [math.prod(case.sizes())])
+        inputs = self._pool.input_sets(dtype, [math.prod(case.sizes())])
         values = torch.full((case.rows(), case.k), math.nan, dtype=dtype, device="cuda")
         indices = torch.zeros_like(values, dtype=torch.int64)
-        plan = library.plan_topk(case.rows(), case.length(), case.k, case.dtype == "bf16")
+        plan = self._library.plan_topk(case.rows(), case.length(), case.k, case.dtype == "bf16")
+        stream = torch.cuda.current_stream().cuda_stream
 
         def call(x: Any) -> None:
-            library.run_topk(plan, x.data_ptr(), values.data_ptr(), indices.data_ptr(), stream)
+            pointers = x.data_ptr(), values.data_ptr(), indices.data_ptr()
+            self._library.run_topk(plan, *pointers, stream)
 
         first = inputs[0][0].view(case.rows(), -1)
         call(first)
         expected = first.topk(case.k).values
         if not (torch.equal(values, expected) and torch.equal(first.gather(1, indices), expected)):
-            raise SystemExit(f"{path}: the result is wrong in {case.line()}")
-        return timer.time_us(call, inputs, case.floor_us())
+            raise SystemExit(f"{self._path}: the result is wrong in {case.line()}")
+        return lambda: self._timer.time_us(call, inputs, case.floor_us())
 
-    return [time_us(case) for case in main_cases()], torch.cuda.get_device_name()
+
+_side = functools.cache(_Side)
+
+
+@functools.lru_cache(maxsize=1)
+def _prepared(library: Path, case: Case) -> Callable[[], float]:
+    return _side(library).prepare(case)
+
+
+def _time_us(library: Path, case: Case) -> float:
+    return _prepared(library, case)()
 
 
 def _run(libraries: list[Path], results: ResultFile) -> None:
-    import torch  # noqa: F401  Once, before the forks.
+    import torch  # Once, before the forks.
 
-    # The two libraries have one name, so each needs a process of its own.
-    measured = []
-    for library in libraries:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
-            measured.append(process.submit(_times_us, library).result())
-    (earlier, _), (ours, gpu) = measured
-    for case, peer_us, ours_us in zip(main_cases(), earlier, ours, strict=True):
-        results.save(case.key(), peer_us, case.floor_us(), ours_us, "", gpu)
+    forking = multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(1, forking) as earlier, ProcessPoolExecutor(1, forking) as this:
+        sides = list(zip((earlier, this), libraries, strict=True))
+        gpu = this.submit(torch.cuda.get_device_name).result()
+        for case in main_cases():
+            rounds = [
+                [process.submit(_time_us, library, case).result() for process, library in sides]
+                for _ in range(_ROUNDS)
+            ]
+            peer_us, ours_us = map(statistics.median, zip(*rounds, strict=True))
+            results.save(case.key(), peer_us, case.floor_us(), ours_us, "", gpu)
 
 
 def main() -> int:

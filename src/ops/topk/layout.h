@@ -7,6 +7,12 @@
 // The most dimensions that may number the rows, once neighbours have been merged.
 #define TOPK_MAX_ROW_DIMS 8
 
+// With -DONE_ROW_STRIDE=1 there are no inner dimensions, and a kernel's Layout ends before them.
+// They would cost a short kernel misses in the instruction cache and in the constant cache.
+#ifndef ONE_ROW_STRIDE
+#define ONE_ROW_STRIDE 0
+#endif
+
 // An offset or a stride in each tensor, in elements.
 typedef struct {
   i64 x, values, indices, lengths;
@@ -24,7 +30,9 @@ typedef struct {
   Offsets outer;   // The strides of the outermost dimension that numbers rows.
   u32 index_bits;  // Enough for n - 1.
   u32 inner_count;
+#if !ONE_ROW_STRIDE
   RowDim inner[TOPK_MAX_ROW_DIMS - 1];  // The other such dimensions, innermost first.
+#endif
 } Layout;
 
 #if defined(WS_FUNCTION)
@@ -33,16 +41,11 @@ typedef struct {
 #define TOPK_SHARED_FUNCTION inline
 #endif
 
-// With -DONE_ROW_STRIDE=1 there are no inner dimensions. A jump over their divisions would cost a
-// short kernel a miss in the instruction cache.
-#ifndef ONE_ROW_STRIDE
-#define ONE_ROW_STRIDE 0
-#endif
-
 TOPK_SHARED_FUNCTION Offsets row_start(const Layout* layout, u64 row) {
   Offsets start = {0, 0, 0, 0};
+#if !ONE_ROW_STRIDE
 #pragma unroll 1
-  for (u32 d = 0; !ONE_ROW_STRIDE && d < layout->inner_count; ++d) {
+  for (u32 d = 0; d < layout->inner_count; ++d) {
     const RowDim dim = layout->inner[d];
     const u64 quotient = row / (u64)dim.size;
     const i64 place = (i64)(row - quotient * (u64)dim.size);
@@ -52,6 +55,7 @@ TOPK_SHARED_FUNCTION Offsets row_start(const Layout* layout, u64 row) {
     start.lengths += place * dim.stride.lengths;
     row = quotient;
   }
+#endif
   start.x += (i64)row * layout->outer.x;
   start.values += (i64)row * layout->outer.values;
   start.indices += (i64)row * layout->outer.indices;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
 
 #include "core/tensor.hpp"
 #include "ops/topk/solvers/portable/params.h"
@@ -61,6 +62,15 @@ int item_bits(const TopkProblem& problem) {
   return bits <= 32 ? 32 : bits <= 64 ? 64 : 128;
 }
 
+void pass_layout(const Layout& layout, Launch& launch) {
+  Value value(layout);
+  if (layout.inner_count == 0) {
+    launch.kernel.defines.emplace_back("ONE_ROW_STRIDE", 1);
+    value.bytes.resize(offsetof(Layout, inner));
+  }
+  launch.arguments.push_back({"layout", std::move(value)});
+}
+
 Launch start_launch(const TopkProblem& problem, std::string_view file, std::string entry,
                     std::int64_t blocks, std::int64_t threads) {
   const Spec& spec = problem.spec();
@@ -74,12 +84,11 @@ Launch start_launch(const TopkProblem& problem, std::string_view file, std::stri
                           .starts_early = true},
                 .arguments = {{"x", BufferRef{kX}},
                               {"values", BufferRef{spec.has_values ? kValues : kIndices}},
-                              {"indices", BufferRef{kIndices}},
-                              {"layout", Value(problem.layout())}}};
+                              {"indices", BufferRef{kIndices}}}};
+  pass_layout(problem.layout(), launch);
   std::vector<Define>& defines = launch.kernel.defines;
   const Offsets& step = problem.layout().step;
   if (step.x == 1 && step.values == 1 && step.indices == 1) defines.emplace_back("UNIT_STEPS", 1);
-  if (problem.layout().inner_count == 0) defines.emplace_back("ONE_ROW_STRIDE", 1);
   if (spec.first > 0) defines.emplace_back("WINDOWED", 1);
   if (!spec.has_values) defines.emplace_back("WRITES_VALUES", 0);
   if (spec.indices_dtype == DataType::kInt32) defines.emplace_back("INDEX_BITS", 32);

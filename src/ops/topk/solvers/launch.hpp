@@ -36,6 +36,9 @@ std::int64_t widest_load(const TopkProblem& problem, std::int64_t most);
 // The width of a key and an index together (solvers/keys.h): 32, 64 or 128.
 int item_bits(const TopkProblem& problem);
 
+// Appends a kernel's Layout parameter, in the form that layout.h gives it.
+void pass_layout(const Layout& layout, Launch& launch);
+
 // A launch of a kernel in `file`, under solvers/, with the options of row.h and the arguments of
 // TOPK_PARAMETERS. It starts early.
 Launch start_launch(const TopkProblem& problem, std::string_view file, std::string entry,

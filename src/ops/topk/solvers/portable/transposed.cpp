@@ -55,16 +55,13 @@ struct DenseCopy {
     dense = recipe.reserve_workspace(layout.rows * shape.pitch * size_of(dtype));
     launch = {.kernel = {"ops/topk/solvers/portable/transpose.cu",
                          "topk_transpose",
-                         {{"BITS", 8 * size_of(dtype)},
-                          {"TO_DENSE", operand == kX},
-                          {"ONE_ROW_STRIDE", layout.inner_count == 0}}},
+                         {{"BITS", 8 * size_of(dtype)}, {"TO_DENSE", operand == kX}}},
               .shape = {.grid = {static_cast<u32>(tiles * shape.row_tiles)},
                         .block = {PORTABLE_THREADS},
                         .starts_early = true},
-              .arguments = {{"strided", BufferRef{operand}},
-                            {"dense", dense},
-                            {"layout", Value(layout)},
-                            {"shape", Value(shape)}}};
+              .arguments = {{"strided", BufferRef{operand}}, {"dense", dense}}};
+    pass_layout(layout, launch);
+    launch.arguments.push_back({"shape", Value(shape)});
   }
 };
 

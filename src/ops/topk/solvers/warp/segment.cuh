@@ -73,7 +73,9 @@ struct Segment {
   template <int kCells>
   __device__ __forceinline__ void load_vector(Tile<kCells>& batch, u32 slot, u32 start, u32 ahead,
                                               bool exists) const {
-    const Cell* from = own + (u64{start} + ahead * kTeamThreads) * kVector * step;
+    // The compiler would keep a pointer for each `ahead` throughout a scan, and spill in its loop.
+    const Cell* from =
+        opaque(own + u64{start} * kVector * step) + ahead * kTeamThreads * kVector * step;
     batch.template set_worst<kVector>(slot * kVector);
     if (!exists) return;
     if constexpr (CONTIGUOUS) {

@@ -66,7 +66,10 @@ WS_FUNCTION u32 afresh(u32 value) {
   return value;
 }
 
-WS_FUNCTION u32 opaque(u32 value) { return value; }
+template <class T>
+WS_FUNCTION T opaque(T value) {
+  return value;
+}
 WS_FUNCTION u32 opaque_to_ptxas(u32 value) { return value; }
 WS_FUNCTION u8* opaque_to_ptxas(u8* shared) { return shared; }
 

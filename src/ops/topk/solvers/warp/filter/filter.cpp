@@ -59,12 +59,12 @@ Launch filter_launch(const TopkProblem& problem, const FilterPlan& plan, Stage s
   // Steps of the golden ratio spread any number of first ranks evenly.
   auto scatter = static_cast<u32>(0.618 * layout.k);
   while (std::gcd<std::int64_t>(scatter, layout.k) != 1) ++scatter;
-  const FilterParams params{stage == Stage::kSlices ? layout.n : plan.scan.length,
-                            plan.scan.length,
-                            static_cast<u32>(plan.capacity),
-                            scatter,
-                            static_cast<u32>(plan.prefetched),
-                            plan.sampling};
+  const FilterParams params{.length = stage == Stage::kSlices ? layout.n : plan.scan.length,
+                            .capacity = static_cast<u32>(plan.capacity),
+                            .prefetched = static_cast<u32>(plan.prefetched),
+                            .sampling = plan.sampling,
+                            .slice_length = plan.scan.length,
+                            .scatter = scatter};
   launch.arguments.push_back({"params", Value(params)});
   if (stage != Stage::kOnly) launch.arguments.push_back({"items", items});
   return launch;

@@ -25,9 +25,17 @@
 #define LAST_PARAMETER
 #endif
 
+extern __shared__ __align__(16) u8 memory[];
+
+// Out of line, so that the usual path runs straight through the instruction cache. It names the
+// shared memory itself, since a parameter would be a generic pointer.
+RARE_FUNCTION Item exact_floor(const Segment segment, u32 k, u32 most) {
+  block_barrier();
+  return select_floor(segment, k, most, *reinterpret_cast<SharedState*>(memory));
+}
+
 WS_KERNEL(THREADS, FILTER_THREADS_PER_SM(HELD) / THREADS)
 topk_filter(TOPK_PARAMETERS, const FilterParams params LAST_PARAMETER) {
-  extern __shared__ __align__(16) u8 memory[];
   u8* start = opaque_to_ptxas(memory);
   SharedState& shared = *reinterpret_cast<SharedState*>(start);
   Item* list = reinterpret_cast<Item*>(start + FILTER_COMMON_BYTES(THREADS));
@@ -69,10 +77,8 @@ topk_filter(TOPK_PARAMETERS, const FilterParams params LAST_PARAMETER) {
   for (;; samples = false) {
     if (thread_id() == 0) shared.listed = 0, shared.reaching = 0;
     Item floor = 0;
-    if (!samples) [[unlikely]] {
-      block_barrier();
-      floor = select_floor(segment, k, capacity - FILTER_LIST_SLACK, shared);
-    }
+    if (!samples) [[unlikely]]
+      floor = exact_floor(segment, k, capacity - FILTER_LIST_SLACK);
 #if LOADS_AHEAD
     const Preloaded preloaded = samples ? ahead.cut_to(segment) : Preloaded(segment);
     ahead = Preloaded(segment, false);

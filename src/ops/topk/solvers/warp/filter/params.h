@@ -28,14 +28,15 @@ typedef struct {
   float spare;      // How many ties may be let in beyond that.
 } SamplePlan;
 
+// What only slices need comes last, so that the others read fewer lines of the constant cache.
 typedef struct {
-  i64 length;        // Of a row: elements, or items that an earlier launch wrote.
-  i64 slice_length;  // About what one team scans.
-  u32 capacity;      // Of a list of candidates, slack included; a multiple of 4.
-  u32 scatter;       // Coprime to k: it spreads a slice's best items among its others.
-  u32 prefetched;    // The vectors that each warp sends for while the sample is ranked.
+  i64 length;      // Of a row: elements, or items that an earlier launch wrote.
+  u32 capacity;    // Of a list of candidates, slack included; a multiple of 4.
+  u32 prefetched;  // The vectors that each warp sends for while the sample is ranked.
   SamplePlan sampling;
-  u32 unused;  // In the place of padding, since the bytes are fingerprinted.
+  i64 slice_length;  // About what one team scans.
+  u32 scatter;       // Coprime to k: it spreads a slice's best items among its others.
+  u32 unused;        // In the place of padding, since the bytes are fingerprinted.
 } FilterParams;
 
 // Plans for a length or a k that only the device knows. Entry i is for a fraction of the problem's
