@@ -32,7 +32,7 @@ void print_usage(std::FILE* stream) {
   fmt::print(stream, "Usage: warpsmith COMMAND [OPTIONS]\n\nCommands:\n");
   for (const Command& command : kCommands) {
     if (command.summary.empty()) continue;
-    fmt::print(stream, "  {:<25}{}\n", command.names, command.summary);
+    fmt::print(stream, "  {:<27} {}\n", command.names, command.summary);
   }
   fmt::print(stream,
              "\n`warpsmith COMMAND --help` lists a command's options.\n"
