@@ -11,3 +11,6 @@ endforeach()
 
 add_executable(mfma_counts EXCLUDE_FROM_ALL mfma_counts.cpp)
 target_link_libraries(mfma_counts PRIVATE warpsmith_internal)
+
+add_library(repeated_calls MODULE repeated_calls.cpp)
+target_link_libraries(repeated_calls PRIVATE warpsmith_internal)

@@ -1,5 +1,5 @@
 // What the library costs the host, through the public API: the first call in a process, a repeated
-// call, and a new shape. Run it twice, and read the second run: the first fills the kernel cache.
+// call, and a new shape. It prints CSV, for `bench/interfaces.py --planning`.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -68,14 +68,14 @@ double microseconds(const Action& action) {
       .count();
 }
 
-double percentile(std::vector<double> values, std::size_t percent) {
+double median(std::vector<double> values) {
   std::ranges::sort(values);
-  return values[(values.size() - 1) * percent / 100];
+  return values[values.size() / 2];
 }
 
 Operation new_shape(const Case& kind, int index) { return kind.operation(8, 20 + 3 * index, 64); }
 
-void report_repeated_call(const Bench& bench, const Case& kind) {
+double repeated_call_us(const Bench& bench, const Case& kind) {
   // Few enough that the driver's queue never fills and makes the host wait for the GPU.
   constexpr int kCalls = 100;
   const Plan plan = bench.plan(new_shape(kind, 0));
@@ -87,8 +87,7 @@ void report_repeated_call(const Bench& bench, const Case& kind) {
            kCalls;
     bench.context.synchronize();
   }
-  std::printf("%-22s repeated call %6.2f us (%s)\n", kind.name, percentile(times, 50),
-              plan.solution().name.c_str());
+  return median(times);
 }
 
 // The library keeps kernels, and nothing by shape, so these shapes are still new afterwards.
@@ -103,28 +102,26 @@ void compile_new_shapes(const Bench& bench, std::span<const Case> cases) {
   for (auto& plan : plans) plan.get();
 }
 
-void report_new_shapes(const Bench& bench, const Case& kind) {
+double new_shape_us(const Bench& bench, const Case& kind) {
   std::vector<double> times(kNewShapes);
   for (int index = 0; index < kNewShapes; ++index) {
     times[index] = microseconds([&] { bench.run(bench.plan(new_shape(kind, index))); });
     bench.context.synchronize();
   }
-  std::printf("%-22s new shape     %6.0f us median, %.0f us at the 90th percentile\n", kind.name,
-              percentile(times, 50), percentile(times, 90));
+  return median(times);
 }
 
 }  // namespace
 
 int main() try {
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
   const auto nhwc = TensorDesc::channels_last, nchw = TensorDesc::contiguous;
   const Case cases[] = {{"fp16 NHWC forward", DataType::kFp16, nhwc, kForward},
-                        {"fp16 NHWC weights", DataType::kFp16, nhwc, kWeights},
+                        {"fp16 NHWC weight gradient", DataType::kFp16, nhwc, kWeights},
                         {"bf16 NCHW forward", DataType::kBf16, nchw, kForward},
-                        {"bf16 NCHW weights", DataType::kBf16, nchw, kWeights},
+                        {"bf16 NCHW weight gradient", DataType::kBf16, nchw, kWeights},
                         {"fp32 NCHW forward", DataType::kFp32, nchw, kForward},
-                        {"bf16 NCHW, 3 channels", DataType::kBf16, nchw, kForward, 3},
-                        {"fp16 NHWC, 8 groups", DataType::kFp16, nhwc, kForward, 64, 8},
+                        {"bf16 NCHW with 3 channels", DataType::kBf16, nchw, kForward, 3},
+                        {"fp16 NHWC with 8 groups", DataType::kFp16, nhwc, kForward, 64, 8},
                         {"bf16 NCHW depthwise", DataType::kBf16, nchw, kForward, 64, 64}};
   if (Context().is_simulated()) throw Error(ErrorKind::kUnavailable, "this benchmark needs a GPU");
   const Bench bench;
@@ -132,11 +129,15 @@ int main() try {
     bench.run(bench.plan(cases[0].operation(32, 56, 56)));
     bench.context.synchronize();
   });
-  std::printf("%s\nfirst call, planned and finished: %.1f ms\n",
-              bench.context.device_name().c_str(), first_us / 1000);
   compile_new_shapes(bench, cases);
-  for (const Case& kind : cases) report_repeated_call(bench, kind);
-  for (const Case& kind : cases) report_new_shapes(bench, kind);
+  std::printf("layer,solver,repeated_call_us,new_shape_us\n");
+  std::printf("the first of a process,,,%.0f\n", first_us);
+  for (const Case& kind : cases) {
+    const double repeated_us = repeated_call_us(bench, kind);
+    std::printf("%s,%s,%.1f,%.0f\n", kind.name,
+                bench.plan(new_shape(kind, 0)).solution().name.c_str(), repeated_us,
+                new_shape_us(bench, kind));
+  }
   return 0;
 } catch (const Error& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -1,15 +1,20 @@
 """A benchmark's CSV file, and the summaries drawn from it. Needs no GPU."""
 
 import csv
+import os
+import re
 import shutil
 import statistics
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 Row = dict[str, str]
 Key = tuple[str, ...]
 
 RESULTS_DIR = Path(__file__).resolve().parent / "results"
+BUILD_DIR = Path(os.environ.get("WARPSMITH_BUILD_DIR", RESULTS_DIR.parents[1] / "build"))
 MEASURED_COLUMNS = ("peer_us", "floor_us", "ours_us", "solver", "gpu")
 
 # The floor's rates, as measured on an H100 80GB HBM3.
@@ -18,7 +23,7 @@ MIN_FLOOR_US = 1.5
 
 
 def warpsmith_command() -> str:
-    return shutil.which("warpsmith") or str(RESULTS_DIR.parents[1] / "build/bin/warpsmith")
+    return shutil.which("warpsmith") or str(BUILD_DIR / "bin/warpsmith")
 
 
 class ResultFile:
@@ -74,6 +79,30 @@ def markdown(head: Sequence[str], lines: Iterable[Sequence[object]], labels: int
     rule = "|---" * labels + "|---:" * (len(head) - labels) + "|"
     first, *rest = ("| " + " | ".join(map(str, line)) + " |" for line in (head, *lines))
     return "\n".join([first, rule, *rest])
+
+
+def write_rows(rows: Iterable[dict[str, Any]], path: Path) -> bool:
+    """Saves and prints each as it comes. Returns whether none has a false `is_right`."""
+    all_right, start = True, time.monotonic()
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        for number, row in enumerate(rows):
+            writer.writerows([row.values()] if number else [row.keys(), row.values()])
+            file.flush()
+            fields = (f"{name}={value}" for name, value in row.items())
+            print(f"{time.monotonic() - start:5.1f} s", *fields, flush=True)
+            all_right &= row.get("is_right", True)
+    return all_right
+
+
+def plain_table(path: Path, hidden: Sequence[str] = ()) -> str:
+    """Markdown: a file of write_rows(), as it stands."""
+    rows = list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+    if any(row.get("is_right") == "False" for row in rows):
+        raise SystemExit(f"{path} has a run whose output was wrong")
+    columns = [name for name in rows[0] if name not in ("is_right", *hidden)]
+    head = [re.sub(r"_(us|ms|s)$", r", \1", name).replace("_", " ") for name in columns]
+    return markdown(head, ([row[name] for name in columns] for row in rows))
 
 
 def worst_table(rows: Sequence[Row], columns: Sequence[str], count: int = 8) -> str:

@@ -5,18 +5,14 @@ Each part runs in processes of its own, and writes a CSV file. See docs/performa
 """
 
 import argparse
-import csv
-import re
 import sys
-import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from records import markdown
+from records import plain_table, write_rows
 
-PARTS = "calls", "latency", "stalls", "latency_searched", "search"
-_UNREPORTED = "is_right", "peer_steps_ms", "ours_steps_ms"
+PARTS = "calls", "latency", "stalls", "search"
 
 
 def main() -> int:
@@ -31,9 +27,9 @@ def main() -> int:
 
     verdicts = []
     for part in options.parts or PARTS:
-        path = options.output / f"switch-{part.replace('_', '-')}.csv"
+        path = options.output / f"switch-{part}.csv"
         if options.report:
-            print(_table(path), end="\n\n")
+            print(plain_table(path, ("peer_steps_ms", "ours_steps_ms")), end="\n\n")
             continue
         import switch_runner  # Imports PyTorch, which takes seconds.
 
@@ -43,27 +39,8 @@ def main() -> int:
     return 0 if all(verdicts) else 1
 
 
-def _table(path: Path) -> str:
-    rows = list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
-    if any(row.get("is_right") == "False" for row in rows):
-        raise SystemExit(f"{path} has a run whose output was wrong")
-    columns = [name for name in rows[0] if name not in _UNREPORTED]
-    head = [re.sub(r"_(us|ms|s)$", r", \1", name).replace("_", " ") for name in columns]
-    return markdown(head, ([row[name] for name in columns] for row in rows))
-
-
 def _write(rows: Callable[[str], Iterable[dict[str, Any]]], device: str, path: Path) -> bool:
-    """Whether all outputs were right."""
-    all_right, start = True, time.monotonic()
-    with path.open("w", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        for number, row in enumerate(rows(device)):
-            writer.writerows([row.values()] if number else [row.keys(), row.values()])
-            file.flush()
-            fields = (f"{name}={value}" for name, value in row.items())
-            print(f"{time.monotonic() - start:5.1f} s", *fields, flush=True)
-            all_right &= row.get("is_right", True)
-    return all_right
+    return write_rows(rows(device), path)
 
 
 if __name__ == "__main__":

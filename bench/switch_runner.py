@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import itertools
 import multiprocessing
 import os
 import random
@@ -31,13 +32,28 @@ NEW_SIZES, LATER_SIZES = 30, 10
 ERROR_FACTOR = 2
 
 _FORKING = multiprocessing.get_context("fork")
-# Children prepare side by side, and measure one at a time.
-_PREPARED, _MEASURING = _FORKING.Barrier(2 * len(NETWORKS)), _FORKING.Lock()
+_MEASURING = _FORKING.Lock()
+_prepared = _FORKING.Barrier(1)
 
 
 def children(count: int) -> ProcessPoolExecutor:
     """Each has caches of its own, cuDNN's and ours. Their parent must not have started CUDA."""
     return ProcessPoolExecutor(count, _FORKING)
+
+
+def _side_by_side(count: int) -> ProcessPoolExecutor:
+    """Children that prepare at once, and then each take a _turn() to measure."""
+    global _prepared
+    _prepared = _FORKING.Barrier(count)
+    return children(count)
+
+
+@contextlib.contextmanager
+def _turn(device: str) -> Iterator[None]:
+    _wait(device)
+    _prepared.wait(timeout=600)
+    with _MEASURING:
+        yield
 
 
 def _place(device: str) -> str:
@@ -133,34 +149,36 @@ def calls(device: str) -> list[Row]:
     ]
 
 
-def latency(device: str, peer_searches: bool = False) -> Iterator[Row]:
-    """Eager fp16 inference of one image."""
+def latency(device: str) -> Iterator[Row]:
+    """Eager fp16 inference of one image, with cudnn.benchmark for PyTorch alone."""
+    cases = list(itertools.product(MODELS if device == "cuda" else MODELS[1:2], LAYOUTS))
+    with _side_by_side(len(cases)) as pool:
+        for run in [pool.submit(_latency, *case, device) for case in cases]:
+            yield run.result()
+
+
+@torch.inference_mode()  # type: ignore[untyped-decorator]
+def _latency(name: str, layout: str, device: str) -> Row:
     torch.manual_seed(0)
-    for name in MODELS if device == "cuda" else MODELS[1:2]:
-        with torch.inference_mode():
-            with torch.device(_place(device)):
-                model = torchvision.models.get_model(name)
-                images = torch.randn(2, 3, *[224 if device == "cuda" else 8] * 2)
-            _calibrate(model, images)
-            for layout, memory_format in LAYOUTS.items():
-                form = {"dtype": torch.half, "memory_format": memory_format}
-                model, x = model.to(**form), images[:1].to(**form)
-                with torch.backends.cudnn.flags(enabled=True, benchmark=peer_searches):
-                    model(x)  # cuDNN keeps what it finds, whatever the flag says later.
-                step = functools.partial(model, x)
-                _compile(step, device)
-                warpsmith.torch.report(reset=True)
-                theirs, ours = _in_turns(step, device, 4)
-                yield (
-                    {"model": name, "layout": layout}
-                    | {"peer_ms": round(theirs * 1e3, 3), "ours_ms": round(ours * 1e3, 3)}
-                    | {"our_share": _our_share(), "is_right": _is_right(model, x, device)}
-                )
-
-
-def latency_searched(device: str) -> Iterator[Row]:
-    """The same with cudnn.benchmark for PyTorch alone, whose searches take minutes."""
-    return latency(device, peer_searches=True)
+    with torch.device(_place(device)):
+        model = torchvision.models.get_model(name)
+        images = torch.randn(2, 3, *[224 if device == "cuda" else 8] * 2)
+    _calibrate(model, images)
+    form = {"dtype": torch.half, "memory_format": LAYOUTS[layout]}
+    model, x = model.to(**form), images[:1].to(**form)
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        model(x)  # cuDNN keeps what it finds, whatever the flag says later.
+    step = functools.partial(model, x)
+    _compile(step, device)
+    is_right = _is_right(model, x, device)
+    warpsmith.torch.report(reset=True)
+    with _turn(device):
+        theirs, ours = _in_turns(step, device, 4)
+    return (
+        {"model": name, "layout": layout}
+        | {"peer_ms": round(theirs * 1e3, 3), "ours_ms": round(ours * 1e3, 3)}
+        | {"our_share": _our_share(), "is_right": is_right}
+    )
 
 
 def _calibrate(model: Any, images: Tensor) -> None:
@@ -218,7 +236,7 @@ def _shapes(network: str, count: int) -> list[tuple[int, ...]]:
 
 def stalls(device: str) -> Iterator[Row]:
     """Steps on sizes never seen: with an empty kernel cache, and again when that has filled."""
-    with children(2 * len(NETWORKS)) as pool:
+    with _side_by_side(2 * len(NETWORKS)) as pool:
         runs = {
             n: [pool.submit(_steps, n, side, device) for side in (False, True)] for n in NETWORKS
         }
@@ -255,9 +273,7 @@ def _steps(network: str, ours: bool, device: str) -> Row:
         model, first, inputs = model.half(), first.half(), [x.half() for x in inputs]
     result: Row = {"ms": {}, "shares": {}}
     model(first)  # Loads PyTorch's libraries, on both sides.
-    _wait(device)
-    _PREPARED.wait(timeout=600)
-    with _MEASURING, tempfile.TemporaryDirectory() as cache:
+    with _turn(device), tempfile.TemporaryDirectory() as cache:
         os.environ["WARPSMITH_CACHE_DIR"] = cache
         for phase, part in ("empty", inputs[:count]), ("filled", inputs[count:]):
             with _switched(ours, device):
