@@ -368,9 +368,10 @@ void Examiner::examine(const BulkAccess& access) {
 
 void Examiner::note_lines(const Access& access, u32 line_bytes) {
   if (own_.is_strong() && !own_.writes()) return;
+  const int line_shift = std::countr_zero(line_bytes);
   u64 last = 0;
   for (const int lane : each_lane(access.actor.lanes)) {
-    const u64 number = access.host[lane] / line_bytes;
+    const u64 number = access.host[lane] >> line_shift;
     if (std::exchange(last, number) == number) continue;
     history_.lines.for_each_cell(number, 1, [&](Cell& line, u64) {
       if (own_.writes()) {
