@@ -22,7 +22,8 @@ Reach reach_of(Reach reach, Int size, Int tiles, bool flat, bool sliced) {
   reach.safe = std::clamp<Int>(size - (tiles - 1) * reach.advance, 0,
                                reach.edge == kEdgeWhole ? reach.last + 1 : reach.advance);
   // Testing a few more accesses costs less than a kernel for each size.
-  if (sliced || (reach.edge == kEdgeMasked && reach.safe < reach.advance)) reach.safe = 0;
+  if (reach.edge == kEdgeMasked && reach.safe < reach.advance) reach.safe = std::min(reach.safe, 1);
+  if (sliced) reach.safe = 0;
   return reach;
 }
 
