@@ -53,20 +53,24 @@ topk_filter(TOPK_PARAMETERS, const FilterParams params LAST_PARAMETER) {
   if (length == 0) return;
   const SamplePlan& sampling = plan_for(table, length, layout.n);
   bool samples = sampling.samples != 0 && length > k;
-  const Segment segment(row.x, row.step.x, 0, length, row.index_bits);
+  const auto own_segment = [&] { return Segment(row.x, row.step.x, 0, length, row.index_bits); };
 #else
   const u32 k = layout.k;
   const SamplePlan& sampling = params.sampling;
   bool samples = sampling.samples != 0;
 #if READS_ITEMS
-  const Segment segment(items + number * params.length, 1, 0, params.length, 0);
+  const auto own_segment = [&] {
+    return Segment(items + number * params.length, 1, 0, params.length, 0);
+  };
 #else
   // Slices start on whole cache lines.
   const auto start_of = [&](u32 slice) { return slice * params.slice_length / 128 * 128; };
   const i64 first = WRITES_ITEMS ? start_of(block_y()) : 0;
   const bool is_last = !WRITES_ITEMS || block_y() + 1 == gridDim.y;
   const i64 end = is_last ? params.length : start_of(block_y() + 1);
-  const Segment segment(row.x, row.step.x, first, end - first, row.index_bits);
+  const auto own_segment = [&] {
+    return Segment(row.x, row.step.x, first, end - first, row.index_bits);
+  };
 #endif
   wait_for_earlier_kernels();
 #endif
@@ -75,6 +79,8 @@ topk_filter(TOPK_PARAMETERS, const FilterParams params LAST_PARAMETER) {
   Pool pool;
 #pragma unroll 1
   for (;; samples = false) {
+    // Made in each round, or what follows from it would be hoisted out of the loop and spilled.
+    const Segment segment = own_segment();
     if (thread_id() == 0) shared.listed = 0, shared.reaching = 0;
     Item floor = 0;
     if (!samples) [[unlikely]]
@@ -97,7 +103,8 @@ topk_filter(TOPK_PARAMETERS, const FilterParams params LAST_PARAMETER) {
     team_barrier();
   }
 
-  team_sort(pool, k, segment.index_bits, pool.items + capacity, shared, [&](u32 rank, Item item) {
+  const u32 index_bits = READS_ITEMS ? 0 : row.index_bits;
+  team_sort(pool, k, index_bits, pool.items + capacity, shared, [&](u32 rank, Item item) {
 #if WRITES_ITEMS
     // The second launch counts on random order, so the best items must lie neither together nor at
     // the same places in every slice.
