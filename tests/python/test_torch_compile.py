@@ -245,6 +245,35 @@ def test_an_upsample_is_folded_into_the_next_convolution(graphs, layer):
     assert not any("index" in graph.code for graph in graphs)
 
 
+@torch.library.custom_op("warpsmith_tests::doubled", mutates_args=())
+def _doubled(x: torch.Tensor) -> torch.Tensor:
+    return 2 * x
+
+
+_doubled.register_fake(torch.empty_like)
+
+
+def test_inductor_does_not_print_every_path_to_an_operator_that_is_new_to_it(monkeypatch):
+    from torch._inductor import config, exc
+
+    def forward(x, c):
+        for _ in range(10):
+            x = c(x) + x
+        return _doubled(x)
+
+    printed = []
+    monkeypatch.setattr(
+        exc.OperatorIssue, "operator_str", lambda *given: printed.append(str(given))
+    )
+    model, x = Model(forward, conv(size=1)), image().to(memory_format=torch.channels_last)
+    with torch.no_grad(), config.patch(force_disable_caches=True):
+        expected = model(x)
+        with warpsmith.torch.enable("sim"):
+            assert_alike([torch.compile(model, backend="warpsmith")(x)], [expected], 5e-5)
+    assert len(printed) == 1
+    assert len(printed[0]) < 5000
+
+
 @pytest.mark.parametrize("between", [nn.Identity, nn.ReLU])
 def test_inference_keeps_both_of_two_norms_in_a_row(graphs, between):
     model = sequence(conv(), nn.BatchNorm2d(8), between(), nn.BatchNorm2d(8)).eval()

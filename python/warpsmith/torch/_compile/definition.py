@@ -20,6 +20,7 @@ from warpsmith._native import Operation, Tally, TensorDesc
 from warpsmith._pytorch import PyTorch, dlpack_device
 from warpsmith._pytorch_private import conv_precision, cudnn_enabled
 from warpsmith.torch import _target
+from warpsmith.torch._compile import lowering
 from warpsmith.torch._compile.strides import Tensor, hint
 from warpsmith.torch._report import tally
 
@@ -61,6 +62,7 @@ class Operator:
             self._tally = functools.lru_cache(_plans.CACHE_SIZE)(lambda *_: [])
             LIBRARY.impl(name, self._kernel, "CompositeExplicitAutograd")
         self.target = getattr(torch.ops.warpsmith, name).default
+        lowering.register(self.target)
         OPERATORS[self.target] = self
 
     def arguments(

@@ -13,16 +13,30 @@ from warpsmith.torch._compile.graph import (
     replace,
     value,
 )
+from warpsmith.torch._compile.planes import is_like
 
 _BY_ONE = aten.mul.Tensor, aten.div.Tensor
 
 
 def remove_identities(graph: Any) -> None:
     for node in list(graph.nodes):
+        if is_call_of(node, aten.mul.Tensor, aten.add.Tensor):
+            _broadcast_implicitly(node)
         source = _source_of(node)
         if source is not None and _can_stand_for(source, node):
             replace(node, source)
     graph.eliminate_dead_code()
+
+
+def _broadcast_implicitly(node: Node) -> None:
+    for place, (term, other) in enumerate((node.args, node.args[::-1])):
+        if (
+            is_call_of(term, aten.expand.default)
+            and value(term.args[0]).dim() == value(node).dim()
+            and is_like(other, node)
+            and strides.lie_alike(value(other), value(node))
+        ):
+            return node.update_arg(place, term.args[0])
 
 
 def _source_of(node: Node) -> Node:

@@ -2,12 +2,14 @@
 their neighbours: activations, and the last pass of a norm beside a step of Inductor's own.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch._inductor.decomposition import select_decomp_table
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils.checkpoint import CheckpointPolicy
 
 from warpsmith.torch._compile import coefficients
 from warpsmith.torch._compile.graph import (
@@ -103,8 +105,20 @@ def _return_forward(norm: Call, y: Node) -> None:
 
     norm.update({"coefficients": True})
     inputs = [norm["x"], norm.result("coefficients"), *extras.values()]
-    replace(y, _inline(apply, inputs, norm.options.get("alpha"), y))
+    first, result = y.prev, _inline(apply, inputs, norm.options.get("alpha"), y)
+    if not norm["residual"] and all(map(is_fusible, readers(y))):
+        _recompute_between(first, y)
+    replace(y, result)
     coefficients.keep_only_coefficients(norm)
+
+
+def _recompute_between(before: Node, after: Node) -> None:
+    """Else the partitioner would keep the result beside x, as it comes after a call of ours."""
+    node = before.next
+    while node is not after:
+        if node.meta.get("recompute") is None:
+            node.meta |= {"recompute": CheckpointPolicy.PREFER_RECOMPUTE, "ac_graph_id": math.inf}
+        node = node.next
 
 
 def _return_backward(norm: Call) -> None:
