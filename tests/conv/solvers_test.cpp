@@ -276,13 +276,20 @@ TEST(HopperSolvers, CountEveryChannelOnceWhereBoxesOverlap) {
   }
 }
 
+const Solver& solver_named(std::string_view name) {
+  return **std::ranges::find(all_solvers(), name,
+                             [](const Solver* each) { return each->identity().name; });
+}
+
+std::string channels_last(const std::string& flags) {
+  return "convfp16 " + flags + " --in_layout NHWC --fil_layout NHWC --out_layout NHWC";
+}
+
 // Checks the first config of a channels-last fp16 layer that compiles with this option set.
 void check_path(std::string_view name, const std::string& flags, std::int64_t sms,
                 std::string_view option) {
-  const Solver& solver = **std::ranges::find(
-      all_solvers(), name, [](const Solver* each) { return each->identity().name; });
-  const std::vector<Case> cases = cases_of_line(
-      solver, "convfp16 " + flags + " --in_layout NHWC --fil_layout NHWC --out_layout NHWC", sms);
+  const Solver& solver = solver_named(name);
+  const std::vector<Case> cases = cases_of_line(solver, channels_last(flags), sms);
   const auto found = std::ranges::find_if(cases, [&](const Case& one) {
     const Recipe recipe = solver.recipe(ConvProblem(one.spec), one.info, one.config);
     return std::ranges::any_of(recipe.launches.at(0).kernel.defines, [&](const Define& define) {
@@ -297,6 +304,26 @@ void check_path(std::string_view name, const std::string& flags, std::int64_t sm
 TEST(HopperSolvers, KeepASmallFilterFromTileToTile) {
   check_path("hopper_igemm", "-n 3 -c 136 -H 21 -W 23 -k 40 -y 1 -x 1 -F 1", 2, "RESIDENT_STEPS=3");
   check_path("hopper_igemm", "-n 3 -c 48 -H 21 -W 23 -k 32 -g 1 -F 2", 2, "RESIDENT_STEPS=9");
+}
+
+TEST(HopperSolvers, ClipTheStoresOfTrimmedTiles) {
+  check_path("hopper_igemm", "-n 3 -c 48 -H 21 -W 23 -k 208 -x 1 -F 1", 4, "TILE_WIDTH=104");
+  check_path("hopper_igemm", "-n 3 -c 144 -H 9 -W 23 -k 64 -x 1 -F 2", 9, "TILE_WIDTH=72");
+}
+
+TEST(HopperSolvers, TakeTurnsToLoadForTheirCluster) {
+  const Solver& solver = solver_named("hopper_igemm");
+  const std::string line =
+      channels_last("-n 2 -c 120 -H 13 -W 15 -k 248 -p 1 -q 1 -F 1 --moments 1");
+  const DeviceInfo info = device_with(20);
+  const Spec spec = cases_of_line(solver, line).at(0).spec;
+  Random random(1);
+  for (const std::string shape :
+       {"multicast=4", "multicast=1,row_multicast=4", "multicast=2,row_multicast=2"}) {
+    const Config config = Config::parse(
+        "tile_m=128,tile_n=64,depth_bytes=128,consumers=2,blocks_per_sm=1,splits=0," + shape);
+    check(solver, {spec, info, config}, random);
+  }
 }
 
 TEST(HopperSolvers, FoldPixelsWhoseRowsAreNotWholeVectors) {

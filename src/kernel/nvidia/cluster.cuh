@@ -16,6 +16,13 @@ WS_FUNCTION u32 cluster_size() {
   return size;
 }
 
+// Along x of the grid.
+WS_FUNCTION u32 cluster_index() {
+  u32 index;
+  asm("mov.u32 %0, %%clusterid.x;" : "=r"(index));
+  return index;
+}
+
 // Every thread of the cluster that has not exited arrives, then waits. Writes made before the
 // arrival are visible after the wait.
 WS_FUNCTION void cluster_arrive() { asm volatile("barrier.cluster.arrive.release;" ::: "memory"); }

@@ -25,8 +25,8 @@ WS_FUNCTION void grow_registers() {
 }
 
 // One thread's place in a ring. Each stage has a barrier that says it is full, and one that says it
-// is empty. With kBlocks above 1, the blocks of a cluster fill each other's stages by multicast.
-template <int kBlocks = 1>
+// is empty. With kInCluster, the blocks of a cluster fill each other's stages by multicast.
+template <bool kInCluster = false>
 struct Ring {
   static constexpr int kBarrierBytesPerStage = 2 * Mbarrier::kBytes;
 
@@ -37,13 +37,13 @@ struct Ring {
 
   __device__ Mbarrier full() const { return full_at(stage); }
 
-  // By each of the block's first `consumer_warps`, before a block barrier (a cluster barrier if
-  // kBlocks is above 1). Lanes would take turns at this, 25 ns for each stage.
+  // By each of the block's first `consumer_warps`, before a block barrier (a cluster barrier
+  // with kInCluster). Lanes would take turns at this, 25 ns for each stage.
   __device__ void init(u32 warp, u32 producer_arrivals, u32 consumer_warps) const {
     if (!elect_one()) return;
     _Pragma("unroll 1") for (u32 i = warp; i < stages; i += consumer_warps) {
       full_at(i).init(producer_arrivals);
-      empty_at(i).init(consumer_warps * kBlocks);
+      empty_at(i).init(consumer_warps * (kInCluster ? cluster_size() : 1));
     }
     publish_mbarriers();
   }
@@ -58,10 +58,10 @@ struct Ring {
   // By each consumer warp, once it has read the stage that it last advanced from.
   __device__ void release_previous() const {
     const Mbarrier empty = empty_at((stage == 0 ? stages : stage) - 1);
-    if constexpr (kBlocks == 1) {
+    if constexpr (!kInCluster) {
       if (lane_id() == 0) empty.arrive();
     } else {
-      if (lane_id() < kBlocks) empty.arrive_in_block(lane_id());
+      if (lane_id() < cluster_size()) empty.arrive_in_block(lane_id());
     }
   }
 

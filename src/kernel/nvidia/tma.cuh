@@ -13,11 +13,11 @@ WS_FUNCTION void prefetch_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-// A box of a 3-D tiled map. With kBlocks above 1 it lands at the same place, and signals the same
-// barrier, in each block of a cluster of that size.
-template <int kBlocks = 1>
-WS_FUNCTION void tma_load(u32 to, const TensorMap& map, Mbarrier done, i32 x, i32 y, i32 z) {
-  if constexpr (kBlocks == 1) {
+// A box of a 3-D tiled map. If `blocks` has bits, it lands at the same place, and signals the same
+// barrier, in the cluster's blocks of those ranks.
+WS_FUNCTION void tma_load(u32 to, const TensorMap& map, Mbarrier done, i32 x, i32 y, i32 z,
+                          u16 blocks = 0) {
+  if (blocks == 0) {
     asm volatile(
         "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
         " [%0], [%1, {%3, %4, %5}], [%2];" ::"r"(to),
@@ -27,8 +27,7 @@ WS_FUNCTION void tma_load(u32 to, const TensorMap& map, Mbarrier done, i32 x, i3
     asm volatile(
         "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
         ".multicast::cluster [%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(to),
-        "l"(&map), "r"(done.address), "r"(x), "r"(y), "r"(z),
-        "h"(static_cast<u16>((1 << kBlocks) - 1))
+        "l"(&map), "r"(done.address), "r"(x), "r"(y), "r"(z), "h"(blocks)
         : "memory");
   }
 }
@@ -38,22 +37,24 @@ WS_FUNCTION void tma_load(u32 to, const TensorMap& map, Mbarrier done, i32 x, i3
 // first.
 template <int kSpatial>
 WS_FUNCTION void tma_load_im2col(u32 to, const TensorMap& map, Mbarrier done, i32 channel,
-                                 const i32 (&base)[3], i32 image, const i32 (&tap)[3]) {
+                                 const i32 (&base)[3], i32 image, const i32 (&tap)[3],
+                                 u16 blocks = 0) {
+#define WS_LOAD_IM2COL(rank, multicast, place)                                           \
+  asm volatile("cp.async.bulk.tensor." rank                                              \
+               ".shared::cluster.global.im2col.mbarrier::complete_tx::bytes" multicast   \
+               " [%0], " place ";" ::"r"(to),                                            \
+               "l"(&map), "r"(done.address), "r"(channel), "r"(base[2]), "r"(base[1]),   \
+               "r"(base[0]), "r"(image), "h"(static_cast<u16>(tap[2])),                  \
+               "h"(static_cast<u16>(tap[1])), "h"(static_cast<u16>(tap[0])), "h"(blocks) \
+               : "memory")
+#define WS_IN_IMAGE "[%1, {%3, %4, %5, %7}], [%2], {%8, %9}"
+#define WS_IN_VOLUME "[%1, {%3, %4, %5, %6, %7}], [%2], {%8, %9, %10}"
   if constexpr (kSpatial == 2) {
-    asm volatile(
-        "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
-        " [%0], [%1, {%3, %4, %5, %6}], [%2], {%7, %8};" ::"r"(to),
-        "l"(&map), "r"(done.address), "r"(channel), "r"(base[2]), "r"(base[1]), "r"(image),
-        "h"(static_cast<u16>(tap[2])), "h"(static_cast<u16>(tap[1]))
-        : "memory");
+    if (blocks == 0) WS_LOAD_IM2COL("4d", "", WS_IN_IMAGE);
+    if (blocks != 0) WS_LOAD_IM2COL("4d", ".multicast::cluster", WS_IN_IMAGE ", %11");
   } else {
-    asm volatile(
-        "cp.async.bulk.tensor.5d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
-        " [%0], [%1, {%3, %4, %5, %6, %7}], [%2], {%8, %9, %10};" ::"r"(to),
-        "l"(&map), "r"(done.address), "r"(channel), "r"(base[2]), "r"(base[1]), "r"(base[0]),
-        "r"(image), "h"(static_cast<u16>(tap[2])), "h"(static_cast<u16>(tap[1])),
-        "h"(static_cast<u16>(tap[0]))
-        : "memory");
+    if (blocks == 0) WS_LOAD_IM2COL("5d", "", WS_IN_VOLUME);
+    if (blocks != 0) WS_LOAD_IM2COL("5d", ".multicast::cluster", WS_IN_VOLUME ", %11");
   }
 }
 

@@ -1,5 +1,6 @@
 // Warpgroup matrix products (sm_90a): D (64 x WGMMA_N, fp32) += A (64 x 32 bytes) * B (32 bytes x
-// WGMMA_N), for -DELEMENT and a -DWGMMA_N that is a multiple of 32. fp32 is multiplied as TF32.
+// WGMMA_N), for -DELEMENT and a -DWGMMA_N that is a multiple of 8. d has the registers of
+// -DWGMMA_ROOM columns, the next multiple of 32. fp32 is multiplied as TF32.
 //
 // With warp w, g = lane / 4 and q = lane % 4, d[i] is row 16 w + g + 8 (i / 2 % 2) and column
 // 8 (i / 4) + 2 q + i % 2. A in registers has the layout of mma.cuh.
@@ -70,21 +71,38 @@ WS_FUNCTION void fence_registers(float (&d)[kCount]) {
 #define WS_ACCUMULATORS_192 WS_ACCUMULATORS_160, WS_D16(80)
 #define WS_ACCUMULATORS_224 WS_ACCUMULATORS_192, WS_D16(96)
 #define WS_ACCUMULATORS_256 WS_ACCUMULATORS_224, WS_D16(112)
-#define WS_NAMES_32 "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
-#define WS_NAMES_64 WS_NAMES_32 \
-  ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
-#define WS_NAMES_96 WS_NAMES_64 \
-  ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
-#define WS_NAMES_128 WS_NAMES_96 \
-  ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
-#define WS_NAMES_160 WS_NAMES_128 \
-  ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79"
-#define WS_NAMES_192 WS_NAMES_160 \
-  ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
-#define WS_NAMES_224 WS_NAMES_192 \
-  ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111"
-#define WS_NAMES_256 WS_NAMES_224 \
-  ",%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
+#define WS_NAMES_8 "%0,%1,%2,%3"
+#define WS_NAMES_16 WS_NAMES_8 ",%4,%5,%6,%7"
+#define WS_NAMES_24 WS_NAMES_16 ",%8,%9,%10,%11"
+#define WS_NAMES_32 WS_NAMES_24 ",%12,%13,%14,%15"
+#define WS_NAMES_40 WS_NAMES_32 ",%16,%17,%18,%19"
+#define WS_NAMES_48 WS_NAMES_40 ",%20,%21,%22,%23"
+#define WS_NAMES_56 WS_NAMES_48 ",%24,%25,%26,%27"
+#define WS_NAMES_64 WS_NAMES_56 ",%28,%29,%30,%31"
+#define WS_NAMES_72 WS_NAMES_64 ",%32,%33,%34,%35"
+#define WS_NAMES_80 WS_NAMES_72 ",%36,%37,%38,%39"
+#define WS_NAMES_88 WS_NAMES_80 ",%40,%41,%42,%43"
+#define WS_NAMES_96 WS_NAMES_88 ",%44,%45,%46,%47"
+#define WS_NAMES_104 WS_NAMES_96 ",%48,%49,%50,%51"
+#define WS_NAMES_112 WS_NAMES_104 ",%52,%53,%54,%55"
+#define WS_NAMES_120 WS_NAMES_112 ",%56,%57,%58,%59"
+#define WS_NAMES_128 WS_NAMES_120 ",%60,%61,%62,%63"
+#define WS_NAMES_136 WS_NAMES_128 ",%64,%65,%66,%67"
+#define WS_NAMES_144 WS_NAMES_136 ",%68,%69,%70,%71"
+#define WS_NAMES_152 WS_NAMES_144 ",%72,%73,%74,%75"
+#define WS_NAMES_160 WS_NAMES_152 ",%76,%77,%78,%79"
+#define WS_NAMES_168 WS_NAMES_160 ",%80,%81,%82,%83"
+#define WS_NAMES_176 WS_NAMES_168 ",%84,%85,%86,%87"
+#define WS_NAMES_184 WS_NAMES_176 ",%88,%89,%90,%91"
+#define WS_NAMES_192 WS_NAMES_184 ",%92,%93,%94,%95"
+#define WS_NAMES_200 WS_NAMES_192 ",%96,%97,%98,%99"
+#define WS_NAMES_208 WS_NAMES_200 ",%100,%101,%102,%103"
+#define WS_NAMES_216 WS_NAMES_208 ",%104,%105,%106,%107"
+#define WS_NAMES_224 WS_NAMES_216 ",%108,%109,%110,%111"
+#define WS_NAMES_232 WS_NAMES_224 ",%112,%113,%114,%115"
+#define WS_NAMES_240 WS_NAMES_232 ",%116,%117,%118,%119"
+#define WS_NAMES_248 WS_NAMES_240 ",%120,%121,%122,%123"
+#define WS_NAMES_256 WS_NAMES_248 ",%124,%125,%126,%127"
 #define WS_INPUTS_32(form) form("%16", "%17", "%18", "%19", "%20", "%21")
 #define WS_INPUTS_64(form) form("%32", "%33", "%34", "%35", "%36", "%37")
 #define WS_INPUTS_96(form) form("%48", "%49", "%50", "%51", "%52", "%53")
@@ -101,8 +119,8 @@ WS_FUNCTION void fence_registers(float (&d)[kCount]) {
 #define WS_SHAPE_fp32 "k8.f32.tf32.tf32"
 #define WS_WGMMA(form)                                                               \
   "wgmma.mma_async.sync.aligned.m64n" WS_TEXT(WGMMA_N) WS_PASTE(WS_SHAPE_, ELEMENT)   \
-  " {" WS_PASTE(WS_NAMES_, WGMMA_N) "}, " WS_PASTE(WS_INPUTS_, WGMMA_N)(form) ";"      \
-  : WS_PASTE(WS_ACCUMULATORS_, WGMMA_N)
+  " {" WS_PASTE(WS_NAMES_, WGMMA_N) "}, " WS_PASTE(WS_INPUTS_, WGMMA_ROOM)(form) ";"   \
+  : WS_PASTE(WS_ACCUMULATORS_, WGMMA_ROOM)
 #if ELEMENT_IS_FP32
 #define WS_TRANSPOSE(flag)
 #else

@@ -1,12 +1,19 @@
 // The shape of a block, shared by the Hopper kernels.
 #pragma once
 
+#ifndef TILE_WIDTH
+#define TILE_WIDTH TILE_N
+#define LOADED_COLUMNS TILE_N
+#endif
+
 // ptxas fits each instruction into the registers that a thread starts with, whatever it gets later.
 // That is 128 in a block of four warpgroups: too few for one product of 256 columns.
 #if TILE_N == 256 && CONSUMERS + PRODUCERS > 3
 #define WGMMA_N 128
+#define WGMMA_ROOM 128
 #else
-#define WGMMA_N TILE_N
+#define WGMMA_N TILE_WIDTH
+#define WGMMA_ROOM TILE_N
 #endif
 
 #ifndef HEADER_BYTES
@@ -44,6 +51,8 @@ using namespace warpsmith::mm::wgmma;
 // time.
 struct Block {
   static constexpr int kColumns = TILE_N;
+  static constexpr int kWidth = TILE_WIDTH;
+  static constexpr int kLoadedColumns = LOADED_COLUMNS;
   static constexpr int kSlabs = SLABS;
   static constexpr int kConsumers = CONSUMERS;
   static constexpr int kProducers = PRODUCERS;
@@ -78,7 +87,7 @@ constexpr int kSlices = Block::kStepBytes / 32;  // The products that one step t
 // tile loads them, and they stay. Otherwise a stage holds both operands, rows first.
 constexpr bool kColumnsAreResident = Block::kResidentSteps > 0;
 constexpr int kRowOperandBytes = kTileRows * Block::kStepBytes;
-constexpr int kColumnOperandBytes = Block::kColumns * Block::kStepBytes;
+constexpr int kColumnOperandBytes = Block::kLoadedColumns * Block::kStepBytes;
 constexpr int kOperandBytes = kRowOperandBytes + (kColumnsAreResident ? 0 : kColumnOperandBytes);
 constexpr int kStageBytes = kOperandBytes + Block::kPrologueBytes;
 
@@ -106,9 +115,9 @@ WS_FUNCTION void make_ring(const AnyRing& ring, u32 warp, u32 producers = 1) {
 }
 
 // Every warp calls this once, before it touches a ring or global memory.
-template <int kBlocks = 1>
+template <bool kInCluster = false>
 WS_FUNCTION void start_block() {
-  if constexpr (kBlocks > 1) {
+  if constexpr (kInCluster) {
     cluster_arrive_relaxed();
     cluster_wait();
   } else {
@@ -182,7 +191,7 @@ WS_FUNCTION void multiply_step(Accumulators& accumulators, const Rows& rows, con
                                int first_slice = 0) {
   WS_UNROLL for (int slice = first_slice; slice < kSlices; ++slice) {
     WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
-      WS_UNROLL for (int column = 0; column < Block::kColumns; column += WGMMA_N) {
+      WS_UNROLL for (int column = 0; column < Block::kColumns; column += WGMMA_ROOM) {
         wgmma_multiply<Rows::kMnMajor, Columns::kMnMajor>(accumulators.slabs[slab] + column / 2,
                                                           rows.descriptor(slab * kSlabRows, slice),
                                                           columns.descriptor(column, slice));
@@ -243,7 +252,7 @@ WS_FUNCTION void multiply_fragments(Accumulators& accumulators, const Columns& c
         load(fragments[i], i % Block::kSlabs, first + i / Block::kSlabs);
     wgmma_fence();
     WS_UNROLL for (int i = 0; i < kGroupSlices * Block::kSlabs; ++i) {
-      WS_UNROLL for (int column = 0; column < Block::kColumns; column += WGMMA_N) {
+      WS_UNROLL for (int column = 0; column < Block::kColumns; column += WGMMA_ROOM) {
         wgmma_multiply<Columns::kMnMajor>(accumulators.slabs[i % Block::kSlabs] + column / 2,
                                           fragments[i],
                                           columns.descriptor(column, first + i / Block::kSlabs));

@@ -25,7 +25,8 @@ enum class Store {
   kRows,     // Copied out by the threads, in rows that may lie anywhere.
 };
 
-// How tiles are dealt out. Their numbers run across the columns first.
+// How tiles are dealt out. Their numbers run across the columns first. With multicast, each number
+// is a cluster's rectangle of tiles.
 struct TileSchedule {
   Divisor wave;  // Tiles that run at one time.
   u32 count;
@@ -38,6 +39,9 @@ struct TileSchedule {
   Divisor rows_of_image;  // Of tiles. The whole batch is one image, unless they are told apart.
   Divisor rows_of_wave;
   u32 parts;
+  Divisor cluster_across;
+  u32 cluster_down;
+  u32 first_column_ranks;  // A bit for each.
 };
 
 // A copy of `rows` by `channels` elements into the workspace. A row's place in the source is found

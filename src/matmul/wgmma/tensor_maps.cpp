@@ -91,6 +91,13 @@ TensorMapRef rows_map(const View& view, int line_bytes, std::int64_t lines) {
   return tiled_map(view, {{{view.shape[1], 1}, rows, {1, 0}}}, line_bytes, lines, 1);
 }
 
+TensorMapRef strips_map(const View& view, std::int64_t width, int line_bytes, std::int64_t lines) {
+  const Extent rows{view.shape[0] * view.pixels(), view.row_stride().value()};
+  const Extent strips{ceil_div(view.shape[1], width), width};
+  return tiled_map(view, {{{std::min(width, view.shape[1]), 1}, rows, strips}}, line_bytes, lines,
+                   1);
+}
+
 TensorMapRef planes_map(const View& view, int line_bytes, std::int64_t lines) {
   const Extent channels{view.shape[1], view.strides.channel};
   const Extent images{view.shape[0], view.strides.outer};

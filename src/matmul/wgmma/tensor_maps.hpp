@@ -22,6 +22,9 @@ Refusal refuse_im2col(const View& view, const Im2colRanges& ranges, int spatial_
 TensorMapRef im2col_map(const View& view, const Im2colRanges& ranges, int spatial_rank,
                         int line_bytes, std::int64_t lines);
 TensorMapRef rows_map(const View& view, int line_bytes, std::int64_t lines);  // channel, row, 1
+// (Channel in a strip of `width`, row, strip). There is one strip, or the width divides the
+// channels.
+TensorMapRef strips_map(const View& view, std::int64_t width, int line_bytes, std::int64_t lines);
 TensorMapRef planes_map(const View& view, int line_bytes,
                         std::int64_t lines);  // pixel, channel, outer
 TensorMapRef filter_map(const View& view, int line_bytes,

@@ -34,7 +34,7 @@ class ChannelTable {
  public:
   // By all consumers. Persistent blocks mostly keep their columns, and then there is nothing to do.
   __device__ void fill(const Epilogue& epilogue, u32 channel, u32 columns, u32 image) {
-    static_assert(Block::kColumns <= 128 * Block::kConsumers);
+    static_assert(kRows == 0 || Block::kColumns <= 128 * Block::kConsumers);
     if (kRows == 0) return;
     if (channel == channel_ && (!EPILOGUE_HAS(per_image) || image == image_)) return;
     channel_ = channel, image_ = image;

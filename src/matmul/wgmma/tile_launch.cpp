@@ -11,6 +11,7 @@ namespace warpsmith::mm::wgmma {
 namespace {
 
 constexpr std::string_view kRowStores = "row_stores";
+constexpr std::string_view kRowMulticast = "row_multicast";
 constexpr int kLeastInputStages = 2;
 constexpr int kMostChunkBuffers = 6;
 
@@ -28,7 +29,10 @@ const Fitted kExposedTileShare{0.0205};
 const Fitted kUnevenMemoryShare{0.12};
 const Fitted kRingLatencyClocks{1170};
 const Fitted kFilledColumnClocks{33.7};
-const Fitted kMulticastStepClocks{522};
+// With multicast: the way of a stage round the ring, a line's into shared memory, and each block.
+const Fitted kMulticastRingClocks{2000};
+const Fitted kReceivedLineClocks{1.33};
+const Fitted kMulticastBlockUs{0.03};
 // Larger tiles, and stores by the threads, have more code to fetch.
 const Fitted kSetUpUsPerSlab{0.325};
 const Fitted kDirectSetUpUs{0.0935};
@@ -42,6 +46,10 @@ const Fitted kSplitL2Price{2.25};
 const Fitted kSplitPrice{0.972};
 const Fitted kSplitLoadPrice{0.659};
 
+bool has(const Config& config, std::string_view field) {
+  return std::ranges::count(config.fields(), field, &Config::Field::name) > 0;
+}
+
 double epilogue_clocks_per_element(const Epilogue& e, bool finds_statistics) {
   using enum ActivationFunction;
   const bool is_curve = e.activation != kIdentity && !has_two_slopes(e.activation);
@@ -54,11 +62,15 @@ double epilogue_clocks_per_element(const Epilogue& e, bool finds_statistics) {
 
 }  // namespace
 
+Sharing Sharing::from(const Config& config, std::int64_t cluster) {
+  return {config["multicast"], cluster, has(config, kRowMulticast) ? config[kRowMulticast] : 1};
+}
+
 TileLaunch::TileLaunch(const DeviceInfo& device, const Tiling& tiling, const Config& config,
                        Sharing sharing, const TileCounts& counts, const ResultLayout& layout,
                        int own_header_bytes)
     : device_(device), tiling_(tiling), sharing_(sharing), counts_(counts), layout_(layout) {
-  if (std::ranges::count(config.fields(), kRowStores, &Config::Field::name) > 0) {
+  if (has(config, kRowStores)) {
     layout_.suits_tma = false;
   }
   choose_store();
@@ -82,7 +94,8 @@ TileLaunch::TileLaunch(const DeviceInfo& device, const Tiling& tiling, const Con
     tiling_.input_bytes +=
         std::min<std::int64_t>(more, kMaxInputStages - kLeastInputStages) * input_stage_bytes();
   } else if (store_ == Store::kTma) {
-    tiling_.chunk_buffers += std::min<std::int64_t>(spare / (tiling_.consumers * kChunkBytes), kMostChunkBuffers - 2);
+    tiling_.chunk_buffers +=
+        std::min<std::int64_t>(spare / (tiling_.consumers * kChunkBytes), kMostChunkBuffers - 2);
   }
 }
 
@@ -93,12 +106,16 @@ std::int64_t TileLaunch::stages() const {
 // Blocks keep their columns if a wave is whole rows of tiles.
 void TileLaunch::keep_columns() {
   constexpr int kEnoughBytes = 96 << 10;  // Of stages, in an SM.
-  if (counts_.common_steps == 0 || counts_.common_steps > 64 || sharing_.multicast > 1 || slots() % counts_.across != 0) return;
+  if (counts_.common_steps == 0 || counts_.common_steps > 64 || sharing_.tiles() > 1 ||
+      slots() % counts_.across != 0)
+    return;
   const std::int64_t streamed_stages = stages();
   Tiling kept = tiling_;
   kept.resident_steps = counts_.common_steps;
-  kept.most_stages = std::clamp<int>(kEnoughBytes / kept.blocks_per_sm / kept.stage_bytes(), 4, kMaxStages);
-  if (kept.room(device_) / kept.stage_bytes() >= std::clamp<std::int64_t>(streamed_stages, 2, 4)) tiling_ = kept;
+  kept.most_stages =
+      std::clamp<int>(kEnoughBytes / kept.blocks_per_sm / kept.stage_bytes(), 4, kMaxStages);
+  if (kept.room(device_) / kept.stage_bytes() >= std::clamp<std::int64_t>(streamed_stages, 2, 4))
+    tiling_ = kept;
 }
 
 void TileLaunch::choose_store() {
@@ -134,28 +151,57 @@ void TileLaunch::schedule_tiles() {
   schedule_ = {
       make_divisor(wave),
       static_cast<u32>(tiles()),
-      static_cast<u32>(rows_of_wave * across),
-      static_cast<u32>(regular_rows * across),
+      static_cast<u32>(finds_statistics ? rows_of_wave * across : wave),
+      static_cast<u32>(finds_statistics ? regular_rows * across : tiles()),
       make_divisor(across),
       make_divisor(rows_of_image),
       make_divisor(rows_of_wave),
-      static_cast<u32>(std::min(rows_of_image, rows_of_wave) + counts_.down - regular_rows)};
+      static_cast<u32>(std::min(rows_of_image, rows_of_wave) + counts_.down - regular_rows),
+      make_divisor(sharing_.row_multicast),
+      static_cast<u32>(sharing_.multicast),
+      ((1U << sharing_.tiles()) - 1) / ((1U << sharing_.row_multicast) - 1)};
   if (finds_statistics) parts_ = schedule_.parts * sharing_.multicast * tiling_.consumers;
 }
 
 void TileLaunch::add_configs(std::vector<Config>& configs, const Config& config) const {
   const int accumulators = tiling_.slabs * tiling_.columns / 2;
   if (tiling_.epilogue_registers > 0 && tiling_.consumers == 3 && accumulators > 96) return;
-  if (stages() >= 2) configs.push_back(config);
+  const auto least = std::max<std::int64_t>({2, sharing_.multicast, sharing_.row_multicast});
+  if (stages() >= least) configs.push_back(config);
   // The threads' stores need one buffer where TMA's need two, and that may be a stage more.
   const std::int64_t freed = tiling_.consumers * kChunkBytes + tiling_.input_bytes -
                              kLeastInputStages * input_stage_bytes();
   const std::int64_t more = (tiling_.room(device_) + freed) / tiling_.stage_bytes();
   const bool is_crowded = tiling_.input_bytes > 0 || tiling_.prologue_bytes > 0;
   if (is_crowded && store_ == Store::kTma && layout_.has_whole_rows && more > stages() &&
-      more >= 2 && more <= 5) {
+      more >= least && more <= 5) {
     configs.push_back(config.with(kRowStores, 1));
   }
+}
+
+// Multicast pays once the sum is long and most SMs load. Clusters of more than two blocks cannot
+// fill the GPU, so they are for a wave or two that would not have either.
+std::vector<Config> TileLaunch::with_multicast(const Config& config, std::int64_t across,
+                                               double steps) const {
+  constexpr Sharing kShapes[]{{2, 1, 1}, {1, 1, 2}, {1, 1, 3}, {4, 1, 1},
+                              {1, 1, 4}, {2, 1, 2}, {4, 1, 2}, {2, 1, 4}};
+  const std::int64_t waves = cost::blocks_per_sm(device_, tiles());
+  std::vector<Config> configs;
+  if (steps < 4 || tiling_.blocks_per_sm > 1 || tiling_.columns < 64) return configs;
+  for (const Sharing& shape : kShapes) {
+    const std::int64_t blocks = round_up(counts_.down, shape.multicast) * counts_.across;
+    const bool fits = 2 * tiles() > device_.sm_count && across % shape.row_multicast == 0 &&
+                      steps >= 2 * shape.tiles() &&
+                      cost::blocks_per_sm(device_, blocks, shape.tiles()) == waves;
+    const bool is_large = tiling_.rows() * tiling_.columns >= 128 * 128;
+    const bool is_usual = shape.multicast == 2 && shape.tiles() == 2 && tiling_.rows() > 64 &&
+                          (tiling_.columns >= 128 || steps >= 16);
+    if (!is_usual && !(fits && (waves <= 2 || (is_large && shape.tiles() == 2)))) continue;
+    configs.push_back(config.with("multicast", shape.multicast));
+    if (shape.row_multicast > 1)
+      configs.back() = configs.back().with(kRowMulticast, shape.row_multicast);
+  }
+  return configs;
 }
 
 int TileLaunch::chunk_columns() const {
@@ -169,12 +215,12 @@ int TileLaunch::input_stage_bytes() const {
 }
 
 std::int64_t TileLaunch::slots() const {
-  const std::int64_t blocks = sharing_.multicast * sharing_.cluster;
+  const std::int64_t blocks = sharing_.blocks();
   return cost::usable_sms(device_, blocks) * tiling_.blocks_per_sm / blocks;
 }
 
 double TileLaunch::tiles_per_sm() const {
-  const std::int64_t blocks = sharing_.multicast * sharing_.cluster;
+  const std::int64_t blocks = sharing_.blocks();
   const std::int64_t all =
       finds_statistics()
           ? std::max(tiles(), (ceil_div(tiles(), schedule_.wave.value) - 1) * slots() + 1)
@@ -212,7 +258,7 @@ double TileLaunch::scattering_us() const {
                             ? kRaggedShare + kRaggedLineBytes / (line * layout_.bytes_written)
                             : kRaggedRowShare / (layout_.has_whole_rows ? 4 : layout_.vector);
   const double bytes =
-      1.0 * tiles() * sharing_.multicast * tiling_.rows() * tiling_.columns * layout_.bytes_written;
+      1.0 * tiles() * sharing_.tiles() * tiling_.rows() * tiling_.columns * layout_.bytes_written;
   return warpsmith::cost::memory_us(device_, bytes) *
          ((kSharedSectorPrice + kScatteredSectorPrice * (layout_.sector_sharers - 2)) *
               (layout_.sector_sharers - 1) +
@@ -222,8 +268,8 @@ double TileLaunch::scattering_us() const {
 double TileLaunch::estimate_us(double steps, const Traffic& traffic) const {
   const double tiles = tiles_per_sm();
   const bool has_company = tiling_.blocks_per_sm > 1 && tiles >= 2;
-  const double rows = traffic.row_price * tiling_.rows();
-  const double columns = traffic.column_price * tiling_.columns / sharing_.multicast;
+  const double rows = traffic.row_price * tiling_.rows() / sharing_.row_multicast;
+  const double columns = traffic.column_price * tiling_.loaded_columns() / sharing_.multicast;
   const double lines = rows + columns;
   double step =
       tiling_.fed_step_clocks(lines * (sharing_.cluster > 1 ? kSplitLoadPrice : 1.0), has_company);
@@ -236,11 +282,13 @@ double TileLaunch::estimate_us(double steps, const Traffic& traffic) const {
                                                      (has_company ? 2 : 1)));
   step += traffic.filled_share * cost::kFilledRowClocks * (tiling_.rows() + tiling_.columns);
   step += traffic.filled_column_share * kFilledColumnClocks;
-  // A stage is free only when both blocks of a pair have let go of it.
-  if (sharing_.multicast > 1) step = cost::pipelined(step, kMulticastStepClocks);
+  if (sharing_.tiles() > 1) {
+    // A stage is free only when all the cluster's blocks have let go of it.
+    step = cost::pipelined(step, kMulticastRingClocks / stages());
+    step = cost::pipelined(step, kReceivedLineClocks * (tiling_.stage_bytes() / 128));
+  }
   double sum = step * steps;
-  const double even =
-      std::max(1.0, 1.0 * this->tiles() * sharing_.multicast * sharing_.cluster / device_.sm_count);
+  const double even = std::max(1.0, 1.0 * this->tiles() * sharing_.blocks() / device_.sm_count);
   const double idle_share = tiling_.blocks_per_sm > 1 ? kIdleShareOfTwo : kIdleShare;
   sum *= (even + idle_share * (tiles - even)) / tiles;
   if (tiling_.blocks_per_sm > 1)
@@ -249,7 +297,7 @@ double TileLaunch::estimate_us(double steps, const Traffic& traffic) const {
   // Two blocks on an SM hide part of each other's stores.
   const double stores = has_company ? 1 + (tiles - 1) * cost::kExposedStoreShare : tiles;
   const double busy_us = cost::clocks_to_us(device_, tiles * sum + stores * store_clocks());
-  const double blocks = 1.0 * this->tiles() * sharing_.multicast * sharing_.cluster;
+  const double blocks = 1.0 * this->tiles() * sharing_.blocks();
   const double l2_bytes =
       cost::drift(steps) * blocks * steps * tiling_.depth_bytes *
       ((cost::kRowL2Price + cost::kUnsharedL2Price / counts_.across) * rows * traffic.row_share +
@@ -264,8 +312,9 @@ double TileLaunch::estimate_us(double steps, const Traffic& traffic) const {
   // Nothing overlaps the first loads, or the last tile's products and stores.
   const double exposed_us =
       (kExposedMemoryShare + kExposedTileShare / tiles) * std::min(busy_us, moving_us);
-  return cost::kLaunchUs + (sharing_.multicast - 1) * cost::kMulticastUs + statistics_us() +
-         kSetUpUsPerSlab * tiling_.slabs * tiling_.columns / 64 +
+  return cost::kLaunchUs +
+         (sharing_.tiles() > 1) * (cost::kMulticastUs + kMulticastBlockUs * sharing_.tiles()) +
+         statistics_us() + kSetUpUsPerSlab * tiling_.slabs * tiling_.columns / 64 +
          (store_ == Store::kDirect) * kDirectSetUpUs + cost::pipelined(busy_us, moving_us) +
          exposed_us + cold_us;
 }
@@ -300,9 +349,9 @@ void TileLaunch::append(Recipe& recipe, Launch launch, BufferRef result, const M
                                {{"STORE", static_cast<int>(store_)},
                                 {"ROWS_INNERMOST", layout_.rows_innermost},
                                 {"STORE_VECTOR", layout_.vector},
-                                {"MULTICAST", sharing_.multicast}});
+                                {"MULTICAST", sharing_.tiles() > 1}});
   if (finds_statistics()) launch.kernel.defines.push_back(statistics_define(e));
-  launch.shape.cluster = sharing_.multicast * sharing_.cluster;
+  launch.shape.cluster = sharing_.blocks();
   launch.shape.grid = store_ == Store::kReduced ? Dim3{launch.shape.cluster, schedule_.count}
                                                 : Dim3{schedule_.wave.value * launch.shape.cluster};
   recipe.launches.push_back(std::move(launch));

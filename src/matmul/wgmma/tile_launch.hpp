@@ -28,7 +28,7 @@ struct ResultLayout {
   bool splits_sectors = false;
 };
 
-// Of tiles, or of the pairs that share their columns.
+// Of tiles, or of the clusters' rectangles of them.
 struct TileCounts {
   std::int64_t across;
   std::int64_t down;
@@ -41,6 +41,11 @@ struct TileCounts {
 struct Sharing {
   std::int64_t multicast = 1;  // Blocks that share their columns.
   std::int64_t cluster = 1;    // Blocks that share one tile's sum. With 1, blocks are persistent.
+  std::int64_t row_multicast = 1;  // Blocks that share their rows. It divides the tiles across.
+
+  static Sharing from(const Config& config, std::int64_t cluster);
+  std::int64_t tiles() const { return multicast * row_multicast; }  // Of a cluster.
+  std::int64_t blocks() const { return tiles() * cluster; }
 };
 
 struct Traffic {
@@ -63,7 +68,12 @@ class TileLaunch {
   // Adds `config` if it fits, and its variants that are worth trying.
   void add_configs(std::vector<Config>& configs, const Config& config) const;
 
+  // For a launch with no multicast: the configs with it that are worth trying, where `across` tiles
+  // have the same rows.
+  std::vector<Config> with_multicast(const Config& config, std::int64_t across, double steps) const;
+
   const Tiling& tiling() const { return tiling_; }
+  const Sharing& sharing() const { return sharing_; }
   std::int64_t stages() const;
   std::int64_t tiles() const { return counts_.across * counts_.down; }
   std::int64_t slots() const;                                 // The tiles that can run at one time.

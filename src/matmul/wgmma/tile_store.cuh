@@ -13,7 +13,7 @@
 struct Tiles {
   static constexpr Store kStore{STORE};
   static constexpr bool kFindsStatistics = STATISTICS != 0;
-  static constexpr int kMulticast = MULTICAST;  // The blocks of a cluster that share their columns.
+  static constexpr bool kMulticast = MULTICAST;
 };
 
 // The last parameters of such a kernel, from TileLaunch. `second_map` is the preactivation's or the
@@ -35,7 +35,25 @@ struct StoreOperands {
   Epilogue epilogue;
 };
 
-WS_FUNCTION u32 multicast_rank() { return Tiles::kMulticast > 1 ? cluster_rank() : 0; }
+// A block's place in its cluster's rectangle of tiles, and that rectangle's size.
+struct ClusterPlace {
+  u32 down = 0, across = 0;
+  u32 height = 1, width = 1;
+
+  __device__ explicit ClusterPlace(const TileSchedule& schedule) {
+    if constexpr (Tiles::kMulticast) {
+      down = cluster_rank();
+      across = divmod(&down, schedule.cluster_across);
+      height = schedule.cluster_down, width = schedule.cluster_across.value;
+    }
+  }
+
+  // Of the block's tile in the `rectangle`th along that side.
+  __device__ u32 first_row(u32 rectangle) const { return (rectangle * height + down) * kTileRows; }
+  __device__ u32 first_column(u32 rectangle) const {
+    return (rectangle * width + across) * Block::kWidth;
+  }
+};
 
 // Calls visit(index) for each of this block's tiles.
 template <class Visit>
@@ -43,13 +61,12 @@ WS_FUNCTION void for_each_tile(const TileSchedule& schedule, const Visit& visit)
   if constexpr (Tiles::kStore == Store::kReduced) {
     visit(block_y());
   } else {
-    u32 index = block_x() / Tiles::kMulticast, end = schedule.count, step = schedule.wave.value;
-    if constexpr (Tiles::kFindsStatistics) {
-      const bool is_regular = index < schedule.regular_blocks;
-      index += is_regular ? 0 : schedule.regular_count - schedule.regular_blocks;
-      end = is_regular ? schedule.regular_count : end;
-      step = is_regular ? schedule.regular_blocks : step - schedule.regular_blocks;
-    }
+    u32 index = Tiles::kMulticast ? cluster_index() : block_x();
+    const bool is_regular = index < schedule.regular_blocks;
+    index += is_regular ? 0 : schedule.regular_count - schedule.regular_blocks;
+    const u32 end = is_regular ? schedule.regular_count : schedule.count;
+    const u32 step =
+        is_regular ? schedule.regular_blocks : schedule.wave.value - schedule.regular_blocks;
     _Pragma("unroll 1") for (; index < end; index += step) { visit(index); }
   }
 }
@@ -259,8 +276,9 @@ class TileStore {
   }
 
   __device__ void flush_statistics() {
+    const ClusterPlace place(out_.schedule);
     const u64 part =
-        (u64{part_} * Tiles::kMulticast + multicast_rank()) * Block::kConsumers + buffers_.consumer;
+        (u64{part_} * place.height + place.down) * Block::kConsumers + buffers_.consumer;
     statistics_.flush(out_.partials, part, out_.epilogue.params.result.channels, channel_, columns_,
                       buffers_.consumer, buffers_.next());
   }

@@ -16,7 +16,7 @@ constexpr int kReservedBytesPerBlock = 1024;
 std::int64_t fixed_bytes(const Tiling& tiling) {
   return tiling.header_bytes + tiling.input_bytes +
          tiling.consumers * tiling.chunk_buffers * kChunkBytes +
-         tiling.resident_steps * tiling.columns * tiling.depth_bytes;
+         tiling.resident_steps * tiling.loaded_columns() * tiling.depth_bytes;
 }
 
 }  // namespace
@@ -66,6 +66,8 @@ Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_
                      "hopper_" + std::filesystem::path(file).stem().string(),
                      {element_define(dtype),
                       {"TILE_N", columns},
+                      {"TILE_WIDTH", width()},
+                      {"LOADED_COLUMNS", loaded_columns()},
                       {"SLABS", slabs},
                       {"CONSUMERS", consumers},
                       {"PRODUCERS", producers},
@@ -92,7 +94,7 @@ double Tiling::step_clocks() const {
   const double products = consumers * slabs * depth_bytes / 32.0;
   // Three stages of pieces make six products.
   return (in_pieces ? 2 * cost::kPiecesPrice : 1.0) * products *
-         std::max(columns / 2.0, (64 + columns) * 32 / cost::kSharedBytesPerClock);
+         std::max(width() / 2.0, (64 + width()) * 32 / cost::kSharedBytesPerClock);
 }
 
 double Tiling::fed_step_clocks(double loaded_lines, bool has_company) const {

@@ -21,6 +21,9 @@ struct Tiling {
   int moved_columns = 0;
   int moved_box = 0;
   int resident_steps = 0;  // All of a tile's, if its columns stay in shared memory (block.cuh).
+  // Columns that are not multiplied, so that tiles are just wide enough, and those not even loaded.
+  int trimmed_columns = 0;
+  int unloaded_columns = 0;
   int most_stages = kMaxStages;
   int chunk_buffers = 0;
   // What the epilogue takes of shared memory, and of each consumer thread.
@@ -33,8 +36,10 @@ struct Tiling {
   Config config() const;
 
   int rows() const { return consumers * slabs * 64; }
+  int width() const { return columns - trimmed_columns; }
+  int loaded_columns() const { return columns - unloaded_columns; }
   int gather_warps() const { return 4 * gatherers - 1; }
-  int streamed_columns() const { return resident_steps > 0 ? 0 : columns; }
+  int streamed_columns() const { return resident_steps > 0 ? 0 : loaded_columns(); }
   int stage_bytes() const { return (rows() + streamed_columns()) * depth_bytes + prologue_bytes; }
   int column_atom_bytes() const { return columns % 64 == 0 ? 128 : 64; }
   // What the stages may take of the block's shared memory.

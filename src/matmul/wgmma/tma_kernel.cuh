@@ -1,5 +1,5 @@
-// The body of a kernel whose operands come by TMA. Blocks are persistent, and those of
-// a cluster lie one above the other. Beside what tile_store.cuh asks, a tile has:
+// The body of a kernel whose operands come by TMA. Blocks are persistent.
+// Beside what tile_store.cuh asks, a tile has:
 //   u32 steps()
 //   void load_rows(feed, map), load_columns(feed, map)   each step's boxes; the rows announce all
 //   void copy_rows(ring, unit)                           with -DCOPIES_ROWS, for load_rows(); the
@@ -23,9 +23,20 @@ constexpr bool kCopiesRows = COPIES_ROWS;  // All producer warps but one do, wit
 
 // A whole warp's. It meets the rest of the block only at its first step, so that it finds its first
 // tile while they make the barriers: the two are a sixth of a small problem's time.
+//
+// With multicast, the blocks that have an operand in common take turns to load a step of it for
+// all. They must be no more than the stages, or one could mistake a barrier's phase.
 class StageFeed : Feed<kStageBytes, Tiles::kMulticast> {
  public:
-  __device__ explicit StageFeed(Ring<Tiles::kMulticast> ring) : Feed{ring} {}
+  __device__ StageFeed(Ring<Tiles::kMulticast> ring, const TileSchedule& schedule, bool of_rows)
+      : Feed{ring} {
+    const ClusterPlace place(schedule);
+    sharers_ = of_rows ? place.width : place.height;
+    until_turn_ = of_rows ? place.across : place.down;
+    const u32 ranks = of_rows ? ((1 << place.width) - 1) << place.down * place.width
+                              : schedule.first_column_ranks << place.across;
+    if (sharers_ > 1) receivers = ranks;
+  }
 
   __device__ void start() {
     if (!has_started_) start_block<Tiles::kMulticast>();
@@ -33,7 +44,7 @@ class StageFeed : Feed<kStageBytes, Tiles::kMulticast> {
   }
   __device__ void begin_step(u32 announced_bytes = 0) {
     start();
-    Feed::begin_step();
+    if (announced_bytes != 0 || has_turn()) Feed::begin_step();
     const u32 resident_bytes = kColumnsAreResident && lacks_columns() ? kColumnOperandBytes : 0;
     if (announced_bytes != 0 && elect_one())
       ring.full().arrive_expecting(announced_bytes + resident_bytes);
@@ -41,6 +52,15 @@ class StageFeed : Feed<kStageBytes, Tiles::kMulticast> {
   __device__ void end_step() {
     Feed::end_step();
     if (kColumnsAreResident && lacks_columns()) ++resident_steps_;
+    until_turn_ = (has_turn() ? sharers_ : until_turn_) - 1;
+  }
+
+  // A block stays until the last releases of its peers have reached it.
+  __device__ void outlast_peers() {
+    _Pragma("unroll 1") for (u32 i = 0; Tiles::kMulticast && i < kStages; ++i) {
+      ring.wait_until_empty();
+      ring.advance();
+    }
   }
 
   // Whether this step's columns are yet to be loaded, and their offset from its stage.
@@ -51,18 +71,21 @@ class StageFeed : Feed<kStageBytes, Tiles::kMulticast> {
     return columns_address(stage(), resident_steps_) - stage();
   }
 
-  template <int kCopies = 1, class... Arguments>
+  template <class... Arguments>
   __device__ void box(const Arguments&... arguments) const {
-    if (elect_one()) Feed::box<kCopies>(arguments...);
+    if (has_turn() && elect_one()) Feed::box(arguments...);
   }
   template <int kSpatial, class... Arguments>
   __device__ void im2col(const Arguments&... arguments) const {
-    if (elect_one()) Feed::im2col<kSpatial>(arguments...);
+    if (has_turn() && elect_one()) Feed::im2col<kSpatial>(arguments...);
   }
 
  private:
+  __device__ bool has_turn() const { return !Tiles::kMulticast || until_turn_ == 0; }
+
   bool has_started_ = false;
   u32 resident_steps_ = 0;
+  u32 sharers_, until_turn_;
 };
 
 // This block's share of a tile's steps.
@@ -88,14 +111,12 @@ template <class TileAt>
 WS_FUNCTION void load_tiles(const TensorMap& rows, const TensorMap& columns,
                             const StoreOperands& out, const TileAt& tile_at,
                             Ring<Tiles::kMulticast> ring, u32 loader) {
-  StageFeed feed(ring);
+  StageFeed feed(ring, out.schedule, loader != 0);
   if (loader == 0) {
     for_each_tile(out.schedule, [&](u32 index) { tile_at(index).load_columns(feed, columns); });
     // No sooner: the next kernel's blocks would crowd onto the SMs that happen to be free.
     feed.start();
     if (!kColumnsAreResident) let_later_kernels_start();
-    // The block stays until its partner's last releases have reached it.
-    for (int i = 0; Tiles::kMulticast > 1 && i < kStages; ++i) feed.begin_step(), feed.end_step();
   } else if constexpr (kCopiesRows) {
     u32 unit = loader - 1;
     feed.start();
@@ -105,6 +126,7 @@ WS_FUNCTION void load_tiles(const TensorMap& rows, const TensorMap& columns,
     if (loader == 1) {
       for_each_tile(out.schedule, [&](u32 index) { tile_at(index).load_rows(feed, rows); });
       if (kColumnsAreResident) let_later_kernels_start();
+      feed.outlast_peers();
     }
     feed.start();
     if (loader == 2) load_inputs(out, tile_at);

@@ -1,6 +1,7 @@
 // Forward and backward data on kernels/igemm.cu.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/tensor.hpp"
 #include "matmul/wgmma/tiling_list.hpp"
@@ -90,9 +91,8 @@ class Igemm {
 
   std::vector<Config> candidates() const {
     std::vector<Config> configs;
-    const auto add = [&](const Tiling& tiling, std::int64_t multicast = 1,
-                         std::int64_t splits = 0) {
-      const Config config = tiling.config().with("multicast", multicast).with("splits", splits);
+    const auto add = [&](const Tiling& tiling, std::int64_t splits = 0) {
+      const Config config = tiling.config().with("multicast", 1).with("splits", splits);
       launch_for(config).add_configs(configs, config);
     };
     const bool cuts = pass_.piece_channels > 0;
@@ -109,15 +109,15 @@ class Igemm {
           (copies() || reads_tf32_planes()) && tiling.consumers == 3 && tiling.columns > 192;
       if (too_small || too_large || too_narrow || too_tight) continue;
       add(tiling);
-      // Each block loads half of the filters' boxes, which pays once the sum is long.
-      const bool even_boxes = !pass_.filter_is_mn_major || tiling.columns % 128 == 0;
-      const bool is_long = steps() >= (tiling.columns >= 128 ? 4 : 16);
-      if (tiling.blocks_per_sm == 1 && tiling.columns >= 64 && even_boxes && is_long && !cuts &&
-          !copies()) {
-        add(tiling, 2);
-      }
       // A block that has its SM to itself can have twice the stages.
-      tiling.blocks_per_sm = 1;
+      const bool is_paired = std::exchange(tiling.blocks_per_sm, 1) > 1;
+      if (!cuts && !copies() && (!is_paired || (tiling.rows() == 64 && tiles <= sms))) {
+        const Config plain = tiling.config().with("multicast", 1).with("splits", 0);
+        const std::int64_t across = ceil_div(pass_.columns, tiling.columns);
+        for (const Config& config : launch_for(plain).with_multicast(plain, across, steps())) {
+          launch_for(config).add_configs(configs, config);
+        }
+      }
       if (tiling.rows() == 64 && tiles <= sms && steps() > 4) add(tiling);
     }
     for (Tiling tiling : kSplitTilings) {
@@ -132,7 +132,7 @@ class Igemm {
                         : cuts               ? 3
                                              : 2) *
                            splits) {
-          add(tiling, 1, splits);
+          add(tiling, splits);
         }
       }
     }
@@ -221,7 +221,7 @@ class Igemm {
   }
 
   ImageLaunch launch_for(const Config& config) const {
-    const Sharing sharing{config["multicast"], std::max<std::int64_t>(config["splits"], 1)};
+    const Sharing sharing = Sharing::from(config, std::max<std::int64_t>(config["splits"], 1));
     return {pass_, device_, config, sharing, source_};
   }
 

@@ -67,20 +67,35 @@ std::int64_t pitch_of(const ImagePass& pass, Source source) {
   return round_up(pass.positions(), source == Source::kPlanes ? 128 / size_of(pass.spec.dtype) : 1);
 }
 
-Tiling tiling_of(const ImagePass& pass, const Config& config, Sharing sharing, Source source) {
+// Narrows the tiles to a multiple of 8 columns, if they then still cover the result's exactly.
+void trim(Tiling& tiling, const ImagePass& pass) {
+  const std::int64_t across = ceil_div(pass.columns, tiling.columns);
+  const std::int64_t width =
+      round_up(ceil_div(pass.columns, across), tiling.depth_bytes == 128 ? 8 : 16);
+  // TMA's stores to planes could not be clipped.
+  const bool is_exact =
+      across == 1 || (across * width == pass.columns && pass.result.has_channel_runs());
+  const bool has_two_products =
+      tiling.columns == 256 && tiling.consumers + std::max(tiling.gatherers, 1) > 3;
+  if (!is_exact || has_two_products || pass.holds_x) return;
+  tiling.trimmed_columns = tiling.columns - width;
+  tiling.unloaded_columns = pass.filter_is_mn_major ? 0 : tiling.trimmed_columns;
+}
+
+Tiling tiling_of(const ImagePass& pass, const Config& config, Source source) {
   Tiling tiling = Tiling::from(config);
   tiling.in_pieces = pass.piece_channels > 0;
   if (pass.moves_last_chunk) {
     tiling.repeated_slices =
         moved_back(pass.depth * size_of(pass.spec.dtype), pass.depth_bytes(), 32) / 32;
   }
-  const int box =
-      pass.filter_is_mn_major ? tiling.column_atom_bytes() / 2 : tiling.columns / sharing.multicast;
-  tiling.moved_box = box;
-  tiling.moved_columns = moved_back(pass.columns, box, 8);
   tiling.gatherers = source == Source::kGatheredPatches ? 2
                      : source == Source::kCopiedPlanes  ? 1
                                                         : 0;
+  trim(tiling, pass);
+  tiling.moved_box = pass.filter_is_mn_major ? tiling.column_atom_bytes() / 2 : tiling.columns;
+  if (tiling.trimmed_columns == 0)
+    tiling.moved_columns = moved_back(pass.columns, tiling.moved_box, 8);
   if (pass.prologue_tensors > 0) {
     tiling.prologue_bytes = (pass.prologue_tensors - 1) * tiling.rows() * 128 + 1024 +
                             (pass.holds_x ? tiling.rows() * tiling.column_atom_bytes() : 0);
@@ -92,7 +107,7 @@ TileCounts counts_of(const ImagePass& pass, const Config& config, Sharing sharin
   const std::int64_t pitch = pitch_of(pass, source), rows = config["tile_m"] * sharing.multicast;
   const bool can_keep_filters =
       source <= Source::kPlanes && pass.phase_count() == 1 && pass.piece_channels == 0;
-  return {ceil_div(pass.columns, config["tile_n"]) * pass.spec.groups,
+  return {ceil_div(pass.columns, config["tile_n"] * sharing.row_multicast) * pass.spec.groups,
           ceil_div(pitch * pass.spec.batch, rows) * pass.phase_count(),
           pitch % rows == 0 ? pitch / rows * pass.phase_count() : 0,
           pass.phase_count() > 1 ? cost::kPhaseImbalance : 0.0,
@@ -260,23 +275,26 @@ PixelRows pixel_rows(const ImagePass& pass, std::int64_t pitch) {
 
 ImageLaunch::ImageLaunch(const ImagePass& pass, const DeviceInfo& device, const Config& config,
                          Sharing sharing, Source source)
-    : TileLaunch(device, tiling_of(pass, config, sharing, source), config, sharing,
+    : TileLaunch(device, tiling_of(pass, config, source), config, sharing,
                  counts_of(pass, config, sharing, source), layout_of(pass, source),
                  source >= Source::kPatches ? kPatchHeaderBytes : 0),
       pass_(pass),
       device_(device),
-      source_(source),
-      multicast_(sharing.multicast) {}
+      source_(source) {}
 
 ImageTiles ImageLaunch::params() const {
-  ImageTiles tiles{.column_tiles = make_divisor(ceil_div(pass_.columns, tiling().columns)),
-                   .groups = make_divisor(pass_.spec.groups),
-                   .phase_count = make_divisor(pass_.phase_count()),
-                   .rows = pixel_rows(pass_, pitch_of(pass_, source_)),
-                   .columns = static_cast<u32>(pass_.columns),
-                   .last_box = static_cast<u32>(last_box(pass_.columns, tiling().moved_box, 8)),
-                   .image_stride = pass_.result.strides.outer,
-                   .column_stride = pass_.result.strides.channel};
+  ImageTiles tiles{
+      .column_tiles =
+          make_divisor(ceil_div(pass_.columns, tiling().columns * sharing().row_multicast)),
+      .groups = make_divisor(pass_.spec.groups),
+      .phase_count = make_divisor(pass_.phase_count()),
+      .rows = pixel_rows(pass_, pitch_of(pass_, source_)),
+      .columns = static_cast<u32>(pass_.columns),
+      .last_box = static_cast<u32>(tiling().trimmed_columns > 0
+                                       ? pass_.columns
+                                       : last_box(pass_.columns, tiling().moved_box, 8)),
+      .image_stride = pass_.result.strides.outer,
+      .column_stride = pass_.result.strides.channel};
   for (int axis = 0; axis < 3; ++axis) {
     tiles.phases[axis] = make_divisor(std::ssize(pass_.axes[axis].phases));
     tiles.extents[axis] = pass_.result.shape[2 + axis];
@@ -318,11 +336,11 @@ Traffic ImageLaunch::traffic() const {
                           cost::box_price(pass_.filter_is_mn_major, tiling().column_atom_bytes()),
           .row_share = std::min(row_share, 1.0),
           .column_share = std::min(depth_share, 1.0) * pass_.columns /
-                          round_up(pass_.columns, tiling().columns),
+                          round_up(pass_.columns, tiling().loaded_columns()),
           .filled_share = depth_share < 1 && pass_.chunks() == 1 ? 1.0
                           : depth_share < 1                      ? kLaterFillPrice / pass_.chunks()
                                                                  : 0,
-          .filled_column_share = pass_.columns < tiling().columns ? 1.0 : 0};
+          .filled_column_share = pass_.columns < tiling().loaded_columns() ? 1.0 : 0};
 }
 
 void ImageLaunch::append(Recipe& recipe, Launch launch, const Value& params) const {
@@ -331,7 +349,7 @@ void ImageLaunch::append(Recipe& recipe, Launch launch, const Value& params) con
   const TensorMapRef filter =
       pass_.filter_is_mn_major
           ? filter_map(pass_.filter, block.column_atom_bytes(), block.depth_bytes / size)
-          : filter_map(pass_.filter, block.depth_bytes, block.columns / multicast_);
+          : filter_map(pass_.filter, block.depth_bytes, block.width());
   launch.arguments.push_back({"filter", filter});
   launch.arguments.push_back({"params", params});
   launch.kernel.defines.emplace_back("PHASES", pass_.phase_count() > 1);
@@ -343,8 +361,9 @@ void ImageLaunch::append(Recipe& recipe, Launch launch, const Value& params) con
     return view;
   };
   const auto store_map = [&](int operand, int columns) {
-    return layout_of(pass_, source_).rows_innermost
-               ? planes_map(like_result(operand), 128, columns)
+    return layout_of(pass_, source_).rows_innermost ? planes_map(like_result(operand), 128, columns)
+           : block.trimmed_columns > 0
+               ? strips_map(like_result(operand), block.width(), columns * size, 64)
                : rows_map(like_result(operand), columns * size, 64);
   };
   const auto load_map = [&](int operand, int columns) {

@@ -82,7 +82,6 @@ class ImageLaunch : public TileLaunch {
   const ImagePass& pass_;
   const DeviceInfo& device_;
   Source source_;
-  std::int64_t multicast_;
 };
 
 }  // namespace warpsmith::conv::hopper

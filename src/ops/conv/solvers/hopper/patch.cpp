@@ -106,7 +106,7 @@ class Patches {
     }
 
     const std::int64_t lines =
-        staging.patch_stages * staging.plan.rows + staging.filter_stages * tiling.columns;
+        staging.patch_stages * staging.plan.rows + staging.filter_stages * tiling.loaded_columns();
     Launch launch = tiling.launch("ops/conv/solvers/hopper/kernels/patch.cu", pass_.spec.dtype,
                                   lines * tiling.depth_bytes);
     grid_.add_defines(launch);
@@ -138,7 +138,7 @@ class Patches {
     const auto patches =
         std::clamp<std::int64_t>((lines - filter_lines) / plan.rows, 2, lasts_long ? 3 : 8);
     const auto filters =
-        std::min<std::int64_t>(kMaxStages, (lines - patches * plan.rows) / tiling.columns);
+        std::min<std::int64_t>(kMaxStages, (lines - patches * plan.rows) / tiling.loaded_columns());
     return {std::move(plan), patches, filters};
   }
 

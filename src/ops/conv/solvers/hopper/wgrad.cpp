@@ -44,8 +44,8 @@ std::optional<Load> source_as_it_is(const Spec& spec) {
   return std::nullopt;
 }
 
-// TMA's rows must be a multiple of 16 bytes apart. Where a 1x1 layer's pixels are not, a few of them
-// make one row, and each is a group of it. The groups' gradients then add up to the layer's.
+// TMA's rows must be a multiple of 16 bytes apart. Where a 1x1 layer's pixels are not, a few of
+// them make one row, and each is a group of it. The groups' gradients then add up to the layer's.
 std::optional<Spec> folded(Spec spec) {
   const std::int64_t fold = 8 / std::gcd(8, std::gcd(spec.c, spec.k));
   const std::int64_t pixels = spec.batch * spec.out_pixels();
@@ -205,7 +205,8 @@ class Wgrad {
     const std::int64_t size = size_of(view.dtype);
     if (source_ != kLoadsRows)
       return std::pow(cost::misalignment(view.pixels() * size), kPlanePower);
-    return cost::misalignment(fold_ > 1 ? 16 : view.shape[1] * size) * (box_channels < 64 ? kNarrowBoxPrice : 1.0);
+    return cost::misalignment(fold_ > 1 ? 16 : view.shape[1] * size) *
+           (box_channels < 64 ? kNarrowBoxPrice : 1.0);
   }
 
   bool suits(const Tiling& tiling) const {

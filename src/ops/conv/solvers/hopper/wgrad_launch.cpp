@@ -81,7 +81,8 @@ void WgradWork::add_configs(std::vector<Config>& configs, const Config& base) co
       const Config config = base.with("cluster", cluster).with("splits", splits);
       // Kernels address a filter's taps as one dimension. Otherwise, and for whole lines in place
       // of scattered elements, even one sum goes through the workspace.
-      const bool can_finish = splits * fold == 1 && tensor_view(spec, kW).pixel_stride().has_value();
+      const bool can_finish =
+          splits * fold == 1 && tensor_view(spec, kW).pixel_stride().has_value();
       if (can_finish) configs.push_back(config.with("partials", 0));
       if (!can_finish || scatters(spec)) configs.push_back(config.with("partials", 1));
     };
@@ -162,7 +163,8 @@ void WgradWork::append(Recipe& recipe, Launch launch, const Config& config,
                           {operand_argument(spec, kW), {"partials", partials}, {"params", params}});
   add_epilogue(launch, partial ? Epilogue{} : spec.epilogue);
   recipe.launches.push_back(std::move(launch));
-  if (partial) append_split_sum(recipe, unfolded(), partials, splits * fold, /*channels_last=*/true);
+  if (partial)
+    append_split_sum(recipe, unfolded(), partials, splits * fold, /*channels_last=*/true);
   recipe.arithmetic = {.truncates = !tiling.in_pieces,
                        .longest_sum = result_params(config).steps_per_split * step_pixels};
 }

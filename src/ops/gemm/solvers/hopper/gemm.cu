@@ -4,7 +4,7 @@
 // Example options: -DELEMENT=fp16 -DTILE_N=256 -DSLABS=1 -DCONSUMERS=2
 //   -DDEPTH_BYTES=128 -DBLOCKS_PER_SM=1 -DPRODUCERS=1 -DPRODUCER_REGISTERS=40
 //   -DCONSUMER_REGISTERS=232 -DSTAGES=4 -DCHUNK_BUFFERS=2 -DSTORE=0 -DROWS_INNERMOST=0
-//   -DSTORE_VECTOR=4 -DMULTICAST=2 -DLEFT_K_MAJOR=1 -DRIGHT_K_MAJOR=0
+//   -DSTORE_VECTOR=4 -DMULTICAST=1 -DLEFT_K_MAJOR=1 -DRIGHT_K_MAJOR=0
 // clang-format on
 #include "matmul/wgmma/tma_kernel.cuh"
 #include "ops/gemm/solvers/hopper/params.h"
@@ -22,7 +22,7 @@ struct Tile {
   i64 origin;
   u32 index;
   u32 batch;
-  u32 row;  // May be past the end, in the second block of a multicast pair.
+  u32 row;  // May be past the end, in the lower blocks of a cluster.
   u32 channel;
   u32 columns;
   u32 first_k;
@@ -35,8 +35,9 @@ struct Tile {
     u32 across = divmod(&band, p.band_tiles);
     const u32 down = band * p.band_rows.value +
                      divmod(&across, band == p.last_band ? p.last_band_rows : p.band_rows);
-    row = (down * Tiles::kMulticast + multicast_rank()) * kTileRows;
-    channel = across * Block::kColumns;
+    const ClusterPlace place(out.schedule);
+    row = place.first_row(down);
+    channel = place.first_column(across);
     columns = p.columns - channel;
     first_k = split * p.k_per_split;
     share = StepShare((min(p.k_per_split, p.k - first_k) + kStepK - 1) / kStepK);
@@ -46,18 +47,17 @@ struct Tile {
   __device__ u32 steps() const { return share.count; }
 
   // One factor's part of every step: kLines lines from `first_line` on, at kOffset in the stage, as
-  // boxes of kBoxLines. kCopies blocks each load some of the boxes for all.
-  template <bool kKMajor, int kLines, int kBoxLines, int kCopies, int kOffset>
+  // boxes of kBoxLines.
+  template <bool kKMajor, int kLines, int kBoxLines, int kOffset>
   __device__ void load(StageFeed& feed, const TensorMap& map, bool is_shared,
                        u32 first_line) const {
     _Pragma("unroll 1") for (u32 step = 0; step < share.count; ++step) {
       const u32 k = first_k + (share.first + step) * kStepK;
       feed.begin_step(kOffset == 0 ? kStageBytes : 0);
-      WS_UNROLL for (int first = 0; first < kLines; first += kCopies * kBoxLines) {
-        const u32 skipped = first + (kCopies > 1 ? cluster_rank() : 0) * kBoxLines;
+      WS_UNROLL for (int skipped = 0; skipped < kLines; skipped += kBoxLines) {
         const u32 line = first_line + skipped;
-        feed.box<kCopies>(kOffset + skipped * Block::kStepBytes, map, kKMajor ? k : line,
-                          kKMajor ? line : k, is_shared ? 0 : batch);
+        feed.box(kOffset + skipped * Block::kStepBytes, map, kKMajor ? k : line, kKMajor ? line : k,
+                 is_shared ? 0 : batch);
       }
       feed.end_step();
     }
@@ -65,13 +65,13 @@ struct Tile {
 
   __device__ void load_rows(StageFeed& feed, const TensorMap& map) const {
     constexpr int kBoxLines = LeftOperand::kMnMajor ? kLineElements : kTileRows;
-    load<!LeftOperand::kMnMajor, kTileRows, kBoxLines, 1, 0>(feed, map, p.left_is_shared, row);
+    load<!LeftOperand::kMnMajor, kTileRows, kBoxLines, 0>(feed, map, p.left_is_shared, row);
   }
 
   __device__ void load_columns(StageFeed& feed, const TensorMap& map) const {
-    constexpr int kBoxLines = RightOperand::kMnMajor ? kColumnAtomBytes / ELEMENT_BYTES
-                                                     : Block::kColumns / Tiles::kMulticast;
-    load<!RightOperand::kMnMajor, Block::kColumns, kBoxLines, Tiles::kMulticast, kRowOperandBytes>(
+    constexpr int kBoxLines =
+        RightOperand::kMnMajor ? kColumnAtomBytes / ELEMENT_BYTES : Block::kColumns;
+    load<!RightOperand::kMnMajor, Block::kColumns, kBoxLines, kRowOperandBytes>(
         feed, map, p.right_is_shared, channel);
   }
 

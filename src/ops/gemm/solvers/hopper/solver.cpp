@@ -112,13 +112,13 @@ class Plan {
  public:
   Plan(const Spec& spec, const DeviceInfo& device, const Config& config)
       : device_(device),
-        sharing_{config["multicast"], config["cluster"]},
+        sharing_(Sharing::from(config, config["cluster"])),
         size_(size_of(spec.dtype)),
         product_(config["turned"] != 0 ? transposed(lower(spec)) : lower(spec)),
         steps_(ceil_div(spec.k * size_, config["splits"] * kDepthBytes)),
         splits_(ceil_div(spec.k * size_, steps_ * kDepthBytes)),
         down_(ceil_div(product_.m.size(), config["tile_m"] * sharing_.multicast)),
-        across_(ceil_div(product_.n.size(), config["tile_n"])),
+        across_(ceil_div(product_.n.size(), config["tile_n"] * sharing_.row_multicast)),
         layout_(layout_of(product_, splits_)),
         launch_(device, Tiling::from(config), config, sharing_,
                 {across_, down_ * product_.groups.extent * splits_,
@@ -133,11 +133,8 @@ class Plan {
   const TileLaunch& launch() const { return launch_; }
   std::int64_t steps() const { return steps_; }
 
-  // Each block of a pair loads half of the right factor's boxes, which pays once the sum is long.
-  bool can_multicast() const {
-    const Tiling& tiling = launch_.tiling();
-    return tiling.blocks_per_sm == 1 && tiling.columns >= 128 && steps() >= 4 &&
-           (right_.k_major || tiling.columns % 128 == 0) && down_ > 1;
+  std::vector<Config> with_multicast(const Config& config) const {
+    return launch_.with_multicast(config, across_, steps_);
   }
 
   double estimate_us() const {
@@ -165,9 +162,11 @@ class Plan {
         .column_price = cost::sharing(device_, pitch(right_), right_.view.bytes()) *
                         cost::box_price(!right_.k_major, tiling.column_atom_bytes()),
         .row_share = depth_share * product_.m.size() / (down_ * sharing_.multicast * tiling.rows()),
-        .column_share = depth_share * product_.n.size() / (across_ * tiling.columns),
+        .column_share =
+            depth_share * product_.n.size() / (across_ * sharing_.row_multicast * tiling.columns),
         .filled_share = depth_share < 1 ? 1.0 / (steps_ * splits_) : 0,
-        .filled_column_share = product_.n.size() % tiling.columns != 0 ? 1.0 / across_ : 0};
+        .filled_column_share =
+            product_.n.size() % tiling.columns != 0 ? 1.0 / (across_ * sharing_.row_multicast) : 0};
   }
 
   Recipe build() const {
@@ -177,10 +176,9 @@ class Plan {
     Launch launch = tiling.launch("ops/gemm/solvers/hopper/gemm.cu", layout_.dtype, device_);
     launch.kernel.defines.emplace_back("LEFT_K_MAJOR", left_.k_major);
     launch.kernel.defines.emplace_back("RIGHT_K_MAJOR", right_.k_major);
-    launch.arguments = {
-        {"left", left_.map(tiling.rows(), 128)},
-        {"right", right_.map(tiling.columns / sharing_.multicast, tiling.column_atom_bytes())},
-        {"params", Value(params_of(c))}};
+    launch.arguments = {{"left", left_.map(tiling.rows(), 128)},
+                        {"right", right_.map(tiling.columns, tiling.column_atom_bytes())},
+                        {"params", Value(params_of(c))}};
     const auto map = [&](int operand, int columns) {
       View view = result_planes(c, layout_.rows_innermost);
       view.buffer = {operand};
@@ -197,8 +195,9 @@ class Plan {
   // Statistics and images are told by the row of tiles, so those need plain row-major order.
   GemmParams params_of(const Contraction& c) const {
     const Tiling& tiling = launch_.tiling();
-    const double square = std::sqrt(static_cast<double>(launch_.slots() * tiling.columns) /
-                                    static_cast<double>(tiling.rows() * sharing_.multicast));
+    const double square =
+        std::sqrt(static_cast<double>(launch_.slots() * tiling.columns * sharing_.row_multicast) /
+                  static_cast<double>(tiling.rows() * sharing_.multicast));
     const std::int64_t band = launch_.finds_statistics() || layout_.epilogue.per_image
                                   ? 1
                                   : std::clamp<std::int64_t>(std::lround(square), 1, down_);
@@ -261,6 +260,10 @@ struct HopperGemm {
     const auto add = [&](const Config& config) {
       Plan(spec, device, config).launch().add_configs(all, config);
     };
+    const auto add_with_multicast = [&](const Plan& plan, const Config& config) {
+      plan.launch().add_configs(all, config);
+      std::ranges::for_each(plan.with_multicast(config), add);
+    };
     for (const bool transposes : {false, true}) {
       const Contraction product = transposes ? transposed(lower(spec)) : lower(spec);
       if (!repacks && !is_usable(product)) continue;
@@ -279,12 +282,21 @@ struct HopperGemm {
         const bool is_narrow =
             tiling.columns < 128 && tiling.columns != 64 && product.n.size() > 16 * tiling.columns;
         if (is_narrow && plan.launch().tiles() > device.sm_count) continue;
-        plan.launch().add_configs(all, config);
-        if (plan.can_multicast()) add(config.with("multicast", 2));
+        add_with_multicast(plan, config);
         const std::int64_t splits =
             std::min(plan.launch().slots() / plan.launch().tiles(), plan.steps() / 4);
-        if (splits > 1 && spec.batch * spec.m * spec.n <= kMaxSize)
-          add(config.with("splits", splits));
+        if (splits > 1 && spec.batch * spec.m * spec.n <= kMaxSize) {
+          const Config split = config.with("splits", splits);
+          add_with_multicast(Plan(spec, device, split), split);
+        }
+      }
+      // A small result fills more SMs in tiles of one slab, each with all its SM's stages.
+      for (Tiling tiling{1, 1, 64}; tiling.columns <= (spec.epilogue.is_identity() ? 192 : 128);
+           tiling.columns += 32) {
+        const std::int64_t tiles = product.groups.extent * ceil_div(product.m.size(), 64) *
+                                   ceil_div(product.n.size(), tiling.columns);
+        if (tiles > device.sm_count || 3 * tiles < 2 * device.sm_count) continue;
+        add_with_multicast(Plan(spec, device, plain(tiling)), plain(tiling));
       }
       for (const Tiling& tiling : kClusterTilings) {
         for (const std::int64_t cluster : {2, 3, 4, 6, 8}) {

@@ -1,5 +1,5 @@
 // One tile of a forward or backward-data pass: where it lies, which filters it needs, and how it is
-// written. The blocks of a cluster take neighbouring tiles of pixels and share the filters.
+// written.
 #pragma once
 
 #include "matmul/wgmma/feed.cuh"
@@ -21,10 +21,12 @@ using FilterOperand =
     SharedOperand<Block::kStepBytes, Pass::kFilterIsMnMajor ? kColumnAtomBytes : 0>;
 
 struct ImageTile {
+  static constexpr bool kIsTrimmed = Block::kWidth < Block::kColumns;
+
   const ImageTiles& tiles;
   const StoreOperands& out;
   u32 index;
-  u32 row;  // May be past the end, in the second block of a multicast pair.
+  u32 row;  // May be past the end, in the lower blocks of a cluster.
   u32 group;
   u32 column;  // Within the group.
   u32 channel;
@@ -35,13 +37,15 @@ struct ImageTile {
   // Tiles that read the same pixels are neighbours, so that they meet in L2.
   __device__ ImageTile(const ImageTiles& tiles, const StoreOperands& out, u32 index)
       : tiles(tiles), out(out), index(index) {
+    const ClusterPlace place(out.schedule);
     u32 rest = index;
-    column = divmod(&rest, tiles.column_tiles) * Block::kColumns;
+    column = place.first_column(divmod(&rest, tiles.column_tiles));
     group = divmod(&rest, tiles.groups);
     channel = group * tiles.columns + column;
     columns = tiles.columns - column;
+    if (kIsTrimmed) columns = min(columns, Block::kWidth);
     const u32 unrotated = Pass::kHasPhases ? divmod(&rest, tiles.phase_count) : 0;
-    row = (rest * Tiles::kMulticast + multicast_rank()) * kTileRows;
+    row = place.first_row(rest);
     if (!Pass::kHasPhases) return;
     // Phases differ in cost. Rotating them from wave to wave gives each block its share of each.
     const u32 first = rest * tiles.phase_count.value * out.schedule.across.value;
@@ -57,20 +61,17 @@ struct ImageTile {
     return {tiles.rows, row + own < tiles.rows.count ? row + own : 0};
   }
 
-  // This block's share of the filters for `tap` and the channels from `first` on, of a group's
+  // The filters for `tap` and the channels from `first` on, of a group's
   // `depth`.
   template <class AnyFeed>
   __device__ void feed_filters(const AnyFeed& feed, u32 offset, const TensorMap& map, u32 tap,
                                u32 first, u32 depth) const {
-    constexpr int kBoxes = Pass::kFilterIsMnMajor
-                               ? Block::kColumns * ELEMENT_BYTES / kColumnAtomBytes
-                               : Tiles::kMulticast;
-    WS_UNROLL for (int i = 0; i < kBoxes; i += Tiles::kMulticast) {
-      const u32 skipped = (i + multicast_rank()) * (Block::kColumns / kBoxes);
+    constexpr int kBox =
+        Pass::kFilterIsMnMajor ? kColumnAtomBytes / ELEMENT_BYTES : Block::kColumns;
+    WS_UNROLL for (int skipped = 0; skipped < Block::kColumns; skipped += kBox) {
       const u32 own = min(column + skipped, tiles.last_box);
-      feed.template box<Tiles::kMulticast>(
-          offset + skipped * Block::kStepBytes, map, Pass::kFilterIsMnMajor ? own : first, tap,
-          Pass::kFilterIsMnMajor ? group * depth + first : group * tiles.columns + own);
+      feed.box(offset + skipped * Block::kStepBytes, map, Pass::kFilterIsMnMajor ? own : first, tap,
+               Pass::kFilterIsMnMajor ? group * depth + first : group * tiles.columns + own);
     }
   }
 
@@ -117,7 +118,8 @@ struct ImageTile {
     }
   }
 
-  // The map is (channel, row, 1), or (pixel, channel, image) with a pitch of whole boxes.
+  // The map is (channel, row, 1), or (pixel, channel, image) with a pitch of whole boxes. Trimmed
+  // tiles have (column, row, tile), which clips their last chunk.
   __device__ void copy_out(const TensorMap& map, u32 from, u32 own_row, u32 own_column) const {
     WS_UNROLL for (int first = 0; first < kSlabRows;
                    first += Writes::kDown ? kPlaneBoxPixels : kSlabRows) {
@@ -126,6 +128,8 @@ struct ImageTile {
       if constexpr (Writes::kDown) {
         const u32 pixel = divmod(&image, tiles.rows.pitch);
         tma_store(map, from + first * 128, pixel, channel + own_column, image);
+      } else if constexpr (kIsTrimmed) {
+        tma_store(map, from, own_column, row + own_row, channel / Block::kWidth);
       } else {
         tma_store(map, from, channel + own_column, row + own_row, 0);
       }

@@ -64,7 +64,8 @@ WS_FUNCTION void load_x(const WgradTile& tile, const TensorMap& map, Feed<kStage
   const WgradParams& p = tile.p;
   _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count * Block::kPieces; ++i) {
     const u32 step = tile.steps.first + i / Block::kPieces;
-    const u32 skipped = tile.group * p.channels - tile.lead + i % Block::kPieces * p.x_piece_channels;
+    const u32 skipped =
+        tile.group * p.channels - tile.lead + i % Block::kPieces * p.x_piece_channels;
     const StepWindows windows(p, step);
     u32 image = step;
     const u32 pixel = divmod(&image, p.plane_steps) * kStepK;

@@ -3,7 +3,7 @@
 // clang-format off
 // Example options: -DELEMENT=fp16 -DTILE_N=256 -DSLABS=1 -DCONSUMERS=2 -DDEPTH_BYTES=128
 //   -DBLOCKS_PER_SM=1 -DSPATIAL=2 -DPRODUCERS=1 -DPRODUCER_REGISTERS=40 -DCONSUMER_REGISTERS=232
-//   -DSTAGES=4 -DCHUNK_BUFFERS=2 -DSTORE=0 -DROWS_INNERMOST=1 -DSTORE_VECTOR=4 -DMULTICAST=1
+//   -DSTAGES=4 -DCHUNK_BUFFERS=2 -DSTORE=0 -DROWS_INNERMOST=1 -DSTORE_VECTOR=4 -DMULTICAST=0
 // clang-format on
 #include "matmul/wgmma/tma_kernel.cuh"
 #include "ops/conv/solvers/hopper/kernels/wgrad_rows.cuh"
