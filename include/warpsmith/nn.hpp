@@ -43,15 +43,21 @@ struct Pooling {
   std::vector<std::int64_t> window;   ///< All of x by default.
   std::vector<std::int64_t> stride;   ///< As `window` by default.
   std::vector<std::int64_t> padding;  ///< On both sides, and less than the window; 0 by default.
+  /// PyTorch's `ceil_mode`: a last window may reach past the padding, if it starts within x.
+  bool round_up = false;
+  /// Maxima only, over at most 256 elements: the forward pass writes each one's place in its
+  /// window, in row-major order, and the backward pass reads that in place of x and y. They are
+  /// dense uint8, with y's sizes in channels-last order.
+  bool indices = false;
 };
 
 /// The shape of y.
 std::vector<std::int64_t> pooling_output_shape(const Pooling& pooling, const TensorDesc& x);
 
-/// Operands: x, y.
+/// Operands: x, y, and any indices.
 Operation pooling_forward(const Pooling& pooling, const TensorDesc& x, const TensorDesc& y);
 /// A maximum's gradient goes to the first element of its window that equals y.
-/// Operands: x, y, dy, dx. Averages leave x and y unused.
+/// Operands: x, y, dy, dx, and any indices. With those, and for averages, x and y are unused.
 Operation pooling_backward(const Pooling& pooling, const TensorDesc& x, const TensorDesc& y,
                            const TensorDesc& dy, const TensorDesc& dx);
 

@@ -66,7 +66,7 @@ struct Norm {
 
   /// Batch norm before squeeze-and-excite, with no residual, mask or pooling: y is multiplied by
   /// `gate`. The forward pass needs `moments` or `evaluation`. The backward pass adds to dy * gate
-  /// what `dmeans` gives each element. Both are [N, C], of the type of y; see norm_squeeze().
+  /// what `dmeans` gives each element. Both are fp32 [N, C]; see norm_squeeze().
   bool gate = false;
 };
 
@@ -122,7 +122,7 @@ Operation norm_backward(const Norm& norm, const TensorDesc& x, const TensorDesc&
                         const TensorDesc& dx, const NormBackward& options = {});
 
 /// From the statistics that a batch norm saved, and without its y: the mean of y in each plane, as
-/// [N, C] of the type of x. With dy, the sum of y * dy in each plane, which is a gate's gradient.
+/// fp32 [N, C]. With dy, the sum of y * dy in each plane, which is a gate's gradient.
 /// Operands: as for norm_backward(), of which x, dy, scale, mean, inverse_std and bias are read;
 /// then squeezed.
 Operation norm_squeeze(const Norm& norm, const TensorDesc& x, const TensorDesc* dy = nullptr);

@@ -22,7 +22,8 @@ void bind_nn(nb::module_& module) {
       .value("max", PoolingMode::kMax)
       .value("average", PoolingMode::kAverage)
       .value("average_with_padding", PoolingMode::kAverageWithPadding);
-  nb::class_<Pooling>(module, "Pooling").def(nb::init<PoolingMode, Sizes, Sizes, Sizes>());
+  nb::class_<Pooling>(module, "Pooling")
+      .def(nb::init<PoolingMode, Sizes, Sizes, Sizes, bool, bool>());
   nb::class_<Softmax>(module, "Softmax").def(nb::init<std::int64_t, bool>());
   nb::class_<Lrn>(module, "Lrn").def(nb::init<std::int64_t, float, float, float, bool>());
 

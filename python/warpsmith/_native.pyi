@@ -261,6 +261,8 @@ class Pooling:
         window: Sequence[int],
         stride: Sequence[int],
         padding: Sequence[int],
+        round_up: bool,
+        indices: bool,
         /,
     ) -> None: ...
 

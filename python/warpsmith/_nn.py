@@ -8,7 +8,8 @@ from typing import Any
 from warpsmith import _native
 from warpsmith._arrays import Array
 from warpsmith._call import Described, call
-from warpsmith._layouts import dense_like
+from warpsmith._epilogue import unpacked
+from warpsmith._layouts import dense, dense_like, require_like
 from warpsmith._native import TensorDesc
 from warpsmith._options import PerAxis, integer, integers, member, real
 
@@ -49,13 +50,24 @@ def softmax_backward(y: Array, dy: Array, dim: int = -1, *, log: bool = False) -
 
 
 def pooling_forward(
-    x: Array, mode: str, window: PerAxis = (), *, stride: PerAxis = (), padding: PerAxis = 0
-) -> Array:
+    x: Array,
+    mode: str,
+    window: PerAxis = (),
+    *,
+    stride: PerAxis = (),
+    padding: PerAxis = 0,
+    round_up: bool = False,
+    indices: bool = False,
+) -> Any:
     """Pools [N, C, ...] by "max", "average" or "average_with_padding".
 
-    The window is all of x by default, and the stride is the window.
+    The window is all of x by default, and the stride is the window. `round_up` is PyTorch's
+    `ceil_mode`. With `indices` the result is (y, indices): each maximum's place in its window, as
+    uint8 [N, ..., C].
     """
-    return call(_describe_pooling, (mode, window, stride, padding), x=x)[0]
+    return unpacked(
+        call(_describe_pooling, (mode, window, stride, padding, round_up, indices), x=x)
+    )
 
 
 def pooling_backward(
@@ -67,9 +79,15 @@ def pooling_backward(
     *,
     stride: PerAxis = (),
     padding: PerAxis = 0,
+    round_up: bool = False,
+    indices: Array | None = None,
 ) -> Array:
-    """The gradient with respect to x, given the y that pooling_forward() returned."""
-    return call(_describe_pooling_backward, (mode, window, stride, padding), x=x, y=y, dy=dy)[0]
+    """The gradient with respect to x, given what pooling_forward() returned.
+
+    With `indices`, and for an average, x and y give only their shapes and layouts.
+    """
+    options = mode, window, stride, padding, round_up, indices is not None
+    return call(_describe_pooling_backward, options, x=x, y=y, dy=dy, indices=indices)[0]
 
 
 def lrn_forward(
@@ -135,22 +153,32 @@ def _describe_softmax_backward(*options: Any, y: TensorDesc, dy: TensorDesc) -> 
     return Described(_native.softmax_backward(_softmax_settings(*options), y, dy, dx), dx=dx)
 
 
-def pooling_settings(mode: Any, *per_axis: Any) -> _native.Pooling:
-    lists = map(integers, ("window", "stride", "padding"), per_axis)
-    return _native.Pooling(member("mode", mode, _native.PoolingMode), *lists)
+def pooling_settings(
+    mode: Any, window: Any, stride: Any, padding: Any, round_up: Any, indices: Any = False
+) -> _native.Pooling:
+    lists = integers("window", window), integers("stride", stride), integers("padding", padding)
+    chosen = member("mode", mode, _native.PoolingMode)
+    return _native.Pooling(chosen, *lists, bool(round_up), bool(indices))
+
+
+def _indices_of(y: TensorDesc) -> TensorDesc:
+    return dense("uint8", [y.shape[0], *y.shape[2:], y.shape[1]])
 
 
 def _describe_pooling(*options: Any, x: TensorDesc) -> Described:
     pooling = pooling_settings(*options)
     y = dense_like(x, _native.pooling_output_shape(pooling, x))
-    return Described(_native.pooling_forward(pooling, x, y), y=y)
+    indices = {"indices": _indices_of(y)} if options[-1] else {}
+    return Described(_native.pooling_forward(pooling, x, y), y=y, **indices)
 
 
 def _describe_pooling_backward(
-    *options: Any, x: TensorDesc, y: TensorDesc, dy: TensorDesc
+    *options: Any, x: TensorDesc, y: TensorDesc, dy: TensorDesc, indices: TensorDesc | None
 ) -> Described:
     dx = dense_like(x)
-    return Described(_native.pooling_backward(pooling_settings(*options), x, y, dy, dx), dx=dx)
+    operation = _native.pooling_backward(pooling_settings(*options), x, y, dy, dx)
+    require_like(_indices_of(dy), indices=indices)
+    return Described(operation, dx=dx)
 
 
 def _lrn_settings(size: Any, alpha: Any, beta: Any, k: Any, within_channel: Any) -> _native.Lrn:

@@ -10,7 +10,7 @@ from warpsmith import _native
 from warpsmith._arrays import Array, type_name
 from warpsmith._call import Described, call
 from warpsmith._errors import BadInputError
-from warpsmith._layouts import dense, dense_like, require_like
+from warpsmith._layouts import dense, dense_like, out_or, require_like
 from warpsmith._native import Access, Operation, TensorDesc
 from warpsmith._nn import activation_settings
 from warpsmith._options import PerAxis, integer, integers, member, real
@@ -77,12 +77,14 @@ def norm_forward(
     selection: bool = True,
     gate: Array | None = None,
     apply: bool = True,
+    out: Array | None = None,
 ) -> NormResult:
     """activation((x - mean) * inverse_std * scale + bias + residual).
 
     `kind` is "batch", "group" (of `groups`) or "instance" for x of [N, C, ...], or "layer" or "rms"
     over `dims`. The scale, the bias and the running statistics are float32 or of the type of x.
-    `dtype` is that of y; one of x and y may be float32 while the other has 16 bits.
+    `dtype` is that of y; one of x and y may be float32 while the other has 16 bits. y is new, or
+    `out`, which may have any strides that a residual shares.
 
     Batch norm updates the running statistics, or with `in_place=False` returns new ones; with
     `training=False` it normalises by them. docs/layers.md explains `moments`, `coefficients`,
@@ -103,7 +105,7 @@ def norm_forward(
     momentum = momentum if is_running else 0
     options = settings, momentum, is_new, mask, coefficients, y_type, selection, apply
     arrays = {"x": x, "scale": scale, "bias": bias, "residual": residual, "moments": moments}
-    arrays.update(residual_coefficients=residual_coefficients, gate=gate)
+    arrays.update(residual_coefficients=residual_coefficients, gate=gate, y=out)
     if training:
         arrays.update(running_mean=running_mean, running_variance=running_variance)
     else:
@@ -140,14 +142,17 @@ def norm_backward(
     gate: Array | None = None,
     dmeans: Array | None = None,
     apply: bool = True,
+    out: Array | None = None,
 ) -> NormGradients:
     """The gradients of norm_forward(), from its arguments and the statistics that it returned.
 
     For batch norm with `training=False`, pass the running statistics in their place. `mask`
-    replaces `residual`. With `sums`, dy is the gradient at the activation's input.
+    replaces `residual`. With `sums`, dy is the gradient at the activation's input. dx is new, or
+    `out`.
     """
     arrays = {"x": x, "dy": dy, "scale": scale, "bias": bias, "gate": gate, "dmeans": dmeans}
     arrays.update(residual=residual, mask=mask, sums=sums, selected=selected, indices=indices)
+    arrays.update(dx=out)
     if not _has_running_statistics(running_mean, running_variance):
         arrays.update(mean=mean, inverse_std=inverse_std)
     elif mean is None and inverse_std is None:
@@ -288,10 +293,17 @@ def _described(
     return Described(operation, **results)
 
 
+def _result(new: TensorDesc, out: TensorDesc | None, dtype: str | None, apply: Any) -> TensorDesc:
+    if out is not None and not apply:
+        raise BadInputError("`out` is given and apply is False, so nothing would be written to it")
+    return out_or(new, out, dtype=dtype)
+
+
 def _describe_forward(*options: Any, x: TensorDesc, **arrays: TensorDesc | None) -> Described:
     settings, momentum, is_new, mask, coefficients, dtype, selection, apply = options
     norm = _norm_of(settings, arrays)
-    y = dense_like(x, _native.norm_output_shape(norm, x), dtype)
+    new = dense_like(x, _native.norm_output_shape(norm, x), dtype)
+    y = _result(new, arrays["y"], dtype, apply)
     norm.mask = bool(mask)
     has_moments = arrays["moments"] is not None
     forward = _native.NormForward(
@@ -306,12 +318,14 @@ def _describe_forward(*options: Any, x: TensorDesc, **arrays: TensorDesc | None)
 def _describe_backward(
     settings: Any, *wanted: Any, x: TensorDesc, dy: TensorDesc, **arrays: TensorDesc | None
 ) -> Described:
-    norm, dx, residual = _norm_of(settings, arrays), dense_like(x), dense_like(x, dtype=dy.dtype)
+    norm = _norm_of(settings, arrays)
     needs = {"dmeans": "gate", "selected": "pool", "indices": "pool"}
     for name, other in needs.items():
         if arrays[name] is not None and not (norm.gate if other == "gate" else settings[-1]):
             raise BadInputError(f"{name} is given; that needs `{other}`")
     apply, dscale, dbias, dresidual = map(bool, wanted)
+    dx = _result(dense_like(x), arrays["dx"], x.dtype, apply)
+    residual = TensorDesc(dy.dtype, dx.shape, dx.strides)
     backward = _native.NormBackward(dscale, dbias, dresidual, arrays["sums"] is not None)
     backward.apply = apply
     like_x = {"x": x, "dy": dy, "dx": dx, "residual": residual, "dresidual": residual}

@@ -59,7 +59,8 @@ Operation softmax_pass(const Softmax& settings, Given given, bool backward) {
 nn::PoolingSettings settings_of(const Pooling& pooling, const TensorDesc& x) {
   require_rank(x, 3);
   const std::size_t spatial = x.shape.size() - 2;
-  nn::PoolingSettings settings{pooling.mode};
+  nn::PoolingSettings settings{
+      .mode = pooling.mode, .round_up = pooling.round_up, .indices = pooling.indices};
   for (std::size_t i = 0; i < spatial; ++i) {
     const auto pick = [&](const Sizes& list, std::string_view name, std::int64_t otherwise) {
       if (list.size() > 1 && list.size() != spatial) {

@@ -46,6 +46,13 @@ TEST(Layers, Pooling) {
   check("pool --input 1x8x40x30,NHWC -y 40 -x 30 -F 1");
 }
 
+TEST(Layers, PoolingRoundedUpOrWithIndices) {
+  check("poolfp16 --input 2x16x8x10,NHWC -v 2 -u 2 --round_up 1");
+  check("pool --input 2x3x8x7 -p 1 -q 1 -v 2 -u 4 -m avg_in --round_up 1");
+  check("poolbfp16 --input 2x16x8x9,NHWC -q 1 -v 2 -u 2 --round_up 1 --indices 1");
+  check("pool --input 2x3x5x6x7 -Z 2 -o 1 -y 2 -v 3 -q 2 --indices 1");
+}
+
 TEST(Layers, Lrn) {
   check("lrn -n 2 -c 19 -H 3 -W 5 -m cross -N 4 -K 2");
   check("lrnfp16 -n 2 -c 3 -H 5 -W 11 -N 2 -A 0.5 -L NHWC");

@@ -262,6 +262,8 @@ def test_selections_keep_names():
         (nn.LogSoftmax(-1), 2),
         (nn.MaxPool2d(3, 2, 1), 2),
         (nn.MaxPool3d(2), 2),
+        (nn.MaxPool2d(5, ceil_mode=True), 2),
+        (nn.AvgPool2d(3, 2, 1, ceil_mode=True), 2),
         (nn.AvgPool2d(3, 2, 1, count_include_pad=False), 2),
         (nn.AdaptiveAvgPool2d((3, 4)), 2),
         (nn.Linear(12, 5), 3),
@@ -280,7 +282,8 @@ def test_the_simulators_other_layers(module, passes, x):
     [
         (lambda x: F.conv2d(x.double(), x[:2].double()), "fp64"),
         (lambda x: F.conv2d(x[:0], x[:2]).sum(0), "empty"),
-        (lambda x: F.max_pool2d(x, 5, ceil_mode=True), "ceil_mode"),
+        (lambda x: F.max_pool2d(x, 3, dilation=2), "dilation"),
+        (lambda x: F.max_pool2d(x, 13, 4, ceil_mode=True), "at least the window"),
         (lambda x: F.adaptive_avg_pool2d(x, 5), "differ in size"),
         (lambda x: F.hardtanh(x), "no such function"),
     ],

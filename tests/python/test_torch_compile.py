@@ -136,6 +136,19 @@ def test_parts_of_a_concatenation_are_read_where_they_lie(graphs):
     assert any("--in_strides" in line and "--out_strides" in line for line in lines)
 
 
+def test_inductor_lets_results_be_written_into_a_concatenation():
+    def forward(x, c1, n1, c2, n2, c3, c4):
+        first = F.relu(n1(c1(x)))
+        second = F.relu(n2(c2(first)))
+        return c4(torch.cat([first, x, second, c3(second)], 1))
+
+    layers = conv(), nn.BatchNorm2d(8), conv(), nn.BatchNorm2d(8), conv(size=1), conv(32, 8, 1)
+    last = {"memory_format": torch.channels_last}
+    check(Model(forward, *layers).to(**last), image().to(**last))
+    rows = [row for row in warpsmith.torch.report() if "x1x160x32" in row.problem.replace(",", "x")]
+    assert {"batch_norm + relu", "conv_forward"} <= {row.operation for row in rows}
+
+
 def test_results_are_made_again_to_pay_for_masks(graphs, monkeypatch):
     from warpsmith.torch._compile import memory
 
@@ -153,6 +166,13 @@ def test_a_stem_pools_in_its_norm(graphs, ending, after):
     check(sequence(*layers, ending()), image())
     assert {"batch_norm + relu + max_pool", f"batch_norm_backward{after} + max_pool"} <= set(ours())
     assert not any("max_pool2d" in str(graph.graph) for graph in graphs)
+
+
+@pytest.mark.parametrize(("padding", "ceil_mode"), [(0, True), (1, False)])
+def test_overlapping_maxima_have_our_backward_pass(graphs, padding, ceil_mode):
+    pool = nn.MaxPool2d(3, 2, padding, ceil_mode=ceil_mode)
+    check(sequence(conv(size=1), pool, conv(size=1)), image(6))
+    assert "pooling_backward" in ours()
 
 
 def test_narrowing_layers_apply_the_norms_before_them(graphs):

@@ -1,10 +1,13 @@
 """What only a GPU shows of torch.compile(backend="warpsmith"). Skipped without one."""
 
 import copy
+import random
 
 import pytest
 
-from torch_support import clean_state, nn, torch, warpsmith  # noqa: F401
+from compile_support import fresh_compiler, image  # noqa: F401
+from random_networks import SEEDS, STEPS, draw_network, results
+from torch_support import assert_alike, clean_state, nn, torch, warpsmith  # noqa: F401
 
 F = torch.nn.functional
 pytestmark = [
@@ -28,6 +31,17 @@ class Block(nn.Module):
 class Checkpointed(Block):
     def forward(self, x):
         return torch.utils.checkpoint.checkpoint(super().forward, x, use_reentrant=False)
+
+
+class Concatenating(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.first, self.second = (Block(width).body[:3] for _ in range(2))
+        self.merge = nn.Conv2d(3 * width, width, 1)
+
+    def forward(self, x):
+        y = self.first(x)
+        return F.max_pool2d(self.merge(torch.cat([x, y, self.second(y)], 1)), 3, 2, ceil_mode=True)
 
 
 def classifier(block=Block, width=64):
@@ -64,8 +78,9 @@ def assert_follows(call, model, twin, steps, window):
     return ours
 
 
-def test_training_in_cuda_graphs_follows_pytorchs_loss():
-    model = classifier()
+@pytest.mark.parametrize("block", [Block, Concatenating])
+def test_training_in_cuda_graphs_follows_pytorchs_loss(block):
+    model = classifier(block)
     twin = copy.deepcopy(model)
     skips = torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]
     fast = torch.compile(model, backend="warpsmith", mode="reduce-overhead")
@@ -81,6 +96,15 @@ def test_training_in_cuda_graphs_follows_pytorchs_loss():
         losses(call, module, steps=30, rate=0)
     for ours, theirs in zip(model.buffers(), twin.buffers(), strict=True):
         assert (ours - theirs).float().norm() <= 0.01 * theirs.float().norm()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_graphs_agree_under_inductors_own_code(seed):
+    """The steps that concatenate are drawn most, as the simulator's tests stop before that pass."""
+    model = draw_network(random.Random(seed), STEPS + STEPS[-3:] * 5).cuda()
+    x = image(4).cuda().to(memory_format=torch.channels_last)
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        assert_alike(results(model, x, True), results(model, x, False), 2e-4, strides=False)
 
 
 def test_a_plain_compile_of_a_checkpointed_model_under_ddp(tmp_path):

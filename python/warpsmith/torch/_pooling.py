@@ -21,6 +21,7 @@ class _Pooling(NamedTuple):
     window: Sizes
     stride: Sizes = ()
     padding: Sizes = (0,)
+    round_up: bool = False
     objection: str = ""
 
 
@@ -32,8 +33,8 @@ def _max(
     dilation: Ints = (1,),
     ceil: bool = False,
 ) -> _Pooling:
-    objection = "we have no ceil_mode or dilation" if ceil or set(dilation) != {1} else ""
-    return _Pooling(axes, "max", tuple(window), tuple(stride), tuple(padding), objection)
+    objection = "we have no dilation" if set(dilation) != {1} else ""
+    return _Pooling(axes, "max", tuple(window), tuple(stride), tuple(padding), ceil, objection)
 
 
 def average(
@@ -46,8 +47,8 @@ def average(
     divisor: int | None = None,
 ) -> _Pooling:
     mode = "average_with_padding" if counts_padding else "average"
-    objection = "we have no ceil_mode or divisor_override" if ceil or divisor is not None else ""
-    return _Pooling(axes, mode, tuple(window), tuple(stride), tuple(padding), objection)
+    objection = "we have no divisor_override" if divisor is not None else ""
+    return _Pooling(axes, mode, tuple(window), tuple(stride), tuple(padding), ceil, objection)
 
 
 def _adaptive(axes: int, x: Value, sizes: Ints) -> _Pooling:
@@ -59,13 +60,13 @@ def _adaptive(axes: int, x: Value, sizes: Ints) -> _Pooling:
 
 class _Problem:
     def __init__(self, pooling: _Pooling, x: Value) -> None:
-        self.axes, mode, window, stride, padding, objection = pooling
+        self.axes, mode, window, stride, padding, round_up, objection = pooling
         require(not objection, objection)
         rank, axes = len(x.shape), self.axes
         require(rank in (axes + 1, axes + 2), "the input has the wrong number of dimensions")
         pairs = zip(padding * axes, window * axes, strict=False)
         require(all(2 * pad <= size for pad, size in pairs), "the padding is over half the window")
-        self.settings = _nn.pooling_settings(mode, window, stride, padding)
+        self.settings = _nn.pooling_settings(mode, window, stride, padding, round_up)
         # PyTorch's three-dimensional averages are always contiguous.
         keeps_layout = rank == axes + 2 and (axes == 2 or mode == "max")
         self.channels_last = keeps_layout and suggests_channels_last(x.example)

@@ -26,6 +26,8 @@ struct PoolingSettings {
   Place window{1, 1, 1, 1, 1};
   Place stride{1, 1, 1, 1, 1};
   Place padding{};
+  bool round_up = false;
+  bool indices = false;
 };
 const Layer& pooling_layer();
 std::vector<std::int64_t> pooled_shape(const PoolingSettings& settings, const TensorDesc& x);

@@ -1,7 +1,8 @@
-"""torch.compile(model, backend="warpsmith"): Inductor, with two passes of ours.
+"""torch.compile(model, backend="warpsmith"): Inductor, with three passes of ours.
 
 Before autograd, patterns.py turns norms and activations into operators that tracing leaves whole.
 After it, on the graph of both passes, convolutions become ours and absorb their neighbours.
+Last, in the graph of each pass, concatenations are written in place.
 """
 
 import functools
@@ -16,7 +17,7 @@ from torch._inductor.custom_graph_pass import CustomGraphPass
 
 from warpsmith.torch import _inductor_hook
 
-_HOOKS = "pre_grad_custom_pass", "joint_custom_pre_pass"
+_HOOKS = "pre_grad_custom_pass", "joint_custom_pre_pass", "post_grad_custom_post_pass"
 
 
 def _passes() -> Any:

@@ -9,8 +9,17 @@ from typing import Any
 
 import torch
 
-from warpsmith.torch._compile import strides
-from warpsmith.torch._compile.graph import CAST, Call, Node, aten, insert, is_call_of, value
+from warpsmith.torch._compile.graph import (
+    CAST,
+    Call,
+    Node,
+    aten,
+    insert,
+    insert_empty_like,
+    is_call_of,
+    is_checkpointed,
+    value,
+)
 from warpsmith.torch._compile.operators import CONV_FORWARD
 
 # Past this, a copy takes longer than its launch, and making it early would hold memory.
@@ -34,7 +43,7 @@ def _parameter_of(node: Node) -> Node:
     """The graph's input of which the node is a copy in another type or layout, if it is one."""
     source, dims = node, list(range(value(node).dim()))
     while is_call_of(source, CAST, aten.clone.default, aten.permute.default):
-        if source.meta.get("recompute") is not None:  # A checkpoint wants it made again.
+        if is_checkpointed(source):  # It is to be made again.
             return None
         if source.target is aten.permute.default:
             dims = [source.args[1][dim] % len(dims) for dim in dims]
@@ -54,11 +63,8 @@ def _batch_filters(graph: Any) -> None:
     parameters = {w: source for w in filters if _is_small(w) and (source := _parameter_of(w))}
     if len(parameters) < _FEWEST_COPIES:
         return
-    first, models = min(parameters), []
-    for tensor in map(value, parameters):
-        layout = list(tensor.shape), strides.dense_strides(tensor.shape, strides.order_of(tensor))
-        place = {"dtype": tensor.dtype, "device": tensor.device}
-        models.append(insert(first, aten.empty_strided.default, *layout, **place))
+    first = min(parameters)
+    models = [insert_empty_like(first, value(w)) for w in parameters]
     for w, copy in zip(parameters, _copy_all(first, models, [*parameters.values()]), strict=True):
         w.replace_all_uses_with(copy)
 

@@ -31,6 +31,7 @@ Run = Callable[..., object]
 
 LIBRARY = torch.library.Library("warpsmith", "DEF")
 OPERATORS: dict[Any, "Operator"] = {}
+_MOST_RESULTS = 16
 
 
 def encode(settings: Settings) -> str:
@@ -50,20 +51,28 @@ class Operator:
 
     def __init__(self, name: str, inputs: str, results: Results, run: Run | None = None) -> None:
         self.name, self.inputs, self._results = name, inputs.split(), results
+        self._names = [*self.inputs, *(f"result_{place}" for place in range(_MOST_RESULTS))]
         self._result_names: dict[tuple[Any, ...], list[str]] = {}
-        tensors = ", ".join(f"Tensor? {each}" for each in self.inputs)
-        LIBRARY.define(
-            f"{name}(str settings, SymInt[] shape, {tensors}) -> Tensor[]",
-            tags=(torch.Tag.needs_fixed_stride_order,),
-        )
-        torch.library.register_fake(f"warpsmith::{name}", self._fake, lib=LIBRARY)
+        self.target = self._define(name, "", "Tensor[]", self._fake)
+        # The same, with the results given. The first of them may have any strides.
+        self.into = self._define(f"{name}_into", "Tensor(a!)[] results, ", "()", lambda *_: None)
         if run is not None:
             self._run = run
             self._tally = functools.lru_cache(_plans.CACHE_SIZE)(lambda *_: [])
             LIBRARY.impl(name, self._kernel, "CompositeExplicitAutograd")
-        self.target = getattr(torch.ops.warpsmith, name).default
-        lowering.register(self.target)
+            LIBRARY.impl(f"{name}_into", self._kernel_into, "CompositeExplicitAutograd")
         OPERATORS[self.target] = self
+
+    def _define(self, name: str, given: str, returns: str, fake: Callable[..., Any]) -> Any:
+        tensors = ", ".join(f"Tensor? {each}" for each in self.inputs)
+        LIBRARY.define(
+            f"{name}({given}str settings, SymInt[] shape, {tensors}) -> {returns}",
+            tags=(torch.Tag.needs_fixed_stride_order,),
+        )
+        torch.library.register_fake(f"warpsmith::{name}", fake, lib=LIBRARY)
+        target = getattr(torch.ops.warpsmith, name).default
+        lowering.register(target)
+        return target
 
     def arguments(
         self, settings: Settings, shape: Sequence[Any], tensors: Mapping[str, Any]
@@ -92,19 +101,31 @@ class Operator:
     def _kernel(self, text: str, shape: list[int], *tensors: Tensor) -> tuple[Tensor, ...]:
         # The switch for TF32 is read at each call, since no guard of the graph covers it.
         options = self.name, text, shape, _simulator(tensors[0]), _allows_tf32(tensors[0])
-        results = call(_describe, options, **dict(zip(self.inputs, tensors, strict=True)))
-        layouts = [(each.shape, each.stride()) for each in tensors[:2] if each is not None]
-        slot = self._tally(text, options[3:], tensors[0].dtype, results[0].shape, *layouts)
+        results = call(_describe, options, **dict(zip(self._names, tensors, strict=False)))
+        layouts = [(t.shape, t.stride()) for t in (*tensors[:2], results[0]) if t is not None]
+        slot = self._tally(text, options[3:], tensors[0].dtype, *layouts)
         if not slot:
             slot.append(self._new_tally(text, shape, tensors))
         slot[0].add()
         return results
 
+    def _kernel_into(
+        self, results: list[Tensor], text: str, shape: list[int], *tensors: Tensor
+    ) -> None:
+        self._kernel(text, shape, *tensors, *results)
+
     def describe(
         self, text: str, shape: Sequence[int], tf32: bool, sketches: Sequence[Sketch | None]
     ) -> Described:
-        run = functools.partial(self._run, {**decode(text), "tf32": tf32}, shape)
-        return describe_through(run, dict(zip(self.inputs, sketches, strict=True)))
+        """The sketches are of its inputs, and then of its results if those are given."""
+        results = sketches[len(self.inputs) :]
+        settings = {**decode(text), "tf32": tf32} | ({"out": results[0]} if results else {})
+        run = functools.partial(self._run, settings, shape)
+        described = describe_through(run, dict(zip(self.inputs, sketches, strict=False)))
+        if results:
+            given = zip(self._names[len(self.inputs) :], described.results, strict=False)
+            described.roles = {**(described.roles or {}), **dict(given)}
+        return described
 
     def _new_tally(self, text: str, shape: list[int], tensors: Sequence[Tensor]) -> Tally:
         operation, device = self._operation(text, shape, tensors)

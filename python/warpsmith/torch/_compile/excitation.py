@@ -46,7 +46,7 @@ def fold_forward(norm: Call) -> None:
         _squeeze(norm, min(product.users), factors[product])
         product.graph.erase_node(product)
     tensors = {name: norm[name] for name in ("x", "scale", "bias", "moments")}
-    gate = as_matrix(factors[gated[0]], gated[0])
+    gate = _in_float32(factors[gated[0]], gated[0])
     excite = Call.insert(gated[0], NORM_FORWARD, norm.settings, (), gate=gate, **tensors)
     excite.fuse(["gate"], {})
     replace(gated[0], excite.result())
@@ -69,10 +69,20 @@ def fold_backward(norm: Call) -> None:
         for dout, gate in product.args, product.args[::-1]:
             if is_like(dout, norm["x"]) and is_per_plane(gate, norm["x"]):
                 small = {
-                    "gate": as_matrix(gate, norm.node),
-                    "dmeans": as_matrix(dmeans, norm.node),
+                    "gate": _in_float32(gate, norm.node),
+                    "dmeans": _in_float32(dmeans, norm.node),
                 }
                 return norm.fuse(["gate"], {}, dy=dout, **small)
+
+
+def _in_float32(node: Node, before: Node) -> Node:
+    """Inductor then never rounds a gate, whose error would be the same over a whole plane."""
+    matrix = as_matrix(node, before)
+    return (
+        matrix
+        if value(node).dtype == torch.float32
+        else insert(before, CAST, matrix, torch.float32)
+    )
 
 
 def _is_plain(norm: Call) -> bool:

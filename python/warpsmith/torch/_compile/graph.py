@@ -63,6 +63,10 @@ def base_of(node: Node) -> Node:
     return base_of(node.args[0]) if is_view(node) else node
 
 
+def is_checkpointed(*nodes: Node) -> bool:
+    return any(node.meta.get("recompute") is not None for node in nodes)
+
+
 def readers(node: Node) -> list[Node]:
     """Its users, and in the place of a view that view's."""
     return [each for user in node.users for each in (readers(user) if is_view(user) else [user])]
@@ -94,6 +98,13 @@ def insert(before: Node, target: Any, *arguments: Any, **keywords: Any) -> Node:
     node.meta = {key: each for key, each in before.meta.items() if key not in _OWN_META}
     evaluate(node)
     return node
+
+
+def insert_empty_like(before: Node, tensor: Tensor) -> Node:
+    """For a tensor of fixed sizes."""
+    layout = list(tensor.shape), strides.dense_strides(tensor.shape, strides.order_of(tensor))
+    place = {"dtype": tensor.dtype, "device": tensor.device}
+    return insert(before, aten.empty_strided.default, *layout, **place)
 
 
 def shape_of(node: Node, before: Node) -> list[Any]:

@@ -6,7 +6,7 @@ an output or an operator that is not known here, still gets the layout that it w
 
 import contextlib
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -32,7 +32,7 @@ _CONVOLUTIONS = (
     operators.CONV_BACKWARD_DATA,
     operators.CONV_BACKWARD_WEIGHTS,
 )
-_OVER_WINDOWS = operators.AVERAGE_FORWARD, operators.AVERAGE_BACKWARD, *_CONVOLUTIONS
+_OVER_WINDOWS = operators.AVERAGE_FORWARD, operators.POOLING_BACKWARD, *_CONVOLUTIONS
 _VECTOR_BYTES = 16
 _IMAGES = "x", "dy", "w", "residual", "saved", "selected"
 # Beside pointwise operators and reductions, those whose results' values depend on no stride.
@@ -104,7 +104,11 @@ def _is_of_our_result(node: Node) -> bool:
     return is_call_of(base, operator.getitem) and base.args[0].target in OPERATORS
 
 
-def is_aligned_part(part: Any, whole: Any) -> bool:
+def are_whole_vectors(counts: Sequence[Any], tensor: Any) -> bool:
+    return all(strides.hint(count) * tensor.itemsize % _VECTOR_BYTES == 0 for count in counts)
+
+
+def _is_aligned_part(part: Any, whole: Any) -> bool:
     """Whether a view is some channels of a channels-last tensor, in whole vectors."""
     rank = part.dim()
     if (
@@ -114,8 +118,7 @@ def is_aligned_part(part: Any, whole: Any) -> bool:
     ):
         return False
     counts = part.storage_offset(), part.shape[1], whole.shape[1]
-    is_aligned = all(strides.hint(count) * part.itemsize % _VECTOR_BYTES == 0 for count in counts)
-    return is_aligned and strides.lie_alike(part, whole)
+    return are_whole_vectors(counts, part) and strides.lie_alike(part, whole)
 
 
 def _read_in_place(call: Call, order: Order) -> list[str]:
@@ -132,7 +135,7 @@ def _read_in_place(call: Call, order: Order) -> list[str]:
         if order == strides.channels_last(len(order))
         and is_view(part := call[name])
         and _is_of_our_result(part)
-        and is_aligned_part(value(part), value(base_of(part)))
+        and _is_aligned_part(value(part), value(base_of(part)))
     ]
 
 

@@ -11,7 +11,7 @@ from torch._inductor.decomposition import select_decomp_table
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.checkpoint import CheckpointPolicy
 
-from warpsmith.torch._compile import coefficients
+from warpsmith.torch._compile import coefficients, concatenation
 from warpsmith.torch._compile.graph import (
     Call,
     Node,
@@ -73,11 +73,14 @@ def return_norm_passes(graph: Any) -> None:
     for norm in Call.all(graph, NORM_BACKWARD):
         dx = norm.used_results().get("dx")
         is_last_pass = norm["sums"] and "pool" not in norm.options
-        if dx and is_last_pass and len(dx.users) == 1 and is_elementwise(min(dx.users)):
+        has_one_step = dx and len(dx.users) == 1 and is_elementwise(min(dx.users))
+        if is_last_pass and has_one_step and not concatenation.will_be_placed(dx):
             _return_backward(norm)
 
 
 def _gains_from_inductor(x: Node, y: Node) -> bool:
+    if concatenation.will_be_placed(y) and not is_elementwise(x):
+        return False
     return any(map(is_elementwise, [x, *y.users])) or all(map(is_fusible, readers(y)))
 
 

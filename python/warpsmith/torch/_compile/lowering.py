@@ -16,8 +16,9 @@ class _Call(ir.FallbackKernel):  # type: ignore[misc]
 
 
 def register(target: Any) -> None:
-    def lower(*arguments: Any) -> list[Any]:
-        return [ir.TensorBox.create(result) for result in _Call.create(target, *arguments)]
+    def lower(*arguments: Any) -> list[Any] | None:
+        results = _Call.create(target, *arguments)
+        return results and [ir.TensorBox.create(each) for each in results]
 
     lowering.make_fallback(target, lowering.constrain_to_fx_strides)
     lowering.register_lowering(target, type_promotion_kind=None)(lower)

@@ -6,8 +6,8 @@ by making a few norms' results again in the backward pass.
 
 from typing import Any
 
-from warpsmith.torch._compile import layouts, strides
-from warpsmith.torch._compile.graph import Call, Node, aten, insert, is_call_of, value
+from warpsmith.torch._compile import concatenation, strides
+from warpsmith.torch._compile.graph import Call, Node, is_call_of, is_checkpointed, value
 from warpsmith.torch._compile.operators import (
     CONV_BACKWARD_DATA,
     CONV_BACKWARD_WEIGHTS,
@@ -27,7 +27,7 @@ _IN_BACKWARD = "must_be_in_backward"
 
 
 def keep_less(graph: Any) -> None:
-    spared = _read_parts_from_concatenations(graph)
+    spared = concatenation.read_parts_from_wholes(graph)
     images = [call["x"] for call in Call.all(graph, NORM_BACKWARD, CONV_BACKWARD_WEIGHTS)]
     owed = _MARGIN * sum(map(_bytes, set(images))) + _kept_by_fusing(graph) - spared
     # A late layer's result would be made again at the peak.
@@ -43,38 +43,7 @@ def keep_less(graph: Any) -> None:
 
 
 def _bytes(node: Node) -> int:
-    return int(strides.hint(value(node).numel()) * value(node).itemsize)
-
-
-def _is_checkpointed(*nodes: Node) -> bool:
-    return any(node.meta.get("recompute") is not None for node in nodes)
-
-
-def _weight_gradients(x: Node) -> list[Call]:
-    calls = [Call(user) for user in sorted(x.users) if user.target is CONV_BACKWARD_WEIGHTS.target]
-    return [call for call in calls if call["x"] is x]
-
-
-def _read_parts_from_concatenations(graph: Any) -> int:
-    """Where both a part and the whole feed convolutions. Returns the bytes no longer kept."""
-    spared = 0
-    for whole in graph.find_nodes(op="call_function", target=aten.cat.default):
-        if whole.args[1:] != (1,) or not _weight_gradients(whole) or _is_checkpointed(whole):
-            continue
-        widths = [value(part).shape[1] for part in whole.args[0] if value(part).dim() > 2]
-        if len(widths) < len(whole.args[0]) or not all(isinstance(w, int) for w in widths):
-            continue
-        for place, part in enumerate(whole.args[0]):
-            first = sum(widths[:place])
-            span = whole, 1, first, first + widths[place]
-            for gradient in _weight_gradients(part):
-                if whole > gradient.node or value(part).dtype != value(whole).dtype:
-                    continue
-                view = insert(gradient.node, aten.slice.Tensor, *span)
-                if layouts.is_aligned_part(value(view), value(whole)):
-                    gradient.update(x=view)
-                    spared += 0 if _weight_gradients(part) else _bytes(part)
-    return spared
+    return strides.byte_count(value(node))
 
 
 def _kept_by_fusing(graph: Any) -> int:
@@ -102,7 +71,7 @@ def _can_remake(norm: Call) -> bool:
         return False
     is_ours = all(is_call_of(user, *_FORWARD, *_BACKWARD) for user in y.users)
     is_needed = any(user.meta.get("partitioner_tag") == _IN_BACKWARD for user in y.users)
-    return is_ours and not is_needed and not _is_checkpointed(norm.node, *y.users)
+    return is_ours and not is_needed and not is_checkpointed(norm.node, *y.users)
 
 
 def _remake(norm: Call) -> None:

@@ -1,7 +1,7 @@
 """The operators that compiled graphs call. All their arithmetic is the library's."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -20,6 +20,8 @@ def _order(s: Settings, rank: int) -> strides.Order:
 
 
 def _out(s: Settings, shape: Shape, like: Sketch) -> Sketch:
+    if "out" in s:
+        return cast(Sketch, s["out"])
     in_memory = strides.dense_strides(shape, _order(s, len(shape)))
     return Sketch(s.get("dtype", like.dtype), tuple(shape), tuple(in_memory))
 
@@ -175,7 +177,7 @@ def _norm_results(s: Settings, _: Shape, *tensors: Tensor) -> dict[str, Tensor]:
 
 def _norm_forward(s: Settings, _: Shape, x: Tensor, *others: Tensor) -> object:
     arrays = dict(zip(NORM_FORWARD.inputs[1:], others, strict=True))
-    return warpsmith.norm_forward(x, in_place=False, **arrays, **s["options"])
+    return warpsmith.norm_forward(x, in_place=False, out=s.get("out"), **arrays, **s["options"])
 
 
 def _norm_gradients(
@@ -197,7 +199,7 @@ def _norm_gradients(
 
 def _norm_backward(s: Settings, _: Shape, x: Tensor, dy: Tensor, *others: Tensor) -> object:
     arrays = dict(zip(NORM_BACKWARD.inputs[2:], others, strict=True))
-    return warpsmith.norm_backward(x, dy, **arrays, **s["options"])
+    return warpsmith.norm_backward(x, dy, out=s.get("out"), **arrays, **s["options"])
 
 
 NORM_FORWARD = Operator(
@@ -216,7 +218,7 @@ NORM_BACKWARD = Operator(
 
 
 def _squeezed(_s: Settings, _shape: Shape, x: Tensor, *_others: Tensor) -> dict[str, Tensor]:
-    return {"y": x.new_empty(x.shape[:2])}
+    return {"y": x.new_empty(x.shape[:2], dtype=torch.float32)}
 
 
 def _norm_squeeze(s: Settings, _: Shape, *tensors: Tensor) -> object:
@@ -228,7 +230,7 @@ NORM_SQUEEZE = Operator(
 )
 
 
-def _pooled(s: Settings, shape: Shape, given: Tensor) -> dict[str, Tensor]:
+def _pooled(s: Settings, shape: Shape, given: Tensor, *_: Tensor) -> dict[str, Tensor]:
     return {"y": empty(given, shape, _order(s, len(shape)))}
 
 
@@ -245,13 +247,13 @@ def _average_forward(s: Settings, _: Shape, x: Tensor) -> object:
     return warpsmith.pooling_forward(x, **s["options"])
 
 
-def _average_backward(s: Settings, shape: Shape, dy: Tensor) -> object:
-    # An average's gradient reads neither x nor y.
-    return warpsmith.pooling_backward(_out(s, shape, dy), dy._replace(), dy, **s["options"])
+def _pooling_backward(s: Settings, shape: Shape, dy: Tensor, indices: Tensor) -> object:
+    x, y = _out(s, shape, dy), dy._replace()  # Neither is read.
+    return warpsmith.pooling_backward(x, y, dy, indices=indices, **s["options"])
 
 
 AVERAGE_FORWARD = Operator("pooling_forward", "x", _averages, _average_forward)
-AVERAGE_BACKWARD = Operator("pooling_backward", "dy", _pooled, _average_backward)
+POOLING_BACKWARD = Operator("pooling_backward", "dy indices", _pooled, _pooling_backward)
 
 
 def _like_x(_s: Settings, _shape: Shape, x: Tensor, *_others: Tensor) -> dict[str, Tensor]:

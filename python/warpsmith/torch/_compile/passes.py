@@ -4,6 +4,7 @@ from typing import Any
 
 from warpsmith.torch._compile import (
     batching,
+    concatenation,
     convolutions,
     fusions,
     identities,
@@ -33,6 +34,10 @@ def joint_custom_pre_pass(graph: Any, device_type: str) -> None:
         call.operator.plan_ahead(*values(call.node.args))
 
 
+def post_grad_custom_post_pass(graph: Any, _device_type: str) -> None:
+    concatenation.place_parts(graph)
+
+
 def _optimise(graph: Any, device_type: str) -> None:
     padding.fold_padding(graph)
     pooling.replace_overlapping_averages(graph, device_type)
@@ -42,6 +47,7 @@ def _optimise(graph: Any, device_type: str) -> None:
     leftovers.return_activations(graph)
     # Fusing has brought tensors together that must lie alike.
     layouts.Layouts(graph).run()
+    pooling.replace_overlapping_max_gradients(graph, device_type)
     prologues.fold_norms(graph)
     leftovers.return_norm_passes(graph)
     memory.keep_less(graph)

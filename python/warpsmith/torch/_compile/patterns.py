@@ -99,7 +99,9 @@ class Matcher:
     def _skip_zero(self, total: Node) -> None:
         """Neither kind of layer keeps its result, so that may be changed in place of the sum."""
         (term,) = total.all_input_nodes
-        if len(term.users) > 1 or not (spellings.as_norm(term) or spellings.is_convolution(term)):
+        is_itself = spellings.name_of(total) != "add" and total.args[0] is term
+        is_layer = spellings.as_norm(term) or spellings.is_convolution(term)
+        if not is_itself and (len(term.users) > 1 or not is_layer):
             return
         before, after = _value(term), _value(total)
         if before is None or after is None or before.requires_grad != after.requires_grad:

@@ -2,30 +2,35 @@
 
 from typing import Any
 
+import torch
+
 from warpsmith.torch._compile import strides
 from warpsmith.torch._compile.graph import (
     Call,
     Node,
     aten,
+    insert,
     is_call_of,
     refusal_of,
     replace,
     shape_of,
     take_place_of,
     value,
+    values,
 )
-from warpsmith.torch._compile.operators import AVERAGE_BACKWARD, AVERAGE_FORWARD, NORM_BACKWARD
+from warpsmith.torch._compile.operators import AVERAGE_FORWARD, NORM_BACKWARD, POOLING_BACKWARD
 from warpsmith.torch._pooling import average
 
 # Inductor defines the second, and decomposes the first into it where windows are small.
 _POOLS = "aten.max_pool2d_with_indices.default", "prims._low_memory_max_pool_with_offsets.default"
 _GRADIENT = aten.max_pool2d_with_indices_backward.default
+_PIXELS = strides.channels_last(4)
 _MOST_WINDOW, _MOST_STRIDE = 5, 4
 _AVERAGES = {
     aten.avg_pool2d.default: (2, AVERAGE_FORWARD),
     aten.avg_pool3d.default: (3, AVERAGE_FORWARD),
-    aten.avg_pool2d_backward.default: (2, AVERAGE_BACKWARD),
-    aten.avg_pool3d_backward.default: (3, AVERAGE_BACKWARD),
+    aten.avg_pool2d_backward.default: (2, POOLING_BACKWARD),
+    aten.avg_pool3d_backward.default: (3, POOLING_BACKWARD),
 }
 
 
@@ -35,7 +40,7 @@ def replace_overlapping_averages(graph: Any, device_type: str) -> None:
         if node.op != "call_function" or node.target not in _AVERAGES or node.kwargs:
             continue
         axes, operator = _AVERAGES[node.target]
-        is_backward = operator is AVERAGE_BACKWARD
+        is_backward = operator is POOLING_BACKWARD
         source, settings = node.args[0], node.args[1 + is_backward :]
         if set(node.all_input_nodes) != set(node.args[: 1 + is_backward]):
             continue  # A setting is not a constant.
@@ -44,12 +49,36 @@ def replace_overlapping_averages(graph: Any, device_type: str) -> None:
             (v * axes)[:axes] for v in (p.window, p.stride or p.window, p.padding)
         )
         overlaps = any(window > step for window, step in zip(windows, steps, strict=True))
-        is_plain = not p.objection and value(node).dim() == axes + 2
+        is_plain = not (p.objection or p.round_up) and value(node).dim() == axes + 2
         if overlaps and is_plain and not refusal_of([value(source), value(node)], device_type):
             options = {"mode": p.mode, "window": windows, "stride": steps, "padding": pads}
             shape = shape_of(node.args[1], node) if is_backward else ()
             given = {operator.inputs[0]: source}
             take_place_of(node, Call.insert(node, operator, {"options": options}, shape, **given))
+
+
+def replace_overlapping_max_gradients(graph: Any, device_type: str) -> None:
+    """From the places in the windows that Inductor's forward pass keeps. Layouts must be final."""
+    for node in graph.find_nodes(op="call_function", target=_GRADIENT):
+        dy, x, *settings, indices = node.args
+        numbers = _window_stride_and_padding(*settings[:4])
+        if numbers is None or "offsets_to_indices" not in str(indices.target) or node.kwargs:
+            continue
+        (window, stride, padding), offsets = numbers, indices.args[0]
+        tensors = values([dy, offsets, node])
+        is_dense = all(t.dim() == 4 and strides.is_dense_in(t, _PIXELS) for t in tensors)
+        if window <= stride or not is_dense or refusal_of(tensors[::2], device_type):
+            continue
+        if not all(isinstance(size, int) and size >= window for size in value(x).shape[2:]):
+            continue
+        options = {"mode": "max", "window": window, "stride": stride, "padding": padding}
+        call = {"options": options | {"round_up": settings[4]}, "channels_last": True}
+        places = insert(node, aten.permute.default, offsets, list(_PIXELS))
+        places = insert(node, aten.view.dtype, places, torch.uint8)
+        shape = [*shape_of(dy, node)[:2], *value(x).shape[2:]]
+        gradient = Call.insert(node, POOLING_BACKWARD, call, shape, dy=dy, indices=places)
+        replace(node, gradient.result())
+    graph.eliminate_dead_code()
 
 
 def fold_max_pooling(norm: Call) -> None:
@@ -60,7 +89,7 @@ def fold_max_pooling(norm: Call) -> None:
         return
     pool, others = pools[0], [user for user in y.users if user is not pools[0]]
     numbers = _window_stride_and_padding(*pool.args[1:], **pool.kwargs)
-    if numbers is None or not strides.is_dense_in(value(y), strides.channels_last(4)):
+    if numbers is None or not strides.is_dense_in(value(y), _PIXELS):
         return norm.explain("the pooling after it is not a small square one, in channels-last")
     results = {user.args[1]: user for user in pool.users}
     backward = _backward_behind(others, norm)

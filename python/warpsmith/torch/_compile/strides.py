@@ -14,6 +14,10 @@ def hint(size: Any) -> int:
     return size if isinstance(size, int) else int(size.node.hint)
 
 
+def byte_count(tensor: Tensor) -> int:
+    return int(hint(tensor.numel()) * tensor.itemsize)
+
+
 def has_known_shape(tensor: Tensor) -> bool:
     """False if a size depends on data."""
     sizes = *tensor.shape, *tensor.stride()

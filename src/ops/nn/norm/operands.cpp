@@ -55,7 +55,7 @@ void NormProblem::add_operands() {
   if (squeezes()) operands_[buffer(kDx).operand].access = kUnused;
   if (spec_.squeeze == Squeeze::kMeans) operands_[buffer(kDy).operand].access = kUnused;
   const TensorDesc per_plane =
-      dense(y_type(), {tensor(kX).shape[kN], tensor(kX).shape[kC], 1, 1, 1});
+      dense(DataType::kFp32, {tensor(kX).shape[kN], tensor(kX).shape[kC], 1, 1, 1});
   add(kScale, "scale", parameter, kRead, norm.scale);
   if (is_backward()) {
     const bool recomputes_input =

@@ -35,7 +35,7 @@ pooling(const WS_GLOBAL Element* x, WS_GLOBAL Element* y, const PoolingParams p)
       results[i] = MAXIMUM ? larger(results[i], values[i]) : results[i] + values[i];
     }
   }
-  const float share = MAXIMUM ? 1.0f : share_of_each(&p, window);
+  const float share = MAXIMUM ? 1.0f : share_of_each(&p, out);
   // NOLINTNEXTLINE(modernize-loop-convert): OpenCL C has no such loop.
   WS_UNROLL for (int i = 0; i < VECTOR; ++i) results[i] *= share;
   store_elements(y + offset_in(&p.grid, kOfY, out), results, VECTOR);

@@ -26,8 +26,8 @@ bool finds_firsts(const LayerProblem& problem, const PoolingSettings& settings) 
 }
 
 // A thread for each `tile` of the result.
-Launch launch_of(const LayerProblem& problem, const PoolingSettings& settings, KernelSpec kernel,
-                 const Place& tile) {
+PoolingParams params_of(const LayerProblem& problem, const PoolingSettings& settings,
+                        const Place& tile) {
   PoolingParams params{.grid = grid_of(problem, problem.tensor(problem.result()).shape, tile),
                        .counts_padding = settings.mode == PoolingMode::kAverageWithPadding};
   for (const Axis d : {kD, kH, kW}) {
@@ -36,6 +36,12 @@ Launch launch_of(const LayerProblem& problem, const PoolingSettings& settings, K
                            static_cast<i32>(settings.window[d]),
                            static_cast<i32>(settings.padding[d]), make_divisor(settings.stride[d])};
   }
+  return params;
+}
+
+Launch launch_of(const LayerProblem& problem, const PoolingSettings& settings, KernelSpec kernel,
+                 const Place& tile) {
+  const PoolingParams params = params_of(problem, settings, tile);
   kernel.defines.insert(kernel.defines.end(), {maximum_define(settings), {"VECTOR", tile[kC]}});
   Launch launch = launch_for(std::move(kernel), static_cast<std::int64_t>(params.grid.count));
   for (const Role role : {kX, kY, kDy, kDx}) {
@@ -54,8 +60,24 @@ Launch general_launch(const LayerProblem& problem, const PoolingSettings& settin
                    {1, vector_along(problem, kC), 1, 1, 1});
 }
 
+Launch indexed_launch(const LayerProblem& problem, const PoolingSettings& settings) {
+  const int vector = vector_along(problem, kC);
+  PoolingParams params = params_of(problem, settings, {1, vector, 1, 1, 1});
+  std::ranges::copy(TensorDesc::channels_last(DataType::kUint8, problem.tensor(kY).shape).strides,
+                    params.grid.strides[problem.is_backward() ? kY : kDy]);
+  KernelSpec kernel = kernel_of(problem, "ops/nn/pooling/indexed.cu", "indexed_pooling");
+  kernel.defines.insert(kernel.defines.end(), {maximum_define(settings), {"VECTOR", vector}});
+  Launch launch = launch_for(std::move(kernel), static_cast<std::int64_t>(params.grid.count));
+  const BufferRef result = problem.buffer(problem.result());
+  launch.arguments = {{"input", problem.buffer(problem.is_backward() ? kDy : kX)},
+                      {"result", result},
+                      {"indices", BufferRef{result.operand + 1}},
+                      {"params", Value(params)}};
+  return launch;
+}
+
 Refusal refuse_tiles(const LayerProblem& problem, const PoolingSettings& settings) {
-  const auto& [mode, window, stride, padding] = settings;
+  const Place &window = settings.window, &stride = settings.stride;
   if (window[kD] != 1 || stride[kD] != 1) return "the window has a depth or a stride in depth";
   // A tile's patch must fit in registers.
   const std::int64_t largest = std::max({window[kH], window[kW], stride[kH], stride[kW]});
@@ -67,7 +89,7 @@ Refusal refuse_tiles(const LayerProblem& problem, const PoolingSettings& setting
 }
 
 Launch tiled_launch(const LayerProblem& problem, const PoolingSettings& settings) {
-  const auto& [mode, window, stride, padding] = settings;
+  const Place &window = settings.window, &stride = settings.stride, &padding = settings.padding;
   const bool is_large = std::max({window[kH], window[kW], stride[kH], stride[kW]}) > 3;
   const int widest = is_large || finds_firsts(problem, settings) ? 4 : 8;
   const std::int64_t vector = std::min(vector_along(problem, kC), widest);

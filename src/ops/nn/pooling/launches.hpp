@@ -8,6 +8,8 @@ namespace warpsmith::nn {
 
 Launch general_launch(const LayerProblem& problem, const PoolingSettings& settings);
 
+Launch indexed_launch(const LayerProblem& problem, const PoolingSettings& settings);
+
 Refusal refuse_tiles(const LayerProblem& problem, const PoolingSettings& settings);
 Launch tiled_launch(const LayerProblem& problem, const PoolingSettings& settings);
 

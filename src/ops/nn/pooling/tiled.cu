@@ -35,15 +35,9 @@ WS_FUNCTION Line row_of(const PoolingParams* p, int tensor, Place tile, int row)
   return line;
 }
 
-// At least 1, even for a window that lies beyond y.
-WS_FUNCTION float counted(const PoolingParams* p, int axis, i32 start, i32 window) {
-  const i32 inside = min(start + window, p->axes[axis].in) - max(start, 0);
-  return (float)(p->counts_padding ? window : max(inside, 1));
-}
-
 WS_FUNCTION float share_in_tile(const PoolingParams* p, Place tile, int row, int column) {
-  return fast_reciprocal(counted(p, 1, (tile.h + row) * STRIDE_H - PAD_H, WINDOW_H) *
-                         counted(p, 2, (tile.w + column) * STRIDE_W - PAD_W, WINDOW_W));
+  return fast_reciprocal(counted(p, 1, (tile.h + row) * STRIDE_H - PAD_H) *
+                         counted(p, 2, (tile.w + column) * STRIDE_W - PAD_W));
 }
 
 WS_FUNCTION Place tile_of(const PoolingParams* p) {

@@ -28,10 +28,18 @@ WS_FUNCTION Box window_of(const PoolingParams* p, Place out) {
   return box;
 }
 
-WS_FUNCTION float share_of_each(const PoolingParams* p, Box window) {
+// Along one axis, of a window that starts there. At least 1, even for one that lies beyond y.
+WS_FUNCTION float counted(const PoolingParams* p, int axis, i32 start) {
+  const i32 margin = p->counts_padding ? p->axes[axis].padding : 0;
+  const i32 inside = min(p->axes[axis].window, p->axes[axis].in + margin - start);
+  return (float)max(inside + min(start + margin, 0), 1);
+}
+
+WS_FUNCTION float share_of_each(const PoolingParams* p, Place out) {
+  const i32 place[3] = {out.d, out.h, out.w};
   float count = 1.0f;
   WS_UNROLL for (int i = 0; i < 3; ++i) {
-    count *= (float)(p->counts_padding ? p->axes[i].window : window.end[i] - window.begin[i]);
+    count *= counted(p, i, place[i] * (i32)p->axes[i].stride.value - p->axes[i].padding);
   }
   return 1.0f / count;
 }
@@ -87,7 +95,7 @@ WS_FUNCTION void write_gradient(const WS_GLOBAL Element* x, const WS_GLOBAL Elem
       channels = first_among(channels, x, &again->grid, window, in, own);
       if (channels == 0) continue;
     }
-    const float share = MAXIMUM ? 1.0f : share_of_each(again, window);
+    const float share = MAXIMUM ? 1.0f : share_of_each(again, out);
     float values[VECTOR];
     load_elements(dy + offset_in(&again->grid, kOfDy, out), values, VECTOR);
     WS_UNROLL for (int i = 0; i < VECTOR; ++i) {

@@ -162,8 +162,8 @@ WS_FUNCTION Coefficients extras_at(const Norm* norm, u32 at, u32 count, Index pl
     extras.factor = norm->residual_coefficients[(u64)count + at];
     extras.shift = norm->residual_coefficients[(u64)count * 2 + at];
   }
-  if (GATE) extras.gate = load_number(norm->gate, plane, Y_IS_FP32);
-  if (GATE && BACKWARD) extras.pull = load_number(norm->dmeans, plane, Y_IS_FP32);
+  if (GATE) extras.gate = norm->gate[plane];
+  if (GATE && BACKWARD) extras.pull = norm->dmeans[plane];
   return extras;
 }
 
@@ -178,7 +178,7 @@ WS_FUNCTION Coefficients with_extras(const Norm* norm, Coefficients k, Coefficie
 
 WS_FUNCTION void save_squeezed(const Norm* norm, Index plane, Total total) {
   store_number(norm->result, plane,
-               SQUEEZE == 1 ? total.first * norm->settings.inverse_plane : total.first, Y_IS_FP32);
+               SQUEEZE == 1 ? total.first * norm->settings.inverse_plane : total.first, true);
 }
 
 // `total` is the group's, of g times the scale.

@@ -25,8 +25,8 @@
       WS_GLOBAL u8 *spread, const WS_GLOBAL u8 *running_mean,                        \
       const WS_GLOBAL u8 *running_variance, WS_GLOBAL u8 *first_update,              \
       WS_GLOBAL u8 *second_update, WS_GLOBAL float *coefficients,                    \
-      const WS_GLOBAL float *residual_coefficients, const WS_GLOBAL u8 *gate,        \
-      const WS_GLOBAL u8 *dmeans, WS_GLOBAL float *totals, const NormSettings settings
+      const WS_GLOBAL float *residual_coefficients, const WS_GLOBAL float *gate,     \
+      const WS_GLOBAL float *dmeans, WS_GLOBAL float *totals, const NormSettings settings
 // clang-format off
 #define NORM_OF_KERNEL                                                                     \
   {x, dy, result, residual, second_result, mask, scale, bias, mean, spread, running_mean,      \
@@ -47,7 +47,7 @@ typedef struct {
   WS_GLOBAL u8 *first_update, *second_update;
   WS_GLOBAL float* coefficients;
   const WS_GLOBAL float* residual_coefficients;
-  const WS_GLOBAL u8 *gate, *dmeans;
+  const WS_GLOBAL float *gate, *dmeans;
   WS_GLOBAL float* totals;
   NormSettings settings;
 } Norm;

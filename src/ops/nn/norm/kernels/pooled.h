@@ -7,6 +7,7 @@
 #ifndef WARPSMITH_OPS_NN_NORM_KERNELS_POOLED_H
 #define WARPSMITH_OPS_NN_NORM_KERNELS_POOLED_H
 
+#include "ops/nn/common/indices.h"
 #include "ops/nn/norm/kernels/tile.h"
 
 typedef struct {
@@ -35,22 +36,7 @@ WS_FUNCTION Offset offset_of(const TileParams* p, const Tile* tile, int tensor, 
          pixel.h * (Offset)p->row_strides[1][tensor] + pixel.n * (Offset)p->row_strides[2][tensor];
 }
 
-// A byte for each element of a vector: its place in its window, in row-major order.
-typedef struct {
-  u32 words[2];
-} Indices;
-
 #if BACKWARD
-
-WS_FUNCTION Indices load_indices(const WS_GLOBAL u8* from) {
-  Indices indices = {{0, 0}};
-  float words[2];
-  load_floats((const WS_GLOBAL float*)from, words, VECTOR / 4);
-  WS_UNROLL for (int i = 0; i < VECTOR / 4; ++i) indices.words[i] = float_bits(words[i]);
-  WS_UNROLL for (int i = 0; VECTOR < 4 && i < VECTOR; ++i) indices.words[0] |= (u32)from[i]
-                                                                               << 8 * i;
-  return indices;
-}
 
 // The windows that reach a row's pixels, counted from its own.
 enum {
@@ -86,8 +72,7 @@ WS_FUNCTION void finish_pooled_row(const Norm* norm, const TileParams* p, const 
         const int s =
             own % POOL_STRIDE + POOL_PADDING - (kFirstWindow + w % kWindows) * POOL_STRIDE;
         if (r < 0 || r >= POOL_WINDOW || s < 0 || s >= POOL_WINDOW) continue;
-        const u32 differences = indices[w].words[i / 4] ^ (u32)(r * POOL_WINDOW + s) * 0x01010101u;
-        if ((differences & 0xFFu << i % 4 * 8) == 0) g += value_in(&dy[w], i, Y_IS_FP32);
+        if (has_index(indices[w], i, r * POOL_WINDOW + s)) g += value_in(&dy[w], i, Y_IS_FP32);
       }
       const float centred_x = value_in(&x[own], i, X_IS_FP32) - k[i].mean;
       const float input = multiply_add(centred_x, k[i].factor, k[i].shift);
@@ -99,12 +84,6 @@ WS_FUNCTION void finish_pooled_row(const Norm* norm, const TileParams* p, const 
 }
 
 #else
-
-WS_FUNCTION void store_indices(WS_GLOBAL u8* to, Indices indices) {
-  const float words[2] = {bits_float(indices.words[0]), bits_float(indices.words[1])};
-  store_floats((WS_GLOBAL float*)to, words, VECTOR / 4);
-  WS_UNROLL for (int i = 0; VECTOR < 4 && i < VECTOR; ++i) to[i] = (u8)(indices.words[0] >> 8 * i);
-}
 
 // The first of equal maxima is selected, or the last NaN.
 WS_FUNCTION void finish_pooled_row(const Norm* norm, const TileParams* p, const Tile* tile,
@@ -136,11 +115,9 @@ WS_FUNCTION void finish_pooled_row(const Norm* norm, const TileParams* p, const 
   }
   store_vector(norm->result, offset_of(p, tile, kResult, row), kWholeVector, y, Y_IS_FP32);
   if (!SAVES_SELECTION) return;
-  Indices indices = {{0, 0}};
-  WS_UNROLL for (int i = 0; i < VECTOR; ++i) indices.words[i / 4] |= places[i] << i % 4 * 8;
   const Offset at = offset_of(p, tile, kParameter, row);
   store_vector(norm->second_result, at, kWholeVector, selected, X_IS_FP32);
-  store_indices(norm->mask + at, indices);
+  store_indices(norm->mask + at, places);
 }
 
 #endif

@@ -1,0 +1,156 @@
+"""Has our operators write their results straight into a concatenation along the channels.
+
+Other users then read a part where it lies, so that it is written once and kept once.
+"""
+
+import itertools
+from typing import Any, NamedTuple
+
+from warpsmith.torch._compile import layouts, strides
+from warpsmith.torch._compile.definition import OPERATORS
+from warpsmith.torch._compile.graph import (
+    Call,
+    Node,
+    aten,
+    insert,
+    insert_empty_like,
+    is_call_of,
+    is_checkpointed,
+    is_fusible,
+    replace,
+    value,
+    values,
+)
+from warpsmith.torch._compile.operators import (
+    CONV_BACKWARD_DATA,
+    CONV_BACKWARD_WEIGHTS,
+    CONV_FORWARD,
+    NORM_BACKWARD,
+    NORM_FORWARD,
+)
+
+_CONVOLUTIONS = CONV_FORWARD.target, CONV_BACKWARD_DATA.target, CONV_BACKWARD_WEIGHTS.target
+# With any of these tensors or options, an operator is fast only if its result is dense.
+_NEED_DENSE_RESULTS = "residual", "saved", "mask", "preactivation", "dresidual", "pool", "prologue"
+
+
+class _Part(NamedTuple):
+    place: int  # Among the concatenation's arguments.
+    first: int
+    end: int
+
+
+def read_parts_from_wholes(graph: Any) -> int:
+    """For weight gradients, where the whole is kept too. Returns the bytes no longer kept."""
+    spared = 0
+    for whole in _wholes(graph):
+        keepers = CONV_BACKWARD_WEIGHTS.target, NORM_BACKWARD.target
+        if not any(is_call_of(user, *keepers) for user in whole.users):
+            continue
+        for part in _parts(whole):
+            node = whole.args[0][part.place]
+            gradients = [Call(u) for u in node.users if u.target is CONV_BACKWARD_WEIGHTS.target]
+            gradients = [call for call in gradients if call["x"] is node and call.node > whole]
+            if gradients and _is_aligned(part, whole):
+                spared += strides.byte_count(value(node))
+                for call in gradients:
+                    call.update(x=_view(whole, part, call.node))
+    return spared
+
+
+def will_be_placed(node: Node) -> bool:
+    """Whether place_parts() will have it written in place, unless the backward pass keeps it."""
+    wholes = [user for user in node.users if is_call_of(user, aten.cat.default)]
+    return any(whole.args[0][part.place] is node for whole in wholes for part in _placeable(whole))
+
+
+def place_parts(graph: Any) -> None:
+    """For the graph of one pass, which is no longer functional afterwards."""
+    plans = [(whole, _placeable(whole)) for whole in _wholes(graph)]
+    written = []
+    for whole, parts in plans:
+        # An earlier concatenation may have taken a part.
+        makers = {part: call for part in parts if (call := _maker(whole.args[0][part.place]))}
+        if not makers:
+            continue
+        buffer = insert_empty_like(min(call.node for call in makers.values()), value(whole))
+        for part in _parts(whole):
+            if call := makers.get(part):
+                written.append((call.operator, _write_into(call, _view(buffer, part, call.node))))
+            else:
+                copied = _view(buffer, part, whole), whole.args[0][part.place]
+                insert(whole, aten.copy_.default, *copied)
+        replace(whole, buffer)
+    for operator, node in written:
+        results, *arguments = values(node.args)
+        operator.plan_ahead(*arguments, *results)
+
+
+def _wholes(graph: Any) -> list[Node]:
+    return list(graph.find_nodes(op="call_function", target=aten.cat.default))
+
+
+def _parts(whole: Node) -> list[_Part]:
+    """None unless it is a channels-last image of fixed sizes, joined along its channels."""
+    tensor, given = value(whole), values(whole.args[0])
+    rank = tensor.dim()
+    if rank < 3 or len(whole.args) < 2 or whole.args[1] % rank != 1 or is_checkpointed(whole):
+        return []
+    if not all((each.dtype, each.dim()) == (tensor.dtype, rank) for each in given):
+        return []
+    if not all(isinstance(size, int) for each in given for size in each.shape):
+        return []
+    if not strides.is_dense_in(tensor, strides.channels_last(rank)):
+        return []
+    edges = itertools.accumulate((each.shape[1] for each in given), initial=0)
+    return [_Part(place, *span) for place, span in enumerate(itertools.pairwise(edges))]
+
+
+def _is_aligned(part: _Part, whole: Node) -> bool:
+    counts = part.first, part.end, value(whole).shape[1]
+    return layouts.are_whole_vectors(counts, value(whole))
+
+
+def _view(whole: Node, part: _Part, before: Node) -> Node:
+    return insert(before, aten.slice.Tensor, whole, 1, part.first, part.end)
+
+
+def _maker(node: Node) -> Call | None:
+    call = Call.making(node, CONV_FORWARD, CONV_BACKWARD_DATA, NORM_FORWARD)
+    return call or Call.making(node, NORM_BACKWARD, result="dx")
+
+
+def _placeable(whole: Node) -> list[_Part]:
+    """For users of its own alone, Inductor need not make the whole at all."""
+    if not any(user.target in OPERATORS for user in whole.users):
+        return []
+    parts = [part for part in _parts(whole) if _is_aligned(part, whole)]
+    return [part for part in parts if _can_lie_apart(whole.args[0][part.place], whole)]
+
+
+def _can_lie_apart(node: Node, whole: Node) -> bool:
+    call = _maker(node)
+    if call is None or whole.args[0].count(node) > 1:
+        return False
+    given = call.settings | call.tensors | call.options
+    if any(given.get(name) for name in _NEED_DENSE_RESULTS):
+        return False
+    is_image = strides.is_dense_in(value(node), strides.channels_last(value(node).dim()))
+    return is_image and all(is_fusible(user) or _is_factor(node, user) for user in node.users)
+
+
+def _is_factor(node: Node, user: Node) -> bool:
+    if not is_call_of(user, *_CONVOLUTIONS):
+        return False
+    conv = Call(user)
+    roles = {name for name, each in conv.tensors.items() if each is node}
+    return "prologue" not in conv.settings and roles <= set(conv.operator.inputs[:2]) - {"w"}
+
+
+def _write_into(call: Call, view: Node) -> Node:
+    results = [view, *(insert_empty_like(call.node, each) for each in value(call.node)[1:])]
+    writer = insert(call.node, call.operator.into, results, *call.node.args)
+    for user in list(call.node.users):
+        replace(user, results[user.args[1]])
+    call.erase()
+    return writer
