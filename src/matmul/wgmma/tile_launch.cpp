@@ -63,7 +63,8 @@ double epilogue_clocks_per_element(const Epilogue& e, bool finds_statistics) {
 }  // namespace
 
 Sharing Sharing::from(const Config& config, std::int64_t cluster) {
-  return {config["multicast"], cluster, has(config, kRowMulticast) ? config[kRowMulticast] : 1};
+  const auto blocks = [&](std::string_view name) { return has(config, name) ? config[name] : 1; };
+  return {blocks("multicast"), cluster, blocks(kRowMulticast)};
 }
 
 TileLaunch::TileLaunch(const DeviceInfo& device, const Tiling& tiling, const Config& config,
@@ -285,7 +286,7 @@ double TileLaunch::estimate_us(double steps, const Traffic& traffic) const {
   if (sharing_.tiles() > 1) {
     // A stage is free only when all the cluster's blocks have let go of it.
     step = cost::pipelined(step, kMulticastRingClocks / stages());
-    step = cost::pipelined(step, kReceivedLineClocks * (tiling_.stage_bytes() / 128));
+    step = cost::pipelined(step, kReceivedLineClocks * tiling_.stage_bytes() / 128);
   }
   double sum = step * steps;
   const double even = std::max(1.0, 1.0 * this->tiles() * sharing_.blocks() / device_.sm_count);

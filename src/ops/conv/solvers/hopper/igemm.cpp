@@ -111,7 +111,7 @@ class Igemm {
       add(tiling);
       // A block that has its SM to itself can have twice the stages.
       const bool is_paired = std::exchange(tiling.blocks_per_sm, 1) > 1;
-      if (!cuts && !copies() && (!is_paired || (tiling.rows() == 64 && tiles <= sms))) {
+      if (!copies() && (!is_paired || (tiling.rows() == 64 && tiles <= sms))) {
         const Config plain = tiling.config().with("multicast", 1).with("splits", 0);
         const std::int64_t across = ceil_div(pass_.columns, tiling.columns);
         for (const Config& config : launch_for(plain).with_multicast(plain, across, steps())) {

@@ -329,8 +329,13 @@ class PersistentWgrad : Wgrad {
   std::vector<Config> candidates() const {
     std::vector<Config> configs;
     for (const Tiling& tiling : persistent_tilings(spec_.k)) {
-      if (tiling.columns < std::min<std::int64_t>(spec_.k, 96)) continue;
-      launch_for(tiling.config()).add_configs(configs, tiling.config());
+      if (tiling.columns < std::min<std::int64_t>(spec_.k, 64)) continue;
+      const TileLaunch plain = launch_for(tiling.config());
+      plain.add_configs(configs, tiling.config());
+      for (const Config& config :
+           plain.with_multicast(tiling.config(), ceil_div(spec_.k, tiling.columns), steps_)) {
+        launch_for(config).add_configs(configs, config);
+      }
     }
     return configs;
   }
@@ -355,9 +360,9 @@ class PersistentWgrad : Wgrad {
         tiling.launch("ops/conv/solvers/hopper/kernels/wgrad_persistent.cu", spec_.dtype, device_);
     launch.kernel.defines.emplace_back("SPATIAL", spatial_rank(spec_));
     const Config whole{{"cluster", 1}, {"splits", 1}, {"partials", 0}};
-    launch.arguments = {x_map(),
-                        {"dy", dy_map(dy_, true, tiling)},
-                        {"params", Value(params(work_for(tiling), whole))}};
+    WgradParams own = params(work_for(tiling), whole);
+    own.column_tiles = make_divisor(own.column_tiles.value / tiles.sharing().row_multicast);
+    launch.arguments = {x_map(), {"dy", dy_map(dy_, true, tiling)}, {"params", Value(own)}};
     const auto map = [&](int /*operand*/, int columns) {
       return filter_map(tensor_view(spec_, kW), 128, columns);
     };
@@ -369,11 +374,13 @@ class PersistentWgrad : Wgrad {
  private:
   TileLaunch launch_for(const Config& config) const {
     const Tiling tiling = Tiling::from(config);
+    const Sharing sharing = Sharing::from(config, 1);
     return {device_,
             tiling,
             config,
-            {},
-            {ceil_div(spec_.k, tiling.columns), ceil_div(rows_, tiling.rows()), 0},
+            sharing,
+            {ceil_div(spec_.k, tiling.columns * sharing.row_multicast),
+             ceil_div(rows_, tiling.rows() * sharing.multicast), 0},
             {.epilogue = spec_.epilogue,
              .dtype = spec_.dtype,
              .vector = 4,

@@ -22,9 +22,10 @@ struct WeightTile {
 
   __device__ WeightTile(const WgradParams& p, const StoreOperands& out, u32 index)
       : p(p), out(out), index(index), row(index) {
-    channel = divmod(&row, p.column_tiles) * Block::kColumns;
+    const ClusterPlace place(out.schedule);
+    channel = place.first_column(divmod(&row, p.column_tiles));
     columns = p.result.columns - channel;
-    row *= kTileRows;
+    row = place.first_row(row);
   }
 
   __device__ u32 steps() const { return p.result.steps; }
