@@ -27,6 +27,7 @@ class Mode:
     command: Path
     checks: str
     threads: int
+    is_timed: bool = False
 
 
 def build(program: Path) -> None:
@@ -37,8 +38,9 @@ def build(program: Path) -> None:
 
 def run(mode: Mode, program: Path, kernel: str) -> tuple[float, float, float]:
     """The wall time, the processor time and the checksum."""
+    timing = ["--timing", "--sample", "0", "--no-statistics"] if mode.is_timed else []
     done = subprocess.run(
-        [mode.command, "sim", "--check", mode.checks, "--", program, kernel],
+        [mode.command, "sim", "--check", mode.checks, *timing, "--", program, kernel],
         env={**os.environ, "WARPSMITH_SIM_THREADS": str(mode.threads), "LD_LIBRARY_PATH": ""},
         capture_output=True,
         text=True,
@@ -78,6 +80,7 @@ def measure_all(options: argparse.Namespace) -> None:
             f"{name}_threads": Mode(mode.command, mode.checks, options.threads)
             for name, mode in modes.items()
         }
+    modes["timed"] = Mode(own, "none", 1, is_timed=True)
     with tempfile.TemporaryDirectory() as folder, options.results.open("w", newline="") as file:
         program = options.program or Path(folder) / "sim_kernels"
         if not options.program:
@@ -105,6 +108,7 @@ def report(results: Path) -> str:
             f"{name} {on}": (f"{a}_threads", f"{b}_threads") for name, (a, b) in ratios.items()
         }
         ratios[f"Speed-up of the checks {on}"] = "checked", "checked_threads"
+    ratios["Cost of timing"] = "timed", "plain"
     columns = [
         [float(row[f"{a}_ms"]) / float(row[f"{b}_ms"]) for row in rows] for a, b in ratios.values()
     ]

@@ -89,6 +89,26 @@ TEST(Timing, WarpsTakeTurnsAtAFloatInSharedMemory) {
   EXPECT_GT(Rig().cycles("shared_sums", blocks(1, 256), 0), 3 * with_own_sums);
 }
 
+TEST(Timing, OneLanesOperandSendsADivisionDownItsSlowPath) {
+  for (const auto& [kernel, ordinary, odd] :
+       {std::tuple{"divide_floats", 1, 0}, {"divide_doubles", 1, 0}, {"divide_longs", 31, 32}}) {
+    EXPECT_GT(Rig().cycles(kernel, kOneWarp, odd), 1.5 * Rig().cycles(kernel, kOneWarp, ordinary))
+        << kernel;
+  }
+}
+
+TEST(Timing, WarpsThatSwapAtOnePlaceTryAgain) {
+  constexpr int kWarps = 64;
+  const auto cycles = [](int sharers) {
+    Rig rig;
+    std::fill_n(rig.big, 32 * kWarps, 0);
+    const double taken = rig.cycles("swap_sum", blocks(kWarps / 8), sharers);
+    EXPECT_EQ(rig.big[0], sharers);
+    return taken;
+  };
+  EXPECT_GT(cycles(kWarps) - cycles(1), kWarps * kGpu.l2_latency / 2);
+}
+
 TEST(Timing, OccupancyGoesByTheCubinsRegisters) {
   EXPECT_EQ(Rig().time("strided", {.block = {256}, .registers = 128}).blocks_per_sm, 2);
 }
