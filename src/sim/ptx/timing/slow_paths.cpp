@@ -16,15 +16,15 @@ template <class T>
 struct Routines;
 template <>
 struct Routines<float> {
-  static constexpr Routine kQuotient{{{}, {30, 45, 200}, {70, 100, 400}}};
-  static constexpr Routine kRoot{{{}, {8, 12, 60}, {22, 30, 160}}};
+  static constexpr Routine kQuotient{{{}, {30, 37, 215}, {70, 100, 470}}};
+  static constexpr Routine kRoot{{{}, {8, 12, 78}, {22, 30, 170}}};
 };
 template <>
 struct Routines<double> {
-  static constexpr Routine kQuotient{{{}, {65, 100, 350}, {75, 110, 400}}};
-  static constexpr Routine kRoot{{{}, {20, 30, 120}, {35, 50, 250}}};
+  static constexpr Routine kQuotient{{{}, {60, 65, 275}, {60, 68, 275}}};
+  static constexpr Routine kRoot{{{}, {15, 15, 140}, {30, 38, 260}}};
 };
-constexpr SlowPath kLongIntegers{65, 130, 250};
+constexpr SlowPath kLongIntegers{65, 102, 185};
 
 // So near the ends of the range, the remainder that corrects a result would lose bits.
 template <class T>

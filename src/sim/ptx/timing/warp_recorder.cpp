@@ -12,6 +12,8 @@ namespace {
 
 // Contended swaps take quadratic time here as on a GPU, so past this many each warp runs on.
 constexpr u64 kMostTurnsGiven = 1 << 20;
+// Once L2 is crowded, the oldest warps get their tries in and the others wait.
+constexpr u32 kMostRetryingWarps = 1024;
 
 u32 total_sectors(std::span<const Touch> touches) {
   u32 count = 0;
@@ -56,6 +58,7 @@ void WarpRecorder::open(u32 stretch, u32 lanes) {
   }
   const Stretch& known = listing_->stretches[stretch];
   if (known.loop != spin_.loop) spin_ = {};
+  if (known.loop != swapping_loop_) swapping_loop_ = kNone;
   stretch_ = stretch;
   visit_ = steps.size();
   effects_before_visit_ = effects_;
@@ -85,13 +88,19 @@ void WarpRecorder::on_step(const Instruction& instruction, u32 lanes) {
 
 // On a GPU, every other warp may change the value between a warp's read and its swap.
 bool WarpRecorder::gives_way(const Instruction& instruction) {
+  if (std::exchange(is_retrying_, false)) --launch_->retrying_warps;
   if (has_given_way_ || warp_->frame->code != code_ || launch_->turns_given >= kMostTurnsGiven)
     return false;
   const auto index = static_cast<u32>(&instruction - code_->instructions.data());
   const Stretch& stretch = listing_->stretches[listing_->stretch_of[index]];
-  has_given_way_ = stretch.has_swap && index == stretch.first_instruction;
-  launch_->turns_given += has_given_way_;
-  return has_given_way_;
+  if (!stretch.has_swap || index != stretch.first_instruction) return false;
+  if (swapping_loop_ == stretch.loop) {
+    if (launch_->retrying_warps == kMostRetryingWarps) return false;
+    ++launch_->retrying_warps;
+    is_retrying_ = true;
+  }
+  ++launch_->turns_given;
+  return has_given_way_ = true;
 }
 
 void WarpRecorder::on_division(const Instruction& instruction) {
@@ -196,7 +205,10 @@ void WarpRecorder::on_access(const Access& access) {
   const TracePlace* place = place_of(instruction);
   if (place == nullptr || (is_shared && place->action == Action::kAsyncCopy)) return;
   if (place->traits.draws_work) warp_->yield_soon();
-  if (place->traits.swaps) has_given_way_ = false;
+  if (place->traits.swaps) {
+    has_given_way_ = false;
+    swapping_loop_ = listing_->stretches[stretch_].loop;
+  }
   if (place->action == Action::kConstantLoad) {
     const u64 first = access.host[first_lane(lanes)] + shift_of(*access.target.region);
     word(*place, kFootprint) = std::bit_cast<u32>(ConstantRead{

@@ -31,6 +31,7 @@ struct LaunchRecord {
   FlagRecords flags;
   u32 flag_count = 0;
   u64 turns_given = 0;
+  u32 retrying_warps = 0;  // That have given way before they try a swap again.
 
   // Of threads.
   u64 guarded_off = 0;
@@ -110,6 +111,8 @@ class WarpRecorder final : public Tracer {
   u64 effects_ = 0;        // Events that a spin has none of,
   u64 effects_before_visit_ = 0;
   bool has_given_way_ = false;  // Since its last swap.
+  bool is_retrying_ = false;
+  u32 swapping_loop_ = kNone;  // The loop that it is in, if it has tried a swap there.
   Spin spin_;
   FlagRecord* written_flag_ = nullptr;
   const Region* region_ = nullptr;  // The last that it touched,

@@ -116,7 +116,8 @@ double LoadStoreUnit::store(Touch touch, const Transfer& transfer, double time) 
     Cache::Line evicted;
     (found != nullptr ? *found : l1_.insert(line_of(touch), evicted)).valid |= sectors_of(touch);
   }
-  const bool may_merge = transfer.is_partial && transfer.touches <= kMostMergedLines;
+  const bool may_merge =
+      transfer.is_partial && !transfer.is_local && transfer.touches <= kMostMergedLines;
   OpenStore& open = open_stores_[spread(line_of(touch), open_stores_.size())];
   if (may_merge && (open.touch | sectors_of(touch)) == open.touch &&
       line_of(open.touch ^ touch) == 0 && time < open.until) {
@@ -159,7 +160,7 @@ Response LoadStoreUnit::access(const Request& request) {
     if (action == Action::kAtomic) {
       const u32 updates = *next++;
       const double sent = write_port_.serve(time, write_cycles(updates));
-      done = std::max(done, memory_.update(sm_, touch, updates, request.op.traits.on_floats, sent));
+      done = std::max(done, memory_.update(sm_, touch, updates, request.op.traits, sent));
     } else if (action == Action::kStore) {
       done = std::max(done, store(touch, transfer, time));
     } else {

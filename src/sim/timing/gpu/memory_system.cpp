@@ -20,6 +20,9 @@ constexpr double kLeastDramSectors = 2.3;
 // atomic, as a share of the interval at one address.
 constexpr double kFillShare = 0.75;
 constexpr double kAtomicShare = 0.45;
+constexpr double kSwapShare = 0.9;  // It has two operands.
+// For a write to local memory, as a share of that for one to global memory.
+constexpr double kLocalWriteShare = 1.3;
 // The description's interval is that of floats. Integers follow each other sooner.
 constexpr double kIntegerAtomicShare = 0.4;
 // A page's atomics go to a few units, by turns for some lines. A unit takes such a share for a
@@ -199,7 +202,8 @@ double MemorySystem::write(int sm, Touch touch, bool is_partial, double time) {
   const u32 line = line_of(touch);
   const u32 sectors = sectors_of(touch);
   const double size = std::max<double>(count_sectors(sectors), kLeastSliceSectors);
-  time = std::max(time, slice_of(line).serve(window_, size * slice_write_cycles_));
+  const double share = line >= kFirstLocalLine ? kLocalWriteShare : 1;
+  time = std::max(time, slice_of(line).serve(window_, size * share * slice_write_cycles_));
   Cache& home = partitions_[home_of(line)];
   for (Cache& other : partitions_) {
     if (&other == &home) continue;
@@ -225,12 +229,13 @@ double MemorySystem::write(int sm, Touch touch, bool is_partial, double time) {
   return time;
 }
 
-double MemorySystem::update(int sm, Touch touch, u32 turns, bool on_floats, double time) {
+double MemorySystem::update(int sm, Touch touch, u32 turns, Traits traits, double time) {
   const u32 line = line_of(touch);
-  const double in_slice = turns * hardware_.atomic_interval * kAtomicShare;
+  const double in_slice =
+      turns * hardware_.atomic_interval * (traits.swaps ? kSwapShare : kAtomicShare);
   atomic_cycles_ += in_slice;
   // A line's sectors go side by side.
-  const double interval = hardware_.atomic_interval * (on_floats ? 1 : kIntegerAtomicShare);
+  const double interval = hardware_.atomic_interval * (traits.on_floats ? 1 : kIntegerAtomicShare);
   const double in_turn = interval * turns / count_sectors(sectors_of(touch));
   double& updated = updated_[spread(line, kContendedLines)];
   updated = std::max(updated, window_) + in_turn;

@@ -20,7 +20,7 @@ class MemorySystem {
 
   // For a request that leaves `sm` at `time`. Reads and updates return when the SM has its answer.
   double read(int sm, Touch touch, double time);
-  double update(int sm, Touch touch, u32 turns, bool on_floats, double time);
+  double update(int sm, Touch touch, u32 turns, Traits traits, double time);
   // Returns when L2 takes it.
   double write(int sm, Touch touch, bool is_partial, double time);
   // A later store has filled the sectors before they were fetched.
