@@ -20,7 +20,6 @@ constexpr double kLeastDramSectors = 2.3;
 // atomic, as a share of the interval at one address.
 constexpr double kFillShare = 0.75;
 constexpr double kAtomicShare = 0.45;
-constexpr double kSwapShare = 0.9;  // It has two operands.
 // For a write to local memory, as a share of that for one to global memory.
 constexpr double kLocalWriteShare = 1.3;
 // The description's interval is that of floats. Integers follow each other sooner.
@@ -231,8 +230,9 @@ double MemorySystem::write(int sm, Touch touch, bool is_partial, double time) {
 
 double MemorySystem::update(int sm, Touch touch, u32 turns, Traits traits, double time) {
   const u32 line = line_of(touch);
-  const double in_slice =
-      turns * hardware_.atomic_interval * (traits.swaps ? kSwapShare : kAtomicShare);
+  // A swap takes a further turn at each sector, for its second operand.
+  const u32 passes = turns + (traits.swaps ? count_sectors(sectors_of(touch)) : 0);
+  const double in_slice = passes * hardware_.atomic_interval * kAtomicShare;
   atomic_cycles_ += in_slice;
   // A line's sectors go side by side.
   const double interval = hardware_.atomic_interval * (traits.on_floats ? 1 : kIntegerAtomicShare);
