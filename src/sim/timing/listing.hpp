@@ -76,12 +76,13 @@ struct Traits {
   bool aggregates : 1 = false;          // An atomic that combines its lanes at each address first.
   bool retries : 1 = false;             // A shared atomic that is a loop of compare and swap.
   bool on_floats : 1 = false;           // An atomic.
-  bool multicasts : 1 = false;          // A bulk copy.
-  bool on_cluster : 1 = false;          // The cluster's barrier.
-  bool sources_only : 1 = false;        // A wait for bulk stores to have read shared memory.
-  bool is_fragment : 1 = false;         // Of wmma: a load or store for each 128 bytes.
-  bool samples : 1 = false;             // A fetch from a texture by coordinates, and not by index.
-  bool in_pieces : 1 = false;           // The interpreter makes several accesses of this one.
+  bool on_doubles : 1 = false;
+  bool multicasts : 1 = false;    // A bulk copy.
+  bool on_cluster : 1 = false;    // The cluster's barrier.
+  bool sources_only : 1 = false;  // A wait for bulk stores to have read shared memory.
+  bool is_fragment : 1 = false;   // Of wmma: a load or store for each 128 bytes.
+  bool samples : 1 = false;       // A fetch from a texture by coordinates, and not by index.
+  bool in_pieces : 1 = false;     // The interpreter makes several accesses of this one.
 };
 
 // The words of a traced instruction, from its first.
@@ -98,6 +99,7 @@ struct Op {
   u64 waits = 0;  // A bit for each scoreboard.
   float latency = 0;
   float interval = 0;
+  float dispatch = 1;  // Until its scheduler can issue any other.
   u32 statement = 0;
   u32 word = 0;     // Its first in the trace, counted from its region's.
   float delay = 1;  // From the instruction before it.

@@ -26,9 +26,10 @@ constexpr double kLocalWriteShare = 1.3;
 constexpr double kIntegerAtomicShare = 0.4;
 // A page's atomics go to a few units, by turns for some lines. A unit takes such a share for a
 // sector.
-constexpr u32 kAtomicUnitsPerPage = 3;
+constexpr u32 kAtomicUnitsPerPage = 4;
 constexpr u32 kAtomicUnitLines = 4;
-constexpr double kAtomicUnitShare = 0.35;
+constexpr double kAtomicUnitShare = 0.37;
+constexpr double kAtomicUnitShareOfDoubles = 0.65;
 constexpr u32 kContendedLines = 4096;
 constexpr double kLoadMemoryCycles = 500;
 constexpr double kShareMemorySectors = 4096;
@@ -244,7 +245,8 @@ double MemorySystem::update(int sm, Touch touch, u32 turns, Traits traits, doubl
   const u32 of_page = line % kPageLines / kAtomicUnitLines % kAtomicUnitsPerPage;
   Queue& unit =
       atomic_units_[(line / kPageLines * kAtomicUnitsPerPage + of_page) % atomic_units_.size()];
-  unit.serve(window_, turns * hardware_.atomic_interval * kAtomicUnitShare);
+  unit.serve(window_, turns * hardware_.atomic_interval *
+                          (traits.on_doubles ? kAtomicUnitShareOfDoubles : kAtomicUnitShare));
   time = std::max({time + in_turn, updated, unit.free, slice_of(line).serve(window_, in_slice)});
   const double answer = read_at_home(touch, time, hardware_.l2_latency, writes_);
   const u32 home = home_of(line);

@@ -141,7 +141,7 @@ inline void Multiprocessor::issue(Scheduler& scheduler, std::size_t index, doubl
       op.operand_words - (std::exchange(scheduler.last, index) == index ? op.reused_words : 0);
   warp.since = now + 1;
   scheduler.operands_read = std::max(scheduler.operands_read, now) + words * kOperandWordCycles;
-  scheduler.next = scheduler.free = std::max(now + 1, scheduler.operands_read);
+  scheduler.next = scheduler.free = std::max(now + op.dispatch, scheduler.operands_read);
   pipe = now + op.interval;
 
   double done = now + op.latency;

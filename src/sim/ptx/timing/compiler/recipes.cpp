@@ -7,6 +7,8 @@ namespace {
 
 constexpr double kSpecialRegisterLatency = 24;
 constexpr double kVoteLatency = 12;
+// A product of 64 bits keeps its scheduler from issuing for this share of its interval.
+constexpr float kWideDispatchShare = 0.8F;
 constexpr double kUniformPenalty = 2;
 constexpr double kMmaProducts = 16 * 8 * 16;
 
@@ -64,7 +66,11 @@ Op cost_of(char kind, const Node& node, const Hardware& hardware) {
     case 'd': return on(Pipe::kFp64, hardware.fp64);
     case 'i': return on(Pipe::kInteger, hardware.integer);
     case 'm': return on(Pipe::kMultiply, multiply);
-    case 'w': return on(Pipe::kMultiply, 2 * multiply.latency + 1, 2 * multiply.interval);
+    case 'w': {
+      Op op = on(Pipe::kMultiply, 2 * multiply.latency + 1, 2 * multiply.interval);
+      op.dispatch = std::max(1.0F, kWideDispatchShare * op.interval);
+      return op;
+    }
     case 'u':
       return on(Pipe::kUniform, hardware.integer.latency + kUniformPenalty,
                 hardware.integer.interval);

@@ -8,8 +8,8 @@
 namespace warpsmith::sim::ptx::timing {
 namespace {
 
-// The others are for results that outlast their stretch.
-constexpr int kLocalScoreboards = 24;
+// A warp has six, so loads must share them. The others here are for results that outlast a stretch.
+constexpr int kLocalScoreboards = 5;
 // A fixed latency that reaches no further past a stretch's end is hidden by its branch.
 constexpr float kHiddenLatency = 8;
 // Loads so close together, for a later stretch, are waited for together.

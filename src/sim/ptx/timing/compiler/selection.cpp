@@ -149,6 +149,7 @@ class Selector {
     if (name_ == "st") return act(Action::kStore, is_strong);
     if (name_ == "atom" || name_ == "red") {
       node_.traits.retries = !has("cas") && !has("exch") && (is_float(node_.type) || is_wide());
+      node_.traits.on_doubles = node_.type == kF64;
       node_.traits.on_floats = is_float(node_.type);
       return act(Action::kAtomic, false);
     }
