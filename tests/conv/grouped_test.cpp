@@ -68,6 +68,14 @@ TEST(Depthwise, ChannelsLastWithAnEpilogue) {
   expect_right("depthwise_banded", line);
 }
 
+TEST(Depthwise, LargeDilationsSkipTheirGaps) {
+  expect_right("depthwise_ffma",
+               "convbfp16 -n 3 -c 4 -k 4 -g 4 -H 1 -W 1400 -y 1 -x 3 -q 510 -j 512 -F 6");
+  expect_right(
+      "depthwise_ffma",
+      "convfp16 -n 3 -c 8 -k 8 -g 8 -H 21 -W 30 -y 3 -x 3 -p 9 -q 11 -l 9 -j 11 -F 1" + kNhwc);
+}
+
 TEST(Depthwise, LongFilters) {
   expect_right("depthwise_banded",
                "convfp16 -n 5 -c 4 -k 4 -g 4 -H 1 -W 1000 -y 1 -x 31 -p 0 -q 15 -F 5");

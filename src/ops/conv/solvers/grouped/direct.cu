@@ -43,11 +43,11 @@ depthwise_direct(const Element* __restrict__ source, const Element* __restrict__
     const Element* taps = weights + static_cast<i32>(filter.first + channel * filter.group +
                                                      deep * filter.plane + down * filter.row);
     // Those that no tap meets are never used, and so never loaded.
-    constexpr int kFirst = columns().first(), kColumns = columns().last() + 1 - kFirst;
+    constexpr int kColumns = columns().count();
     float values[kColumns > 0 ? kColumns : 1][kShape.tile_channels] = {};
     WS_UNROLL for (int x = 0; x < kColumns; ++x) {
-      if (has_line & (left + kFirst + x < p.source_size[kColumn])) {
-        load_elements(from + (kFirst + x) * column_stride, values[x], kShape.tile_channels);
+      if (has_line & (left + columns().nth(x) < p.source_size[kColumn])) {
+        load_elements(from + columns().nth(x) * column_stride, values[x], kShape.tile_channels);
       }
     }
     WS_UNROLL for (int i = 0; i < kTapsW * kShape.tile_channels; ++i) {
@@ -56,7 +56,8 @@ depthwise_direct(const Element* __restrict__ source, const Element* __restrict__
           has_line ? load_element(taps + (c * filter.group + tap * filter.column)) : 0;
       WS_UNROLL for (int x = 0; x < kTileW; ++x) {
         if (!columns().reads(x, tap)) continue;
-        sums[x][c] = multiply_add(values[columns().source(x, tap) - kFirst][c], weight, sums[x][c]);
+        sums[x][c] =
+            multiply_add(values[columns().number(columns().source(x, tap))][c], weight, sums[x][c]);
       }
     }
   }

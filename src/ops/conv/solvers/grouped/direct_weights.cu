@@ -10,7 +10,7 @@
 namespace warpsmith::conv::grouped {
 
 constexpr int kChannels = kShape.tile_channels;
-constexpr int kColumns = columns().last() + 1 - columns().first();  // Of x, for a tile.
+constexpr int kColumns = columns().count();  // Of x, for a tile.
 using Sums = float[kTapsH][kTapsW][kChannels];
 
 // `x` and `dy` point at the lane's channels.
@@ -33,20 +33,21 @@ WS_FUNCTION void add_tile(const Element* x, const Element* dy, const DirectParam
 
   strides = p.source_strides;
   const u32 origin = image * strides[kImage] + z * strides[kPlane];
-  const u32 left = tile * columns().advance() + columns().first();
+  const u32 left = tile * columns().advance();
   WS_UNROLL for (int down = 0; down < kTapsH; ++down) {
     const u32 y = rows().source(row, down);
     float values[kColumns][kChannels] = {};
     WS_UNROLL for (int i = 0; i < kColumns; ++i) {
-      if ((y >= p.source_size[kRow]) | (left + i >= p.source_size[kColumn])) continue;
-      load_elements(x + (origin + y * strides[kRow] + (left + i) * strides[kColumn]), values[i],
-                    kChannels);
+      if ((y >= p.source_size[kRow]) | (left + columns().nth(i) >= p.source_size[kColumn]))
+        continue;
+      load_elements(x + (origin + y * strides[kRow] + (left + columns().nth(i)) * strides[kColumn]),
+                    values[i], kChannels);
     }
     WS_UNROLL for (int i = 0; i < kTileW; ++i) {
       WS_UNROLL for (int j = 0; j < kTapsW * kChannels; ++j) {
         const int tap = j / kChannels, c = j % kChannels;
         // Past dy's edge, an infinite x must not meet the zero that stands there.
-        const float value = i < width ? values[columns().source(i, tap) - columns().first()][c] : 0;
+        const float value = i < width ? values[columns().number(columns().source(i, tap))][c] : 0;
         sums[down][tap][c] = multiply_add(value, gradients[i][c], sums[down][tap][c]);
       }
     }

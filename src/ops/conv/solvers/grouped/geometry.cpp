@@ -13,7 +13,8 @@ namespace {
 constexpr Int kMaxTaps = 128;  // Along one axis.
 constexpr Int kMaxStride = 8;
 constexpr Int kWidestSingleGroup = 48;  // Wider ones fill the implicit GEMMs' tiles.
-constexpr Int kMaxReach = 512;
+// Kernels unroll a window, except for the gaps of a dilation that is longer than any tile.
+constexpr Int kMaxReach = 512, kMaxDilatedReach = 4200, kLongestTile = 16;
 constexpr Int kMaxBatch = Int{1} << 30;
 constexpr Int kMaxOffset = (Int{1} << 31) - 1;
 
@@ -75,9 +76,10 @@ Refusal refuse_axis(const Axis& axis) {
   if (axis.stride > kMaxStride) {
     return fmt::format("a stride is {}; it must be at most {}", axis.stride, kMaxStride);
   }
-  if (const Int reach = std::max({axis.window(), axis.dilation, axis.pad}); reach > kMaxReach) {
+  const Int most = axis.stride == 1 && axis.dilation > kLongestTile ? kMaxDilatedReach : kMaxReach;
+  if (const Int reach = std::max({axis.window(), axis.dilation, axis.pad}); reach > most) {
     return fmt::format("the filter or its padding spans {} pixels; it must span at most {}", reach,
-                       kMaxReach);
+                       most);
   }
   return std::nullopt;
 }

@@ -49,6 +49,20 @@ struct Slide {
   WS_CONSTEXPR int last() const { return quotient_down(reach(tile - 1, taps - 1), spread); }
   WS_CONSTEXPR int advance() const { return tile * stride / spread; }
 
+  // Under a large dilation a tile reads one run of positions for each tap, and nothing between.
+  WS_CONSTEXPR bool has_gaps() const {
+    return stride * spread == 1 && dilation > 8 && dilation > tile;
+  }
+  // The positions less those gaps: how many, the ith, and the number of one.
+  WS_CONSTEXPR int count() const { return has_gaps() ? taps * tile : last() + 1 - first(); }
+  WS_CONSTEXPR int nth(int i) const {
+    return has_gaps() ? source(i % tile, i / tile) : first() + i;
+  }
+  WS_CONSTEXPR int number(int position) const {
+    const int distance = position - first();
+    return has_gaps() ? distance / dilation * tile + distance % dilation : distance;
+  }
+
   // As a banded matrix, the filter takes 8 results from this many blocks of 8 source positions,
   // which start on a word.
   WS_CONSTEXPR int band_first() const { return quotient_down(first(), 2) * 2; }

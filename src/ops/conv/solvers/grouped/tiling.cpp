@@ -12,6 +12,7 @@ namespace {
 constexpr int kMaxRegisters = 255;
 // Longer unrolled tiles outgrow the instruction cache, and take seconds to compile.
 constexpr double kMaxUnrolled = 2400;
+constexpr double kMostLiveOfRow = 120, kLongestRow = 224;
 // An SM's tensor cores finish an mma in this time; half of it at half depth.
 constexpr double kMmaClocks = 1.5;
 
@@ -39,6 +40,9 @@ void divide_for_ffma(const Geometry& geometry, Tiles& tiles) {
   tiles.pack = geometry.depthwise() ? channels : 1;
   tiles.source.channels = tiles.pack;
   tiles.result.channels = channels;
+  // Each tap's run starts on a vector.
+  if (const Slide& slide = tiles.columns; slide.has_gaps())
+    tiles.source.vector = std::gcd(tiles.source.vector, std::gcd(slide.dilation, slide.pad));
   tiles.slot_owners = tiles.pack * geometry.result.width / channels;
   if (geometry.weight_gradient) {
     tiles.owner_sources = tiles.pack;
@@ -124,16 +128,24 @@ int count_products(const Slide& slide, const Reach& source, const Reach& result)
 struct Traffic {
   double rows = 0, elements = 0, accesses = 0, instructions = 0;
 
-  Traffic(const Access& access, bool channels_last) {
+  // The slides are given for a window whose gaps, if it has any, are not loaded.
+  Traffic(const Access& access, bool channels_last, const Slide* down = nullptr,
+          const Slide* along = nullptr) {
+    const auto is_gap = [](const Slide* slide, int position) {
+      return slide != nullptr && slide->has_gaps() &&
+             (position - slide->first()) % slide->dilation >= slide->tile;
+    };
     const int vector = access.vector, lines = channels_last ? 1 : access.channels;
     const Reach& across = access.across;
-    int masked_rows = 0, columns = 0, masked_columns = 0, row_elements = 0;
+    int masked_rows = 0, columns = 0, masked_columns = 0, row_elements = 0, gaps = 0;
     for (int y = access.down.first; y <= access.down.last; ++y) {
+      if (is_gap(down, y)) continue;
       rows += !access.down.absent(y);
       masked_rows += access.down.masked(y);
     }
     for (int x = quotient_down(across.first, vector) * vector; x <= across.last; x += vector) {
-      if (across.absent(x)) continue;
+      gaps += is_gap(along, x);
+      if (across.absent(x) || is_gap(along, x)) continue;
       ++columns;
       masked_columns += across.masked(x);
       row_elements += std::min(x + vector - 1, across.last) - std::max(x, across.first) + 1;
@@ -141,7 +153,7 @@ struct Traffic {
     accesses = rows * columns * lines;
     elements = rows * row_elements * access.channels;
     const double masked = masked_rows * columns + (rows - masked_rows) * masked_columns;
-    const double for_row = 0.5 * (channels_last ? across.last - across.first : lines);
+    const double for_row = 0.5 * (channels_last ? across.last - across.first - gaps : lines);
     instructions = accesses + masked * lines + rows * for_row;
     if (access.lane_columns > 0) {
       for (double* shared : {&elements, &accesses, &instructions})
@@ -208,7 +220,8 @@ int epilogue_registers(const Epilogue& epilogue) {
 }
 
 void count_costs(const Geometry& geometry, Tiles& tiles) {
-  const Traffic source(tiles.source, geometry.channels_last);
+  const Traffic source(tiles.source, geometry.channels_last, &tiles.rows,
+                       tiles.shape.engine == Engine::kFfma ? &tiles.columns : nullptr);
   const Traffic result(tiles.result, geometry.channels_last);
   count_arithmetic(geometry, source, result, tiles);
   TileCost& cost = tiles.cost;
@@ -240,6 +253,9 @@ void count_costs(const Geometry& geometry, Tiles& tiles) {
   // A row in use and one on its way; for the weight gradient, also the rows of dy in reach.
   const double row = source.elements / std::max(source.rows, 1.0);
   double live = (tiles.shape.engine == Engine::kFfma ? 1.5 : 2.5) * row;
+  // A filter of one long row slides along it, and never holds all of it.
+  if (tiles.shape.engine == Engine::kFfma && geometry.rows.taps == 1 && row <= kLongestRow)
+    live = std::min(live, kMostLiveOfRow);
   if (geometry.weight_gradient) {
     const int rows = std::min<int>(tiles.shape.rows, ceil_div(tiles.rows.taps, tiles.rows.stride));
     const bool packed = tiles.shape.engine != Engine::kFfma && geometry.element_bytes == 2;

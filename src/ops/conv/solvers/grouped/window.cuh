@@ -15,6 +15,7 @@ constexpr int kTaps = kTapsH * kTapsW, kFilterTaps = kTapsD * kShape.filter_rows
 // starts, for plane z of a tile, if the lane starts at `channel` and `shift` columns into the tile.
 struct Source {
   static constexpr int kVector = kShape.source.vector;
+  static constexpr bool kHasGaps = ENGINE == WS_ENGINE_FFMA && columns().has_gaps();
   WS_FUNCTION Position corner(const Tile& tile, u32 z, u32 channel, u32 shift, u32 slice) {
     return {tile.image, channel,
             tile.plane * planes().advance() + planes().source(z, slice / kBands),
@@ -27,6 +28,7 @@ struct Source {
 
 struct Result {
   static constexpr int kVector = kShape.result.vector;
+  static constexpr bool kHasGaps = false;
   WS_FUNCTION Position corner(const Tile& tile, u32 z, u32 channel, u32 shift) {
     return {tile.image, channel, tile.plane * kTileD + z, tile.row * kTileH,
             tile.column * kTileW + shift};
@@ -107,11 +109,18 @@ template <class Tensor, int kChannels>
 class Row {
  public:
   __device__ __forceinline__ void load(const Window<Tensor>& window, int y) {
-    if constexpr (kShape.channels_last) {
+    if constexpr (Tensor::kHasGaps) {
+      WS_UNROLL for (int channel = 0; channel < (kShape.channels_last ? 1 : kChannels); ++channel) {
+        WS_UNROLL for (int i = 0; i < kColumns; i += kVector) {
+          load_run<kShape.channels_last ? kChannels : kVector>(window, channel, y,
+                                                               columns().nth(i));
+        }
+      }
+    } else if constexpr (kShape.channels_last) {
       WS_UNROLL for (int x = kFirst; x <= kLast; ++x) load_run<kChannels>(window, 0, y, x);
     } else {
       WS_UNROLL for (int channel = 0; channel < kChannels; ++channel) {
-        load_columns<kFirst, kVector>(window, channel, y);
+        load_vectors<kFirst, kColumns / kVector>(window, channel, y);
       }
     }
   }
@@ -142,11 +151,12 @@ class Row {
       ELEMENT_BYTES == 2 && (kShape.channels_last ? kChannels : kVector) > 1 ? 2 : 1;
   static constexpr int kFirst = quotient_down(Tensor::across().first, kVector) * kVector;
   static constexpr int kLast = Tensor::across().last;
-  static constexpr int kColumns = quotient_up(kLast + 1 - kFirst, kVector) * kVector;
+  static constexpr int kColumns =
+      Tensor::kHasGaps ? columns().count() : quotient_up(kLast + 1 - kFirst, kVector) * kVector;
 
   static WS_CONSTEXPR int index(int channel, int x) {
-    return kShape.channels_last ? (x - kFirst) * kChannels + channel
-                                : channel * kColumns + x - kFirst;
+    const int column = Tensor::kHasGaps ? columns().number(x) : x - kFirst;
+    return kShape.channels_last ? column * kChannels + channel : channel * kColumns + column;
   }
   static WS_CONSTEXPR bool is_high(int channel, int x) { return index(channel, x) % kPerWord != 0; }
 
@@ -157,7 +167,7 @@ class Row {
                                        window.at(channel, y, x), window.has(y, x));
   }
 
-  // Loads kCount columns from kX on, or just the half that the window needs, and then the rest.
+  // Loads kCount columns from kX on, or just the half that the window needs.
   template <int kX, int kCount>
   __device__ __forceinline__ void load_columns(const Window<Tensor>& window, int channel, int y) {
     constexpr int kHalf = kCount / 2;
@@ -167,7 +177,18 @@ class Row {
       load_columns<kX, kHalf>(window, channel, y);
     } else {
       load_run<kCount>(window, channel, y, kX);
-      if constexpr (kX + kCount <= kLast) load_columns<kX + kCount, kVector>(window, channel, y);
+    }
+  }
+
+  // By halves, since templates nest only so deep.
+  template <int kX, int kVectors>
+  __device__ __forceinline__ void load_vectors(const Window<Tensor>& window, int channel, int y) {
+    constexpr int kHalf = kVectors / 2;
+    if constexpr (kVectors > 1) {
+      load_vectors<kX, kHalf>(window, channel, y);
+      load_vectors<kX + kHalf * kVector, kVectors - kHalf>(window, channel, y);
+    } else {
+      load_columns<kX, kVector>(window, channel, y);
     }
   }
 
@@ -178,7 +199,8 @@ class Row {
 // and then meet(prepared, y, tap row) for every row y of the tile that it contributes to.
 template <int kChannels, class Prepare, class Meet>
 WS_FUNCTION void slide_down(const Window<Source>& window, Prepare prepare, Meet meet) {
-  WS_UNROLL for (int source = rows().first(); source <= rows().last(); ++source) {
+  WS_UNROLL for (int i = 0; i < rows().count(); ++i) {
+    const int source = rows().nth(i);
     if (Source::down().absent(source)) continue;
     Row<Source, kChannels> row;
     row.load(window, source);
@@ -193,13 +215,12 @@ WS_FUNCTION void slide_down(const Window<Source>& window, Prepare prepare, Meet 
 // A row as floats, so that each element is converted once.
 template <int kChannels>
 struct FloatRow {
-  static constexpr int kFirst = columns().first();
-  float values[kChannels][columns().last() + 1 - kFirst];
+  float values[kChannels][columns().count()];
 
   __device__ __forceinline__ explicit FloatRow(const Row<Source, kChannels>& row) {
     WS_UNROLL for (int channel = 0; channel < kChannels; ++channel) {
-      WS_UNROLL for (int x = kFirst; x <= columns().last(); ++x) {
-        values[channel][x - kFirst] = row.value(channel, x);
+      WS_UNROLL for (int i = 0; i < columns().count(); ++i) {
+        values[channel][i] = row.value(channel, columns().nth(i));
       }
     }
   }
@@ -210,7 +231,7 @@ struct FloatRow {
            !Result::across().absent(x);
   }
   __device__ __forceinline__ float under(int channel, int x, int tap) const {
-    return values[channel][columns().source(x, tap) - kFirst];
+    return values[channel][columns().number(columns().source(x, tap))];
   }
 };
 
