@@ -95,6 +95,13 @@ INSTANTIATE_TEST_SUITE_P(
                  std::string(kNhwc)},
         Case{"StreamSlidesOverAWaveform", "few_channels_stream",
              "conv -n 2 -c 1 -H 1 -W 2900 -k 40 -y 1 -x 10 -v 5 -F 1 --tf32 1"},
+        Case{"RowsEndInHalfAStep", "few_channels_rows",
+             "convfp16 -n 3 -c 24 -H 49 -W 31 -k 72 -y 1 -x 1 -F 1 --add_bias 1 --activation relu" +
+                 std::string(kNhwc),
+             "", 1},
+        Case{"RowsShareOutTheChannelsOnAmpere", "few_channels_rows",
+             "convbfp16 -n 1 -c 136 -H 5 -W 11 -k 40 -y 1 -x 1 -F 2" + std::string(kNhwc), "parts",
+             16, "sim:a100"},
         Case{"SmallProductSharesItsSum", "mma_small",
              "convfp16 -n 37 -c 600 -H 1 -W 1 -k 21 -y 1 -x 1 -F 1 --add_bias 1", "parts"},
         Case{"SmallProductInStrictFp32", "mma_small",

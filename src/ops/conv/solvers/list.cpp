@@ -29,6 +29,7 @@ const Solver& grouped_mma_solver();
 const Solver& few_channels_expand_solver();
 const Solver& few_channels_contract_solver();
 const Solver& few_channels_correlate_solver();
+const Solver& few_channels_rows_solver();
 const Solver& few_channels_stream_solver();
 const Solver& few_channels_unfold_solver();
 const Solver& mfma_igemm_solver();
@@ -70,6 +71,7 @@ std::span<const Solver* const> all_solvers() {
       &few_channels_expand_solver(),
       &few_channels_contract_solver(),
       &few_channels_correlate_solver(),
+      &few_channels_rows_solver(),
       &few_channels_stream_solver(),
       &few_channels_unfold_solver(),
       &mma_halo_solver(),

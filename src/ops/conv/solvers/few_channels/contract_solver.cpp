@@ -68,17 +68,17 @@ KTable fill_k_table(const View& view) {
 }
 
 // In clocks, or as shares of them.
-const Fitted kChunkClocks{45.5};
-const Fitted kLoneChunkClocks{279};
-const Fitted kLoneRowClocks{444};
-const Fitted kFilterClocks{908};
-const Fitted kBusyPrice{1.05};
-const Fitted kTermClocks{3.32};
-const Fitted kCellClocks{3.11};
-const Fitted kSectorClocks{0.365};
-const Fitted kSlotClocks{29.4};
-const Fitted kCopyClocks{1900};
-const Fitted kFilterSlotClocks{13.6};
+const Fitted kChunkClocks{62.5};
+const Fitted kLoneChunkClocks{254};
+const Fitted kLoneRowClocks{475};
+const Fitted kFilterClocks{973};
+const Fitted kBusyPrice{1.32};
+const Fitted kTermClocks{2.71};
+const Fitted kCellClocks{2.62};
+const Fitted kSectorClocks{0.323};
+const Fitted kSlotClocks{24.4};
+const Fitted kCopyClocks{1710};
+const Fitted kFilterSlotClocks{15.9};
 
 class ContractPlan {
  public:

@@ -16,12 +16,12 @@ namespace {
 constexpr int kMaxSums = 80;
 
 // In clocks, or as shares of them.
-const Fitted kCopyClocks{0.148};
-const Fitted kSharedTileClocks{300};
-const Fitted kLoneTileClocks{764};
-const Fitted kEndClocks{1520};
+const Fitted kCopyClocks{0.156};
+const Fitted kSharedTileClocks{423};
+const Fitted kLoneTileClocks{942};
+const Fitted kEndClocks{2580};
 const Fitted kGatherClocks{1000};
-const Fitted kSumClocks{1};
+const Fitted kSumClocks{2.89};
 
 class CorrelatePlan {
  public:

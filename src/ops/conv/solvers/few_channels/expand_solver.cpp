@@ -14,15 +14,15 @@ namespace few_channels {
 namespace {
 
 // In clocks, or as shares of them.
-const Fitted kWordGatherClocks{6.68};
-const Fitted kHalfGatherClocks{22.2};
-const Fitted kVectorStoreClocks{1.29};
+const Fitted kWordGatherClocks{13.6};
+const Fitted kHalfGatherClocks{16.8};
+const Fitted kVectorStoreClocks{1.24};
 const Fitted kTransposedStoreClocks{5};
 const Fitted kSingleStoreClocks{12};
 const Fitted kMomentClocks{2.5};
-const Fitted kPatchCopyClocks{0.344};
-const Fitted kTileClocks{501};
-const Fitted kFilterBlockClocks{174};
+const Fitted kPatchCopyClocks{0.324};
+const Fitted kTileClocks{443};
+const Fitted kFilterBlockClocks{320};
 // For sectors that are written in parts, as shares of the time of whole ones.
 const Fitted kRaggedPlanePrice{0.8};
 const Fitted kRaggedRowPrice{0.5};

@@ -22,20 +22,20 @@ constexpr Int kMostStageBytes = 1 << 16;  // A term's offset has 16 bits.
 constexpr Int kMostWeights = 1 << 16;
 
 // In clocks, or as shares of them.
-const Fitted kGatherClocks{0.866};  // For each turn of shared memory.
-const Fitted kFragmentClocks{1.76};
+const Fitted kGatherClocks{0.919};  // For each turn of shared memory.
+const Fitted kFragmentClocks{1.58};
 const Fitted kStagingClocks{0.794};
 const Fitted kEpilogueClocks{0.297};
-const Fitted kCopyClocks{0.613};  // For each vector.
-const Fitted kWriteClocks{0.457};
-const Fitted kTileClocks{38.3};
-const Fitted kLoneTileClocks{952};
-const Fitted kLoneJobPrice{12.8};
-const Fitted kWeightClocks{0.542};
-const Fitted kRereadPrice{0.523};
-const Fitted kShortLineBytes{14.8};
-const Fitted kStreamLaunchUs{1.49};
-const Fitted kStreamMemoryPrice{0.84};
+const Fitted kCopyClocks{0.495};  // For each vector.
+const Fitted kWriteClocks{0.609};
+const Fitted kTileClocks{34.9};
+const Fitted kLoneTileClocks{1040};
+const Fitted kLoneJobPrice{12.4};
+const Fitted kWeightClocks{0.548};
+const Fitted kRereadPrice{0.558};
+const Fitted kShortLineBytes{10.4};
+const Fitted kStreamLaunchUs{1.52};
+const Fitted kStreamMemoryPrice{0.878};
 
 // The most distinct words that one bank holds, of those that a warp's lanes (g, q) touch.
 int turns_of(Int group_bytes, Int lane_bytes) {

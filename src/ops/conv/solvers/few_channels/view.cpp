@@ -15,8 +15,8 @@ namespace {
 
 constexpr std::int64_t kMaxReach = 1 << 12;
 
-const Fitted kLaunchUs{2.35};
-const Fitted kMemoryPrice{1.05};
+const Fitted kLaunchUs{2.15};
+const Fitted kMemoryPrice{1.09};
 // A prologue's loads are waited for, where copies were not.
 const Fitted kMakingUs{1.5};
 const Fitted kVectorMakingPrice{1.5};
