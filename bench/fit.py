@@ -105,6 +105,18 @@ class Models:
             estimates[rows] = self.estimates_of(solver, values)
         return estimates
 
+    def corrected_estimates(self) -> Floats:
+        """What the library picks by: with the convolutions' trees."""
+        estimates = np.empty(len(self.timings))
+        for solver, rows in self.rows.items():
+            estimates[rows] = np.log(np.array(self._ask(f"corrected {solver}"), dtype=np.float64))
+        return estimates
+
+    def traits_of(self, solver: str) -> tuple[list[str], Floats]:
+        """Their names, and their values for each of a convolution solver's rows."""
+        words = np.array(self._ask(f"traits {solver}")).reshape(len(self.rows[solver]) + 1, -1)
+        return words[0].tolist(), words[1:].astype(np.float64)
+
     def least(self, numbers: Floats) -> NDArray[np.intp]:
         """The row of each problem that has its least number."""
         order = np.lexsort((numbers, self.problems))

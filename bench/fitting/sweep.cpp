@@ -1,9 +1,12 @@
 // Times the configs that the cost models rank near the best, for bench/fit.py.
-//   fit_sweep compile LIST MOST          fills the kernel cache with the GPU idle, and names each
-//   kernel fit_sweep time LIST MOST [KERNELS]   prints the sweep, a problem at a time
-// LIST has a problem on each line, and MOST limits the configs of each. Compiling takes far longer
-// than timing, so the most wanted kernels come first, and it may be cut short. Given what it
-// printed as KERNELS, the sweep keeps to those.
+//
+//     fit_sweep compile LIST MOST          fills the kernel cache, and names each kernel
+//     fit_sweep time LIST MOST [KERNELS]   prints the sweep, a problem at a time
+//
+// LIST has a problem on each line, and MOST limits the configs of each. Indented lines under a
+// problem name its configs instead, so a sweep is a list too. Compiling takes far longer than
+// timing, so the most wanted kernels come first, and it may be cut short. Given what it printed as
+// KERNELS, the sweep keeps to those.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -16,9 +19,11 @@
 #include "core/error.hpp"
 #include "core/parallel.hpp"
 #include "device/kernel_source.hpp"
+#include "ops/conv/solvers/corrections/corrected.hpp"
 #include "ops/operations.hpp"
 #include "tune/choose.hpp"
 #include "tune/precompiler.hpp"
+#include "tune/solver_filter.hpp"
 #include "tune/timer.hpp"
 
 namespace warpsmith {
@@ -28,7 +33,14 @@ namespace {
 std::vector<Candidate> candidates_of(Device& device, const Problem& problem, std::size_t most) {
   constexpr std::size_t kSolvers = 3;
   constexpr std::array kWithinByRank{1.6, 1.5, 1.4, 1.4, 1.3, 1.3, 1.3, 1.3, 1.25, 1.25, 1.2, 1.2};
-  const std::vector<Candidate> all = list_candidates(problem, device.info());
+  std::vector<Candidate> all = list_candidates(problem, device.info());
+  // A correction must not hide the config that would show it wrong.
+  for (Candidate& each : all) {
+    const Solver& model = conv::uncorrected(*each.solver);
+    each.estimate_us =
+        std::min(each.estimate_us, model.estimate_us(problem, device.info(), each.config));
+  }
+  std::ranges::stable_sort(all, {}, &Candidate::estimate_us);
   std::vector<Candidate> kept{list_solutions(device, problem)[0].candidate};
   for (std::size_t rank = 0; rank < kWithinByRank.size(); ++rank) {
     std::map<const Solver*, std::size_t> seen;
@@ -84,18 +96,39 @@ using Kernels = std::set<std::string>;
 
 struct Job {
   std::shared_ptr<const Problem> problem;
+  std::vector<std::string> named;  // Configs.
   std::vector<Candidate> candidates;
   std::vector<std::vector<KernelSpec>> kernels;  // Of each candidate.
 };
+
+// Those that their solvers still accept.
+std::vector<Candidate> named_candidates(const DeviceInfo& device, const Job& job) {
+  std::vector<Candidate> accepted;
+  for (const std::string& name : job.named) {
+    const auto [solver, dtype, config] =
+        parse_selectors(name, "the list", job.problem->solvers()).at(0);
+    if (!solver->refusal(*job.problem, device) && solver->accepts(*job.problem, device, config))
+      accepted.push_back({solver, config});
+  }
+  return accepted;
+}
 
 // Where only some kernels are `compiled`, lesser configs take the places of those that lack one.
 std::vector<Job> jobs_of(Device& device, const std::string& list, std::size_t most,
                          const std::optional<Kernels>& compiled) {
   std::vector<Job> jobs;
-  for (const std::string& line : lines_of(list)) jobs.push_back({parse_problems(line).at(0)});
+  for (const std::string& line : lines_of(list)) {
+    if (line.starts_with(' ') && !jobs.empty()) {
+      jobs.back().named.push_back(line.substr(line.rfind(' ') + 1));
+    } else {
+      jobs.push_back({parse_problems(line).at(0)});
+    }
+  }
   parallel_for(std::ssize(jobs), [&](std::int64_t i) {
     Job& job = jobs[i];
-    for (Candidate& candidate : candidates_of(device, *job.problem, compiled ? 4 * most : most)) {
+    for (Candidate& candidate :
+         job.named.empty() ? candidates_of(device, *job.problem, compiled ? 4 * most : most)
+                           : named_candidates(device.info(), job)) {
       std::vector<KernelSpec> kernels;
       for (Launch& launch :
            candidate.solver->recipe(*job.problem, device.info(), candidate.config).launches) {

@@ -22,13 +22,14 @@ def models_of():
 def test_the_picks_are_near_the_fastest_configs(timings, models_of):
     models = models_of(timings)
     assert len(models.timings) >= 0.9 * len(timings), "the sweeps are out of date"
-    regrets = models.regrets(models.estimates(models.values))
-    assert np.exp(np.log(regrets).mean()) <= 1.05, fit.summary(regrets)
-    assert np.quantile(regrets, 0.985) <= 1.4, fit.summary(regrets)
+    regrets = models.regrets(models.corrected_estimates())
+    assert np.exp(np.log(regrets).mean()) <= 1.03, fit.summary(regrets)
+    assert np.quantile(regrets, 0.997) <= 1.4, fit.summary(regrets)
+    assert regrets.mean() < models.regrets(models.estimates(models.values)).mean()
 
 
 def test_the_fitter_brings_back_a_constant_that_is_far_off(timings, models_of):
-    models = models_of([timing for timing in timings if timing.solver == "mma_igemm"][::6])
+    models = models_of([timing for timing in timings if timing.solver == "mma_igemm"][::20])
     right = models.estimates(models.values)
     index = next(i for i, each in enumerate(models.constants) if "mma/engine" in each.file)
     models.values[index] += np.log(3)

@@ -9,6 +9,7 @@
 #include "matmul/statistics.hpp"
 #include "ops/conv/check/trials.hpp"
 #include "ops/conv/layout.hpp"
+#include "ops/conv/solvers/corrections/corrected.hpp"
 #include "ops/conv/solvers/list.hpp"
 #include "ops/conv/text.hpp"
 
@@ -133,7 +134,8 @@ std::unique_ptr<Problem> ConvProblem::with_alignment(int bytes) const {
 
 std::span<const Solver* const> ConvProblem::solvers() const {
   if (!spec_.epilogue.has_statistics()) {
-    return spec_.batch == 0 ? empty_batch_solvers() : all_solvers();
+    static const CorrectedSolvers kPlain(all_solvers());
+    return spec_.batch == 0 ? empty_batch_solvers() : kPlain.all();
   }
   const auto output_of = [](const Problem& problem) {
     const Spec& spec = dynamic_cast<const ConvProblem&>(problem).spec();
@@ -141,7 +143,8 @@ std::span<const Solver* const> ConvProblem::solvers() const {
   };
   static const mm::SolversWithStatistics kEmpty(empty_batch_solvers(), output_of);
   static const mm::SolversWithStatistics kAll(all_solvers(), output_of);
-  return spec_.batch == 0 ? kEmpty.all() : kAll.all();
+  static const CorrectedSolvers kCorrected(kAll.all());
+  return spec_.batch == 0 ? kEmpty.all() : kCorrected.all();
 }
 
 std::vector<std::unique_ptr<Trial>> ConvProblem::trials(std::uint64_t seed) const {
