@@ -80,6 +80,12 @@ TEST(TopkSolvers, WarpRows) {
        "--shape 7x3 -k 3 --dtype int16", "--shape 2x300 -k 200 --dtype int64"});
 }
 
+TEST(TopkSolvers, WarpRowsFindsTheBestAlone) {
+  verify("warp_rows", "",
+         {"--shape 5x346 -k 1 --dtype bf16", "--shape 50x9 --dim 0 -k 1 --dtype fp64 --smallest",
+          "--shape 3x1024 -k 1 --smallest", "--shape 6x7 -k 1 --dtype int8"});
+}
+
 TEST(TopkSolvers, BlockFilter) {
   verify(
       "block_filter", "threads=128",

@@ -117,9 +117,11 @@ class WarpRows final : public TopkSolver {
                               ? 0
                               : 1 + 1.2 * std::log2(capacity / (capacity - layout.k + 1)) +
                                     kWarpMiddleProbes * middle * width;
-    const double instructions =
-        kWarpRowCost + 2 * words + probes * (25 + 2 * words) * width +
+    const double probing = (25 + 2 * words) * width;
+    const double sorting =
         slots * (kWarpSlotCost + stages * stages * kWarpSortCost * item_bits(problem));
+    const double instructions =
+        kWarpRowCost + 2 * words + (layout.k == 1 ? probing : probes * probing + sorting);
     const double busy_us = ceil_div(layout.rows, 4 * device.sm_count) * instructions * kWarpIssueUs;
     const std::int64_t own = cells(problem, device);
     const double cache_us =
@@ -138,6 +140,7 @@ class WarpRows final : public TopkSolver {
                                  {{"CELLS", cells(problem, device)},
                                   {"VECTOR", widest_load(problem, cells(problem, device))},
                                   {"SLOTS", config["slots"]}});
+    if (problem.layout().k == 1) launch.kernel.defines.emplace_back("ONLY_BEST", 1);
     return {{std::move(launch)}};
   }
 

@@ -1,13 +1,19 @@
 // Top-k of short rows, each in the registers of one warp: it bisects for a threshold that k to
-// kCapacity elements reach, and sorts those with a bitonic network.
+// kCapacity elements reach, and sorts those with a bitonic network. With -DONLY_BEST=1, k is 1, and
+// two reductions take the place of both.
 // Example options: -DELEMENT=bf16 -DLARGEST=1 -DITEM_BITS=32 -DCELLS=32 -DVECTOR=8 -DSLOTS=4
 // Example options: -DELEMENT=int64 -DLARGEST=0 -DITEM_BITS=128 -DCELLS=2 -DVECTOR=1 -DSLOTS=1
+// -DONLY_BEST=1
 #define SHORT_ROWS 1
 #include "ops/topk/solvers/row.h"
 #include "ops/topk/solvers/warp/bisect.cuh"
 #include "ops/topk/solvers/warp/short_rows/network.cuh"
 #include "ops/topk/solvers/warp/short_rows/params.h"
 #include "ops/topk/solvers/warp/tile.cuh"
+
+#ifndef ONLY_BEST
+#define ONLY_BEST 0
+#endif
 
 using Share = Tile<CELLS>;
 constexpr u32 kCapacity = kWarpSize * SLOTS;
@@ -65,6 +71,18 @@ WS_FUNCTION u32 choose(const Share& share, u32 present, u32 n, u32 k) {
                            {k - cut.beyond, kCapacity - cut.beyond});
 }
 
+WS_FUNCTION Item best_item(const Share& share, u32 present) {
+  const Key top = warp_max(share.best());
+  u32 first = ~0u;
+#pragma unroll 1
+  for (u32 ties = share.passing(Threshold::at_least(top)) & present; ties != 0;) {
+    const u32 bit = bit_width(ties) - 1;
+    ties ^= 1u << bit;
+    first = min(first, index_of(Share::cell_at_bit(bit)));
+  }
+  return make_item(top, warp_min(first), SHORT_ROW_INDEX_BITS);
+}
+
 WS_KERNEL(kWarpSize* WARP_ROWS_PER_BLOCK, KEY_BITS == 64 || SLOTS > 4 ? 4 : 8)
 topk_warp_rows(TOPK_PARAMETERS) {
   WS_SHARED_ARRAY Item sorted_lists[WARP_ROWS_PER_BLOCK][kCapacity];
@@ -78,6 +96,11 @@ topk_warp_rows(TOPK_PARAMETERS) {
 
   Share share;
   u32 mask = load_share(share, row, n);
+  if constexpr (ONLY_BEST) {
+    const Item best = best_item(share, mask);
+    if (lane_id() == 0) write_item(&row, 0, best);
+    return;
+  }
   if (n > kCapacity) mask = choose(share, mask, n, k);
 
   // Only indices are listed. The L1 cache gives an element back sooner than registers are indexed.
