@@ -1,6 +1,7 @@
 // The forward pass from few channels, and the data gradient from few filters.
 #include <algorithm>
 #include <climits>
+#include <numeric>
 
 #include "kernel/divisor.hpp"
 #include "matmul/statistics.hpp"
@@ -14,19 +15,21 @@ namespace few_channels {
 namespace {
 
 // In clocks, or as shares of them.
-const Fitted kWordGatherClocks{13.6};
-const Fitted kHalfGatherClocks{16.8};
-const Fitted kVectorStoreClocks{1.24};
-const Fitted kTransposedStoreClocks{5};
-const Fitted kSingleStoreClocks{12};
+const Fitted kWordGatherClocks{14.7};
+const Fitted kHalfGatherClocks{23.3};
+const Fitted kVectorStoreClocks{0.32};
+const Fitted kTransposedStoreClocks{2.86};
+const Fitted kSingleStoreClocks{8.83};
 const Fitted kMomentClocks{2.5};
-const Fitted kPatchCopyClocks{0.324};
-const Fitted kTileClocks{443};
-const Fitted kFilterBlockClocks{320};
+const Fitted kPatchCopyClocks{0.709};
+const Fitted kWaitedCopyClocks{1.49};  // cp.async cannot move 2 bytes.
+const Fitted kTileClocks{498};
+const Fitted kFilterBlockClocks{549};
 // For sectors that are written in parts, as shares of the time of whole ones.
-const Fitted kRaggedPlanePrice{0.8};
-const Fitted kRaggedRowPrice{0.5};
-const Fitted kTensorPrice{1.86};  // The epilogue waits for each load.
+const Fitted kRaggedPlanePrice{0.386};
+const Fitted kSplitSectorPrice{1.09};  // Where vectors end within sectors.
+const Fitted kRaggedRowPrice{0.484};
+const Fitted kTensorPrice{2.41};  // The epilogue waits for each load.
 
 class ExpandPlan {
  public:
@@ -97,7 +100,9 @@ class ExpandPlan {
     const double together = ceil_div(grid_x_ * grid_y_ * grid_z_, device_.sm_count);
     // Idle warps cost little while another block has work for the SM.
     const double idle = (round_up(jobs, kWarps) - jobs) * (together > 1 ? 0.3 : 0.6);
-    const double tile = (jobs + idle) * job + params_->patch.total_copies * kPatchCopyClocks +
+    const double tile = (jobs + idle) * job +
+                        params_->patch.total_copies *
+                            (params_->patch.copy_bytes < 4 ? kWaitedCopyClocks : kPatchCopyClocks) +
                         kTileClocks / together;
     const double filter =
         params_->channel_blocks.value * (kFilterBlockClocks + channels_ * steps_ * 2.0);
@@ -105,7 +110,7 @@ class ExpandPlan {
     const double written_us =
         cost::memory_us(device_, tensor_view(spec_, view_.wide_tensor).bytes());
     const double ragged_us =
-        stores_vectors() ? 0
+        stores_vectors() ? written_us * kSplitSectorPrice * splits_sectors()
                          : written_us * (transposes_stores() ? kRaggedPlanePrice : kRaggedRowPrice);
     return streaming_us(view_, device_, clocks * (resident_ == 1 ? 1.15 : 1)) + ragged_us +
            spec_.epilogue.tensors_read() * kTensorPrice * written_us +
@@ -159,6 +164,13 @@ class ExpandPlan {
   bool stores_vectors() const {
     const int lane_bytes = channels_last(view_.wide) ? channels_ / 8 * view_.element_bytes : 16;
     return wide_vector_bytes(view_) >= std::min(lane_bytes, 16);
+  }
+
+  bool splits_sectors() const {
+    const PixelTiles& tiles = params_->tiles;
+    const std::int64_t cuts = std::gcd(view_.wide.width, 8 * tiles.octets.value);
+    return !channels_last(view_.wide) && tiles.across.value > 1 &&
+           cuts * view_.element_bytes % 32 != 0;
   }
 
   // A lane that finds moments must keep its channels.
