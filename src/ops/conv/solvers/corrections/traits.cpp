@@ -26,7 +26,9 @@ void add_tiles(Traits& t, const Config& config, double rows, double columns, int
   if (is_gemm && (field("turned") != 0) != (t.pass == 2)) std::swap(rows, columns);
   t.tiles_down = std::ceil(rows / tile_m);
   t.tiles_across = std::ceil(columns / tile_n);
-  t.parts = std::max(field("splits"), 1.0) * std::max(field("cluster"), 1.0);
+  const auto count = [&](std::string_view name) { return std::max(field(name), 1.0); };
+  t.parts = count("splits") * count("cluster");
+  t.cluster_blocks = count("cluster") * count("multicast") * count("row_multicast");
   t.part_bytes = t.terms * t.element_bytes / t.parts;
   t.waves = t.tiles_down * t.tiles_across * t.groups * t.parts / sms;
   t.wave_fill = fill_of(t.waves, 1);
@@ -56,6 +58,7 @@ Traits traits_of(const Spec& spec, const DeviceInfo& device, const Config& confi
   t.taps = spec.taps();
   t.stride = deep.stride * down.stride * across.stride;
   t.dilation = deep.dilation * down.dilation * across.dilation;
+  t.overlap = t.taps / t.stride;
   t.width = across.out;
   t.image_pixels = spec.out_pixels();
   t.pixels = t.image_pixels * spec.batch;
@@ -66,6 +69,8 @@ Traits traits_of(const Spec& spec, const DeviceInfo& device, const Config& confi
   };
   t.source_alignment = run_alignment(depth, source_pixels);
   t.result_alignment = run_alignment(columns, result_pixels);
+  t.row_alignment = run_alignment(spec.c * across.in, across.in);
+  t.narrower_bytes = std::min(t.source_bytes, t.result_bytes);
   t.channel_alignment = alignment_of(t.source_bytes);
   t.filter_bytes = t.source_bytes * columns * t.taps * t.groups;
   const double result = t.result_bytes * result_pixels * spec.batch * t.groups;

@@ -18,13 +18,16 @@ namespace warpsmith::conv {
   X(taps)                                                                              \
   X(stride) /* The product over the axes, as is the dilation. */                       \
   X(dilation)                                                                          \
-  X(width) /* Of y, as are the pixels. */                                              \
+  X(overlap) /* The taps over the stride. */                                           \
+  X(width)   /* Of y, as are the pixels. */                                            \
   X(image_pixels)                                                                      \
   X(pixels)                                                                            \
   X(source_bytes) /* Of one group of one pixel. */                                     \
   X(result_bytes)                                                                      \
+  X(narrower_bytes)                                                                    \
   X(source_alignment) /* Of its rows or planes, up to 128 bytes. */                    \
   X(result_alignment)                                                                  \
+  X(row_alignment)     /* Of the rows of x. */                                         \
   X(channel_alignment) /* That of source_bytes. */                                     \
   X(filter_bytes)                                                                      \
   X(bytes)                                                                             \
@@ -40,6 +43,7 @@ namespace warpsmith::conv {
   X(tiles_across)                                                                      \
   X(parts) /* Of each sum. */                                                          \
   X(part_bytes)                                                                        \
+  X(cluster_blocks)                                                                    \
   X(waves)                                                                             \
   X(wave_fill)                                                                         \
   X(row_fill)                                                                          \

@@ -15,21 +15,22 @@ namespace few_channels {
 namespace {
 
 // In clocks, or as shares of them.
-const Fitted kWordGatherClocks{14.7};
-const Fitted kHalfGatherClocks{23.3};
-const Fitted kVectorStoreClocks{0.32};
-const Fitted kTransposedStoreClocks{2.86};
-const Fitted kSingleStoreClocks{8.83};
+const Fitted kWordGatherClocks{15.8};
+const Fitted kHalfGatherClocks{27.3};
+const Fitted kVectorStoreClocks{0.207};
+const Fitted kTransposedStoreClocks{1.67};
+const Fitted kSingleStoreClocks{8.1};
 const Fitted kMomentClocks{2.5};
-const Fitted kPatchCopyClocks{0.709};
-const Fitted kWaitedCopyClocks{1.49};  // cp.async cannot move 2 bytes.
-const Fitted kTileClocks{498};
-const Fitted kFilterBlockClocks{549};
+const Fitted kPatchCopyClocks{0.746};
+const Fitted kWaitedCopyClocks{1.41};  // cp.async cannot move 2 bytes.
+const Fitted kTileClocks{506};
+const Fitted kFilterBlockClocks{555};
 // For sectors that are written in parts, as shares of the time of whole ones.
 const Fitted kRaggedPlanePrice{0.386};
-const Fitted kSplitSectorPrice{1.09};  // Where vectors end within sectors.
+const Fitted kCutPlanePrice{0.716};    // Where tiles cut such a plane's rows.
+const Fitted kSplitSectorPrice{1.08};  // Where vectors end within sectors.
 const Fitted kRaggedRowPrice{0.484};
-const Fitted kTensorPrice{2.41};  // The epilogue waits for each load.
+const Fitted kTensorPrice{2.44};  // The epilogue waits for each load.
 
 class ExpandPlan {
  public:
@@ -109,9 +110,10 @@ class ExpandPlan {
     const double clocks = together * ceil_div(tiles.count, grid_x_) * tile + filter;
     const double written_us =
         cost::memory_us(device_, tensor_view(spec_, view_.wide_tensor).bytes());
+    const double plane_price = tiles.across.value > 1 ? kCutPlanePrice : kRaggedPlanePrice;
     const double ragged_us =
         stores_vectors() ? written_us * kSplitSectorPrice * splits_sectors()
-                         : written_us * (transposes_stores() ? kRaggedPlanePrice : kRaggedRowPrice);
+                         : written_us * (transposes_stores() ? plane_price : kRaggedRowPrice);
     return streaming_us(view_, device_, clocks * (resident_ == 1 ? 1.15 : 1)) + ragged_us +
            spec_.epilogue.tensors_read() * kTensorPrice * written_us +
            (moments() ? mm::statistics_merge_us(device_, spec_.epilogue, grid_x_) : 0);

@@ -17,13 +17,13 @@ namespace {
 
 constexpr Int kMostResults = Int{1} << 24;  // On NVIDIA's GPUs, where data.cu takes the rest.
 
-const Fitted kDirectLaunchUs{0.849};
-const Fitted kTileInstructions{35.7};
-const Fitted kLoadInstructions{11.6};
-const Fitted kWavefrontClocks{0.379};
-const Fitted kLoneInstructionClocks{2.52};  // For a warp with its scheduler to itself.
-const Fitted kLoneValueClocks{59.2};        // The loads of one line are in flight together.
-const Fitted kMemoryPrice{1.56};
+const Fitted kDirectLaunchUs{1.01};
+const Fitted kTileInstructions{31.3};
+const Fitted kLoadInstructions{9.47};
+const Fitted kWavefrontClocks{0.506};
+const Fitted kLoneInstructionClocks{2.02};  // For a warp with its scheduler to itself.
+const Fitted kLoneValueClocks{41.8};        // The loads of one line are in flight together.
+const Fitted kMemoryPrice{1.5};
 
 class DirectPlanner {
  public:

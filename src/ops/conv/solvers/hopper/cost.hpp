@@ -44,9 +44,10 @@ inline const Fitted kWgradFillClocks{446};
 inline const Fitted kWgradClocksPerSum{0.256};
 inline const Fitted kPartialClocksPerSum{0.143};
 // Into a filter that does not have its channels last.
-inline const Fitted kScatterClocksPerSum{0.656};
+inline const Fitted kScatterClocksPerSum{1.07};
 // L2 evicts sectors before they are whole.
-inline const Fitted kUncachedScatterPenalty{3};
+inline const Fitted kUncachedScatterPenalty{2.66};
+inline const Fitted kScatterTapsPower{0.469};
 inline const Fitted kWgradUnitClocks{1620};
 inline const Fitted kWgradPairUnitClocks{2240};
 inline const Fitted kPatchWgradStretch{1.16};

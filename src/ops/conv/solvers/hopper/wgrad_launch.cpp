@@ -1,5 +1,7 @@
 #include "ops/conv/solvers/hopper/wgrad_launch.hpp"
 
+#include <cmath>
+
 #include <fmt/core.h>
 
 #include <numeric>
@@ -108,9 +110,10 @@ double WgradWork::estimate_us(const Config& config, double step_clocks) const {
   if (partial) ends += sums / cluster * cost::kPartialClocksPerSum;
   if (cluster > 1) ends += kClusterClocks + sums * kClusterClocksPerSum;
   if (!partial && scatters(spec)) {
-    const bool is_cached = tensor_view(spec, kW).bytes() <= device.l2_bytes;
+    const double crowding = std::min(1.0, 1.0 * tensor_view(spec, kW).bytes() / device.l2_bytes);
     ends += sums / cluster * cost::kScatterClocksPerSum *
-            (is_cached ? 1 : cost::kUncachedScatterPenalty);
+            (1 + (cost::kUncachedScatterPenalty - 1) * crowding * crowding) *
+            std::pow(spec.taps() / 9.0, cost::kScatterTapsPower);
   }
 
   const double waves = cost::blocks_per_sm(device, tiles * cluster * splits, cluster);
