@@ -196,7 +196,7 @@ def rows(device: str) -> Iterator[dict[str, Any]]:
     timer = _Timer(device)
     chosen = [case for case in cases() if device == "cuda" or case.size == "small"]
     # Leaves the verifier's kernels in the cache too.
-    lines = "\n".join(case.line() for case in chosen)
+    lines = "\n".join(case.line() for case in chosen if case.size == "small")
     command = [warpsmith_command(), "run", "-", "--device", device]
     subprocess.run(command, input=lines, text=True, stdout=subprocess.DEVNULL, check=True)
     for case in chosen:

@@ -7,8 +7,10 @@
 
 #include "ops/operations.hpp"
 #include "ops/tensor/elementwise/problem.hpp"
+#include "ops/tensor/host_tensor.hpp"
 #include "tune/choose.hpp"
 #include "tune/verifier.hpp"
+#include "warpsmith/context.hpp"
 
 namespace warpsmith::tensor {
 namespace {
@@ -95,6 +97,21 @@ TEST(TensorOps, AreRightOnRandomTypesAndStrides) {
     spec.function = static_cast<TensorFunction>(i / 2 % 4);
     const ElementwiseProblem problem(spec);
     expect_right(problem, chosen_recipe(problem));
+  }
+}
+
+TEST(TensorTrials, ReachEveryElementOfALargeTensor) {
+  constexpr std::int64_t kCount = 100'001;
+  std::vector<std::uint64_t> zeros(kCount);
+  const Context context("sim");
+  const std::shared_ptr<void> data = context.allocate(kCount * 8);
+  context.copy_to_device(data.get(), zeros.data(), kCount * 8);
+  HostTensor tensor(open_device("sim"), data.get(),
+                    TensorDesc::contiguous(DataType::kInt64, {kCount}));
+  tensor.fill(1, [&](std::int64_t index, std::uint64_t bits) { tensor.set_bits(index, bits); });
+  EXPECT_FALSE(tensor.find_first([&](std::int64_t index) { return tensor.bits(index) == 0; }));
+  for (const std::int64_t first : {0L, 32'767L, 32'768L, kCount - 1}) {
+    EXPECT_EQ(tensor.find_first([&](std::int64_t index) { return index >= first; }), first);
   }
 }
 

@@ -7,13 +7,18 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <random>
 
 #include "core/half.hpp"
+#include "core/math.hpp"
+#include "core/parallel.hpp"
 #include "core/tensor.hpp"
 #include "core/text.hpp"
 
 namespace warpsmith::tensor {
 namespace {
+
+constexpr std::int64_t kPieceElements = 1 << 15;
 
 template <class Integer>
 std::uint64_t saturated(double value) {
@@ -88,6 +93,29 @@ std::string HostTensor::element_name(std::string_view name, std::int64_t index) 
     place[dim] = index % desc_.shape[dim];
   }
   return fmt::format("{}[{}]", name, join(place, ","));
+}
+
+void HostTensor::fill(std::uint64_t seed,
+                      const std::function<void(std::int64_t, std::uint64_t)>& draw) {
+  const auto fill_piece = [&](std::int64_t piece) {
+    std::mt19937_64 random(seed + (piece << 32));
+    const std::int64_t end = std::min((piece + 1) * kPieceElements, count());
+    for (std::int64_t index = piece * kPieceElements; index < end; ++index) draw(index, random());
+  };
+  parallel_for(ceil_div(count(), kPieceElements), fill_piece, may_overlap_itself(desc_) ? 1 : 0);
+}
+
+std::optional<std::int64_t> HostTensor::find_first(
+    const std::function<bool(std::int64_t)>& test) const {
+  std::vector<std::optional<std::int64_t>> found(ceil_div(count(), kPieceElements));
+  parallel_for(std::ssize(found), [&](std::int64_t piece) {
+    const std::int64_t end = std::min((piece + 1) * kPieceElements, count());
+    for (std::int64_t index = piece * kPieceElements; index < end && !found[piece]; ++index) {
+      if (test(index)) found[piece] = index;
+    }
+  });
+  const auto first = std::ranges::find_if(found, [](const auto& each) { return each.has_value(); });
+  return first == found.end() ? std::nullopt : *first;
 }
 
 void HostTensor::copy_to_device() const {

@@ -1,6 +1,8 @@
 // A device's tensor of any type, copied to the host for a trial to fill or to judge.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -25,6 +27,11 @@ class HostTensor {
   void set_bits(std::int64_t index, std::uint64_t bits);
   // Such as "y[0,3,5]".
   std::string element_name(std::string_view name, std::int64_t index) const;
+
+  // These two use all of the host's threads, and their results do not depend on how many.
+  // Calls draw(index, 64 random bits) for each element, which it is to set.
+  void fill(std::uint64_t seed, const std::function<void(std::int64_t, std::uint64_t)>& draw);
+  std::optional<std::int64_t> find_first(const std::function<bool(std::int64_t)>& test) const;
 
   void copy_to_device() const;
 

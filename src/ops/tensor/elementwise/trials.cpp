@@ -38,12 +38,11 @@ class ElementwiseTrial final : public Trial {
   bool is_typical() const override { return !has_edges_; }
 
   void fill(Device& device, std::span<void* const> operands) const override {
-    std::mt19937_64 random(seed_);
+    std::mt19937_64 seeds(seed_);
     for (std::size_t i = 0; i < operands_.size(); ++i) {
       if (operands_[i].access == Access::kWrite) continue;
       HostTensor tensor(device, operands[i], operands_[i].desc);
-      for (std::int64_t index = 0, count = tensor.count(); index < count; ++index) {
-        const std::uint64_t bits = random();
+      tensor.fill(seeds(), [&](std::int64_t index, std::uint64_t bits) {
         if (has_edges_ && problem_.copies_bits()) {
           tensor.set_bits(index, bits);
         } else if (has_edges_) {
@@ -52,7 +51,7 @@ class ElementwiseTrial final : public Trial {
           // Wide enough that integers differ, and narrow enough that few saturate.
           tensor.set(index, static_cast<double>(bits >> 11) * 0x1p-46 - 32);
         }
-      }
+      });
       tensor.copy_to_device();
     }
   }
@@ -72,20 +71,20 @@ class ElementwiseTrial final : public Trial {
     const Operand& written = operands_.back();
     const HostTensor result(device, operands[operands_.size() - 1], written.desc);
     const bool copies_bits = problem_.copies_bits(), in_fp64 = problem_.needs_fp64();
-    for (std::int64_t index = 0, count = result.count(); index < count; ++index) {
+    const DataType dtype = written.desc.dtype;
+    const std::optional<std::int64_t> wrong = result.find_first([&](std::int64_t index) {
+      if (copies_bits) return result.bits(index) != given_[0].bits(index);
       const Interval wanted = interval_at(index, in_fp64);
-      const double low = rounded(written.desc.dtype, wanted.low);
-      const double high = rounded(written.desc.dtype, wanted.high);
-      const double got = result.get(index);
-      const bool is_right = copies_bits       ? result.bits(index) == given_[0].bits(index)
-                            : std::isnan(low) ? std::isnan(got)
-                                              : low <= got && got <= high;
-      if (is_right || wanted.is_anything) continue;
-      return {.passed = false,
-              .detail = fmt::format("{} is {}; it should be {}",
-                                    result.element_name(written.name, index), got, low)};
-    }
-    return {};
+      const double low = rounded(dtype, wanted.low), got = result.get(index);
+      const bool is_right =
+          std::isnan(low) ? std::isnan(got) : low <= got && got <= rounded(dtype, wanted.high);
+      return !is_right && !wanted.is_anything;
+    });
+    if (!wrong) return {};
+    return {.passed = false,
+            .detail =
+                fmt::format("{} is {}; it should be {}", result.element_name(written.name, *wrong),
+                            result.get(*wrong), rounded(dtype, interval_at(*wrong, in_fp64).low))};
   }
 
  private:

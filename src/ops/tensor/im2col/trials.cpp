@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <random>
 
+#include "core/parallel.hpp"
 #include "core/tensor.hpp"
 #include "ops/tensor/host_tensor.hpp"
 #include "ops/tensor/im2col/problem.hpp"
@@ -26,12 +26,11 @@ class Im2colTrial final : public Trial {
   bool is_typical() const override { return !has_integers_; }
 
   void fill(Device& device, std::span<void* const> operands) const override {
-    std::mt19937_64 random(seed_);
     HostTensor input(device, operands[read_], operands_[read_].desc);
-    for (std::int64_t index = 0, count = input.count(); index < count; ++index) {
-      const double value = static_cast<double>(random() >> 11) * 0x1p-50 - 4;
+    input.fill(seed_, [&](std::int64_t index, std::uint64_t bits) {
+      const double value = static_cast<double>(bits >> 11) * 0x1p-50 - 4;
       input.set(index, has_integers_ ? std::round(value) : value);
-    }
+    });
     input.copy_to_device();
   }
 
@@ -39,33 +38,39 @@ class Im2colTrial final : public Trial {
     const HostTensor input(device, operands[read_], operands_[read_].desc);
     const bool to_image = problem_.spec().to_image;
     sums_.assign(element_count(operands_[1 - read_].desc), {});
-    for (std::int64_t i = 0, count = element_count(problem_.spec().columns); i < count; ++i) {
-      const std::int64_t pixel = image_index(i);
-      if (pixel < 0) continue;
-      Sum& sum = sums_[to_image ? pixel : i];
-      const double term = input.get(to_image ? i : pixel);
-      sum.value += term;
-      sum.size += std::abs(term);
-      if (sum.terms++ > 0 && !has_integers_) sum.error += (sum.size + sum.error) * 0x1p-24;
-    }
+    // Each channel of an image has sums of its own.
+    std::int64_t plane_size = 1;
+    for (const WindowAxis& axis : problem_.axes()) plane_size *= axis.out * axis.taps;
+    const std::int64_t count = element_count(problem_.spec().columns);
+    parallel_for(count == 0 ? 0 : count / plane_size, [&](std::int64_t plane) {
+      for (std::int64_t i = plane * plane_size; i < (plane + 1) * plane_size; ++i) {
+        const std::int64_t pixel = image_index(i);
+        if (pixel < 0) continue;
+        Sum& sum = sums_[to_image ? pixel : i];
+        const double term = input.get(to_image ? i : pixel);
+        sum.value += term;
+        sum.size += std::abs(term);
+        if (sum.terms++ > 0 && !has_integers_) sum.error += (sum.size + sum.error) * 0x1p-24;
+      }
+    });
   }
 
   Finding judge(Device& device, std::span<void* const> operands,
                 const Arithmetic& /*arithmetic*/) const override {
-    const auto& [name, desc, access] = operands_[1 - read_];
-    const HostTensor result(device, operands[1 - read_], desc);
-    for (std::int64_t index = 0; index < std::ssize(sums_); ++index) {
+    const Operand& written = operands_[1 - read_];
+    const HostTensor result(device, operands[1 - read_], written.desc);
+    const std::optional<std::int64_t> wrong = result.find_first([&](std::int64_t index) {
       const Sum& sum = sums_[index];
       const double got = result.get(index);
-      if (rounded(desc.dtype, sum.value - sum.error) <= got &&
-          got <= rounded(desc.dtype, sum.value + sum.error)) {
-        continue;
-      }
-      return {.passed = false,
-              .detail = fmt::format("{} is {}; it should be {}", result.element_name(name, index),
-                                    got, sum.value)};
-    }
-    return {};
+      const bool is_right = rounded(written.desc.dtype, sum.value - sum.error) <= got &&
+                            got <= rounded(written.desc.dtype, sum.value + sum.error);
+      return !is_right;
+    });
+    if (!wrong) return {};
+    return {.passed = false,
+            .detail =
+                fmt::format("{} is {}; it should be {}", result.element_name(written.name, *wrong),
+                            result.get(*wrong), sums_[*wrong].value)};
   }
 
  private:
