@@ -12,6 +12,7 @@ from compile_support import (
     F,
     Model,
     check,
+    compiled,
     conv,
     fresh_compiler,  # noqa: F401
     image,
@@ -25,6 +26,7 @@ from torch_support import (
     assert_alike,
     clean_state,  # noqa: F401
     nn,
+    outputs_and_gradients,
     torch,
     warpsmith,
 )
@@ -149,13 +151,26 @@ def test_inductor_lets_results_be_written_into_a_concatenation():
     assert {"batch_norm + relu", "conv_forward"} <= {row.operation for row in rows}
 
 
-def test_results_are_made_again_to_pay_for_masks(graphs, monkeypatch):
+@pytest.fixture
+def remakes_all(monkeypatch):
     from warpsmith.torch._compile import memory
 
     monkeypatch.setattr(memory, "_LEAST_BYTES", 1)
     monkeypatch.setattr(memory, "_MARGIN", 1)
-    check(residual_blocks(), image())
+
+
+def test_results_are_made_again_after_a_second_forward_pass(graphs, remakes_all):
+    blocks, x = residual_blocks(), image()
+    plain, fast = (Model(lambda x, f: f(x) + f(2 * x), f) for f in (blocks, compiled(blocks)))
+    expected = outputs_and_gradients(plain, x)
+    with warpsmith.torch.enable("sim"):
+        assert_alike(outputs_and_gradients(fast, x), expected, 5e-5, strides=False)
     assert {"batch_norm again + relu", "batch_norm again + relu6"} <= set(ours())
+
+
+def test_a_norm_with_no_running_statistics_is_run_again(graphs, remakes_all):
+    check(sequence(conv(size=1), nn.GroupNorm(2, 8), conv(size=1)), image())
+    assert ours()["group_norm"] == 2
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """Reading and editing the functional graph that has both the forward and the backward pass."""
 
+import math
 import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch._subclasses import FakeTensor
+from torch.utils.checkpoint import CheckpointPolicy
 
 from warpsmith.torch._compile import strides
 from warpsmith.torch._compile.definition import OPERATORS, Operator, decode
@@ -65,6 +67,12 @@ def base_of(node: Node) -> Node:
 
 def is_checkpointed(*nodes: Node) -> bool:
     return any(node.meta.get("recompute") is not None for node in nodes)
+
+
+def recompute(node: Node) -> None:
+    """Has the backward pass compute it again if it needs it, as a checkpoint would."""
+    if not is_checkpointed(node):
+        node.meta |= {"recompute": CheckpointPolicy.PREFER_RECOMPUTE, "ac_graph_id": math.inf}
 
 
 def readers(node: Node) -> list[Node]:

@@ -2,14 +2,12 @@
 their neighbours: activations, and the last pass of a norm beside a step of Inductor's own.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch._inductor.decomposition import select_decomp_table
 from torch.fx.experimental.proxy_tensor import make_fx
-from torch.utils.checkpoint import CheckpointPolicy
 
 from warpsmith.torch._compile import coefficients, concatenation
 from warpsmith.torch._compile.graph import (
@@ -20,6 +18,7 @@ from warpsmith.torch._compile.graph import (
     is_elementwise,
     is_fusible,
     readers,
+    recompute,
     replace,
     value,
 )
@@ -119,8 +118,7 @@ def _recompute_between(before: Node, after: Node) -> None:
     """Else the partitioner would keep the result beside x, as it comes after a call of ours."""
     node = before.next
     while node is not after:
-        if node.meta.get("recompute") is None:
-            node.meta |= {"recompute": CheckpointPolicy.PREFER_RECOMPUTE, "ac_graph_id": math.inf}
+        recompute(node)
         node = node.next
 
 

@@ -7,7 +7,17 @@ by making a few norms' results again in the backward pass.
 from typing import Any
 
 from warpsmith.torch._compile import concatenation, strides
-from warpsmith.torch._compile.graph import Call, Node, is_call_of, is_checkpointed, value
+from warpsmith.torch._compile.graph import (
+    Call,
+    Node,
+    is_call_of,
+    is_checkpointed,
+    is_fusible,
+    is_view,
+    readers,
+    recompute,
+    value,
+)
 from warpsmith.torch._compile.operators import (
     CONV_BACKWARD_DATA,
     CONV_BACKWARD_WEIGHTS,
@@ -62,26 +72,42 @@ def _backward_users(node: Node) -> list[Node]:
     return sorted(user for user in node.users if is_call_of(user, *_BACKWARD))
 
 
+def _updates_statistics(norm: Call) -> bool:
+    return bool(norm.options["training"] and norm["running_mean"])
+
+
 def _can_remake(norm: Call) -> bool:
     """From tensors that are kept anyway, if nothing else would keep its result."""
     y = norm.used_results().get("y")
     if y is None or _bytes(y) < _LEAST_BYTES or norm["gate"] or "pool" in norm.options:
         return False
-    if not all(_backward_users(each) for each in (y, norm["x"], norm["residual"]) if each):
+    if not all(_backward_users(each) for each in (norm["x"], norm["residual"]) if each):
         return False
-    is_ours = all(is_call_of(user, *_FORWARD, *_BACKWARD) for user in y.users)
-    is_needed = any(user.meta.get("partitioner_tag") == _IN_BACKWARD for user in y.users)
-    return is_ours and not is_needed and not is_checkpointed(norm.node, *y.users)
+    users = readers(y)
+    if is_checkpointed(norm.node, *users) or is_checkpointed(*filter(None, norm.tensors.values())):
+        return False
+    if any(user.meta.get("partitioner_tag") == _IN_BACKWARD for user in users):
+        return False
+    if not _updates_statistics(norm):
+        return not any(map(is_fusible, users))
+    return bool(_backward_users(y)) and all(is_call_of(u, *_FORWARD, *_BACKWARD) for u in y.users)
 
 
 def _remake(norm: Call) -> None:
-    y, options = norm.result(), norm.options | {"coefficients": False, "mask": False}
-    users = _backward_users(y)
+    y = norm.result()
+    if not _updates_statistics(norm):
+        return _recompute_with_views(norm.node, y)
+    # A second forward pass may change the running statistics first, so the copy does without them.
+    options, users = norm.options | {"coefficients": False, "mask": False}, _backward_users(y)
     settings = norm.settings | {"options": options, "label": f"{norm.settings['label']} again"}
-    # Running statistics are updated once, by the forward pass.
-    skipped = ("running_mean", "running_variance") if options["training"] else ()
-    tensors = {name: each for name, each in norm.tensors.items() if name not in skipped}
+    tensors = norm.tensors | {"running_mean": None, "running_variance": None}
     again = Call.insert(users[0], NORM_FORWARD, settings, (), **tensors)
     again.node.meta["partitioner_tag"] = _IN_BACKWARD
     for user in users:
         user.replace_input_with(y, again.result())
+
+
+def _recompute_with_views(*nodes: Node) -> None:
+    for node in nodes:
+        recompute(node)
+        _recompute_with_views(*(user for user in node.users if is_view(user)))
