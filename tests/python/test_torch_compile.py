@@ -469,6 +469,12 @@ def test_explicit_zeros_become_the_convolutions_padding(graphs, pads, fill, is_f
     assert all("constant_pad" not in str(graph.graph) for graph in graphs) == is_folded
 
 
+def test_zeros_before_a_cast_become_padding_too(graphs):
+    model = Model(lambda x, c: c(F.pad(x, (0, 1, 0, 1)).half()), conv(stride=2, padding=0).half())
+    check(model, image(6), TOLERANCES[torch.half])
+    assert "constant_pad" not in str(graphs[0].graph)
+
+
 def test_norms_read_their_parts_of_a_concatenations_gradient_in_place(graphs):
     def forward(x, c1, n1, c2, n2, c3):
         return c3(torch.cat([F.relu(n1(c1(x))), F.relu(n2(c2(x)))], 1))

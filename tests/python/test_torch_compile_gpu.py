@@ -101,10 +101,11 @@ def test_training_in_cuda_graphs_follows_pytorchs_loss(block):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_graphs_agree_under_inductors_own_code(seed):
     """The steps that concatenate are drawn most, as the simulator's tests stop before that pass."""
-    model = draw_network(random.Random(seed), STEPS + STEPS[-3:] * 5).cuda()
-    x = image(4).cuda().to(memory_format=torch.channels_last)
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        assert_alike(results(model, x, True), results(model, x, False), 2e-4, strides=False)
+    model = draw_network(random.Random(seed), STEPS + STEPS[-3:] * 5)
+    x = image(4).to(memory_format=torch.channels_last)
+    expected = results(model, x, False)
+    got = [each.cpu() for each in results(model.cuda(), x.cuda(), True)]
+    assert_alike(got, expected, 2e-4, strides=False)
 
 
 def test_a_plain_compile_of_a_checkpointed_model_under_ddp(tmp_path):

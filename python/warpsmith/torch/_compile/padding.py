@@ -3,10 +3,13 @@
 from typing import Any
 
 from warpsmith.torch._compile.graph import (
+    CAST,
     Call,
     Node,
     aten,
+    insert,
     is_call_of,
+    replace,
     take_place_of,
     value,
 )
@@ -21,6 +24,7 @@ Pads = tuple[list[int], list[int]]  # Before and after, by spatial axis.
 
 def fold_padding(graph: Any) -> None:
     for conv in Call.all(graph, CONV_FORWARD, CONV_BACKWARD_WEIGHTS):
+        _pad_after_cast(conv)
         if pads := _pads(conv["x"], conv, sign=1):
             traced = value(conv.result())
             conv.update(_widened(conv, pads), x=conv["x"].args[0])
@@ -32,6 +36,15 @@ def fold_padding(graph: Any) -> None:
             shape = _cropped(conv.node.args[1], pads)
             take_place_of(crop, Call.insert(crop, conv.operator, settings, shape, **conv.tensors))
     graph.eliminate_dead_code()
+
+
+def _pad_after_cast(conv: Call) -> None:
+    """Under autocast, a network's input is padded before it is cast."""
+    cast = conv["x"]
+    if is_call_of(cast, CAST) and _pads(pad := cast.args[0], conv, sign=1):
+        narrow = insert(cast, CAST, pad.args[0], cast.args[1])
+        conv.tensors["x"] = insert(cast, pad.target, narrow, *pad.args[1:], **pad.kwargs)
+        replace(cast, conv["x"])
 
 
 def _pads(node: Node, conv: Call, sign: int) -> Pads | None:
