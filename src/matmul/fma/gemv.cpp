@@ -20,6 +20,7 @@ const Fitted kCachedShare{0.172};  // What each further vector costs.
 const Fitted kGatherClocks{1.2};   // For each load from a vector that does not lie along k.
 const Fitted kEpilogueUs{1.0};     // A block waits for the tensors that the epilogue reads.
 const Fitted kShortRunPenalty{1.12};
+const Fitted kLoneBlockPenalty{0.22};  // One block on an SM has too few loads under way.
 
 // Each vector reads the matrix again, which pays only if they are few or the product is tiny.
 Refusal refuse(const Contraction& c) {
@@ -63,8 +64,10 @@ double GemvEngine::kernel_us(const Grid& grid) const {
   const double run_bytes =
       (k_major_ ? grid.tile.k / kGemvLoads : grid.tile.m) * size_of(product_.dtype());
   const double waves = ceil_div(grid.blocks, grid.tile.resident * device_.sm_count);
+  const double loneliness = std::min(1.0, 1.0 * device_.sm_count / grid.blocks);
   const double reading_us =
-      memory_us(grid) * (1 + kCachedShare * (product_.n.size() - 1)) *
+      memory_us(grid) * (1 + kLoneBlockPenalty * loneliness * loneliness) *
+      (1 + kCachedShare * (product_.n.size() - 1)) *
       (run_bytes >= 128 ? 1 : kShortRunPenalty * std::max(1.0, 64 / run_bytes));
   const bool gathers = k_major_ && product_.k.least_stride(product_.b) > 1;
   const double loads = 1.0 * grid.tile.m * product_.k.size() / grid.splits;

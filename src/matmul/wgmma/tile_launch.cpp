@@ -1,6 +1,7 @@
 #include "matmul/wgmma/tile_launch.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/tensor.hpp"
 #include "kernel/activation.hpp"
@@ -33,6 +34,10 @@ const Fitted kFilledColumnClocks{33.7};
 const Fitted kMulticastRingClocks{2000};
 const Fitted kReceivedLineClocks{1.33};
 const Fitted kMulticastBlockUs{0.03};
+const Fitted kUnsharedLineClocks{3.5};
+const Fitted kRequestClocks{1};
+const Fitted kSplitRequestClocks{4};
+const Fitted kCrowdingPower{0.5};
 // Larger tiles, and stores by the threads, have more code to fetch.
 const Fitted kSetUpUsPerSlab{0.325};
 const Fitted kDirectSetUpUs{0.0935};
@@ -141,7 +146,11 @@ void TileLaunch::schedule_tiles() {
                                 layout_.has_whole_rows && layout_.columns_are_channels &&
                                 counts_.across <= slots() && e.per_image == splits_images;
   const std::int64_t across = counts_.across;
-  std::int64_t wave = store_ == Store::kReduced ? tiles() : std::min(tiles(), slots());
+  // Each block has its own part of the statistics, and ends by writing it.
+  const std::int64_t rounds = !finds_statistics                       ? counts_.rounds
+                              : counts_.rounds >= 6 && !splits_images ? 2
+                                                                      : 1;
+  std::int64_t wave = store_ == Store::kReduced ? tiles() : std::min(tiles(), rounds * slots());
   const std::int64_t rows_of_wave = std::max<std::int64_t>(wave / across, 1);
   const std::int64_t regular_rows =
       splits_images ? counts_.down : std::min(counts_.down, rows_of_wave * ceil_div(tiles(), wave));
@@ -222,10 +231,9 @@ std::int64_t TileLaunch::slots() const {
 
 double TileLaunch::tiles_per_sm() const {
   const std::int64_t blocks = sharing_.blocks();
-  const std::int64_t all =
-      finds_statistics()
-          ? std::max(tiles(), (ceil_div(tiles(), schedule_.wave.value) - 1) * slots() + 1)
-          : tiles();
+  const std::int64_t all = finds_statistics() && wave() <= slots()
+                               ? std::max(tiles(), (ceil_div(tiles(), wave()) - 1) * slots() + 1)
+                               : tiles();
   return cost::blocks_per_sm(device_, all * blocks, blocks) + counts_.imbalance;
 }
 
@@ -269,8 +277,14 @@ double TileLaunch::scattering_us() const {
 double TileLaunch::estimate_us(double steps, const Traffic& traffic) const {
   const double tiles = tiles_per_sm();
   const bool has_company = tiling_.blocks_per_sm > 1 && tiles >= 2;
-  const double rows = traffic.row_price * tiling_.rows() / sharing_.row_multicast;
-  const double columns = traffic.column_price * tiling_.loaded_columns() / sharing_.multicast;
+  // The shares of its operands that a block loads itself.
+  const double own_rows = 1.0 / sharing_.row_multicast;
+  const double own_columns =
+      1.0 / sharing_.multicast /
+      (tiling_.resident_steps > 0 ? std::max(tiles / tiling_.blocks_per_sm, 1.0) : 1);
+  const double rows = traffic.row_price * tiling_.rows() * own_rows;
+  const double columns = traffic.column_price * tiling_.loaded_columns() * own_columns;
+  const double even = std::max(1.0, 1.0 * this->tiles() * sharing_.blocks() / device_.sm_count);
   const double lines = rows + columns;
   double step =
       tiling_.fed_step_clocks(lines * (sharing_.cluster > 1 ? kSplitLoadPrice : 1.0), has_company);
@@ -281,15 +295,25 @@ double TileLaunch::estimate_us(double steps, const Traffic& traffic) const {
   }
   step = cost::pipelined(step, kRingLatencyClocks / (std::min<std::int64_t>(stages(), kMaxStages) *
                                                      (has_company ? 2 : 1)));
-  step += traffic.filled_share * cost::kFilledRowClocks * (tiling_.rows() + tiling_.columns);
-  step += traffic.filled_column_share * kFilledColumnClocks;
+  // TMA's requests, of which a misaligned line takes more, and more slowly on a full GPU.
+  const double crowding = std::min(1.0, 1.0 * this->tiles() * sharing_.blocks() / device_.sm_count);
+  const double aligned = tiling_.rows() * own_rows + tiling_.loaded_columns() * own_columns;
+  if (tiling_.gatherers == 0) {
+    step =
+        cost::pipelined(step, aligned * kRequestClocks + (lines - aligned) * kSplitRequestClocks *
+                                                             std::pow(crowding, kCrowdingPower));
+  }
+  step += traffic.filled_share * cost::kFilledRowClocks * aligned;
+  step += traffic.filled_column_share * kFilledColumnClocks * own_columns;
   if (sharing_.tiles() > 1) {
     // A stage is free only when all the cluster's blocks have let go of it.
     step = cost::pipelined(step, kMulticastRingClocks / stages());
     step = cost::pipelined(step, kReceivedLineClocks * tiling_.stage_bytes() / 128);
+    // Clusters lie apart, so L2 no longer answers the neighbours of a block along with it.
+    step =
+        cost::pipelined(step, crowding * lines * kUnsharedLineClocks * tiling_.depth_bytes / 128);
   }
   double sum = step * steps;
-  const double even = std::max(1.0, 1.0 * this->tiles() * sharing_.blocks() / device_.sm_count);
   const double idle_share = tiling_.blocks_per_sm > 1 ? kIdleShareOfTwo : kIdleShare;
   sum *= (even + idle_share * (tiles - even)) / tiles;
   if (tiling_.blocks_per_sm > 1)

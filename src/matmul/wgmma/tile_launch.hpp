@@ -36,6 +36,9 @@ struct TileCounts {
   double imbalance = 0;        // The extra tiles that the unluckiest SM gets, in effect.
   // The steps of every tile, if the kernel can keep columns that tiles have in common.
   std::int64_t common_steps = 0;
+  // The blocks that an SM runs in turn. SMs get unequal shares of DRAM's rate, so with one each the
+  // fastest would end early.
+  std::int64_t rounds = 1;
 };
 
 struct Sharing {
@@ -76,8 +79,10 @@ class TileLaunch {
   const Sharing& sharing() const { return sharing_; }
   std::int64_t stages() const;
   std::int64_t tiles() const { return counts_.across * counts_.down; }
-  std::int64_t slots() const;                                 // The tiles that can run at one time.
-  std::int64_t wave() const { return schedule_.wave.value; }  // And those that do.
+  std::int64_t slots() const;  // The tiles that can run at one time.
+  std::int64_t wave() const {
+    return schedule_.wave.value;
+  }  // And those that the grid begins with.
   bool finds_statistics() const { return parts_ > 0; }
 
   // The tiles that the busiest SM gets, and the clocks in which a block's consumers write one.

@@ -45,7 +45,7 @@ gemm::GemmProblem product_of(const Spec& spec) {
                             .alignment = spec.alignment});
 }
 
-// Past this, hopper_igemm does as well, unless the pixels as columns fill one wave better.
+// Past this, hopper_igemm does as well, unless the pixels as columns fill a few waves better.
 constexpr std::int64_t kFewPixels = 256;
 
 bool has_many_pixels(const Spec& spec) {
@@ -63,8 +63,10 @@ class AsGemm {
       return "the pixels of the whole batch must be evenly spaced";
     }
     const std::int64_t wave = device.sm_count * std::int64_t{128 * 256};
-    if (has_many_pixels(spec) && element_count(spec, spec.result()) > wave) {
-      return "the result is more than one wave of tiles, for which hopper_igemm does as well";
+    // A short sum is bound by its stores, however its tiles fill the waves.
+    const std::int64_t waves = sum_length(spec) >= 512 ? 3 : 1;
+    if (has_many_pixels(spec) && element_count(spec, spec.result()) > waves * wave) {
+      return "the result has so many tiles that hopper_igemm does as well";
     }
     if (spec.epilogue.has_statistics() || spec.epilogue.is_gradient()) {
       return "the epilogue must have no statistics, saved tensor or mask";

@@ -103,7 +103,25 @@ Tiling tiling_of(const ImagePass& pass, const Config& config, Source source) {
   return tiling;
 }
 
-TileCounts counts_of(const ImagePass& pass, const Config& config, Sharing sharing, Source source) {
+// More than one only where DRAM is the limit by far: a block's start and end take 2 us or so.
+std::int64_t rounds_of(const ImagePass& pass, const DeviceInfo& device, Source source) {
+  constexpr double kRoundUs = 8;
+  const Spec& spec = pass.spec;
+  // Rows that end within lines are bound by their stores, and each block of both gradients has a
+  // dw.
+  const bool splits_lines =
+      pass.result.strides.channel == 1 && pass.columns * size_of(pass.result.dtype) % 128 != 0;
+  if (source > Source::kPlanes || pass.phase_count() > 1 || splits_lines || pass.holds_x) return 1;
+  const double bytes = pass.source.bytes() * (1 + pass.prologue_tensors) +
+                       pass.result.bytes() * (1 + spec.epilogue.tensors_read());
+  // In those of 16 bits: TF32's take twice as long.
+  const double flops = 1.0 * pass.result.bytes() * pass.depth * spec.taps();
+  const double spare_us = bytes / device.memory_bytes_per_us - flops / device.tensor_flops_per_us;
+  return spare_us < 30 ? 1 : std::min<std::int64_t>(spare_us / kRoundUs, 8);
+}
+
+TileCounts counts_of(const ImagePass& pass, const DeviceInfo& device, const Config& config,
+                     Sharing sharing, Source source) {
   const std::int64_t pitch = pitch_of(pass, source), rows = config["tile_m"] * sharing.multicast;
   const bool can_keep_filters =
       source <= Source::kPlanes && pass.phase_count() == 1 && pass.piece_channels == 0;
@@ -111,7 +129,8 @@ TileCounts counts_of(const ImagePass& pass, const Config& config, Sharing sharin
           ceil_div(pitch * pass.spec.batch, rows) * pass.phase_count(),
           pitch % rows == 0 ? pitch / rows * pass.phase_count() : 0,
           pass.phase_count() > 1 ? cost::kPhaseImbalance : 0.0,
-          can_keep_filters ? pass.spec.taps() * pass.chunks() : 0};
+          can_keep_filters ? pass.spec.taps() * pass.chunks() : 0,
+          rounds_of(pass, device, source)};
 }
 
 // The pixels of one phase of the result.
@@ -276,7 +295,7 @@ PixelRows pixel_rows(const ImagePass& pass, std::int64_t pitch) {
 ImageLaunch::ImageLaunch(const ImagePass& pass, const DeviceInfo& device, const Config& config,
                          Sharing sharing, Source source)
     : TileLaunch(device, tiling_of(pass, config, source), config, sharing,
-                 counts_of(pass, config, sharing, source), layout_of(pass, source),
+                 counts_of(pass, device, config, sharing, source), layout_of(pass, source),
                  source >= Source::kPatches ? kPatchHeaderBytes : 0),
       pass_(pass),
       device_(device),

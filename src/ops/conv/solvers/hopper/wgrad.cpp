@@ -22,6 +22,7 @@ const Fitted kPlanePower{0.94};
 const Fitted kStridedGatherPrice{1.03};
 const Fitted kGatherDrag{118};
 const Fitted kLoneGatherClocks{112};
+const Fitted kFoldedPrice{2.4};
 const Fitted kLoadPrice{1.01};
 const Fitted kClusterLoadPrice{0.813};
 
@@ -205,7 +206,7 @@ class Wgrad {
     const std::int64_t size = size_of(view.dtype);
     if (source_ != kLoadsRows)
       return std::pow(cost::misalignment(view.pixels() * size), kPlanePower);
-    return cost::misalignment(fold_ > 1 ? 16 : view.shape[1] * size) *
+    return (fold_ > 1 ? kFoldedPrice : cost::misalignment(view.shape[1] * size)) *
            (box_channels < 64 ? kNarrowBoxPrice : 1.0);
   }
 

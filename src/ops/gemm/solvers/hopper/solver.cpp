@@ -192,15 +192,24 @@ class Plan {
   }
 
  private:
-  // Statistics and images are told by the row of tiles, so those need plain row-major order.
-  GemmParams params_of(const Contraction& c) const {
+  // The rows of tiles that are walked together (params.h).
+  std::int64_t band_rows() const {
+    // Statistics and images are told by the row of tiles, so those need plain row-major order.
+    if (launch_.finds_statistics() || layout_.epilogue.per_image) return 1;
     const Tiling& tiling = launch_.tiling();
-    const double square =
-        std::sqrt(static_cast<double>(launch_.slots() * tiling.columns * sharing_.row_multicast) /
-                  static_cast<double>(tiling.rows() * sharing_.multicast));
-    const std::int64_t band = launch_.finds_statistics() || layout_.epilogue.per_image
-                                  ? 1
-                                  : std::clamp<std::int64_t>(std::lround(square), 1, down_);
+    if (launch_.tiles() > launch_.slots() || sharing_.tiles() > 1) {
+      return std::lround(std::sqrt(1.0 * launch_.slots() * tiling.columns * sharing_.row_multicast /
+                                   (tiling.rows() * sharing_.multicast)));
+    }
+    // L2 holds all that one wave reads. What counts is that it can answer a few neighbouring blocks
+    // at once.
+    constexpr std::int64_t kNeighbours = 6;
+    if (tiling.rows() > tiling.columns) return 2;
+    return down_ <= kNeighbours ? down_ : across_ <= kNeighbours ? 1 : 4;
+  }
+
+  GemmParams params_of(const Contraction& c) const {
+    const std::int64_t band = std::clamp<std::int64_t>(band_rows(), 1, down_);
     const std::int64_t last_band = (down_ - 1) / band;
     return {.split_stride = c.tensors[kC].elements,
             .batch_stride = c.groups.stride[kC],
