@@ -326,6 +326,22 @@ TEST(HopperSolvers, TakeTurnsToLoadForTheirCluster) {
   }
 }
 
+TEST(HopperSolvers, RunBlocksInTurnWhereMemoryIsTheLimit) {
+  const Solver& solver = solver_named("hopper_igemm");
+  const Config config = Config::parse(
+      "tile_m=128,tile_n=64,depth_bytes=128,consumers=2,blocks_per_sm=1,multicast=1,splits=0");
+  DeviceInfo info = device_with(4);
+  info.memory_bytes_per_us /= 1000;
+  Random random(1);
+  for (const std::string epilogue : {"", " --moments 1"}) {
+    const std::string line =
+        channels_last("-n 3 -c 64 -H 21 -W 23 -k 192 -y 1 -x 1 -F 1" + epilogue);
+    const Spec spec = cases_of_line(solver, line).at(0).spec;
+    EXPECT_GT(solver.recipe(ConvProblem(spec), info, config).launches.at(0).shape.grid.x, 4U);
+    check(solver, {spec, info, config}, random);
+  }
+}
+
 TEST(HopperSolvers, FoldPixelsWhoseRowsAreNotWholeVectors) {
   check_path("hopper_wgrad", "-n 4 -c 58 -H 30 -W 11 -k 70 -y 1 -x 1 -F 4", 16, "STORE_VECTOR=2");
   check_path("hopper_wgrad", "-n 8 -c 75 -H 9 -W 11 -k 20 -y 1 -x 1 -F 4", 16, "STORE_VECTOR=1");

@@ -35,7 +35,7 @@ inline const Fitted kScalingClocks{0.154};
 inline const Fitted kLoneScalingClocks{5.02};
 inline const Fitted kPiecesSlabClocks{36.3};
 
-inline const Fitted kMulticastUs{0.773};
+inline const Fitted kMulticastUs{0.538};
 
 // Writing a tile.
 inline const Fitted kTmaStoreClocks{47};
@@ -65,21 +65,21 @@ inline const Fitted kShortRunPenalty{0.949};
 
 // L2 as a whole, against DRAM: for the bytes of a tile's rows, and of its columns, which the blocks
 // of a wave have in common.
-inline const Fitted kRowL2Price{0.226};
-inline const Fitted kColumnL2Price{0.0564};
+inline const Fitted kRowL2Price{0.204};
+inline const Fitted kColumnL2Price{0.0482};
 // More for those that no other block asks for at the same time.
 inline const Fitted kUnsharedL2Price{0.0976};
 // Every block reads a small operand's few lines, and a large one's come from L2's far half.
-inline const Fitted kHotLineBytes{25000};
+inline const Fitted kHotLineBytes{19700};
 inline const Fitted kFarL2Price{0.607};
 // For an operand with its rows innermost, in boxes of 128 bytes and of 64.
 inline const Fitted kTransposedBoxPrice{0.95};
-inline const Fitted kNarrowTransposedBoxPrice{1.89};
+inline const Fitted kNarrowTransposedBoxPrice{1.42};
 // Of the time to write a result that L2 can hold, and the first bytes' wait for DRAM.
 inline const Fitted kCachedWriteShare{0.628};
 inline const Fitted kColdReadUs{0.497};
 // For each row of a box that TMA fills out with zeros.
-inline const Fitted kFilledRowClocks{0.0872};
+inline const Fitted kFilledRowClocks{0.0837};
 // For a row of a box that lies across two lines, and that ends within a sector.
 inline const Fitted kSplitLinePrice{0.363};
 inline const Fitted kSplitSectorPrice{0.907};

@@ -28,16 +28,16 @@ const Fitted kLonePrice[2]{Fitted{1.06},  // One slab.
 const Fitted kExposedMemoryShare{0.12};
 const Fitted kExposedTileShare{0.0205};
 const Fitted kUnevenMemoryShare{0.12};
-const Fitted kRingLatencyClocks{1170};
-const Fitted kFilledColumnClocks{33.7};
+const Fitted kRingLatencyClocks{1010};
+const Fitted kFilledColumnClocks{19.1};
 // With multicast: the way of a stage round the ring, a line's into shared memory, and each block.
-const Fitted kMulticastRingClocks{2000};
-const Fitted kReceivedLineClocks{1.33};
-const Fitted kMulticastBlockUs{0.03};
-const Fitted kUnsharedLineClocks{3.5};
-const Fitted kRequestClocks{1};
-const Fitted kSplitRequestClocks{4};
-const Fitted kCrowdingPower{0.5};
+const Fitted kMulticastRingClocks{1850};
+const Fitted kReceivedLineClocks{1.25};
+const Fitted kMulticastBlockUs{0.0218};
+const Fitted kUnsharedLineClocks{2.46};
+const Fitted kRequestClocks{0.566};
+const Fitted kSplitRequestClocks{2.84};
+const Fitted kCrowdingPower{0.371};
 // Larger tiles, and stores by the threads, have more code to fetch.
 const Fitted kSetUpUsPerSlab{0.325};
 const Fitted kDirectSetUpUs{0.0935};

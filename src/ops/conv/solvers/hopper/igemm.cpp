@@ -134,6 +134,11 @@ class Igemm {
                            splits) {
           add(tiling, splits);
         }
+        // Strict fp32's sums are so long that it pays to fill the last of several waves.
+        const bool evens_out_waves = cuts && tiling.consumers > 1 && (splits == 2 || splits == 4) &&
+                                     tiles * splits > slots && tiles < 5 * slots &&
+                                     steps() >= 24 * splits;
+        if (evens_out_waves) add(tiling, splits);
       }
     }
     // Whatever the rules above leave out, this one is right.

@@ -22,7 +22,7 @@ const Fitted kPlanePower{0.94};
 const Fitted kStridedGatherPrice{1.03};
 const Fitted kGatherDrag{118};
 const Fitted kLoneGatherClocks{112};
-const Fitted kFoldedPrice{2.4};
+const Fitted kFoldedPrice{2.01};
 const Fitted kLoadPrice{1.01};
 const Fitted kClusterLoadPrice{0.813};
 

@@ -33,15 +33,16 @@ bool scatters(const Spec& spec) {
   return !dw.has_channel_runs(4 * size_of(dw.dtype));
 }
 
-// For when one wave would leave many SMs idle: the splits, up to 8, whose waves waste least.
-std::int64_t splits_over_waves(std::int64_t blocks, std::int64_t sms, std::int64_t least) {
-  constexpr double kWorthwhile = 0.88;
+// For when one wave would leave many SMs idle: the splits, up to `most`, whose waves waste least.
+// More of them must take less than `worthwhile` of the time.
+std::int64_t splits_over_waves(std::int64_t blocks, std::int64_t sms, std::int64_t least,
+                               std::int64_t most, double worthwhile) {
   const auto time = [&](std::int64_t splits) {
     return static_cast<double>(ceil_div(blocks * splits, sms)) / static_cast<double>(splits);
   };
   std::int64_t best = least;
-  for (std::int64_t splits = least + 1; splits <= 8; ++splits) {
-    if (time(splits) < kWorthwhile * time(best)) best = splits;
+  for (std::int64_t splits = least + 1; splits <= most; ++splits) {
+    if (time(splits) < worthwhile * time(best)) best = splits;
   }
   return best;
 }
@@ -96,8 +97,13 @@ void WgradWork::add_configs(std::vector<Config>& configs, const Config& base) co
     if (most < 2 || is_short) add(1);
     if (most >= 2 && cluster <= 4) add(most);
     const std::int64_t in_one_wave = std::max<std::int64_t>(most, 1);
-    const std::int64_t more = splits_over_waves(tiles, sms, in_one_wave);
+    const std::int64_t more = splits_over_waves(tiles, sms, in_one_wave, 8, 0.88);
     if (cluster == 1 && more > in_one_wave && pixels >= 1024 * more) add(more);
+    // The longer the sum, the less its partial results count beside idle SMs.
+    const std::int64_t affordable = pixels * (tiling.in_pieces ? 6 : 1) / 8192;
+    const std::int64_t finer =
+        splits_over_waves(tiles, sms, more, std::min<std::int64_t>(affordable, 16), 0.95);
+    if (cluster == 1 && finer > more) add(finer);
   }
 }
 
