@@ -118,15 +118,16 @@ SUITE = {
     "vae-decoder": Network(_vae_decoder, (4, 4, 64, 64), False),
     "unet3d": Network(_UNet3d, (2, 4, 128, 128, 128), True),
 }
-# One mid-sized model of each convolutional family in timm that has never been profiled. Those that
-# have, and so may not be drawn, are densenet121, ghostnet_100, inception_v3, mobilenetv3_large_100,
-# mobilenetv4_conv_medium, res2net50_26w_4s, resnetv2_50 and vgg16_bn.
+# Mid-sized convolutional models of timm that have never been timed or traced here. Those that have,
+# and so may not be drawn, are convnextv2_tiny, cspresnet50, densenet121, dpn68, ecaresnet26t,
+# ese_vovnet39b, fasternet_t1, gernet_m, ghostnet_100, hgnet_tiny, inception_next_tiny,
+# inception_v3, lcnet_100, mambaout_femto, mobilenetv3_large_100, mobilenetv4_conv_medium,
+# mobileone_s1, nfnet_l0, poolformer_s12, rdnet_tiny, repvit_m1, res2net50_26w_4s, resnest26d,
+# resnet18, resnetv2_50, skresnet18, starnet_s2, tf_efficientnetv2_b0, tresnet_m and vgg16_bn.
 _TIMM_MODELS = [
     "cspdarknet53",
     "dla34",
-    "dpn68",
     "efficientnet_b0",
-    "ese_vovnet39b",
     "hrnet_w18_small",
     "legacy_xception",
     "mixnet_m",
@@ -138,7 +139,6 @@ _TIMM_MODELS = [
     "rexnet_100",
     "selecsls42b",
     "seresnet50",
-    "tf_efficientnetv2_b0",
 ]
 
 

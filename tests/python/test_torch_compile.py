@@ -186,7 +186,14 @@ def test_a_stem_pools_in_its_norm(graphs, ending, after):
 @pytest.mark.parametrize(("padding", "ceil_mode"), [(0, True), (1, False)])
 def test_overlapping_maxima_have_our_backward_pass(graphs, padding, ceil_mode):
     pool = nn.MaxPool2d(3, 2, padding, ceil_mode=ceil_mode)
-    check(sequence(conv(size=1), pool, conv(size=1)), image(6))
+
+    def forward(x, c1, c2):
+        return c2(torch.cat([pool(c1(x)), x[..., :3, :3]], 1))
+
+    check(
+        Model(forward, conv(size=1), conv(16, size=1)),
+        image(6).to(memory_format=torch.channels_last),
+    )
     assert "pooling_backward" in ours()
 
 
@@ -477,7 +484,8 @@ def test_zeros_before_a_cast_become_padding_too(graphs):
 
 def test_norms_read_their_parts_of_a_concatenations_gradient_in_place(graphs):
     def forward(x, c1, n1, c2, n2, c3):
-        return c3(torch.cat([F.relu(n1(c1(x))), F.relu(n2(c2(x)))], 1))
+        whole = torch.cat([F.relu(n1(c1(x))), F.relu(n2(c2(x)))], 1)
+        return c3(whole) * c3(whole.tanh())  # Its gradient is a sum, which joins an epilogue.
 
     layers = conv(), nn.BatchNorm2d(8), conv(after=4), nn.BatchNorm2d(4), conv(12)
     check(Model(forward, *layers), image().to(memory_format=torch.channels_last))

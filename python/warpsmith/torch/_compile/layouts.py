@@ -121,7 +121,18 @@ def _is_aligned_part(part: Any, whole: Any) -> bool:
     return are_whole_vectors(counts, part) and strides.lie_alike(part, whole)
 
 
-def _read_in_place(call: Call, order: Order) -> list[str]:
+def _before_copy(node: Node) -> Node:
+    """Looks through a copy that an earlier run made into channels-last."""
+    source = node
+    for step in aten.permute.default, aten.clone.default, aten.permute.default:
+        if not is_call_of(source, step):
+            return node
+        last, source = source, source.args[0]
+    is_undone = [last.args[1][dim] for dim in node.args[1]] == list(range(len(node.args[1])))
+    return source if is_undone else node
+
+
+def _read_in_place(call: Call, order: Order) -> dict[str, Node]:
     """Its inputs that are parts of our results, as a concatenation's gradients are. Of Inductor's
     own results the copy costs nothing."""
     if call.operator in _CONVOLUTIONS:
@@ -129,14 +140,14 @@ def _read_in_place(call: Call, order: Order) -> list[str]:
     else:
         is_norm = call.operator is operators.NORM_BACKWARD and "pool" not in call.options
         names = ["dy"] if is_norm else []
-    return [
-        name
+    return {
+        name: part
         for name in names
         if order == strides.channels_last(len(order))
-        and is_view(part := call[name])
+        and is_view(part := _before_copy(call[name]))
         and _is_of_our_result(part)
         and _is_aligned_part(value(part), value(base_of(part)))
-    ]
+    }
 
 
 def _differ(old: Any, new: Any) -> bool:
@@ -203,7 +214,7 @@ class Layouts:
             if node is not None and name not in as_they_lie
         }
         results = {user: value(user) for user in call.node.users}
-        call.update(**tensors)
+        call.update(**tensors, **as_they_lie)
         for user, traced in results.items():  # They are visited next, and compared then.
             user.meta["val"] = traced
 

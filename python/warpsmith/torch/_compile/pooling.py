@@ -66,8 +66,11 @@ def replace_overlapping_max_gradients(graph: Any, device_type: str) -> None:
             continue
         (window, stride, padding), offsets = numbers, indices.args[0]
         tensors = values([dy, offsets, node])
-        is_dense = all(t.dim() == 4 and strides.is_dense_in(t, _PIXELS) for t in tensors)
-        if window <= stride or not is_dense or refusal_of(tensors[::2], device_type):
+        if window <= stride or refusal_of(tensors[::2], device_type):
+            continue
+        # The gradient may be some channels of a concatenation's.
+        is_dense = all(t.dim() == 4 and strides.is_dense_in(t, _PIXELS) for t in tensors[1:])
+        if not is_dense or strides.order_of(value(dy)) != _PIXELS:
             continue
         if not all(isinstance(size, int) and size >= window for size in value(x).shape[2:]):
             continue
