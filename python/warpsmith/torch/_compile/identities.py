@@ -36,7 +36,8 @@ def _broadcast_implicitly(node: Node) -> None:
             and is_like(other, node)
             and strides.lie_alike(value(other), value(node))
         ):
-            return node.update_arg(place, term.args[0])
+            node.update_arg(place, term.args[0])
+            return
 
 
 def _source_of(node: Node) -> Node:
