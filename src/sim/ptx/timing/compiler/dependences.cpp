@@ -105,7 +105,8 @@ class Builder {
         const float latency = this->latency(last, step);
         const bool is_after_branch = built_.steps[last].op.is_branch;
         step.after.push_back(
-            {last, letter == 'b' || letter == 'p' ? std::max(latency, kGuardLatency)
+            {last, letter == 'b' || letter == 'p' || letter == 'q'
+                       ? std::max(latency, kGuardLatency)
                    : is_after_branch ? static_cast<float>(hardware_.branch_latency) + kRejoinCycles
                                      : latency});
       }
@@ -195,6 +196,7 @@ class Builder {
   char choose(char letter, const Node& node) {
     const char kind = kind_of(letter);
     if (node.is_uniform && kind != 'r') return 'u';
+    if (kind == 'q') return 'f';
     if (kind != 'e' && kind != 'p') return kind;
     // ptxas moves and adds with IMAD when the integer pipeline has more to do.
     const bool multiplies = integer_excess_ > 0;

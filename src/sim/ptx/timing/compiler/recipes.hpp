@@ -7,7 +7,7 @@
 //   c  a slow conversion    r  a special register         v  a vote
 //   x  a shuffle            t  mma                        b  a branch, which nothing moves across
 //   n  takes only a slot    g  a fence for the device     a  the node's own action
-//   p  an e that is guarded by the comparison before it
+//   p  an e that is guarded by the comparison before it, and q such an f
 //   l  a slot of the memory pipeline, for an access whose data is counted with the node's
 #pragma once
 
@@ -20,7 +20,7 @@ constexpr char kind_of(char letter) {
   return is_off_path(letter) ? static_cast<char>(letter - 'A' + 'a') : letter;
 }
 
-// Without its place in a schedule. `kind` is a small letter other than 'e' and 'p'.
+// Without its place in a schedule. `kind` is a small letter other than 'e', 'p' and 'q'.
 Op make_op(char kind, const Node& node, const Hardware& hardware);
 
 }  // namespace warpsmith::sim::ptx::timing

@@ -301,12 +301,12 @@ class Selector {
   }
 
   // Approximations scale subnormals unless they may flush them.
-  std::string_view approximation() const { return has("ftz") ? "s" : "ifsf"; }
+  std::string_view approximation() const { return has("ftz") ? "s" : "iqsf"; }
 
   std::string_view single() const {
     const bool is_fast = has("approx");
     if (is_any(name_, {"add", "sub", "mul", "fma", "mad", "neg", "abs"})) return "f";
-    if (name_ == "div" && (is_fast || has("full"))) return has("ftz") && is_fast ? "sf" : "iFfsf";
+    if (name_ == "div" && (is_fast || has("full"))) return has("ftz") && is_fast ? "sf" : "iQqsf";
     if (name_ == "div") return "NsSfffffbN";
     if (name_ == "rcp") return is_fast ? approximation() : "NeiibsfffN";
     if (name_ == "sqrt") return is_fast ? approximation() : "NEIsbfFffN";
