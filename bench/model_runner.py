@@ -187,12 +187,12 @@ class Runner:
         with self._turn:
             row |= self._times(profile)
             exact = self._exact_results()
+            errors = {
+                f"{side}_{n}_error": _error(results[side][n], exact[n])
+                for side in results
+                for n in _CHECKED
+            }
         self._turn.close()
-        errors = {
-            f"{side}_{n}_error": _error(results[side][n], exact[n])
-            for side in results
-            for n in _CHECKED
-        }
         is_right = "peer" not in self._sides or all(
             errors[f"ours_{name}_error"] <= NETWORK_FACTOR * errors[f"peer_{name}_error"]
             for name in _CHECKED

@@ -168,6 +168,14 @@ def test_results_are_made_again_after_a_second_forward_pass(graphs, remakes_all)
     assert {"batch_norm again + relu", "batch_norm again + relu6"} <= set(ours())
 
 
+def test_an_activation_is_computed_again_from_its_input(graphs, remakes_all):
+    check(sequence(conv(size=1), nn.SiLU(), conv(size=1)), image())
+    assert "conv_forward + silu" in ours()
+    (forward,) = (node for node in graphs[0].graph.nodes if "preactivation" in str(node.args[:1]))
+    kept = graphs[0].graph.output_node().all_input_nodes
+    assert [user.args[1] for user in forward.users if user in kept] == [1]
+
+
 def test_a_norm_with_no_running_statistics_is_run_again(graphs, remakes_all):
     check(sequence(conv(size=1), nn.GroupNorm(2, 8), conv(size=1)), image())
     assert ours()["group_norm"] == 2

@@ -1,12 +1,14 @@
 """Keeps a step's peak memory below that of Inductor alone, so that a model which fitted still does.
 
 Fusing keeps some tensors that Inductor would not, and spares others. What is left over is paid for
-by making a few norms' results again in the backward pass.
+by making a few norms' or activations' results again in the backward pass.
 """
 
+from collections.abc import Callable
 from typing import Any
 
-from warpsmith.torch._compile import concatenation, strides
+from warpsmith.torch._compile import concatenation, leftovers, strides
+from warpsmith.torch._compile.definition import Operator
 from warpsmith.torch._compile.graph import (
     Call,
     Node,
@@ -19,6 +21,7 @@ from warpsmith.torch._compile.graph import (
     value,
 )
 from warpsmith.torch._compile.operators import (
+    ACTIVATION,
     CONV_BACKWARD_DATA,
     CONV_BACKWARD_WEIGHTS,
     CONV_FORWARD,
@@ -41,15 +44,16 @@ def keep_less(graph: Any) -> None:
     images = [call["x"] for call in Call.all(graph, NORM_BACKWARD, CONV_BACKWARD_WEIGHTS)]
     owed = _MARGIN * sum(map(_bytes, set(images))) + _kept_by_fusing(graph) - spared
     # A late layer's result would be made again at the peak.
-    norms = list(Call.all(graph, NORM_FORWARD))
-    early = [norm for norm in norms[: (len(norms) + 1) // 2] if _can_remake(norm)]
-    early.sort(key=lambda norm: _bytes(norm.result()))
+    calls = list(Call.all(graph, NORM_FORWARD, CONV_FORWARD))
+    early = [call for call in calls[: (len(calls) + 1) // 2] if _way_to_remake(call)]
+    early.sort(key=lambda call: _bytes(call.result()))
     while early and owed >= _LEAST_BYTES:
-        norm = next((each for each in early if _bytes(each.result()) >= owed), early[-1])
-        early.remove(norm)
-        if _can_remake(norm):  # Its neighbour may have been chosen since.
-            owed -= _bytes(norm.result())
-            _remake(norm)
+        call = next((each for each in early if _bytes(each.result()) >= owed), early[-1])
+        early.remove(call)
+        if remake := _way_to_remake(call):  # Its neighbour may have been chosen since.
+            owed -= _bytes(call.result())
+            remake(call)
+    leftovers.return_activations(graph)
 
 
 def _bytes(node: Node) -> int:
@@ -72,42 +76,52 @@ def _backward_users(node: Node) -> list[Node]:
     return sorted(user for user in node.users if is_call_of(user, *_BACKWARD))
 
 
-def _updates_statistics(norm: Call) -> bool:
-    return bool(norm.options["training"] and norm["running_mean"])
-
-
-def _can_remake(norm: Call) -> bool:
+def _way_to_remake(call: Call) -> Callable[[Call], None] | None:
     """From tensors that are kept anyway, if nothing else would keep its result."""
-    y = norm.used_results().get("y")
-    if y is None or _bytes(y) < _LEAST_BYTES or norm["gate"] or "pool" in norm.options:
-        return False
-    if not all(_backward_users(each) for each in (norm["x"], norm["residual"]) if each):
-        return False
-    users = readers(y)
-    if is_checkpointed(norm.node, *users) or is_checkpointed(*filter(None, norm.tensors.values())):
-        return False
+    results = call.used_results()
+    y, is_norm = results.get("y"), call.operator is NORM_FORWARD
+    if y is None or _bytes(y) < _LEAST_BYTES or "pool" in call.options or call.tensors.get("gate"):
+        return None
+    users, inputs = readers(y), call.node.all_input_nodes
+    if is_checkpointed(call.node, *users, *inputs):
+        return None
     if any(user.meta.get("partitioner_tag") == _IN_BACKWARD for user in users):
-        return False
-    if not _updates_statistics(norm):
-        return not any(map(is_fusible, users))
-    return bool(_backward_users(y)) and all(is_call_of(u, *_FORWARD, *_BACKWARD) for u in y.users)
+        return None
+    has_only_ours = _backward_users(y) and all(
+        is_call_of(u, *_FORWARD, *_BACKWARD) for u in y.users
+    )
+    if not is_norm:
+        return _activate_again if has_only_ours and "preactivation" in results else None
+    if not all(_backward_users(each) for each in (call["x"], call["residual"]) if each):
+        return None
+    if call.options["training"] and call["running_mean"]:
+        return _normalise_again if has_only_ours else None
+    return None if any(map(is_fusible, users)) else _recompute_norm
 
 
-def _remake(norm: Call) -> None:
-    y = norm.result()
-    if not _updates_statistics(norm):
-        return _recompute_with_views(norm.node, y)
-    # A second forward pass may change the running statistics first, so the copy does without them.
-    options, users = norm.options | {"coefficients": False, "mask": False}, _backward_users(y)
-    settings = norm.settings | {"options": options, "label": f"{norm.settings['label']} again"}
-    tensors = norm.tensors | {"running_mean": None, "running_variance": None}
-    again = Call.insert(users[0], NORM_FORWARD, settings, (), **tensors)
+def _again(y: Node, operator: Operator, settings: dict[str, Any], **tensors: Node) -> None:
+    users = _backward_users(y)
+    again = Call.insert(users[0], operator, settings, (), **tensors)
     again.node.meta["partitioner_tag"] = _IN_BACKWARD
     for user in users:
         user.replace_input_with(y, again.result())
 
 
-def _recompute_with_views(*nodes: Node) -> None:
-    for node in nodes:
-        recompute(node)
-        _recompute_with_views(*(user for user in node.users if is_view(user)))
+def _activate_again(conv: Call) -> None:
+    options = {name: conv.options[name] for name in ("activation", "slope") if name in conv.options}
+    _again(conv.result(), ACTIVATION, {"options": options}, x=conv.result("preactivation"))
+
+
+def _normalise_again(norm: Call) -> None:
+    """A second forward pass may change the running statistics first, so this does without them."""
+    options = norm.options | {"coefficients": False, "mask": False}
+    settings = norm.settings | {"options": options, "label": f"{norm.settings['label']} again"}
+    tensors = norm.tensors | {"running_mean": None, "running_variance": None}
+    _again(norm.result(), NORM_FORWARD, settings, **tensors)
+
+
+def _recompute_norm(norm: Call) -> None:
+    nodes = [norm.node, norm.result()]
+    while nodes:
+        recompute(node := nodes.pop())
+        nodes += filter(is_view, node.users)
