@@ -17,13 +17,14 @@ namespace {
 
 constexpr Int kMostResults = Int{1} << 24;  // On NVIDIA's GPUs, where data.cu takes the rest.
 
-const Fitted kDirectLaunchUs{1.01};
+const Fitted kDirectLaunchUs{1.04};
 const Fitted kTileInstructions{31.3};
-const Fitted kLoadInstructions{9.47};
-const Fitted kWavefrontClocks{0.506};
-const Fitted kLoneInstructionClocks{2.02};  // For a warp with its scheduler to itself.
-const Fitted kLoneValueClocks{41.8};        // The loads of one line are in flight together.
-const Fitted kMemoryPrice{1.5};
+const Fitted kLoadInstructions{9.63};
+const Fitted kWavefrontClocks{0.414};
+const Fitted kLoneInstructionClocks{1.24};  // For a warp with its scheduler to itself.
+const Fitted kLoneValueClocks{37.7};        // The loads of one line are in flight together.
+const Fitted kManyValuesClocks{152};
+const Fitted kMemoryPrice{1.48};
 
 class DirectPlanner {
  public:
@@ -73,9 +74,12 @@ class DirectPlanner {
             ? values * pixels + weights * std::min(32.0, weights * element_lines)
             : weights + values * (1 + columns.advance() * geometry_.rows.stride * element_lines);
     const double warps = cost::blocks_per_sm(device_, blocks(config)) * kDirectThreads / 32.0;
-    const double clocks =
-        cost::overlapped(kLoneInstructionClocks * instructions + kLoneValueClocks * values / lines,
-                         warps * instructions / 4, warps * wavefronts * kWavefrontClocks);
+    // Many values outgrow the registers, so few warps are resident and each waits for every line.
+    const double waits =
+        kManyValuesClocks * geometry_.channels_last * values * values / 100 * (1 + warps / 8);
+    const double clocks = cost::overlapped(
+        kLoneInstructionClocks * instructions + kLoneValueClocks * values / lines + waits,
+        warps * instructions / 4, warps * wavefronts * kWavefrontClocks);
     // Rows that a stride skips are not read.
     const double used = std::min(1.0, lines / (geometry_.planes.stride * geometry_.rows.stride));
     return kDirectLaunchUs +
