@@ -15,22 +15,6 @@ KERNEL read_all(int* data, int n) {
   if (v.x + v.y + v.z + v.w == 12345) data[0] = 1;
 }
 KERNEL strided(int* data, int n) { data[THREAD * n] += 1; }
-// Lane 5's dividend is n.
-template <class T> __device__ void divide(int* data, T odd) {
-  const T dividend = threadIdx.x == 5 ? odd : 3;
-  T sum = 0;
-  _Pragma("unroll 1") for (int trip = 1; trip < 100; ++trip) sum += dividend / (T)trip;
-  data[THREAD] = sum;
-}
-KERNEL divide_floats(int* data, int n) { divide<float>(data, n); }
-KERNEL divide_doubles(int* data, int n) { divide<double>(data, n); }
-KERNEL divide_longs(int* data, int n) { divide<long>(data, 1L << n); }
-// One lane of each warp adds to the place that n warps share.
-KERNEL swap_sum(int* data, int n) {
-  if (threadIdx.x % 32 != 0) return;
-  int* sum = data + THREAD / 32 / n * 32;
-  for (int seen = *sum, found; (found = atomicCAS(sum, seen, seen + 1)) != seen;) seen = found;
-}
 KERNEL chase(int* data, int n) {
   int at = 0;
   TRIPS REPEAT(4) at += __ldcg(data + at) + 64;
@@ -219,6 +203,28 @@ KERNEL wgmma(int* data, int n) {
   }
   asm volatile("wgmma.wait_group.sync.aligned 0;" : "+f"(d[0]));
   data[THREAD] = d[0];
+}
+// Lane 5's dividend is n.
+template <class T> __device__ void divide(int* data, T odd) {
+  const T dividend = threadIdx.x == 5 ? odd : 3;
+  T sum = 0;
+  _Pragma("unroll 1") for (int trip = 1; trip < 100; ++trip) sum += dividend / (T)trip;
+  data[THREAD] = sum;
+}
+KERNEL divide_floats(int* data, int n) { divide<float>(data, n); }
+KERNEL divide_doubles(int* data, int n) { divide<double>(data, n); }
+KERNEL divide_longs(int* data, int n) { divide<long>(data, 1L << n); }
+// One lane of each warp adds to the place that n warps share.
+KERNEL swap_sum(int* data, int n) {
+  if (threadIdx.x % 32 != 0) return;
+  int* sum = data + THREAD / 32 / n * 32;
+  for (int seen = *sum, found; (found = atomicCAS(sum, seen, seen + 1)) != seen;) seen = found;
+}
+KERNEL write_tile(int* data, int n) { data[blockIdx.x * n + threadIdx.x] = n; }
+// Each element doubles its reach along a list, by that of the one it points to.
+KERNEL jump_pointers(int* data, int n) {
+  const int own = THREAD;
+  for (int ahead = data[own]; own + ahead < n; data[own] = ahead) ahead += data[own + ahead];
 }
 )";
 

@@ -109,6 +109,19 @@ TEST(Timing, WarpsThatSwapAtOnePlaceTryAgain) {
   EXPECT_GT(cycles(kWarps) - cycles(1), kWarps * kGpu.l2_latency / 2);
 }
 
+TEST(Timing, BlocksThatFollowEachOthersWritesGoOnTogether) {
+  constexpr int kLength = 64 * 32;
+  Rig rig;
+  std::fill_n(rig.big, kLength, 1);
+  const LaunchTiming timing = rig.time("jump_pointers", blocks(kLength / 32, 32), kLength);
+  EXPECT_LT(timing.loads, kLength * 16);
+}
+
+TEST(Timing, WritesOfManyBlocksToTheSameLinesWaitForEachOther) {
+  EXPECT_GT(Rig().cycles("write_tile", blocks(2048, 128), 0),
+            2 * Rig().cycles("write_tile", blocks(2048, 128), 128));
+}
+
 TEST(Timing, OccupancyGoesByTheCubinsRegisters) {
   EXPECT_EQ(Rig().time("strided", {.block = {256}, .registers = 128}).blocks_per_sm, 2);
 }

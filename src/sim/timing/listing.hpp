@@ -69,7 +69,7 @@ struct Traits {
   bool skips_l1 : 1 = false;
   bool may_spin : 1 = false;    // It polls, in a loop that does little else.
   bool has_flag : 1 = false;    // It may read or write a flag that some warp waits on.
-  bool draws_work : 1 = false;  // A global atomic whose result says whether its loop goes on.
+  bool draws_work : 1 = false;  // Its result, which other blocks change, keeps its loop going.
   bool swaps : 1 = false;    // A compare and swap, in a loop that tries again with what it finds.
   bool rejoins : 1 = false;  // A branch that may part lanes, which then wait for each other.
   bool rejoins_after_loop : 1 = false;  // One that lanes may leave a loop by, each in its time.

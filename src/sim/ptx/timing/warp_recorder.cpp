@@ -287,7 +287,8 @@ u64 WarpRecorder::shift_of(const Region& region) {
 
 void WarpRecorder::note_lines(const Access& access, const TracePlace& place) {
   std::vector<u32>& touches = trace_->transfers;
-  const LaneAddresses lanes{access.host, static_cast<u32>(access.actor.lanes), access.bytes};
+  const LaneAddresses lanes{access.host, static_cast<u32>(access.actor.lanes),
+                            std::max<u32>(access.bytes, place.merged_bytes)};
   extend_transfer(place, [&](Transfer& transfer, std::size_t first) {
     transfer.bytes += std::popcount(lanes.lanes) * lanes.bytes;
     transfer.is_local = access.target.space == Space::kLocal;

@@ -22,7 +22,7 @@ constexpr double kSampledTexelLatency = 78;
 constexpr double kFilteredBytesPerCycle = 64;
 // Stores that fill the same few lines in quick succession leave as one.
 constexpr double kMergingCycles = 600;
-constexpr u32 kMostMergedLines = 4;
+constexpr u32 kMostMergedLines = 6;
 constexpr double kFragmentRows = 8;  // That one access of a fragment touches.
 
 Transfer transfer_of(const Request& request) {

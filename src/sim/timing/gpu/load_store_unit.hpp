@@ -70,7 +70,7 @@ class LoadStoreUnit {
   int sm_;
   bool has_l1_;
   Cache l1_, constants_;
-  std::array<OpenStore, 64> open_stores_;  // By line.
+  std::array<OpenStore, 512> open_stores_;  // By line.
   std::vector<ContendedWord> contended_;
   Queue path_, read_port_, write_port_, remote_port_, bulk_, constant_port_, texture_unit_;
 };

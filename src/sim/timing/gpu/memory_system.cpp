@@ -20,6 +20,7 @@ constexpr double kLeastDramSectors = 2.3;
 // atomic, as a share of the interval at one address.
 constexpr double kFillShare = 0.75;
 constexpr double kAtomicShare = 0.45;
+constexpr u32 kWrittenLines = 4;  // Neighbours, whose writes wait for each other.
 // For a write to local memory, as a share of that for one to global memory.
 constexpr double kLocalWriteShare = 1.3;
 // The description's interval is that of floats. Integers follow each other sooner.
@@ -71,6 +72,7 @@ MemorySystem::MemorySystem(const Hardware& hardware)
       slices_(hardware.l2_slices),
       atomic_units_(hardware.l2_slices),
       updated_(kContendedLines),
+      written_(kContendedLines),
       slice_read_cycles_(kSectorBytes * hardware.l2_slices / hardware.l2_read_bytes_per_cycle),
       slice_write_cycles_(kSectorBytes * hardware.l2_slices / hardware.l2_write_bytes_per_cycle),
       dram_sector_cycles_(kSectorBytes * hardware.clock_mhz /
@@ -203,7 +205,10 @@ double MemorySystem::write(int sm, Touch touch, bool is_partial, double time) {
   const u32 sectors = sectors_of(touch);
   const double size = std::max<double>(count_sectors(sectors), kLeastSliceSectors);
   const double share = line >= kFirstLocalLine ? kLocalWriteShare : 1;
-  time = std::max(time, slice_of(line).serve(window_, size * share * slice_write_cycles_));
+  const double cycles = size * share * slice_write_cycles_;
+  double& written = written_[spread(line / kWrittenLines, kContendedLines)];
+  time = std::max({time, written, slice_of(line).serve(window_, cycles)});
+  written = std::max(written, window_) + cycles;
   Cache& home = partitions_[home_of(line)];
   for (Cache& other : partitions_) {
     if (&other == &home) continue;

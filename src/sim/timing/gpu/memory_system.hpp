@@ -49,6 +49,7 @@ class MemorySystem {
   std::vector<Queue> slices_;
   std::vector<Queue> atomic_units_;
   std::vector<double> updated_;  // When the last atomic ends, by a hash of its line.
+  std::vector<double> written_;  // Likewise, of writes.
   Queue dram_;
   double slice_read_cycles_;  // For a sector.
   double slice_write_cycles_;

@@ -127,6 +127,21 @@ bool retries_swap(const Graph& graph, const Node& node) {
                              [&](u32 writer) { return graph.loop_of(writer) == loop; });
 }
 
+// A loop that follows what it loads, and stores as it goes, may follow what other blocks store.
+bool chases_writes(const Graph& graph, const Node& node) {
+  const u32 loop = graph.blocks[node.block].loop;
+  if (node.action != Action::kLoad || node.space != Space::kGlobal || node.is_read_only ||
+      node.base == kNone || graph.registers[node.base].writers.empty() ||
+      graph.loop_of(graph.registers[node.base].writers.back()) != loop) {
+    return false;
+  }
+  const Span span = graph.loops[loop];
+  return std::any_of(graph.nodes.begin() + graph.blocks[span.first].begin,
+                     graph.nodes.begin() + graph.blocks[span.last].end, [](const Node& other) {
+                       return other.action == Action::kStore && other.space == Space::kGlobal;
+                     });
+}
+
 bool may_poll(const Node& node) {
   if (node.action != Action::kAtomic) {
     return node.action == Action::kWait || (node.action == Action::kLoad && node.is_ordered);
@@ -184,7 +199,8 @@ bool find_waits(Graph& graph) {
     node.traits.may_spin = may_poll(node) && !node.traits.swaps && length <= kLongestSpin;
     has_flags |= node.traits.may_spin && node.action != Action::kWait;
     node.traits.draws_work =
-        node.action == Action::kAtomic && !may_poll(node) && !is_shared(node.space);
+        !may_poll(node) &&
+        (node.action == Action::kAtomic ? !is_shared(node.space) : chases_writes(graph, node));
     draws_work |= node.traits.draws_work;
   }
   for (Node& node : graph.nodes) {

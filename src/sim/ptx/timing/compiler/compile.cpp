@@ -81,7 +81,7 @@ Listing compile(const Code& code, const Hardware& hardware) {
   Graph graph = build_graph(code);
   const std::vector<u8> alignments = find_alignments(graph);
   simplify(graph);
-  merge_shared_accesses(graph, alignments);
+  merge_accesses(graph, alignments);
   find_uniform_values(graph, hardware.has_uniform_datapath);
   Listing listing{.stretch_of = std::vector<u32>(code.instructions.size()),
                   .draws_work = find_waits(graph)};

@@ -98,7 +98,7 @@ void select_instructions(const ast::Function& function, Node& node);
 std::vector<u8> find_alignments(const Graph& graph);
 // Removes copies, constants, repeated and unused work, and fuses what one instruction can do.
 void simplify(Graph& graph);
-void merge_shared_accesses(Graph& graph, const std::vector<u8>& alignments);
+void merge_accesses(Graph& graph, const std::vector<u8>& alignments);
 void find_uniform_values(Graph& graph, bool has_uniform_datapath);
 // Marks polls and flags. Returns Listing::draws_work.
 bool find_waits(Graph& graph);

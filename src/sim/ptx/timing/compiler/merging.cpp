@@ -1,4 +1,4 @@
-// ptxas joins accesses of neighbouring words of shared memory, where it can prove them aligned.
+// ptxas joins accesses of neighbouring words, where it can prove them aligned.
 #include <algorithm>
 #include <bit>
 #include <map>
@@ -77,6 +77,56 @@ void join_all(Run& run, int base_zeros) {
   }
 }
 
+void merge_in(Space space, Graph& graph, const std::vector<u8>& alignments) {
+  // By the base: a register, or else the name of an array.
+  std::map<std::pair<u32, std::string_view>, Run> runs;
+  Action action = Action::kLoad;
+  const auto finish = [&](auto run) {
+    const u32 base = run->first.first;
+    join_all(run->second, base == kNone ? std::countr_zero(kWidestBytes) : alignments[base]);
+    return runs.erase(run);
+  };
+  const auto finish_all = [&] {
+    for (auto run = runs.begin(); run != runs.end();) run = finish(run);
+  };
+  for (const FlowBlock& block : graph.blocks) {
+    for (u32 n = block.begin; n < block.end; ++n) {
+      Node& node = graph.nodes[n];
+      if (node.is_removed) continue;
+      const bool may_be_there =
+          is_traced(node.action) && node.action != Action::kSlowPath &&
+          (node.space == space || node.space == Space::kGeneric || node.space == Space::kCluster ||
+           node.action == Action::kAsyncCopy);
+      if (node.is_ordered || (may_be_there && node.action != action)) {
+        finish_all();
+        action = node.action;
+      }
+      const std::vector<u32> results = node.results;
+      if (node.space == space && (node.name == "ld" || node.name == "st") &&
+          is_traced(node.action) && !node.is_ordered && node.guard == kNone) {
+        const ast::Operand& place = node.syntax->operands[node.name == "ld" ? 1 : 0].items[0];
+        runs[{node.base, node.base == kNone ? place.name : ""}].try_emplace(node.offset, &node);
+      }
+      for (const u32 reg : results) {
+        if (const auto run = runs.find({reg, ""}); run != runs.end()) finish(run);
+      }
+    }
+    finish_all();
+  }
+}
+
+// Nothing is known of a pointer to global memory but what the wide accesses through it require.
+std::vector<u8> find_pointer_alignments(const Graph& graph) {
+  std::vector<u8> zeros(graph.registers.size());
+  for (const Node& node : graph.nodes) {
+    if (node.is_removed || node.space != Space::kGlobal || node.base == kNone || node.bytes < 8)
+      continue;
+    const int proved = std::countr_zero(node.bytes | kWidestBytes | static_cast<u32>(node.offset));
+    zeros[node.base] = std::max<int>(zeros[node.base], proved);
+  }
+  return zeros;
+}
+
 }  // namespace
 
 std::vector<u8> find_alignments(const Graph& graph) {
@@ -97,40 +147,9 @@ std::vector<u8> find_alignments(const Graph& graph) {
   return zeros;
 }
 
-void merge_shared_accesses(Graph& graph, const std::vector<u8>& alignments) {
-  // By the base: a register, or else the name of an array.
-  std::map<std::pair<u32, std::string_view>, Run> runs;
-  Action action = Action::kLoad;
-  const auto finish = [&](auto run) {
-    const u32 base = run->first.first;
-    join_all(run->second, base == kNone ? std::countr_zero(kWidestBytes) : alignments[base]);
-    return runs.erase(run);
-  };
-  const auto finish_all = [&] {
-    for (auto run = runs.begin(); run != runs.end();) run = finish(run);
-  };
-  for (const FlowBlock& block : graph.blocks) {
-    for (u32 n = block.begin; n < block.end; ++n) {
-      Node& node = graph.nodes[n];
-      if (node.is_removed) continue;
-      const bool may_be_shared = is_traced(node.action) && node.space != Space::kGlobal &&
-                                 node.space != Space::kLocal && node.space != Space::kConst;
-      if (node.is_ordered || (may_be_shared && node.action != action)) {
-        finish_all();
-        action = node.action;
-      }
-      const std::vector<u32> results = node.results;
-      if (node.space == Space::kShared && (node.name == "ld" || node.name == "st") &&
-          is_traced(node.action) && !node.is_ordered && node.guard == kNone) {
-        const ast::Operand& place = node.syntax->operands[node.name == "ld" ? 1 : 0].items[0];
-        runs[{node.base, node.base == kNone ? place.name : ""}].try_emplace(node.offset, &node);
-      }
-      for (const u32 reg : results) {
-        if (const auto run = runs.find({reg, ""}); run != runs.end()) finish(run);
-      }
-    }
-    finish_all();
-  }
+void merge_accesses(Graph& graph, const std::vector<u8>& alignments) {
+  merge_in(Space::kShared, graph, alignments);
+  merge_in(Space::kGlobal, graph, find_pointer_alignments(graph));
   graph.index();
 }
 
