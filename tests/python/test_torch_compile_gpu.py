@@ -103,6 +103,7 @@ def test_random_graphs_agree_under_inductors_own_code(seed):
     """The steps that concatenate are drawn most, as the simulator's tests stop before that pass."""
     model = draw_network(random.Random(seed), STEPS + STEPS[-3:] * 5)
     x = image(4).to(memory_format=torch.channels_last)
+    # On the CPU, since PyTorch 2.11's padded average pooling has a wrong gradient on the GPU.
     expected = results(model, x, False)
     got = [each.cpu() for each in results(model.cuda(), x.cuda(), True)]
     assert_alike(got, expected, 2e-4, strides=False)
