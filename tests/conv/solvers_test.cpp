@@ -307,8 +307,8 @@ TEST(HopperSolvers, KeepASmallFilterFromTileToTile) {
 }
 
 TEST(HopperSolvers, ClipTheStoresOfTrimmedTiles) {
-  check_path("hopper_igemm", "-n 3 -c 48 -H 21 -W 23 -k 208 -x 1 -F 1", 4, "TILE_WIDTH=104");
-  check_path("hopper_igemm", "-n 3 -c 144 -H 9 -W 23 -k 64 -x 1 -F 2", 9, "TILE_WIDTH=72");
+  check_path("hopper_igemm", "-n 3 -c 64 -H 15 -W 17 -k 208 -F 1", 4, "TILE_WIDTH=104");
+  check_path("hopper_igemm", "-n 3 -c 144 -H 9 -W 23 -k 64 -F 2", 9, "TILE_WIDTH=72");
 }
 
 TEST(HopperSolvers, TakeTurnsToLoadForTheirCluster) {

@@ -77,7 +77,11 @@ void trim(Tiling& tiling, const ImagePass& pass) {
       across == 1 || (across * width == pass.columns && pass.result.has_channel_runs());
   const bool has_two_products =
       tiling.columns == 256 && tiling.consumers + std::max(tiling.gatherers, 1) > 3;
-  if (!is_exact || has_two_products || pass.holds_x) return;
+  // Neighbours that write parts of the same lines are slow, which only a long sum repays.
+  const std::int64_t size = size_of(pass.spec.dtype);
+  const bool pays =
+      across == 1 || width * size % 128 == 0 || pass.depth * pass.spec.taps() * size >= 1024;
+  if (!is_exact || !pays || has_two_products || pass.holds_x) return;
   tiling.trimmed_columns = tiling.columns - width;
   tiling.unloaded_columns = pass.filter_is_mn_major ? 0 : tiling.trimmed_columns;
 }
