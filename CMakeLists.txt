@@ -3,7 +3,12 @@ project(warpsmith VERSION 0.2.0 LANGUAGES CXX)
 
 option(WARPSMITH_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(WARPSMITH_BUILD_PYTHON "Build the Python module; needs nanobind" OFF)
-option(WARPSMITH_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
+# A newer compiler's new warnings should not stop a user's build.
+set(is_tested_build OFF)
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
+  set(is_tested_build ON)
+endif()
+option(WARPSMITH_WERROR "Treat warnings as errors" ${is_tested_build})
 
 include(cmake/Toolchain.cmake)
 include(cmake/EmbedKernels.cmake)
