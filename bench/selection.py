@@ -49,7 +49,8 @@ def main() -> int:
             for case in sorted(cases, key=lambda case: (case.type_group(), case.regime()))
             if case.operation == operation and (row := results.rows.get(case.key()))
         ]
-        print(speedup_table(rows, operation, "type"), end="\n\n")
+        if any(case.operation == operation for case in cases):
+            print(speedup_table(rows, operation, "type"), end="\n\n")
     return run.status if run else 0
 
 

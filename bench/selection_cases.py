@@ -7,8 +7,9 @@ from typing import NamedTuple
 from records import BYTES_PER_US, MIN_FLOOR_US
 
 OPERATIONS = ("topk", "sort", "kthvalue")
-# The kernels and cost models were tuned to the draws of seeds below 10 and 2027, and to no others.
-REPORTED_SEED = 3141
+# The kernels and cost models were tuned to the draws of seeds below 10, 1618, 2027 and 3141, and to
+# no others.
+REPORTED_SEED = 4669
 # Top-k's shapes vary in k too, and so take more draws for as steady a mean.
 REPORTED_COUNTS = {"topk": 128, "sort": 64, "kthvalue": 64}
 ELEMENT_BYTES = {"fp32": 4, "bf16": 2, "fp16": 2, "int32": 4, "int64": 8, "fp64": 8}
