@@ -30,7 +30,10 @@ Row = dict[str, str]
 ROOT = Path(__file__).resolve().parents[2]
 RESULTS = ROOT / "bench" / "results" / "timing-h100.csv"
 PROGRAMS = Path(__file__).with_name("outside_programs.csv")
-COLUMNS = ("case", "launch", "kernel", "family", "set", "blocks", "gpu_cycles", "simulated_cycles")
+CYCLES = ("gpu_cycles", "simulated_cycles")
+COLUMNS = ("case", "launch", "kernel", "family", "set", "blocks", *CYCLES)
+# Of a kernel that was once held out: in which set, and what the model of that time gave.
+FIRST_SIGHT = ("held_out_in", "first_cycles")
 SPLIT_SEED = 1
 MICROBENCHMARK = "microbenchmark"
 LONG_CYCLES = 20_000
@@ -75,7 +78,7 @@ def read_cases(paths: Sequence[Path]) -> list[Case]:
 def write_rows(path: Path, rows: Iterable[Row]) -> None:
     aside = path.with_name(f".{path.name}.tmp")
     with aside.open("w", newline="") as file:
-        writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
+        writer = csv.DictWriter(file, COLUMNS + FIRST_SIGHT, lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
     aside.replace(path)
@@ -171,6 +174,12 @@ def error_table(rows: Sequence[Row]) -> str:
     groups[f"Of {LONG_CYCLES:,} cycles or more"] = [
         row for row in held if int(row["gpu_cycles"]) >= LONG_CYCLES
     ]
+    for number in sorted({row.get("held_out_in", "") for row in rows} - {""}):
+        groups[f"Earlier set {number}, while it was held out"] = [
+            {**row, "simulated_cycles": row["first_cycles"]}
+            for row in rows
+            if row.get("held_out_in") == number
+        ]
     groups["Used for fitting"] = [
         row for row in rows if row["set"] == "fit" and row["family"] != MICROBENCHMARK
     ]
@@ -187,7 +196,7 @@ def plot(rows: Sequence[Row], path: Path) -> None:
     held = [row for row in rows if row["set"] == "held-out"]
     figure = Figure(figsize=(5.4, 5.2), layout="constrained")
     panel = figure.subplots()
-    cycles = [int(row[column]) / 1000 for row in held for column in COLUMNS[-2:]]
+    cycles = [int(row[column]) / 1000 for row in held for column in CYCLES]
     ends = (min(cycles) / 1.3, max(cycles) * 1.3)
     panel.fill_between(
         ends, [0.8 * end for end in ends], [1.2 * end for end in ends], color="#eee", label="±20%"
@@ -195,7 +204,7 @@ def plot(rows: Sequence[Row], path: Path) -> None:
     panel.plot(ends, ends, color="black", linewidth=0.6)
     for index, family in enumerate(sorted({row["family"] for row in held})):
         members = [row for row in held if row["family"] == family]
-        x, y = ([int(row[column]) / 1000 for row in members] for column in COLUMNS[-2:])
+        x, y = ([int(row[column]) / 1000 for row in members] for column in CYCLES)
         panel.scatter(x, y, s=18, marker="os^Dv"[index % 5], linewidths=0, label=family)
     panel.set(xscale="log", yscale="log", xlim=ends, ylim=ends, title="Held-out kernels")
     panel.set(xlabel="measured (thousands of cycles)", ylabel="simulated (thousands of cycles)")
