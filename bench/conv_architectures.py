@@ -125,6 +125,13 @@ FITTING: dict[str, list[Architecture]] = {
         _images("dla34", serving=2),
         _images("ese_vovnet39b", batch=64),
         _images("hgnetv2_b2", serving=8),
+        _images("inception_v4", 299, 48, 2),
+        _images("selecsls60", batch=96),
+        _images("resnetv2_101", batch=48, serving=8),
+        _images("rdnet_tiny", batch=64, serving=4),
+        _images("gernet_l", 256, 96, 16),
+        _torchvision("googlenet", (128, 3, 224, 224), (1, 3, 224, 224), init_weights=False),
+        _torchvision("squeezenet1_1", (256, 3, 227, 227), (8, 3, 227, 227)),
     ],
     "grouped classifiers": [
         _images("resnext101_32x8d", batch=32, serving=4),
@@ -135,6 +142,10 @@ FITTING: dict[str, list[Architecture]] = {
         _images("resnest50d", batch=64, serving=2),
         _images("nfnet_l0", batch=64, serving=16),
         _images("dpn68", batch=64),
+        _images("skresnext50_32x4d", batch=96, serving=4),
+        _images("senet154", batch=32),
+        _images("cspresnext50", 256, 64, 8),
+        _images("eca_botnext26ts_256", 256, 96, 2),
     ],
     "mobile classifiers": [
         _images("mobilenetv3_large_100", batch=256),
@@ -149,6 +160,12 @@ FITTING: dict[str, list[Architecture]] = {
         _images("mobilevit_s", 256, 64),
         _images("repvit_m1_1", serving=8),
         _torchvision("shufflenet_v2_x1_0", (256, 3, 224, 224), (1, 3, 224, 224)),
+        _images("mnasnet_100", batch=192, serving=4),
+        _images("lcnet_100", batch=256),
+        _images("repghostnet_130", batch=128, serving=16),
+        _images("fasternet_t2", batch=128, serving=8),
+        _images("starnet_s3", batch=128),
+        _images("pnasnet5large", 331, 16, 2),
     ],
     "large filters and hybrids": [
         _images("convnext_base", batch=64, serving=8),
@@ -163,6 +180,12 @@ FITTING: dict[str, list[Architecture]] = {
         _images("pvt_v2_b2", batch=64),
         _images("coat_lite_small", batch=64, serving=2),
         _images("efficientvit_b2", batch=64, serving=16),
+        _images("mambaout_tiny", batch=96, serving=2),
+        _images("caformer_s18", batch=64, serving=8),
+        _images("efficientformerv2_s2", serving=4),
+        _images("nextvit_small", batch=64),
+        _images("davit_tiny", batch=96, serving=16),
+        _images("xcit_small_12_p16_224", batch=64),
     ],
     "detection": [
         _detector("maskrcnn_resnet50_fpn", (2, 3, 800, 1216), (1, 3, 800, 1088)),
@@ -171,6 +194,15 @@ FITTING: dict[str, list[Architecture]] = {
         _detector("fcos_resnet50_fpn", (4, 3, 704, 1056), (1, 3, 736, 1280)),
         _detector("ssd300_vgg16", (32, 3, 300, 300), (1, 3, 300, 300)),
         _detector("ssdlite320_mobilenet_v3_large", (64, 3, 320, 320), (1, 3, 320, 320)),
+        _detector("fasterrcnn_mobilenet_v3_large_fpn", (4, 3, 800, 1120), (1, 3, 608, 1088)),
+        _transformers(
+            "rt_detr",
+            "RTDetrModel",
+            (8, 3, 640, 640),
+            (1, 3, 640, 640),
+            _hybrid_encoder,
+        ),
+        _written("yolov8m", written.yolov8m, (16, 3, 640, 640), (1, 3, 384, 640)),
     ],
     "dense prediction": [
         _segmenter("deeplabv3_resnet50"),
@@ -191,12 +223,25 @@ FITTING: dict[str, list[Architecture]] = {
             (1, 3, 440, 1024),
             lambda model, x: model(x, x, num_flow_updates=1),
         ),
+        _transformers(
+            "upernet", "UperNetForSemanticSegmentation", (4, 3, 512, 512), (1, 3, 512, 672)
+        ),
+        _transformers("dpt", "DPTForDepthEstimation", (4, 3, 384, 384), (1, 3, 384, 384)),
+        _transformers(
+            "superpoint",
+            "SuperPointForKeypointDetection",
+            (32, 1, 240, 320),
+            (1, 1, 480, 640),
+            lambda model, x: model.encoder(x),
+        ),
     ],
     "video": [
         _video("r3d_18", 16, 112, 16),
         _video("r2plus1d_18", 16, 112, 8),
         _video("s3d", 16, 224, 8),
         _video("mvit_v2_s", 16, 224, 4),
+        _video("mc3_18", 16, 112, 12),
+        _written("x3d_m", written.x3d_m, (8, 3, 16, 224, 224), (1, 3, 16, 256, 256)),
     ],
     "medical": [
         _written(
@@ -218,6 +263,8 @@ FITTING: dict[str, list[Architecture]] = {
             (2, 4, 96, 96, 96),
             (1, 4, 128, 160, 128),
         ),
+        _written("vnet", written.vnet, (2, 1, 64, 128, 128), (1, 1, 80, 112, 112)),
+        _written("segresnet", written.segresnet, (1, 4, 80, 96, 64), (1, 4, 96, 112, 96)),
     ],
     "speech": [
         _waveform("wav2vec2", "Wav2Vec2Model"),
@@ -245,6 +292,11 @@ FITTING: dict[str, list[Architecture]] = {
         _transformers(
             "parakeet", "ParakeetEncoder", (16, 1500, 80), (1, 3000, 80), num_hidden_layers=1
         ),
+        _written("quartznet", written.quartznet, (32, 64, 1500), (1, 64, 1101)),
+        _written("ecapa_tdnn", written.ecapa_tdnn, (32, 80, 301), (1, 80, 826)),
+        _transformers(
+            "wav2vec2_bert", "Wav2Vec2BertModel", (8, 749, 160), (1, 1250, 160), num_hidden_layers=1
+        ),
     ],
     "vocoders and codecs": [
         _transformers("speecht5", "SpeechT5HifiGan", (16, 32, 80), (1, 600, 80)),
@@ -258,6 +310,10 @@ FITTING: dict[str, list[Architecture]] = {
             (8, 1, 16_384),
             (1, 1, 163_840),
             lambda model, x: model.decoder(model.encoder(x)),
+        ),
+        _written("melgan", written.melgan, (16, 80, 32), (1, 80, 703)),
+        _transformers(
+            "encodec", "EncodecModel", (16, 1, 24_000), (1, 1, 240_000), _without_recurrence
         ),
     ],
     "diffusion": [
@@ -275,6 +331,13 @@ FITTING: dict[str, list[Architecture]] = {
         ),
         _written("sd_vae_decoder", written.latent_decoder(4), (4, 4, 32, 32), (1, 4, 64, 96)),
         _written("flux_vae_decoder", written.latent_decoder(16), (2, 16, 48, 48), (1, 16, 80, 80)),
+        _written(
+            "adm_unet",
+            written.diffusion_unet([192, 384, 576, 768], 3),
+            (16, 3, 64, 64),
+            (4, 3, 64, 64),
+        ),
+        _written("wan_vae_decoder", written.video_decoder, (1, 16, 2, 24, 24), (1, 16, 1, 30, 52)),
     ],
     "super-resolution": [
         _transformers(
@@ -298,98 +361,113 @@ FITTING: dict[str, list[Architecture]] = {
             (16, 3, 24, 24),
             (1, 3, 180, 320),
         ),
+        _written("fsrcnn", written.fsrcnn, (128, 1, 32, 32), (1, 1, 360, 640)),
+        _written("imdn", written.imdn, (16, 3, 64, 64), (1, 3, 270, 480)),
     ],
 }
 
 # Nothing is fitted to these. One whose times have been studied moves above, and is replaced.
 HELD_OUT: dict[str, list[Architecture]] = {
     "dense classifiers": [
-        _images("inception_v4", 299, 48, 2),
-        _images("selecsls60", batch=96),
-        _images("resnetv2_101", batch=48, serving=8),
-        _images("rdnet_tiny", batch=64, serving=4),
-        _images("gernet_l", 256, 96, 16),
-        _torchvision("googlenet", (128, 3, 224, 224), (1, 3, 224, 224), init_weights=False),
-        _torchvision("squeezenet1_1", (256, 3, 227, 227), (8, 3, 227, 227)),
+        _images("densenet161", batch=48, serving=2),
+        _images("tresnet_m", batch=96, serving=4),
+        _images("hgnet_tiny", batch=96),
+        _images("cs3darknet_m", 256, 96, 8),
+        _images("resnetrs101", 192, 96, 16),
+        _images("hrnet_w32", 256, 32),
+        _torchvision("alexnet", (256, 3, 224, 224), (4, 3, 224, 224)),
     ],
     "grouped classifiers": [
-        _images("skresnext50_32x4d", batch=96, serving=4),
-        _images("senet154", batch=32),
-        _images("cspresnext50", 256, 64, 8),
-        _images("eca_botnext26ts_256", 256, 96, 2),
+        _images("regnetv_040", batch=96, serving=4),
+        _images("dla60x", batch=96),
+        _images("gcresnext26ts", 256, 128, 8),
+        _images("nf_regnet_b1", 256, 96, 2),
     ],
     "mobile classifiers": [
-        _images("mnasnet_100", batch=192, serving=4),
-        _images("lcnet_100", batch=256),
-        _images("repghostnet_130", batch=128, serving=16),
-        _images("fasternet_t2", batch=128, serving=8),
-        _images("starnet_s3", batch=128),
-        _images("pnasnet5large", 331, 16, 2),
+        _images("mobilenetv2_140", batch=96, serving=4),
+        _images("mobileone_s1", batch=128),
+        _images("tinynet_b", 188, 192, 16),
+        _images("fbnetv3_b", 256, 96, 8),
+        _images("shvit_s3", batch=256),
+        _images("nasnetalarge", 331, 12, 2),
     ],
     "large filters and hybrids": [
-        _images("mambaout_tiny", batch=96, serving=2),
-        _images("caformer_s18", batch=64, serving=8),
-        _images("efficientformerv2_s2", serving=4),
-        _images("nextvit_small", batch=64),
-        _images("davit_tiny", batch=96, serving=16),
-        _images("xcit_small_12_p16_224", batch=64),
+        _images("convformer_m36", batch=48, serving=2),
+        _images("tiny_vit_21m_224", batch=96, serving=8),
+        _images("gcvit_tiny", batch=96, serving=4),
+        _images("mobilevitv2_150", 256, 64),
+        _images("coatnet_0_rw_224", batch=64, serving=16),
+        _images("swiftformer_l1", batch=128),
     ],
     "detection": [
-        _detector("fasterrcnn_mobilenet_v3_large_fpn", (4, 3, 800, 1120), (1, 3, 608, 1088)),
-        _transformers(
-            "rt_detr",
-            "RTDetrModel",
-            (8, 3, 640, 640),
-            (1, 3, 640, 640),
-            _hybrid_encoder,
-        ),
-        _written("yolov8m", written.yolov8m, (16, 3, 640, 640), (1, 3, 384, 640)),
+        _detector("fasterrcnn_resnet50_fpn_v2", (4, 3, 640, 960), (1, 3, 768, 1024)),
+        _written("efficientdet_d1", written.efficientdet_d1, (8, 3, 640, 640), (1, 3, 640, 640)),
+        _written("pointpillars", written.pointpillars, (6, 64, 496, 432), (1, 64, 496, 432)),
     ],
     "dense prediction": [
         _transformers(
-            "upernet", "UperNetForSemanticSegmentation", (4, 3, 512, 512), (1, 3, 512, 672)
+            "mobilevit_deeplab",
+            "MobileViTForSemanticSegmentation",
+            (16, 3, 512, 512),
+            (1, 3, 512, 512),
         ),
-        _transformers("dpt", "DPTForDepthEstimation", (4, 3, 384, 384), (1, 3, 384, 384)),
         _transformers(
-            "superpoint",
-            "SuperPointForKeypointDetection",
-            (32, 1, 240, 320),
-            (1, 1, 480, 640),
-            lambda model, x: model.encoder(x),
+            "vitmatte",
+            "VitMatteForImageMatting",
+            (10, 4, 512, 512),
+            (1, 4, 768, 1024),
+            backbone_config=transformers.VitDetConfig(
+                num_channels=4, hidden_size=384, num_attention_heads=6, out_features=["stage12"]
+            ),
+            convstream_hidden_sizes=[48, 96, 192],
+            fusion_hidden_sizes=[256, 128, 64, 32],
+        ),
+        _torchvision(
+            "raft_small",
+            (8, 3, 400, 720),
+            (1, 3, 376, 1248),
+            lambda model, x: model(x, x, num_flow_updates=1),
         ),
     ],
     "video": [
-        _video("mc3_18", 16, 112, 12),
-        _written("x3d_m", written.x3d_m, (8, 3, 16, 224, 224), (1, 3, 16, 256, 256)),
+        _written("c3d", written.c3d, (20, 3, 16, 112, 112), (2, 3, 16, 112, 112)),
+        _written("slowfast_r50", written.slowfast, (8, 3, 32, 224, 224), (1, 3, 32, 256, 256)),
     ],
     "medical": [
-        _written("vnet", written.vnet, (2, 1, 64, 128, 128), (1, 1, 80, 112, 112)),
-        _written("segresnet", written.segresnet, (1, 4, 80, 96, 64), (1, 4, 96, 112, 96)),
+        _written("swin_unetr", written.swin_unetr, (2, 1, 96, 96, 96), (1, 1, 128, 128, 128)),
+        _written("attention_unet", written.attention_unet, (12, 1, 256, 256), (1, 1, 576, 576)),
     ],
     "speech": [
-        _written("quartznet", written.quartznet, (32, 64, 1500), (1, 64, 1101)),
-        _written("ecapa_tdnn", written.ecapa_tdnn, (32, 80, 301), (1, 80, 826)),
         _transformers(
-            "wav2vec2_bert", "Wav2Vec2BertModel", (8, 749, 160), (1, 1250, 160), num_hidden_layers=1
+            "moonshine",
+            "MoonshineModel",
+            (16, 128_000),
+            (1, 96_000),
+            lambda model, x: model.encoder(x),
         ),
+        _written("conv_tasnet", written.conv_tasnet, (8, 1, 32_000), (1, 1, 80_000)),
+        _written("demucs", written.demucs, (4, 2, 262_144), (1, 2, 441_344)),
     ],
     "vocoders and codecs": [
-        _written("melgan", written.melgan, (16, 80, 32), (1, 80, 703)),
-        _transformers(
-            "encodec", "EncodecModel", (16, 1, 24_000), (1, 1, 240_000), _without_recurrence
-        ),
+        _written("parallel_wavegan", written.parallel_wavegan, (8, 1, 25_600), (1, 1, 120_000)),
+        _written("vocos", written.vocos, (16, 100, 64), (1, 100, 938)),
     ],
     "diffusion": [
         _written(
-            "adm_unet",
-            written.diffusion_unet([192, 384, 576, 768], 3),
-            (16, 3, 64, 64),
-            (4, 3, 64, 64),
+            "ddpm_unet",
+            written.diffusion_unet([128, 256, 256, 256], 3),
+            (128, 3, 32, 32),
+            (16, 3, 32, 32),
         ),
-        _written("wan_vae_decoder", written.video_decoder, (1, 16, 2, 24, 24), (1, 16, 1, 30, 52)),
+        _written("taesd_decoder", written.tiny_decoder, (8, 4, 32, 32), (1, 4, 96, 96)),
     ],
     "super-resolution": [
-        _written("fsrcnn", written.fsrcnn, (128, 1, 32, 32), (1, 1, 360, 640)),
-        _written("imdn", written.imdn, (16, 3, 64, 64), (1, 3, 270, 480)),
+        _written("nafnet", written.nafnet, (8, 3, 256, 256), (1, 3, 720, 1280)),
+        _written(
+            "espcn",
+            written.chain((64, 5, 1), (32, 3, 1), (9, 3, 3)),
+            (64, 1, 17, 17),
+            (1, 1, 360, 640),
+        ),
     ],
 }

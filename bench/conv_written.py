@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import timm
 import torch
 
 Network = Callable[[Any], Any]
@@ -249,3 +250,144 @@ def imdn(x: Any) -> Any:
     _same(_same(x[:, :48], 64, 3)[:, :48], 16, 3)
     _same(_same(_pooled(x), 4), 64)
     return _same(_same(torch.cat([_same(x, 64)] * 6, 1), 64), 48, 3)
+
+
+def efficientdet_d1(x: Any) -> None:
+    """One layer of its feature pyramid and of each head, on EfficientNet-B1."""
+    backbone = timm.create_model("efficientnet_b1", features_only=True, out_indices=(2, 3, 4))
+    levels = [_same(level, 88) for level in backbone.eval()(x)]
+    for _ in range(2):
+        levels.append(torch.nn.functional.max_pool2d(levels[-1], 2))
+    for level in levels:
+        for outputs in (88, 810, 36):
+            _same(_normed(level, 88, 3, groups=88), outputs)
+
+
+def pointpillars(x: Any) -> None:
+    """From the image of pillars on."""
+    enlarged = []
+    for width, factor in ((64, 1), (128, 2), (256, 4)):
+        x = _normed(_normed(x, width, 3, 2), width, 3)
+        enlarged.append(torch.nn.ConvTranspose2d(width, 128, factor, factor, bias=False)(x))
+    for outputs in (18, 42, 12):
+        _same(torch.cat(enlarged, 1), outputs)
+
+
+def c3d(x: Any) -> Any:
+    x = torch.nn.functional.max_pool3d(_same(x, 64, 3), (1, 2, 2))
+    for widths in ((128,), (256, 256), (512, 512), (512, 512)):
+        for width in widths:
+            x = _same(x, width, 3)
+        x = torch.nn.functional.max_pool3d(x, 2)
+    return x
+
+
+def slowfast(x: Any) -> None:
+    def stage(x: Any, width: int, frames: int, stride: int) -> Any:
+        _normed(x, 4 * width, 1, (1, stride, stride))
+        for step in (stride, 1):
+            x = _normed(_normed(x, width, (frames, 1, 1)), width, (1, 3, 3), (1, step, step))
+            x = _normed(x, 4 * width)
+        return x
+
+    def stem(x: Any, width: int, frames: int) -> Any:
+        x = _normed(x, width, (frames, 7, 7), (1, 2, 2))
+        return torch.nn.functional.max_pool3d(x, (1, 2, 2))
+
+    slow, fast = stem(x[:, :, ::4], 64, 1), stem(x, 8, 5)
+    for width, frames, stride in ((64, 1, 1), (128, 1, 2), (256, 3, 2), (512, 3, 2)):
+        lateral = _normed(fast, 2 * fast.shape[1], (7, 1, 1), (4, 1, 1))
+        slow = stage(torch.cat([slow, lateral], 1), width, frames, stride)
+        fast = stage(fast, width // 8, 3, stride)
+
+
+def swin_unetr(x: Any) -> Any:
+    """The residual blocks around its transformer, whose outputs are here made by pooling."""
+
+    def block(x: Any, width: int) -> Any:
+        if x.shape[1] != width:
+            _normed(x, width)
+        return _normed(_normed(x, width, 3), width, 3)
+
+    skips = [block(x, 48), _same(x, 48, 2, 2)]
+    for _ in range(4):
+        skips.append(torch.nn.functional.avg_pool3d(torch.cat([skips[-1]] * 2, 1), 2))
+    x = block(skips.pop(), 768)
+    for skip in reversed(skips):
+        width = skip.shape[1]
+        x = torch.nn.ConvTranspose3d(x.shape[1], width, 2, 2, bias=False)(x)
+        x = block(torch.cat([x, skip], 1), width)
+    return _same(x, 14)
+
+
+def attention_unet(x: Any) -> Any:
+    skips: list[Any] = []
+    for width in (64, 128, 256, 512, 1024):
+        x = torch.nn.functional.max_pool2d(x, 2) if skips else x
+        skips.append(x := _same(_same(x, width, 3), width, 3))
+    for skip in reversed(skips[:-1]):
+        width = skip.shape[1]
+        x = _same(_enlarged(x), width, 3)
+        _same(_same(skip, width // 2), 1)
+        x = _same(_same(torch.cat([x, skip], 1), width, 3), width, 3)
+    return _same(x, 1)
+
+
+def conv_tasnet(x: Any) -> Any:
+    encoded = torch.nn.Conv1d(1, 512, 16, 8, bias=False)(x)
+    x = _same(encoded, 128)
+    for power in range(8):
+        x = _same(_same(_same(x, 512), 512, 3, groups=512, dilation=2**power), 128)
+    _same(x, 1024)
+    return torch.nn.ConvTranspose1d(512, 1, 16, 8, bias=False)(encoded)
+
+
+def demucs(x: Any) -> Any:
+    """The waveform model of its second version, without the LSTM."""
+    widths = [64, 128, 256, 512, 1024, 2048]
+    for width in widths:
+        x = _same(torch.nn.Conv1d(x.shape[1], width, 8, 4)(x), 2 * width)[:, :width]
+    for width, outputs in reversed([*zip(widths, [8, *widths], strict=False)]):
+        x = torch.nn.ConvTranspose1d(width, outputs, 8, 4)(_same(x, 2 * width, 3)[:, :width])
+    return x
+
+
+def parallel_wavegan(x: Any) -> Any:
+    """One cycle of its generator's dilations."""
+    _normed(x.expand(-1, 80, -1), 128)
+    x = _same(x, 64)
+    for power in range(10):
+        x = _same(_same(x, 128, 3, dilation=2**power)[:, :64], 64)
+    return _same(x, 1)
+
+
+def vocos(x: Any) -> None:
+    """The generator, whose 1x1 layers are linear ones, and the discriminator of one period."""
+    _same(_same(x, 512, 7), 512, 7, groups=512)
+    x = torch.empty(len(x), 1, 256 * x.shape[2] // 5, 5)
+    for width, stride in ((32, 3), (128, 3), (512, 3), (1024, 3), (1024, 1)):
+        x = _same(x, width, (5, 1), (stride, 1))
+    _same(x, 1, (3, 1))
+
+
+def tiny_decoder(x: Any) -> Any:
+    """TAESD's."""
+    x = _same(x, 64, 3)
+    for _ in range(3):
+        x = _normed(_enlarged(_same(x, 64, 3)), 64, 3)
+    return _same(x, 3, 3)
+
+
+def nafnet(x: Any) -> Any:
+    def block(x: Any) -> Any:
+        width = x.shape[1]
+        gated = _same(_same(x, 2 * width), 2 * width, 3, groups=2 * width)[:, :width]
+        _same(_pooled(gated), width)
+        return _same(gated, width)
+
+    x = _same(x, 32, 3)
+    for _ in range(4):
+        x = _same(block(x), 2 * x.shape[1], 2, 2)
+    for _ in range(4):
+        x = torch.nn.functional.pixel_shuffle(_normed(block(x), 2 * x.shape[1]), 2)
+    return _same(x, 3, 3)

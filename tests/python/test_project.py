@@ -50,7 +50,8 @@ def test_the_test_half_shares_no_layer_or_architecture_with_the_other_suites():
     assert not any(case.problem.removesuffix(" --add_bias 1") in layers for case in test)
     assert {case.group for case in fit}.isdisjoint(case.group for case in test)
     assert all(case.geometry.flags() == case.problem for case in fit[::12])
-    assert {case.group for case in shuffled(fit)[:84]} == {case.group for case in fit}
+    groups = {case.group for case in fit}
+    assert {case.group for case in shuffled(fit)[: len(groups)]} == groups
 
 
 def test_the_floors_are_those_of_the_peers_survey():
