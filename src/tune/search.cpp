@@ -262,6 +262,13 @@ std::vector<Candidate> search_order(Device& device, const Problem& problem,
   std::map<const Solver*, std::int64_t> places;
   std::vector<Candidate> candidates = list_candidates(problem, device.info(), options.plan);
   const double most_us = options.within > 0 ? options.within * candidates[0].estimate_us : HUGE_VAL;
+  if (record) {  // A refit may have unlisted a recorded config.
+    for (Choice& choice :
+         list_solutions(device, problem, {.plan = options.plan, .database = database})) {
+      if (std::ranges::count(candidates, choice.candidate.text(), &Candidate::text) == 0)
+        candidates.push_back(std::move(choice.candidate));
+    }
+  }
   for (Candidate& candidate : candidates) {
     const std::int64_t place = places[candidate.solver]++;
     const Entry* entry = record ? record->entry_of(candidate.solver->identity().name) : nullptr;

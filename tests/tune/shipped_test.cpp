@@ -5,6 +5,7 @@
 #include "device/nvrtc.hpp"
 #include "ops/operations.hpp"
 #include "support/paths.hpp"
+#include "tune/search.hpp"
 #include "tune/standing.hpp"
 
 namespace warpsmith::testing {
@@ -36,6 +37,18 @@ class ShippedRecords : public ::testing::Test {
 
 TEST_F(ShippedRecords, AreFoundAndNameConfigsThatTheirSolversAccept) {
   check_each_entry([](const Standing& standing) { return standing.candidate.has_value(); });
+}
+
+TEST_F(ShippedRecords, AreTriedByASearchEvenWhereNoLongerListed) {
+  const Database shipped({Database::shipped_dir()});
+  for (const RecordLine& line : read_record_lines(source_dir() / "db/h100.jsonl")) {
+    if (line.record->problem.find("-g 32 ") == std::string::npos) continue;
+    const auto problem = parse_problems(line.record->problem).at(0);
+    const Entry& entry = line.record->entries.at(0);
+    const std::vector<Candidate> order = search_order(h100_, *problem, {}, &shipped);
+    EXPECT_EQ(std::ranges::count(order, entry.solver + ":" + entry.config, &Candidate::text), 1)
+        << problem->text();
+  }
 }
 
 TEST_F(ShippedRecords, AreCurrent) {
