@@ -151,6 +151,19 @@ def test_inductor_lets_results_be_written_into_a_concatenation():
     assert {"batch_norm + relu", "conv_forward"} <= {row.operation for row in rows}
 
 
+@pytest.mark.parametrize("is_all_read", [False, True])
+def test_a_part_keeps_its_whole_alive_only_if_the_rest_is_needed_too(graphs, is_all_read):
+    def forward(x, c1, c2):
+        first, second = c1(x).split(8, 1)
+        return c2(first) * (c2(second) if is_all_read else second.mean())
+
+    check(
+        Model(forward, conv(8, 16, 1), conv(size=1)), image().to(memory_format=torch.channels_last)
+    )
+    lines = [row.problem for row in warpsmith.torch.report() if "weights" in row.operation]
+    assert any("--in_strides" in line for line in lines) == is_all_read
+
+
 @pytest.fixture
 def remakes_all(monkeypatch):
     from warpsmith.torch._compile import memory

@@ -132,6 +132,29 @@ def _before_copy(node: Node) -> Node:
     return source if is_undone else node
 
 
+def is_copy_of_part(node: Node) -> bool:
+    source = _before_copy(node)
+    is_of_ours = source is not node and is_view(source) and _is_of_our_result(source)
+    return is_of_ours and strides.byte_count(value(node)) < strides.byte_count(
+        value(base_of(source))
+    )
+
+
+def _is_all_kept(whole: Node) -> bool:
+    """Whether convolutions read all of its channels. Else a weight gradient that read one part in
+    place would keep the others alive."""
+    parts, nodes = set(), [whole]
+    while nodes:
+        node = nodes.pop()
+        nodes += [
+            user for user in node.users if is_view(user) or is_call_of(user, aten.clone.default)
+        ]
+        if any(is_call_of(user, operators.CONV_FORWARD.target) for user in node.users):
+            parts.add(node)
+    channels = sum(strides.hint(value(part).shape[1]) for part in parts)
+    return channels >= strides.hint(value(whole).shape[1])
+
+
 def _read_in_place(call: Call, order: Order) -> dict[str, Node]:
     """Its inputs that are parts of our results, as a concatenation's gradients are. Of Inductor's
     own results the copy costs nothing."""
@@ -147,6 +170,7 @@ def _read_in_place(call: Call, order: Order) -> dict[str, Node]:
         and is_view(part := _before_copy(call[name]))
         and _is_of_our_result(part)
         and _is_aligned_part(value(part), value(base_of(part)))
+        and (name != "x" or call.operator is operators.CONV_FORWARD or _is_all_kept(base_of(part)))
     }
 
 
