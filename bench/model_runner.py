@@ -101,6 +101,8 @@ class Runner:
                 module.eval()
             elif isinstance(module, torch.nn.BatchNorm2d) and self._trains:
                 torch.nn.init.constant_(module.bias, 3)
+                # A scale of zero, at the end of a residual branch, would hide its gradients.
+                torch.nn.init.ones_(module.weight)
 
     def _callable(self, side: str) -> Callable[[Tensor], Tensor]:
         if not self._is_compiled:
