@@ -52,15 +52,17 @@ LaunchByFile solvers_kernels(const DeviceInfo& gpu) {
 std::vector<KernelSpec> other_kernels() {
   const LaunchByFile reached = solvers_kernels(gpu_of(90));
   const std::regex example(R"(// Example options:(.*(\n//\s+-D.*)*))");
+  const std::regex continued_value(R"(,\n//\s+(?=\.))");
   const std::regex macro(R"(-D(\w+)=(\S+))");
   std::vector<KernelSpec> kernels;
   for (const auto& [path, text] : embedded_files()) {
     if (!std::string_view(path).ends_with(".cu") || reached.contains(path)) continue;
     if (std::string_view(text).find("--offload-arch=gfx") != std::string_view::npos) continue;
     KernelSpec& kernel = kernels.emplace_back(KernelSpec{.file = path});
-    std::cmatch options;
-    if (!std::regex_search(text, options, example)) continue;
-    for (std::cregex_iterator each(options[1].first, options[1].second, macro), end; each != end;
+    const std::string joined = std::regex_replace(text, continued_value, ",");
+    std::smatch options;
+    if (!std::regex_search(joined, options, example)) continue;
+    for (std::sregex_iterator each(options[1].first, options[1].second, macro), end; each != end;
          ++each) {
       kernel.defines.emplace_back(each->str(1), each->str(2));
     }

@@ -464,7 +464,8 @@ def test_a_norm_whose_result_inductor_reads_anyway_leaves_it_the_last_pass(graph
     layers = conv(), norm(8), conv(), norm(8), conv(16), norm(8), conv()
     check(Model(forward, *layers), image())
     forms = {name.partition("_")[2]: count for name, count in ours().items()}
-    assert (forms["norm_coefficients"], forms["norm_backward_coefficients"]) == (2, 1)
+    # The first norm writes into the concatenation itself.
+    assert (forms["norm_coefficients"], forms["norm_backward_coefficients"]) == (1, 1)
 
 
 @pytest.mark.parametrize(
