@@ -1,18 +1,32 @@
 #include "tune/delegate.hpp"
 
+#include "core/error.hpp"
+
 namespace warpsmith {
 
-std::vector<Config> Delegate::configs(const Problem& problem, const DeviceInfo& device,
-                                      Shortlist rule) {
-  std::vector<RankedConfig> ranked;
+namespace {
+
+template <class Visit>
+void for_each_config(const Problem& problem, const DeviceInfo& device, Visit visit) {
   for (const Solver* solver : problem.solvers()) {
     if (solver->identity().family == Family::kWinograd || solver->refusal(problem, device))
       continue;
     for (const Config& config : solver->configs(problem, device)) {
-      ranked.push_back({config.with("solver", solver->identity().id),
-                        solver->estimate_us(problem, device, config)});
+      visit(*solver, config, solver->estimate_us(problem, device, config));
     }
   }
+}
+
+}  // namespace
+
+std::vector<Config> Delegate::configs(const Problem& problem, const DeviceInfo& device,
+                                      Shortlist rule) {
+  std::vector<RankedConfig> ranked;
+  for_each_config(problem, device, [&](const Solver& solver, const Config& config, double us) {
+    // A config has room to name one solver, so those of another delegating solver are left out.
+    const Config whole = config.with("solver", solver.identity().id);
+    if (whole.fields().size() > config.fields().size()) ranked.push_back({whole, us});
+  });
   rule.kind_fields = {"solver"};
   return shortlist(std::move(ranked), rule);
 }
@@ -32,8 +46,13 @@ Delegate::Delegate(const Problem& problem, const Config& whole) {
   }
 }
 
-Delegate::Delegate(const Problem& problem, const DeviceInfo& device)
-    : Delegate(problem, configs(problem, device, {.most = 1}).at(0)) {}
+Delegate::Delegate(const Problem& problem, const DeviceInfo& device) {
+  double least_us = 0;
+  for_each_config(problem, device, [&](const Solver& each, const Config& own, double us) {
+    if (solver == nullptr || us < least_us) solver = &each, config = own, least_us = us;
+  });
+  if (solver == nullptr) throw bad_input("no solver takes {}", problem.text());
+}
 
 void append_recipe(Recipe& whole, Recipe part, const std::map<int, BufferRef>& moved) {
   std::map<int, BufferRef> places = moved;

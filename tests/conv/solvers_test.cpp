@@ -281,6 +281,17 @@ const Solver& solver_named(std::string_view name) {
                              [](const Solver* each) { return each->identity().name; });
 }
 
+// A slice's best solver, few_channels_unfold, hands the work on in its turn.
+TEST(ConvSolvers, SliceAPatchEmbedding) {
+  const Solver& solver = solver_named("sliced");
+  const std::vector<Case> cases = cases_of_line(
+      solver, "convfp16 -n 8192 -c 3 -H 224 -W 224 -k 768 -y 16 -x 16 -u 16 -v 16", 132);
+  ASSERT_FALSE(cases.empty());
+  for (const Case& one : cases) {
+    EXPECT_GT(solver.recipe(ConvProblem(one.spec), one.info, one.config).launches.size(), 2);
+  }
+}
+
 std::string channels_last(const std::string& flags) {
   return "convfp16 " + flags + " --in_layout NHWC --fil_layout NHWC --out_layout NHWC";
 }
