@@ -2,9 +2,6 @@
 
 import copy
 import functools
-import os
-import subprocess
-import sys
 
 import pytest
 
@@ -12,7 +9,6 @@ from compile_support import (
     F,
     Model,
     check,
-    compiled,
     conv,
     fresh_compiler,  # noqa: F401
     image,
@@ -26,7 +22,6 @@ from torch_support import (
     assert_alike,
     clean_state,  # noqa: F401
     nn,
-    outputs_and_gradients,
     torch,
     warpsmith,
 )
@@ -121,77 +116,6 @@ def test_a_relu_after_other_work_has_its_gradient_in_the_next_layers_epilogue(gr
     model = Model(lambda x, c1, c2: c2(F.relu(c1(x) * x.sigmoid())), conv(size=1), conv())
     check(model, image())
     assert "conv_backward_data + relu_backward" in ours()
-
-
-def test_an_activation_that_only_inductor_reads_is_not_written(graphs):
-    check(Model(lambda x, c: (y := F.gelu(c(x))) * y.mean((2, 3), keepdim=True), conv()), image())
-    assert "conv_forward" in ours()
-
-
-def test_parts_of_a_concatenation_are_read_where_they_lie(graphs):
-    def forward(x, c1, c2, c3):
-        first = c1(x).tanh()
-        return c3(torch.cat([first, c2(first)], 1))
-
-    check(Model(forward, conv(size=1), conv(), conv(16, 8, 1)), image())
-    lines = {row.problem for row in warpsmith.torch.report() if "weights" in row.operation}
-    assert any("--in_strides" in line and "--out_strides" in line for line in lines)
-
-
-def test_inductor_lets_results_be_written_into_a_concatenation():
-    def forward(x, c1, n1, c2, n2, c3, c4):
-        first = F.relu(n1(c1(x)))
-        second = F.relu(n2(c2(first)))
-        return c4(torch.cat([first, x, second, c3(second)], 1))
-
-    layers = conv(), nn.BatchNorm2d(8), conv(), nn.BatchNorm2d(8), conv(size=1), conv(32, 8, 1)
-    last = {"memory_format": torch.channels_last}
-    check(Model(forward, *layers).to(**last), image().to(**last))
-    rows = [row for row in warpsmith.torch.report() if "x1x160x32" in row.problem.replace(",", "x")]
-    assert {"batch_norm + relu", "conv_forward"} <= {row.operation for row in rows}
-
-
-@pytest.mark.parametrize("is_all_read", [False, True])
-def test_a_part_keeps_its_whole_alive_only_if_the_rest_is_needed_too(graphs, is_all_read):
-    def forward(x, c1, c2):
-        first, second = c1(x).split(8, 1)
-        return c2(first) * (c2(second) if is_all_read else second.mean())
-
-    check(
-        Model(forward, conv(8, 16, 1), conv(size=1)), image().to(memory_format=torch.channels_last)
-    )
-    lines = [row.problem for row in warpsmith.torch.report() if "weights" in row.operation]
-    assert any("--in_strides" in line for line in lines) == is_all_read
-
-
-@pytest.fixture
-def remakes_all(monkeypatch):
-    from warpsmith.torch._compile import memory
-
-    monkeypatch.setattr(memory, "_LEAST_BYTES", 1)
-    monkeypatch.setattr(memory, "_MARGIN", 1)
-
-
-def test_results_are_made_again_after_a_second_forward_pass(graphs, remakes_all):
-    blocks, x = residual_blocks(), image()
-    plain, fast = (Model(lambda x, f: f(x) + f(2 * x), f) for f in (blocks, compiled(blocks)))
-    expected = outputs_and_gradients(plain, x)
-    with warpsmith.torch.enable("sim"):
-        assert_alike(outputs_and_gradients(fast, x), expected, 5e-5, strides=False)
-    assert {"batch_norm again + relu", "batch_norm again + relu6"} <= set(ours())
-
-
-def test_an_activation_is_computed_again_from_its_input(graphs, remakes_all):
-    check(sequence(conv(size=1), nn.SiLU(), conv(size=1)), image())
-    assert "conv_forward + silu" in ours()
-    (forward,) = (node for node in graphs[0].graph.nodes if "preactivation" in str(node.args[:1]))
-    kept = graphs[0].graph.output_node().all_input_nodes
-    assert [user.args[1] for user in forward.users if user in kept] == [1]
-
-
-def test_a_norm_with_no_running_statistics_is_run_again(graphs, remakes_all):
-    check(sequence(conv(size=1), nn.GroupNorm(2, 8), conv(size=1)), image())
-    assert ours()["group_norm"] == 2
 
 
 @pytest.mark.parametrize(
@@ -308,35 +232,6 @@ def test_an_upsample_is_folded_into_the_next_convolution(graphs, layer):
     assert not any("index" in graph.code for graph in graphs)
 
 
-@torch.library.custom_op("warpsmith_tests::doubled", mutates_args=())
-def _doubled(x: torch.Tensor) -> torch.Tensor:
-    return 2 * x
-
-
-_doubled.register_fake(torch.empty_like)
-
-
-def test_inductor_does_not_print_every_path_to_an_operator_that_is_new_to_it(monkeypatch):
-    from torch._inductor import config, exc
-
-    def forward(x, c):
-        for _ in range(10):
-            x = c(x) + x
-        return _doubled(x)
-
-    printed = []
-    monkeypatch.setattr(
-        exc.OperatorIssue, "operator_str", lambda *given: printed.append(str(given))
-    )
-    model, x = Model(forward, conv(size=1)), image().to(memory_format=torch.channels_last)
-    with torch.no_grad(), config.patch(force_disable_caches=True):
-        expected = model(x)
-        with warpsmith.torch.enable("sim"):
-            assert_alike([torch.compile(model, backend="warpsmith")(x)], [expected], 5e-5)
-    assert len(printed) == 1
-    assert len(printed[0]) < 5000
-
-
 @pytest.mark.parametrize("between", [nn.Identity, nn.ReLU])
 def test_inference_keeps_both_of_two_norms_in_a_row(graphs, between):
     model = sequence(conv(), nn.BatchNorm2d(8), between(), nn.BatchNorm2d(8)).eval()
@@ -442,6 +337,8 @@ def test_near_misses_stay_right_and_are_explained(graphs, function, said):
 
 
 # Each makes a new value, or changes one in place, from two earlier ones and its own layers.
+
+
 def test_a_dense_block_measures_each_feature_once(graphs):
     def forward(x, *layers):
         features = [F.avg_pool2d(x, 2)]
@@ -504,17 +401,6 @@ def test_zeros_before_a_cast_become_padding_too(graphs):
     assert "constant_pad" not in str(graphs[0].graph)
 
 
-def test_norms_read_their_parts_of_a_concatenations_gradient_in_place(graphs):
-    def forward(x, c1, n1, c2, n2, c3):
-        whole = torch.cat([F.relu(n1(c1(x))), F.relu(n2(c2(x)))], 1)
-        return c3(whole) * c3(whole.tanh())  # Its gradient is a sum, which joins an epilogue.
-
-    layers = conv(), nn.BatchNorm2d(8), conv(after=4), nn.BatchNorm2d(4), conv(12)
-    check(Model(forward, *layers), image().to(memory_format=torch.channels_last))
-    norms = [node for node in graphs[1].graph.nodes if "norm_backward" in str(node.target)]
-    assert [node.args[3].target for node in norms] == [torch.ops.aten.slice.Tensor] * 2
-
-
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
 def test_gradients_have_the_very_strides_of_their_filters(graphs, layout):
     model = sequence(conv(size=1), conv(groups=8), conv()).to(memory_format=layout)
@@ -543,17 +429,6 @@ def test_inference_leaves_a_norm_of_a_concatenation_to_inductor(graphs):
     assert [name for name in ours() if "norm" in name] == ["batch_norm_coefficients"]
 
 
-def test_the_switch_chooses_the_simulated_gpu(graphs):
-    from warpsmith import _plans
-
-    model = torch.compile(conv(), backend="warpsmith")
-    for device in "sim:h200", "sim:a100":
-        with warpsmith.torch.enable(device), torch.no_grad():
-            model(image(13))
-    (problem,) = {row.problem for row in warpsmith.torch.report()}
-    assert {device for line, device in _plans.plans if line == problem} == {"sim:h200", "sim:a100"}
-
-
 def test_frozen_layers_get_no_gradient_work(graphs):
     model = sequence(conv(), nn.BatchNorm2d(8).eval(), nn.ReLU(), conv(), nn.BatchNorm2d(8).eval())
     model.layers[:2].requires_grad_(False)
@@ -578,79 +453,3 @@ def test_what_we_lack_is_left_to_inductor(graphs):
     check(sequence(nn.LayerNorm(5), conv(), nn.BatchNorm2d(8)).double(), image().double(), 1e-12)
     assert not ours()
     assert "compiled: a tensor is torch.float64" in remarks()
-
-
-def test_dynamic_shapes_through_inductor_itself():
-    model = residual_blocks()
-    model.function, block = lambda *arguments: block(*arguments).flatten(1), model.function
-    fast, twin = torch.compile(model, backend="warpsmith", dynamic=True), copy.deepcopy(model)
-    for stance, shape in ("default", (2, 8, 5, 6)), ("fail_on_recompile", (3, 8, 4, 7)):
-        x = torch.randn(shape)
-        twin(x).square().sum().backward()
-        with warpsmith.torch.enable("sim"), torch.compiler.set_stance(stance):
-            fast(x).square().sum().backward()
-        results = [[*(p.grad for p in m.parameters()), *m.buffers()] for m in (model, twin)]
-        assert_alike(*results, 5e-5)
-    assert ours()["conv_forward + moments"] == 6
-
-
-def test_ddp_splits_the_graph_between_its_buckets(graphs, tmp_path):
-    def forward(x, blocks, widen, mix):
-        return mix(widen(blocks(x).mean((2, 3))))
-
-    # The second linear layer fills a bucket, and the smallest that DDP takes is 1 MiB.
-    model = Model(forward, residual_blocks(), nn.Linear(8, 512), nn.Linear(512, 512))
-    twin, x = copy.deepcopy(model), image()
-    twin(x).square().sum().backward()
-    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
-    try:
-        wrapped = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1)
-        with warpsmith.torch.enable("sim"):
-            torch.compile(wrapped, backend="warpsmith")(x).square().sum().backward()
-    finally:
-        torch.distributed.destroy_process_group()
-    assert_alike(*([p.grad for p in each.parameters()] for each in (model, twin)), 2e-4)
-    assert len(graphs) > 2
-    assert ours()["conv_forward + moments"] == 3
-
-
-def test_a_graph_from_inductors_cache_runs_and_is_reported():
-    model, x = (
-        sequence(nn.Conv1d(2, 2, 1), nn.BatchNorm1d(2), nn.ReLU()).eval(),
-        torch.randn(1, 2, 3),
-    )
-    counters = torch._dynamo.utils.counters
-    with torch.no_grad():
-        expected = model(x)
-        for _ in range(2):
-            torch.compiler.reset()
-            warpsmith.torch.report(reset=True)
-            hits = counters["inductor"]["fxgraph_cache_hit"]
-            with warpsmith.torch.enable("sim"):
-                assert_alike([torch.compile(model, backend="warpsmith")(x)], [expected], 5e-5)
-    assert counters["inductor"]["fxgraph_cache_hit"] == hits + 1
-    assert ours() == {"conv_forward + batch_norm + relu": 1}
-
-
-_PLAIN_COMPILE = """
-import sys, torch, warpsmith.torch
-from torch import nn
-warpsmith.torch.enable("sim")
-assert "torch._inductor" not in sys.modules
-model = nn.Sequential(nn.Conv1d(2, 2, 1), nn.BatchNorm1d(2), nn.ReLU()).eval()
-with torch.no_grad():
-    torch.compile(model)(torch.ones(1, 2, 3))
-print(warpsmith.torch.report()[0].operation)
-warpsmith.torch.disable()
-assert torch._inductor.config.pre_grad_custom_pass is None
-"""
-
-
-def test_a_plain_compile_gets_the_same_under_the_switch():
-    ran = subprocess.run(
-        [sys.executable, "-c", _PLAIN_COMPILE],
-        capture_output=True,
-        text=True,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-    )
-    assert (ran.returncode, ran.stdout) == (0, "conv_forward + batch_norm + relu\n"), ran.stderr

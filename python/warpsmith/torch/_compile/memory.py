@@ -75,7 +75,9 @@ def _kept_by_fusing(graph: Any) -> int:
 
 
 def _backward_users(node: Node) -> list[Node]:
-    return sorted(user for user in node.users if is_call_of(user, *_BACKWARD))
+    """A forward pass may itself call for a convolution's gradient."""
+    users = (user for user in node.users if user.meta.get("partitioner_tag") == "is_backward")
+    return sorted(user for user in users if is_call_of(user, *_BACKWARD))
 
 
 def _way_to_remake(call: Call) -> Callable[[Call], None] | None:

@@ -132,7 +132,11 @@ def as_sum(node: Node) -> Sum | None:
 def adds_zero(node: Node) -> bool:
     """As a sum does that starts from Python's 0."""
     is_sum = name_of(node) in ("add", "add_", "iadd") and not node.kwargs and len(node.args) == 2
-    return is_sum and any(type(each) is int and each == 0 for each in node.args)
+    return (
+        is_sum
+        and bool(node.all_input_nodes)
+        and any(type(each) is int and each == 0 for each in node.args)
+    )
 
 
 def is_convolution(node: Node) -> bool:
