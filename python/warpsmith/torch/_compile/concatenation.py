@@ -25,11 +25,11 @@ from warpsmith.torch._compile.operators import (
     CONV_BACKWARD_DATA,
     CONV_BACKWARD_WEIGHTS,
     CONV_FORWARD,
+    CONVOLUTIONS,
     NORM_BACKWARD,
     NORM_FORWARD,
 )
 
-_CONVOLUTIONS = CONV_FORWARD.target, CONV_BACKWARD_DATA.target, CONV_BACKWARD_WEIGHTS.target
 # With any of these tensors or options, an operator is fast only if its result is dense.
 _NEED_DENSE_RESULTS = "residual", "saved", "mask", "preactivation", "dresidual", "pool", "prologue"
 
@@ -140,11 +140,11 @@ def _can_lie_apart(node: Node, whole: Node) -> bool:
 
 
 def _is_factor(node: Node, user: Node) -> bool:
-    if not is_call_of(user, *_CONVOLUTIONS):
+    if OPERATORS.get(user.target) not in CONVOLUTIONS:
         return False
     conv = Call(user)
     roles = {name for name, each in conv.tensors.items() if each is node}
-    return "prologue" not in conv.settings and roles <= set(conv.operator.inputs[:2]) - {"w"}
+    return "prologue" not in conv.settings and roles <= set(CONVOLUTIONS[conv.operator])
 
 
 def _write_into(call: Call, view: Node) -> Node:

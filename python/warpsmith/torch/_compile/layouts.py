@@ -27,12 +27,7 @@ from warpsmith.torch._compile.graph import (
 )
 from warpsmith.torch._compile.strides import Order
 
-_CONVOLUTIONS = (
-    operators.CONV_FORWARD,
-    operators.CONV_BACKWARD_DATA,
-    operators.CONV_BACKWARD_WEIGHTS,
-)
-_OVER_WINDOWS = operators.AVERAGE_FORWARD, operators.POOLING_BACKWARD, *_CONVOLUTIONS
+_OVER_WINDOWS = operators.AVERAGE_FORWARD, operators.POOLING_BACKWARD, *operators.CONVOLUTIONS
 _VECTOR_BYTES = 16
 _IMAGES = "x", "dy", "w", "residual", "saved", "selected"
 # Beside pointwise operators and reductions, those whose results' values depend on no stride.
@@ -158,11 +153,8 @@ def _is_all_kept(whole: Node) -> bool:
 def _read_in_place(call: Call, order: Order) -> dict[str, Node]:
     """Its inputs that are parts of our results, as a concatenation's gradients are. Of Inductor's
     own results the copy costs nothing."""
-    if call.operator in _CONVOLUTIONS:
-        names = [name for name in call.operator.inputs[:2] if name != "w"]
-    else:
-        is_norm = call.operator is operators.NORM_BACKWARD and "pool" not in call.options
-        names = ["dy"] if is_norm else []
+    is_norm = call.operator is operators.NORM_BACKWARD and "pool" not in call.options
+    names = ("dy",) if is_norm else operators.CONVOLUTIONS.get(call.operator, ())
     return {
         name: part
         for name in names

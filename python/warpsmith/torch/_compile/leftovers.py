@@ -107,19 +107,11 @@ def _return_forward(norm: Call, y: Node) -> None:
 
     norm.update({"coefficients": True})
     inputs = [norm["x"], norm.result("coefficients"), *extras.values()]
-    first, result = y.prev, _inline(apply, inputs, norm.options.get("alpha"), y)
+    # The partitioner would keep the result beside x, as it comes after a call of ours.
     if not norm["residual"] and all(map(is_fusible, readers(y))):
-        _recompute_between(first, y)
-    replace(y, result)
+        recompute(y)  # The nodes that take its place inherit that.
+    replace(y, _inline(apply, inputs, norm.options.get("alpha"), y))
     coefficients.keep_only_coefficients(norm)
-
-
-def _recompute_between(before: Node, after: Node) -> None:
-    """Else the partitioner would keep the result beside x, as it comes after a call of ours."""
-    node = before.next
-    while node is not after:
-        recompute(node)
-        node = node.next
 
 
 def _return_backward(norm: Call) -> None:

@@ -1,4 +1,4 @@
-"""Keeps a step's peak memory below that of Inductor alone, so that a model which fitted still does.
+"""Aims a step's peak memory below that of Inductor alone, so that a model which fitted still does.
 
 Fusing keeps some tensors that Inductor would not, and spares others. What is left over is paid for
 by making a few norms' or activations' results again in the backward pass.

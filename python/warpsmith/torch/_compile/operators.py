@@ -137,6 +137,12 @@ CONV_BACKWARD_DATA = Operator(
 CONV_BACKWARD_WEIGHTS = Operator(
     "conv_backward_weights", "dy x", _product_results, _conv_backward_weights
 )
+# The passes of a convolution, each with the images that it multiplies. Those may have any strides.
+CONVOLUTIONS = {
+    CONV_FORWARD: ("x",),
+    CONV_BACKWARD_DATA: ("dy",),
+    CONV_BACKWARD_WEIGHTS: ("dy", "x"),
+}
 MATMUL = Operator("matmul", "a b bias residual saved", _matmul_results, _matmul)
 
 
