@@ -92,7 +92,7 @@ def source_of(solver: str, samples: Samples) -> Iterator[str]:
     yield f'{{"{solver}", [](const Traits& t, [[maybe_unused]] const Config& config) {{'
     for name, uses in zip(samples.names, booster.feature_importance(), strict=True):
         if uses and not name.startswith("t."):
-            yield f'  const double {name} = field_of(config, "{name}");'
+            yield f'  const double {name} = config.value_or("{name}", 0);'
     yield "  int sum = 0;"
     yield from (f"  sum += {_expression(tree['tree_structure'], samples.names)};" for tree in trees)
     yield "  return sum;\n}},"

@@ -31,12 +31,6 @@ double epilogue_clocks(const Epilogue& e) {
          kCurveClocks * is_curve * (1 + e.saved);
 }
 
-// A config may lack a field that it should have.
-std::int64_t field_or_one(const Config& config, std::string_view name) {
-  const auto field = std::ranges::find(config.fields(), name, &Config::Field::name);
-  return field == config.fields().end() ? 1 : field->value;
-}
-
 }  // namespace
 
 Engine::Engine(Contraction product, const DeviceInfo& device, bool has_clusters)
@@ -96,13 +90,13 @@ Engine::Grid Engine::grid_of(const Config& config) const {
       return config[field.name] == field.value;
     });
   };
-  return grid_of(*std::ranges::find_if(tiles_, is_named), field_or_one(config, "cluster"),
+  return grid_of(*std::ranges::find_if(tiles_, is_named), config.value_or("cluster", 1),
                  config["splits"]);
 }
 
 bool Engine::accepts(const Config& config) const {
-  const std::int64_t cluster = field_or_one(config, "cluster");
-  const std::int64_t splits = field_or_one(config, "splits");
+  const std::int64_t cluster = config.value_or("cluster", 1);
+  const std::int64_t splits = config.value_or("splits", 1);
   return std::ranges::any_of(tiles_, [&](const Tile& tile) {
     return takes(tile, cluster, splits) && config == config_of(tile, cluster, splits);
   });

@@ -143,7 +143,7 @@ class WithStatistics final : public Solver {
 
  private:
   static Config without_twin_field(const Config& config) {
-    if (std::ranges::count(config.fields(), kOnePart, &Config::Field::name) == 0) return config;
+    if (!config.has(kOnePart)) return config;
     Config own;
     for (const Config::Field& field : config.fields()) {
       if (field.name != kOnePart) own = own.with(field.name, field.value);

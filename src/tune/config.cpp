@@ -34,6 +34,15 @@ std::int64_t Config::operator[](std::string_view name) const {
   return field->value;
 }
 
+bool Config::has(std::string_view name) const {
+  return std::ranges::find(fields_, name, &Field::name) != fields_.end();
+}
+
+std::int64_t Config::value_or(std::string_view name, std::int64_t usual) const {
+  const auto field = std::ranges::find(fields_, name, &Field::name);
+  return field != fields_.end() ? field->value : usual;
+}
+
 Config Config::with(std::string_view name, std::int64_t value) const {
   Config changed = *this;
   const auto field = std::ranges::find(changed.fields_, name, &Field::name);

@@ -25,6 +25,8 @@ class Config {
 
   // Throws if there is no such field.
   std::int64_t operator[](std::string_view name) const;
+  bool has(std::string_view name) const;
+  std::int64_t value_or(std::string_view name, std::int64_t usual) const;
   Config with(std::string_view name, std::int64_t value) const;
   const std::vector<Field>& fields() const { return fields_; }
 

@@ -24,8 +24,7 @@ std::vector<Config> Delegate::configs(const Problem& problem, const DeviceInfo& 
   std::vector<RankedConfig> ranked;
   for_each_config(problem, device, [&](const Solver& solver, const Config& config, double us) {
     // A config has room to name one solver, so those of another delegating solver are left out.
-    const Config whole = config.with("solver", solver.identity().id);
-    if (whole.fields().size() > config.fields().size()) ranked.push_back({whole, us});
+    if (!config.has("solver")) ranked.push_back({config.with("solver", solver.identity().id), us});
   });
   rule.kind_fields = {"solver"};
   return shortlist(std::move(ranked), rule);

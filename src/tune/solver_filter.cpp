@@ -51,13 +51,12 @@ DataType element_type(const Problem& problem) {
 
 bool has_fields(const Config& config, const Selector& selector, const std::string& source) {
   return std::ranges::all_of(selector.fields.fields(), [&](const Config::Field& wanted) {
-    const auto found = std::ranges::find(config.fields(), wanted.name, &Config::Field::name);
-    if (found == config.fields().end()) {
+    if (!config.has(wanted.name)) {
       warn_once(fmt::format("{} names the field '{}', which a config of {} lacks", source,
                             wanted.name, selector.solver->identity().name));
       return false;
     }
-    return found->value == wanted.value;
+    return config[wanted.name] == wanted.value;
   });
 }
 

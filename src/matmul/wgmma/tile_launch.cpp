@@ -51,10 +51,6 @@ const Fitted kSplitL2Price{2.25};
 const Fitted kSplitPrice{0.972};
 const Fitted kSplitLoadPrice{0.659};
 
-bool has(const Config& config, std::string_view field) {
-  return std::ranges::count(config.fields(), field, &Config::Field::name) > 0;
-}
-
 double epilogue_clocks_per_element(const Epilogue& e, bool finds_statistics) {
   using enum ActivationFunction;
   const bool is_curve = e.activation != kIdentity && !has_two_slopes(e.activation);
@@ -68,15 +64,14 @@ double epilogue_clocks_per_element(const Epilogue& e, bool finds_statistics) {
 }  // namespace
 
 Sharing Sharing::from(const Config& config, std::int64_t cluster) {
-  const auto blocks = [&](std::string_view name) { return has(config, name) ? config[name] : 1; };
-  return {blocks("multicast"), cluster, blocks(kRowMulticast)};
+  return {config.value_or("multicast", 1), cluster, config.value_or(kRowMulticast, 1)};
 }
 
 TileLaunch::TileLaunch(const DeviceInfo& device, const Tiling& tiling, const Config& config,
                        Sharing sharing, const TileCounts& counts, const ResultLayout& layout,
                        int own_header_bytes)
     : device_(device), tiling_(tiling), sharing_(sharing), counts_(counts), layout_(layout) {
-  if (has(config, kRowStores)) {
+  if (config.has(kRowStores)) {
     layout_.suits_tma = false;
   }
   choose_store();

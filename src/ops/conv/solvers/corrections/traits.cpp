@@ -17,12 +17,12 @@ double fill_of(double extent, double unit) { return extent / (std::ceil(extent /
 
 void add_tiles(Traits& t, const Config& config, double rows, double columns, int sms) {
   const auto field = [&](std::string_view name) {
-    return static_cast<double>(field_of(config, name));
+    return static_cast<double>(config.value_or(name, 0));
   };
   const double tile_m = field("tile_m"), tile_n = field("tile_n");
   if (tile_m == 0 || tile_n == 0) return;
   // As a GEMM, a weight gradient has the filters as its rows unless it is turned.
-  const bool is_gemm = std::ranges::count(config.fields(), "turned", &Config::Field::name) > 0;
+  const bool is_gemm = config.has("turned");
   if (is_gemm && (field("turned") != 0) != (t.pass == 2)) std::swap(rows, columns);
   t.tiles_down = std::ceil(rows / tile_m);
   t.tiles_across = std::ceil(columns / tile_n);
@@ -85,11 +85,6 @@ Traits traits_of(const Spec& spec, const DeviceInfo& device, const Config& confi
   add_tiles(t, config, sums_pixels ? depth * t.taps : result_pixels * spec.batch, columns,
             device.sm_count);
   return t;
-}
-
-std::int64_t field_of(const Config& config, std::string_view name) {
-  const auto field = std::ranges::find(config.fields(), name, &Config::Field::name);
-  return field != config.fields().end() ? field->value : 0;
 }
 
 }  // namespace warpsmith::conv

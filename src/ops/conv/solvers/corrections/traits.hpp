@@ -60,7 +60,4 @@ struct Traits {
 Traits traits_of(const Spec& spec, const DeviceInfo& device, const Config& config,
                  double modelled_us);
 
-// 0 if the config lacks it.
-std::int64_t field_of(const Config& config, std::string_view name);
-
 }  // namespace warpsmith::conv

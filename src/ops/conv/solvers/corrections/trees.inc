@@ -17,15 +17,15 @@
   return sum;
 }},
 {"depthwise_banded", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double across = field_of(config, "across");
-  const double deep = field_of(config, "deep");
-  const double down = field_of(config, "down");
-  const double skewed = field_of(config, "skewed");
-  const double slots = field_of(config, "slots");
-  const double splits = field_of(config, "splits");
-  const double tile_c = field_of(config, "tile_c");
-  const double tile_h = field_of(config, "tile_h");
-  const double workers = field_of(config, "workers");
+  const double across = config.value_or("across", 0);
+  const double deep = config.value_or("deep", 0);
+  const double down = config.value_or("down", 0);
+  const double skewed = config.value_or("skewed", 0);
+  const double slots = config.value_or("slots", 0);
+  const double splits = config.value_or("splits", 0);
+  const double tile_c = config.value_or("tile_c", 0);
+  const double tile_h = config.value_or("tile_h", 0);
+  const double workers = config.value_or("workers", 0);
   int sum = 0;
   sum += t.terms <= 2512 ? (t.row_alignment <= 96 ? (t.modelled_us <= 7.826 ? 14 : t.source_alignment <= 6 ? 14 : t.product_share <= 0.01412 ? -16 : 0) : t.overlap <= 29 ? 12 : 27) : t.overlap <= 69 ? -15 : 16;
   sum += tile_h <= 5.5 ? (t.overlap <= 10 ? (t.pixels <= 1.327e+04 ? 1 : -20) : t.row_alignment <= 96 ? (t.result_share <= 0.4993 ? 16 : -3) : 26) : across <= 8.5 ? (down <= 8.5 ? 0 : 26) : -25;
@@ -45,7 +45,7 @@
   return sum;
 }},
 {"depthwise_direct", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double tile_w = field_of(config, "tile_w");
+  const double tile_w = config.value_or("tile_w", 0);
   int sum = 0;
   sum += t.element_bytes <= 3 ? (t.memory_share <= 0.1938 ? (t.row_alignment <= 48 ? 12 : -3) : t.memory_share <= 0.3275 ? 33 : t.modelled_us <= 10.85 ? 25 : 4) : t.memory_share <= 0.587 ? (t.memory_share <= 0.1182 ? -22 : -6) : -33;
   sum += t.source_bytes <= 3 ? (t.result_share <= 0.7338 ? 11 : t.product_share <= 0.001813 ? -83 : -7) : tile_w <= 3 ? (t.taps <= 4 ? 36 : -21) : t.width <= 7.5 ? (t.memory_share <= 0.337 ? -37 : 4) : 5;
@@ -76,18 +76,18 @@
   return sum;
 }},
 {"depthwise_ffma", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double across = field_of(config, "across");
-  const double deep = field_of(config, "deep");
-  const double down = field_of(config, "down");
-  const double flat = field_of(config, "flat");
-  const double images = field_of(config, "images");
-  const double skewed = field_of(config, "skewed");
-  const double slots = field_of(config, "slots");
-  const double splits = field_of(config, "splits");
-  const double tile_c = field_of(config, "tile_c");
-  const double tile_h = field_of(config, "tile_h");
-  const double tile_w = field_of(config, "tile_w");
-  const double workers = field_of(config, "workers");
+  const double across = config.value_or("across", 0);
+  const double deep = config.value_or("deep", 0);
+  const double down = config.value_or("down", 0);
+  const double flat = config.value_or("flat", 0);
+  const double images = config.value_or("images", 0);
+  const double skewed = config.value_or("skewed", 0);
+  const double slots = config.value_or("slots", 0);
+  const double splits = config.value_or("splits", 0);
+  const double tile_c = config.value_or("tile_c", 0);
+  const double tile_h = config.value_or("tile_h", 0);
+  const double tile_w = config.value_or("tile_w", 0);
+  const double workers = config.value_or("workers", 0);
   int sum = 0;
   sum += t.product_share <= 0.01493 ? (t.result_share <= 0.5 ? (t.modelled_us <= 67.59 ? (tile_c <= 1.5 ? (t.pass <= 0 ? 4 : -6) : -12) : t.product_share <= 0.004418 ? -78 : -15) : 15) : t.pass <= 1.5 ? 15 : -3;
   sum += t.pass <= 1.5 ? (tile_c <= 1.5 ? (t.memory_share <= 0.9307 ? (flat <= 0 ? -1 : 9) : 18) : workers <= 47.5 ? -5 : -56) : flat <= 0 ? (t.groups <= 700 ? -16 : -54) : -4;
@@ -187,7 +187,7 @@
   return sum;
 }},
 {"few_channels_contract", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double band_rows = field_of(config, "band_rows");
+  const double band_rows = config.value_or("band_rows", 0);
   int sum = 0;
   sum += t.pixels <= 1.331e+05 ? 22 : t.terms <= 2448 ? (t.is_volume <= 0 ? (t.terms <= 153 ? (t.source_alignment <= 12 ? -35 : -4) : t.element_bytes <= 3 ? 15 : -4) : t.pixels <= 1.688e+06 ? 88 : -10) : -23;
   sum += t.image_pixels <= 1.311e+06 ? (t.pixels <= 1.331e+05 ? (t.image_pixels <= 904 ? 41 : 11) : t.result_share <= 0.0229 ? (t.channels_last <= 0 ? 4 : 24) : t.terms <= 2448 ? (t.result_share <= 0.3333 ? -5 : 4) : -19) : 59;
@@ -204,7 +204,7 @@
   return sum;
 }},
 {"few_channels_correlate", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double blocks_per_sm = field_of(config, "blocks_per_sm");
+  const double blocks_per_sm = config.value_or("blocks_per_sm", 0);
   int sum = 0;
   sum += t.product_share <= 0.01482 ? -34 : t.filter_bytes <= 1224 ? -14 : t.filter_bytes <= 3.725e+04 ? (t.bytes <= 1.144e+08 ? (t.stride <= 2.5 ? 1 : 9) : t.image_pixels <= 3.036e+04 ? -9 : t.product_share <= 0.0722 ? 8 : -6) : 20;
   sum += t.product_share <= 0.01482 ? -30 : t.filter_bytes <= 1224 ? -12 : t.filter_bytes <= 3.725e+04 ? (t.result_share <= 0.04474 ? -5 : t.result_share <= 0.9837 ? (t.pixels <= 1.135e+06 ? (t.pixels <= 8.11e+05 ? 4 : 20) : -1) : -5) : 17;
@@ -221,8 +221,8 @@
   return sum;
 }},
 {"few_channels_expand", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double channels = field_of(config, "channels");
-  const double pixels = field_of(config, "pixels");
+  const double channels = config.value_or("channels", 0);
+  const double pixels = config.value_or("pixels", 0);
   int sum = 0;
   sum += t.taps <= 8 ? (t.bytes <= 4.223e+07 ? -26 : 6) : t.result_share <= 0.9826 ? -1 : t.result_alignment <= 48 ? 45 : t.pass <= 0 ? 2 : t.bytes <= 4.807e+07 ? (t.product_share <= 0.06852 ? 20 : 60) : 6;
   sum += t.filter_bytes <= 7296 ? (t.source_alignment <= 3 ? 1 : t.is_strict <= 0 ? -8 : t.memory_share <= 0.2473 ? -22 : 9) : t.overlap <= 10.63 ? (t.width <= 120.5 ? 6 : t.memory_share <= 0.6817 ? 32 : 1) : 1;
@@ -265,11 +265,11 @@
   return sum;
 }},
 {"few_channels_rows", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double channels = field_of(config, "channels");
-  const double parts = field_of(config, "parts");
-  const double pixels = field_of(config, "pixels");
-  const double stages = field_of(config, "stages");
-  const double warps = field_of(config, "warps");
+  const double channels = config.value_or("channels", 0);
+  const double parts = config.value_or("parts", 0);
+  const double pixels = config.value_or("pixels", 0);
+  const double stages = config.value_or("stages", 0);
+  const double warps = config.value_or("warps", 0);
   int sum = 0;
   sum += t.memory_share <= 0.05084 ? -20 : t.source_bytes <= 40 ? (t.product_share <= 0.02372 ? 38 : 16) : t.memory_share <= 0.5569 ? (channels <= 72 ? (t.memory_share <= 0.07792 ? -12 : 14) : -6) : t.product_share <= 0.1939 ? 1 : -12;
   sum += t.filter_bytes <= 2688 ? (t.width <= 48.5 ? -7 : t.modelled_us <= 8.547 ? 32 : 13) : t.width <= 11 ? -17 : t.source_alignment <= 24 ? -6 : t.modelled_us <= 10.19 ? 10 : t.modelled_us <= 68.71 ? 2 : -7;
@@ -346,9 +346,9 @@
   return sum;
 }},
 {"few_channels_stream", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double channels = field_of(config, "channels");
-  const double parts = field_of(config, "parts");
-  const double pixels = field_of(config, "pixels");
+  const double channels = config.value_or("channels", 0);
+  const double parts = config.value_or("parts", 0);
+  const double pixels = config.value_or("pixels", 0);
   int sum = 0;
   sum += t.pixels <= 6136 ? (t.pixels <= 463 ? -26 : -10) : t.channel_alignment <= 96 ? (t.source_alignment <= 6 ? (t.modelled_us <= 61.55 ? 2 : -13) : t.source_alignment <= 48 ? 10 : 4) : t.channels_last <= 0 ? -4 : 5;
   sum += t.element_bytes <= 3 ? (t.bytes <= 2.019e+06 ? -11 : pixels <= 192 ? (t.product_share <= 0.1461 ? (t.image_pixels <= 767 ? 13 : 2) : 13) : t.bytes <= 2.651e+07 ? 14 : 8) : t.row_alignment <= 6 ? -14 : -4;
@@ -473,11 +473,11 @@
   return sum;
 }},
 {"few_channels_unfold", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double cluster = field_of(config, "cluster");
-  const double solver = field_of(config, "solver");
-  const double splits = field_of(config, "splits");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double cluster = config.value_or("cluster", 0);
+  const double solver = config.value_or("solver", 0);
+  const double splits = config.value_or("splits", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += solver <= 1028 ? (t.modelled_us <= 58.41 ? (tile_m <= 96 ? -21 : -52) : t.width <= 15 ? (t.modelled_us <= 119.1 ? -20 : -10) : -33) : t.modelled_us <= 338.3 ? (t.row_fill <= 0.9987 ? -21 : -12) : -3;
   sum += solver <= 1028 ? (t.modelled_us <= 58.41 ? (t.modelled_us <= 28.59 ? -30 : -55) : t.taps <= 226 ? -29 : -14) : tile_n <= 80 ? -3 : t.modelled_us <= 266.9 ? -20 : t.modelled_us <= 338.3 ? -8 : -2;
@@ -494,10 +494,10 @@
   return sum;
 }},
 {"ffma_columns", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double cluster = field_of(config, "cluster");
-  const double splits = field_of(config, "splits");
-  const double threads = field_of(config, "threads");
-  const double tile_m = field_of(config, "tile_m");
+  const double cluster = config.value_or("cluster", 0);
+  const double splits = config.value_or("splits", 0);
+  const double threads = config.value_or("threads", 0);
+  const double tile_m = config.value_or("tile_m", 0);
   int sum = 0;
   sum += t.modelled_us <= 22.39 ? (t.modelled_us <= 11.7 ? (t.narrower_bytes <= 14 ? 9 : -34) : -14) : t.cluster_blocks <= 2.5 ? (t.modelled_us <= 58.06 ? -7 : t.narrower_bytes <= 212 ? 17 : 2) : t.waves <= 0.8258 ? -5 : 26;
   sum += t.product_share <= 0.03873 ? (t.taps <= 12.5 ? (t.product_share <= 0.01504 ? -28 : t.tiles_down <= 1.085e+04 ? -13 : 15) : 38) : t.cluster_blocks <= 4.5 ? (t.taps <= 45 ? (t.bytes <= 1.447e+07 ? -8 : 4) : 30) : 25;
@@ -531,11 +531,11 @@
   return sum;
 }},
 {"ffma_igemm", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double cluster = field_of(config, "cluster");
-  const double splits = field_of(config, "splits");
-  const double threads = field_of(config, "threads");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double cluster = config.value_or("cluster", 0);
+  const double splits = config.value_or("splits", 0);
+  const double threads = config.value_or("threads", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += t.modelled_us <= 7.23 ? (t.bytes <= 1.199e+06 ? (t.overlap <= 2.125 ? (tile_m <= 48 ? (t.cluster_blocks <= 1.5 ? -40 : -58) : -20) : -13) : -15) : t.overlap <= 1.75 ? (t.modelled_us <= 8.785 ? -12 : -2) : 3;
   sum += t.bytes <= 1.199e+06 ? (t.overlap <= 2.125 ? -35 : -9) : t.taps <= 2.5 ? (t.cluster_blocks <= 1.5 ? -6 : 0) : t.result_share <= 0.6536 ? 3 : t.overlap <= 1.75 ? (t.image_pixels <= 4960 ? 27 : 79) : 6;
@@ -660,13 +660,13 @@
   return sum;
 }},
 {"grouped_ffma", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double across = field_of(config, "across");
-  const double down = field_of(config, "down");
-  const double slots = field_of(config, "slots");
-  const double splits = field_of(config, "splits");
-  const double tile_c = field_of(config, "tile_c");
-  const double tile_h = field_of(config, "tile_h");
-  const double workers = field_of(config, "workers");
+  const double across = config.value_or("across", 0);
+  const double down = config.value_or("down", 0);
+  const double slots = config.value_or("slots", 0);
+  const double splits = config.value_or("splits", 0);
+  const double tile_c = config.value_or("tile_c", 0);
+  const double tile_h = config.value_or("tile_h", 0);
+  const double workers = config.value_or("workers", 0);
   int sum = 0;
   sum += t.memory_share <= 0.145 ? (t.image_pixels <= 40.5 ? 40 : -28) : t.overlap <= 9.625 ? (t.memory_share <= 0.7843 ? (t.filter_bytes <= 816 ? -28 : t.groups <= 2 ? 10 : -6) : tile_h <= 7.5 ? 12 : 79) : 31;
   sum += t.result_bytes <= 136 ? (t.memory_share <= 0.145 ? -23 : t.taps <= 26 ? (t.source_bytes <= 176 ? -3 : 22) : t.result_bytes <= 14 ? -11 : 35) : t.terms <= 114 ? (tile_c <= 6.5 ? 42 : 7) : -11;
@@ -689,13 +689,13 @@
   return sum;
 }},
 {"grouped_mma", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double across = field_of(config, "across");
-  const double flat = field_of(config, "flat");
-  const double splits = field_of(config, "splits");
-  const double tile_c = field_of(config, "tile_c");
-  const double tile_h = field_of(config, "tile_h");
-  const double tile_w = field_of(config, "tile_w");
-  const double workers = field_of(config, "workers");
+  const double across = config.value_or("across", 0);
+  const double flat = config.value_or("flat", 0);
+  const double splits = config.value_or("splits", 0);
+  const double tile_c = config.value_or("tile_c", 0);
+  const double tile_h = config.value_or("tile_h", 0);
+  const double tile_w = config.value_or("tile_w", 0);
+  const double workers = config.value_or("workers", 0);
   int sum = 0;
   sum += t.groups <= 2 ? (t.taps <= 2 ? (tile_w <= 6 ? (t.result_share <= 0.5 ? 68 : 35) : 10) : t.product_share <= 0.05498 ? -13 : 22) : t.product_share <= 0.07735 ? -6 : t.result_share <= 0.7509 ? 8 : 26;
   sum += t.memory_share <= 0.2093 ? (workers <= 6 ? 11 : -19) : t.result_bytes <= 72 ? (t.memory_share <= 0.9212 ? (tile_c <= 24 ? 4 : 22) : 27) : t.overlap <= 1.5 ? (t.result_bytes <= 112 ? 69 : 28) : 18;
@@ -717,15 +717,15 @@
   return sum;
 }},
 {"hopper_as_gemm", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double blocks_per_sm = field_of(config, "blocks_per_sm");
-  const double cluster = field_of(config, "cluster");
-  const double consumers = field_of(config, "consumers");
-  const double multicast = field_of(config, "multicast");
-  const double row_multicast = field_of(config, "row_multicast");
-  const double splits = field_of(config, "splits");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
-  const double turned = field_of(config, "turned");
+  const double blocks_per_sm = config.value_or("blocks_per_sm", 0);
+  const double cluster = config.value_or("cluster", 0);
+  const double consumers = config.value_or("consumers", 0);
+  const double multicast = config.value_or("multicast", 0);
+  const double row_multicast = config.value_or("row_multicast", 0);
+  const double splits = config.value_or("splits", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
+  const double turned = config.value_or("turned", 0);
   int sum = 0;
   sum += t.bytes <= 1.051e+06 ? (t.tiles_across <= 1.5 ? -21 : -11) : t.channel_alignment <= 96 ? (t.tiles_across <= 515.5 ? (t.filter_bytes <= 3776 ? 29 : 5) : 81) : t.element_bytes <= 3 ? (cluster <= 1.5 ? -9 : 8) : 11;
   sum += t.memory_share <= 0.1034 ? (t.column_fill <= 0.8708 ? -17 : t.part_bytes <= 196 ? -4 : -12) : t.row_fill <= 0.9963 ? (t.row_fill <= 0.4688 ? 26 : 7) : t.element_bytes <= 3 ? (t.product_share <= 0.3477 ? -5 : -11) : 8;
@@ -850,14 +850,14 @@
   return sum;
 }},
 {"hopper_igemm", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double blocks_per_sm = field_of(config, "blocks_per_sm");
-  const double consumers = field_of(config, "consumers");
-  const double depth_bytes = field_of(config, "depth_bytes");
-  const double multicast = field_of(config, "multicast");
-  const double row_multicast = field_of(config, "row_multicast");
-  const double splits = field_of(config, "splits");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double blocks_per_sm = config.value_or("blocks_per_sm", 0);
+  const double consumers = config.value_or("consumers", 0);
+  const double depth_bytes = config.value_or("depth_bytes", 0);
+  const double multicast = config.value_or("multicast", 0);
+  const double row_multicast = config.value_or("row_multicast", 0);
+  const double splits = config.value_or("splits", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += t.overlap <= 2.125 ? (t.source_bytes <= 1088 ? (t.pixels <= 7.603e+04 ? (t.tile_alignment <= 48 ? 0 : -9) : 2) : t.pixels <= 992 ? 11 : 0) : t.tiles_across <= 1.5 ? (t.column_fill <= 0.752 ? 44 : 15) : 5;
   sum += t.taps <= 8.5 ? (t.narrower_bytes <= 1312 ? (t.channel_alignment <= 96 ? 9 : splits <= 0 ? -5 : 7) : t.pixels <= 992 ? 15 : 4) : t.pixels <= 9616 ? 3 : t.column_fill <= 0.752 ? 54 : 12;
@@ -982,7 +982,7 @@
   return sum;
 }},
 {"hopper_igemm_gathered", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double tile_n = field_of(config, "tile_n");
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += t.waves <= 1.439 ? (t.image_pixels <= 166 ? (t.tiles_down <= 30 ? 21 : -64) : t.result_share <= 0.3154 ? (t.row_alignment <= 6 ? 51 : -19) : 10) : t.source_alignment <= 6 ? (t.image_pixels <= 1157 ? -70 : -31) : -30;
   sum += t.wave_fill <= 0.7386 ? (t.narrower_bytes <= 2688 ? (t.waves <= 1.068 ? (t.result_share <= 0.4922 ? 42 : -1) : 5) : -33) : t.modelled_us <= 47.04 ? (t.wave_fill <= 0.7449 ? -37 : t.waves <= 1.492 ? 22 : -21) : -49;
@@ -999,14 +999,14 @@
   return sum;
 }},
 {"hopper_igemm_pieces", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double blocks_per_sm = field_of(config, "blocks_per_sm");
-  const double consumers = field_of(config, "consumers");
-  const double depth_bytes = field_of(config, "depth_bytes");
-  const double multicast = field_of(config, "multicast");
-  const double row_multicast = field_of(config, "row_multicast");
-  const double splits = field_of(config, "splits");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double blocks_per_sm = config.value_or("blocks_per_sm", 0);
+  const double consumers = config.value_or("consumers", 0);
+  const double depth_bytes = config.value_or("depth_bytes", 0);
+  const double multicast = config.value_or("multicast", 0);
+  const double row_multicast = config.value_or("row_multicast", 0);
+  const double splits = config.value_or("splits", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += t.modelled_us <= 46.15 ? (t.filter_bytes <= 2.662e+05 ? (t.modelled_us <= 23.08 ? -26 : -16) : splits <= 2.5 ? -10 : -1) : t.filter_bytes <= 2.98e+05 ? -5 : t.terms <= 98 ? 64 : t.modelled_us <= 86.27 ? -1 : 7;
   sum += t.modelled_us <= 43.35 ? (t.filter_bytes <= 8.028e+05 ? (t.filter_bytes <= 6.963e+04 ? -24 : -12) : -2) : t.filter_bytes <= 2.98e+05 ? -4 : t.terms <= 98 ? 54 : t.modelled_us <= 81.89 ? -1 : t.stride <= 3 ? 4 : 11;
@@ -1131,14 +1131,14 @@
   return sum;
 }},
 {"hopper_igemm_repacked", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double blocks_per_sm = field_of(config, "blocks_per_sm");
-  const double consumers = field_of(config, "consumers");
-  const double depth_bytes = field_of(config, "depth_bytes");
-  const double multicast = field_of(config, "multicast");
-  const double row_multicast = field_of(config, "row_multicast");
-  const double splits = field_of(config, "splits");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double blocks_per_sm = config.value_or("blocks_per_sm", 0);
+  const double consumers = config.value_or("consumers", 0);
+  const double depth_bytes = config.value_or("depth_bytes", 0);
+  const double multicast = config.value_or("multicast", 0);
+  const double row_multicast = config.value_or("row_multicast", 0);
+  const double splits = config.value_or("splits", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += row_multicast <= 0 ? (t.filter_bytes <= 1.053e+06 ? (t.tiles_down <= 259 ? -3 : 14) : t.source_bytes <= 254 ? 59 : blocks_per_sm <= 1.5 ? (t.tiles_down <= 64.5 ? (tile_n <= 240 ? 6 : -7) : 20) : 25) : -12;
   sum += row_multicast <= 0 ? (t.modelled_us <= 46.48 ? (t.pixels <= 992 ? (t.tile_alignment <= 48 ? 2 : 19) : -3) : t.wave_fill <= 0.774 ? -1 : t.memory_share <= 0.08944 ? 43 : t.result_share <= 0.5612 ? 11 : 23) : -10;
@@ -1263,11 +1263,11 @@
   return sum;
 }},
 {"hopper_patch", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double consumers = field_of(config, "consumers");
-  const double depth_bytes = field_of(config, "depth_bytes");
-  const double shared_axes = field_of(config, "shared_axes");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double consumers = config.value_or("consumers", 0);
+  const double depth_bytes = config.value_or("depth_bytes", 0);
+  const double shared_axes = config.value_or("shared_axes", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += t.source_alignment <= 96 ? (t.stride <= 3 ? (t.terms <= 100 ? -3 : 14) : 30) : t.overlap <= 3.031 ? (t.stride <= 3 ? -8 : t.row_alignment <= 48 ? 21 : 2) : tile_m <= 224 ? 4 : 13;
   sum += t.filter_bytes <= 1.482e+05 ? (t.overlap <= 3.031 ? (t.width <= 30 ? 7 : -6) : 6) : tile_n <= 80 ? 17 : t.row_alignment <= 24 ? (t.overlap <= 2.625 ? (tile_n <= 144 ? 22 : 9) : 4) : 3;
@@ -1392,10 +1392,10 @@
   return sum;
 }},
 {"hopper_patch_wgrad", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double cluster = field_of(config, "cluster");
-  const double splits = field_of(config, "splits");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double cluster = config.value_or("cluster", 0);
+  const double splits = config.value_or("splits", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += t.tile_alignment <= 96 ? (t.terms <= 7.45e+04 ? (t.product_share <= 0.1267 ? -13 : t.cluster_blocks <= 1.5 ? 6 : -1) : t.filter_bytes <= 3.917e+04 ? 17 : 6) : t.product_share <= 0.5834 ? (t.terms <= 1.125e+04 ? -28 : -14) : -5;
   sum += tile_m <= 288 ? (t.modelled_us <= 17.44 ? -34 : -10) : t.memory_share <= 0.1866 ? (t.modelled_us <= 37.37 ? (t.memory_share <= 0.05065 ? -32 : -8) : t.pixels <= 2176 ? 24 : 1) : tile_m <= 480 ? 16 : 5;
@@ -1429,11 +1429,11 @@
   return sum;
 }},
 {"hopper_shifted_wgrad", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double cluster = field_of(config, "cluster");
-  const double splits = field_of(config, "splits");
-  const double stage_steps = field_of(config, "stage_steps");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double cluster = config.value_or("cluster", 0);
+  const double splits = config.value_or("splits", 0);
+  const double stage_steps = config.value_or("stage_steps", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += tile_n <= 96 ? (t.row_fill <= 0.9834 ? (t.channel_alignment <= 96 ? 5 : -6) : t.filter_bytes <= 2.438e+06 ? 8 : t.filter_bytes <= 6.685e+06 ? 31 : 8) : t.terms <= 1958 ? 15 : t.result_alignment <= 48 ? -3 : -16;
   sum += tile_n <= 96 ? (t.part_bytes <= 1.267e+04 ? 8 : t.memory_share <= 0.2103 ? 7 : -10) : t.part_bytes <= 4784 ? (t.parts <= 1.5 ? 20 : -3) : t.result_bytes <= 508 ? -2 : t.source_alignment <= 24 ? -5 : -20;
@@ -1479,13 +1479,13 @@
   return sum;
 }},
 {"hopper_wgrad", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double blocks_per_sm = field_of(config, "blocks_per_sm");
-  const double cluster = field_of(config, "cluster");
-  const double consumers = field_of(config, "consumers");
-  const double partials = field_of(config, "partials");
-  const double splits = field_of(config, "splits");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double blocks_per_sm = config.value_or("blocks_per_sm", 0);
+  const double cluster = config.value_or("cluster", 0);
+  const double consumers = config.value_or("consumers", 0);
+  const double partials = config.value_or("partials", 0);
+  const double splits = config.value_or("splits", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += splits <= 31 ? (t.source_alignment <= 96 ? (t.terms <= 1088 ? -19 : 5) : t.terms <= 631 ? -23 : t.result_bytes <= 52 ? (consumers <= 2.5 ? 9 : 81) : t.terms <= 2.429e+04 ? -9 : -1) : 10;
   sum += t.parts <= 15 ? (t.modelled_us <= 60.51 ? (t.channel_alignment <= 96 ? 2 : cluster <= 1.5 ? (t.result_alignment <= 24 ? 6 : -12) : -2) : t.product_share <= 0.08573 ? 56 : 6) : splits <= 38.5 ? 2 : 10;
@@ -1610,12 +1610,12 @@
   return sum;
 }},
 {"hopper_wgrad_gathered", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double cluster = field_of(config, "cluster");
-  const double consumers = field_of(config, "consumers");
-  const double partials = field_of(config, "partials");
-  const double splits = field_of(config, "splits");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double cluster = config.value_or("cluster", 0);
+  const double consumers = config.value_or("consumers", 0);
+  const double partials = config.value_or("partials", 0);
+  const double splits = config.value_or("splits", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += t.channels_last <= 0 ? (t.filter_bytes <= 5.267e+05 ? (t.part_bytes <= 1.385e+04 ? (t.terms <= 3.401e+04 ? 9 : 23) : -14) : t.width <= 20.5 ? (t.source_alignment <= 6 ? -5 : t.result_alignment <= 6 ? 39 : 5) : -7) : 66;
   sum += t.overlap <= 0.625 ? (t.tiles_across <= 3.5 ? 46 : 18) : t.width <= 1.5 ? 54 : t.stride <= 3 ? (t.product_share <= 0.1823 ? (t.element_bytes <= 3 ? 9 : -5) : -11) : t.parts <= 13.5 ? 20 : 0;
@@ -1731,12 +1731,12 @@
   return sum;
 }},
 {"hopper_wgrad_persistent", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double blocks_per_sm = field_of(config, "blocks_per_sm");
-  const double consumers = field_of(config, "consumers");
-  const double multicast = field_of(config, "multicast");
-  const double row_multicast = field_of(config, "row_multicast");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double blocks_per_sm = config.value_or("blocks_per_sm", 0);
+  const double consumers = config.value_or("consumers", 0);
+  const double multicast = config.value_or("multicast", 0);
+  const double row_multicast = config.value_or("row_multicast", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += t.terms <= 992 ? -6 : blocks_per_sm <= 1.5 ? (tile_n <= 80 ? 20 : t.waves <= 0.8068 ? -4 : t.narrower_bytes <= 608 ? (t.bytes <= 2.15e+07 ? 1 : 39) : 5) : t.bytes <= 1.143e+07 ? 7 : 22;
   sum += t.pixels <= 2988 ? (t.taps <= 3.5 ? 13 : -2) : t.waves <= 1.011 ? (t.filter_bytes <= 2.802e+06 ? (t.waves <= 0.6174 ? (t.filter_bytes <= 1.466e+06 ? 12 : -7) : 20) : -1) : t.tiles_down <= 93 ? 18 : 42;
@@ -1756,13 +1756,13 @@
   return sum;
 }},
 {"hopper_wgrad_pieces", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double blocks_per_sm = field_of(config, "blocks_per_sm");
-  const double cluster = field_of(config, "cluster");
-  const double consumers = field_of(config, "consumers");
-  const double partials = field_of(config, "partials");
-  const double splits = field_of(config, "splits");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double blocks_per_sm = config.value_or("blocks_per_sm", 0);
+  const double cluster = config.value_or("cluster", 0);
+  const double consumers = config.value_or("consumers", 0);
+  const double partials = config.value_or("partials", 0);
+  const double splits = config.value_or("splits", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += t.memory_share <= 0.2017 ? (t.filter_bytes <= 5.137e+06 ? (t.cluster_blocks <= 1.5 ? (partials <= 0 ? -16 : -4) : -8) : t.modelled_us <= 50.35 ? 19 : 1) : t.filter_bytes <= 2.253e+05 ? (t.modelled_us <= 55.62 ? 6 : 22) : 6;
   sum += t.memory_share <= 0.2119 ? (t.filter_bytes <= 5.137e+06 ? (t.memory_share <= 0.1868 ? (t.bytes <= 5.046e+07 ? -7 : -3) : 2) : t.result_share <= 0.1422 ? (t.product_share <= 0.09581 ? -22 : 13) : 0) : t.filter_bytes <= 3.348e+05 ? 16 : 2;
@@ -1838,13 +1838,13 @@
   return sum;
 }},
 {"hopper_wgrad_repacked", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double blocks_per_sm = field_of(config, "blocks_per_sm");
-  const double cluster = field_of(config, "cluster");
-  const double consumers = field_of(config, "consumers");
-  const double partials = field_of(config, "partials");
-  const double splits = field_of(config, "splits");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double blocks_per_sm = config.value_or("blocks_per_sm", 0);
+  const double cluster = config.value_or("cluster", 0);
+  const double consumers = config.value_or("consumers", 0);
+  const double partials = config.value_or("partials", 0);
+  const double splits = config.value_or("splits", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += partials <= 0 ? (t.memory_share <= 0.2476 ? (t.filter_bytes <= 2.574e+04 ? 5 : -12) : 3) : t.column_fill <= 0.4141 ? (t.bytes <= 1.868e+07 ? 28 : 61) : t.parts <= 1.5 ? 22 : t.cluster_blocks <= 1.5 ? 8 : -5;
   sum += partials <= 0 ? (t.memory_share <= 0.2476 ? (t.filter_bytes <= 2.574e+04 ? 4 : -10) : 2) : t.result_share <= 0.1108 ? (t.tiles_down <= 1.5 ? 84 : 24) : t.groups <= 20 ? (t.filter_bytes <= 5.976e+06 ? 4 : 21) : 64;
@@ -1923,9 +1923,9 @@
   return sum;
 }},
 {"mma_halo", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double cluster = field_of(config, "cluster");
-  const double depth_bytes = field_of(config, "depth_bytes");
-  const double splits = field_of(config, "splits");
+  const double cluster = config.value_or("cluster", 0);
+  const double depth_bytes = config.value_or("depth_bytes", 0);
+  const double splits = config.value_or("splits", 0);
   int sum = 0;
   sum += t.overlap <= 2.625 ? (t.bytes <= 2.114e+06 ? -14 : 2) : t.column_fill <= 0.09375 ? -33 : t.cluster_blocks <= 2.5 ? (t.element_bytes <= 3 ? -11 : t.memory_share <= 0.1807 ? -19 : t.modelled_us <= 20.54 ? -1 : -17) : -8;
   sum += t.product_share <= 0.0105 ? (t.filter_bytes <= 8.94e+05 ? -25 : 1) : t.overlap <= 2.625 ? (t.width <= 7.5 ? 13 : -3) : t.tile_alignment <= 96 ? (t.taps <= 6 ? -17 : -2) : t.element_bytes <= 3 ? -8 : -14;
@@ -1970,12 +1970,12 @@
   return sum;
 }},
 {"mma_igemm", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double cluster = field_of(config, "cluster");
-  const double depth_bytes = field_of(config, "depth_bytes");
-  const double one_part = field_of(config, "one_part");
-  const double splits = field_of(config, "splits");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double cluster = config.value_or("cluster", 0);
+  const double depth_bytes = config.value_or("depth_bytes", 0);
+  const double one_part = config.value_or("one_part", 0);
+  const double splits = config.value_or("splits", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += t.product_share <= 0.008092 ? (t.product_share <= 0.0004724 ? (t.source_bytes <= 3 ? -71 : -26) : -14) : t.result_bytes <= 253 ? 6 : t.overlap <= 2.125 ? (t.product_share <= 0.2091 ? (t.product_share <= 0.03385 ? -8 : 3) : -7) : -8;
   sum += t.bytes <= 1.353e+06 ? -14 : t.result_bytes <= 3 ? -42 : depth_bytes <= 192 ? (t.overlap <= 2.125 ? (t.bytes <= 1.007e+08 ? (t.tiles_across <= 1.5 ? (t.result_share <= 0.6 ? 4 : 32) : 0) : -7) : -8) : 6;
@@ -2100,9 +2100,9 @@
   return sum;
 }},
 {"mma_small", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double parts = field_of(config, "parts");
-  const double steps = field_of(config, "steps");
-  const double tile = field_of(config, "tile");
+  const double parts = config.value_or("parts", 0);
+  const double steps = config.value_or("steps", 0);
+  const double tile = config.value_or("tile", 0);
   int sum = 0;
   sum += t.product_share <= 0.0006811 ? (t.pixels <= 8.5 ? -29 : -16) : t.terms <= 520 ? (t.width <= 1.5 ? (t.is_strict <= 0 ? (t.product_share <= 0.002884 ? (t.terms <= 98 ? 2 : -15) : 7) : -11) : -10) : -27;
   sum += t.pixels <= 12.5 ? (t.bytes <= 1.313e+06 ? (t.terms <= 129 ? -19 : -32) : 3) : t.terms <= 192.5 ? (t.product_share <= 0.000751 ? -11 : t.pass <= 1.5 ? -4 : 6) : t.product_share <= 0.01197 ? -16 : -2;
@@ -2227,8 +2227,8 @@
   return sum;
 }},
 {"portable_columns", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double splits = field_of(config, "splits");
-  const double tile_m = field_of(config, "tile_m");
+  const double splits = config.value_or("splits", 0);
+  const double tile_m = config.value_or("tile_m", 0);
   int sum = 0;
   sum += t.result_share <= 0.487 ? (t.waves <= 1.47 ? (splits <= 7.5 ? -7 : t.modelled_us <= 17.28 ? 3 : 33) : t.result_share <= 0.3316 ? -14 : -3) : t.tiles_across <= 1.5 ? (t.modelled_us <= 24.61 ? 0 : 20) : -3;
   sum += t.column_fill <= 0.5313 ? (t.wave_fill <= 0.9223 ? -11 : 18) : t.wave_fill <= 0.9539 ? (t.terms <= 304 ? 2 : -14) : t.modelled_us <= 35.34 ? (tile_m <= 96 ? -4 : 22) : t.result_share <= 0.487 ? -7 : 6;
@@ -2245,9 +2245,9 @@
   return sum;
 }},
 {"portable_igemm", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double splits = field_of(config, "splits");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double splits = config.value_or("splits", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += t.result_alignment <= 12 ? (t.result_bytes <= 6 ? -46 : t.part_bytes <= 200 ? 1 : -12) : t.column_fill <= 0.2656 ? (t.modelled_us <= 62.99 ? (splits <= 137.5 ? -19 : 20) : 88) : t.terms <= 51 ? -13 : -26;
   sum += t.image_pixels <= 3.1e+04 ? (t.result_share <= 0.05261 ? (t.waves <= 12.14 ? (t.overlap <= 8 ? -7 : 6) : -43) : t.terms <= 28 ? -2 : t.bytes <= 5.515e+07 ? (t.waves <= 1.962 ? -21 : -11) : -35) : 62;
@@ -2278,9 +2278,9 @@
   return sum;
 }},
 {"portable_tiled", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double splits = field_of(config, "splits");
-  const double tile_m = field_of(config, "tile_m");
-  const double tile_n = field_of(config, "tile_n");
+  const double splits = config.value_or("splits", 0);
+  const double tile_m = config.value_or("tile_m", 0);
+  const double tile_n = config.value_or("tile_n", 0);
   int sum = 0;
   sum += t.memory_share <= 0.1762 ? (t.product_share <= 0.07248 ? -24 : -8) : t.memory_share <= 0.539 ? (t.result_share <= 0.6604 ? -7 : t.taps <= 3.5 ? -3 : t.channel_alignment <= 96 ? -1 : 69) : splits <= 757 ? 6 : 35;
   sum += t.memory_share <= 0.1762 ? (t.product_share <= 0.05422 ? (t.parts <= 16.5 ? -24 : -14) : -9) : t.memory_share <= 0.6094 ? (t.row_fill <= 1 ? -9 : t.pixels <= 2.4e+04 ? -7 : 1) : t.parts <= 157.5 ? 6 : 27;
@@ -2356,8 +2356,8 @@
   return sum;
 }},
 {"portable_vectors", [](const Traits& t, [[maybe_unused]] const Config& config) {
-  const double splits = field_of(config, "splits");
-  const double team = field_of(config, "team");
+  const double splits = config.value_or("splits", 0);
+  const double team = config.value_or("team", 0);
   int sum = 0;
   sum += t.product_share <= 0.0002953 ? (t.product_share <= 7.956e-05 ? -34 : -24) : t.filter_bytes <= 1.114e+06 ? (splits <= 1.5 ? (t.is_strict <= 0 ? (t.result_share <= 0.4813 ? -9 : 6) : -16) : -26) : splits <= 1.5 ? 22 : -2;
   sum += t.memory_share <= 0.09906 ? (t.memory_share <= 0.002945 ? -28 : t.element_bytes <= 3 ? (t.modelled_us <= 2.98 ? -13 : 0) : t.result_share <= 0.02293 ? -25 : team <= 20 ? -20 : -8) : t.image_pixels <= 1.307e+04 ? 13 : -20;

@@ -318,7 +318,7 @@ bool can_run(const Geometry& geometry, Engine engine, const DeviceInfo& device,
              const Config& config) {
   const Config usual = config_of({}, {.tile_planes = 1});
   for (const Config::Field& field : usual.fields()) {
-    if (std::ranges::count(config.fields(), field.name, &Config::Field::name) == 0) return false;
+    if (!config.has(field.name)) return false;
   }
   const BlockShape block = block_of(config);
   const auto within = [](Int value, Int least, Int most) {

@@ -326,12 +326,6 @@ std::vector<int> band_choices(const Geometry& geometry, Engine engine) {
   return choices;
 }
 
-// A field that most configs leave out.
-Int field_or(const Config& config, std::string_view name, Int usual) {
-  const auto found = std::ranges::find(config.fields(), name, &Config::Field::name);
-  return found == config.fields().end() ? usual : found->value;
-}
-
 bool can_be_flat(const Geometry& geometry, const Images& images) {
   // Larger planes gain only if their rows are too odd for cp.async.
   const Int most_pixels = images.size[kColumn] * geometry.element_bytes % 4 == 0 ? 4096 : 20000;
@@ -362,13 +356,12 @@ TileShape tile_of(Engine engine, const Config& config) {
           static_cast<int>(config["tile_w"]),
           static_cast<int>(config["tile_c"]),
           config["flat"] != 0,
-          static_cast<int>(field_or(config, "band", 0))};
+          static_cast<int>(config.value_or("band", 0))};
 }
 
 BlockShape block_of(const Config& config) {
-  return {config["slots"],  config["images"],     field_or(config, "deep", 1),
-          config["down"],   config["across"],     config["workers"],
-          config["splits"], config["skewed"] != 0};
+  return {config["slots"],  config["images"],  config.value_or("deep", 1), config["down"],
+          config["across"], config["workers"], config["splits"],           config["skewed"] != 0};
 }
 
 Tiles::Tiles(const Geometry& geometry, const TileShape& shape)
