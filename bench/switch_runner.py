@@ -1,5 +1,6 @@
 """The parts of switch.py. Each yields rows."""
 
+import collections
 import contextlib
 import copy
 import functools
@@ -10,9 +11,10 @@ import random
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
 
 import torch
 import torchvision
@@ -28,12 +30,11 @@ MODELS = "resnet50", "mobilenet_v2", "efficientnet_b0", "convnext_tiny", "regnet
 LAYOUTS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}
 NETWORKS = "detector", "vocoder"
 NEW_SIZES, LATER_SIZES = 30, 10
+STALL_ROUNDS = 3
 # Our 16-bit result may be this many times as far from the fp32 one as PyTorch's is.
 ERROR_FACTOR = 2
 
 _FORKING = multiprocessing.get_context("fork")
-_MEASURING = _FORKING.Lock()
-_prepared = _FORKING.Barrier(1)
 
 
 def children(count: int) -> ProcessPoolExecutor:
@@ -41,19 +42,32 @@ def children(count: int) -> ProcessPoolExecutor:
     return ProcessPoolExecutor(count, _FORKING)
 
 
-def _side_by_side(count: int) -> ProcessPoolExecutor:
-    """Children that prepare at once, and then each take a _turn() to measure."""
-    global _prepared
-    _prepared = _FORKING.Barrier(count)
-    return children(count)
+def _one_at_a_time(work: Callable[..., Any], cases: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+    """Gives each case a process. All prepare at once, until they call their first argument; then
+    each in turn has the machine to itself, and is ended with whatever it was still compiling."""
 
+    def serve(pipe: Connection, *case: Any) -> None:
+        def wait_for_turn() -> None:
+            pipe.send(None)
+            pipe.recv()
 
-@contextlib.contextmanager
-def _turn(device: str) -> Iterator[None]:
-    _wait(device)
-    _prepared.wait(timeout=600)
-    with _MEASURING:
-        yield
+        pipe.send(work(wait_for_turn, *case))
+
+    started = []
+    for case in cases:
+        near, far = _FORKING.Pipe()
+        process = _FORKING.Process(target=serve, args=(far, *case), daemon=True)
+        process.start()
+        far.close()
+        started.append((process, near))
+    for _, pipe in started:
+        pipe.recv()
+    for process, pipe in started:
+        pipe.send(None)
+        result = pipe.recv()
+        process.kill()
+        process.join()
+        yield result
 
 
 def _place(device: str) -> str:
@@ -151,14 +165,12 @@ def calls(device: str) -> list[Row]:
 
 def latency(device: str) -> Iterator[Row]:
     """Eager fp16 inference of one image, with cudnn.benchmark for PyTorch alone."""
-    cases = list(itertools.product(MODELS if device == "cuda" else MODELS[1:2], LAYOUTS))
-    with _side_by_side(len(cases)) as pool:
-        for run in [pool.submit(_latency, *case, device) for case in cases]:
-            yield run.result()
+    models = MODELS if device == "cuda" else MODELS[1:2]
+    return _one_at_a_time(_latency, itertools.product(models, LAYOUTS, [device]))
 
 
 @torch.inference_mode()  # type: ignore[untyped-decorator]
-def _latency(name: str, layout: str, device: str) -> Row:
+def _latency(wait_for_turn: Callable[[], None], name: str, layout: str, device: str) -> Row:
     torch.manual_seed(0)
     with torch.device(_place(device)):
         model = torchvision.models.get_model(name)
@@ -172,8 +184,9 @@ def _latency(name: str, layout: str, device: str) -> Row:
     _compile(step, device)
     is_right = _is_right(model, x, device)
     warpsmith.torch.report(reset=True)
-    with _turn(device):
-        theirs, ours = _in_turns(step, device, 4)
+    _wait(device)
+    wait_for_turn()
+    theirs, ours = _in_turns(step, device, 4)
     return (
         {"model": name, "layout": layout}
         | {"peer_ms": round(theirs * 1e3, 3), "ours_ms": round(ours * 1e3, 3)}
@@ -236,54 +249,87 @@ def _shapes(network: str, count: int) -> list[tuple[int, ...]]:
 
 def stalls(device: str) -> Iterator[Row]:
     """Steps on sizes never seen: with an empty kernel cache, and again when that has filled."""
-    with _side_by_side(2 * len(NETWORKS)) as pool:
-        runs = {
-            n: [pool.submit(_steps, n, side, device) for side in (False, True)] for n in NETWORKS
-        }
-    for network, sides in runs.items():
-        theirs, ours = (side.result() for side in sides)
-        for phase, their_ms in theirs["ms"].items():
-            our_ms = ours["ms"][phase]
-            excesses = [a - b for a, b in zip(our_ms, their_ms, strict=True)]
-            yield (
-                {"network": network, "kernel_cache": phase}
-                | {"worst_excess_ms": round(max(excesses), 1)}
-                | {
-                    "peer_median_ms": round(statistics.median(their_ms), 1),
-                    "peer_worst_ms": max(their_ms),
-                }
-                | {
-                    "ours_median_ms": round(statistics.median(our_ms), 1),
-                    "ours_worst_ms": max(our_ms),
-                }
-                | {"our_share": ours["shares"][phase], "is_right": ours["is_right"]}
-                | {"peer_steps_ms": " ".join(map(str, their_ms))}
-                | {"ours_steps_ms": " ".join(map(str, our_ms))}
-            )
+    rounds = STALL_ROUNDS if device == "cuda" else 1
+    runs: dict[tuple[str, bool, str], list[_Phase]] = collections.defaultdict(list)
+    with tempfile.TemporaryDirectory() as caches:
+        # The last round alone waits for the compiler, and goes on to the later sizes.
+        cases = [
+            (network, ours, device, f"{caches}/{network}-{turn}", turn == rounds - 1)
+            for turn, network, ours in itertools.product(range(rounds), NETWORKS, (False, True))
+        ]
+        for case, phases in zip(cases, _one_at_a_time(_steps, cases), strict=True):
+            for name, run in phases.items():
+                runs[case[0], case[1], name].append(run)
+    for network, phase in itertools.product(NETWORKS, ("empty", "filled")):
+        theirs, ours = runs[network, False, phase], runs[network, True, phase]
+        yield (
+            {"network": network, "kernel_cache": phase}
+            | _excesses(*([run.ms for run in side] for side in (theirs, ours)))
+            | {"our_share": round(statistics.mean(run.share for run in ours), 2)}
+            | {"is_right": all(run.is_right for run in ours)}
+        )
+
+
+def _excesses(theirs: list[list[float]], ours: list[list[float]]) -> Row:
+    """Of each side's times, by process and then by step."""
+    their_ms, our_ms = (
+        [*map(statistics.median, zip(*side, strict=True))] for side in (theirs, ours)
+    )
+
+    def worst(*runs: list[float]) -> float:
+        return round(max(a - b for run in runs for a, b in zip(run, their_ms, strict=True)), 1)
+
+    return {
+        "peer_step_ms": round(statistics.median(their_ms), 1),
+        "our_step_ms": round(statistics.median(our_ms), 1),
+        "worst_excess_ms": worst(our_ms),
+        "in_any_process_ms": worst(*ours),
+        "peer_in_any_process_ms": worst(*theirs) if len(theirs) > 1 else "",
+        "peer_steps_ms": "; ".join(" ".join(map(str, run)) for run in theirs),
+        "ours_steps_ms": "; ".join(" ".join(map(str, run)) for run in ours),
+    }
+
+
+class _Phase(NamedTuple):
+    ms: list[float]
+    share: float
+    is_right: bool
 
 
 @torch.inference_mode()  # type: ignore[untyped-decorator]
-def _steps(network: str, ours: bool, device: str) -> Row:
+def _steps(
+    wait_for_turn: Callable[[], None],
+    network: str,
+    ours: bool,
+    device: str,
+    cache: str,
+    goes_on: bool,
+) -> dict[str, _Phase]:
+    os.environ["WARPSMITH_CACHE_DIR"] = cache
     torch.manual_seed(0)
     count = NEW_SIZES if device == "cuda" else 1
     with torch.device(_place(device)):
         model = _Detector() if network == "detector" else _vocoder()
-        first, *inputs = map(torch.randn, _shapes(network, 1 + count + LATER_SIZES))
+        first, *inputs = map(torch.randn, _shapes(network, 2 + count + LATER_SIZES))
         _calibrate(model, first)
         model, first, inputs = model.half(), first.half(), [x.half() for x in inputs]
-    result: Row = {"ms": {}, "shares": {}}
     model(first)  # Loads PyTorch's libraries, on both sides.
-    with _turn(device), tempfile.TemporaryDirectory() as cache:
-        os.environ["WARPSMITH_CACHE_DIR"] = cache
-        for phase, part in ("empty", inputs[:count]), ("filled", inputs[count:]):
-            with _switched(ours, device):
-                seconds = [_seconds(functools.partial(model, x), device) for x in part]
-            result["ms"][phase] = [round(each * 1e3, 1) for each in seconds]
-            result["shares"][phase] = _our_share()
-            print(network, "ours" if ours else "PyTorch", phase, result["ms"][phase], flush=True)
-            with warpsmith.torch.warm_up():
-                pass  # Waits for the compiler.
-        return result | {"is_right": not ours or _is_right(model, inputs[0], device)}
+
+    def phase(part: list[Tensor], is_checked: bool) -> _Phase:
+        with _switched(ours, device):
+            ms = [round(1e3 * _seconds(functools.partial(model, x), device), 1) for x in part]
+        print(network, "ours" if ours else "PyTorch", ms, flush=True)
+        return _Phase(ms, _our_share(), not is_checked or _is_right(model, unseen, device))
+
+    unseen = inputs.pop()
+    _wait(device)
+    wait_for_turn()
+    phases = {"empty": phase(inputs[:count], is_checked=False)}
+    if goes_on:
+        with warpsmith.torch.warm_up():
+            pass  # Waits for the compiler.
+        phases["filled"] = phase(inputs[count:], is_checked=ours)
+    return phases
 
 
 def search(device: str) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 // Operations, and the plans that run them.
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -9,9 +10,9 @@
 #include "api/access.hpp"
 #include "bindings.hpp"
 #include "core/settings.hpp"
-#include "device/kernel_source.hpp"
 #include "ops/operations.hpp"
 #include "plan.hpp"
+#include "tune/at_hand.hpp"
 #include "tune/rivals.hpp"
 #include "tune/routine.hpp"
 #include "tune/vetting.hpp"
@@ -59,11 +60,30 @@ struct Draft {
   std::vector<Choice> choices;
   std::vector<KernelSpec> kernels;  // Of the first choice.
 
-  void load(std::size_t kernel) const { ApiAccess::device(context).kernel(kernels.at(kernel)); }
+  Draft(const Context& context, const Operation& operation, std::vector<Choice> ranked)
+      : context(context), operation(operation), choices(std::move(ranked)) {
+    const Candidate& first = choices.front().candidate;
+    Recipe recipe =
+        first.solver->recipe(*ApiAccess::problem(operation), device().info(), first.config);
+    for (Launch& launch : recipe.launches) kernels.push_back(std::move(launch.kernel));
+  }
 
-  PlanOnDevice plan() const {
-    auto routine = std::make_shared<const Routine>(choices, ApiAccess::device(context),
-                                                   ApiAccess::problem(operation));
+  std::optional<Draft> adapted_to(const Operation& other) const {
+    std::optional<Choice> choice =
+        adopt(device(), *ApiAccess::problem(other), choices[0].candidate);
+    if (!choice) return std::nullopt;
+    Draft adapted(context, other, {std::move(*choice)});
+    const auto is_loaded = [&](const KernelSpec& kernel) { return is_at_hand(device(), kernel); };
+    if (!std::ranges::all_of(adapted.kernels, is_loaded)) return std::nullopt;
+    return adapted;
+  }
+
+  Device& device() const { return ApiAccess::device(context); }
+  void load(std::size_t kernel) const { load_kernel(device(), kernels.at(kernel)); }
+
+  PlanOnDevice plan(bool is_lasting) const {
+    auto routine = std::make_shared<const Routine>(choices, device(), ApiAccess::problem(operation),
+                                                   is_lasting);
     return {context, ApiAccess::plan(operation, std::move(routine))};
   }
 };
@@ -74,21 +94,21 @@ std::optional<Draft> draft(const Context& context, const Operation& operation) {
   const bool searches = settings().find_mode.value_or(FindMode::kFast) != FindMode::kFast ||
                         settings().find_enforce != FindEnforce::kNone;
   if (searches || settings().verify || !is_proven(device.info())) return std::nullopt;
-  const Problem& problem = *ApiAccess::problem(operation);
-  Draft draft{context, operation, find_incomplete_solutions(device, problem, {})};
-  const Candidate& first = draft.choices.front().candidate;
-  for (Launch& launch : first.solver->recipe(problem, device.info(), first.config).launches) {
-    draft.kernels.push_back(std::move(launch.kernel));
-  }
-  return draft;
+  return Draft(context, operation,
+               find_incomplete_solutions(device, *ApiAccess::problem(operation), {}));
+}
+
+std::optional<std::pair<Draft, bool>> substitute(const Context& context,
+                                                 const Operation& operation) {
+  std::optional<Substitute> found =
+      best_at_hand(ApiAccess::device(context), *ApiAccess::problem(operation));
+  if (!found) return std::nullopt;
+  return std::pair(Draft(context, operation, {std::move(found->choice)}), found->is_near_best);
 }
 
 std::vector<std::string> kernel_names(const Draft& draft) {
-  std::vector<std::string> names;
-  names.reserve(draft.kernels.size());
-  for (const KernelSpec& kernel : draft.kernels) {
-    names.push_back(module_key(kernel) + ' ' + kernel.entry);
-  }
+  std::vector<std::string> names(draft.kernels.size());
+  std::ranges::transform(draft.kernels, names.begin(), kernel_key);
   return names;
 }
 
@@ -110,10 +130,16 @@ void bind_plans(nb::module_& module) {
                    [](const Operation& self) {
                      return std::vector(self.operands().begin(), self.operands().end());
                    })
+      .def_prop_ro("work",
+                   [](const Operation& self) {
+                     const auto [flops, read, written] = ApiAccess::problem(self)->work();
+                     return flops + static_cast<double>(read + written);
+                   })
       .def("with_alignment", [](const Operation& self, int bytes) {
         return ApiAccess::restated(self, ApiAccess::problem(self)->with_alignment(bytes));
       });
   module.def("parse", parse);
+  module.def("kernels_at_hand", kernels_at_hand);
 
   nb::class_<PlanOnDevice>(module, "Plan")
       .def_prop_ro("solver", [](const PlanOnDevice& self) { return self.plan.solution().name; })
@@ -128,12 +154,14 @@ void bind_plans(nb::module_& module) {
   nb::class_<Draft>(module, "Draft")
       .def_prop_ro("kernels", kernel_names)
       .def("load", &Draft::load, ReleasesGil())
-      .def("plan", &Draft::plan, ReleasesGil());
+      .def("adapted_to", &Draft::adapted_to, ReleasesGil())
+      .def("plan", &Draft::plan, nb::arg("is_lasting") = true, ReleasesGil());
 
   nb::class_<Context>(module, "Context")
       .def(nb::init<std::string_view>(), ReleasesGil())
       .def("plan", plan, nb::arg("operation"), nb::arg("solver") = "", ReleasesGil())
       .def("draft", draft, ReleasesGil())
+      .def("substitute", substitute, ReleasesGil())
       .def("rivals", rivals, ReleasesGil());
 }
 

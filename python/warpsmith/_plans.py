@@ -3,11 +3,11 @@
 import concurrent.futures
 import contextlib
 import functools
+import heapq
 import itertools
 import os
-import queue
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future
 from typing import Any
 
@@ -17,6 +17,10 @@ from warpsmith._native import Context, Draft, Operation, Plan
 # Compiled kernels outlive their plans, so a plan that was dropped is quick to make again.
 CACHE_SIZE = 4096
 _MOST_RIVALS = 3
+
+# How urgent work is. A program that is not waiting keeps most of the cores, and their caches.
+AWAITED, WANTED, _SPECULATIVE = range(3)
+_CORES_FOR_EACH_BACKGROUND_THREAD = 4
 
 # By canonical line and device, oldest first.
 plans: dict[tuple[str, str], Plan] = {}
@@ -42,29 +46,41 @@ def plan_for(operation: Operation, device: str) -> Plan:
     return plan.bound_to(operation)
 
 
-def start(operation: Operation, device: str) -> list[Future[Any]]:
+def start(operation: Operation, device: str, urgency: int = AWAITED) -> list[Future[Any]]:
     """Begins on other threads whatever would make plan_for() slow, and returns that work."""
     key = operation.text, device
     if key in plans:
         return []
     draft = _drafts.get(key) or Context(device).draft(operation)
     if draft is None:
-        return [_workers.submit(0, key, lambda: plan_for(operation, device))]
+        return [_workers.submit(urgency, key, lambda: plan_for(operation, device))]
     _keep(_drafts, key, draft)
     # By kernel, so that no thread sits waiting for another's compiler.
     loads = []
     for place, kernel in enumerate(draft.kernels):
         name = f"{device} {kernel}"
         if name not in _workers.loads:
-            _workers.loads[name] = _workers.submit(0, name, functools.partial(draft.load, place))
+            load = functools.partial(draft.load, place)
+            _workers.loads[name] = _workers.submit(urgency, name, load)
         loads.append(_workers.loads[name])
     return loads
+
+
+def is_chosen(operation: Operation, device: str) -> bool:
+    key = operation.text, device
+    return key in plans or key in _drafts
+
+
+def draft_of(operation: Operation, device: str) -> Draft | None:
+    """What start() has chosen, until plan_for() finishes it."""
+    return _drafts.get((operation.text, device))
 
 
 def has_opened(operation: Operation, device: str) -> bool:
     """A device's first choice loads the compiler and the records, so another thread makes it."""
     if device not in _workers.openings:
-        _workers.openings[device] = _workers.submit(0, device, lambda: start(operation, device))
+        first_choice = functools.partial(start, operation, device, WANTED)
+        _workers.openings[device] = _workers.submit(AWAITED, device, first_choice)
     return _workers.openings[device].done()
 
 
@@ -78,7 +94,7 @@ def start_rivals(operation: Operation, device: str) -> Future[list[Plan]]:
                 made.append(context.plan(operation, solver))
         return made
 
-    return _workers.submit(1, (operation.text, device, "rivals"), make)
+    return _workers.submit(_SPECULATIVE, (operation.text, device, "rivals"), make)
 
 
 def unfinished() -> int:
@@ -88,8 +104,9 @@ def unfinished() -> int:
 
 def wait() -> None:
     """For all that has been started, and whatever that starts."""
-    while unfinished():
-        concurrent.futures.wait(list(_workers.unfinished.values()))
+    with _workers.hurried():
+        while unfinished():
+            concurrent.futures.wait(list(_workers.unfinished.values()))
 
 
 class _Workers:
@@ -100,27 +117,54 @@ class _Workers:
         self.unfinished: dict[Hashable, Future[Any]] = {}
         self.loads: dict[str, Future[Any]] = {}  # Of each kernel, done or not.
         self.openings: dict[str, Future[Any]] = {}  # By device.
-        self._queue: queue.PriorityQueue[tuple[int, int, Hashable, Callable[[], Any]]]
-        self._queue = queue.PriorityQueue()
+        self._queue: list[tuple[int, int, Hashable, Callable[[], Any]]] = []  # A heap.
         self._numbers = itertools.count()
-        self._threads = 0
-        self._most_threads = max(len(os.sched_getaffinity(0)) - 1, 2)  # One is the program's.
+        self._threads = self._waiters = 0
+        cores = len(os.sched_getaffinity(0))
+        self._most_threads = max(cores - 1, 2)  # One is the program's.
+        self._most_unawaited = max(cores // _CORES_FOR_EACH_BACKGROUND_THREAD, 1)
 
-    def submit(self, rank: int, key: Hashable, work: Callable[[], Any]) -> Future[Any]:
-        """Work of a lower rank goes first, and work with the key of unfinished work is shared."""
+    def submit(self, urgency: int, key: Hashable, work: Callable[[], Any]) -> Future[Any]:
+        """Work with the key of unfinished work is shared."""
         with self.lock:
             if key not in self.unfinished:
                 self.unfinished[key] = Future()
-                self._queue.put((rank, next(self._numbers), key, work))
-            if self._threads < min(len(self.unfinished), self._most_threads):
-                self._threads += 1
-                threading.Thread(target=self._serve, name="warpsmith", daemon=True).start()
+                heapq.heappush(self._queue, (urgency, next(self._numbers), key, work))
+                self._start_threads()
             return self.unfinished[key]
+
+    @contextlib.contextmanager
+    def hurried(self) -> Iterator[None]:
+        """For its length, all work counts as awaited."""
+        with self.lock:
+            self._waiters += 1
+            self._start_threads()
+        try:
+            yield
+        finally:
+            with self.lock:
+                self._waiters -= 1
+
+    def _limit(self) -> int:
+        """Of the threads, for the work that is next."""
+        if not self._queue:
+            return 0
+        is_awaited = self._waiters or self._queue[0][0] == AWAITED
+        return self._most_threads if is_awaited else self._most_unawaited
+
+    def _start_threads(self) -> None:
+        while self._threads < min(len(self.unfinished), self._limit()):
+            self._threads += 1
+            threading.Thread(target=self._serve, name="warpsmith", daemon=True).start()
 
     def _serve(self) -> None:
         os.nice(10)  # On Linux, of this thread alone: the program's own threads come first.
         while True:
-            _, _, key, work = self._queue.get()
+            with self.lock:
+                if self._threads > self._limit():
+                    self._threads -= 1
+                    return
+                _, _, key, work = heapq.heappop(self._queue)
             future = self.unfinished[key]
             try:
                 future.set_result(work())

@@ -239,6 +239,20 @@ Recipe complete(Device& device, const Problem& problem, Choice& choice) {
   return recipe;
 }
 
+std::optional<Choice> adopt(Device& device, const Problem& problem, const Candidate& chosen) {
+  const Solver& solver = *chosen.solver;
+  const DeviceInfo& info = device.info();
+  const PlanOptions usual;
+  const SolverFilter filter(problem, usual.solver, /*is_fallback=*/false);
+  if (std::ranges::count(problem.solvers(), &solver) == 0 || filter.objection(solver) ||
+      solver.refusal(problem, info) || !solver.accepts(problem, info, chosen.config) ||
+      config_objection(solver, chosen.config, problem, info, filter, usual.workspace_limit) ||
+      find_record(Database::standard(), device, problem)) {
+    return std::nullopt;
+  }
+  return Choice{.candidate = {&solver, chosen.config}};
+}
+
 std::vector<Choice> find_solutions(Device& device, const Problem& problem,
                                    const ChooseOptions& options) {
   return completed(device, problem, find_incomplete_solutions(device, problem, options));

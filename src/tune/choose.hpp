@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -71,5 +72,9 @@ std::vector<Choice> find_solutions(Device& device, const Problem& problem,
 std::vector<Choice> find_incomplete_solutions(Device& device, const Problem& problem,
                                               const ChooseOptions& options);
 Recipe complete(Device& device, const Problem& problem, Choice& choice);
+
+// What was chosen for another problem, as an incomplete choice for this one, with nothing ranked or
+// estimated. Empty unless it is right and allowed here, or if this problem has a record to go by.
+std::optional<Choice> adopt(Device& device, const Problem& problem, const Candidate& chosen);
 
 }  // namespace warpsmith

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
-#include <set>
 
 #include "core/error.hpp"
 #include "core/hash.hpp"
@@ -13,6 +11,7 @@
 #include "core/tensor.hpp"
 #include "device/compiler.hpp"
 #include "device/trace.hpp"
+#include "tune/at_hand.hpp"
 #include "tune/declared_tensors.hpp"
 
 namespace warpsmith {
@@ -77,14 +76,6 @@ void check_inside_allocation(Device& device, const Extent& tensor) {
   }
 }
 
-// Whether no executable has asked this device for the kernel's module before.
-bool is_first_use(const Device& device, const KernelSpec& kernel) {
-  static std::mutex mutex;
-  static auto* const used = new std::set<std::pair<const Device*, std::string>>;
-  const std::lock_guard lock(mutex);
-  return used->emplace(&device, module_key(kernel)).second;
-}
-
 // A struct is shown as 32-bit words.
 std::string describe(const Value& value) {
   const auto as = [&](auto number) {
@@ -144,11 +135,11 @@ Executable::Executable(Device& device, const Problem& problem, Recipe recipe)
   }
   // On a busy host, starting a thread takes longer than all the rest of planning a new shape.
   const auto unseen = std::ranges::count_if(
-      recipe_.launches, [&](const Launch& step) { return is_first_use(device, step.kernel); });
+      recipe_.launches, [&](const Launch& step) { return !is_at_hand(device, step.kernel); });
   parallel_for(
       std::ssize(kernels_),
       [&](std::int64_t i) {
-        kernels_[i] = &device.kernel(recipe_.launches[i].kernel);
+        kernels_[i] = &load_kernel(device, recipe_.launches[i].kernel);
         device.check_launch(*kernels_[i], recipe_.launches[i].shape);
       },
       unseen > 1 ? settings().compile_threads : 1);

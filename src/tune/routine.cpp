@@ -19,7 +19,7 @@ Routine::Routine(Device& device, const std::shared_ptr<const Problem>& problem,
     : Routine(find_incomplete_solutions(device, *problem, options), device, problem) {}
 
 Routine::Routine(std::vector<Choice> choices, Device& device,
-                 std::shared_ptr<const Problem> problem)
+                 std::shared_ptr<const Problem> problem, bool is_lasting)
     : device_(&device), problem_(std::move(problem)), operands_(problem_->operands()) {
   Vetting vetting(device, *problem_);
   std::vector<std::pair<std::string, Error>> unusable;
@@ -49,7 +49,7 @@ Routine::Routine(std::vector<Choice> choices, Device& device,
       log(LogLevel::kInfo, "chose {} ({}) for {}", candidate.text(), name_of(choice.basis),
           problem_->text());
     }
-    executable->join_launches();
+    if (is_lasting) executable->join_launches();
     choice_ = std::move(choice);
     executable_ = std::move(executable);
     return;

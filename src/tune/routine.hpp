@@ -16,8 +16,10 @@ class Routine {
   // Takes the first of find_solutions() that compiles, fits the device and passes its vetting.
   Routine(Device& device, const std::shared_ptr<const Problem>& problem,
           const ChooseOptions& options = {});
-  // `choices` are those of find_incomplete_solutions().
-  Routine(std::vector<Choice> choices, Device& device, std::shared_ptr<const Problem> problem);
+  // `choices` are those of find_incomplete_solutions(). One that is not lasting will be run too few
+  // times to repay joining its launches.
+  Routine(std::vector<Choice> choices, Device& device, std::shared_ptr<const Problem> problem,
+          bool is_lasting = true);
 
   const Problem& problem() const { return *problem_; }
   const Choice& choice() const { return choice_; }

@@ -1,6 +1,8 @@
 """Whether the switch takes a call: while kernels compile, in a flood of shapes, after a contest."""
 
 import gc
+import math
+import os
 import threading
 
 import pytest
@@ -11,12 +13,13 @@ from torch_support import (
     check_against_pytorch,
     clean_state,  # noqa: F401
     nn,
+    outputs_and_gradients,
     ran_on,
     torch,
 )
 
-from warpsmith import _plans  # isort: skip
-from warpsmith.torch import _contest, _dispatcher, _target, enable, report  # isort: skip
+from warpsmith import _native, _plans  # isort: skip
+from warpsmith.torch import _contest, _dispatcher, _stopgaps, _target, enable, report, warm_up  # isort: skip
 
 F = nn.functional
 
@@ -26,10 +29,13 @@ def as_on_a_gpu(monkeypatch):
     """Calls need not wait for the compiler, which is held back until the event is set."""
     may_compile, workers = threading.Event(), _plans._Workers()
     submit = workers.submit
-    workers.submit = lambda rank, key, work: submit(rank, key, lambda: (may_compile.wait(), work()))
+    workers.submit = lambda urgency, key, work: submit(
+        urgency, key, lambda: may_compile.wait() and work()
+    )
     monkeypatch.setattr(_plans, "_workers", workers)
     monkeypatch.setattr(_target.Target, "must_wait", lambda _: _target.wants_determinism())
     monkeypatch.setattr(_target.allowance, "is_left", lambda: True)
+    monkeypatch.setattr(_target.allowance, "is_ample", lambda: True)
     yield may_compile
     may_compile.set()
 
@@ -47,6 +53,74 @@ def test_pytorch_runs_a_call_while_ours_compiles(as_on_a_gpu):
         with torch.backends.cudnn.flags(deterministic=True):
             x.topk(4, 1, False)
     assert (calls(), ran_on("pytorch")) == (3, set())
+
+
+@pytest.fixture
+def rankings(as_on_a_gpu, monkeypatch):
+    """The lines that have had a choice of their own. No size recurs until the test says so."""
+    lines, start = set(), _plans.start
+    monkeypatch.setattr(_plans, "start", lambda *a: (lines.add(a[0].text), start(*a))[1])
+    monkeypatch.setattr(_stopgaps, "RECURRENCE_SECONDS", math.inf)
+    as_on_a_gpu.set()
+    return lines
+
+
+def test_a_layers_new_size_has_a_stopgap_until_it_recurs(rankings, monkeypatch):
+    conv = nn.Conv2d(8, 16, 3, padding=1)
+    images = [torch.randn(2, 8, height, 8) for height in (16, 17, 15, 18)]
+    with enable("sim"), warm_up():
+        outputs_and_gradients(conv, images[0])
+    report(reset=True)
+    chosen, kernels = set(rankings), _native.kernels_at_hand()
+    for x in images[1:] * 2:
+        check_against_pytorch(conv, x)
+    assert (rankings, _native.kernels_at_hand(), ran_on("pytorch")) == (chosen, kernels, set())
+
+    monkeypatch.setattr(_stopgaps, "RECURRENCE_SECONDS", 0)
+    for _ in range(2):
+        check_against_pytorch(conv, images[1])
+        _plans.wait()
+    own = rankings - chosen
+    assert len(own) == 4 and all((line, "sim") in _plans.plans for line in own)
+    assert ran_on("pytorch") == set()
+
+
+def test_determinism_ends_a_stopgap(rankings):
+    x, w = torch.randn(1, 4, 41), torch.randn(6, 4, 5)
+    with enable("sim"):
+        with warm_up():
+            F.conv1d(x[..., :39].clone(), w)
+        F.conv1d(x, w)
+        line = report()[-1].problem
+        assert report()[-1].ran_on == "warpsmith" and (line, "sim") not in _plans.plans
+        torch.use_deterministic_algorithms(True)
+        try:
+            F.conv1d(x, w)
+        finally:
+            torch.use_deterministic_algorithms(False)
+    assert (line, "sim") in _plans.plans
+
+
+def test_work_that_nobody_awaits_leaves_most_cores_alone(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8))
+    workers, all_begun = _plans._Workers(), threading.Barrier(5)
+    work = [workers.submit(_plans.WANTED, i, lambda: all_begun.wait(30)) for i in range(5)]
+    assert workers._threads == 2
+    with workers.hurried():
+        assert sorted(each.result() for each in work) == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("norm", [nn.BatchNorm1d(6), nn.GroupNorm(2, 6), nn.LayerNorm(5)])
+def test_a_declined_norm_repeats_without_python(norm):
+    norm, x = norm.double(), torch.randn(4, 6, 5).double()
+    expected = outputs_and_gradients(norm, x)
+    with enable("sim"):
+        outputs_and_gradients(norm, x)
+        with torch.autograd.profiler.profile() as profile:
+            got = outputs_and_gradients(norm, x)
+    assert_alike(got, expected, 0)
+    detours = [event for event in profile.function_events if "warpsmith" in event.name]
+    assert not (detours and _dispatcher._has_abi())
 
 
 def test_a_flood_of_new_shapes_is_passed_on_and_leaves_little_behind(as_on_a_gpu, monkeypatch):

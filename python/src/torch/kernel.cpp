@@ -9,10 +9,12 @@
 
 #include <algorithm>
 #include <mutex>
+#include <random>
 #include <unordered_map>
 
 #include "bindings.hpp"
 #include "core/error.hpp"
+#include "core/stopwatch.hpp"
 #include "errors.hpp"
 #include "torch/originals.hpp"
 #include "torch/replay.hpp"
@@ -46,6 +48,8 @@ struct Raised final : torch::PyTorchError {
 struct Answer {
   std::optional<Replay> replay;
   std::vector<Tally> tallies;
+  bool is_stopgap = false;  // Python is asked at each call whether it may still serve.
+  Stopwatch age;
 
   void count() const {
     for (const Tally& tally : tallies) tally.calls->fetch_add(1, std::memory_order_relaxed);
@@ -73,19 +77,23 @@ Status call_without_names(const std::string& name, Boxed* stack) {
 
 // Guards every kernel's answers, and is held across fork().
 std::mutex answers_mutex;
+// More than PyTorch keeps of cuDNN's plans, which is 10,000.
+constexpr std::size_t kMostAnswers = 16384;
 
 // One operator on one back end. _native.pyi describes the constructor.
 class Kernel {
  public:
   Kernel(std::string name, const std::string& backend, std::string detour,
          std::vector<Parameter> parameters, std::size_t results, std::vector<nb::object> switches,
-         nb::object pass_over, nb::object decide, nb::object python_original)
+         nb::object pass_over, nb::object keeps_stopgap, nb::object decide,
+         nb::object python_original)
       : name_(std::move(name)),
         detour_(std::move(detour)),
         parameters_(std::move(parameters)),
         results_(results),
         switches_(std::move(switches)),
         pass_over_(std::move(pass_over)),
+        keeps_stopgap_(std::move(keeps_stopgap)),
         decide_(std::move(decide)),
         python_original_(std::move(python_original)),
         original_(find_original(name_, backend)) {}
@@ -120,10 +128,8 @@ class Kernel {
       }
       throw *detour.raised;  // NOLINT(misc-throw-by-value-catch-by-reference)
     }
-    if (detour.answer && arguments.are_plain()) {
-      const std::lock_guard lock(answers_mutex);
-      if (answers_.size() >= kMostAnswers) answers_.clear();
-      answers_[arguments.key().bytes()] = std::move(detour.answer);
+    if (arguments.are_plain() && !detour.is_declined) {
+      keep(arguments.key().bytes(), std::move(detour.answer));
     }
   }
 
@@ -148,7 +154,6 @@ class Kernel {
   }
 
  private:
-  static constexpr std::size_t kMostAnswers = 4096;
   static constexpr std::size_t kMostResults = 8;
 
   static void finish(Detour& detour) {
@@ -160,6 +165,21 @@ class Kernel {
     }
   }
 
+  // With no answer, the signature's next call goes to Python too.
+  void keep(const std::string& key, std::shared_ptr<const Answer> answer) {
+    const std::lock_guard lock(answers_mutex);
+    answers_.erase(key);
+    if (!answer) return;
+    // One at a time, since freeing all their plans would stop the program.
+    while (answers_.size() >= kMostAnswers) {
+      const std::size_t bucket = random_() % answers_.bucket_count();
+      if (answers_.bucket_size(bucket) > 0) {
+        answers_.erase(answers_.find(answers_.begin(bucket)->first));
+      }
+    }
+    answers_.emplace(key, std::move(answer));
+  }
+
   void add_switches(Key& key) const {
     if (switches_.empty()) return;
     const nb::gil_scoped_acquire held;
@@ -168,13 +188,19 @@ class Kernel {
 
   // Null if Python must look at the call.
   std::shared_ptr<const Answer> answer_to(Arguments& arguments) const {
+    std::shared_ptr<const Answer> known;
     {
       const std::lock_guard lock(answers_mutex);
       const auto found = answers_.find(arguments.key().bytes());
-      if (found != answers_.end()) return found->second;
+      if (found != answers_.end()) known = found->second;
     }
+    if (known && !known->is_stopgap) return known;
     const nb::gil_scoped_acquire held;
     try {
+      if (known) {
+        const nb::object serves = call_python(keeps_stopgap_, nb::make_tuple(known->age.seconds()));
+        return nb::cast<bool>(serves) ? known : nullptr;
+      }
       const nb::object answer = call_python(pass_over_);
       return answer.is_none() ? nullptr : std::make_shared<Answer>(nb::cast<const Answer&>(answer));
     } catch (const nb::python_error& error) {
@@ -220,9 +246,10 @@ class Kernel {
   std::vector<Parameter> parameters_;
   std::size_t results_;
   std::vector<nb::object> switches_;
-  nb::object pass_over_, decide_, python_original_;
+  nb::object pass_over_, keeps_stopgap_, decide_, python_original_;
   Original original_;
   std::unordered_map<std::string, std::shared_ptr<const Answer>> answers_;
+  std::minstd_rand random_{std::random_device()()};
 };
 
 // The ABI passes a kernel no context, so each needs a function of its own.
@@ -268,6 +295,7 @@ void bind(nb::module_& module) {
   const auto unlock = [] { answers_mutex.unlock(); };
   pthread_atfork([] { answers_mutex.lock(); }, unlock, unlock);
   module.attr("MOST_PARAMETERS") = Arguments::kMost;
+  module.attr("MOST_ANSWERS") = kMostAnswers;
   module.def("load_torch_abi", &Abi::load);
   nb::class_<Tally>(module, "Tally")
       .def(nb::init())
@@ -281,7 +309,8 @@ void bind(nb::module_& module) {
            nb::arg("gpu").none(), nb::arg("news"), nb::arg("launches"), nb::arg("written"),
            nb::arg("results"));
   nb::class_<Answer>(module, "Answer")
-      .def(nb::init<std::optional<Replay>, std::vector<Tally>>(), nb::arg().none(), nb::arg());
+      .def(nb::init<std::optional<Replay>, std::vector<Tally>, bool>(), nb::arg("replay").none(),
+           nb::arg("tallies"), nb::arg("is_stopgap") = false);
   nb::enum_<Parameter::Kind>(module, "ParameterKind")
       .value("tensor", Parameter::Kind::kTensor)
       .value("number", Parameter::Kind::kNumber)
@@ -289,7 +318,7 @@ void bind(nb::module_& module) {
   nb::class_<Parameter>(module, "Parameter").def(nb::init<Parameter::Kind, bool, bool>());
   nb::class_<Kernel>(module, "Kernel")
       .def(nb::init<std::string, std::string, std::string, std::vector<Parameter>, std::size_t,
-                    std::vector<nb::object>, nb::object, nb::object, nb::object>())
+                    std::vector<nb::object>, nb::object, nb::object, nb::object, nb::object>())
       .def("__call__", &Kernel::call_in_python)
       .def("forget", &Kernel::forget);
   nb::class_<Library>(module, "Library")

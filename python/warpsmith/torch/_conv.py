@@ -33,6 +33,7 @@ class _Problem:
         self.x, self.w = (dense(each.dtype, each.shape, channels_last) for each in (x, w))
         shape = _native.conv_output_shape(self.settings, self.x, self.w)
         self.y, self.bias = dense(x.dtype, shape, channels_last), dense(x.dtype, shape[1:2])
+        self.layer = repr((w.dtype, w.shape, channels_last, geometry, tf32))
 
 
 def _epilogue(bias: bool) -> _native.ConvEpilogue:
@@ -42,8 +43,8 @@ def _epilogue(bias: bool) -> _native.ConvEpilogue:
 @replaces("_convolution", "conv_forward")
 def _forward(route: Route, x: Value, w: Value, bias: Value | None, *settings: Any) -> Value:
     *geometry, route.is_benchmarked, _deterministic, uses_cudnn, allows_tf32 = settings
-    route.spares_seconds = _CUDNN_PLANNING_SECONDS
     p = _Problem(x, w, geometry, allows_tf32 and uses_cudnn)
+    route.spares_seconds, route.layer = _CUDNN_PLANNING_SECONDS, (p.layer, bias is None)
     require(bias is None or bias.dtype == x.dtype, "the bias is of another type")
     operation = _native.conv_forward(p.settings, p.x, p.w, p.y, _epilogue(bias is not None))
     x, w, y = route.fitted(x, p.x), route.fitted(w, p.w), route.new(p.y)
@@ -62,8 +63,8 @@ def _backward(
 ) -> tuple[Value | None, ...]:
     *geometry, wanted = settings
     route.is_benchmarked = cudnn_benchmark()
-    route.spares_seconds = _CUDNN_PLANNING_SECONDS
     p = _Problem(x, w, geometry, conv_precision() == "tf32" and cudnn_enabled())
+    route.spares_seconds, route.layer = _CUDNN_PLANNING_SECONDS, p.layer
     require(dy.dtype == x.dtype, "the gradient is of another type")
     require(any(wanted), "no gradient is wanted")
     dy = route.fitted(dy, p.y)

@@ -1,7 +1,8 @@
 """Whether the calls of one signature are ours or PyTorch's.
 
-A signature that we can run is PyTorch's while its plans compile. It then becomes ours or, where
-times are wanted, goes to the winner of a contest, which is held again when rivals have compiled.
+A signature that we can run has a stopgap, or else is PyTorch's, until its own plans have compiled.
+It then becomes ours or, where times are wanted, goes to the winner of a contest, which is held
+again when rivals have compiled.
 """
 
 import contextlib
@@ -13,9 +14,9 @@ from typing import Any
 import torch
 
 from warpsmith import _native, _plans
-from warpsmith._errors import BadInputError, Error
+from warpsmith._errors import BadInputError, Error, UnavailableError
 from warpsmith._native import Plan
-from warpsmith.torch import _contest, _report, _target
+from warpsmith.torch import _contest, _report, _stopgaps, _target
 from warpsmith.torch._route import Route
 from warpsmith.torch._target import Target
 
@@ -31,6 +32,7 @@ class Decision:
         self._problems = problems
         self.route: Route | None = None
         self.is_settled = True  # Whether calls may go on so until update() is asked for.
+        self.is_stopgap = False  # Whether the route's plans were chosen for other sizes.
         self.is_lasting = False  # Whether it holds more than a moment's work could bring back.
         self._reason = reason
         self._tallies: list[_native.Tally] | None = None
@@ -67,6 +69,11 @@ class Planned(Decision):
         # Another run's times might choose another kernel, which rounds differently.
         self._owes_contest = wants_times and not _target.wants_determinism()
         self.is_lasting = self._owes_contest or _target.is_warming_up()
+        # On another GPU nothing is ours untimed.
+        steps = route.launches if route.layer and target.is_measured() else []
+        self._layers = [
+            (_stopgaps.layer((route.layer, step.name), target.name), step) for step in steps
+        ]
 
     def update(self, original: Callable[..., Any], arguments: Sequence[Any]) -> None:
         if self._has_failed or (self.is_settled and not self._rivals):
@@ -80,6 +87,7 @@ class Planned(Decision):
                     raise  # Running on the simulator was the whole point.
                 warnings.warn(f"Warpsmith leaves calls to PyTorch: {error}", stacklevel=1)
             self._tallies, self.is_settled, self._has_failed = self.declined(error), True, True
+            self.route, self.is_stopgap = None, False
             return
         rivals_are_ready = all(future is None or future.done() for future in self._rivals)
         if self._owes_contest or (self._rivals and rivals_are_ready):
@@ -99,13 +107,42 @@ class Planned(Decision):
 
     def _plan(self) -> bool:
         """Gives each launch its plan and takes the calls, unless that must wait."""
-        steps, device = self._candidate.launches, self._target.name
-        if not self._target.must_wait() and not self._are_compiled():
+        if not self._target.must_wait() and (self._makes_do() or not self._are_compiled()):
+            if self._work is not None:
+                self._take_stopgaps()
             return False
-        for step in steps:
-            step.plan = _plans.plan_for(step.operation, device)
-        self._is_planned = True
+        for step in self._candidate.launches:
+            step.plan = _plans.plan_for(step.operation, self._target.name)
+        self._is_planned, self.is_stopgap = True, False
         self._start_rivals()
+        self._take_calls()
+        return True
+
+    def _makes_do(self) -> bool:
+        """Whether it can go without a choice of its own, by present or future stopgaps."""
+        if not self._layers or self._work is not None or _target.is_warming_up():
+            return False
+        device = self._target.name
+        if all(_plans.is_chosen(step.operation, device) for _, step in self._layers):
+            return False
+        if _stopgaps.has_recurred(tuple(self._problems)) and _target.allowance.is_ample():
+            return False
+        if self.is_stopgap:
+            return True
+        if not self._take_stopgaps():
+            return any(layer.is_compiling() for layer, _ in self._layers)
+        return not any(layer.wants_choice_for(step.operation) for layer, step in self._layers)
+
+    def _take_stopgaps(self) -> bool:
+        if self.is_stopgap or not self._layers or _target.is_warming_up():
+            return self.is_stopgap
+        for layer, step in self._layers:
+            # A solution that does not fit the device here is no fault of this signature's own.
+            with contextlib.suppress(UnavailableError):
+                step.plan = step.plan or layer.stopgap(step.operation)
+            if step.plan is None:
+                return False
+        self.is_stopgap = True
         self._take_calls()
         return True
 
@@ -115,7 +152,12 @@ class Planned(Decision):
             may_wait = _target.is_warming_up() or not steps
             if not may_wait and not _plans.has_opened(steps[0].operation, device):
                 return False
-            self._work = [each for step in steps for each in _plans.start(step.operation, device)]
+            urgency = _plans.AWAITED if _target.is_warming_up() else _plans.WANTED
+            self._work = [
+                each for step in steps for each in _plans.start(step.operation, device, urgency)
+            ]
+            for layer, step in self._layers:
+                layer.add(step.operation, self._work)
             if _target.is_warming_up():
                 self._start_rivals()
                 return False

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 
 from warpsmith import _native, _pytorch_private
+from warpsmith.torch import _stopgaps, _target
 from warpsmith.torch._operator import Operator
 from warpsmith.torch._target import Target
 
@@ -107,9 +108,11 @@ def _kernels(name: str, key: str) -> tuple[Callable[..., Any], _native.Kernel | 
 
     def decide(arguments: Sequence[Any], keywords: dict[str, Any]) -> tuple[Any, Any, Any]:
         results, decision = operator.call(arguments, keywords)
-        replay = decision.route.replay() if decision.route and decision.is_settled else None
-        is_kept = decision.is_settled and (replay or not decision.route)
-        answer = _native.Answer(replay, decision.tallies) if is_kept else None
+        is_stopgap = decision.is_stopgap and not _target.is_warming_up()
+        may_keep = decision.is_settled or is_stopgap
+        replay = decision.route.replay() if decision.route and may_keep else None
+        is_kept = may_keep and (replay or not decision.route)
+        answer = _native.Answer(replay, decision.tallies, is_stopgap) if is_kept else None
         naming = functools.partial(operator.name_results, arguments, results)
         return results, answer, naming if takes_names else None
 
@@ -119,6 +122,10 @@ def _kernels(name: str, key: str) -> tuple[Callable[..., Any], _native.Kernel | 
     def pass_over() -> _native.Answer | None:
         return passed_over if operator.has_no_time_for(place) else None
 
+    def keeps_stopgap(age: float) -> bool:
+        is_due = age >= _stopgaps.RECURRENCE_SECONDS and _target.allowance.is_ample()
+        return not (is_due or _target.is_warming_up() or place.must_wait())
+
     native, parameters = None, _parameters(schema)
     if _has_abi() and parameters:
         detour = f"{name.replace('.', '_')}_{key}"
@@ -126,6 +133,7 @@ def _kernels(name: str, key: str) -> tuple[Callable[..., Any], _native.Kernel | 
             *(name, key.lower(), f"{_PRIVATE}::{detour}", parameters, len(schema.returns)),
             replacement.switches,
             _pytorch_private.untraced(pass_over),
+            _pytorch_private.untraced(keeps_stopgap),
             _pytorch_private.untraced(decide),
             original,
         )

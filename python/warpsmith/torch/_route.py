@@ -5,7 +5,7 @@ records new tensors and launches, and returns the Values that are the results. I
 itself, and runs only once for a signature. See _topk.py.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,6 +67,8 @@ class Route:
         self.on_gpu: bool = device.type != "cpu"
         self.is_benchmarked = False  # Whether the user has asked for the fastest to be measured.
         self.spares_seconds = 0.0  # What a new signature costs PyTorch, and not a repeated one.
+        # What the signatures of one layer share, where choosing for each of its sizes is costly.
+        self.layer: Hashable = None
         self.launches: list[Launch] = []
         self.written: list[int] = []  # The arguments that it changes.
         self.empty_results: list[int] = []  # Their places.

@@ -94,6 +94,10 @@ class Allowance:
         self._since = now
         return self._saved > 0
 
+    def is_ample(self) -> bool:
+        """Whether there is time to better a stopgap too. New signatures need it more."""
+        return self.is_left() and self._saved > self._MOST_SAVED / 2
+
     def add(self, seconds: float) -> None:
         self._saved = max(min(self._saved + seconds, self._MOST_SAVED), -self._MOST_SAVED)
 
