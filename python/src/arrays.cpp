@@ -52,6 +52,8 @@ struct DlTensor {
   nb::dlpack::dtype dtype;
   std::int64_t *shape, *strides;
   std::uint64_t byte_offset;
+
+  void* start() const { return static_cast<char*>(data) + byte_offset; }
 };
 struct DlVersionedTensor {
   std::uint32_t major, minor;
@@ -110,6 +112,12 @@ struct Exchange::Table {
   const Table* older;
   void *allocate, *export_owned, *import_owned;
   int (*show)(void* array, DlTensor* tensor);
+
+  bool shows(nb::handle array, DlTensor& tensor) const {
+    if (show(array.ptr(), &tensor) == 0) return true;
+    PyErr_Clear();
+    return false;
+  }
 };
 
 std::optional<Exchange> Exchange::of(nb::handle capsule) {
@@ -123,16 +131,18 @@ std::optional<Exchange> Exchange::of(nb::handle capsule) {
 
 std::optional<View> Exchange::view(nb::handle array) const {
   DlTensor tensor{};
-  if (table_->show(array.ptr(), &tensor) != 0) {
-    PyErr_Clear();
-    return std::nullopt;
-  }
+  if (!table_->shows(array, tensor)) return std::nullopt;
   const std::optional<DataType> dtype = from_dlpack(tensor.dtype);
   if (!dtype) return std::nullopt;
-  return View{static_cast<char*>(tensor.data) + tensor.byte_offset,
+  return View{tensor.start(),
               {*dtype, Sizes(tensor.shape, tensor.shape + tensor.ndim),
                Sizes(tensor.strides, tensor.strides + tensor.ndim)},
               {tensor.device_type, tensor.device_id}};
+}
+
+std::optional<void*> Exchange::address(nb::handle array) const {
+  DlTensor tensor{};
+  return table_->shows(array, tensor) ? std::optional(tensor.start()) : std::nullopt;
 }
 
 void bind_arrays(nb::module_& module) {

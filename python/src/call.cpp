@@ -66,8 +66,9 @@ class Reader {
 
   // Of an array that the framework has just made.
   void* address_of_new(nb::handle array) const {
-    const std::optional<View> view = is_direct(array) ? exchange_->view(array) : std::nullopt;
-    return view ? view->data : read(array).data;
+    const std::optional<void*> address =
+        is_direct(array) ? exchange_->address(array) : std::nullopt;
+    return address ? *address : read(array).data;
   }
 
  private:
@@ -133,12 +134,14 @@ struct PreparedCall {
                     queue);
       if (!stream) plan.context.synchronize();
     }
-    nb::list returned;
-    for (const std::size_t place : results) {
-      const nb::object& array = arrays[place];
-      returned.append(wrap && place >= given ? call_python(*wrap, nb::make_tuple(array)) : array);
+    auto returned = nb::steal<nb::tuple>(PyTuple_New(std::ssize(results)));
+    if (!returned.is_valid()) throw nb::python_error();
+    for (Py_ssize_t i = 0; const std::size_t place : results) {
+      nb::object array = arrays[place];
+      if (wrap && place >= given) array = call_python(*wrap, nb::make_tuple(array));
+      PyTuple_SetItem(returned.ptr(), i++, array.release().ptr());
     }
-    return nb::tuple(returned);
+    return returned;
   }
 };
 

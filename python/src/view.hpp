@@ -26,6 +26,7 @@ class Exchange {
   static std::optional<Exchange> of(nanobind::handle capsule);
   // Empty if the framework refuses, or we have no such element type.
   std::optional<View> view(nanobind::handle array) const;
+  std::optional<void*> address(nanobind::handle array) const;
 
  private:
   struct Table;

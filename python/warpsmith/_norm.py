@@ -3,7 +3,10 @@
 Results that are shaped like x are dense, and their dimensions lie in memory as those of x do.
 """
 
-from collections.abc import Sequence
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from warpsmith import _native
@@ -101,17 +104,21 @@ def norm_forward(
         pool is not None and selection,
         coefficients or not apply,
     )
-    wanted = apply, training and kind != "rms", training, coefficients, mask, is_new, is_new
+    has_mean = training and kind != "rms"
+    wanted = apply, has_mean, training, coefficients, mask, is_new, is_new, selection, selection
     momentum = momentum if is_running else 0
     options = settings, momentum, is_new, mask, coefficients, y_type, selection, apply
-    arrays = {"x": x, "scale": scale, "bias": bias, "residual": residual, "moments": moments}
-    arrays.update(residual_coefficients=residual_coefficients, gate=gate, y=out)
-    if training:
-        arrays.update(running_mean=running_mean, running_variance=running_variance)
-    else:
-        arrays.update(mean=running_mean, variance=running_variance)
-    results = call(_describe_forward, options, **arrays)
-    return NormResult(*_spread(results, (*wanted, selection, selection)))
+    # Even an absent array takes time, so those that few calls have are left out.
+    rare = {}
+    if not (residual is moments is residual_coefficients is gate is out is None):
+        rare = {"residual": residual, "moments": moments, "gate": gate, "y": out}
+        rare["residual_coefficients"] = residual_coefficients
+    if not training:
+        rare["mean"], rare["variance"] = running_mean, running_variance
+    elif is_running:
+        rare["running_mean"], rare["running_variance"] = running_mean, running_variance
+    results = call(_describe_forward, options, x=x, scale=scale, bias=bias, **rare)
+    return tuple.__new__(NormResult, _spreader(wanted)((*results, None)))
 
 
 def norm_backward(
@@ -169,7 +176,7 @@ def norm_backward(
     )
     settings = kind, groups, dims, epsilon, activation, alpha, beta, pool
     results = call(_describe_backward, (settings, *wanted), **arrays)
-    return NormGradients(*_spread(results, (*wanted, not apply)))
+    return NormGradients._make(_spreader((*wanted, not apply))((*results, None)))
 
 
 def norm_squeeze(
@@ -204,9 +211,17 @@ def batch_norm_training(
     epsilon: float = 1e-5,
 ) -> BatchNormResult:
     """Normalises [N, C, ...] by its own statistics, and updates the running ones in place."""
-    running: dict[str, Any] = {"running_mean": running_mean, "running_variance": running_variance}
-    result = norm_forward(x, "batch", scale, bias, momentum=momentum, epsilon=epsilon, **running)
-    return BatchNormResult(*result[:3])
+    result = norm_forward(
+        x,
+        "batch",
+        scale,
+        bias,
+        epsilon=epsilon,
+        running_mean=running_mean,
+        running_variance=running_variance,
+        momentum=momentum,
+    )
+    return BatchNormResult._make(result[:3])
 
 
 def batch_norm_inference(
@@ -231,10 +246,11 @@ def _has_running_statistics(mean: Array | None, variance: Array | None) -> bool:
     return mean is not None
 
 
-def _spread(results: tuple[Array, ...], wanted: tuple[bool, ...]) -> list[Array | None]:
-    """A place for each optional result. Any others were scratch space."""
-    left = iter(results)
-    return [next(left) if is_wanted else None for is_wanted in wanted]
+@functools.cache
+def _spreader(wanted: tuple[bool, ...]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
+    """Gives each optional result a place, from the results and a None. Any others were scratch."""
+    places = itertools.count()
+    return operator.itemgetter(*(next(places) if is_wanted else -1 for is_wanted in wanted))
 
 
 def _norm_of(settings: tuple[Any, ...], arrays: dict[str, TensorDesc | None]) -> _native.Norm:
@@ -303,14 +319,14 @@ def _describe_forward(*options: Any, x: TensorDesc, **arrays: TensorDesc | None)
     settings, momentum, is_new, mask, coefficients, dtype, selection, apply = options
     norm = _norm_of(settings, arrays)
     new = dense_like(x, _native.norm_output_shape(norm, x), dtype)
-    y = _result(new, arrays["y"], dtype, apply)
+    y = _result(new, arrays.get("y"), dtype, apply)
     norm.mask = bool(mask)
-    has_moments = arrays["moments"] is not None
+    has_moments = arrays.get("moments") is not None
     forward = _native.NormForward(
         real("momentum", momentum), bool(is_new), has_moments, bool(coefficients)
     )
     forward.selection, forward.apply = bool(selection), bool(apply)
-    forward.residual_coefficients = arrays["residual_coefficients"] is not None
+    forward.residual_coefficients = arrays.get("residual_coefficients") is not None
     operation = _native.norm_forward(norm, x, y, forward)
     return _described(operation, norm, {"x": x, "y": y, "residual": y}, arrays)
 
