@@ -9,6 +9,7 @@
 #include <limits>
 #include <random>
 
+#include "core/bulk.hpp"
 #include "core/half.hpp"
 #include "core/math.hpp"
 #include "core/parallel.hpp"
@@ -65,7 +66,7 @@ HostTensor::HostTensor(Device& device, void* data, TensorDesc desc)
       data_(data),
       desc_(std::move(desc)),
       size_(size_of(desc_.dtype)),
-      bytes_(span_bytes(desc_)) {
+      bytes_(bulk_vector<std::byte>(span_bytes(desc_))) {
   if (!bytes_.empty()) device.copy_to_host(bytes_.data(), data, std::ssize(bytes_));
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/bulk.hpp"
 #include "core/error.hpp"
 #include "core/math.hpp"
 #include "core/parallel.hpp"
@@ -28,7 +29,7 @@ LaunchShape Site::shape_for(std::uint64_t count) const {
 
 SiteBuffer::SiteBuffer(const Site& site, std::int64_t bytes, std::string_view label) {
   if (site.on_host) {
-    on_host_.resize(bytes);
+    on_host_ = bulk_vector<std::byte>(bytes);
     data_ = on_host_.data();
   } else if (bytes > 0) {
     on_device_ = DeviceBuffer(site.device, bytes, label);
@@ -39,7 +40,7 @@ SiteBuffer::SiteBuffer(const Site& site, std::int64_t bytes, std::string_view la
 
 SiteBuffer::SiteBuffer(const Site& site, void* tensor, const TensorDesc& desc) : data_(tensor) {
   if (!site.on_host || tensor == nullptr || span_bytes(desc) == 0) return;
-  on_host_.resize(span_bytes(desc));
+  on_host_ = bulk_vector<std::byte>(span_bytes(desc));
   data_ = on_host_.data();
   site.device.copy_to_host(data_, tensor, span_bytes(desc));
 }

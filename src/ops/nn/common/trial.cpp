@@ -6,6 +6,7 @@
 #include <random>
 #include <utility>
 
+#include "core/bulk.hpp"
 #include "core/tensor.hpp"
 #include "ops/nn/common/places.hpp"
 #include "tune/numeric/compare.hpp"
@@ -26,13 +27,20 @@ template <class Visit>
 void for_each_element(const TensorDesc& desc, const Visit& visit) {
   const std::int64_t width = desc.shape[kW];
   if (element_count(desc) == 0) return;
+  // Rows go in memory order, so that in channels-last one thread takes all of a cache line.
+  std::vector<std::size_t> order = numeric::memory_order(desc);
+  std::erase(order, kW);
   const auto visit_rows = [&](std::int64_t first, std::int64_t end) {
     for (std::int64_t row = first; row < end; ++row) {
-      const Place place = place_of(row * width, desc.shape);
+      Place place{};
       std::int64_t offset = 0;
-      for (int d = 0; d < kW; ++d) offset += place[d] * desc.strides[d];
-      for (std::int64_t w = 0; w < width; ++w)
-        visit(row * width + w, offset + w * desc.strides[kW]);
+      for (std::int64_t rest = row; const std::size_t d : order) {
+        place[d] = rest % desc.shape[d];
+        rest /= desc.shape[d];
+        offset += place[d] * desc.strides[d];
+      }
+      const std::int64_t index = index_of(place, desc);
+      for (std::int64_t w = 0; w < width; ++w) visit(index + w, offset + w * desc.strides[kW]);
     }
   };
   const std::int64_t rows = element_count(desc) / width;
@@ -55,7 +63,7 @@ std::vector<float> download(Device& device, void* data, const TensorDesc& desc) 
     return {bytes.begin(), bytes.end()};
   }
   const numeric::SiteBuffer copy(host_site(device), data, desc);
-  std::vector<float> values(element_count(desc));
+  std::vector<float> values = bulk_vector<float>(element_count(desc));
   for_each_element(desc, [&](std::int64_t index, std::int64_t offset) {
     values[index] = numeric::load(static_cast<numeric::Type>(desc.dtype), copy.data(), offset);
   });
@@ -164,8 +172,8 @@ class LayerTrial final : public Trial {
     for (std::size_t i = 0; i < operands_.size(); ++i) {
       const auto& [name, desc, access] = operands_[i];
       if (access != Access::kWrite && access != Access::kUpdate) continue;
-      tensors_[i].wanted.assign(element_count(desc), {});
-      expected_[i].resize(element_count(desc));
+      tensors_[i].wanted = bulk_vector<Bounded>(element_count(desc));
+      if (expected_[i].empty()) expected_[i] = bulk_vector<numeric::Expected>(element_count(desc));
     }
     problem_.reference(tensors_, longest_sum == 0 ? HUGE_VAL : longest_sum + kMergingDepth);
     for (std::size_t i = 0; i < operands_.size(); ++i) {

@@ -1,4 +1,5 @@
 // A norm's float64 reference.
+#include "core/bulk.hpp"
 #include "core/tensor.hpp"
 #include "ops/nn/common/places.hpp"
 #include "ops/nn/norm/problem.hpp"
@@ -83,7 +84,7 @@ class Reference {
   }
 
   void backward() {
-    gradients_.assign(x_.size(), {});
+    gradients_ = bulk_vector<Bounded>(x_.size());
     for (std::int64_t group = 0; group < std::ssize(means_); ++group) read_statistics(group);
     if (problem_.squeezes()) return squeeze();
     if (problem_.has(kTotals)) sums_.assign(of(kTotals).given.begin(), of(kTotals).given.end());

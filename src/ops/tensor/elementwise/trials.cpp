@@ -88,13 +88,19 @@ class ElementwiseTrial final : public Trial {
   }
 
  private:
-  // Each step that can round may add one unit of its own result.
+  // x87 takes hundreds of cycles for a step on a NaN or an infinity, so only fp64 is judged by it.
   Interval interval_at(std::int64_t index, bool in_fp64) const {
-    using Exact = long double;
+    return in_fp64 ? interval_in<long double>(index) : interval_in<double>(index);
+  }
+
+  // Each step that can round may add one unit of its own result.
+  template <class Exact>
+  Interval interval_in(std::int64_t index) const {
+    constexpr bool kInFp64 = std::is_same_v<Exact, long double>;
     const Elementwise& spec = problem_.spec();
-    const Exact unit = in_fp64 ? 0x1p-53 : 0x1p-24, tiny = in_fp64 ? 0x1p-1074 : 0x1p-149;
+    const Exact unit = kInFp64 ? 0x1p-53 : 0x1p-24, tiny = kInFp64 ? 0x1p-1074 : 0x1p-149;
     const Exact largest =
-        in_fp64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+        kInFp64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
     bool overflows = false;
     const auto error_of = [&](Exact value) {
       overflows |= std::isfinite(value) && std::abs(value) > largest;
