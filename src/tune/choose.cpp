@@ -7,6 +7,7 @@
 #include "core/log.hpp"
 #include "tune/database.hpp"
 #include "tune/executable.hpp"
+#include "tune/offer.hpp"
 #include "tune/precompiler.hpp"
 #include "tune/search.hpp"
 #include "tune/solver_filter.hpp"
@@ -46,20 +47,22 @@ Refusal config_objection(const Solver& solver, const Config& config, const Probl
   return {};
 }
 
-// Those that the solver lists, and any other that it accepts and `requested` spells out in full.
-std::vector<Config> offered_configs(const Solver& solver, const Problem& problem,
-                                    const DeviceInfo& device, const std::string& requested) {
-  std::vector<Config> configs = solver.configs(problem, device);
-  if (requested.find('=') == std::string::npos) return configs;
+// With any other config that the solver accepts and `requested` spells out in full.
+Offer extended_offer(const Solver& solver, const Problem& problem, const DeviceInfo& device,
+                     const std::string& requested) {
+  Offer offer = offer_of(solver, problem, device);
+  if (offer.refusal || requested.find('=') == std::string::npos) return offer;
   std::vector<const Solver*> known = all_solvers();
   known.insert(known.begin(), problem.solvers().begin(), problem.solvers().end());
   for (Selector& selector : parse_selectors(requested, "the requested solution", known)) {
-    if (selector.solver == &solver && std::ranges::count(configs, selector.fields) == 0 &&
+    if (selector.solver == &solver &&
+        std::ranges::count(offer.configs, selector.fields, &RankedConfig::config) == 0 &&
         solver.accepts(problem, device, selector.fields)) {
-      configs.push_back(std::move(selector.fields));
+      offer.configs.push_back(
+          {selector.fields, solver.estimate_us(problem, device, selector.fields)});
     }
   }
-  return configs;
+  return offer;
 }
 
 // Adds the solver's allowed configs, or says why it has none.
@@ -67,16 +70,16 @@ Refusal add_candidates(const Solver& solver, const Problem& problem, const Devic
                        const SolverFilter& filter, const PlanOptions& options,
                        std::vector<Candidate>& candidates) {
   if (Refusal objection = filter.objection(solver)) return objection;
-  if (Refusal refusal = solver.refusal(problem, device)) return refusal;
+  Offer offer = extended_offer(solver, problem, device, options.solver);
+  if (offer.refusal) return offer.refusal;
   const std::size_t before = candidates.size();
   Refusal reason;
-  for (Config& config : offered_configs(solver, problem, device, options.solver)) {
+  for (auto& [config, estimate_us, traits] : offer.configs) {
     if (Refusal objection =
             config_objection(solver, config, problem, device, filter, options.workspace_limit)) {
       if (!reason || !filter.objection(solver, config)) reason = std::move(objection);
       continue;
     }
-    const double estimate_us = solver.estimate_us(problem, device, config);
     candidates.push_back({&solver, std::move(config), estimate_us});
   }
   return candidates.size() > before ? std::nullopt : reason;

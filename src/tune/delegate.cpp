@@ -1,6 +1,7 @@
 #include "tune/delegate.hpp"
 
 #include "core/error.hpp"
+#include "tune/offer.hpp"
 
 namespace warpsmith {
 
@@ -9,10 +10,9 @@ namespace {
 template <class Visit>
 void for_each_config(const Problem& problem, const DeviceInfo& device, Visit visit) {
   for (const Solver* solver : problem.solvers()) {
-    if (solver->identity().family == Family::kWinograd || solver->refusal(problem, device))
-      continue;
-    for (const Config& config : solver->configs(problem, device)) {
-      visit(*solver, config, solver->estimate_us(problem, device, config));
+    if (solver->identity().family == Family::kWinograd) continue;
+    for (const RankedConfig& each : offer_of(*solver, problem, device).configs) {
+      visit(*solver, each.config, each.us);
     }
   }
 }

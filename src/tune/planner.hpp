@@ -11,20 +11,20 @@
 //
 // The subject is the problem, or its spec() if the constructor takes that. A problem with no
 // candidate is refused. Where candidates are too many to list, a Planner has `configs()` and
-// `accepts(config)` in their place; with none of the three, its one config has no fields.
+// `accepts(config)` in their place; with none of the three, its one config has no fields. One
+// that passes on another solver's configs has `offer()` in place of `configs()`.
 #pragma once
 
 #include <algorithm>
 #include <concepts>
 #include <tuple>
 
-#include "tune/shortlist.hpp"
-#include "tune/solver.hpp"
+#include "tune/offer.hpp"
 
 namespace warpsmith {
 
 template <class P, class Planner, class... Options>
-class PlannerSolver final : public SolverOf<P> {
+class PlannerSolver final : public SolverOf<P>, public Offering {
  public:
   explicit PlannerSolver(SolverIdentity identity, Options... options)
       : identity_(identity), options_(options...) {}
@@ -32,34 +32,27 @@ class PlannerSolver final : public SolverOf<P> {
   SolverIdentity identity() const override { return identity_; }
 
   Refusal refuse(const P& problem, const DeviceInfo& device) const override {
-    if constexpr (requires(Options... options) {
-                    Planner::refusal(subject(problem), device, options...);
-                  }) {
-      const auto ask = [&](const Options&... options) {
-        return Planner::refusal(subject(problem), device, options...);
-      };
-      if (Refusal refusal = std::apply(ask, options_)) return refusal;
-    }
-    if constexpr (kHasCandidates) {
-      if (planner(problem, device).candidates().empty()) {
-        return "even its smallest tile needs more shared memory or registers than a block has";
-      }
+    if (Refusal refusal = first_refusal(problem, device)) return refusal;
+    if constexpr (kHasOffer) {
+      return planner(problem, device).offer().refusal;
+    } else if constexpr (kHasCandidates) {
+      if (planner(problem, device).candidates().empty()) return kNothingFits;
     }
     return {};
   }
 
   std::vector<Config> list_configs(const P& problem, const DeviceInfo& device) const override {
-    if constexpr (requires(const Planner& each) { each.configs(); }) {
-      return planner(problem, device).configs();
-    } else if constexpr (requires(const Planner& each) { each.shortlist(); }) {
-      const Planner plan = planner(problem, device);
-      const auto estimate_us = [&](const Config& config) { return plan.estimate_us(config); };
-      return shortlist(plan.candidates(), estimate_us, plan.shortlist());
-    } else if constexpr (kHasCandidates) {
-      return planner(problem, device).candidates();
+    if constexpr (kHasOffer || kHasShortlist) {
+      return configs_of(offer_by(planner(problem, device)).configs);
     } else {
-      return {Config{}};
+      return listed_by(planner(problem, device));
     }
+  }
+
+  Offer offer(const Problem& any, const DeviceInfo& device) const override {
+    const P& problem = dynamic_cast<const P&>(any);
+    if (Refusal refusal = first_refusal(problem, device)) return {std::move(refusal)};
+    return offer_by(planner(problem, device));
   }
 
   bool accept(const P& problem, const DeviceInfo& device, const Config& config) const override {
@@ -82,6 +75,47 @@ class PlannerSolver final : public SolverOf<P> {
 
  private:
   static constexpr bool kHasCandidates = requires(const Planner& each) { each.candidates(); };
+  static constexpr bool kHasConfigs = requires(const Planner& each) { each.configs(); };
+  static constexpr bool kHasShortlist =
+      !kHasConfigs && requires(const Planner& each) { each.shortlist(); };
+  static constexpr bool kHasOffer = requires(const Planner& each) { each.offer(); };
+  static constexpr const char* kNothingFits =
+      "even its smallest tile needs more shared memory or registers than a block has";
+
+  Refusal first_refusal(const P& problem, const DeviceInfo& device) const {
+    if constexpr (requires(Options... options) {
+                    Planner::refusal(subject(problem), device, options...);
+                  }) {
+      const auto ask = [&](const Options&... options) {
+        return Planner::refusal(subject(problem), device, options...);
+      };
+      return std::apply(ask, options_);
+    }
+    return {};
+  }
+
+  // Before any shortlist.
+  static std::vector<Config> listed_by(const Planner& plan) {
+    if constexpr (kHasConfigs) {
+      return plan.configs();
+    } else if constexpr (kHasCandidates) {
+      return plan.candidates();
+    } else {
+      return {Config{}};
+    }
+  }
+
+  static Offer offer_by(const Planner& plan) {
+    if constexpr (kHasOffer) {
+      return plan.offer();
+    } else {
+      std::vector<RankedConfig> ranked = estimated(
+          listed_by(plan), [&](const Config& config) { return plan.estimate_us(config); });
+      if (ranked.empty()) return {kNothingFits};
+      if constexpr (kHasShortlist) ranked = ranked_shortlist(std::move(ranked), plan.shortlist());
+      return {{}, std::move(ranked)};
+    }
+  }
 
   static decltype(auto) subject(const P& problem) {
     if constexpr (std::constructible_from<Planner, const P&, const DeviceInfo&, Options...>) {

@@ -29,21 +29,32 @@ struct RankedConfig {
   std::vector<std::int64_t> traits;  // Whatever else tells its kind apart.
 };
 
-// Best first, and each once. If all that the rule keeps have a field `splits` above 1, the best
-// that has not is added, since that one needs no workspace.
-std::vector<Config> shortlist(std::vector<RankedConfig> ranked, const Shortlist& rule);
-
-// The same, of `configs` as `estimate_us(config)` ranks them.
 template <class Estimate>
-std::vector<Config> shortlist(std::vector<Config> configs, Estimate estimate_us,
-                              const Shortlist& rule) {
+std::vector<RankedConfig> estimated(std::vector<Config> configs, Estimate estimate_us) {
   std::vector<RankedConfig> ranked;
   ranked.reserve(configs.size());
   for (Config& config : configs) {
     const double us = estimate_us(config);
     ranked.push_back({std::move(config), us});
   }
-  return shortlist(std::move(ranked), rule);
+  return ranked;
+}
+
+std::vector<Config> configs_of(std::vector<RankedConfig> ranked);
+
+// Best first, and each once. If all that the rule keeps have a field `splits` above 1, the best
+// that has not is added, since that one needs no workspace.
+std::vector<RankedConfig> ranked_shortlist(std::vector<RankedConfig> ranked, const Shortlist& rule);
+
+inline std::vector<Config> shortlist(std::vector<RankedConfig> ranked, const Shortlist& rule) {
+  return configs_of(ranked_shortlist(std::move(ranked), rule));
+}
+
+// The same, of `configs` as `estimate_us(config)` ranks them.
+template <class Estimate>
+std::vector<Config> shortlist(std::vector<Config> configs, Estimate estimate_us,
+                              const Shortlist& rule) {
+  return shortlist(estimated(std::move(configs), estimate_us), rule);
 }
 
 }  // namespace warpsmith

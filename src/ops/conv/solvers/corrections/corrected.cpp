@@ -5,6 +5,7 @@
 
 #include "ops/conv/problem.hpp"
 #include "ops/conv/solvers/corrections/traits.hpp"
+#include "tune/offer.hpp"
 
 namespace warpsmith::conv {
 namespace {
@@ -22,7 +23,7 @@ constexpr Trees kTrees[]{
 #include "ops/conv/solvers/corrections/trees.inc"
 };
 
-class Corrected final : public Solver {
+class Corrected final : public Solver, public Offering {
  public:
   Corrected(const Solver& solver, const Trees& trees) : solver_(solver), trees_(trees) {}
 
@@ -46,14 +47,24 @@ class Corrected final : public Solver {
 
   double estimate_us(const Problem& problem, const DeviceInfo& device,
                      const Config& config) const override {
-    const double modelled_us = solver_.estimate_us(problem, device, config);
+    return corrected_us(problem, device, config, solver_.estimate_us(problem, device, config));
+  }
+  Offer offer(const Problem& problem, const DeviceInfo& device) const override {
+    Offer offer = offer_of(solver_, problem, device);
+    for (RankedConfig& each : offer.configs)
+      each.us = corrected_us(problem, device, each.config, each.us);
+    return offer;
+  }
+
+ private:
+  double corrected_us(const Problem& problem, const DeviceInfo& device, const Config& config,
+                      double modelled_us) const {
     if (!device.is_hopper()) return modelled_us;
     const Spec& spec = dynamic_cast<const ConvProblem&>(problem).spec();
     const int sum = trees_.sum(traits_of(spec, device, config, modelled_us), config);
     return modelled_us * std::max(std::exp(sum / 1000.0), kLeastFactor);
   }
 
- private:
   const Solver& solver_;
   const Trees& trees_;
 };

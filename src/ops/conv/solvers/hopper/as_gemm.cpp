@@ -71,25 +71,24 @@ class AsGemm {
     if (spec.epilogue.has_statistics() || spec.epilogue.is_gradient()) {
       return "the epilogue must have no statistics, saved tensor or mask";
     }
-    const AsGemm planner(spec, device);
-    if (Refusal refusal = planner.solver_.refusal(planner.product_, device)) return refusal;
-    if (has_many_pixels(spec) && planner.configs().empty())
-      return "hopper_igemm's tiles fit as well";
     return {};
   }
 
   AsGemm(const Spec& spec, const DeviceInfo& device)
       : spec_(spec), device_(device), product_(product_of(spec)) {}
 
-  std::vector<Config> configs() const {
-    std::vector<Config> all = solver_.configs(product_, device_);
+  Offer offer() const {
+    Offer offer = offer_of(solver_, product_, device_);
+    if (offer.refusal || !has_many_pixels(spec_)) return offer;
     const std::int64_t channels = spec_.pass == Pass::kForward ? spec_.k : spec_.c;
     // Rows past the channels are filled with zeros, which is slow.
-    const auto gains_nothing = [&](const Config& config) {
+    const auto gains_nothing = [&](const RankedConfig& each) {
+      const Config& config = each.config;
       return config["turned"] == 0 || round_up(channels, config["tile_m"]) > channels + 32;
     };
-    if (has_many_pixels(spec_)) std::erase_if(all, gains_nothing);
-    return all;
+    std::erase_if(offer.configs, gains_nothing);
+    if (offer.configs.empty()) return {"hopper_igemm's tiles fit as well"};
+    return offer;
   }
   bool accepts(const Config& config) const { return solver_.accepts(product_, device_, config); }
   double estimate_us(const Config& config) const {
