@@ -272,6 +272,7 @@ def stalls(device: str) -> Iterator[Row]:
 
 def _excesses(theirs: list[list[float]], ours: list[list[float]]) -> Row:
     """Of each side's times, by process and then by step."""
+    their_ms: list[float]
     their_ms, our_ms = (
         [*map(statistics.median, zip(*side, strict=True))] for side in (theirs, ours)
     )

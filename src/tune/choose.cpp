@@ -246,7 +246,7 @@ std::optional<Choice> adopt(Device& device, const Problem& problem, const Candid
   const Solver& solver = *chosen.solver;
   const DeviceInfo& info = device.info();
   const PlanOptions usual;
-  const SolverFilter filter(problem, usual.solver, /*is_fallback=*/false);
+  const SolverFilter filter(problem, usual.solver);
   if (std::ranges::count(problem.solvers(), &solver) == 0 || filter.objection(solver) ||
       solver.refusal(problem, info) || !solver.accepts(problem, info, chosen.config) ||
       config_objection(solver, chosen.config, problem, info, filter, usual.workspace_limit) ||
