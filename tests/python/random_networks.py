@@ -9,8 +9,22 @@ from torch_support import nn, torch, warpsmith
 SEEDS = range(int(os.environ.get("RANDOM_GRAPHS", 3)))
 
 
-def _merge(*parts, weight):
-    return F.conv2d(torch.cat(parts, 1), torch.cat([weight / 2] * len(parts), 1), padding=1)
+def _merge(*parts, weight, copies=None):
+    return F.conv2d(
+        torch.cat(parts, 1), torch.cat([weight / 2] * (copies or len(parts)), 1), padding=1
+    )
+
+
+def _dense(a, weight):
+    parts = [a]
+    for count in 1, 2:
+        joined = torch.cat([weight[:4] / 2] * count, 1)[:, : 4 + 4 * count]
+        parts.append(F.leaky_relu(F.conv2d(torch.cat(parts, 1), joined, padding=1), 0.2))
+    return _merge(*parts, weight=weight, copies=2)
+
+
+def _column(vector):
+    return vector.view(-1, 1, 1)
 
 
 STEPS = [
@@ -43,6 +57,11 @@ STEPS = [
     lambda a, b, c, n: _merge(a, c(a), weight=c.weight),
     lambda a, b, c, n: F.conv2d(n(c(a))[:, 4:], c.weight[:, 4:], padding=1),
     lambda a, b, c, n: _merge(y := F.relu(n(c(a))), c(y), b, weight=c.weight),
+    lambda a, b, c, n: _dense(a, c.weight) * 0.2 + b,
+    lambda a, b, c, n: F.relu(c(a) * _column(n.running_var) + _column(n.running_mean) + b),
+    lambda a, b, c, n: _column(n.weight) * (F.conv2d(a, c.weight, n.bias, padding=1) - 1) / 3,
+    lambda a, b, c, n: F.batch_norm(c(a), n.running_mean, n.running_var).relu_(),
+    lambda a, b, c, n: F.leaky_relu(y := c(a) + b, -0.5) * y.sigmoid(),
 ]
 
 

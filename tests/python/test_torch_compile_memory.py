@@ -106,3 +106,18 @@ def test_norms_read_their_parts_of_a_concatenations_gradient_in_place(graphs):
     check(Model(forward, *layers), image().to(memory_format=torch.channels_last))
     norms = [node for node in graphs[1].graph.nodes if "norm_backward" in str(node.target)]
     assert [node.args[3].target for node in norms] == [torch.ops.aten.slice.Tensor] * 2
+
+
+def test_a_dense_block_grows_in_one_buffer():
+    def forward(x, *layers):
+        parts = [x]
+        for layer in layers:
+            parts.append(F.leaky_relu(layer(torch.cat(parts, 1)), 0.2))
+        return parts[-1]
+
+    layers, last = [conv(8 * count) for count in (1, 2, 3)], {"memory_format": torch.channels_last}
+    check(Model(forward, *layers).to(**last), image().to(**last))
+    lines = [row.problem for row in warpsmith.torch.report() if " -c 16 " in row.problem]
+    reading = [line for line in lines if "-F 2" not in line]
+    assert len(reading) == 2
+    assert all("--in_strides 600x1x120x24" in line for line in reading), reading

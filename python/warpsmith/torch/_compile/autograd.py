@@ -9,7 +9,7 @@ from warpsmith.torch._compile.definition import LIBRARY, Settings, decode
 from warpsmith.torch._compile.strides import Tensor
 
 # Their derivatives can be read from their results, which the next layer keeps anyway.
-_KEEP_THEIR_SIGN = "relu", "relu6"
+_KEEP_THEIR_SIGN = "relu", "relu6", "leaky_relu"
 _FORWARD_ONLY = "training", "momentum", "dtype"
 NORM_INPUTS = operators.NORM_FORWARD.inputs[: operators.NORM_FORWARD.inputs.index("moments")]
 
@@ -51,7 +51,9 @@ class _Activation(torch.autograd.Function):  # type: ignore[misc]
     def forward(ctx: Any, settings: Settings, x: Tensor) -> Tensor:
         y = operators.ACTIVATION(settings, x=x)["y"]
         ctx.settings = settings
-        ctx.save_for_backward(y if settings["options"]["activation"] in _KEEP_THEIR_SIGN else x)
+        options = settings["options"]
+        keeps_sign = options["activation"] in _KEEP_THEIR_SIGN and options.get("slope", 0) >= 0
+        ctx.save_for_backward(y if keeps_sign else x)
         return y
 
     @staticmethod

@@ -1,13 +1,14 @@
 """Has our operators write their results straight into a concatenation along the channels.
 
-Other users then read a part where it lies, so that it is written once and kept once.
+Other users then read a part where it lies, so that it is written once and kept once. So does a
+layer that reads a concatenation of the first few parts.
 """
 
 import itertools
 from typing import Any, NamedTuple
 
-from warpsmith.torch._compile import layouts, strides
-from warpsmith.torch._compile.definition import OPERATORS
+from warpsmith.torch._compile import strides
+from warpsmith.torch._compile.definition import OPERATORS, Operator
 from warpsmith.torch._compile.graph import (
     Call,
     Node,
@@ -29,6 +30,7 @@ from warpsmith.torch._compile.operators import (
     NORM_BACKWARD,
     NORM_FORWARD,
 )
+from warpsmith.torch._compile.parts import are_whole_vectors
 
 # With any of these tensors or options, an operator is fast only if its result is dense.
 _NEED_DENSE_RESULTS = "residual", "saved", "mask", "preactivation", "dresidual", "pool", "prologue"
@@ -41,21 +43,40 @@ class _Part(NamedTuple):
 
 
 def read_parts_from_wholes(graph: Any) -> int:
-    """For weight gradients, where the whole is kept too. Returns the bytes no longer kept."""
+    """In the backward pass, where the whole is kept too. Returns the bytes no longer kept."""
     spared = 0
-    for whole in _wholes(graph):
+    for whole in reversed(_wholes(graph)):
         keepers = CONV_BACKWARD_WEIGHTS.target, NORM_BACKWARD.target
         if not any(is_call_of(user, *keepers) for user in whole.users):
             continue
-        for part in _parts(whole):
-            node = whole.args[0][part.place]
-            gradients = [Call(u) for u in node.users if u.target is CONV_BACKWARD_WEIGHTS.target]
-            gradients = [call for call in gradients if call["x"] is node and call.node > whole]
-            if gradients and _is_aligned(part, whole):
+        nodes = {whole.args[0][part.place]: part for part in _parts(whole)} | _beginnings(whole)
+        for node, part in nodes.items():
+            users = [user for user in node.users if user > whole and _can_read_apart(node, user)]
+            if users and _is_aligned(part, whole):
                 spared += strides.byte_count(value(node))
-                for call in gradients:
-                    call.update(x=_view(whole, part, call.node))
+                for user in users:
+                    user.replace_input_with(node, _view(whole, part, user))
     return spared
+
+
+def _can_read_apart(node: Node, user: Node) -> bool:
+    if user.target is CONV_BACKWARD_WEIGHTS.target:
+        return Call(user)["dy"] is not node
+    is_test = is_call_of(user, aten.gt.Scalar, aten.le.Scalar)  # For an activation's gradient.
+    return is_test and user.meta.get("partitioner_tag") == "is_backward"
+
+
+def _beginnings(whole: Node) -> dict[Node, _Part]:
+    """Earlier concatenations of its first parts, which only convolutions read."""
+    given, parts, found = list(whole.args[0]), _parts(whole), {}
+    for other in sorted(given[0].users) if parts else ():
+        if other < whole and is_call_of(other, aten.cat.default) and _parts(other):
+            count = len(other.args[0])
+            if list(other.args[0]) == given[:count] and all(
+                _is_factor(other, user) for user in other.users
+            ):
+                found[other] = _Part(count - 1, 0, parts[count - 1].end)
+    return {node: part for node, part in found.items() if _is_aligned(part, whole)}
 
 
 def will_be_placed(node: Node) -> bool:
@@ -66,24 +87,38 @@ def will_be_placed(node: Node) -> bool:
 
 def place_parts(graph: Any) -> None:
     """For the graph of one pass, which is no longer functional afterwards."""
-    plans = [(whole, _placeable(whole)) for whole in _wholes(graph)]
-    written = []
-    for whole, parts in plans:
-        # An earlier concatenation may have taken a part.
-        makers = {part: call for part in parts if (call := _maker(whole.args[0][part.place]))}
-        if not makers:
-            continue
-        buffer = insert_empty_like(min(call.node for call in makers.values()), value(whole))
-        for part in _parts(whole):
-            if call := makers.get(part):
-                written.append((call.operator, _write_into(call, _view(buffer, part, call.node))))
-            else:
-                copied = _view(buffer, part, whole), whole.args[0][part.place]
-                insert(whole, aten.copy_.default, *copied)
-        replace(whole, buffer)
+    plans: dict[Node, tuple[list[_Part], dict[Node, _Part]]] = {}
+    taken: set[Node] = set()
+    for whole in reversed(_wholes(graph)):
+        if whole not in taken:
+            beginnings = {n: span for n, span in _beginnings(whole).items() if n not in taken}
+            plans[whole] = _placeable(whole), beginnings
+            taken |= beginnings.keys()
+    written = [each for whole in sorted(plans) for each in _place(whole, *plans[whole])]
     for operator, node in written:
         results, *arguments = values(node.args)
         operator.plan_ahead(*arguments, *results)
+
+
+def _place(
+    whole: Node, placeable: list[_Part], beginnings: dict[Node, _Part]
+) -> list[tuple[Operator, Node]]:
+    # An earlier concatenation may have taken a part.
+    makers = {part: call for part in placeable if (call := _maker(whole.args[0][part.place]))}
+    if not makers:
+        return []
+    first = min([*(call.node for call in makers.values()), *beginnings])
+    buffer, written = insert_empty_like(first, value(whole)), []
+    for part in _parts(whole):
+        if call := makers.get(part):
+            written.append((call.operator, _write_into(call, _view(buffer, part, call.node))))
+        else:
+            needs = min([whole, *(n for n, span in beginnings.items() if span.end >= part.end)])
+            insert(needs, aten.copy_.default, _view(buffer, part, needs), whole.args[0][part.place])
+    for node, span in beginnings.items():
+        replace(node, _view(buffer, span, node))
+    replace(whole, buffer)
+    return written
 
 
 def _wholes(graph: Any) -> list[Node]:
@@ -108,7 +143,7 @@ def _parts(whole: Node) -> list[_Part]:
 
 def _is_aligned(part: _Part, whole: Node) -> bool:
     counts = part.first, part.end, value(whole).shape[1]
-    return layouts.are_whole_vectors(counts, value(whole))
+    return are_whole_vectors(counts, value(whole))
 
 
 def _view(whole: Node, part: _Part, before: Node) -> Node:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from warpsmith._arrays import type_name
-from warpsmith.torch._compile import coefficients, excitation, moments, pooling, strides
+from warpsmith.torch._compile import coefficients, excitation, moments, pooling, scaling, strides
 from warpsmith.torch._compile.graph import (
     CAST,
     Call,
@@ -18,6 +18,8 @@ from warpsmith.torch._compile.graph import (
     insert,
     is_call_of,
     is_fusible,
+    is_sum_over_all_but_channels,
+    is_zero,
     readers,
     replace,
     value,
@@ -53,6 +55,7 @@ def fuse(graph: Any) -> None:
         _absorb_cast_of_filter_gradient(call)
     for call in Call.all(graph, CONV_FORWARD):
         _absorb_cast_of_bias(call)
+    scaling.fold_scaling(graph)
     for call in Call.all(graph, NORM_FORWARD):
         _fold_into_convolution(call)
     for node in list(graph.nodes):
@@ -75,6 +78,10 @@ def fuse(graph: Any) -> None:
         _mark_relu_gradient(node)
     for call in Call.all(graph, ACTIVATION_BACKWARD):
         _fold_activation_gradient(call)
+    for node in graph.find_nodes(op="call_function", target=aten.relu.default):
+        _fold_relu(node)
+    for call in Call.all(graph, CONV_BACKWARD_DATA, MATMUL):
+        _take_bias_gradient(call)
     graph.eliminate_dead_code()
 
 
@@ -228,19 +235,13 @@ def _fold_activation(activation: Call) -> None:
     activation.erase()
 
 
-def _is_sum_over_all_but_channels(node: Node, rank: int) -> bool:
-    if not is_call_of(node, aten.sum.dim_IntList) or not node.args[1]:
-        return False
-    return sorted(dim % rank for dim in node.args[1]) == [0, *range(2, rank)]
-
-
 def _drop_vanishing_sums(norm: Call) -> None:
     """A norm that takes off each channel's mean leaves a bias before it no gradient."""
     dx = norm.used_results().get("dx")
     if dx is None or norm["mean"] is None or norm.options["kind"] not in ("batch", "instance"):
         return
     for user in list(dx.users):
-        shape = value(user).shape if _is_sum_over_all_but_channels(user, value(dx).dim()) else None
+        shape = value(user).shape if is_sum_over_all_but_channels(user, value(dx).dim()) else None
         if shape is not None and all(isinstance(size, int) for size in shape):
             place = {"dtype": value(user).dtype, "device": value(user).device}
             replace(user, insert(user, aten.full.default, list(shape), 0, **place))
@@ -298,19 +299,13 @@ def _fold_norm_of_residual(norm: Call) -> None:
 def _mark_relu_gradient(node: Node) -> None:
     """Of a ReLU that follows Inductor's own work, and feeds a convolution."""
     blocked, zero, dy = node.args
-    if not is_call_of(blocked, aten.le.Scalar) or blocked.args[1] != 0 or not _is_zero(zero):
+    if not is_call_of(blocked, aten.le.Scalar) or blocked.args[1] != 0 or not is_zero(zero):
         return
     y = blocked.args[0]
     is_alike = _is_alike(value(y), value(node)) and _is_alike(value(dy), value(node))
     if is_alike and is_call_of(y, aten.relu.default) and Call.making(dy, CONV_BACKWARD_DATA):
         settings = {"options": {"activation": "relu"}}
         replace(node, Call.insert(node, ACTIVATION_BACKWARD, settings, (), x=y, dy=dy).result())
-
-
-def _is_zero(node: Node) -> bool:
-    if is_call_of(node, aten.full.default):
-        return bool(node.args[1] == 0)
-    return is_call_of(node, aten.scalar_tensor.default) and node.args[0] == 0
 
 
 def _fold_activation_gradient(activation: Call) -> None:
@@ -322,11 +317,27 @@ def _fold_activation_gradient(activation: Call) -> None:
     name = f"{activation.options['activation']}_backward"
     product.move_before(activation.node)
     product.fuse([name], activation.options, saved=activation["x"])
-    gradient = product.result()
-    activation.result().replace_all_uses_with(gradient)
+    activation.result().replace_all_uses_with(product.result())
     activation.erase()
+
+
+def _fold_relu(node: Node) -> None:
+    """One that came to follow a convolution only as the steps between them were folded."""
+    conv = Call.making(node.args[0], CONV_FORWARD)
+    if conv and _is_plain(conv) and len(node.args[0].users) == 1:
+        conv.fuse(["relu"], {"activation": "relu"})
+        replace(node, conv.result())
+
+
+def _take_bias_gradient(product: Call) -> None:
+    """That of the layer before it, which is the sum of its result."""
+    gradient = product.used_results().get("y")
+    if gradient is None or product.options.get("per_image"):
+        return
+    if product.operator is MATMUL and product["saved"] is None:
+        return
     for user in list(gradient.users):
-        if _is_sum_over_all_but_channels(user, value(gradient).dim()):
+        if is_sum_over_all_but_channels(user, value(gradient).dim()):
             if "sums" not in product.options:
                 product.fuse(["sums"], {"sums": True})
             first = insert(user, aten.select.int, product.result("sums"), 0, 0)

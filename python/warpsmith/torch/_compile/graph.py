@@ -90,6 +90,18 @@ def is_fusible(node: Node) -> bool:
     return is_elementwise(node) or is_call_of(node, CAST, *_REDUCTIONS)
 
 
+def is_sum_over_all_but_channels(node: Node, rank: int) -> bool:
+    if not is_call_of(node, aten.sum.dim_IntList) or not node.args[1]:
+        return False
+    return sorted(dim % rank for dim in node.args[1]) == [0, *range(2, rank)]
+
+
+def is_zero(node: Node) -> bool:
+    if is_call_of(node, aten.full.default):
+        return bool(node.args[1] == 0)
+    return is_call_of(node, aten.scalar_tensor.default) and node.args[0] == 0
+
+
 def evaluate(node: Node) -> None:
     """Brings the node's traced value up to date with its arguments."""
     arguments, keywords = values((node.args, node.kwargs))

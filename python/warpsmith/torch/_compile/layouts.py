@@ -6,19 +6,18 @@ an output or an operator that is not known here, still gets the layout that it w
 
 import contextlib
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 
-from warpsmith.torch._compile import operators, strides
+from warpsmith.torch._compile import operators, parts, strides
 from warpsmith.torch._compile.definition import OPERATORS
 from warpsmith.torch._compile.graph import (
     RESHAPES,
     Call,
     Node,
     aten,
-    base_of,
     evaluate,
     insert,
     is_call_of,
@@ -28,7 +27,6 @@ from warpsmith.torch._compile.graph import (
 from warpsmith.torch._compile.strides import Order
 
 _OVER_WINDOWS = operators.AVERAGE_FORWARD, operators.POOLING_BACKWARD, *operators.CONVOLUTIONS
-_VECTOR_BYTES = 16
 _IMAGES = "x", "dy", "w", "residual", "saved", "selected"
 # Beside pointwise operators and reductions, those whose results' values depend on no stride.
 _INDIFFERENT = frozenset(
@@ -94,78 +92,6 @@ def _is_indifferent(node: Node) -> bool:
     return torch.Tag.pointwise in target.tags or target.overloadpacket.__name__ in _INDIFFERENT
 
 
-def _is_of_our_result(node: Node) -> bool:
-    base = base_of(node.args[0])
-    return is_call_of(base, operator.getitem) and base.args[0].target in OPERATORS
-
-
-def are_whole_vectors(counts: Sequence[Any], tensor: Any) -> bool:
-    return all(strides.hint(count) * tensor.itemsize % _VECTOR_BYTES == 0 for count in counts)
-
-
-def _is_aligned_part(part: Any, whole: Any) -> bool:
-    """Whether a view is some channels of a channels-last tensor, in whole vectors."""
-    rank = part.dim()
-    if (
-        rank < 3
-        or whole.dim() != rank
-        or not strides.is_dense_in(whole, strides.channels_last(rank))
-    ):
-        return False
-    counts = part.storage_offset(), part.shape[1], whole.shape[1]
-    return are_whole_vectors(counts, part) and strides.lie_alike(part, whole)
-
-
-def _before_copy(node: Node) -> Node:
-    """Looks through a copy that an earlier run made into channels-last."""
-    source = node
-    for step in aten.permute.default, aten.clone.default, aten.permute.default:
-        if not is_call_of(source, step):
-            return node
-        last, source = source, source.args[0]
-    is_undone = [last.args[1][dim] for dim in node.args[1]] == list(range(len(node.args[1])))
-    return source if is_undone else node
-
-
-def is_copy_of_part(node: Node) -> bool:
-    source = _before_copy(node)
-    is_of_ours = source is not node and is_view(source) and _is_of_our_result(source)
-    return is_of_ours and strides.byte_count(value(node)) < strides.byte_count(
-        value(base_of(source))
-    )
-
-
-def _is_all_kept(whole: Node) -> bool:
-    """Whether convolutions read all of its channels. Else a weight gradient that read one part in
-    place would keep the others alive."""
-    parts, nodes = set(), [whole]
-    while nodes:
-        node = nodes.pop()
-        nodes += [
-            user for user in node.users if is_view(user) or is_call_of(user, aten.clone.default)
-        ]
-        if any(is_call_of(user, operators.CONV_FORWARD.target) for user in node.users):
-            parts.add(node)
-    channels = sum(strides.hint(value(part).shape[1]) for part in parts)
-    return channels >= strides.hint(value(whole).shape[1])
-
-
-def _read_in_place(call: Call, order: Order) -> dict[str, Node]:
-    """Its inputs that are parts of our results, as a concatenation's gradients are. Of Inductor's
-    own results the copy costs nothing."""
-    is_norm = call.operator is operators.NORM_BACKWARD and "pool" not in call.options
-    names = ("dy",) if is_norm else operators.CONVOLUTIONS.get(call.operator, ())
-    return {
-        name: part
-        for name in names
-        if order == strides.channels_last(len(order))
-        and is_view(part := _before_copy(call[name]))
-        and _is_of_our_result(part)
-        and _is_aligned_part(value(part), value(base_of(part)))
-        and (name != "x" or call.operator is operators.CONV_FORWARD or _is_all_kept(base_of(part)))
-    }
-
-
 def _differ(old: Any, new: Any) -> bool:
     if isinstance(new, list | tuple):
         return True  # Each item's own node decides.
@@ -198,7 +124,7 @@ class Layouts:
                     node.replace_input_with(each, self._restored(each, node))
             elif node.target in OPERATORS:
                 self._lay_out(Call(node))
-            elif is_call_of(node, aten.clone.default) and (changed or _is_of_our_result(node)):
+            elif is_call_of(node, aten.clone.default) and (changed or parts.is_of_our_result(node)):
                 node.kwargs = {}  # Whatever needs the layout that it asked for will get it.
                 evaluate(node)
             elif changed:
@@ -219,7 +145,7 @@ class Layouts:
             call.settings["channels_last"] = order[-1] == 1
         else:
             order = strides.order_of(first)
-        as_they_lie = _read_in_place(call, order)
+        as_they_lie = parts.read_in_place(call, order)
         tensors = {
             name: self._in_order(
                 node,

@@ -37,10 +37,7 @@ _IN_ATEN: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
         lambda x, _: aten.hardtanh(x, 0, 6),
         lambda dy, x, _: aten.hardtanh_backward(dy, x, 0, 6),
     ),
-    "leaky_relu": (
-        aten.leaky_relu,
-        lambda dy, x, slope: aten.leaky_relu_backward(dy, x, slope, False),
-    ),
+    "leaky_relu": (aten.leaky_relu, lambda dy, x, slope: torch.where(x > 0, dy, dy * slope)),
     "silu": (lambda x, _: aten.silu(x), lambda dy, x, _: aten.silu_backward(dy, x)),
     "gelu": (lambda x, _: aten.gelu(x), lambda dy, x, _: aten.gelu_backward(dy, x)),
     "gelu_tanh": (

@@ -7,7 +7,7 @@ by making a few norms' or activations' results again in the backward pass.
 from collections.abc import Callable
 from typing import Any
 
-from warpsmith.torch._compile import concatenation, layouts, leftovers, strides
+from warpsmith.torch._compile import concatenation, leftovers, parts, strides
 from warpsmith.torch._compile.definition import Operator
 from warpsmith.torch._compile.graph import (
     Call,
@@ -64,7 +64,7 @@ def _kept_by_fusing(graph: Any) -> int:
     """Negative where it spares more than it keeps."""
     # Inductor would make such a part again from the norm's input.
     inputs = {call["x"] for call in Call.all(graph, CONV_BACKWARD_WEIGHTS)}
-    kept = sum(map(_bytes, filter(layouts.is_copy_of_part, inputs)))
+    kept = sum(map(_bytes, filter(parts.is_copy_of_part, inputs)))
     for call in Call.all(graph, NORM_BACKWARD, CONV_BACKWARD_DATA):
         kept += sum(_bytes(call[name]) for name in ("mask", "selected") if call.tensors.get(name))
         if "pool" in call.options:

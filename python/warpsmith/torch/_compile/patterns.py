@@ -54,6 +54,15 @@ def _may_change(node: Node) -> list[Node]:
     return [each for each in node.all_input_nodes if not norm or each is not norm.arguments["x"]]
 
 
+def _is_frozen(norm: spellings.Norm) -> bool:
+    """A batch norm that only passes a gradient on. scaling.py folds both of its passes away."""
+    x, *vectors = (norm.arguments.get(name) for name in ("x", *_VECTORS))
+    learns = [getattr(_value(each), "requires_grad", False) for each in (x, *vectors)]
+    is_after_layer = spellings.is_convolution(x) and len(x.users) == 1
+    is_fixed = norm.kind == "batch" and not norm.arguments["training"] and not any(learns[1:])
+    return is_after_layer and is_fixed and learns[0]
+
+
 @dataclass
 class _Chain:
     """Nodes that one operator will replace."""
@@ -89,6 +98,8 @@ class Matcher:
                 continue
             upsampling.fold_upsampling(node, self._device_type)
             if norm := spellings.as_norm(node):
+                if _is_frozen(norm):
+                    continue
                 if refusal := self._refusal(norm, node):
                     tally(f"{norm.kind}_norm", "", "pytorch", f"compiled: {refusal}").add()
                 else:
@@ -210,19 +221,31 @@ class Matcher:
     def _mark_activation(self, node: Node) -> None:
         chain = _Chain([node])
         self._extend_by_activation(chain)
+        is_shared = chain.activation is None
+        if is_shared:
+            self._extend_by_shared_activation(chain)
         if chain.activation is None:
             return
         options: dict[str, Any] = {"activation": chain.activation.name}
         if chain.activation.slope is not None:
             options["slope"] = chain.activation.slope
         text = encode({"options": options, "of_rows": spellings.is_linear(node)})
-        later_users = [user for user in node.users if user not in chain.nodes]
+        later_users = [] if is_shared else [u for u in node.users if u not in chain.nodes]
         del chain.nodes[0]
         result = self._replace(
             chain, lambda call: call(torch.ops.warpsmith.activation.default, text, node)
         )
         for user in later_users:
             user.replace_input_with(node, result)
+
+    def _extend_by_shared_activation(self, chain: _Chain) -> None:
+        """Its input has other users, for whom the epilogue writes that as well."""
+        for user in sorted(chain.last.users):
+            activation = spellings.as_activation(user, chain.last)
+            if activation and not activation.in_place:
+                chain.nodes.append(user)
+                chain.activation = activation
+                return
 
     def _extend_by_residual(self, chain: _Chain) -> None:
         y = chain.last

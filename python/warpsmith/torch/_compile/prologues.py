@@ -142,7 +142,7 @@ def _can_join(weights: Call, data: Call) -> bool:
         channels % 8 == 0 and channels <= _MOST_FOR_BOTH[0] and padded <= _MOST_FOR_BOTH[1]
     )
     return (
-        "transposed" not in data.options
+        not {"transposed", "alpha"} & data.options.keys()
         and weights.options.items() <= data.options.items()
         and weights["x"] < data.node
         and weights["x"] is not weights["dy"]

@@ -1,0 +1,83 @@
+"""Constant factors and shifts beside a convolution, under torch.compile(backend="warpsmith")."""
+
+import pytest
+
+from compile_support import (
+    F,
+    Model,
+    check,
+    conv,
+    fresh_compiler,  # noqa: F401
+    image,
+    ours,
+    sequence,
+)
+from torch_support import assert_alike, clean_state, nn, torch, warpsmith  # noqa: F401
+
+pytestmark = [pytest.mark.filterwarnings("default"), pytest.mark.usefixtures("graphs")]
+
+
+class FrozenNorm(nn.Module):
+    """As detectors write it."""
+
+    def __init__(self, factor=1.0):
+        super().__init__()
+        self.register_buffer("scale", torch.linspace(0.5, 1.5, 8).view(1, -1, 1, 1) * factor)
+        self.register_buffer("shift", torch.linspace(-1, 1, 8).view(1, -1, 1, 1) * factor)
+
+    def forward(self, x):
+        return x * self.scale + self.shift
+
+
+class EvaluatedNorm(nn.Module):
+    def __init__(self):
+        super().__init__()
+        for name in "running_mean", "running_var", "weight", "bias":
+            self.register_buffer(name, torch.ones(8))
+
+    def forward(self, x):
+        return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias)
+
+
+@pytest.mark.parametrize("norm", [FrozenNorm, EvaluatedNorm])
+def test_a_frozen_norm_costs_no_pass_either_way(norm):
+    def forward(x, c1, n1, c2, n2, c3):
+        return c3(F.relu(n2(c2(F.relu(n1(c1(x))))) + x))
+
+    layers = conv(size=1, bias=True), norm(), conv(size=1), norm(), conv(size=1)
+    check(Model(forward, *layers), image())
+    assert ours() == {
+        "conv_forward + scale + shift + relu": 1,
+        "conv_forward + scale + shift + residual + relu": 1,
+        "conv_forward": 1,
+        "conv_backward_data + relu_backward": 1,
+        "conv_backward_data + scale + relu_backward + sums": 1,
+        "conv_backward_data + scale + residual": 1,
+        "conv_backward_weights": 1,
+        "conv_backward_weights + scale": 2,
+    }
+
+
+def test_a_branchs_factor_is_the_products_alpha():
+    layers = conv(bias=True), conv(bias=True), conv(size=1)
+    check(Model(lambda x, c1, c2, c3: c3(c2(F.relu(c1(x))) * 0.1 + x), *layers), image())
+    assert {"conv_forward + scale + residual", "conv_backward_weights + scale"} <= set(ours())
+
+
+def test_autocast_narrows_a_frozen_norm_only_where_the_next_layer_would():
+    def forward(x, c1, n1, c2, n2):
+        with torch.autocast("cpu", torch.bfloat16):
+            return F.relu(n2(c2(F.relu(n1(c1(x))))))
+
+    check(Model(forward, conv(size=1), FrozenNorm(), conv(size=1), FrozenNorm()), image(), 3e-2)
+    assert {"conv_forward + scale + shift + relu", "conv_forward"} <= set(ours())
+
+
+def test_a_tiny_factor_does_not_flush_a_float16_filter():
+    model = sequence(conv(size=1), FrozenNorm(2e-7)).half()
+    x = image().half().requires_grad_()
+    dy = torch.full_like(x, 3e4)
+    expected = torch.autograd.grad(model(x), x, dy)
+    with warpsmith.torch.enable("sim"):
+        got = torch.autograd.grad(torch.compile(model, backend="warpsmith")(x), x, dy)
+    assert_alike(got, expected, 2e-3, strides=False)
