@@ -29,6 +29,8 @@ _LINES = {
     "max_pool": ("pool", "-y 3 -x 3 -p 1 -q 1 -v 2 -u 2 -m max"),
     "average_pool": ("pool", "-y 2 -x 2 -v 2 -u 2 -m avg"),
     "global_pool": ("pool", "-y {h} -x {w} -v {h} -u {w} -m avg"),
+    "bilinear_up": ("resize", "--out_h {twice_h} --out_w {twice_w} -m linear"),
+    "nearest_up": ("resize", "--out_h {twice_h} --out_w {twice_w} -m nearest"),
     "lrn": ("lrn", "-m cross -N 5 -A 0.0001"),
     "lrn_within": ("lrn", "-m within -N 5 -A 0.0001"),
 }
@@ -110,6 +112,8 @@ _LARGE: tuple[tuple[str, Sizes, tuple[str, ...]], ...] = (
     ("max_pool", (128, 64, 112, 112), LAYOUTS),
     ("average_pool", (128, 128, 56, 56), LAYOUTS),
     ("global_pool", (512, 2048, 7, 7), LAYOUTS),
+    ("bilinear_up", (32, 128, 64, 64), LAYOUTS),
+    ("nearest_up", (32, 128, 64, 64), LAYOUTS),
     ("lrn", (128, 128, 56, 56), LAYOUTS),
     ("lrn_within", (128, 128, 56, 56), ("nchw",)),
     ("softmax", (1024, 50257), ("rows",)),
@@ -152,7 +156,8 @@ class Case(NamedTuple):
         command, flags = _LINES[self.operation]
         sizes = (*self.shape, 1, 1)[: max(len(self.shape), 4)]
         layout = "NHWC" if self.layout == "nhwc" else "NCHW"
-        flags = flags.format(c=sizes[1], h=sizes[-2], w=sizes[-1], dtype=self.dtype)
+        c, h, w = sizes[1], *sizes[-2:]
+        flags = flags.format(c=c, h=h, w=w, twice_h=2 * h, twice_w=2 * w, dtype=self.dtype)
         return (
             f"{command}{DTYPES[self.dtype]} --input {'x'.join(map(str, sizes))},{layout} "
             f"{flags} {_passes(self.operation)[self.direction]}"

@@ -67,6 +67,16 @@ def _pooling(peer: Call, mode: str, **options: int) -> _Layer:
     return _Layer(peer, *calls, {"mode": mode, **options}, "xy", mode == "max")
 
 
+def _doubling(peers_mode: str, mode: str) -> _Layer:
+    return _Layer(
+        functools.partial(functional.interpolate, scale_factor=2, mode=peers_mode),
+        lambda x: warpsmith.resize_forward(x, [2 * size for size in x.shape[2:]], mode),
+        lambda x, dy: warpsmith.resize_backward(dy, x.shape[2:], mode),
+        {},
+        reads_saved=False,
+    )
+
+
 _SIDES: dict[str, Callable[[Case, Draw], Sides]] = {
     **NORM_SIDES,
     **{name: _activation(name).sides for name in ("relu", "silu", "gelu")},
@@ -76,6 +86,8 @@ _SIDES: dict[str, Callable[[Case, Draw], Sides]] = {
     ).sides,
     "average_pool": _pooling(lambda x: functional.avg_pool2d(x, 2), "average", window=2).sides,
     "global_pool": _pooling(lambda x: functional.adaptive_avg_pool2d(x, 1), "average").sides,
+    "bilinear_up": _doubling("bilinear", "linear").sides,
+    "nearest_up": _doubling("nearest", "nearest").sides,
     "lrn": _Layer(
         lambda x: functional.local_response_norm(x, 5),
         warpsmith.lrn_forward,

@@ -77,6 +77,19 @@ Operation lrn_forward(const Lrn& lrn, const TensorDesc& x, const TensorDesc& y);
 Operation lrn_backward(const Lrn& lrn, const TensorDesc& x, const TensorDesc& dy,
                        const TensorDesc& dx);
 
+/// Where an output lies among the inputs, along each spatial dimension. These are the modes of
+/// PyTorch's `interpolate`.
+enum class ResizeMode {
+  kNearest,        ///< At out * in_size / out_size, rounded down.
+  kLinear,         ///< Between two of them, with the outer edges of both images aligned.
+  kLinearCorners,  ///< The same, with the centres of their first and last elements aligned.
+};
+
+/// x and y are [N, C, ...], with 1 to 3 spatial dimensions of 1 to 2^23 elements. Operands: x, y.
+Operation resize_forward(ResizeMode mode, const TensorDesc& x, const TensorDesc& y);
+/// Operands: dy, dx.
+Operation resize_backward(ResizeMode mode, const TensorDesc& dy, const TensorDesc& dx);
+
 /// x is [N, C, ...]. Operands with no description are dense fp32, with one value for each channel.
 struct BatchNorm {
   float epsilon = 1e-5F;

@@ -24,6 +24,10 @@ void bind_nn(nb::module_& module) {
       .value("average_with_padding", PoolingMode::kAverageWithPadding);
   nb::class_<Pooling>(module, "Pooling")
       .def(nb::init<PoolingMode, Sizes, Sizes, Sizes, bool, bool>());
+  nb::enum_<ResizeMode>(module, "ResizeMode")
+      .value("nearest", ResizeMode::kNearest)
+      .value("linear", ResizeMode::kLinear)
+      .value("linear_corners", ResizeMode::kLinearCorners);
   nb::class_<Softmax>(module, "Softmax").def(nb::init<std::int64_t, bool>());
   nb::class_<Lrn>(module, "Lrn").def(nb::init<std::int64_t, float, float, float, bool>());
 
@@ -36,6 +40,8 @@ void bind_nn(nb::module_& module) {
   module.def("pooling_backward", pooling_backward);
   module.def("lrn_forward", lrn_forward);
   module.def("lrn_backward", lrn_backward);
+  module.def("resize_forward", resize_forward);
+  module.def("resize_backward", resize_backward);
 }
 
 }  // namespace warpsmith::python

@@ -14,6 +14,8 @@ from warpsmith._nn import (
     lrn_forward,
     pooling_backward,
     pooling_forward,
+    resize_backward,
+    resize_forward,
     softmax_backward,
     softmax_forward,
 )
@@ -67,6 +69,8 @@ __all__ = [
     "norm_squeeze",
     "pooling_backward",
     "pooling_forward",
+    "resize_backward",
+    "resize_forward",
     "sample",
     "softmax_backward",
     "softmax_forward",

@@ -1,4 +1,4 @@
-"""Activations, softmax, pooling and LRN.
+"""Activations, softmax, pooling, LRN and resizing.
 
 Each function returns new dense arrays, whose dimensions lie in memory as its first argument's do.
 """
@@ -9,7 +9,8 @@ from warpsmith import _native
 from warpsmith._arrays import Array
 from warpsmith._call import Described, call
 from warpsmith._epilogue import unpacked
-from warpsmith._layouts import dense, dense_like, require_like
+from warpsmith._errors import BadInputError
+from warpsmith._layouts import dense, dense_like, out_or, require_like
 from warpsmith._native import TensorDesc
 from warpsmith._options import PerAxis, integer, integers, member, real
 
@@ -120,6 +121,21 @@ def lrn_backward(
     return call(_describe_lrn_backward, (size, alpha, beta, k, within_channel), x=x, dy=dy)[0]
 
 
+def resize_forward(
+    x: Array, size: PerAxis, mode: str = "linear", *, out: Array | None = None
+) -> Array:
+    """[N, C, ...] at another `size`, by "nearest", "linear" or "linear_corners".
+
+    They are the modes of PyTorch's interpolate(); the last is its `align_corners`.
+    """
+    return call(_describe_resize, (size, mode), x=x, y=out)[0]
+
+
+def resize_backward(dy: Array, size: PerAxis, mode: str = "linear") -> Array:
+    """The gradient of resize_forward() with respect to an x of that `size`."""
+    return call(_describe_resize_backward, (size, mode), dy=dy)[0]
+
+
 def activation_settings(
     function: Any, alpha: Any = None, beta: Any = 1, gamma: Any = 1
 ) -> _native.Activation:
@@ -194,3 +210,23 @@ def _describe_lrn(*options: Any, x: TensorDesc) -> Described:
 def _describe_lrn_backward(*options: Any, x: TensorDesc, dy: TensorDesc) -> Described:
     dx = dense_like(x)
     return Described(_native.lrn_backward(_lrn_settings(*options), x, dy, dx), dx=dx)
+
+
+def _resized(image: TensorDesc, size: Any) -> TensorDesc:
+    sizes, axes = integers("size", size), len(image.shape) - 2
+    if axes < 1 or len(sizes) not in (1, axes):
+        raise BadInputError(
+            f"size is {size!r} for an array of shape {image.shape}; that must be [N, C, ...], "
+            "and size must have one value, or one for each dimension after those two"
+        )
+    return dense_like(image, [*image.shape[:2], *(list(sizes) * axes)[:axes]])
+
+
+def _describe_resize(size: Any, mode: Any, *, x: TensorDesc, y: TensorDesc | None) -> Described:
+    y = out_or(_resized(x, size), y)
+    return Described(_native.resize_forward(member("mode", mode, _native.ResizeMode), x, y), y=y)
+
+
+def _describe_resize_backward(size: Any, mode: Any, *, dy: TensorDesc) -> Described:
+    dx, chosen = _resized(dy, size), member("mode", mode, _native.ResizeMode)
+    return Described(_native.resize_backward(chosen, dy, dx), dx=dx)

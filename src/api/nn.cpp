@@ -1,5 +1,6 @@
 #include "warpsmith/nn.hpp"
 
+#include <ranges>
 #include <set>
 
 #include "api/access.hpp"
@@ -89,6 +90,17 @@ Operation lrn_pass(const Lrn& settings, Given given, bool backward) {
   return ApiAccess::operation(nn::lrn_problem(settings, tensors_of(given), backward));
 }
 
+Operation resize_pass(ResizeMode mode, Given given, bool backward) {
+  const TensorDesc &x = *given.begin()->second, &y = *std::next(given.begin())->second;
+  require_rank(x, 3);
+  Sizes y_shape = x.shape;
+  if (y.shape.size() == x.shape.size())
+    std::ranges::copy(y.shape | std::views::drop(2), &y_shape[2]);
+  const nn::Tensors tensors = tensors_of(given, &y_shape);
+  return ApiAccess::operation(
+      nn::resize_problem(mode, tensors, nn::widened(y, "y").shape, backward));
+}
+
 // In order, and each once.
 Sizes normalized_dims(const Norm& norm, const TensorDesc& x) {
   require_rank(x, norm.kind <= NormKind::kInstance ? 2 : 1);
@@ -166,6 +178,14 @@ Operation lrn_forward(const Lrn& lrn, const TensorDesc& x, const TensorDesc& y) 
 Operation lrn_backward(const Lrn& lrn, const TensorDesc& x, const TensorDesc& dy,
                        const TensorDesc& dx) {
   return lrn_pass(lrn, {{kX, &x}, {kDy, &dy}, {kDx, &dx}}, true);
+}
+
+Operation resize_forward(ResizeMode mode, const TensorDesc& x, const TensorDesc& y) {
+  return resize_pass(mode, {{kX, &x}, {kY, &y}}, false);
+}
+
+Operation resize_backward(ResizeMode mode, const TensorDesc& dy, const TensorDesc& dx) {
+  return resize_pass(mode, {{kDx, &dx}, {kDy, &dy}}, true);
 }
 
 Sizes norm_statistics_shape(const Norm& norm, const TensorDesc& x) {

@@ -57,6 +57,7 @@ std::vector<OperationRow> operations() {
           layer_row<nn::softmax_layer>(),
           layer_row<nn::pooling_layer>(),
           layer_row<nn::lrn_layer>(),
+          layer_row<nn::resize_layer>(),
           layer_row<nn::batch_norm_layer>(),
           layer_row<nn::group_norm_layer>(),
           layer_row<nn::layer_norm_layer>(),

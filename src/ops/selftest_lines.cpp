@@ -46,6 +46,7 @@ constexpr std::array kQuickLines{
     Line{"poolfp16 --input 2x16x9x8,NHWC -p 1 -q 1 -v 2 -u 2 --indices 1"},
     Line{"lrn -n 2 -c 19 -H 3 -W 5 -m cross -N 4 -K 2 -F 1"},
     Line{"lrnbfp16 -n 2 -c 3 -H 19 -W 24 -F 2"},
+    Line{"resizefp16 -n 2 -c 8 -H 5 -W 7 -L NHWC --out_h 11 --out_w 13"},
     Line{"bnorm -n 5 -c 3 -H 10 -W 14 -m 1 -F 1 -r 1"},
     Line{"bnormfp16 -n 2 -c 8 -H 9 -W 8 -m 1 -L NHWC -f relu --moments 1 --pool 3x2x1"},
     Line{"groupnormfp16 -n 2 -c 12 -H 6 -W 8 -g 3 -f silu -F 1"},

@@ -60,6 +60,14 @@ TEST(Layers, Lrn) {
   check("lrnbfp16 -n 2 -c 24 -H 3 -W 2 -m cross -B 1.5 -L NHWC");
 }
 
+TEST(Layers, Resize) {
+  check("resizebfp16 -n 2 -c 16 -H 5 -W 4 -L NHWC --out_h 10 --out_w 9");
+  check("resize -n 2 -c 3 -D 2 -H 9 -W 3 --out_d 5 --out_h 4 --out_w 16 -m linear_corners");
+  check("resizefp16 -n 2 -c 3 -H 1 -W 41 -L NHWC --out_h 3 --out_w 47 -m nearest");
+  check("resize -n 1 -c 2 -H 7 -W 1 --out_h 1 --out_w 6 -m linear_corners");
+  check("resize --input 2x4x3x3,80x1x24x8 --out_d 2 --out_w 2");
+}
+
 TEST(Layers, LrnByRows) {
   for (const char* line :
        {"lrnfp16 -n 3 -c 13 -H 21 -W 56 -N 5", "lrnbfp16 -n 1 -c 2 -H 3 -W 27 -N 9",

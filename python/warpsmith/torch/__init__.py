@@ -24,6 +24,7 @@ from warpsmith.torch import (  # noqa: F401
     _linear,
     _norms,
     _pooling,
+    _resize,
     _target,
     _topk,
 )

@@ -37,9 +37,15 @@ LayerPointer pooling_problem(const PoolingSettings& settings, const Tensors& ten
 const Layer& lrn_layer();
 LayerPointer lrn_problem(const Lrn& settings, const Tensors& tensors, bool backward);
 
-inline std::array<const Layer*, 8> all_layers() {
-  return {&activation_layer(), &softmax_layer(),    &pooling_layer(),    &lrn_layer(),
-          &batch_norm_layer(), &group_norm_layer(), &layer_norm_layer(), &rms_norm_layer()};
+const Layer& resize_layer();
+// `y_shape` has the images and channels of x.
+LayerPointer resize_problem(ResizeMode mode, const Tensors& tensors,
+                            const std::vector<std::int64_t>& y_shape, bool backward);
+
+inline std::array<const Layer*, 9> all_layers() {
+  return {&activation_layer(), &softmax_layer(),    &pooling_layer(),
+          &lrn_layer(),        &batch_norm_layer(), &group_norm_layer(),
+          &layer_norm_layer(), &rms_norm_layer(),   &resize_layer()};
 }
 
 }  // namespace warpsmith::nn

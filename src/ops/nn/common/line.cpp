@@ -142,8 +142,8 @@ std::string LayerProblem::text() const {
   };
   const bool channels_last = !all_have_layout(false) && all_have_layout(true);
   const auto list = [&](std::vector<std::int64_t> values) {
-    // The second operand of every pass is shaped like y.
-    if (shape[kD] == 1 && tensor(roles_[1]).shape[kD] == 1) values.erase(values.begin() + kD);
+    const auto is_flat = [&](Role role) { return tensor(role).shape[kD] == 1; };
+    if (std::ranges::all_of(roles_, is_flat)) values.erase(values.begin() + kD);
     return join(values, "x");
   };
   const std::string_view layout = shape[kD] == 1 ? "NHWC" : "NDHWC";
