@@ -81,3 +81,17 @@ def test_a_tiny_factor_does_not_flush_a_float16_filter():
     with warpsmith.torch.enable("sim"):
         got = torch.autograd.grad(torch.compile(model, backend="warpsmith")(x), x, dy)
     assert_alike(got, expected, 2e-3, strides=False)
+
+
+def test_a_linear_layer_over_channels_takes_its_factor_and_residual_in_inference():
+    def forward(x, first, linear, norm):
+        x = first(x)
+        return norm.scale * linear(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2) + x
+
+    model = Model(forward, conv(size=1), nn.Linear(8, 8), FrozenNorm()).half()
+    x = image().half().to(memory_format=torch.channels_last)
+    with torch.no_grad():
+        expected = model(x)
+        with warpsmith.torch.enable("sim"):
+            assert_alike([torch.compile(model, backend="warpsmith")(x)], [expected], 2e-3)
+    assert "conv_forward + scale + shift + residual" in ours()

@@ -29,6 +29,7 @@ from warpsmith.torch._compile.operators import (
     CONVOLUTIONS,
     NORM_BACKWARD,
     NORM_FORWARD,
+    RESIZE_FORWARD,
 )
 from warpsmith.torch._compile.parts import are_whole_vectors
 
@@ -151,7 +152,7 @@ def _view(whole: Node, part: _Part, before: Node) -> Node:
 
 
 def _maker(node: Node) -> Call | None:
-    call = Call.making(node, CONV_FORWARD, CONV_BACKWARD_DATA, NORM_FORWARD)
+    call = Call.making(node, CONV_FORWARD, CONV_BACKWARD_DATA, NORM_FORWARD, RESIZE_FORWARD)
     return call or Call.making(node, NORM_BACKWARD, result="dx")
 
 

@@ -79,8 +79,10 @@ class Operator:
     ) -> tuple[Any, ...]:
         return encode(settings), list(shape), *map(tensors.get, self.inputs)
 
-    def __call__(self, settings: Settings, **tensors: Tensor) -> dict[str, Tensor]:
-        arguments = self.arguments(settings, (), tensors)
+    def __call__(
+        self, settings: Settings, shape: Sequence[Any] = (), /, **tensors: Tensor
+    ) -> dict[str, Tensor]:
+        arguments = self.arguments(settings, shape, tensors)
         results = self.target(*arguments)
         return dict(zip(self.result_names(*arguments), results, strict=True))
 

@@ -8,8 +8,15 @@ from typing import Any
 
 import torch
 
-from warpsmith._arrays import type_name
-from warpsmith.torch._compile import coefficients, excitation, moments, pooling, scaling, strides
+from warpsmith.torch._compile import (
+    casts,
+    coefficients,
+    excitation,
+    moments,
+    pooling,
+    scaling,
+    strides,
+)
 from warpsmith.torch._compile.graph import (
     CAST,
     Call,
@@ -28,7 +35,6 @@ from warpsmith.torch._compile.operators import (
     ACTIVATION,
     ACTIVATION_BACKWARD,
     CONV_BACKWARD_DATA,
-    CONV_BACKWARD_WEIGHTS,
     CONV_FORWARD,
     MATMUL,
     NORM_BACKWARD,
@@ -46,15 +52,9 @@ _NORM_VECTORS = {
 
 
 def fuse(graph: Any) -> None:
-    for call in Call.all(graph, NORM_FORWARD):
-        _absorb_cast_of_result(call)
+    casts.absorb_casts(graph)
     for call in Call.all(graph, NORM_BACKWARD):
-        _absorb_cast_of_gradient(call)
         _keep_mask_for_residual(call)
-    for call in Call.all(graph, CONV_BACKWARD_WEIGHTS):
-        _absorb_cast_of_filter_gradient(call)
-    for call in Call.all(graph, CONV_FORWARD):
-        _absorb_cast_of_bias(call)
     scaling.fold_scaling(graph)
     for call in Call.all(graph, NORM_FORWARD):
         _fold_into_convolution(call)
@@ -82,6 +82,8 @@ def fuse(graph: Any) -> None:
         _fold_relu(node)
     for call in Call.all(graph, CONV_BACKWARD_DATA, MATMUL):
         _take_bias_gradient(call)
+    for node in graph.find_nodes(op="call_function", target=aten.mean.dim):
+        moments.supply_means(node)
     graph.eliminate_dead_code()
 
 
@@ -94,48 +96,6 @@ def _activation_options(norm: Call) -> dict[str, Any]:
     name = norm.options["activation"]
     options = {} if name == "identity" else {"activation": name}
     return options | ({"slope": norm.options["alpha"]} if "alpha" in norm.options else {})
-
-
-def _absorb_cast_of_result(norm: Call) -> None:
-    """Under autocast a group or layer norm gives float32, which the next layer casts back."""
-    y, dtype = norm.result(), value(norm["x"]).dtype
-    users = list(y.users)
-    if norm["residual"] is None and all(is_call_of(u, CAST) and u.args[1] == dtype for u in users):
-        norm.update({"dtype": type_name(dtype)})
-        for cast in users:
-            replace(cast, y)
-
-
-def _absorb_cast_of_gradient(norm: Call) -> None:
-    dy = norm["dy"]
-    is_widened = is_call_of(dy, CAST) and value(dy).dtype == torch.float32
-    if (
-        is_widened
-        and value(dy.args[0]).dtype == value(norm["x"]).dtype
-        and norm["residual"] is None
-    ):
-        norm.update(dy=dy.args[0])
-        if not dy.users:
-            dy.graph.erase_node(dy)
-
-
-def _absorb_cast_of_bias(conv: Call) -> None:
-    bias = conv["bias"]
-    if is_call_of(bias, CAST) and value(bias.args[0]).dtype == torch.float32:
-        conv.update(bias=bias.args[0])
-
-
-def _absorb_cast_of_filter_gradient(conv: Call) -> None:
-    """Under autocast the filter is float32, and its gradient need never be rounded."""
-    dw = conv.result()
-    if (
-        len(dw.users) == 1
-        and is_call_of(cast := min(dw.users), CAST)
-        and cast.args[1] == torch.float32
-    ):
-        conv.settings["dtype"] = "fp32"
-        conv.update()
-        replace(cast, dw)
 
 
 def _forward_of(backward: Call) -> Call | None:
@@ -212,7 +172,7 @@ def _product_making(node: Node, *convolutions: Any) -> Call | None:
             return None
         tensors = {"a": a, "b": b, "bias": next(iter(bias), None)}
         product = Call.insert(node, MATMUL, {"options": {}}, (), **tensors)
-        _absorb_cast_of_bias(product)
+        casts.absorb_cast_of_bias(product)
         replace(node, product.result())
         return product
     return Call.making(node, *convolutions)

@@ -26,7 +26,7 @@ from warpsmith.torch._compile.graph import (
 )
 from warpsmith.torch._compile.strides import Order
 
-_OVER_WINDOWS = operators.AVERAGE_FORWARD, operators.POOLING_BACKWARD, *operators.CONVOLUTIONS
+_OVER_WINDOWS = operators.POOLING_FORWARD, operators.POOLING_BACKWARD, *operators.CONVOLUTIONS
 _IMAGES = "x", "dy", "w", "residual", "saved", "selected"
 # Beside pointwise operators and reductions, those whose results' values depend on no stride.
 _INDIFFERENT = frozenset(

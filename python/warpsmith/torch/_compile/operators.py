@@ -240,16 +240,19 @@ def _pooled(s: Settings, shape: Shape, given: Tensor, *_: Tensor) -> dict[str, T
     return {"y": empty(given, shape, _order(s, len(shape)))}
 
 
-def _averages(s: Settings, _: Shape, x: Tensor) -> dict[str, Tensor]:
+def _pooling_results(s: Settings, _: Shape, x: Tensor) -> dict[str, Tensor]:
     lists = map(s["options"].get, ("window", "stride", "padding"))
     sizes = [
         (size + 2 * padding - window) // stride + 1
         for size, window, stride, padding in zip(x.shape[2:], *lists, strict=True)
     ]
-    return _pooled(s, [*x.shape[:2], *sizes], x)
+    results = _pooled(s, [*x.shape[:2], *sizes], x)
+    if s["options"].get("indices"):
+        results["indices"] = x.new_empty((x.shape[0], *sizes, x.shape[1]), dtype=torch.uint8)
+    return results
 
 
-def _average_forward(s: Settings, _: Shape, x: Tensor) -> object:
+def _pooling_forward(s: Settings, _: Shape, x: Tensor) -> object:
     return warpsmith.pooling_forward(x, **s["options"])
 
 
@@ -258,8 +261,24 @@ def _pooling_backward(s: Settings, shape: Shape, dy: Tensor, indices: Tensor) ->
     return warpsmith.pooling_backward(x, y, dy, indices=indices, **s["options"])
 
 
-AVERAGE_FORWARD = Operator("pooling_forward", "x", _averages, _average_forward)
+POOLING_FORWARD = Operator("pooling_forward", "x", _pooling_results, _pooling_forward)
 POOLING_BACKWARD = Operator("pooling_backward", "dy indices", _pooled, _pooling_backward)
+
+
+def _resized(_s: Settings, shape: Shape, given: Tensor) -> dict[str, Tensor]:
+    return {"y": empty(given, shape, strides.order_of(given))}
+
+
+def _resize_forward(s: Settings, shape: Shape, x: Tensor) -> object:
+    return warpsmith.resize_forward(x, shape[2:], out=s.get("out"), **s["options"])
+
+
+def _resize_backward(s: Settings, shape: Shape, dy: Tensor) -> object:
+    return warpsmith.resize_backward(dy, shape[2:], **s["options"])
+
+
+RESIZE_FORWARD = Operator("resize_forward", "x", _resized, _resize_forward)
+RESIZE_BACKWARD = Operator("resize_backward", "dy", _resized, _resize_backward)
 
 
 def _like_x(_s: Settings, _shape: Shape, x: Tensor, *_others: Tensor) -> dict[str, Tensor]:

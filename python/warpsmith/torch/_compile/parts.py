@@ -35,7 +35,9 @@ def _is_aligned_part(part: Any, whole: Any) -> bool:
 
 
 def _before_copy(node: Node) -> Node:
-    """Looks through a copy that an earlier run made into channels-last."""
+    """Looks through a plain copy, or one that an earlier run made into channels-last."""
+    if is_call_of(node, aten.clone.default):
+        return node.args[0]
     source = node
     for step in aten.permute.default, aten.clone.default, aten.permute.default:
         if not is_call_of(source, step):
@@ -72,7 +74,8 @@ def read_in_place(call: Call, order: Order) -> dict[str, Node]:
     """Its inputs that are parts of our results, as a concatenation's gradients are. Of Inductor's
     own results the copy costs nothing."""
     is_norm = call.operator is operators.NORM_BACKWARD and "pool" not in call.options
-    names = ("dy",) if is_norm else operators.CONVOLUTIONS.get(call.operator, ())
+    reads_any = is_norm or call.operator is operators.RESIZE_BACKWARD
+    names = ("dy",) if reads_any else operators.CONVOLUTIONS.get(call.operator, ())
     return {
         name: part
         for name in names

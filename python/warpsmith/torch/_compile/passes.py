@@ -4,12 +4,14 @@ from typing import Any
 
 from warpsmith.torch._compile import (
     batching,
+    casts,
     concatenation,
     convolutions,
     fusions,
     identities,
     layouts,
     leftovers,
+    linear,
     memory,
     padding,
     patterns,
@@ -39,6 +41,8 @@ def post_grad_custom_post_pass(graph: Any, _device_type: str) -> None:
 
 
 def _optimise(graph: Any, device_type: str) -> None:
+    linear.replace_pointwise_products(graph, device_type)
+    casts.narrow_copies(graph)
     padding.fold_padding(graph)
     pooling.replace_overlapping_averages(graph, device_type)
     layouts.Layouts(graph).run()
@@ -47,6 +51,7 @@ def _optimise(graph: Any, device_type: str) -> None:
     leftovers.return_activations(graph)
     # Fusing has brought tensors together that must lie alike.
     layouts.Layouts(graph).run()
+    pooling.replace_wide_maxima(graph, device_type)
     pooling.replace_overlapping_max_gradients(graph, device_type)
     prologues.fold_norms(graph)
     leftovers.return_norm_passes(graph)

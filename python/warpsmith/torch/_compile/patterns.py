@@ -14,7 +14,7 @@ from torch._subclasses import FakeTensor
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from warpsmith._arrays import type_name
-from warpsmith.torch._compile import autograd, spellings, strides, upsampling
+from warpsmith.torch._compile import autograd, resizing, spellings, strides, upsampling
 from warpsmith.torch._compile.definition import encode
 from warpsmith.torch._compile.graph import Refusal, refusal_of
 from warpsmith.torch._compile.spellings import Activation, Node
@@ -56,7 +56,7 @@ def _may_change(node: Node) -> list[Node]:
 
 def _is_frozen(norm: spellings.Norm) -> bool:
     """A batch norm that only passes a gradient on. scaling.py folds both of its passes away."""
-    x, *vectors = (norm.arguments.get(name) for name in ("x", *_VECTORS))
+    x, vectors = norm.arguments["x"], map(norm.arguments.get, _VECTORS)
     learns = [getattr(_value(each), "requires_grad", False) for each in (x, *vectors)]
     is_after_layer = spellings.is_convolution(x) and len(x.users) == 1
     is_fixed = norm.kind == "batch" and not norm.arguments["training"] and not any(learns[1:])
@@ -106,6 +106,8 @@ class Matcher:
                     self._replace_norm(norm, node)
             elif self._feeds_an_epilogue(node):
                 self._mark_activation(node)
+        for node in list(self._graph.nodes):
+            resizing.replace_interpolation(node, self._device_type)
 
     def _skip_zero(self, total: Node) -> None:
         """Neither kind of layer keeps its result, so that may be changed in place of the sum."""

@@ -18,17 +18,19 @@ from warpsmith.torch._compile.graph import (
     value,
     values,
 )
-from warpsmith.torch._compile.operators import AVERAGE_FORWARD, NORM_BACKWARD, POOLING_BACKWARD
+from warpsmith.torch._compile.operators import NORM_BACKWARD, POOLING_BACKWARD, POOLING_FORWARD
 from warpsmith.torch._pooling import average
 
 # Inductor defines the second, and decomposes the first into it where windows are small.
 _POOLS = "aten.max_pool2d_with_indices.default", "prims._low_memory_max_pool_with_offsets.default"
 _GRADIENT = aten.max_pool2d_with_indices_backward.default
 _PIXELS = strides.channels_last(4)
-_MOST_WINDOW, _MOST_STRIDE = 5, 4
+_MOST_WINDOW, _MOST_STRIDE = 5, 4  # In a norm's kernel.
+_MOST_UNROLLED = 3  # Inductor makes a reduction of a wider window.
+_LISTS = "window", "stride", "padding"
 _AVERAGES = {
-    aten.avg_pool2d.default: (2, AVERAGE_FORWARD),
-    aten.avg_pool3d.default: (3, AVERAGE_FORWARD),
+    aten.avg_pool2d.default: (2, POOLING_FORWARD),
+    aten.avg_pool3d.default: (3, POOLING_FORWARD),
     aten.avg_pool2d_backward.default: (2, POOLING_BACKWARD),
     aten.avg_pool3d_backward.default: (3, POOLING_BACKWARD),
 }
@@ -55,6 +57,29 @@ def replace_overlapping_averages(graph: Any, device_type: str) -> None:
             shape = shape_of(node.args[1], node) if is_backward else ()
             given = {operator.inputs[0]: source}
             take_place_of(node, Call.insert(node, operator, {"options": options}, shape, **given))
+
+
+def replace_wide_maxima(graph: Any, device_type: str) -> None:
+    """As in spatial pyramid pooling. Layouts must be final."""
+    for node in [each for each in graph.nodes if str(each.target) == _POOLS[1]]:
+        x, numbers = node.args[0], _window_stride_and_padding(*node.args[1:], **node.kwargs)
+        if numbers is None or numbers[0] <= _MOST_UNROLLED or refusal_of([value(x)], device_type):
+            continue
+        tensors = value(x), *value(node)
+        if not all(each.dim() == 4 and strides.is_dense_in(each, _PIXELS) for each in tensors):
+            continue
+        results = {user: user.args[1] for user in node.users}
+        options: dict[str, Any] = {"mode": "max", "indices": 1 in results.values()}
+        options |= {name: (n, n) for name, n in zip(_LISTS, numbers, strict=True)}
+        settings = {"options": options, "channels_last": True}
+        call = Call.insert(node, POOLING_FORWARD, settings, (), x=x)
+        for user, place in results.items():
+            result = call.result("indices" if place else "y")
+            if place:
+                offsets = insert(user, aten.view.dtype, result, value(user).dtype)
+                result = insert(user, aten.permute.default, offsets, [0, 3, 1, 2])
+            replace(user, result)
+        graph.erase_node(node)
 
 
 def replace_overlapping_max_gradients(graph: Any, device_type: str) -> None:
@@ -92,7 +117,8 @@ def fold_max_pooling(norm: Call) -> None:
         return
     pool, others = pools[0], [user for user in y.users if user is not pools[0]]
     numbers = _window_stride_and_padding(*pool.args[1:], **pool.kwargs)
-    if numbers is None or not strides.is_dense_in(value(y), _PIXELS):
+    fits = numbers and numbers[0] <= _MOST_WINDOW and numbers[1] <= _MOST_STRIDE
+    if not fits or not strides.is_dense_in(value(y), _PIXELS):
         return norm.explain("the pooling after it is not a small square one, in channels-last")
     results = {user.args[1]: user for user in pool.users}
     backward = _backward_behind(others, norm)
@@ -117,8 +143,7 @@ def _window_stride_and_padding(
     if ceil_mode or not all(isinstance(each[0], int) and each[0] == each[-1] for each in lists):
         return None
     window, step, pad, spread = (each[0] for each in lists)
-    fits = window <= _MOST_WINDOW and step <= _MOST_STRIDE and spread == 1
-    return (window, step, pad) if fits else None
+    return (window, step, pad) if spread == 1 else None
 
 
 def _backward_behind(others: list[Node], norm: Call) -> Call | None:

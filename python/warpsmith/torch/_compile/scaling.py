@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from warpsmith.torch._compile import strides
+from warpsmith.torch._compile import casts, strides
 from warpsmith.torch._compile.graph import (
     CAST,
     Call,
@@ -16,8 +16,6 @@ from warpsmith.torch._compile.graph import (
     insert,
     is_call_of,
     is_sum_over_all_but_channels,
-    is_zero,
-    replace,
     value,
 )
 from warpsmith.torch._compile.operators import (
@@ -84,7 +82,7 @@ def _fold_forward(conv: Call) -> None:
     dtype, steps = value(y).dtype, list[_Step]()
     while len(last.users) == 1:
         if value(last).dtype != dtype:
-            _narrow_relu(min(last.users), dtype)
+            casts.narrow_relu(min(last.users), dtype)
         step = _as_step(min(last.users), dtype)
         if step is None or step.source is not last:
             break
@@ -110,27 +108,6 @@ def _fold_forward(conv: Call) -> None:
     last.replace_all_uses_with(y)
     for step in reversed(steps):
         y.graph.erase_node(step.node)
-
-
-def _narrow_relu(relu: Node, dtype: Any) -> None:
-    """Under autocast a float32 factor widens the image, and the next layer narrows it again."""
-    if not is_call_of(relu, aten.relu.default):
-        return
-    casts = [user for user in relu.users if is_call_of(user, CAST) and user.args[1] == dtype]
-    tests = [user for user in relu.users if is_call_of(user, aten.le.Scalar) and user.args[1] == 0]
-    if not casts or len(casts) + len(tests) < len(relu.users):
-        return
-    narrow = insert(relu, aten.relu.default, insert(relu, CAST, relu.args[0], dtype))
-    for cast in casts:
-        replace(cast, narrow)
-    replace(relu, narrow)
-    for node in [user for test in tests for user in test.users]:
-        if is_call_of(node, aten.where.self) and is_zero(node.args[1]):
-            blocked, _, dy = node.args
-            if is_call_of(dy, CAST) and value(dy.args[0]).dtype == dtype:
-                zero = insert(node, aten.full.default, [], 0, dtype=dtype, device=value(dy).device)
-                passed = insert(node, aten.where.self, blocked, zero, dy.args[0])
-                replace(node, insert(node, CAST, passed, value(node).dtype))
 
 
 def _fold_backward(dy: Node) -> None:
