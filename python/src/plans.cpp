@@ -88,18 +88,23 @@ struct Draft {
   }
 };
 
-// Empty if planning would also search or verify, which takes other kernels and the device's time.
-std::optional<Draft> draft(const Context& context, const Operation& operation) {
-  Device& device = ApiAccess::device(context);
+// Not if planning would also search or verify, which takes other kernels and the device's time.
+bool can_draft(const Device& device) {
   const bool searches = settings().find_mode.value_or(FindMode::kFast) != FindMode::kFast ||
                         settings().find_enforce != FindEnforce::kNone;
-  if (searches || settings().verify || !is_proven(device.info())) return std::nullopt;
+  return !searches && !settings().verify && is_proven(device.info());
+}
+
+std::optional<Draft> draft(const Context& context, const Operation& operation) {
+  Device& device = ApiAccess::device(context);
+  if (!can_draft(device)) return std::nullopt;
   return Draft(context, operation,
                find_incomplete_solutions(device, *ApiAccess::problem(operation), {}));
 }
 
 std::optional<std::pair<Draft, bool>> substitute(const Context& context,
                                                  const Operation& operation) {
+  if (!can_draft(ApiAccess::device(context))) return std::nullopt;
   std::optional<Substitute> found =
       best_at_hand(ApiAccess::device(context), *ApiAccess::problem(operation));
   if (!found) return std::nullopt;

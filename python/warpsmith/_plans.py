@@ -66,6 +66,12 @@ def start(operation: Operation, device: str, urgency: int = AWAITED) -> list[Fut
     return loads
 
 
+def choose(operation: Operation, device: str) -> Future[list[Future[Any]]]:
+    """start() on another thread, for a caller that will not wait. It goes before any compiling."""
+    work = functools.partial(start, operation, device, WANTED)
+    return _workers.submit(AWAITED, (operation.text, device, "choice"), work)
+
+
 def is_chosen(operation: Operation, device: str) -> bool:
     key = operation.text, device
     return key in plans or key in _drafts
@@ -79,8 +85,7 @@ def draft_of(operation: Operation, device: str) -> Draft | None:
 def has_opened(operation: Operation, device: str) -> bool:
     """A device's first choice loads the compiler and the records, so another thread makes it."""
     if device not in _workers.openings:
-        first_choice = functools.partial(start, operation, device, WANTED)
-        _workers.openings[device] = _workers.submit(AWAITED, device, first_choice)
+        _workers.openings[device] = choose(operation, device)
     return _workers.openings[device].done()
 
 
@@ -113,13 +118,13 @@ class _Workers:
     """Up to one thread for each core. Unlike an executor's, they do not delay the process's end."""
 
     def __init__(self) -> None:
-        self.lock = threading.Lock()
+        self.lock = threading.Condition(threading.Lock())
         self.unfinished: dict[Hashable, Future[Any]] = {}
         self.loads: dict[str, Future[Any]] = {}  # Of each kernel, done or not.
         self.openings: dict[str, Future[Any]] = {}  # By device.
         self._queue: list[tuple[int, int, Hashable, Callable[[], Any]]] = []  # A heap.
         self._numbers = itertools.count()
-        self._threads = self._waiters = 0
+        self._threads = self._busy = self._waiters = 0
         cores = len(os.sched_getaffinity(0))
         self._most_threads = max(cores - 1, 2)  # One is the program's.
         self._most_unawaited = max(cores // _CORES_FOR_EACH_BACKGROUND_THREAD, 1)
@@ -130,7 +135,7 @@ class _Workers:
             if key not in self.unfinished:
                 self.unfinished[key] = Future()
                 heapq.heappush(self._queue, (urgency, next(self._numbers), key, work))
-                self._start_threads()
+                self._rouse()
             return self.unfinished[key]
 
     @contextlib.contextmanager
@@ -138,33 +143,38 @@ class _Workers:
         """For its length, all work counts as awaited."""
         with self.lock:
             self._waiters += 1
-            self._start_threads()
+            self._rouse()
         try:
             yield
         finally:
             with self.lock:
                 self._waiters -= 1
 
-    def _limit(self) -> int:
-        """Of the threads, for the work that is next."""
+    def _may_begin(self) -> bool:
         if not self._queue:
-            return 0
+            return False
         is_awaited = self._waiters or self._queue[0][0] == AWAITED
-        return self._most_threads if is_awaited else self._most_unawaited
+        return self._busy < (self._most_threads if is_awaited else self._most_unawaited)
 
-    def _start_threads(self) -> None:
-        while self._threads < min(len(self.unfinished), self._limit()):
-            self._threads += 1
+    def _rouse(self) -> None:
+        """One thread, which rouses the next."""
+        if not self._may_begin():
+            return
+        self.lock.notify()
+        if self._threads == self._busy:
+            # They keep the program's priority. A lower one would let a busy machine stop them while
+            # they hold the GIL or the address space's lock, and so stop the program.
             threading.Thread(target=self._serve, name="warpsmith", daemon=True).start()
+            self._threads += 1
 
     def _serve(self) -> None:
-        os.nice(10)  # On Linux, of this thread alone: the program's own threads come first.
         while True:
             with self.lock:
-                if self._threads > self._limit():
-                    self._threads -= 1
-                    return
+                self.lock.wait_for(self._may_begin)
                 _, _, key, work = heapq.heappop(self._queue)
+                self._busy += 1
+                with contextlib.suppress(RuntimeError):  # The interpreter is ending.
+                    self._rouse()
             future = self.unfinished[key]
             try:
                 future.set_result(work())
@@ -172,6 +182,7 @@ class _Workers:
                 future.set_exception(error)
             with self.lock:
                 del self.unfinished[key]
+                self._busy -= 1
 
 
 _workers = _Workers()

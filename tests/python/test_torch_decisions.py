@@ -4,6 +4,7 @@ import gc
 import math
 import os
 import threading
+import time
 
 import pytest
 
@@ -77,7 +78,7 @@ def test_a_layers_new_size_has_a_stopgap_until_it_recurs(rankings, monkeypatch):
     assert (rankings, _native.kernels_at_hand(), ran_on("pytorch")) == (chosen, kernels, set())
 
     monkeypatch.setattr(_stopgaps, "RECURRENCE_SECONDS", 0)
-    for _ in range(2):
+    for _ in range(3):
         check_against_pytorch(conv, images[1])
         _plans.wait()
     own = rankings - chosen
@@ -105,6 +106,9 @@ def test_work_that_nobody_awaits_leaves_most_cores_alone(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8))
     workers, all_begun = _plans._Workers(), threading.Barrier(5)
     work = [workers.submit(_plans.WANTED, i, lambda: all_begun.wait(30)) for i in range(5)]
+    deadline = time.monotonic() + 30
+    while all_begun.n_waiting < 2 and time.monotonic() < deadline:
+        time.sleep(0.01)
     assert workers._threads == 2
     with workers.hurried():
         assert sorted(each.result() for each in work) == [0, 1, 2, 3, 4]

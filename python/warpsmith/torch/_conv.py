@@ -15,7 +15,7 @@ from warpsmith.torch._dispatcher import replaces
 from warpsmith.torch._route import Route, Value, require
 
 # For a new shape. It took 2 to 3 ms on an H100's host.
-_CUDNN_PLANNING_SECONDS = 0.0015
+_CUDNN_PLANNING_SECONDS = 0.002
 
 
 class _Problem:
@@ -40,11 +40,11 @@ def _epilogue(bias: bool) -> _native.ConvEpilogue:
     return _native.ConvEpilogue(1, 0, bias)
 
 
-@replaces("_convolution", "conv_forward")
+@replaces("_convolution", "conv_forward", spares_seconds=_CUDNN_PLANNING_SECONDS)
 def _forward(route: Route, x: Value, w: Value, bias: Value | None, *settings: Any) -> Value:
     *geometry, route.is_benchmarked, _deterministic, uses_cudnn, allows_tf32 = settings
     p = _Problem(x, w, geometry, allows_tf32 and uses_cudnn)
-    route.spares_seconds, route.layer = _CUDNN_PLANNING_SECONDS, (p.layer, bias is None)
+    route.layer = p.layer, bias is None
     require(bias is None or bias.dtype == x.dtype, "the bias is of another type")
     operation = _native.conv_forward(p.settings, p.x, p.w, p.y, _epilogue(bias is not None))
     x, w, y = route.fitted(x, p.x), route.fitted(w, p.w), route.new(p.y)
@@ -57,6 +57,7 @@ def _forward(route: Route, x: Value, w: Value, bias: Value | None, *settings: An
     "convolution_backward",
     "conv_backward",
     switches=(cudnn_enabled, cudnn_benchmark, conv_precision),
+    spares_seconds=_CUDNN_PLANNING_SECONDS,
 )
 def _backward(
     route: Route, dy: Value, x: Value, w: Value, _bias_sizes: list[int] | None, *settings: Any
@@ -64,7 +65,7 @@ def _backward(
     *geometry, wanted = settings
     route.is_benchmarked = cudnn_benchmark()
     p = _Problem(x, w, geometry, conv_precision() == "tf32" and cudnn_enabled())
-    route.spares_seconds, route.layer = _CUDNN_PLANNING_SECONDS, p.layer
+    route.layer = p.layer
     require(dy.dtype == x.dtype, "the gradient is of another type")
     require(any(wanted), "no gradient is wanted")
     dy = route.fitted(dy, p.y)

@@ -63,6 +63,7 @@ class Planned(Decision):
         self.is_settled = False
         self._candidate, self._target, self._on_news = route, target, on_news
         self._is_planned = self._has_failed = False
+        self._choices: list[Future[Any]] = []
         self._work: list[Future[Any]] | None = None
         self._rivals: list[Future[list[Plan]] | None] = []
         wants_times = (route.is_benchmarked and target.is_gpu) or not target.is_measured()
@@ -108,7 +109,7 @@ class Planned(Decision):
     def _plan(self) -> bool:
         """Gives each launch its plan and takes the calls, unless that must wait."""
         if not self._target.must_wait() and (self._makes_do() or not self._are_compiled()):
-            if self._work is not None:
+            if self._choices or self._work:
                 self._take_stopgaps()
             return False
         for step in self._candidate.launches:
@@ -120,7 +121,7 @@ class Planned(Decision):
 
     def _makes_do(self) -> bool:
         """Whether it can go without a choice of its own, by present or future stopgaps."""
-        if not self._layers or self._work is not None or _target.is_warming_up():
+        if not self._layers or self._choices or self._work is not None or _target.is_warming_up():
             return False
         device = self._target.name
         if all(_plans.is_chosen(step.operation, device) for _, step in self._layers):
@@ -149,20 +150,31 @@ class Planned(Decision):
     def _are_compiled(self) -> bool:
         if self._work is None:
             steps, device = self._candidate.launches, self._target.name
-            may_wait = _target.is_warming_up() or not steps
-            if not may_wait and not _plans.has_opened(steps[0].operation, device):
+            if steps and not _target.is_warming_up() and not self._may_choose():
                 return False
             urgency = _plans.AWAITED if _target.is_warming_up() else _plans.WANTED
             self._work = [
                 each for step in steps for each in _plans.start(step.operation, device, urgency)
             ]
             for layer, step in self._layers:
-                layer.add(step.operation, self._work)
+                layer.add(step.operation)
             if _target.is_warming_up():
                 self._start_rivals()
                 return False
         # What failed there will fail again in plan_for(), which knows what to do about it.
         return all(future.done() for future in self._work)
+
+    def _may_choose(self) -> bool:
+        """Whether _plans.start() would be quick. If not, another thread is making it so."""
+        device = self._target.name
+        if not self._layers:
+            return _plans.has_opened(self._candidate.launches[0].operation, device)
+        self._choices = self._choices or [
+            layer.choose(step.operation)
+            for layer, step in self._layers
+            if not _plans.is_chosen(step.operation, device)
+        ]
+        return all(future.done() for future in self._choices)
 
     def _start_rivals(self) -> None:
         if not self._owes_contest or self._rivals:

@@ -33,6 +33,7 @@ class _Replacement(NamedTuple):
     name: str
     keys: tuple[str, ...]
     switches: tuple[Callable[[], Hashable], ...]
+    spares_seconds: float
     describe: Describe
 
 
@@ -46,15 +47,19 @@ def replaces(
     name: str,
     keys: tuple[str, ...] = EVERYWHERE,
     switches: Sequence[Callable[[], Hashable]] = (),
+    spares_seconds: float = 0,
 ) -> Callable[[_D], _D]:
     """Gives an operator of ATen the function that records its routes.
 
     `name` stands for it in the report when that function declines. `switches` read any of
     PyTorch's global settings that the function depends on, and so are part of a signature.
+    `spares_seconds` is what a new signature costs PyTorch, and a repeated one does not.
     """
 
     def add(describe: _D) -> _D:
-        _replacements[operator] = _Replacement(name, keys, tuple(switches), describe)
+        _replacements[operator] = _Replacement(
+            name, keys, tuple(switches), spares_seconds, describe
+        )
         return describe
 
     return add
@@ -96,6 +101,7 @@ def _kernels(name: str, key: str) -> tuple[Callable[..., Any], _native.Kernel | 
         replacement.name,
         replacement.describe,
         replacement.switches,
+        replacement.spares_seconds,
         original,
         len(schema.arguments),
         len(schema.returns),

@@ -29,6 +29,7 @@ class Operator:
         name: str,
         describe: Callable[..., Any],
         switches: Sequence[Callable[[], Hashable]],
+        spares_seconds: float,
         original: Callable[..., Any],
         parameters: int,
         results: int,
@@ -37,7 +38,7 @@ class Operator:
         self.on_news: Callable[[], None] = lambda: None  # As for Planned.
         self._most_recent = _plans.CACHE_SIZE
         self._name, self._describe, self._switches = name, describe, switches
-        self._parameters = parameters
+        self._spares_seconds, self._parameters = spares_seconds, parameters
         self._has_one_result = results == 1
         self.passed_over = self._unsettled("ours was not yet planned")
         self._lasting: dict[Hashable, Decision] = {}
@@ -71,7 +72,9 @@ class Operator:
         """Whether a call that is not settled should go to PyTorch unexamined."""
         # Only a route knows which of several results a checkpoint would find different.
         may_pass = self._has_one_result or not torch.is_grad_enabled()
-        is_spent = may_pass and not _target.allowance.is_left()
+        # What time there is goes first to the operators that repay it.
+        has_time = _target.allowance.is_left if self._spares_seconds else _target.allowance.is_ample
+        is_spent = may_pass and not has_time()
         return is_spent and not _target.is_warming_up() and not target.must_wait()
 
     def name_results(self, arguments: Sequence[Any], results: Any) -> None:
@@ -103,7 +106,7 @@ class Operator:
         is_free = known is not None and known.is_settled
         decision.update(original, arguments)
         if not is_free:
-            spared = decision.route.spares_seconds if decision.route and not known else 0
+            spared = self._spares_seconds if decision.route and not known else 0
             _target.allowance.add(spared + start - time.monotonic())
         return decision
 

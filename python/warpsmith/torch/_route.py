@@ -66,7 +66,6 @@ class Route:
     def __init__(self, parameters: int, device: Any) -> None:
         self.on_gpu: bool = device.type != "cpu"
         self.is_benchmarked = False  # Whether the user has asked for the fastest to be measured.
-        self.spares_seconds = 0.0  # What a new signature costs PyTorch, and not a repeated one.
         # What the signatures of one layer share, where choosing for each of its sizes is costly.
         self.layer: Hashable = None
         self.launches: list[Launch] = []

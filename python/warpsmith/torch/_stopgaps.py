@@ -34,17 +34,29 @@ class Layer:
     def __init__(self, device: str) -> None:
         self._device = device
         self._precedents: list[_Precedent] = []  # Newest first.
-        self._loads: list[Future[Any]] = []
+        self._work: list[Future[Any]] = []  # For its latest choice.
         self._failed_with = 0  # So many kernels at hand.
 
-    def add(self, operation: Operation, loads: list[Future[Any]]) -> None:
-        """Remembers the choice that _plans.start() has made, and the work that it returned."""
+    def choose(self, operation: Operation) -> Future[Any]:
+        """Has other threads make this size's own choice, and compile it."""
+
+        def remember(chosen: Future[list[Future[Any]]]) -> None:
+            if not chosen.exception():
+                self._work = chosen.result()
+                self.add(operation)
+
+        chosen = _plans.choose(operation, self._device)
+        self._work = [chosen]
+        chosen.add_done_callback(remember)
+        return chosen
+
+    def add(self, operation: Operation) -> None:
+        """Remembers the choice that _plans.start() has made."""
         if draft := _plans.draft_of(operation, self._device):
             self._remember(operation, draft, is_near_best=True)
-            self._loads = loads
 
     def is_compiling(self) -> bool:
-        return not all(load.done() for load in self._loads)
+        return not all(each.done() for each in self._work)
 
     def wants_choice_for(self, operation: Operation) -> bool:
         """One at a time, so that every layer has a kernel before any has several."""
@@ -52,13 +64,11 @@ class Layer:
 
     def stopgap(self, operation: Operation) -> Plan | None:
         """By a choice for a size near this one, or else the best that the loaded kernels allow."""
-        if not self._precedents:
-            return None
         for each in self._near(operation)[:_MOST_TRIES]:
             if draft := each.draft.adapted_to(operation):
                 return draft.plan(is_lasting=False)
         at_hand = _native.kernels_at_hand()
-        if at_hand == self._failed_with and self.is_compiling():
+        if not at_hand or (at_hand == self._failed_with and self.is_compiling()):
             return None
         if found := Context(self._device).substitute(operation):
             self._remember(operation, *found)
@@ -71,8 +81,9 @@ class Layer:
         return [each for each in self._precedents if abs(each.size - size) <= _NEAR_OCTAVES]
 
     def _remember(self, operation: Operation, draft: Draft, is_near_best: bool) -> None:
+        others = [each for each in self._precedents if each.draft is not draft]
         newest = _Precedent(_size(operation), draft, is_near_best)
-        self._precedents = [newest, *self._precedents[: _MOST_PRECEDENTS - 1]]
+        self._precedents = [newest, *others[: _MOST_PRECEDENTS - 1]]
 
 
 @functools.lru_cache(_plans.CACHE_SIZE)

@@ -83,7 +83,7 @@ class Allowance:
     """
 
     _MOST_SAVED = 0.008
-    _SHARE_OF_TIME = 0.05
+    _SHARE_OF_TIME = 1 / 12
 
     def __init__(self) -> None:
         self._saved, self._since = self._MOST_SAVED, time.monotonic()
@@ -95,7 +95,7 @@ class Allowance:
         return self._saved > 0
 
     def is_ample(self) -> bool:
-        """Whether there is time to better a stopgap too. New signatures need it more."""
+        """Whether there is time for work that spares PyTorch none, such as bettering a stopgap."""
         return self.is_left() and self._saved > self._MOST_SAVED / 2
 
     def add(self, seconds: float) -> None:
