@@ -65,6 +65,8 @@ TEST(Layers, Resize) {
   check("resize -n 2 -c 3 -D 2 -H 9 -W 3 --out_d 5 --out_h 4 --out_w 16 -m linear_corners");
   check("resizefp16 -n 2 -c 3 -H 1 -W 41 -L NHWC --out_h 3 --out_w 47 -m nearest");
   check("resize -n 1 -c 2 -H 7 -W 1 --out_h 1 --out_w 6 -m linear_corners");
+  check("resizefp16 -n 1 -c 7 -H 1 -W 60000 --out_w 30008 -F 2");
+  check("resizefp16 -n 1 -c 7 -H 1 -W 99 --out_w 300000 -m nearest -F 1");
   check("resize --input 2x4x3x3,80x1x24x8 --out_d 2 --out_w 2");
 }
 

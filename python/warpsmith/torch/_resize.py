@@ -1,6 +1,7 @@
 """interpolate(), by the nearest input or linearly."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -46,9 +47,14 @@ def _backward(
 ) -> Value:
     require(len(sizes) == axes and dy.shape == (*shape[:2], *sizes), "the shapes do not agree")
     mode = _mode(is_linear, shape[2:], sizes, settings)
+    require(math.prod(sizes) >= math.prod(shape[2:]), "scattering so few gradients is faster")
     dx = route.new(_resized(dy, shape[2:]))
     route.run("resize_backward", _native.resize_backward(mode, dy.desc, dx.desc), dy=dy, dx=dx)
-    return dx
+    if is_linear or axes < 3 or not suggests_channels_last(dy.example):
+        return dx
+    contiguous = route.new(dense(dx.dtype, shape))  # As PyTorch's always is.
+    route.copy(dx, contiguous)
+    return contiguous
 
 
 for _axes, _linear in enumerate(("linear", "bilinear", "trilinear"), 1):

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
   Grid grid;
   ResizeAxis axes[3];  // D, H and W.
-  u32 unused;          // The struct has no padding.
+  i32 channels;
 } ResizeParams;
 
 WS_END_NAMESPACE

@@ -57,14 +57,18 @@ class ResizeProblem final : public LayerProblem {
     const int along = is_backward() || vector > 1 ? 1 : vector_along(*this, kW, {kY});
     // The places of a run share the work of finding their row.
     const int run = is_backward() ? 1 : std::max(along, vector > 1 ? 2 : 4);
-    const ResizeParams params{grid_of(*this, tensor(result()).shape, {1, vector, 1, 1, run}),
-                              {axis(kD), axis(kH), axis(kW)}};
+    const std::vector<std::int64_t>& shape = tensor(result()).shape;
+    const std::int64_t planes = vector > 1 ? 1 : planes_of(shape[kC], run);
+    const ResizeParams params{grid_of(*this, shape, {1, vector * planes, 1, 1, run}),
+                              {axis(kD), axis(kH), axis(kW)},
+                              static_cast<i32>(shape[kC])};
     KernelSpec kernel = kernel_of(*this, "ops/nn/resize/resize.cu", "resize");
     kernel.defines.insert(kernel.defines.end(),
                           {{"LINEAR", is_linear() ? 1 : 0},
                            {"AXES", changes(kD) + 2 * changes(kH) + 4 * changes(kW)},
                            {"VECTOR", vector},
                            {"RUN", run},
+                           {"PLANES", planes},
                            {"ALONG", along}});
     Launch launch = launch_for(std::move(kernel), static_cast<std::int64_t>(params.grid.count));
     launch.arguments = {
@@ -76,6 +80,14 @@ class ResizeProblem final : public LayerProblem {
   bool is_linear() const { return mode_ != ResizeMode::kNearest; }
   const TensorDesc& output() const { return tensor(is_backward() ? kDy : kY); }
   bool changes(Axis d) const { return tensor(kX).shape[d] != output().shape[d]; }
+
+  // As many as leave a GPU its fill of threads, and a thread its registers.
+  std::int64_t planes_of(std::int64_t channels, int run) const {
+    constexpr std::int64_t kEnoughThreads = 1 << 17;
+    const std::int64_t threads = element_count(tensor(result())) / run;
+    const auto most = std::clamp<std::int64_t>(threads / kEnoughThreads, 1, std::min(16 / run, 8));
+    return ceil_div(channels, ceil_div(channels, most));
+  }
 
   // In fp32, as in PyTorch, so that both round to the same nearest input.
   ResizeAxis axis(Axis d) const {

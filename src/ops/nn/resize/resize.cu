@@ -1,8 +1,11 @@
 // Resizing by the nearest input or linearly. A thread has RUN places of a row of the result, each
 // of VECTOR channels. The backward pass gathers, so it needs no atomics and repeats bit for bit.
+// Where channels are not adjacent, it takes PLANES of them, which share the work of finding terms.
 // Bit i of AXES says that axis i of D, H and W changes its size.
 // Example options: -DELEMENT=bf16 -DBACKWARD=0 -DLINEAR=1 -DAXES=6 -DVECTOR=8 -DRUN=2 -DALONG=1
+// -DPLANES=1
 // Example options: -DELEMENT=fp32 -DBACKWARD=1 -DLINEAR=0 -DAXES=7 -DVECTOR=1 -DRUN=1 -DALONG=1
+// -DPLANES=3
 #include "ops/nn/common/walk.h"
 #include "ops/nn/resize/params.h"
 
@@ -32,10 +35,20 @@ WS_FUNCTION float weight_of(Source source, int axis, int tap) {
   return tap == 0 ? 1.0f - source.weight : source.weight;
 }
 
-WS_FUNCTION void add_weighted(const WS_GLOBAL Element* from, float weight, float* sums) {
-  float values[VECTOR];
-  load_elements(from, values, VECTOR);
-  WS_UNROLL for (int v = 0; v < VECTOR; ++v) sums[v] = multiply_add(weight, values[v], sums[v]);
+// Where each plane starts in the input, and its sums for one place.
+typedef struct {
+  const WS_GLOBAL Element* inputs[PLANES];
+  float sums[PLANES][VECTOR];
+} Planes;
+
+WS_FUNCTION void add_weighted(Planes* planes, Offset offset, float weight) {
+  WS_UNROLL for (int i = 0; i < PLANES; ++i) {
+    float values[VECTOR];
+    load_elements(planes->inputs[i] + offset, values, VECTOR);
+    WS_UNROLL for (int v = 0; v < VECTOR; ++v) {
+      planes->sums[i][v] = multiply_add(weight, values[v], planes->sums[i][v]);
+    }
+  }
 }
 
 #if BACKWARD
@@ -45,7 +58,8 @@ WS_FUNCTION i32 first_output(const ResizeParams* p, int axis, i32 in) {
   const ResizeAxis a = p->axes[axis];
   if (!CHANGES(axis)) return in;
   if (in <= 0 || in >= a.in) return in <= 0 ? 0 : a.out;
-  i32 out = (i32)smaller(((float)in + a.centre) * a.inverse_step, (float)a.out);
+  i32 out =
+      (i32)smaller(((float)in + a.centre) * a.inverse_step + (0.999f - a.centre), (float)a.out);
   while (out > 0 && source_of(p, axis, out - 1).inputs[0] >= in) --out;
   while (out < a.out && source_of(p, axis, out).inputs[0] < in) ++out;
   return out;
@@ -58,24 +72,22 @@ WS_FUNCTION float share_of(const ResizeParams* p, int axis, i32 out, i32 in) {
   return weight_of(source, axis, source.inputs[1] == in);
 }
 
-WS_FUNCTION void find_result(const WS_GLOBAL Element* dy, const ResizeParams* p, Place in,
-                             float* sums) {
+WS_FUNCTION void find_result(Planes* planes, const ResizeParams* p, Place in) {
   const i32 ins[3] = {in.d, in.h, in.w};
   i32 begin[3], end[3];
   WS_UNROLL for (int axis = 0; axis < 3; ++axis) {
     begin[axis] = first_output(p, axis, ins[axis] + 1 - TAPS(axis));
     end[axis] = first_output(p, axis, ins[axis] + 1);
   }
-  Place out = in;
-  out.w = 0;
+  Place out = {0, 0, 0, 0, 0};
   for (out.d = begin[0]; out.d < end[0]; ++out.d) {
     for (out.h = begin[1]; out.h < end[1]; ++out.h) {
       const float share = share_of(p, 0, out.d, in.d) * share_of(p, 1, out.h, in.h);
-      const WS_GLOBAL Element* row = dy + offset_in(&p->grid, kOfDy, out);
-#pragma unroll 4
+      const Offset row = offset_in(&p->grid, kOfDy, out);
+#pragma unroll 2
       for (i32 w = begin[2]; w < end[2]; ++w) {
-        add_weighted(row + w * (Offset)p->grid.strides[kOfDy][4], share * share_of(p, 2, w, in.w),
-                     sums);
+        add_weighted(planes, row + w * (Offset)p->grid.strides[kOfDy][4],
+                     share * share_of(p, 2, w, in.w));
       }
     }
   }
@@ -83,14 +95,13 @@ WS_FUNCTION void find_result(const WS_GLOBAL Element* dy, const ResizeParams* p,
 
 #else
 
-WS_FUNCTION void find_result(const WS_GLOBAL Element* x, const ResizeParams* p, Place out,
-                             float* sums) {
+WS_FUNCTION void find_result(Planes* planes, const ResizeParams* p, Place out) {
   const Source d = source_of(p, 0, out.d), h = source_of(p, 1, out.h), w = source_of(p, 2, out.w);
   WS_UNROLL for (int tap = 0; tap < TAPS(0) * TAPS(1) * TAPS(2); ++tap) {
     const int i = tap / (TAPS(1) * TAPS(2)), j = tap / TAPS(2) % TAPS(1), k = tap % TAPS(2);
-    const Place in = {out.n, out.c, d.inputs[i], h.inputs[j], w.inputs[k]};
-    add_weighted(x + offset_in(&p->grid, kOfX, in),
-                 weight_of(d, 0, i) * weight_of(h, 1, j) * weight_of(w, 2, k), sums);
+    const Place in = {0, 0, d.inputs[i], h.inputs[j], w.inputs[k]};
+    add_weighted(planes, offset_in(&p->grid, kOfX, in),
+                 weight_of(d, 0, i) * weight_of(h, 1, j) * weight_of(w, 2, k));
   }
 }
 
@@ -104,15 +115,29 @@ resize(const WS_GLOBAL Element* WS_RESTRICT input, WS_GLOBAL Element* WS_RESTRIC
   const i32 width = BACKWARD ? p.axes[2].in : p.axes[2].out;
   Place first = place_in(&p.grid, thread_number());
   first.c *= VECTOR, first.w *= RUN;
-  float sums[RUN][VECTOR];
-  WS_UNROLL for (int i = 0; i < RUN; ++i) {
-    // With this zero, a copy keeps the sign of another.
-    WS_UNROLL for (int v = 0; v < VECTOR; ++v) sums[i][v] = BACKWARD ? 0.0f : -0.0f;
-    Place at = first;
-    at.w = first.w + i < width ? first.w + i : width - 1;
-    find_result(input, &p, at, sums[i]);
+  // A thread's planes lie apart, so that neighbouring threads still have neighbouring channels.
+  const i32 apart = (i32)p.grid.sizes[1].value;
+  Planes planes;
+  WS_UNROLL for (int i = 0; i < PLANES; ++i) {
+    const i32 channel = first.c + i * apart;
+    const Place start = {first.n, channel < p.channels ? channel : first.c, 0, 0, 0};
+    planes.inputs[i] = input + offset_in(&p.grid, BACKWARD ? kOfDy : kOfX, start);
   }
-  const Line row = {offset_in(&p.grid, tensor, first), (Offset)p.grid.strides[tensor][4],
-                    (u32)first.w, (u32)width, ALONG};
-  store_line(result, row, RUN, sums);
+  float rows[PLANES][RUN][VECTOR];
+  WS_UNROLL for (int j = 0; j < RUN; ++j) {
+    WS_UNROLL for (int i = 0; i < PLANES * VECTOR; ++i) {
+      planes.sums[i / VECTOR][i % VECTOR] = BACKWARD ? 0.0f : -0.0f;  // A copied -0 stays so.
+    }
+    Place at = first;
+    at.w = first.w + j < width ? first.w + j : width - 1;
+    find_result(&planes, &p, at);
+    WS_UNROLL for (int i = 0; i < PLANES * VECTOR; ++i) {
+      rows[i / VECTOR][j][i % VECTOR] = planes.sums[i / VECTOR][i % VECTOR];
+    }
+  }
+  WS_UNROLL for (int i = 0; i < PLANES; ++i, first.c += apart) {
+    const Line row = {offset_in(&p.grid, tensor, first), (Offset)p.grid.strides[tensor][4],
+                      (u32)first.w, first.c < p.channels ? (u32)width : 0, ALONG};
+    store_line(result, row, RUN, rows[i]);
+  }
 }
