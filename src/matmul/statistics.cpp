@@ -173,16 +173,27 @@ BufferRef reserve_statistics(Recipe& recipe, const Epilogue& epilogue, std::int6
 void append_statistics_merge(Recipe& recipe, const Epilogue& epilogue, BufferRef partials,
                              std::int64_t parts) {
   const std::int64_t channels = epilogue.result_shape[1];
-  const auto blocks = static_cast<u32>(epilogue.images() * ceil_div(channels, kMergedChannels));
-  recipe.launches.push_back({{"matmul/statistics_merge.cu",
-                              "merge_statistics",
-                              {element_define(DataType::kFp32), statistics_define(epilogue)}},
-                             {.grid = {blocks}, .block = {kMergeThreads}, .starts_early = true},
-                             {{"partials", partials},
-                              {"statistics", totals_of(epilogue)},
-                              {"images", Value(static_cast<u32>(epilogue.images()))},
-                              {"channels", Value(static_cast<u32>(channels))},
-                              {"parts", Value(static_cast<u32>(parts))}}});
+  const auto blocks_with = [&](u32 column_bits) {
+    return static_cast<u32>(epilogue.images() * ceil_div(channels, std::int64_t{1} << column_bits));
+  };
+  // Many images have few parts each, and narrow blocks would be mostly idle, in many waves.
+  constexpr u32 kEnoughBlocks = 256;
+  u32 column_bits = 3;
+  while (blocks_with(column_bits) > kEnoughBlocks &&
+         1 << column_bits < std::min<std::int64_t>(channels, kMergeThreads)) {
+    ++column_bits;
+  }
+  recipe.launches.push_back(
+      {{"matmul/statistics_merge.cu",
+        "merge_statistics",
+        {element_define(DataType::kFp32), statistics_define(epilogue)}},
+       {.grid = {blocks_with(column_bits)}, .block = {kMergeThreads}, .starts_early = true},
+       {{"partials", partials},
+        {"statistics", totals_of(epilogue)},
+        {"images", Value(static_cast<u32>(epilogue.images()))},
+        {"channels", Value(static_cast<u32>(channels))},
+        {"parts", Value(static_cast<u32>(parts))},
+        {"column_bits", Value(column_bits)}}});
 }
 
 double statistics_merge_us(const DeviceInfo& device, const Epilogue& epilogue, std::int64_t parts) {

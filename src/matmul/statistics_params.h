@@ -5,7 +5,7 @@
 
 WS_BEGIN_NAMESPACE(warpsmith::mm)
 
-enum { kStatisticsThreads = 256, kMergedChannels = 8, kMergeThreads = 512 };
+enum { kStatisticsThreads = 256, kMergeThreads = 512 };
 
 typedef struct {
   u64 size;
