@@ -51,6 +51,10 @@ struct Fusion {
   /// `coefficients` the mean is 0, and without `saved` so is the second sum.
   bool sums = false;
   bool per_image = false;
+
+  /// The residual is added last, after the activation or its derivative. There is then no beta and
+  /// no preactivation.
+  bool late_residual = false;
 };
 
 }  // namespace warpsmith

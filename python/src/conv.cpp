@@ -39,7 +39,8 @@ void bind_conv(nb::module_& module) {
       .def_rw("mask", &Fusion::mask)
       .def_rw("moments", &Fusion::moments)
       .def_rw("sums", &Fusion::sums)
-      .def_rw("per_image", &Fusion::per_image);
+      .def_rw("per_image", &Fusion::per_image)
+      .def_rw("late_residual", &Fusion::late_residual);
   nb::class_<ConvEpilogue>(module, "ConvEpilogue")
       .def(nb::init<float, float, bool>())
       .def(nb::init<float, float, bool, bool, ActivationFunction, Fusion>());

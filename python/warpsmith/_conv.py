@@ -43,6 +43,7 @@ def conv_forward(
     preactivation: bool = False,
     moments: bool = False,
     per_image: bool = False,
+    late_residual: bool = False,
     prologue: Prologue | None = None,
     alpha: float = 1.0,
     beta: float = 0.0,
@@ -59,13 +60,25 @@ def conv_forward(
 
     `norm` is batch norm in evaluation mode: (mean, variance) or (mean, variance, scale, bias).
     Those vectors, and the bias, may be float32 whatever x is. `slope` is a leaky ReLU's.
+    With `late_residual`, the residual is added after the activation.
 
     `preactivation` and `moments` each add a result, which makes it a tuple: the activation's input,
     and the mean and biased variance of each channel of y as float32 [2, 1, K]; with `per_image`,
     [2, N, K]. A `prologue` makes the pass's input from x, and adds it to the results.
     """
     settings = stride, padding, padding_after, dilation, output_padding, groups, transposed, tf32
-    options = alpha, beta, activation, slope, eps, preactivation, moments, False, per_image
+    options = (
+        alpha,
+        beta,
+        activation,
+        slope,
+        eps,
+        preactivation,
+        moments,
+        False,
+        per_image,
+        late_residual,
+    )
     arrays = {"bias": bias, "residual": residual, "y": out, **norm_operands(norm)}
     before, source = split_prologue(prologue, "x", x)
     return unpacked(call(_describe_forward, (settings, options, before), **source, w=w, **arrays))
@@ -92,6 +105,7 @@ def conv_backward_data(
     mask: Array | None = None,
     sums: bool = False,
     per_image: bool = False,
+    late_residual: bool = False,
     prologue: Prologue | None = None,
     x: Array | None = None,
     x_from_saved: bool = False,
@@ -107,12 +121,13 @@ def conv_backward_data(
     or for a ReLU it is read from `mask`, a uint8 array with a bit for each element in channels-last
     order. With `sums` the result is (dx, sums): float32 [2, M, C], the sums of dx and of
     dx * (saved - mean) over each channel. M is N with `per_image`, and otherwise 1.
+    With `late_residual`, the residual is added after the derivative.
     A `prologue` makes the pass's input from dy, and adds it to the results. If `x` is given as
     well, the weight gradient takes that place: it lies like w, and has its type or `dw_dtype`. With
     `x_from_saved` no x is given: it is the activation of `saved` under `coefficients`, rounded.
     """
     settings = stride, padding, padding_after, dilation, output_padding, groups, transposed, tf32
-    options = alpha, beta, activation, slope, 0, False, False, sums, per_image
+    options = (alpha, beta, activation, slope, 0, False, False, sums, per_image, late_residual)
     arrays = {"residual": residual, "saved": saved, "coefficients": coefficients, "mask": mask}
     before, source = split_prologue(prologue, "dy", dy)
     described = (

@@ -56,6 +56,7 @@ class Options(NamedTuple):
     moments: Any = False
     sums: Any = False
     per_image: Any = False
+    late_residual: Any = False
 
 
 class Epilogue:
@@ -78,7 +79,7 @@ class Epilogue:
         fusion.fp32_norm = fusion.norm and given["norm_mean"].dtype == "fp32"
         for operand in "saved", "coefficients", "mask":
             setattr(fusion, operand, operand in given)
-        for option in "preactivation", "moments", "sums", "per_image":
+        for option in "preactivation", "moments", "sums", "per_image", "late_residual":
             setattr(fusion, option, bool(getattr(options, option)))
 
         def vector(is_fp32: bool) -> TensorDesc:

@@ -35,6 +35,7 @@ def matmul(
     mask: Array | None = None,
     sums: bool = False,
     per_image: bool = False,
+    late_residual: bool = False,
 ) -> Any:
     """activation(alpha * (a @ b) + bias + residual + beta * out), in fp32 and rounded once.
 
@@ -45,7 +46,18 @@ def matmul(
     The keywords after `out` are those of conv_forward() and conv_backward_data(), with columns for
     channels and the matrices of a batch for images.
     """
-    fused = alpha, beta, activation, slope, eps, preactivation, moments, sums, per_image
+    fused = (
+        alpha,
+        beta,
+        activation,
+        slope,
+        eps,
+        preactivation,
+        moments,
+        sums,
+        per_image,
+        late_residual,
+    )
     options = fused, tf32, None if dtype is None else type_name(dtype)
     arrays = {"residual": residual, "saved": saved, "coefficients": coefficients, "mask": mask}
     arrays |= norm_operands(norm)

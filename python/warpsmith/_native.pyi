@@ -167,6 +167,7 @@ class Fusion:
     moments: bool
     sums: bool
     per_image: bool
+    late_residual: bool
 
 class ConvEpilogue:
     def __init__(

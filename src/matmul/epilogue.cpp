@@ -22,6 +22,8 @@ void check_options(const Epilogue& e) {
   require(!e.is_gradient() || !(e.norm || e.preactivation || e.moments),
           "a saved tensor or a mask makes the result a gradient, which takes no norm, "
           "preactivation or moments");
+  require(!e.late_residual || (e.residual && e.beta == 0 && !e.preactivation),
+          "a late residual needs a residual, and takes no beta or preactivation");
   constexpr std::array kOffered{kIdentity, kRelu,     kRelu6,     kLeakyRelu,   kSilu,
                                 kGelu,     kGeluTanh, kHardSwish, kHardSigmoid, kSigmoid};
   const std::string_view name = name_of(checked(Activation{e.activation}).function);

@@ -107,14 +107,25 @@ WS_FUNCTION float scaled(ChannelTerms terms, float sum) {
   return kEpilogueVaries_shift ? sum + terms.shift : sum;
 }
 
-// The activation of `value`, or `value` times its derivative. `value` is scaled() and has the
-// residual. `saved` and `passes`, the mask's bit, are read only if the epilogue has them.
-WS_FUNCTION float finished(Epilogue e, ChannelTerms terms, float value, float saved, bool passes) {
+WS_FUNCTION float with_early_residual(float value, float residual) {
+  return EPILOGUE_HAS(residual) && !EPILOGUE_HAS(late_residual) ? value + residual : value;
+}
+
+// The activation of `value`, or `value` times its derivative.
+WS_FUNCTION float activated(Epilogue e, ChannelTerms terms, float value, float saved, bool passes) {
   const ActivationParams p = {e.params.slope, 1.0f, 1.0f};
   if (EPILOGUE_HAS(mask)) return masked_gradient(EPILOGUE_ACTIVATION, passes, value, p);
   if (!EPILOGUE_HAS(saved)) return activate(EPILOGUE_ACTIVATION, value, p);
   if (EPILOGUE_HAS(coefficients)) saved = multiply_add(saved - terms.mean, terms.a, terms.b);
   return activation_gradient(EPILOGUE_ACTIVATION, saved, value, p);
+}
+
+// `value` is scaled(), and with_early_residual(). The other three are read only if the epilogue has
+// them; `passes` is the mask's bit.
+WS_FUNCTION float finished(Epilogue e, ChannelTerms terms, float value, float residual, float saved,
+                           bool passes) {
+  value = activated(e, terms, value, saved, passes);
+  return EPILOGUE_HAS(late_residual) ? value + residual : value;
 }
 
 typedef struct {
@@ -148,15 +159,16 @@ WS_FUNCTION void finish_scaled_vector(Epilogue e, WS_GLOBAL Output* result, i64 
     const ChannelTerms terms = channel_terms(e, channel + i * channel_step, place.image);
     const bool passes =
         EPILOGUE_HAS(mask) && (((WS_GLOBAL u8*)e.mask)[place.index / 8] >> place.index % 8 & 1);
-    inputs[i] = EPILOGUE_HAS(residual) ? values[i] + residual[i] : values[i];
+    inputs[i] = with_early_residual(values[i], residual[i]);
     if (EPILOGUE_HAS(beta)) inputs[i] = multiply_add(e.params.beta, old[i], inputs[i]);
-    values[i] = finished(e, terms, inputs[i], saved[i], passes);
+    values[i] = finished(e, terms, inputs[i], residual[i], saved[i], passes);
   }
   if (EPILOGUE_HAS(preactivation)) {
     store_outputs((WS_GLOBAL Output*)e.preactivation + offset, inputs, count);
   }
 #if HAS_RECTIFYING_STORE && !FP32_RESULT
-  if (EPILOGUE_ACTIVATION == kActivationRelu && !EPILOGUE_IS_GRADIENT && count > 1) {
+  const bool is_last = !EPILOGUE_IS_GRADIENT && !EPILOGUE_HAS(late_residual);
+  if (EPILOGUE_ACTIVATION == kActivationRelu && is_last && count > 1) {
     return store_rectified(result + offset, inputs, count);
   }
 #endif

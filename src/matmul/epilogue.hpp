@@ -17,7 +17,8 @@ enum EpilogueOperand : int { kLastTensor = 2, WS_EPILOGUE_OPERANDS(WS_INDEX) kOp
 #undef WS_INDEX
 
 // result = activation(norm(alpha * sum + bias) + residual + beta * result), in fp32, rounded once.
-// With `saved` or `mask`, the activation's derivative multiplies instead.
+// With `saved` or `mask`, the activation's derivative multiplies instead. A late residual is added
+// last.
 struct Epilogue {
   float alpha = 1;
   float beta = 0;

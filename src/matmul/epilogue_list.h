@@ -17,7 +17,8 @@
   X(mask, "mask", "1 takes the activation's derivative from a bit for each element")              \
   X(moments, "moments", "1 also writes each channel's mean and variance")                         \
   X(sums, "sums", "1 also writes the two sums for each channel that a norm's gradient needs")     \
-  X(per_image, "per_image", "1 keeps coefficients, moments and sums for each image")
+  X(per_image, "per_image", "1 keeps coefficients, moments and sums for each image")              \
+  X(late_residual, "late_residual", "1 adds the residual after the activation or its derivative")
 
 // X(index, name, the option that brings it, its shape, its access), in the order of a call.
 #define WS_EPILOGUE_OPERANDS(X)                                        \

@@ -134,6 +134,7 @@ void draw_epilogue(Random& random, Spec& spec) {
     e.coefficients = e.saved && random.percent(70);
     e.sums = random.percent(70);
   }
+  e.late_residual = e.residual && e.beta == 0 && !e.preactivation && random.percent(40);
 }
 
 }  // namespace

@@ -63,6 +63,10 @@ INSTANTIATE_TEST_SUITE_P(
              "convbfp16 -n 3 -c 32 -H 32 -W 32 -k 88 -y 1 -x 1 -F 1 --moments 1 --per_image 1" +
                  kNhwc,
              "tile_m=256,tile_n=96", 3},
+        Case{"MomentsOfManyImages", "hopper_igemm",
+             "convfp16 -n 40 -c 16 -H 8 -W 16 -k 120 -y 1 -x 1 -F 1 --moments 1 --per_image 1" +
+                 kNhwc,
+             "tile_m=128,tile_n=128"},
         Case{"MaskedPhases", "hopper_igemm",
              "convbfp16 -n 3 -c 120 -H 13 -W 14 -k 32 -p 1 -q 1 -u 2 -v 2 -F 2 --residual 1 --mask "
              "1 "
@@ -77,6 +81,11 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"PlanesWithANormAndASecondOutput", "hopper_igemm",
              "convfp16 -n 3 -c 32 -H 8 -W 16 -k 72 -y 1 -x 1 -F 1 --norm 1 --norm_affine 1 "
              "--preactivation 1 --activation hard_swish",
+             "splits=0"},
+        Case{"ALateResidual", "hopper_igemm",
+             "convfp16 -n 3 -c 64 -H 8 -W 16 -k 32 -y 1 -x 1 -F 2 --saved 1 --activation relu "
+             "--residual 1 --late_residual 1" +
+                 kNhwc,
              "splits=0"},
         Case{"GeluGradientAndBiasGradient", "hopper_gemm",
              "gemmbfp16 -m 900 -n 248 -k 40 --saved 1 --sums 1 --activation gelu",

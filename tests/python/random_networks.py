@@ -60,6 +60,8 @@ STEPS = [
     lambda a, b, c, n: F.interpolate(F.max_pool2d(c(a), 4, 1, 1), 4, mode="bilinear").relu_() + b,
     lambda a, b, c, n: _merge(b, F.interpolate(c(a)[..., 1:], a.shape[2:]), weight=c.weight),
     lambda a, b, c, n: (y := c(a)) * y.mean((-1, -2), keepdim=True).sigmoid(),
+    lambda a, b, c, n: F.silu(n(c(a))) + b,
+    lambda a, b, c, n: c(F.leaky_relu(y := c(a) + b, 0.1)) + y,
     lambda a, b, c, n: _dense(a, c.weight) * 0.2 + b,
     lambda a, b, c, n: F.relu(c(a) * _column(n.running_var) + _column(n.running_mean) + b),
     lambda a, b, c, n: _column(n.weight) * (F.conv2d(a, c.weight, n.bias, padding=1) - 1) / 3,

@@ -112,6 +112,18 @@ def test_a_sum_in_place_still_changes_a_term_that_is_read_again(graphs, other_na
     check(Model(forward, conv(size=1), conv(size=1), nn.BatchNorm2d(8)), image())
 
 
+def test_a_residual_may_follow_the_activation_or_its_derivative(graphs):
+    model = Model(lambda x, c1, c2: c2(F.leaky_relu(y := c1(x))) + y, conv(bias=True), conv())
+    check(model, image())
+    assert "conv_backward_data + leaky_relu_backward + residual + sums" in ours()
+    model, x = Model(lambda x, c, n: F.silu(n(c(x))) + x, conv(), nn.BatchNorm2d(8)).eval(), image()
+    with torch.no_grad():
+        expected = model(x)
+        with warpsmith.torch.enable("sim"):
+            assert_alike([torch.compile(model, backend="warpsmith")(x)], [expected], 5e-5)
+    assert "conv_forward + batch_norm + silu + residual" in ours()
+
+
 def test_a_relu_after_other_work_has_its_gradient_in_the_next_layers_epilogue(graphs):
     model = Model(lambda x, c1, c2: c2(F.relu(c1(x) * x.sigmoid())), conv(size=1), conv())
     check(model, image())

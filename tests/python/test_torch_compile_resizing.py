@@ -1,5 +1,6 @@
 """interpolate() and wide pooling, under the switch and torch.compile(backend="warpsmith")."""
 
+import math
 import random
 
 import pytest
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("default")
 LAST = {"memory_format": torch.channels_last}
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(16))
 def test_the_switch_resizes_as_pytorch_does(seed):
     draw = random.Random(seed)
     axes = draw.randint(1, 3)
@@ -30,7 +31,8 @@ def test_the_switch_resizes_as_pytorch_does(seed):
     x = torch.randn(2, *before, 4).movedim(-1, 1)
     layer = nn.Upsample(after, mode=mode, align_corners=corners)
     check_against_pytorch(layer, x.contiguous() if seed % 2 else x)
-    assert ours() == {"resize_forward": 1, "resize_backward": 1}
+    assert ours()["resize_forward"] == 1
+    assert ("resize_backward" in ours()) == (math.prod(after) >= math.prod(before))
 
 
 def test_a_factor_that_is_not_the_ratio_of_the_sizes_is_left_to_pytorch(graphs):
@@ -67,7 +69,6 @@ def test_a_widened_image_that_only_a_layer_reads_is_resized_in_16_bits(graphs):
 def test_one_pixel_is_only_broadcast(graphs):
     check(sequence(conv(), nn.AdaptiveAvgPool2d(1), nn.Upsample(4, mode="bilinear")), image())
     assert not any("index" in graph.code or "resize" in graph.code for graph in graphs)
-    assert "conv_forward + moments" in ours()
 
 
 def test_wide_maxima_are_ours_both_ways(graphs):

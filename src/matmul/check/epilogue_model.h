@@ -31,6 +31,7 @@ typedef struct {
   float alpha, beta, slope, epsilon;
   int activation;
   Type bias_type, norm_type;
+  u64 has_late_residual;
 } Finish;
 
 WS_ANYWHERE u64 coordinate(const Finish* f, u64 index, int dim) {
@@ -101,7 +102,7 @@ WS_ANYWHERE Tracked activation_input(const Finish* f, const Operands* o, u64 ind
     x.value *= a, x.gain *= fabs(a), x.slack *= fabs(a);
     if (o->norm_bias) add_term(&x, load(f->norm_type, o->norm_bias, channel), 2);
   }
-  if (o->residual) add_term(&x, load(type, o->residual, offset), 1);
+  if (o->residual && !f->has_late_residual) add_term(&x, load(type, o->residual, offset), 1);
   if (f->beta != 0) add_term(&x, (double)f->beta * load(type, o->result, offset), 2);
   return x;
 }
@@ -141,7 +142,11 @@ WS_ANYWHERE Tracked finished(const Finish* f, const Operands* o, u64 index, Trac
 WS_ANYWHERE void finish_sum(const Finish* f, const Operands* o, u64 index, WS_GLOBAL double* sums,
                             const WS_GLOBAL float* squares, WS_GLOBAL Expected* inputs) {
   const double size = fmax(squares ? (double)sqrtf(squares[index]) : 0.0, fabs(sums[index]));
-  const Tracked x = activation_input(f, o, index, sums[index]), y = finished(f, o, index, x);
+  const Tracked x = activation_input(f, o, index, sums[index]);
+  Tracked y = finished(f, o, index, x);
+  if (f->has_late_residual) {
+    add_term(&y, load(f->result.type, o->residual, offset_of(&f->result, index)), 1);
+  }
   if (inputs) inputs[index] = make_expected(x.value, x.gain * size, x.slack * 0x1p-24);
   ((WS_GLOBAL Expected*)sums)[index] = make_expected(y.value, y.gain * size, y.slack * 0x1p-24);
 }

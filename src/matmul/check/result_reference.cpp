@@ -31,7 +31,8 @@ model::Finish finish_of(const View& result, const Epilogue& e) {
                        e.epsilon,
                        static_cast<int>(e.activation),
                        type(e.fp32_bias),
-                       type(e.fp32_norm)};
+                       type(e.fp32_norm),
+                       e.late_residual};
   const TensorDesc dense = numeric::without_gaps(result.desc());
   for (int dim = 0; dim < 5; ++dim) {
     finish.sizes[dim] = dense.shape[dim];

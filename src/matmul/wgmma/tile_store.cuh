@@ -205,7 +205,7 @@ class TileStore {
       if constexpr (EPILOGUE_HAS(preactivation)) {
         emit(values, out_.second_map, out_.epilogue.preactivation);
         for_each_value(column, [&](int i, int /*own*/, const ChannelTerms& terms) {
-          values[i] = finished(out_.epilogue, terms, values[i], 0, true);
+          values[i] = finished(out_.epilogue, terms, values[i], 0, 0, true);
         });
       }
       const Chunk result = emit(values, out_.result_map, out_.result);
@@ -242,10 +242,10 @@ class TileStore {
     for_each_value(column, [&](int i, int own, const ChannelTerms& terms) {
       const int lower = i / 2 % 2;
       if (EPILOGUE_HAS(mask) && own % 32 == 0) bits[lower] = mask.word(own / 32, lower);
-      values[i] = scaled(terms, accumulators[i]);
-      if (EPILOGUE_HAS(residual)) values[i] += residual[i];
+      values[i] = with_early_residual(scaled(terms, accumulators[i]), residual[i]);
       if (EPILOGUE_HAS(preactivation)) return;
-      values[i] = finished(out_.epilogue, terms, values[i], saved[i], bits[lower] >> own % 32 & 1);
+      values[i] = finished(out_.epilogue, terms, values[i], residual[i], saved[i],
+                           bits[lower] >> own % 32 & 1);
     });
   }
 

@@ -4,6 +4,7 @@ A node is absorbed only where nothing else reads it. Each step leaves a graph th
 near miss costs speed alone, and report() gives its reason.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -58,11 +59,10 @@ def fuse(graph: Any) -> None:
     scaling.fold_scaling(graph)
     for call in Call.all(graph, NORM_FORWARD):
         _fold_into_convolution(call)
-    for node in list(graph.nodes):
-        if is_call_of(node, aten.add.Tensor):
-            _fold_sum(node)
+    _fold_sums(graph, _takes_early_residual)
     for call in Call.all(graph, ACTIVATION):
         _fold_activation(call)
+    _fold_sums(graph, _takes_late_residual)
     for call in Call.all(graph, NORM_FORWARD):
         moments.supply_moments(call)
         pooling.fold_max_pooling(call)
@@ -80,10 +80,9 @@ def fuse(graph: Any) -> None:
         _fold_activation_gradient(call)
     for node in graph.find_nodes(op="call_function", target=aten.relu.default):
         _fold_relu(node)
+    _fold_sums(graph, _takes_late_residual)
     for call in Call.all(graph, CONV_BACKWARD_DATA, MATMUL):
         _take_bias_gradient(call)
-    for node in graph.find_nodes(op="call_function", target=aten.mean.dim):
-        moments.supply_means(node)
     graph.eliminate_dead_code()
 
 
@@ -135,7 +134,21 @@ def _fold_into_convolution(norm: Call) -> None:
     norm.erase()
 
 
-def _fold_sum(node: Node) -> None:
+def _takes_early_residual(conv: Call) -> bool:
+    return _is_plain(conv) and conv["residual"] is None
+
+
+def _takes_late_residual(conv: Call) -> bool:
+    ends_there = not {"preactivation", "moments", "sums"} & conv.options.keys()
+    return "activation" in conv.options and ends_there and conv["residual"] is None
+
+
+def _fold_sums(graph: Any, can_take: Callable[[Call], bool]) -> None:
+    for node in graph.find_nodes(op="call_function", target=aten.add.Tensor):
+        _fold_sum(node, can_take)
+
+
+def _fold_sum(node: Node, can_take: Callable[[Call], bool]) -> None:
     """A residual connection, or in the backward pass the gradients of a tensor's two users."""
     terms = node.args
     if node.kwargs or terms[0] is terms[1] or not all(isinstance(t, torch.fx.Node) for t in terms):
@@ -145,7 +158,7 @@ def _fold_sum(node: Node) -> None:
     candidates = []
     for term, other in terms, terms[::-1]:
         conv = Call.making(term, CONV_FORWARD, CONV_BACKWARD_DATA)
-        if conv and len(term.users) == 1 and _is_plain(conv) and conv["residual"] is None:
+        if conv and len(term.users) == 1 and can_take(conv):
             candidates.append((conv, term, other))
     if not candidates:
         return
@@ -154,7 +167,8 @@ def _fold_sum(node: Node) -> None:
     candidates.sort(key=lambda each: each[0].node, reverse=True)
     conv, term, other = min(candidates, key=lambda each: max(each[0].options["stride"]))
     conv.move_before(node)
-    conv.fuse(["residual"], {}, residual=other)
+    options = {"late_residual": True} if "activation" in conv.options else {}
+    conv.fuse(["residual"], options, residual=other)
     replace(node, term)
 
 

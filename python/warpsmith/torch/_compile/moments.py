@@ -1,13 +1,11 @@
-"""Finds a norm, or a mean, the statistics of its input, so that it need not read that for them."""
+"""Finds a norm the statistics of its input, so that it need not read that twice."""
 
 from warpsmith.torch._compile.graph import (
-    CAST,
     Call,
     Node,
     aten,
     insert,
     is_call_of,
-    replace,
     value,
 )
 from warpsmith.torch._compile.operators import CONV_FORWARD, NORM_FORWARD
@@ -36,22 +34,6 @@ def supply_moments(norm: Call) -> None:
     ]
     joined = moments[0] if len(moments) == 1 else insert(norm.node, aten.cat.default, moments, 2)
     norm.update(moments=joined if shift is None else _shifted(joined, shift, norm.node))
-
-
-def supply_means(node: Node) -> None:
-    """Over each plane of a convolution's result, as squeeze-and-excite takes them in inference."""
-    x, dims, *keeps = node.args
-    conv, rank = Call.making(x, CONV_FORWARD), value(x).dim()
-    if conv is None or sorted(dim % rank for dim in dims or ()) != list(range(2, rank)):
-        return
-    is_plain = "keepdim" not in node.kwargs and value(node).itemsize <= 4
-    if not is_plain or not conv.options.get("per_image", True):
-        return
-    means = insert(node, aten.select.int, _of_convolution(conv, per_image=True), 0, 0)
-    for dim in range(2, rank) if any(keeps) else ():
-        means = insert(node, aten.unsqueeze.default, means, dim)
-    copy = insert(node, aten.clone.default, means)  # Of its own memory, if it is an output.
-    replace(node, insert(node, CAST, copy, value(node).dtype))
 
 
 def _unshifted(node: Node) -> tuple[Node, Node | None]:

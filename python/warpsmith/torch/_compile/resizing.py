@@ -51,6 +51,8 @@ def replace_interpolation(node: Node, device_type: str) -> None:
         return
     if refusal_of([x, y], device_type) or (mode == "nearest" and not y.requires_grad):
         return
+    if strides.hint(y.numel()) < strides.hint(x.numel()):
+        return  # There are few gradients to scatter.
     if max(map(strides.hint, (*x.shape[2:], *y.shape[2:]))) > _MOST_SIZE:
         return
     if mode != "nearest":

@@ -33,6 +33,9 @@ _FILTER_COST = 4
 # So that a product of a few stays far from float32's limits.
 _MOST_NUMBER = 1 << 20
 
+# Vectors of one number, by that, their length and their type. Each costs a launch.
+_Constants = dict[tuple[Any, ...], Node]
+
 
 class _Step(NamedTuple):
     node: Node
@@ -41,8 +44,9 @@ class _Step(NamedTuple):
 
 
 def fold_scaling(graph: Any) -> None:
+    constants: _Constants = {}
     for conv in Call.all(graph, CONV_FORWARD):
-        _fold_forward(conv)
+        _fold_forward(conv, constants)
     for dy in dict.fromkeys(
         call["dy"] for call in Call.all(graph, CONV_BACKWARD_DATA, CONV_BACKWARD_WEIGHTS)
     ):
@@ -77,7 +81,7 @@ def _as_step(node: Node, dtype: Any) -> _Step | None:
     return None
 
 
-def _fold_forward(conv: Call) -> None:
+def _fold_forward(conv: Call, constants: _Constants) -> None:
     y = last = conv.result()
     dtype, steps = value(y).dtype, list[_Step]()
     while len(last.users) == 1:
@@ -99,15 +103,34 @@ def _fold_forward(conv: Call) -> None:
         bias = conv["bias"] and _scaled(conv["bias"], scale, 0, torch.float32, conv.node)
         conv.fuse(["scale"], {"alpha": scale}, bias=bias)
     else:
-        # With these and an epsilon of 1, a norm only scales and shifts.
-        zeros = _vector(0.0, last, conv.node)
-        vectors = {"norm_mean": zeros, "norm_variance": zeros}
-        vectors["norm_scale"] = _vector(scale, last, conv.node)
-        vectors["norm_bias"] = zeros if shift is None else _vector(shift, last, conv.node)
+        vectors = _norm_vectors(scale, shift or 0.0, last, conv.node, constants)
         conv.fuse(["scale", "shift"], {"eps": 1.0}, **vectors)
     last.replace_all_uses_with(y)
     for step in reversed(steps):
         y.graph.erase_node(step.node)
+
+
+def _norm_vectors(
+    scale: Any, shift: Any, image: Node, before: Node, constants: _Constants
+) -> dict[str, Node]:
+    """With these and an epsilon of 1, a norm only scales and shifts."""
+    given = {"norm_mean": 0.0, "norm_variance": 0.0, "norm_scale": scale, "norm_bias": shift}
+    channels, dtype = value(image).shape[1], value(image).dtype
+    is_narrow = all(
+        each == 0 if isinstance(each, float) else value(each).dtype == dtype
+        for each in given.values()
+    )
+    dtype = dtype if is_narrow else torch.float32
+
+    def vector(each: Any) -> Node:
+        if not isinstance(each, float):
+            return insert(before, CAST, each, dtype)
+        key = each, channels, dtype, value(image).device
+        if key not in constants or constants[key] > before:
+            constants[key] = _filled(channels, each, dtype, image, before)
+        return constants[key]
+
+    return {name: vector(each) for name, each in given.items()}
 
 
 def _fold_backward(dy: Node) -> None:
@@ -171,13 +194,15 @@ def _scaled(node: Node, scale: Any, dim: int, dtype: Any, before: Node) -> Node:
 
 
 def _combined(steps: list[_Step], image: Node) -> tuple[Any, Any]:
-    """The steps as one scale and maybe a shift: numbers, or float32 vectors made before `image`."""
+    """The steps as one scale and maybe a shift: numbers, or vectors made before `image`."""
     scale: Any = 1.0
     shift: Any = None
-    for node, _, given in steps:
-        if given is None:
+    for node, _, operand in steps:
+        if operand is None:
             continue
-        operand = _vector(given, image, image) if isinstance(given, torch.fx.Node) else given
+        if isinstance(operand, torch.fx.Node):
+            flat = insert(image, aten.view.default, operand, [-1])
+            operand = insert(image, aten.expand.default, flat, [value(image).shape[1]])
         if node.target in _FACTORS:
             scale = _apply(node.target, scale, operand, image)
         if node.target in _SHIFTS or shift is not None:
@@ -185,22 +210,18 @@ def _combined(steps: list[_Step], image: Node) -> tuple[Any, Any]:
     return scale, shift
 
 
-def _apply(target: Any, first: Any, second: Any, before: Node) -> Any:
-    if isinstance(first, torch.fx.Node):
-        return insert(before, target, first, second)
+def _apply(target: Any, first: Any, second: Any, image: Node) -> Any:
+    """In float32, unless that leaves the second as it is."""
     if not isinstance(second, torch.fx.Node):
-        return float(target(torch.tensor(first, dtype=torch.float64), second))
-    return insert(before, target, _filled(value(second).shape[0], first, second, before), second)
+        if not isinstance(first, torch.fx.Node):
+            return float(target(torch.tensor(first, dtype=torch.float64), second))
+    elif (target, first) in ((aten.mul.Tensor, 1.0), (aten.add.Tensor, 0.0)):
+        return second
+    elif not isinstance(first, torch.fx.Node):
+        first = _filled(value(image).shape[1], first, torch.float32, image, image)
+    return insert(image, target, insert(image, CAST, first, torch.float32), second)
 
 
-def _filled(channels: int, number: float, beside: Node, before: Node) -> Node:
-    place = {"dtype": torch.float32, "device": value(beside).device}
+def _filled(channels: int, number: float, dtype: Any, beside: Node, before: Node) -> Node:
+    place = {"dtype": dtype, "device": value(beside).device}
     return insert(before, aten.full.default, [channels], number, **place)
-
-
-def _vector(operand: Any, image: Node, before: Node) -> Node:
-    channels = value(image).shape[1]
-    if not isinstance(operand, torch.fx.Node):
-        return _filled(channels, operand, image, before)
-    flat = insert(before, aten.view.default, insert(before, CAST, operand, torch.float32), [-1])
-    return insert(before, aten.expand.default, flat, [channels])

@@ -83,7 +83,7 @@ WS_FUNCTION void stage_results(WarpTile& sums, u32 to, const float4* terms, u32 
       WS_UNROLL for (int j = 0; j < 4; ++j) {
         const float4 pair = EPILOGUE ? terms[4 * (n + j / 2) + lane_in_group()] : float4{};
         const auto value = [&](int i, ChannelTerms own) {
-          return finished(epilogue, own, scaled(own, sums.at(m + j % 2, n + j / 2, i)), 0, true);
+          return finished(epilogue, own, scaled(own, sums.at(m + j % 2, n + j / 2, i)), 0, 0, true);
         };
         four[j] = pack_pair(value(0, {pair.x, pair.y}), value(1, {pair.z, pair.w}));
       }

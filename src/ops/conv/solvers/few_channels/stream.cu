@@ -129,7 +129,7 @@ WS_FUNCTION void stage_results(WarpTile& accumulators, char* to, const float2* t
       store_element(
           reinterpret_cast<Element*>(to + 8 * slot * p.result.channel_bytes +
                                      (column / 2 * 8 + column % 2) * p.result.pixel_bytes),
-          finished(epilogue, own, sum, 0, true));
+          finished(epilogue, own, sum, 0, 0, true));
     }
   }
 }

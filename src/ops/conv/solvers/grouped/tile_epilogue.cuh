@@ -77,18 +77,19 @@ class TileEpilogue {
         WS_UNROLL for (int x = 0; x < kTileW; x += kColumns) {
           if (!Engine::holds_column(x) || !window.has(y, x)) continue;
           auto* to = reinterpret_cast<Element*>(window.at(first, y, x));
-          float values[kCount], saved[kCount] = {};
+          float values[kCount], residual[kCount] = {}, saved[kCount] = {};
           WS_UNROLL for (int i = 0; i < kCount; ++i) {
             const int channel = first + i % kChannels;
             values[i] = scaled(terms_[channel], engine.sum(y, x + i % kColumns, channel));
           }
-          add_inputs(to, stage, values, saved);
+          add_inputs(to, stage, values, residual, saved);
           WS_UNROLL for (int i = 0; i < kCount; ++i) {
             const u32 channel = first + i % kChannels, column = x + i % kColumns;
             const bool passes = EPILOGUE_HAS(mask) && extent.has(y, column) &&
                                 mask_bit({at.image, at.channel + channel, at.plane, at.row + y,
                                           at.column + column});
-            values[i] = finished(epilogue_, terms_[channel], values[i], saved[i], passes);
+            values[i] =
+                finished(epilogue_, terms_[channel], values[i], residual[i], saved[i], passes);
           }
           store_elements(to, values, kCount);
           if constexpr (STATISTICS) {
@@ -183,17 +184,17 @@ class TileEpilogue {
   }
 
   // Makes `values` the activation's input. Their place in the staged result is `at`.
-  __device__ __forceinline__ void add_inputs(Element* at, u32 stage, float* values,
+  __device__ __forceinline__ void add_inputs(Element* at, u32 stage, float* values, float* residual,
                                              float* saved) const {
     const auto moved = [&](i32 bytes) {
       return reinterpret_cast<Element*>(reinterpret_cast<char*>(at) + bytes);
     };
-    float residual[kCount] = {}, old[kCount] = {};
+    float old[kCount] = {};
     if (EPILOGUE_HAS(saved)) load_elements(at, saved, kCount);
     if (EPILOGUE_HAS(residual)) load_elements(moved(kResidual * p_.result_bytes), residual, kCount);
     if (EPILOGUE_HAS(beta)) load_elements(moved(kOld * p_.result_bytes), old, kCount);
     WS_UNROLL for (int i = 0; i < kCount; ++i) {
-      if (EPILOGUE_HAS(residual)) values[i] += residual[i];
+      values[i] = with_early_residual(values[i], residual[i]);
       if (EPILOGUE_HAS(beta)) values[i] = multiply_add(epilogue_.params.beta, old[i], values[i]);
     }
     if (EPILOGUE_HAS(preactivation))
