@@ -63,6 +63,13 @@ double epilogue_clocks_per_element(const Epilogue& e, bool finds_statistics) {
 
 }  // namespace
 
+// More than one only where DRAM is the limit by far: a block's start and end take 2 us or so.
+std::int64_t rounds_for(const DeviceInfo& device, double bytes, double flops) {
+  constexpr double kRoundUs = 8;
+  const double spare_us = bytes / device.memory_bytes_per_us - flops / device.tensor_flops_per_us;
+  return spare_us < 30 ? 1 : std::min<std::int64_t>(spare_us / kRoundUs, 8);
+}
+
 Sharing Sharing::from(const Config& config, std::int64_t cluster) {
   return {config.value_or("multicast", 1), cluster, config.value_or(kRowMulticast, 1)};
 }
@@ -292,7 +299,8 @@ double TileLaunch::estimate_us(double steps, const Traffic& traffic) const {
                                                      (has_company ? 2 : 1)));
   // TMA's requests, of which a misaligned line takes more, and more slowly on a full GPU.
   const double crowding = std::min(1.0, 1.0 * this->tiles() * sharing_.blocks() / device_.sm_count);
-  const double aligned = tiling_.rows() * own_rows + tiling_.loaded_columns() * own_columns;
+  const double aligned =
+      tiling_.row_share() * tiling_.rows() * own_rows + tiling_.loaded_columns() * own_columns;
   if (tiling_.gatherers == 0) {
     step =
         cost::pipelined(step, aligned * kRequestClocks + (lines - aligned) * kSplitRequestClocks *

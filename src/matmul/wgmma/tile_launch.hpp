@@ -41,6 +41,9 @@ struct TileCounts {
   std::int64_t rounds = 1;
 };
 
+// Those rounds, for a product that moves so many bytes, and has so many flops of 16 bits.
+std::int64_t rounds_for(const DeviceInfo& device, double bytes, double flops);
+
 struct Sharing {
   std::int64_t multicast = 1;  // Blocks that share their columns.
   std::int64_t cluster = 1;    // Blocks that share one tile's sum. With 1, blocks are persistent.
@@ -79,6 +82,7 @@ class TileLaunch {
   const Sharing& sharing() const { return sharing_; }
   std::int64_t stages() const;
   std::int64_t tiles() const { return counts_.across * counts_.down; }
+  std::int64_t tiles_down() const { return counts_.down; }
   std::int64_t slots() const;  // The tiles that can run at one time.
   std::int64_t wave() const {
     return schedule_.wave.value;

@@ -46,17 +46,18 @@ struct Tile {
 
   __device__ u32 steps() const { return share.count; }
 
-  // One factor's part of every step: kLines lines from `first_line` on, at kOffset in the stage, as
+  // One factor's part of every step: kLines lines from `first_line` on, as
   // boxes of kBoxLines.
-  template <bool kKMajor, int kLines, int kBoxLines, int kOffset>
+  template <bool kKMajor, int kLines, int kBoxLines, bool kOfRows>
   __device__ void load(StageFeed& feed, const TensorMap& map, bool is_shared,
                        u32 first_line) const {
     _Pragma("unroll 1") for (u32 step = 0; step < share.count; ++step) {
       const u32 k = first_k + (share.first + step) * kStepK;
-      feed.begin_step(kOffset == 0 ? kStageBytes : 0);
+      feed.begin_step(kOfRows ? kStageBytes : 0);
+      const u32 offset = kOfRows ? 0 : feed.columns_offset();
       WS_UNROLL for (int skipped = 0; skipped < kLines; skipped += kBoxLines) {
         const u32 line = first_line + skipped;
-        feed.box(kOffset + skipped * Block::kStepBytes, map, kKMajor ? k : line, kKMajor ? line : k,
+        feed.box(offset + skipped * Block::kStepBytes, map, kKMajor ? k : line, kKMajor ? line : k,
                  is_shared ? 0 : batch);
       }
       feed.end_step();
@@ -65,14 +66,15 @@ struct Tile {
 
   __device__ void load_rows(StageFeed& feed, const TensorMap& map) const {
     constexpr int kBoxLines = LeftOperand::kMnMajor ? kLineElements : kTileRows;
-    load<!LeftOperand::kMnMajor, kTileRows, kBoxLines, 0>(feed, map, p.left_is_shared, row);
+    load<!LeftOperand::kMnMajor, kTileRows, kBoxLines, true>(feed, map, p.left_is_shared, row);
   }
 
   __device__ void load_columns(StageFeed& feed, const TensorMap& map) const {
     constexpr int kBoxLines =
         RightOperand::kMnMajor ? kColumnAtomBytes / ELEMENT_BYTES : Block::kColumns;
-    load<!RightOperand::kMnMajor, Block::kColumns, kBoxLines, kRowOperandBytes>(
-        feed, map, p.right_is_shared, channel);
+    if (!feed.lacks_columns()) return;
+    load<!RightOperand::kMnMajor, Block::kColumns, kBoxLines, false>(feed, map, p.right_is_shared,
+                                                                     channel);
   }
 
   // For write(), an offset is the row itself, which may be a channel.

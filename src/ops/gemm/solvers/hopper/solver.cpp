@@ -120,10 +120,7 @@ class Plan {
         down_(ceil_div(product_.m.size(), config["tile_m"] * sharing_.multicast)),
         across_(ceil_div(product_.n.size(), config["tile_n"] * sharing_.row_multicast)),
         layout_(layout_of(product_, splits_)),
-        launch_(device, Tiling::from(config), config, sharing_,
-                {across_, down_ * product_.groups.extent * splits_,
-                 product_.groups.extent == spec.batch ? down_ : 0},
-                layout_),
+        launch_(device, Tiling::from(config), config, sharing_, counts(spec), layout_),
         left_(product_, product_.a),
         right_(product_, product_.b) {
     if (!left_.is_usable(false)) left_.repack(repacker_);
@@ -192,11 +189,28 @@ class Plan {
   }
 
  private:
+  TileCounts counts(const Spec& spec) const {
+    const std::int64_t matrices = product_.groups.extent * splits_;
+    TileCounts counts{across_, down_ * matrices, product_.groups.extent == spec.batch ? down_ : 0};
+    // A tall product with a short sum is a stream of rows past the same few columns.
+    if (matrices > 1 || down_ * across_ < 3 * device_.sm_count) return counts;
+    counts.common_steps = steps_;
+    const mm::Epilogue& e = spec.epilogue;
+    const double results = 1.0 * spec.m * spec.n;
+    const double bytes = (spec.m + spec.n) * spec.k * size_ +
+                         results * layout_.bytes_written * (e.tensors_read() + e.tensors_written());
+    if (layout_.has_whole_rows && spec.n * size_ % 128 == 0)
+      counts.rounds = rounds_for(device_, bytes, results * spec.k * size_);
+    return counts;
+  }
+
   // The rows of tiles that are walked together (params.h).
   std::int64_t band_rows() const {
-    // Statistics and images are told by the row of tiles, so those need plain row-major order.
-    if (launch_.finds_statistics() || layout_.epilogue.per_image) return 1;
+    // Statistics and images are told by the row of tiles, and resident columns by the block, so
+    // those need plain row-major order.
     const Tiling& tiling = launch_.tiling();
+    if (launch_.finds_statistics() || layout_.epilogue.per_image || tiling.resident_steps > 0)
+      return 1;
     if (launch_.tiles() > launch_.slots() || sharing_.tiles() > 1) {
       return std::lround(std::sqrt(1.0 * launch_.slots() * tiling.columns * sharing_.row_multicast /
                                    (tiling.rows() * sharing_.multicast)));
