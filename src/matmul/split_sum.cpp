@@ -53,8 +53,10 @@ std::int64_t plan_transposed(SplitSumParams& params, std::vector<Dim> dims) {
   const std::int64_t reads = dims[0].size;
   const std::int64_t writes =
       std::min<std::int64_t>(dims[1].size, kSplitSumTile / std::min<std::int64_t>(reads, 32));
-  const std::int64_t room = std::bit_floor(static_cast<std::uint64_t>(kSplitSumTile / writes));
-  const std::array tile{std::min(reads, room), writes};
+  // Equal runs of whole lines, as long as the tile has room for.
+  const std::int64_t room = kSplitSumTile / writes / 32 * 32;
+  const std::int64_t run = room == 0 ? reads : round_up(ceil_div(reads, ceil_div(reads, room)), 32);
+  const std::array tile{std::min(reads, run), writes};
   for (int d = 0; d < 2; ++d) {
     params.extent[d] = dims[d].size;
     params.tile[d] = make_divisor(tile[d]);
@@ -91,21 +93,29 @@ BufferRef reserve_partials(Recipe& recipe, std::int64_t elements, std::int64_t s
 }
 
 void append_split_sum(Recipe& recipe, const SplitResult& result, BufferRef partials,
-                      std::int64_t splits) {
+                      std::int64_t splits, const SplitHead& head) {
   std::vector<Dim> dims = merged_dims(result);
-  SplitSumParams params{.elements = 1, .splits = static_cast<u32>(splits)};
+  SplitSumParams params{.elements = 1,
+                        .splits = static_cast<u32>(splits),
+                        .period = make_divisor(head.period),
+                        .head_elements = static_cast<u32>(head.elements),
+                        .head_splits = static_cast<u32>(head.splits)};
+  const std::int64_t usual_splits = 2 * head.elements > head.period ? head.splits : splits;
   for (const Dim& dim : dims) params.elements *= dim.size;
   const auto written_innermost = std::ranges::min_element(dims, {}, &Dim::stride);
 
   Launch launch{.kernel = {"matmul/split_sum.cu", "", {element_define(result.dtype)}}};
   std::int64_t blocks = 0;
   // With many splits the reads outweigh scattered writes, and need more threads than tiles give.
-  if (written_innermost != dims.begin() && (splits <= 4 || params.elements >= splits * 16384)) {
+  if (written_innermost != dims.begin() &&
+      (usual_splits <= 4 || params.elements >= usual_splits * 16384)) {
     std::iter_swap(dims.begin() + 1, written_innermost);
     launch.kernel.entry = "split_sum_transposed";
     blocks = plan_transposed(params, dims);
   } else {
-    const bool vector = params.elements % 4 == 0 && partials.byte_offset % 16 == 0;
+    const bool vector = params.elements % 4 == 0 && head.elements % 4 == 0 &&
+                        (head.elements == 0 || head.period % 4 == 0) &&
+                        partials.byte_offset % 16 == 0;
     launch.kernel.entry = vector ? "split_sum_vector" : "split_sum_scalar";
     blocks = plan_in_order(params, dims, result, vector ? 4 : 1);
   }

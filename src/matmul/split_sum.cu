@@ -23,15 +23,19 @@ WS_FUNCTION Place locate(const SplitSumParams* p, u32 index) {
   return place;
 }
 
+WS_FUNCTION u32 splits_of(const SplitSumParams* p, u32 index) {
+  return divmod(&index, p->period) < p->head_elements ? p->head_splits : p->splits;
+}
+
 // Adds every step-th split, from `split` on. Loads go out in batches, to hide their latency.
 WS_FUNCTION void add_splits(const SplitSumParams* p, const WS_GLOBAL float* from, u32 split,
-                            u32 step, float* sums, int width) {
-  for (; split < p->splits; split += 4 * step) {
+                            u32 step, u32 splits, float* sums, int width) {
+  for (; split < splits; split += 4 * step) {
     float parts[4][4];
     WS_UNROLL for (int i = 0; i < 4; ++i) {
       WS_UNROLL for (int j = 0; j < width; ++j) parts[i][j] = 0.0f;
       const u32 mine = split + i * step;
-      if (mine < p->splits) load_floats(from + (u64)mine * p->elements, parts[i], width);
+      if (mine < splits) load_floats(from + (u64)mine * p->elements, parts[i], width);
     }
     WS_UNROLL for (int j = 0; j < width; ++j) {
       sums[j] += (parts[0][j] + parts[1][j]) + (parts[2][j] + parts[3][j]);
@@ -49,9 +53,10 @@ WS_FUNCTION void sum_in_order(const WS_GLOBAL float* partials, WS_GLOBAL Element
   const u32 index = (block_x() * columns + (thread & (columns - 1))) * width;
   const bool inside = index < p->elements;
   const Place place = locate(p, inside ? index : 0);
+  const u32 splits = inside ? splits_of(p, index) : 0;
   float sums[4] = {0.0f, 0.0f, 0.0f, 0.0f};
   wait_for_earlier_kernels();
-  if (inside) add_splits(p, partials + index, thread >> p->column_bits, rows, sums, width);
+  add_splits(p, partials + index, thread >> p->column_bits, rows, splits, sums, width);
 
   // One row needs no barrier, but PoCL miscompiles one that stands under a condition.
   WS_UNROLL for (int j = 0; j < width; ++j) scratch[j * kSplitSumThreads + thread] = sums[j];
@@ -104,24 +109,24 @@ WS_KERNEL(kSplitSumThreads, 2) split_sum_transposed(SPLIT_SUM_PARAMETERS) {
   const u32 pitch = p.tile[0].value | 1;  // Odd, so that a column meets every bank.
 
   float sums[kEach];
-  u32 from[kEach], slot[kEach];
-  bool inside[kEach];
+  u32 from[kEach], slot[kEach], splits[kEach], most_splits = 0;
   WS_UNROLL for (int i = 0; i < kEach; ++i) {
     u32 b = thread_id() + i * kSplitSumThreads;
     const u32 a = divmod(&b, p.tile[0]);
-    inside[i] = a < reads && b < writes;
     from[i] = source + a + b * p.dims[1].partial_stride;
+    splits[i] = a < reads && b < writes ? splits_of(&p, from[i]) : 0;
+    most_splits = max(most_splits, splits[i]);
     slot[i] = b * pitch + a;
     sums[i] = 0.0f;
   }
   wait_for_earlier_kernels();
-  _Pragma("unroll 2") for (u32 split = 0; split < p.splits; ++split) {
+  _Pragma("unroll 2") for (u32 split = 0; split < most_splits; ++split) {
     WS_UNROLL for (int i = 0; i < kEach; ++i) {
-      sums[i] += inside[i] ? partials[(u64)split * p.elements + from[i]] : 0.0f;
+      sums[i] += split < splits[i] ? partials[(u64)split * p.elements + from[i]] : 0.0f;
     }
   }
   WS_UNROLL for (int i = 0; i < kEach; ++i) {
-    if (inside[i]) tile[slot[i]] = sums[i];
+    if (splits[i] > 0) tile[slot[i]] = sums[i];
   }
   block_barrier();
   WS_UNROLL for (int i = 0; i < kEach; ++i) {

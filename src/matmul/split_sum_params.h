@@ -3,7 +3,7 @@
 
 #include "kernel/scalars.h"
 
-enum { kSplitSumThreads = 256, kSplitSumDims = 6, kSplitSumTile = 1024 };
+enum { kSplitSumThreads = 256, kSplitSumDims = 6, kSplitSumTile = 2048 };
 
 typedef struct {
   i64 result_stride;
@@ -24,7 +24,9 @@ typedef struct {
   u32 stores_vector;  // Four adjacent partial sums are an aligned vector of the result.
   u32 extent[2];      // Of the transposed dimensions, in elements.
   Divisor tile[2];
-  u32 padding;
+  Divisor period;  // These three are a SplitHead's.
+  u32 head_elements;
+  u32 head_splits;
 } SplitSumParams;
 
 #endif

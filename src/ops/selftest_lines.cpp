@@ -80,6 +80,7 @@ constexpr std::array kOtherLines{
     Line{"conv -n 1 -c 152 -H 1 -W 480 -k 96 -y 1 -x 1 -F 1 --out_layout NHWC --tf32 1"},
     Line{"conv -n 2 -c 33 -H 11 -W 9 -k 35 -y 3 -x 3 -p 1 -q 1"},
     Line{"conv -n 3 -c 17 -H 5 -W 7 -k 20 -y 1 -x 1 -u 2 -v 2"},
+    Line{"conv -n 3 -c 20 -H 9 -W 11 -k 35 -y 3 -x 3 -p 1 -q 1 -F 4"},
     Line{"convbfp16 -n 2 -c 3 -H 23 -W 19 -k 24 -y 7 -x 7 -p 3 -q 3 -u 2 -v 2"},
     Line{"convfp16 -n 1 -c 32 -H 12 -W 17 -k 3 -y 3 -x 3 -p 1 -q 1", kNhwc},
     Line{"convfp16 -n 1 -c 24 -H 7 -W 9 -k 72 -y 1 -x 1 -F 1", kNhwc},

@@ -261,12 +261,12 @@ TEST_P(EverySolver, IsRightOnRandomProblems) {
 // Their last boxes are moved back over channels that the box before has too.
 TEST(HopperSolvers, CountEveryChannelOnceWhereBoxesOverlap) {
   const std::string line =
-      "convfp16 -n 2 -c 112 -H 6 -W 6 -k 168 -p 1 -q 1 -F 3 --in_layout NHWC --fil_layout NHWC "
+      "convfp16 -n 2 -c 112 -H 6 -W 6 -k 168 -p 1 -q 1 -F 7 --in_layout NHWC --fil_layout NHWC "
       "--out_layout NHWC";
   Random random(1);
   for (const Solver* solver : all_solvers()) {
     const std::string_view name = solver->identity().name;
-    if (name != "hopper_igemm" && name != "hopper_patch") continue;
+    if (name != "hopper_igemm" && name != "hopper_patch" && name != "hopper_wgrad") continue;
     std::set<Pass> passes;
     for (const Case& one : cases_of_line(*solver, line)) {
       if (one.config["tile_n"] >= 64 && passes.insert(one.spec.pass).second) {
@@ -356,6 +356,26 @@ TEST(HopperSolvers, RunBlocksInTurnWhereMemoryIsTheLimit) {
 TEST(HopperSolvers, FoldPixelsWhoseRowsAreNotWholeVectors) {
   check_path("hopper_wgrad", "-n 4 -c 58 -H 30 -W 11 -k 70 -y 1 -x 1 -F 4", 16, "STORE_VECTOR=2");
   check_path("hopper_wgrad", "-n 8 -c 75 -H 9 -W 11 -k 20 -y 1 -x 1 -F 4", 16, "STORE_VECTOR=1");
+}
+
+void check_tail(std::string_view name, const std::string& line, std::int64_t sms) {
+  const Solver& solver = solver_named(name);
+  const std::vector<Case> cases = cases_of_line(solver, line, sms);
+  const auto found =
+      std::ranges::find_if(cases, [](const Case& one) { return one.config.has("tail_splits"); });
+  ASSERT_NE(found, cases.end()) << line;
+  Random random(1);
+  check(solver, *found, random);
+}
+
+TEST(HopperSolvers, SplitTheSumsOfALastWaveMoreFinely) {
+  check_tail("hopper_igemm_pieces", "conv -n 2 -c 128 -H 17 -W 16 -k 64 -p 1 -q 1 -F 2", 4);
+  check_tail("hopper_igemm_pieces",
+             "conv -n 1 -c 64 -H 23 -W 23 -k 128 -p 1 -q 1 -F 1 --add_bias 1 --in_layout NHWC "
+             "--out_layout NHWC",
+             4);
+  check_tail("hopper_wgrad", channels_last("-n 2 -c 56 -H 66 -W 66 -k 32 -p 1 -q 1 -F 4"), 4);
+  check_tail("hopper_wgrad_pieces", "conv -n 1 -c 54 -H 42 -W 42 -k 64 -p 1 -q 1 -F 4", 4);
 }
 
 INSTANTIATE_TEST_SUITE_P(Conv, EverySolver,

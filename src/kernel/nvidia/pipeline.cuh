@@ -55,9 +55,10 @@ struct Ring {
     if (++stage == stages) stage = 0, lap ^= 1;
   }
 
-  // By each consumer warp, once it has read the stage that it last advanced from.
-  __device__ void release_previous() const {
-    const Mbarrier empty = empty_at((stage == 0 ? stages : stage) - 1);
+  // By each consumer warp, once it has read that stage, or the one that it last advanced from.
+  __device__ void release_previous() const { release((stage == 0 ? stages : stage) - 1); }
+  __device__ void release(u32 i) const {
+    const Mbarrier empty = empty_at(i);
     if constexpr (!kInCluster) {
       if (lane_id() == 0) empty.arrive();
     } else {

@@ -1,6 +1,6 @@
 // Warpgroup matrix products (sm_90a): D (64 x WGMMA_N, fp32) += A (64 x 32 bytes) * B (32 bytes x
 // WGMMA_N), for -DELEMENT and a -DWGMMA_N that is a multiple of 8. d has the registers of
-// -DWGMMA_ROOM columns, the next multiple of 32. fp32 is multiplied as TF32.
+// -DWGMMA_ROOM columns, the next multiple of 32 or else 80. fp32 is multiplied as TF32.
 //
 // With warp w, g = lane / 4 and q = lane % 4, d[i] is row 16 w + g + 8 (i / 2 % 2) and column
 // 8 (i / 4) + 2 q + i % 2. A in registers has the layout of mma.cuh.
@@ -65,6 +65,7 @@ WS_FUNCTION void fence_registers(float (&d)[kCount]) {
 #define WS_D16(i) WS_D4(i), WS_D4((i) + 4), WS_D4((i) + 8), WS_D4((i) + 12)
 #define WS_ACCUMULATORS_32 WS_D16(0)
 #define WS_ACCUMULATORS_64 WS_ACCUMULATORS_32, WS_D16(16)
+#define WS_ACCUMULATORS_80 WS_ACCUMULATORS_64, WS_D4(32), WS_D4(36)
 #define WS_ACCUMULATORS_96 WS_ACCUMULATORS_64, WS_D16(32)
 #define WS_ACCUMULATORS_128 WS_ACCUMULATORS_96, WS_D16(48)
 #define WS_ACCUMULATORS_160 WS_ACCUMULATORS_128, WS_D16(64)
@@ -105,6 +106,7 @@ WS_FUNCTION void fence_registers(float (&d)[kCount]) {
 #define WS_NAMES_256 WS_NAMES_248 ",%124,%125,%126,%127"
 #define WS_INPUTS_32(form) form("%16", "%17", "%18", "%19", "%20", "%21")
 #define WS_INPUTS_64(form) form("%32", "%33", "%34", "%35", "%36", "%37")
+#define WS_INPUTS_80(form) form("%40", "%41", "%42", "%43", "%44", "%45")
 #define WS_INPUTS_96(form) form("%48", "%49", "%50", "%51", "%52", "%53")
 #define WS_INPUTS_128(form) form("%64", "%65", "%66", "%67", "%68", "%69")
 #define WS_INPUTS_160(form) form("%80", "%81", "%82", "%83", "%84", "%85")
@@ -127,8 +129,10 @@ WS_FUNCTION void fence_registers(float (&d)[kCount]) {
 #define WS_TRANSPOSE(flag) ", " flag
 #endif
 #define WS_SHARED_A(a, b, ta, tb, ...) a ", " b ", 1, 1, 1" WS_TRANSPOSE(ta) WS_TRANSPOSE(tb)
-#define WS_REGISTER_A(a0, a1, a2, a3, b, tb) \
-  "{" a0 "," a1 "," a2 "," a3 "}, " b ", 1, 1, 1" WS_TRANSPOSE(tb)
+#define WS_FROM_REGISTERS(adds, a0, a1, a2, a3, b, tb) \
+  "{" a0 "," a1 "," a2 "," a3 "}, " b ", " adds ", 1, 1" WS_TRANSPOSE(tb)
+#define WS_REGISTER_A(...) WS_FROM_REGISTERS("1", __VA_ARGS__)
+#define WS_FIRST_REGISTER_A(...) WS_FROM_REGISTERS("0", __VA_ARGS__)
 // clang-format on
 
 template <bool kMnMajorA, bool kMnMajorB>
@@ -137,9 +141,15 @@ WS_FUNCTION void wgmma_multiply(float* d, u64 a, u64 b) {
   asm volatile(WS_WGMMA(WS_SHARED_A) : "l"(a), "l"(b), "n"(int{kMnMajorA}), "n"(int{kMnMajorB}));
 }
 
-template <bool kMnMajorB>
+// Without kAdds, D = A * B.
+template <bool kMnMajorB, bool kAdds = true>
 WS_FUNCTION void wgmma_multiply(float* d, const u32 (&a)[4], u64 b) {
   static_assert(ELEMENT_BYTES == 2 || !kMnMajorB);
-  asm volatile(WS_WGMMA(WS_REGISTER_A)
-               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(int{kMnMajorB}));
+  if constexpr (kAdds) {
+    asm volatile(WS_WGMMA(WS_REGISTER_A)
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(int{kMnMajorB}));
+  } else {
+    asm volatile(WS_WGMMA(WS_FIRST_REGISTER_A)
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(int{kMnMajorB}));
+  }
 }

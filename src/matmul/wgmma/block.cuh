@@ -1,16 +1,29 @@
 // The shape of a block, shared by the Hopper kernels.
 #pragma once
 
+#ifndef HALVES
+#define HALVES 0
+#endif
 #ifndef TILE_WIDTH
 #define TILE_WIDTH TILE_N
 #define LOADED_COLUMNS TILE_N
 #endif
 
 // ptxas fits each instruction into the registers that a thread starts with, whatever it gets later.
-// That is 128 in a block of four warpgroups: too few for one product of 256 columns.
+// That is 128 in a block of four warpgroups: too few for one product of 256 columns. With
+// HALVES, a product takes half of the columns by choice (pieces.cuh).
 #if TILE_N == 256 && CONSUMERS + PRODUCERS > 3
 #define WGMMA_N 128
 #define WGMMA_ROOM 128
+#elif HALVES && TILE_N == 64
+#define WGMMA_N 32
+#define WGMMA_ROOM 32
+#elif HALVES && TILE_N == 128
+#define WGMMA_N 64
+#define WGMMA_ROOM 64
+#elif HALVES && TILE_N == 160
+#define WGMMA_N 80
+#define WGMMA_ROOM 80
 #else
 #define WGMMA_N TILE_WIDTH
 #define WGMMA_ROOM TILE_N

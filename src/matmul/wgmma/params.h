@@ -12,7 +12,8 @@ enum {
   kBarrierBytes = 512,  // The start of shared memory: those two rings' barriers, and some counts.
   kPatchHeaderBytes = 512,  // The end of the header, where patches need a ring and a row of zeros.
   kChunkBytes = 8192,       // One buffer through which results leave.
-  kFp32Pieces = 3,          // Of bf16.
+  kRowPieces = 3,           // Of strict fp32 (pieces.cuh). The columns have a stage each.
+  kColumnPieces = 4,
   kRepackDims = 5,
   kRepackRows = 128,  // By 128 bytes of channels: one block's share.
 };
@@ -55,6 +56,8 @@ typedef struct {
   u32 blocks;
   u32 channels_last;
   Divisor piece_channels;  // If it is cut into pieces, so many channels of each follow in turn.
+  u32 pieces;
+  u32 padding;
   u32 padded_channels;
   Divisor group_pitch;  // Between the copy's groups of channels.
   i64 strides[kRepackDims];

@@ -1,48 +1,176 @@
 // Strict fp32 on the tensor cores, from bf16 pieces: x = high + middle / 2^8 + low / 2^16, exactly.
 // The smaller pieces are scaled up so that those of tiny values do not underflow. Six of the nine
-// products of pieces are summed; the other three come to less than half a unit of the product.
+// products of pieces are summed, and by Karatsuba's identity they take five passes:
+//   high * middle' + middle * high' = high * high' + middle * middle' - difference * difference',
+// where repack.cu cuts so that difference = high - middle is a bf16 too.
 #pragma once
 
+#include "kernel/nvidia/mma.cuh"
+#include "kernel/nvidia/opaque.cuh"
 #include "matmul/wgmma/block.cuh"
 
-// Takes the next `steps` triples of stages, which hold the low, middle and high pieces of one step.
-// Tensor cores truncate as they add, so each triple is summed from zero, smallest products first,
-// and then added to the accumulators with an ordinary rounding.
-template <class Rows, class Columns, class StageRing>
-WS_FUNCTION void multiply_pieces(Accumulators& accumulators, StageRing& ring, u32 consumer,
-                                 u32 steps) {
-  enum { kLow, kMiddle, kHigh };
-  Accumulators triple{};
-  const auto for_each = [&](auto change) {
-    WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
-      WS_UNROLL for (int i = 0; i < Block::kColumns / 2; ++i)
-          change(triple.slabs[slab][i], accumulators.slabs[slab][i]);
-      fence_registers(triple.slabs[slab]);
+// A step takes the rows' pieces in this order. With them come the columns' low, high, middle and
+// difference.
+enum Piece { kHigh, kLow, kMiddle, kDifference };
+
+// A consumer's sums are in parts, so that the threads can work on one while the tensor cores
+// work on another: its slabs, or the halves of its only one.
+constexpr int kPartsOfSlab = Block::kColumns / WGMMA_ROOM;
+constexpr int kParts = Block::kSlabs * kPartsOfSlab;
+using PartSums = float[WGMMA_ROOM / 2];
+
+// One piece of a consumer's rows in one step. In registers it serves several passes for one read.
+struct RowPiece {
+  u32 fragments[kSlices][Block::kSlabs][4];
+
+  // address_of(slab, slice) is what this lane gives to ldmatrix.
+  template <bool kTransposes, class AddressOf>
+  __device__ void load(const AddressOf& address_of) {
+    WS_UNROLL for (int slice = 0; slice < kSlices; ++slice) {
+      WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab)
+          load_matrices<kTransposes>(fragments[slice][slab], address_of(slab, slice));
+    }
+  }
+
+  __device__ void subtract(const RowPiece& other) {
+    WS_UNROLL for (int i = 0; i < 4 * kSlices * Block::kSlabs; ++i) {
+      const int slice = i / 4 / Block::kSlabs, slab = i / 4 % Block::kSlabs;
+      asm volatile("sub.rn.bf16x2 %0, %0, %1;"
+                   : "+r"(fragments[slice][slab][i % 4])
+                   : "r"(other.fragments[slice][slab][i % 4]));
+    }
+  }
+
+  template <bool kAdds, class Columns>
+  __device__ void start_pass(PartSums& sums, int part, const Columns& columns) const {
+    WS_UNROLL for (int slice = 0; slice < kSlices; ++slice) {
+      const u64 descriptor = columns.descriptor(part % kPartsOfSlab * WGMMA_ROOM, slice);
+      const u32(&own)[4] = fragments[slice][part / kPartsOfSlab];
+      if (kAdds || slice > 0) {
+        wgmma_multiply<Columns::kMnMajor>(sums, own, descriptor);
+      } else {
+        wgmma_multiply<Columns::kMnMajor, false>(sums, own, descriptor);
+      }
+    }
+  }
+};
+
+// Sums the next `steps` steps of `operands`, which have:
+//   u32 take(Piece)                    waits for the columns' next piece, and returns its place
+//   columns(place), release(place)     that piece as a SharedOperand, and the end of its use
+//   void load(RowPiece&, Piece, place) the rows' next piece, which comes with that of the columns
+//   void finish_rows()                 once a step's rows have all been read
+// Tensor cores truncate as they add, so a step's products are summed from zero, and then added to
+// the accumulators with an ordinary rounding.
+template <class Operands>
+WS_FUNCTION void multiply_pieces(Accumulators& accumulators, Operands&& operands, u32 steps) {
+  // Whether there are registers for only two pieces.
+  constexpr bool kIsCrowded = Block::kSlabs * kSlices > 4;
+  PartSums sums[kParts] = {};
+  const auto add_to_total = [&](int part, float scale) {
+    float* total = accumulators.slabs[part / kPartsOfSlab] + part % kPartsOfSlab * WGMMA_ROOM / 2;
+    // Always true. Without a branch ptxas puts the additions off, and copies the sums to do so.
+    if (opaque(steps) == ~0u) return;
+    WS_UNROLL for (int i = 0; i < WGMMA_ROOM / 2; ++i) total[i] =
+        multiply_add(sums[part][i], scale, total[i]);
+  };
+  // As each part's products end, takes their sums and starts more.
+  const auto go_on = [&](const auto& take_sums, const auto& start) {
+    WS_UNROLL for (int part = 0; part < kParts; ++part) {
+      wgmma_wait<kParts - 1>();
+      fence_registers(sums[part]);
+      take_sums(part);
+      fence_registers(sums[part]);
+      wgmma_fence();
+      start(part);
+      wgmma_commit();
     }
   };
-  for_each([](float& part, float& total) { part = total = 0; });
-  _Pragma("unroll 1") for (u32 step = 0; step < steps; ++step) {
-    StageRing released = ring;
-    u32 stages[kFp32Pieces];
-    WS_UNROLL for (u32& stage : stages) {
-      stage = stages_address() + ring.stage * kStageBytes;
-      ring.wait_until_full();
-      ring.advance();
-    }
-    // The pairs of pieces whose places add up to `order` have one scale. It is the last use of the
-    // lowest piece among them.
-    WS_UNROLL for (int order = kLow + kHigh; order <= 2 * kHigh; ++order) {
-      wgmma_fence();
-      WS_UNROLL for (int left = order - kHigh; left <= kHigh; ++left) {
-        multiply_step(triple, Rows(stages[left] + consumer * kConsumerRows * Block::kStepBytes),
-                      Columns(stages[order - left] + kRowOperandBytes));
-      }
-      wgmma_commit();
-      triple.wait();
-      released.advance();
-      released.release_previous();
-      if (order < 2 * kHigh) for_each([](float& part, float&) { part *= 0x1p-8f; });
-    }
-    for_each([](float& part, float& total) { total += part, part = 0; });
+
+  accumulators.clear();
+  if (steps == 0) return;
+  RowPiece high, low, middle;
+  u32 lows, highs, differences;
+  const auto begin_step = [&] {
+    operands.load(high, kHigh, lows = operands.take(kHigh));
+    operands.load(low, kLow, highs = operands.take(kLow));
+  };
+  begin_step();
+  _Pragma("unroll 1") while (true) {
+    go_on([&](int part) { add_to_total(part, 0x1p-8f); },
+          [&](int part) {
+            high.start_pass<false>(sums[part], part, operands.columns(lows));
+            low.start_pass<true>(sums[part], part, operands.columns(highs));
+          });
+    const u32 middles = operands.take(kMiddle);
+    if (kIsCrowded) wgmma_wait<0>();
+    operands.load(middle, kMiddle, middles);
+
+    // With s = high * high' + middle * middle' / 2^8, the other four products come to
+    // s + (s - difference * difference') / 2^8.
+    go_on([&](int part) { add_to_total(part, 0x1p-16f); },
+          [&](int part) { middle.start_pass<false>(sums[part], part, operands.columns(middles)); });
+    operands.release(lows);
+    go_on(
+        [&](int part) {
+          WS_UNROLL for (int i = 0; i < WGMMA_ROOM / 2; ++i) sums[part][i] *= 0x1p-8f;
+        },
+        [&](int part) { high.start_pass<true>(sums[part], part, operands.columns(highs)); });
+    operands.release(middles);
+    operands.finish_rows();
+    middle.subtract(high);
+    differences = operands.take(kDifference);
+    go_on([&](int part) { add_to_total(part, 1.0f); },
+          [&](int part) {
+            middle.start_pass<true>(sums[part], part, operands.columns(differences));
+          });
+    operands.release(highs);
+    if (--steps == 0) break;
+    if (kIsCrowded) wgmma_wait<0>();
+    begin_step();
+    wgmma_wait<0>();  // ptxas cannot count groups from one round to the next.
+    operands.release(differences);
   }
+  wgmma_wait<0>();
+  operands.release(differences);
+  WS_UNROLL for (int part = 0; part < kParts; ++part) {
+    fence_registers(sums[part]);
+    add_to_total(part, 0x1p-8f);
+  }
+}
+
+// The columns of those operands, where each piece is kOffset into a stage of kBytes.
+template <class Columns, class StageRing, int kBytes, int kOffset>
+struct StagedColumnPieces {
+  StageRing& ring;
+
+  __device__ u32 take(Piece /*piece*/) {
+    const u32 stage = ring.stage;
+    ring.wait_until_full();
+    ring.advance();
+    return stage;
+  }
+  __device__ Columns columns(u32 stage) const {
+    return Columns(stages_address() + stage * kBytes + kOffset);
+  }
+  __device__ void release(u32 stage) const { ring.release(stage); }
+};
+
+// And both, where a stage holds a piece of each. A step's last stage has no rows.
+template <class Rows, class Columns, class StageRing>
+struct StagedPieces : StagedColumnPieces<Columns, StageRing, kStageBytes, kRowOperandBytes> {
+  u32 warp;
+
+  __device__ void load(RowPiece& rows, Piece /*piece*/, u32 stage) const {
+    rows.load<Rows::kMnMajor>([&](int slab, int slice) {
+      const u32 first = warp / 4 * kConsumerRows + slab * kSlabRows + warp % 4 * 16;
+      return stages_address() + stage * kStageBytes +
+             Rows::fragment_offset(first, slice, lane_id());
+    });
+  }
+  __device__ void finish_rows() const {}
+};
+
+WS_FUNCTION bool has_rows(u32 stage_of_sum) {
+  return Block::kPieces == 1 || stage_of_sum % kColumnPieces < kRowPieces;
 }

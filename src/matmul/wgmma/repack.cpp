@@ -7,32 +7,31 @@
 
 namespace warpsmith::mm::wgmma {
 
-View Repacker::channels_last(const View& view, std::int64_t piece_channels, std::int64_t groups) {
-  return add(view, {.piece_channels = piece_channels, .channel_groups = groups});
+View Repacker::channels_last(const View& view, Cut cut, std::int64_t groups) {
+  return add(view, {.cut = cut, .channel_groups = groups});
 }
 
 View Repacker::one_plane(const View& view) { return add(view, {.channels_last = false}); }
 
-View Repacker::transposed_filter(const View& filter, std::int64_t groups,
-                                 std::int64_t piece_channels) {
+View Repacker::transposed_filter(const View& filter, std::int64_t groups, Cut cut) {
   View group = filter;
   group.shape[0] = filter.shape[1];
   group.shape[1] = filter.shape[0] / groups;
   std::swap(group.strides.outer, group.strides.channel);
-  return add(group, {.piece_channels = piece_channels,
-                     .repeats = groups,
-                     .repeat_stride = group.shape[1] * filter.strides.outer});
+  return add(
+      group,
+      {.cut = cut, .repeats = groups, .repeat_stride = group.shape[1] * filter.strides.outer});
 }
 
 View Repacker::add(const View& view, const Form& form) {
-  const auto [channels_last, piece_channels, groups, repeats, repeat_stride] = form;
+  const auto [channels_last, cut, groups, repeats, repeat_stride] = form;
   const Dims& shape = view.shape;
-  const bool cuts = piece_channels > 0;
+  const bool cuts = cut.channels > 0;
   const DataType dtype = cuts ? DataType::kBf16 : view.dtype;
   const int size = size_of(dtype);
-  const std::int64_t multiple = cuts ? piece_channels : groups > 1 ? 64 / size : 1;
+  const std::int64_t multiple = cuts ? cut.channels : groups > 1 ? 64 / size : 1;
   const std::int64_t padded = groups * round_up(shape[1] / groups, multiple);
-  const std::int64_t channels = padded * (cuts ? kFp32Pieces : 1);
+  const std::int64_t channels = padded * cut.pieces;
   const std::int64_t rows = repeats * shape[0] * view.pixels();
   // Lines that start on a sector are read and written whole.
   const std::int64_t pitch = round_up(channels_last ? channels : rows, 32 / size);
@@ -42,7 +41,8 @@ View Repacker::add(const View& view, const Form& form) {
                       .channels = static_cast<u32>(shape[1] / groups),
                       .blocks = static_cast<u32>(ceil_div(rows, kRepackRows) * channel_tiles),
                       .channels_last = channels_last,
-                      .piece_channels = cuts ? make_divisor(piece_channels) : Divisor{},
+                      .piece_channels = cuts ? make_divisor(cut.channels) : Divisor{},
+                      .pieces = static_cast<u32>(cut.pieces),
                       .padded_channels = static_cast<u32>(padded),
                       .group_pitch = make_divisor(padded / groups),
                       .channel_stride = view.strides.channel,
@@ -100,7 +100,7 @@ double Repacker::estimate_us(const DeviceInfo& device) const {
     // A strided view is read in whole sectors.
     const bool skips = copy.params.channel_stride != 1 && copy.params.strides[0] > 1;
     const double read = (skips ? cost::kSkippingReadPenalty : 1.0) * copy.from.shape[1];
-    const double written = (cuts ? 1.5 : 1) * copy.params.padded_channels;
+    const double written = (cuts ? copy.params.pieces / 2.0 : 1) * copy.params.padded_channels;
     // A filter's taps, or a small image's pixels, are short runs.
     const bool is_short = copy.params.channel_stride != 1 && copy.from.pixels() <= 64;
     bytes += (is_short ? cost::kShortRunPenalty : 1.0) * (read + written) * copy.params.rows *

@@ -18,34 +18,45 @@ using ElementBits = u32;
 using ElementBits = u16;
 #endif
 
-// The bf16 nearest to a finite value, as a float. It is never infinite, nor zero unless that is.
-WS_FUNCTION float nearest_piece(float value) {
-  const u32 bits = float_bits(value), size = bits & 0x7FFFFFFF;
-  const u32 rounded = min(size + 0x8000, 0x7F7F0000u) & 0xFFFF0000;
-  return bits_float((bits ^ size) | (size != 0 ? max(rounded, 0x10000u) : 0));
-}
+// The pieces of pieces.cuh, as floats.
+struct Pieces {
+  float high, middle, low;
 
-// The low, middle and high pieces of pieces.cuh. What is not finite goes into the low one, which
-// meets only the other factor's high piece, so that an infinity gives what it would in fp32.
-WS_FUNCTION void cut(float value, u32 (&pieces)[kFp32Pieces]) {
-  const bool is_finite = fabsf(value) <= 0x1.FFFFFEp127f;
-  const float high = is_finite ? nearest_piece(value) : value < 0 ? -1.0f : 1.0f;
-  const float rest = (value - high) * 0x1p8f;
-  const float middle = is_finite ? nearest_piece(rest) : 0;
-  pieces[0] = float_bits((rest - middle) * 0x1p8f);
-  pieces[1] = float_bits(middle);
-  pieces[2] = float_bits(high);
-}
+  // They are whole multiples of a unit, the value's eighth bit. Rounded to 16 bits the value is
+  // 257 high - difference, and one high leaves a difference from -1 to 255. Neither high nor middle
+  // is then above 256, and high is zero only if the value is.
+  __device__ explicit Pieces(float value) {
+    const u32 bits = float_bits(value), exponent = bits & 0x7F800000, sign = bits & 0x80000000;
+    const i32 digits = (bits & 0x7FFFFF) | (exponent != 0 ? 0x800000 : 0);
+    const float unit = bits_float(sign | max(exponent, 0x800000u)) * 0x1p-7f;
+    const i32 least = digits != 0;
+    const i32 rounded = min(max((digits + 0x7F + (digits >> 8 & 1)) >> 8, least), 0xFFFF);
+    const i32 leading = max((rounded + 255) * 0xFF01u >> 24, u32(least));  // Over 257.
+    high = unit * leading, middle = unit * (rounded - 256 * leading);
+    low = unit * (digits - 256 * rounded);
+    // Low meets only the other factor's high, so an infinity gives what it would in fp32.
+    if (exponent == 0x7F800000) high = sign != 0 ? -1.0f : 1.0f, middle = 0, low = value + value;
+  }
+
+  __device__ float of_stage(int stage, bool of_rows) const {
+    return stage == 3 ? high - middle : stage == 2 ? middle : (stage == 0) == of_rows ? high : low;
+  }
+};
 
 // Four channels from `channel` on, into a row of the copy.
 WS_FUNCTION void store_pieces(u16* row, const RepackParams& p, u32 channel, const u32 (&words)[4]) {
-  u32 pieces[4][kFp32Pieces];
-  WS_UNROLL for (int i = 0; i < 4; ++i) cut(bits_float(words[i]), pieces[i]);
+  const Pieces cut[]{Pieces(bits_float(words[0])), Pieces(bits_float(words[1])),
+                     Pieces(bits_float(words[2])), Pieces(bits_float(words[3]))};
   const u32 within = divmod(&channel, p.piece_channels);
-  WS_UNROLL for (int i = 0; i < kFp32Pieces; ++i) {
-    *reinterpret_cast<uint2*>(row + (kFp32Pieces * channel + i) * p.piece_channels.value +
-                              within) = {__byte_perm(pieces[0][i], pieces[1][i], 0x7632),
-                                         __byte_perm(pieces[2][i], pieces[3][i], 0x7632)};
+  const bool of_rows = p.pieces == kRowPieces;
+  WS_UNROLL for (int stage = 0; stage < kColumnPieces; ++stage) {
+    if (stage == kRowPieces && of_rows) break;
+    const auto pair = [&](int i) {
+      return __byte_perm(float_bits(cut[i].of_stage(stage, of_rows)),
+                         float_bits(cut[i + 1].of_stage(stage, of_rows)), 0x7632);
+    };
+    *reinterpret_cast<uint2*>(row + (p.pieces * channel + stage) * p.piece_channels.value +
+                              within) = {pair(0), pair(2)};
   }
 }
 

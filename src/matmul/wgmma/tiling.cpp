@@ -56,8 +56,8 @@ Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_
   const int producer_registers = gatherers > 0 ? 56 : consumers == 3 ? 32 : 40;
   // Besides its accumulators, a consumer needs registers for its operands' places and for the
   // epilogue.
-  const bool needs_more = slabs * (columns / (in_pieces ? 1 : 2) + 16) + 48 + epilogue_registers +
-                                  (prologue_bytes > 0 ? 64 : 0) >
+  const bool needs_more = slabs * (in_pieces ? columns + 80 : columns / 2 + 16) + 48 +
+                                  epilogue_registers + (prologue_bytes > 0 ? 64 : 0) >
                               even_share &&
                           even_share < 232;
   const int consumer_registers =
@@ -73,7 +73,8 @@ Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_
                       {"PRODUCERS", producers},
                       {"DEPTH_BYTES", depth_bytes},
                       {"BLOCKS_PER_SM", blocks_per_sm},
-                      {"PIECES", in_pieces ? kFp32Pieces : 1},
+                      {"PIECES", in_pieces ? kColumnPieces : 1},
+                      {"HALVES", takes_halves()},
                       {"REPEATED_SLICES", repeated_slices},
                       {"MOVED_COLUMNS", moved_columns},
                       {"MOVED_BOX", moved_columns > 0 ? moved_box : columns},
@@ -92,9 +93,9 @@ Launch Tiling::launch(std::string_view file, DataType dtype, std::int64_t stage_
 double Tiling::step_clocks() const {
   // A product takes a clock for every two columns, and reads 32 bytes of each row and column.
   const double products = consumers * slabs * depth_bytes / 32.0;
-  // Three stages of pieces make six products.
-  return (in_pieces ? 2 * cost::kPiecesPrice : 1.0) * products *
-         std::max(width() / 2.0, (64 + width()) * 32 / cost::kSharedBytesPerClock);
+  // Four stages of pieces make five passes, with the rows in registers.
+  if (in_pieces) return 1.25 * cost::kPiecesPrice * products * (width() + 16) / 2.25;
+  return products * std::max(width() / 2.0, (64 + width()) * 32 / cost::kSharedBytesPerClock);
 }
 
 double Tiling::fed_step_clocks(double loaded_lines, bool has_company) const {

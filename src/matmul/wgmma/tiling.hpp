@@ -16,6 +16,7 @@ struct Tiling {
   int depth_bytes = 128;
   int gatherers = 0;  // Warpgroups that load through their registers; with none, one drives TMA.
   bool in_pieces = false;  // Strict fp32, which takes a second set of accumulators (pieces.cuh).
+  bool columns_are_mn_major = false;
   // How far the last boxes are moved back (block.cuh): of K, in slices of 32 bytes, and of columns.
   int repeated_slices = 0;
   int moved_columns = 0;
@@ -38,6 +39,13 @@ struct Tiling {
   int rows() const { return consumers * slabs * 64; }
   int width() const { return columns - trimmed_columns; }
   int loaded_columns() const { return columns - unloaded_columns; }
+  // Of the stages, those that hold rows.
+  double row_share() const { return in_pieces ? double{kRowPieces} / double{kColumnPieces} : 1; }
+  // Whether pieces are multiplied by half of the columns at a time. Each half must start a box.
+  bool takes_halves() const {
+    return in_pieces && slabs == 1 && trimmed_columns == 0 &&
+           (columns == 128 || (!columns_are_mn_major && (columns == 64 || columns == 160)));
+  }
   int gather_warps() const { return 4 * gatherers - 1; }
   int streamed_columns() const { return resident_steps > 0 ? 0 : loaded_columns(); }
   int stage_bytes() const { return (rows() + streamed_columns()) * depth_bytes + prologue_bytes; }

@@ -172,7 +172,8 @@ WS_FUNCTION void multiply_tiles(const TensorMap& rows, const TensorMap& columns,
         multiply_stages<Rows, Columns>(accumulators, ring, warp / 4, tile.steps(), NoPrologue{},
                                        tile.short_steps());
       } else if constexpr (Block::kPieces > 1) {
-        multiply_pieces<Rows, Columns>(accumulators, ring, warp / 4, tile.steps() / Block::kPieces);
+        multiply_pieces(accumulators, StagedPieces<Rows, Columns, decltype(ring)>{{ring}, warp},
+                        tile.steps() / Block::kPieces);
       } else {
         multiply_stages<Rows, Columns>(accumulators, ring, warp / 4, tile.steps());
       }

@@ -19,13 +19,13 @@ BufferRef reserve_partials(Recipe& recipe, const Spec& spec, std::int64_t splits
 }
 
 void append_split_sum(Recipe& recipe, const Spec& spec, BufferRef partials, std::int64_t splits,
-                      bool channels_last) {
+                      bool channels_last, const mm::SplitHead& head) {
   const mm::SplitResult result{{spec.result()},
                                tensor_view(spec, spec.result()).dtype,
                                spec.alignment,
                                result_dims(spec, channels_last),
                                spec.epilogue};
-  mm::append_split_sum(recipe, result, partials, splits);
+  mm::append_split_sum(recipe, result, partials, splits, head);
 }
 
 double split_sum_us(const Spec& spec, const DeviceInfo& device, std::int64_t splits) {

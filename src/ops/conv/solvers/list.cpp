@@ -45,7 +45,9 @@ const Solver& hopper_igemm_repacked_solver();
 const Solver& hopper_igemm_pieces_solver();
 const Solver& hopper_wgrad_pieces_solver();
 const Solver& hopper_patch_solver();
+const Solver& hopper_patch_pieces_solver();
 const Solver& hopper_patch_wgrad_solver();
+const Solver& hopper_patch_wgrad_pieces_solver();
 const Solver& hopper_shifted_wgrad_solver();
 const Solver& hopper_wgrad_solver();
 const Solver& hopper_wgrad_gathered_solver();
@@ -92,6 +94,8 @@ std::span<const Solver* const> all_solvers() {
 
       // Strict fp32.
       &hopper_igemm_pieces_solver(),
+      &hopper_patch_pieces_solver(),
+      &hopper_patch_wgrad_pieces_solver(),
       &hopper_wgrad_pieces_solver(),
       &ffma_igemm_solver(),
       &ffma_winograd_solver(),

@@ -11,6 +11,8 @@ namespace warpsmith::conv {
 namespace hopper {
 namespace {
 
+constexpr std::string_view kTailSplits = "tail_splits";
+
 // The large ones are for wide layers on small images, which are bound by what they ask of L2.
 constexpr std::array<Tiling, 6> kSplitTilings{
     {{2, 1, 256}, {2, 1, 160}, {2, 1, 128}, {1, 1, 128, 2}, {1, 1, 64, 2}, {1, 1, 32, 2}}};
@@ -120,6 +122,10 @@ class Igemm {
       }
       if (tiling.rows() == 64 && tiles <= sms && steps() > 4) add(tiling);
     }
+    for (std::size_t i = 0, count = configs.size(); i < count; ++i) {
+      if (const std::int64_t splits = tail_splits(configs[i]); splits > 1)
+        configs.push_back(configs[i].with(kTailSplits, splits));
+    }
     for (Tiling tiling : kSplitTilings) {
       tiling.depth_bytes = pass_.depth_bytes();
       if (!fits_snugly(pass_.columns, tiling.columns) || (cuts && tiling.columns > 160)) continue;
@@ -129,15 +135,18 @@ class Igemm {
         const bool fills = 3 * tiles * splits >= device_.sm_count || tiling.columns == 32;
         if (tiles * splits <= slots && fills &&
             steps() >= (tiling.consumers > 1 ? 6
-                        : cuts               ? 3
+                        : cuts               ? kColumnPieces
                                              : 2) *
                            splits) {
           add(tiling, splits);
+          // Pieces hold three stages at once, which is most of what half of an SM has.
+          if (cuts && tiling.blocks_per_sm > 1 && 2 * tiles * splits <= slots)
+            add({1, 1, tiling.columns, 1, tiling.depth_bytes}, splits);
         }
         // Strict fp32's sums are so long that it pays to fill the last of several waves.
         const bool evens_out_waves = cuts && tiling.consumers > 1 && (splits == 2 || splits == 4) &&
                                      tiles * splits > slots && tiles < 5 * slots &&
-                                     steps() >= 24 * splits;
+                                     steps() >= 32 * splits;
         if (evens_out_waves) add(tiling, splits);
       }
     }
@@ -149,16 +158,25 @@ class Igemm {
   Shortlist shortlist() const { return {.most = 24}; }
 
   double estimate_us(const Config& config) const {
-    const ImageLaunch launch = launch_for(config);
     const bool is_sparse = source_ == Source::kRows && pass_.source.has_short_rows();
-    const double own_steps = steps() / std::max<std::int64_t>(config["splits"], 1) *
-                             (is_sparse ? cost::kSparseBoxPenalty : 1.0) *
-                             copying_slowdown(launch.tiling());
-    return repacker_.estimate_us(device_) + launch.estimate_us(own_steps, launch.traffic());
+    double us = repacker_.estimate_us(device_);
+    for (const ImageLaunch& launch : launches_for(config)) {
+      const double own_steps = steps() / launch.sharing().cluster *
+                               (is_sparse ? cost::kSparseBoxPenalty : 1.0) *
+                               copying_slowdown(launch.tiling());
+      us += launch.estimate_us(own_steps, launch.traffic());
+    }
+    return us;
   }
 
   Recipe build(const Config& config) const {
-    const ImageLaunch image = launch_for(config);
+    Recipe recipe = repacker_.recipe();
+    for (const ImageLaunch& launch : launches_for(config)) append(recipe, launch);
+    return recipe;
+  }
+
+ private:
+  void append(Recipe& recipe, const ImageLaunch& image) const {
     Tiling tiling = image.tiling();
     if (copies()) tiling.most_stages = most_stages(tiling);
     const Im2colRanges ranges = source_ranges(pass_);
@@ -172,12 +190,9 @@ class Igemm {
                                   {"COPIES_ROWS", copies()},
                                   {"SPATIAL", spatial_rank(pass_.spec)}});
     launch.arguments = {source_map(tiling, ranges), {"source", pass_.source.buffer}};
-    Recipe recipe = repacker_.recipe();
     image.append(recipe, std::move(launch), Value(params(image, ranges)));
-    return recipe;
   }
 
- private:
   bool copies() const { return source_ == Source::kCopiedPlanes; }
 
   bool reads_tf32_planes() const {
@@ -225,9 +240,49 @@ class Igemm {
     return ImageLaunch(pass_, device_, tiling.config(), {}, source_).tiles();
   }
 
-  ImageLaunch launch_for(const Config& config) const {
+  ImageLaunch launch_for(const Config& config, RowRange rows = {}) const {
     const Sharing sharing = Sharing::from(config, std::max<std::int64_t>(config["splits"], 1));
-    return {pass_, device_, config, sharing, source_};
+    return {pass_, device_, config, sharing, source_, rows};
+  }
+
+  // The rows that whole waves cover.
+  static std::int64_t head_rows(const ImageLaunch& all) {
+    const std::int64_t rows = all.tiling().rows() * all.sharing().multicast;
+    const std::int64_t across = all.tiles() / ceil_div(all.row_count(), rows);
+    return all.tiles() / all.slots() * all.slots() / across * rows;
+  }
+
+  // A last wave of few tiles takes as long as a full one. With strict fp32's long sums, those tiles
+  // are better off in a launch of their own, each split among so many blocks.
+  std::int64_t tail_splits(const Config& config) const {
+    constexpr int kLeastSteps = 32, kMostWaves = 12;
+    const Epilogue& epilogue = pass_.spec.epilogue;
+    if (pass_.piece_channels == 0 || steps() < kLeastSteps || config["tile_m"] != 128 ||
+        config["tile_n"] < 128 || config["consumers"] != 2 || pass_.phase_count() > 1 ||
+        epilogue.has_statistics() || epilogue.per_image) {
+      return 0;
+    }
+    const ImageLaunch all = launch_for(config);
+    const std::int64_t head = head_rows(all);
+    if (head == 0 || head >= all.row_count() || all.tiles() > kMostWaves * all.slots()) return 0;
+    const std::int64_t tiles = launch_for(tail_config(config, 1), {head}).tiles();
+    for (const std::int64_t splits : {8, 6, 4, 3, 2}) {
+      if (tiles * splits <= cost::usable_sms(device_, splits) && steps() >= 4 * splits)
+        return splits;
+    }
+    return 0;
+  }
+
+  static Config tail_config(const Config& config, std::int64_t splits) {
+    return Tiling::from(config).config().with("splits", splits);
+  }
+
+  std::vector<ImageLaunch> launches_for(const Config& config) const {
+    const ImageLaunch all = launch_for(config);
+    if (!config.has(kTailSplits)) return {all};
+    const std::int64_t head = head_rows(all);
+    return {launch_for(config, {0, head}),
+            launch_for(tail_config(config, config[kTailSplits]), {head})};
   }
 
   IgemmParams params(const ImageLaunch& image, const Im2colRanges& ranges) const {

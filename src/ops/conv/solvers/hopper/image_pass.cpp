@@ -107,9 +107,7 @@ Tiling tiling_of(const ImagePass& pass, const Config& config, Source source) {
   return tiling;
 }
 
-// More than one only where DRAM is the limit by far: a block's start and end take 2 us or so.
 std::int64_t rounds_of(const ImagePass& pass, const DeviceInfo& device, Source source) {
-  constexpr double kRoundUs = 8;
   const Spec& spec = pass.spec;
   // Rows that end within lines are bound by their stores, and each block of both gradients has a
   // dw.
@@ -120,21 +118,29 @@ std::int64_t rounds_of(const ImagePass& pass, const DeviceInfo& device, Source s
                        pass.result.bytes() * (1 + spec.epilogue.tensors_read());
   // In those of 16 bits: TF32's take twice as long.
   const double flops = 1.0 * pass.result.bytes() * pass.depth * spec.taps();
-  const double spare_us = bytes / device.memory_bytes_per_us - flops / device.tensor_flops_per_us;
-  return spare_us < 30 ? 1 : std::min<std::int64_t>(spare_us / kRoundUs, 8);
+  return rounds_for(device, bytes, flops);
 }
 
 TileCounts counts_of(const ImagePass& pass, const DeviceInfo& device, const Config& config,
-                     Sharing sharing, Source source) {
+                     Sharing sharing, Source source, RowRange range) {
   const std::int64_t pitch = pitch_of(pass, source), rows = config["tile_m"] * sharing.multicast;
   const bool can_keep_filters =
       source <= Source::kPlanes && pass.phase_count() == 1 && pass.piece_channels == 0;
   return {ceil_div(pass.columns, config["tile_n"] * sharing.row_multicast) * pass.spec.groups,
-          ceil_div(pitch * pass.spec.batch, rows) * pass.phase_count(),
+          ceil_div(std::min(pitch * pass.spec.batch, range.end) - range.first, rows) *
+              pass.phase_count(),
           pitch % rows == 0 ? pitch / rows * pass.phase_count() : 0,
           pass.phase_count() > 1 ? cost::kPhaseImbalance : 0.0,
           can_keep_filters ? pass.spec.taps() * pass.chunks() : 0,
           rounds_of(pass, device, source)};
+}
+
+// L2 holds the end of what the kernel before has written. A residual block's largest tensor is
+// written and then read by two neighbouring layers, so the one that adds the residual goes upwards.
+bool walks_upwards(const ImagePass& pass) {
+  const Epilogue& epilogue = pass.spec.epilogue;
+  return pass.spec.pass == Pass::kForward && !epilogue.per_image &&
+         (epilogue.residual || pass.prologue_tensors > 1);
 }
 
 // The pixels of one phase of the result.
@@ -255,16 +261,22 @@ void ImagePass::prepare_filter(Repacker& repacker) {
 }
 
 void ImagePass::repack_source(Repacker& repacker) {
-  source = repacker.channels_last(source, piece_channels, spec.groups);
+  source = repacker.channels_last(source, {}, spec.groups);
   depth = source.shape[1] / spec.groups;
 }
 
-void ImagePass::cut_into_pieces(Repacker& repacker) {
+void ImagePass::cut_source(Repacker& repacker) {
   spec = in_pieces(spec);
   piece_channels = depth_bytes() / 2;
-  repack_source(repacker);
-  filter = filter_is_mn_major ? repacker.transposed_filter(filter, spec.groups, piece_channels)
-                              : repacker.channels_last(filter, piece_channels);
+  source = repacker.channels_last(source, {piece_channels, kRowPieces}, spec.groups);
+  depth = source.shape[1] / spec.groups / kRowPieces * kColumnPieces;
+}
+
+void ImagePass::cut_into_pieces(Repacker& repacker) {
+  cut_source(repacker);
+  const Cut cut{piece_channels, kColumnPieces};
+  filter = filter_is_mn_major ? repacker.transposed_filter(filter, spec.groups, cut)
+                              : repacker.channels_last(filter, cut);
   filter_is_mn_major = false;
 }
 
@@ -297,13 +309,16 @@ PixelRows pixel_rows(const ImagePass& pass, std::int64_t pitch) {
 }
 
 ImageLaunch::ImageLaunch(const ImagePass& pass, const DeviceInfo& device, const Config& config,
-                         Sharing sharing, Source source)
+                         Sharing sharing, Source source, RowRange rows)
     : TileLaunch(device, tiling_of(pass, config, source), config, sharing,
-                 counts_of(pass, device, config, sharing, source), layout_of(pass, source),
+                 counts_of(pass, device, config, sharing, source, rows), layout_of(pass, source),
                  source >= Source::kPatches ? kPatchHeaderBytes : 0),
       pass_(pass),
       device_(device),
-      source_(source) {}
+      source_(source),
+      rows_(rows) {}
+
+std::int64_t ImageLaunch::row_count() const { return pitch_of(pass_, source_) * pass_.spec.batch; }
 
 ImageTiles ImageLaunch::params() const {
   ImageTiles tiles{
@@ -316,6 +331,8 @@ ImageTiles ImageLaunch::params() const {
       .last_box = static_cast<u32>(tiling().trimmed_columns > 0
                                        ? pass_.columns
                                        : last_box(pass_.columns, tiling().moved_box, 8)),
+      .first_row = static_cast<u32>(rows_.first),
+      .bottom = static_cast<u32>(walks_upwards(pass_) ? tiles_down() - 1 : 0),
       .image_stride = pass_.result.strides.outer,
       .column_stride = pass_.result.strides.channel};
   for (int axis = 0; axis < 3; ++axis) {
@@ -351,8 +368,10 @@ Traffic ImageLaunch::traffic() const {
   const auto row_bytes = [&](const View& view) { return view.shape[1] * size; };
   const double depth_share = 1.0 * pass_.depth * size / (pass_.chunks() * pass_.depth_bytes());
   const double row_share = depth_share * pass_.positions() / pitch_of(pass_, source_);
-  return {.memory_us = memory_us(),
-          .row_price = cost::misalignment(source_ == Source::kPlanes ? source.pixels() * size
+  const double own_share = 1.0 * (std::min(row_count(), rows_.end) - rows_.first) / row_count();
+  return {.memory_us = own_share * memory_us(),
+          .row_price = tiling().row_share() *
+                       cost::misalignment(source_ == Source::kPlanes ? source.pixels() * size
                                                                      : row_bytes(source)) *
                        (pass_.axes[kWidth].traversal > 1 ? kStridedRowPrice : 1.0),
           .column_price = cost::sharing(device_, row_bytes(filter), filter.bytes()) *

@@ -2,6 +2,8 @@
 // the source's channels, source pixels times filters (kernels/image_tile.cuh).
 #pragma once
 
+#include <limits>
+
 #include "ops/conv/solvers/hopper/view.hpp"
 
 namespace warpsmith::conv::hopper {
@@ -49,13 +51,16 @@ struct ImagePass {
   // 128, unless 64 wastes less.
   int depth_bytes() const;
   std::int64_t chunks() const;
+  int stages_of_step() const { return piece_channels > 0 ? kColumnPieces : 1; }
 
   // Points `filter` at a copy, if TMA and wgmma cannot take it as it is.
   void prepare_filter(Repacker& repacker);
   // Points `source` at a copy with its channels last, in which no group is ragged.
   void repack_source(Repacker& repacker);
-  // Makes strict fp32 a bf16 pass over copies of both factors, with three times the depth.
+  // Makes strict fp32 a bf16 pass over copies of both factors, with four times the depth.
   void cut_into_pieces(Repacker& repacker);
+  // The same for the source alone.
+  void cut_source(Repacker& repacker);
 };
 
 Refusal refuse_image_pass(const Spec& spec, const DeviceInfo& device, bool repacks_source = false);
@@ -63,14 +68,22 @@ Refusal refuse_image_pass(const Spec& spec, const DeviceInfo& device, bool repac
 // The positions of one phase, with images `pitch` rows apart.
 PixelRows pixel_rows(const ImagePass& pass, std::int64_t pitch);
 
+// The rows of the result that one launch computes. Fewer than all need one phase, and no
+// statistics.
+struct RowRange {
+  std::int64_t first = 0;
+  std::int64_t end = std::numeric_limits<std::int64_t>::max();
+};
+
 // A pass on one config's tiles.
 class ImageLaunch : public TileLaunch {
  public:
   enum class Source { kRows, kPlanes, kCopiedPlanes, kPatches, kGatheredPatches };
 
   ImageLaunch(const ImagePass& pass, const DeviceInfo& device, const Config& config,
-              Sharing sharing, Source source);
+              Sharing sharing, Source source, RowRange rows = {});
 
+  std::int64_t row_count() const;  // Of one phase, in this launch or not.
   ImageTiles params() const;
   // The time in which DRAM moves the pass's tensors.
   double memory_us() const;
@@ -82,6 +95,7 @@ class ImageLaunch : public TileLaunch {
   const ImagePass& pass_;
   const DeviceInfo& device_;
   Source source_;
+  RowRange rows_;
 };
 
 }  // namespace warpsmith::conv::hopper

@@ -1,5 +1,6 @@
 // Forward and backward data on kernels/patch.cu.
 #include <algorithm>
+#include <span>
 
 #include "ops/conv/solvers/hopper/patch_grid.hpp"
 
@@ -18,6 +19,16 @@ constexpr std::array<Tiling, 10> kTilings{{{2, 1, 256},
                                            {3, 2, 32},
                                            {4, 2, 32}}};
 
+// Wider tiles of pieces would have too few stages, and are not bound by L2 without patches.
+constexpr std::array<Tiling, 4> kPieceTilings{{{3, 1, 64}, {2, 1, 64}, {3, 2, 32}, {2, 2, 32}}};
+
+ImagePass pass_of(const Spec& spec, bool cuts, Repacker& repacker) {
+  ImagePass pass(spec);
+  if (cuts) pass.cut_into_pieces(repacker);
+  pass.prepare_filter(repacker);
+  return pass;
+}
+
 // How a config divides shared memory between the two rings.
 struct Staging {
   PatchPlan plan;
@@ -30,20 +41,24 @@ struct Staging {
 
 class Patches {
  public:
-  static Refusal refusal(const Spec& spec, const DeviceInfo& device) {
-    if (Refusal refusal = refuse_image_pass(spec, device)) return refusal;
-    const ImagePass pass(spec);
-    return PatchGrid(pass).refusal();
+  static Refusal refusal(const Spec& spec, const DeviceInfo& device, bool cuts) {
+    if (Refusal refusal = cuts ? refuse_pieces(spec) : std::nullopt) return refusal;
+    if (Refusal refusal = refuse_image_pass(cuts ? in_pieces(spec) : spec, device, cuts))
+      return refusal;
+    return Patches(spec, device, cuts).grid_.refusal();
   }
 
-  Patches(const Spec& spec, const DeviceInfo& device) : device_(device), pass_(spec), grid_(pass_) {
-    pass_.prepare_filter(repacker_);
-  }
+  Patches(const Spec& spec, const DeviceInfo& device, bool cuts)
+      : device_(device), pass_(pass_of(spec, cuts, repacker_)), grid_(pass_) {}
 
   std::vector<Config> candidates() const {
     std::vector<Config> tiled, configs;
-    for (Tiling tiling : kTilings) {
+    const bool cuts = pass_.piece_channels > 0;
+    for (Tiling tiling : cuts ? std::span<const Tiling>(kPieceTilings) : kTilings) {
       tiling.depth_bytes = pass_.depth_bytes();
+      if (cuts &&
+          (pass_.columns > 64 || tiling.consumers * tiling.slabs * tiling.depth_bytes > 512))
+        continue;
       if (tiling.consumers == 4 && grid_.gathers()) continue;  // Too few registers are left.
       if (suits_columns(tiling)) launch_for(tiling.config()).add_configs(tiled, tiling.config());
     }
@@ -69,7 +84,7 @@ class Patches {
     const Tiling& tiling = launch.tiling();
     const PatchPlan plan = grid_.plan(tiling.rows(), config["shared_axes"]);
     const double chunks = static_cast<double>(pass_.chunks()) / pass_.phase_count();
-    const double patches = chunks * plan.segments.size();
+    const double patches = chunks / pass_.stages_of_step() * plan.segments.size();
     const double products = chunks * pass_.spec.taps() *
                                 (cost::kPatchStretch * tiling.step_clocks() + cost::kTapClocks) +
                             patches * grid_.gather_units(plan) * cost::kGatherDrag;
@@ -94,7 +109,7 @@ class Patches {
     const Tiling& tiling = image.tiling();
     const Staging staging = staging_for(tiling, config["shared_axes"]);
     PatchParams params{.tiles = image.params(),
-                       .chunks = static_cast<u32>(pass_.chunks()),
+                       .chunks = static_cast<u32>(pass_.chunks() / pass_.stages_of_step()),
                        .patch_stages = static_cast<u32>(staging.patch_stages),
                        .filter_stages = static_cast<u32>(staging.filter_stages),
                        .source = grid_.params(staging.plan)};
@@ -105,10 +120,10 @@ class Patches {
       }
     }
 
-    const std::int64_t lines =
-        staging.patch_stages * staging.plan.rows + staging.filter_stages * tiling.loaded_columns();
-    Launch launch = tiling.launch("ops/conv/solvers/hopper/kernels/patch.cu", pass_.spec.dtype,
-                                  lines * tiling.depth_bytes);
+    const std::int64_t bytes = staging.patch_stages * grid_.patch_bytes(staging.plan) +
+                               staging.filter_stages * tiling.loaded_columns() * tiling.depth_bytes;
+    Launch launch =
+        tiling.launch("ops/conv/solvers/hopper/kernels/patch.cu", pass_.spec.dtype, bytes);
     grid_.add_defines(launch);
     launch.arguments = {grid_.map_argument(), {"source", pass_.source.buffer}};
     Recipe recipe = repacker_.recipe();
@@ -133,26 +148,32 @@ class Patches {
   Staging staging_for(const Tiling& tiling, std::int64_t shared_axes) const {
     PatchPlan plan = grid_.plan(tiling.rows(), shared_axes);
     const std::int64_t lines = tiling.room(device_) / tiling.depth_bytes;
+    const std::int64_t patch_lines = grid_.patch_bytes(plan) / tiling.depth_bytes;
     const bool lasts_long = pass_.spec.taps() > 4 * std::ssize(plan.segments);
     const std::int64_t filter_lines = std::clamp(640 / tiling.columns, 3, 8) * tiling.columns;
     const auto patches =
-        std::clamp<std::int64_t>((lines - filter_lines) / plan.rows, 2, lasts_long ? 3 : 8);
-    const auto filters =
-        std::min<std::int64_t>(kMaxStages, (lines - patches * plan.rows) / tiling.loaded_columns());
+        std::clamp<std::int64_t>((lines - filter_lines) / patch_lines, 2, lasts_long ? 3 : 8);
+    const auto filters = std::min<std::int64_t>(
+        kMaxStages, (lines - patches * patch_lines) / tiling.loaded_columns());
     return {std::move(plan), patches, filters};
   }
 
   const DeviceInfo& device_;
+  Repacker repacker_;
   ImagePass pass_;
   PatchGrid grid_;
-  Repacker repacker_;
 };
 
 }  // namespace
 }  // namespace hopper
 
 const Solver& hopper_patch_solver() {
-  static const auto kSolver = hopper::solver_of<hopper::Patches>("hopper_patch", 1022);
+  static const auto kSolver = hopper::solver_of<hopper::Patches>("hopper_patch", 1022, false);
+  return kSolver;
+}
+
+const Solver& hopper_patch_pieces_solver() {
+  static const auto kSolver = hopper::solver_of<hopper::Patches>("hopper_patch_pieces", 1073, true);
   return kSolver;
 }
 

@@ -127,6 +127,10 @@ PatchPlan PatchGrid::plan(std::int64_t tile_rows, std::int64_t shared_axes) cons
   return plan;
 }
 
+std::int64_t PatchGrid::patch_bytes(const PatchPlan& plan) const {
+  return (pass_.piece_channels > 0 ? kRowPieces : 1) * plan.rows * pass_.depth_bytes();
+}
+
 double PatchGrid::gather_units(const PatchPlan& plan) const {
   const double unit_bytes = 32 * 32 * gather_pixels_ * size_of(pass_.spec.dtype);
   const bool is_strided = pass_.source.strides.spatial[kWidth] * pass_.axes[kWidth].traversal > 1;
@@ -140,14 +144,14 @@ double PatchGrid::gather_units(const PatchPlan& plan) const {
 
 double PatchGrid::load_clocks(const PatchPlan& plan, int gather_warps) const {
   return gathers_ ? gather_units(plan) * cost::kGatherUnitClocks / gather_warps
-                  : plan.rows * pass_.depth_bytes() / cost::kL2BytesPerClock;
+                  : patch_bytes(plan) / cost::kL2BytesPerClock;
 }
 
 PatchSource PatchGrid::params(const PatchPlan& plan) const {
   const View& source = pass_.source;
   PatchSource params{
       .grid_pixels = static_cast<u32>(pass_.spec.batch * grid_[0] * grid_[1] * grid_[2]),
-      .channels = static_cast<u32>(pass_.depth),
+      .channels = static_cast<u32>(source.shape[1] / pass_.spec.groups),
       .rows = static_cast<u32>(plan.rows),
       .image_stride = source.strides.outer,
       .channel_stride = source.strides.channel};

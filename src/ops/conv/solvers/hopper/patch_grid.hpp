@@ -33,6 +33,7 @@ class PatchGrid {
 
   // Taps share a patch if they lie on one grid and differ only along the innermost `shared_axes`.
   PatchPlan plan(std::int64_t tile_rows, std::int64_t shared_axes) const;
+  std::int64_t patch_bytes(const PatchPlan& plan) const;
   // What one patch costs, in a warp's 32 coalesced loads; 0 if TMA loads it.
   double gather_units(const PatchPlan& plan) const;
   // The clocks in which `gather_warps`, or else TMA, bring one patch.

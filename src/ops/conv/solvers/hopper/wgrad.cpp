@@ -105,10 +105,10 @@ class Wgrad {
       source_ = kGathers;
       if (!dy_.has_long_planes()) dy_ = repacker_.one_plane(dy_);
     } else if (route == Route::kInPieces) {
-      // A step's three stages take the same pixels, from each third of the channels in turn.
+      // A step's stages take the same pixels, from each piece's channels in turn.
       spec_ = in_pieces(spec_);
-      x_ = repacker_.channels_last(x_, round_up(x_.shape[1], 16));
-      dy_ = repacker_.channels_last(dy_, round_up(dy_.shape[1], 16));
+      x_ = repacker_.channels_last(x_, {round_up(x_.shape[1], 16), kRowPieces});
+      dy_ = repacker_.channels_last(dy_, {round_up(dy_.shape[1], 16), kColumnPieces});
       step_pixels_ = 64;
       in_pieces_ = true;
     } else {
@@ -121,6 +121,8 @@ class Wgrad {
     if (source_ == kLoadsRows && !fits_snugly(with_lead(spec.c), 64)) box_rows_ = 32;
     rows_ = spec_.taps() * round_up(with_lead(spec.c), box_rows_);
     columns_ = with_lead(spec.k);
+    // Other boxes reach into the next group or piece.
+    moves_boxes_ = source_ == kLoadsRows && spec_.groups == 1 && !in_pieces_;
   }
 
   std::vector<Config> candidates() const {
@@ -142,7 +144,8 @@ class Wgrad {
     const Tiling& tiling = work.tiling;
     const bool has_company = tiling.blocks_per_sm > 1 && work.tiles > device_.sm_count;
     const double load_price = config["cluster"] > 1 ? kClusterLoadPrice : kLoadPrice;
-    const double rows = source_ == kGathers ? 0 : line_price(x_, box_rows_) * tiling.rows();
+    const double rows =
+        source_ == kGathers ? 0 : line_price(x_, box_rows_) * tiling.rows() * tiling.row_share();
     const double columns = line_price(dy_, tiling.column_atom_bytes() / 2) * tiling.columns;
     double step = tiling.fed_step_clocks(load_price * (rows + columns), has_company);
     const double blocks = 1.0 * work.tiles * config["cluster"] * config["splits"];
@@ -175,7 +178,7 @@ class Wgrad {
                                 kNarrowBytesPerClock);
     }
     return repacker_.estimate_us(device_) +
-           work.estimate_us(config, step * (in_pieces_ ? kFp32Pieces : 1));
+           work.estimate_us(config, step * (in_pieces_ ? kColumnPieces : 1));
   }
 
   Recipe build(const Config& config) const {
@@ -226,7 +229,7 @@ class Wgrad {
         tiling.blocks_per_sm > 1 || (tiling.consumers == 3 && tiling.columns > 128);
     if (source_ == kGathers && crowded) return false;
     // And so do the accumulators of pieces.
-    if (in_pieces_ && tiling.slabs * tiling.columns > (tiling.consumers == 3 ? 64 : 160))
+    if (in_pieces_ && tiling.columns > (tiling.slabs == 2 ? 32 : tiling.consumers == 3 ? 64 : 160))
       return false;
     // Small tiles load more for each product, so they are for small results or short sums.
     const std::int64_t enough =
@@ -251,12 +254,28 @@ class Wgrad {
     return std::min<std::int64_t>(enough, tiling.room(device_) / tiling.stage_bytes());
   }
 
+  // How far the last box of a tensor's channels is moved back, to end with them.
+  std::int64_t moved_back(std::int64_t channels, std::int64_t box) const {
+    return moves_boxes_ && channels > box && channels % 8 == 0 ? round_up(channels, box) - channels
+                                                               : 0;
+  }
+
   WgradWork work_for(Tiling tiling) const {
-    tiling.in_pieces = in_pieces_;
+    tiling.moved_box = tiling.column_atom_bytes() / 2;
+    tiling.moved_columns = moved_back(spec_.k, tiling.moved_box);
+    tiling.in_pieces = tiling.columns_are_mn_major = in_pieces_;
     tiling.gatherers = source_ == kGathers ? 2 : 0;
-    const std::int64_t tiles =
-        spec_.groups * ceil_div(rows_, tiling.rows()) * ceil_div(columns_, tiling.columns);
-    return {spec_, device_, tiling, tiles, steps_, step_pixels_, fold_};
+    const std::int64_t across = ceil_div(columns_, tiling.columns);
+    const std::int64_t tiles = spec_.groups * ceil_div(rows_, tiling.rows()) * across;
+    return {spec_,
+            device_,
+            tiling,
+            tiles,
+            steps_,
+            step_pixels_,
+            fold_,
+            spec_.groups == 1 ? across : 0,
+            rows_ / spec_.taps()};
   }
 
   Argument x_map() const {
@@ -275,8 +294,11 @@ class Wgrad {
                        .plane_steps = make_divisor(ceil_div(dy_.pixels(), step_pixels_)),
                        .rows = static_cast<u32>(rows_),
                        .channels = static_cast<u32>(spec_.c),
-                       .x_piece_channels = static_cast<u32>(x_.shape[1] / kFp32Pieces),
-                       .dy_piece_channels = static_cast<u32>(dy_.shape[1] / kFp32Pieces),
+                       .x_piece_channels = static_cast<u32>(x_.shape[1] / kRowPieces),
+                       .dy_piece_channels = static_cast<u32>(dy_.shape[1] / kColumnPieces),
+                       .moved_from = static_cast<u32>(rows_ / spec_.taps() - box_rows_),
+                       .moved_by = static_cast<u32>(moved_back(spec_.c, box_rows_)),
+                       .last_dy_box = static_cast<u32>(spec_.k - work.tiling.moved_box),
                        .x_image_stride = x_.strides.outer,
                        .x_channel_stride = x_.strides.channel,
                        .plane_pixels = static_cast<u32>(dy_.pixels())};
@@ -299,6 +321,7 @@ class Wgrad {
   View x_, dy_;
   Load source_ = kLoadsRows;
   bool in_pieces_ = false;
+  bool moves_boxes_ = false;
   int step_pixels_;
   int box_rows_ = 64;  // The channels of one tap that are loaded together.
   std::int64_t steps_;
@@ -324,6 +347,7 @@ class PersistentWgrad : Wgrad {
   PersistentWgrad(const Spec& spec, const DeviceInfo& device)
       : Wgrad(spec, device, Route::kAsItIs) {
     box_rows_ = 64;
+    moves_boxes_ = false;
     rows_ = spec_.taps() * round_up(spec_.c, box_rows_);
   }
 

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "core/tensor.hpp"
+#include "kernel/divisor.hpp"
 #include "ops/conv/launch.hpp"
 #include "ops/conv/split_sum.hpp"
 
@@ -23,6 +24,8 @@ const Fitted kSplitSumPrice{1.04};
 // Of the lesser of the products' time and DRAM's.
 const Fitted kExposedShare{0.0366};
 const Fitted kClusterExposedShare{0.121};
+
+constexpr std::string_view kTailSplits = "tail_splits";
 
 bool writes_partials(const Config& config) { return config["partials"] != 0; }
 
@@ -100,10 +103,39 @@ void WgradWork::add_configs(std::vector<Config>& configs, const Config& base) co
     const std::int64_t more = splits_over_waves(tiles, sms, in_one_wave, 8, 0.88);
     if (cluster == 1 && more > in_one_wave && pixels >= 1024 * more) add(more);
     // The longer the sum, the less its partial results count beside idle SMs.
-    const std::int64_t affordable = pixels * (tiling.in_pieces ? 6 : 1) / 8192;
+    const std::int64_t affordable = pixels * (tiling.in_pieces ? 5 : 1) / 8192;
     const std::int64_t finer =
         splits_over_waves(tiles, sms, more, std::min<std::int64_t>(affordable, 16), 0.95);
     if (cluster == 1 && finer > more) add(finer);
+  }
+  add_tailed_configs(configs, base);
+}
+
+std::int64_t WgradWork::head_tiles(std::int64_t splits) const {
+  const std::int64_t slots = device.sm_count * tiling.blocks_per_sm;
+  return tiles * splits / slots * slots / splits / column_tiles * column_tiles;
+}
+
+std::int64_t WgradWork::head_tiles(const Config& config) const {
+  return config.has(kTailSplits) ? head_tiles(config["splits"]) : tiles;
+}
+
+// Even splits fill the waves only if they are many, and each costs a partial result. So the tiles
+// that whole waves leave over share one more wave, a short one.
+void WgradWork::add_tailed_configs(std::vector<Config>& configs, const Config& base) const {
+  if (column_tiles == 0 || tiling.blocks_per_sm > 1) return;
+  const std::int64_t least = ceil_div(device.sm_count, tiles);
+  const std::int64_t most_splits = steps * (tiling.in_pieces ? 5 : 1) / 16;
+  for (std::int64_t splits = least; splits <= least + 2; ++splits) {
+    const std::int64_t head = head_tiles(splits);
+    if (head == 0 || head == tiles || 8 * splits > most_splits) continue;
+    const std::int64_t tail_splits =
+        std::min({device.sm_count / (tiles - head), most_splits, steps, std::int64_t{32}});
+    if (tail_splits <= splits) continue;
+    configs.push_back(base.with("cluster", 1)
+                          .with("splits", splits)
+                          .with("partials", 1)
+                          .with(kTailSplits, tail_splits));
   }
 }
 
@@ -122,9 +154,14 @@ double WgradWork::estimate_us(const Config& config, double step_clocks) const {
             std::pow(spec.taps() / 9.0, cost::kScatterTapsPower);
   }
 
-  const double waves = cost::blocks_per_sm(device, tiles * cluster * splits, cluster);
-  const double sum_us = cost::clocks_to_us(
-      device, waves * kStepPrice * step_clocks * ceil_div(steps, cluster * splits));
+  const std::int64_t head = head_tiles(config), tail_splits = config.value_or(kTailSplits, splits);
+  const double head_waves = cost::blocks_per_sm(device, head * cluster * splits, cluster);
+  const double tail_waves = head < tiles, waves = head_waves + tail_waves;
+  const double sum_us =
+      cost::clocks_to_us(device, kStepPrice * step_clocks *
+                                     (head_waves * ceil_div(steps, cluster * splits) +
+                                      tail_waves * ceil_div(steps, tail_splits)));
+  const std::int64_t copies = ceil_div(head * splits + (tiles - head) * tail_splits, tiles) * fold;
   const double memory_us = (tensor_view(spec, kX).bytes() + tensor_view(spec, kY).bytes()) /
                            kReadShare / device.memory_bytes_per_us;
   const double writing_us =
@@ -133,7 +170,7 @@ double WgradWork::estimate_us(const Config& config, double step_clocks) const {
   return kLaunchUs + cost::pipelined(sum_us, memory_us) + writing_us +
          (cluster > 1 ? kClusterExposedShare : kExposedShare) * std::min(sum_us, memory_us) +
          cost::clocks_to_us(device, waves * ends) +
-         (partial ? kSplitSumPrice * split_sum_us(unfolded(), device, splits * fold) : 0);
+         (partial ? kSplitSumPrice * split_sum_us(unfolded(), device, copies) : 0);
 }
 
 Spec WgradWork::unfolded() const {
@@ -148,34 +185,48 @@ Strides WgradWork::result_strides(const Config& config) const {
 
 WgradResult WgradWork::result_params(const Config& config) const {
   const Strides strides = result_strides(config);
-  return {
-      .columns = static_cast<u32>(spec.k),
-      .steps = static_cast<u32>(steps),
-      .steps_per_split = static_cast<u32>(ceil_div(steps, config["cluster"] * config["splits"])),
-      .is_partial = writes_partials(config),
-      .split_stride = element_count(spec, kW),
-      .column_stride = strides.outer,
-      .channel_stride = strides.channel};
+  const auto split_tiles = [&](std::int64_t count, std::int64_t splits) {
+    return SplitTiles{make_divisor(std::max<std::int64_t>(count, 1)),
+                      static_cast<u32>(ceil_div(steps, config["cluster"] * splits))};
+  };
+  const std::int64_t head = head_tiles(config);
+  return {.columns = static_cast<u32>(spec.k),
+          .steps = static_cast<u32>(steps),
+          .is_partial = writes_partials(config),
+          .head_clusters = static_cast<u32>(head * config["splits"]),
+          .head = split_tiles(head, config["splits"]),
+          .tail = split_tiles(tiles - head, config.value_or(kTailSplits, 1)),
+          .split_stride = element_count(spec, kW),
+          .column_stride = strides.outer,
+          .channel_stride = strides.channel};
 }
 
 void WgradWork::append(Recipe& recipe, Launch launch, const Config& config,
                        const Value& params) const {
-  const std::int64_t splits = config["splits"];
+  const std::int64_t head = head_tiles(config), head_splits = config["splits"];
+  const std::int64_t splits = config.value_or(kTailSplits, head_splits);
   const bool partial = writes_partials(config);
   const BufferRef partials = partial ? reserve_partials(recipe, spec, splits) : BufferRef{kW};
   const bool is_vector = partial || (spec.c % 4 == 0 && !scatters(spec));
   launch.kernel.defines.emplace_back("ROWS_INNERMOST", 1);
   launch.kernel.defines.emplace_back("STORE_VECTOR", is_vector ? std::gcd(spec.c, 4) : 1);
   launch.shape.cluster = config["cluster"];
-  launch.shape.grid = {static_cast<u32>(tiles * config["cluster"]), static_cast<u32>(splits)};
+  launch.shape.grid = {
+      static_cast<u32>((head * head_splits + (tiles - head) * splits) * config["cluster"])};
   launch.arguments.insert(launch.arguments.end(),
                           {operand_argument(spec, kW), {"partials", partials}, {"params", params}});
   add_epilogue(launch, partial ? Epilogue{} : spec.epilogue);
   recipe.launches.push_back(std::move(launch));
+  mm::SplitHead fewer;
+  if (head < tiles) {
+    const std::int64_t rows = head / column_tiles * tiling.rows();
+    fewer = {spec.taps() * spec.c, rows / tap_rows * spec.c + std::min(rows % tap_rows, spec.c),
+             head_splits};
+  }
   if (partial)
-    append_split_sum(recipe, unfolded(), partials, splits * fold, /*channels_last=*/true);
+    append_split_sum(recipe, unfolded(), partials, splits * fold, /*channels_last=*/true, fewer);
   recipe.arithmetic = {.truncates = !tiling.in_pieces,
-                       .longest_sum = result_params(config).steps_per_split * step_pixels};
+                       .longest_sum = result_params(config).head.steps_per_block * step_pixels};
 }
 
 }  // namespace warpsmith::conv::hopper

@@ -21,9 +21,13 @@ struct WgradWork {
   std::int64_t steps;
   std::int64_t step_pixels;
   std::int64_t fold = 1;  // Above 1, the groups are that many parts of one sum.
+  // Where tiles run across the filters and then down rows of (tap, channel), in one group: those
+  // across, and a tap's rows. The last rows' sums can then be split more finely than the others.
+  std::int64_t column_tiles = 0;
+  std::int64_t tap_rows = 0;
 
   // Adds `base` with each "cluster", number of clusters ("splits") and use of "partials" worth
-  // trying.
+  // trying, and with any "tail_splits".
   void add_configs(std::vector<Config>& configs, const Config& base) const;
   double estimate_us(const Config& config, double step_clocks) const;
 
@@ -35,6 +39,10 @@ struct WgradWork {
 
  private:
   Spec unfolded() const;
+  // The rows of tiles that fit whole waves.
+  std::int64_t head_tiles(std::int64_t splits) const;
+  std::int64_t head_tiles(const Config& config) const;
+  void add_tailed_configs(std::vector<Config>& configs, const Config& base) const;
 };
 
 }  // namespace warpsmith::conv::hopper

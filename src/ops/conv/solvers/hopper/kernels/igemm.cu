@@ -81,15 +81,17 @@ struct IgemmTile : ImageTile {
       base[axis] = p.axes[axis].lower + pixel.position[axis] * p.axes[axis].traversal;
     }
     for_each_step([&](u32 first_channel, u32, const i32(&offsets)[3]) {
-      const u32 source_channel = group * p.depth + first_channel;
-      feed.begin_step(kStageBytes);
+      u32 source_channel = group * p.depth + first_channel;
+      const bool is_loaded = has_rows(first_channel / kStepK);
+      if (Block::kPieces > 1) source_channel -= source_channel / (kColumnPieces * kStepK) * kStepK;
+      feed.begin_step(is_loaded ? kStageBytes : kColumnOperandBytes);
       if constexpr (kFromPlanes) {
         WS_UNROLL for (int own = 0; own < kTileRows; own += kPlaneBoxPixels) {
           u32 image = row + own;
           const u32 first = divmod(&image, tiles.rows.pitch);
           feed.box(own * Block::kStepBytes, map, first, source_channel, image);
         }
-      } else {
+      } else if (is_loaded) {
         feed.im2col<kSpatial>(0, map, source_channel, base, pixel.image, offsets);
       }
       feed.end_step();

@@ -45,7 +45,7 @@ struct ImageTile {
     columns = tiles.columns - column;
     if (kIsTrimmed) columns = min(columns, Block::kWidth);
     const u32 unrotated = Pass::kHasPhases ? divmod(&rest, tiles.phase_count) : 0;
-    row = place.first_row(rest);
+    row = tiles.first_row + place.first_row(tiles.bottom != 0 ? tiles.bottom - rest : rest);
     if (!Pass::kHasPhases) return;
     // Phases differ in cost. Rotating them from wave to wave gives each block its share of each.
     const u32 first = rest * tiles.phase_count.value * out.schedule.across.value;

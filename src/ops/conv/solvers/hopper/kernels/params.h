@@ -38,7 +38,9 @@ typedef struct {
   PixelRows rows;  // Of one phase.
   u32 columns;
   u32 extents[3];
-  u32 last_box;  // The first column of the filters'.
+  u32 last_box;   // The first column of the filters'.
+  u32 first_row;  // Of this launch.
+  u32 bottom;     // If not 0, the rows of tiles are walked from this one up.
   i64 strides[3];
   i64 image_stride;
   i64 column_stride;
@@ -69,13 +71,20 @@ typedef struct {
   i64 channel_stride;
 } IgemmParams;
 
+// Some tiles of a weight gradient, each of whose sums is split among the same number of clusters.
+typedef struct {
+  Divisor tiles;
+  u32 steps_per_block;
+} SplitTiles;
+
 // The weight gradient's tiles have (tap, channel of x) down the rows and filters across.
 typedef struct {
   u32 columns;  // In one group.
   u32 steps;
-  u32 steps_per_split;
   u32 is_partial;
-  i64 split_stride;  // These are of the partial sums, or else of dw.
+  u32 head_clusters;
+  SplitTiles head, tail;  // The tail's tiles are the last ones, which fill the last wave.
+  i64 split_stride;       // These are of the partial sums, or else of dw.
   i64 column_stride;
   i64 channel_stride;
 } WgradResult;
@@ -94,7 +103,10 @@ typedef struct {
   u32 rows;
   u32 channels;
   u32 x_piece_channels, dy_piece_channels;  // From one piece of strict fp32 to the next.
-  u32 padding;
+  // Boxes that would reach past the last channel are moved back (block.cuh). x's is moved from
+  // where it would start, and by so many channels; dy's start at `last_dy_box` at the latest.
+  u32 moved_from, moved_by;
+  u32 last_dy_box;
   i64 tap_strides[3];
   i64 x_image_stride;  // From here on, for gathering.
   i64 x_channel_stride;
@@ -177,6 +189,8 @@ typedef struct {
   Divisor segments;
   Divisor dy_pitch;  // Where dy is in planes.
   u32 stages;
+  u32 channels;  // Of x in one group, before any padding.
+  u32 dy_piece_channels;
   i64 tap_stride;
   PatchSource source;
 } PatchWgradParams;

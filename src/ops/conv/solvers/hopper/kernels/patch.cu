@@ -6,6 +6,7 @@
 //   -DCHUNK_BUFFERS=2 -DSTORE=1 -DROWS_INNERMOST=1 -DSTORE_VECTOR=4 -DMULTICAST=0
 //   -DFILTER_MN_MAJOR=0 -DSOURCE=2 -DGATHER_PIXELS=2 -DPATCH_ROW_BYTES=128 -DSPREAD=0 -DPHASES=0
 // clang-format on
+#include "matmul/wgmma/pieces.cuh"
 #include "ops/conv/solvers/hopper/kernels/image_tile.cuh"
 #include "ops/conv/solvers/hopper/kernels/patch_source.cuh"
 
@@ -13,8 +14,7 @@ static_assert(Patch::kRowBytes == Block::kStepBytes);
 
 // The patches follow the filters' stages.
 WS_FUNCTION u32 patch_address(const PatchParams& p, u32 stage) {
-  return stages_address() + p.filter_stages * kColumnOperandBytes +
-         stage * p.source.rows * Block::kStepBytes;
+  return stages_address() + p.filter_stages * kColumnOperandBytes + stage * Patch::bytes(p.source);
 }
 
 // Calls visit(order) for each patch that this block needs, to be put in the ring's next stage.
@@ -43,64 +43,101 @@ WS_FUNCTION void load_filters(const PatchParams& p, const StoreOperands& out, co
     const u32 begin = p.first_tap[tile.phase], end = p.first_tap[tile.phase + 1];
     _Pragma("unroll 1") for (u32 chunk = 0; chunk < p.chunks; ++chunk) {
       _Pragma("unroll 1") for (u32 tap = begin; tap < end; ++tap) {
-        feed.begin_step(kColumnOperandBytes);
-        tile.feed_filters(feed, 0, map, p.source.taps[tap].filter_tap, chunk * kStepK,
-                          p.source.channels);
-        feed.end_step();
+        WS_UNROLL for (u32 piece = 0; piece < Block::kPieces; ++piece) {
+          feed.begin_step(kColumnOperandBytes);
+          tile.feed_filters(feed, 0, map, p.source.taps[tap].filter_tap,
+                            (chunk * Block::kPieces + piece) * kStepK, p.source.channels);
+          feed.end_step();
+        }
       }
     }
   });
   let_later_kernels_start();
 }
 
-WS_FUNCTION void multiply_patches(Accumulators& accumulators, const PatchParams& p,
-                                  const ImageTile& tile, Ring<>& patches, Ring<>& filters,
-                                  u32 warp) {
-  GridPixel pixels[Block::kSlabs];
-  WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
-    const u32 row =
-        tile.row + warp / 4 * kConsumerRows + slab * kSlabRows + warp % 4 * 16 + lane_id() % 16;
-    pixels[slab] = {p.source, Pixel(p.tiles.rows, row < p.tiles.rows.count ? row : tile.row)};
-  }
-  const GridPixel first(p.source, Pixel(p.tiles.rows, tile.row));
-  const u32 first_tap = p.first_tap[tile.phase], end_tap = p.first_tap[tile.phase + 1];
-  const u32 steps = p.chunks * (end_tap - first_tap);
+// A consumer's walk over a tile's taps, and then its chunks of channels.
+class TapWalk {
+ public:
+  u32 rows[Block::kSlabs];  // That this lane gives to ldmatrix in this step.
 
-  // Each step finds the next one's rows while its own products run.
-  u32 rows[Block::kSlabs];
-  const auto find_rows = [&](const PatchTap& tap, u32 stage) {
+  __device__ TapWalk(const PatchParams& p, const ImageTile& tile, Ring<>& patches, u32 warp)
+      : p_(p),
+        patches_(patches),
+        first_(p.source, Pixel(p.tiles.rows, tile.row)),
+        first_tap_(p.first_tap[tile.phase]),
+        end_tap_(p.first_tap[tile.phase + 1]),
+        tap_(steps() > 0 ? first_tap_ : 0) {
     WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
-      rows[slab] = pixels[slab].address(p.source, tap, patch_address(p, stage),
-                                        first.patch_start(tap.lead), lane_id() / 16 * 16);
+      const u32 row =
+          tile.row + warp / 4 * kConsumerRows + slab * kSlabRows + warp % 4 * 16 + lane_id() % 16;
+      pixels_[slab] = {p.source, Pixel(p.tiles.rows, row < p.tiles.rows.count ? row : tile.row)};
     }
-  };
-  u32 tap = steps > 0 ? first_tap : 0;
-  find_rows(p.source.taps[tap], patches.stage);
+    find_rows();
+  }
 
+  __device__ u32 steps() const { return p_.chunks * (end_tap_ - first_tap_); }
+
+  __device__ void wait_for_rows() const {
+    if (p_.source.taps[tap_].starts_patch) patches_.wait_until_full();
+  }
+
+  // Once this step's rows have been read.
+  __device__ void advance() {
+    if (p_.source.taps[tap_].ends_patch) patches_.advance(), patches_.release_previous();
+    tap_ = tap_ + 1 == end_tap_ ? first_tap_ : tap_ + 1;
+    find_rows();
+  }
+
+ private:
+  __device__ void find_rows() {
+    const PatchTap& tap = p_.source.taps[tap_];
+    WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
+      rows[slab] = pixels_[slab].address(p_.source, tap, patch_address(p_, patches_.stage),
+                                         first_.patch_start(tap.lead), lane_id() / 16 * 16);
+    }
+  }
+
+  const PatchParams& p_;
+  Ring<>& patches_;
+  GridPixel first_, pixels_[Block::kSlabs];
+  u32 first_tap_, end_tap_, tap_;
+};
+
+WS_FUNCTION void multiply_patches(Accumulators& accumulators, TapWalk& walk, Ring<>& filters) {
+  const u32 steps = walk.steps();
   accumulators.clear();
   _Pragma("unroll 1") for (u32 step = 0; step < steps; ++step) {
     const FilterOperand filter(stages_address() + filters.stage * kColumnOperandBytes);
-    const bool ends_patch = p.source.taps[tap].ends_patch;
-    if (p.source.taps[tap].starts_patch) patches.wait_until_full();
+    walk.wait_for_rows();
     filters.wait_until_full();
+    // Each step finds the next one's rows while its own products run.
     multiply_fragments(
         accumulators, filter,
         [&](u32(&fragment)[4], int slab, int slice) {
-          load_matrices(fragment, rows[slab] ^ 32 * slice);
+          load_matrices(fragment, walk.rows[slab] ^ 32 * slice);
         },
         [&] {
           if (step > 0) filters.release_previous();
         },
-        [&] {
-          if (ends_patch) patches.advance(), patches.release_previous();
-          tap = tap + 1 == end_tap ? first_tap : tap + 1;
-          find_rows(p.source.taps[tap], patches.stage);
-        });
+        [&] { walk.advance(); });
     filters.advance();
   }
   accumulators.wait();
   if (steps > 0) filters.release_previous();
 }
+
+// The operands of multiply_pieces().
+struct PatchPieces : StagedColumnPieces<FilterOperand, Ring<>, kColumnOperandBytes, 0> {
+  const PatchSource& source;
+  TapWalk& walk;
+
+  __device__ void load(RowPiece& rows, Piece piece, u32 /*stage*/) const {
+    if (piece == kHigh) walk.wait_for_rows();
+    rows.load<false>(
+        [&](int slab, int slice) { return in_plane(source, walk.rows[slab], piece) ^ 32 * slice; });
+  }
+  __device__ void finish_rows() const { walk.advance(); }
+};
 
 HOPPER_KERNEL hopper_patch(KERNEL_CONSTANT TensorMap source_map, const Element* source,
                            KERNEL_CONSTANT TensorMap filter, KERNEL_CONSTANT PatchParams p,
@@ -142,7 +179,12 @@ HOPPER_KERNEL hopper_patch(KERNEL_CONSTANT TensorMap source_map, const Element* 
       const ImageTile tile(p.tiles, out, index);
       Accumulators accumulators{};
       store.begin(tile);
-      multiply_patches(accumulators, p, tile, patches, filters, warp);
+      TapWalk walk(p, tile, patches, warp);
+      if constexpr (Block::kPieces > 1) {
+        multiply_pieces(accumulators, PatchPieces{{filters}, p.source, walk}, walk.steps());
+      } else {
+        multiply_patches(accumulators, walk, filters);
+      }
       store.store(accumulators, tile);
     });
     store.finish();

@@ -14,6 +14,11 @@ struct Patch {
   static constexpr int kGatherPixels = GATHER_PIXELS;  // Of each lane.
   static constexpr int kRowBytes = PATCH_ROW_BYTES;
   static constexpr int kChannels = kRowBytes / ELEMENT_BYTES;
+  // Strict fp32 has a plane of rows for each piece.
+  static constexpr int kPlanes = Block::kPieces > 1 ? kRowPieces : 1;
+
+  __device__ static u32 plane_bytes(const PatchSource& source) { return source.rows * kRowBytes; }
+  __device__ static u32 bytes(const PatchSource& source) { return kPlanes * plane_bytes(source); }
 };
 
 WS_FUNCTION u32 patch_barriers_address() { return chunks_address() - kPatchHeaderBytes; }
@@ -21,6 +26,12 @@ WS_FUNCTION u32 zeros_address() { return chunks_address() - 128; }
 
 // By one warp, before the first block barrier.
 WS_FUNCTION void write_zeros() { store_shared(zeros_address() + 4 * lane_id(), 0); }
+
+// The same row in a later plane. The zeros serve them all.
+WS_FUNCTION u32 in_plane(const PatchSource& source, u32 address, u32 plane) {
+  return address +
+         (plane > 0 && address >= chunks_address() ? plane * Patch::plane_bytes(source) : 0);
+}
 
 // The pixel whose row a lane gives to ldmatrix.
 struct GridPixel {
@@ -65,11 +76,15 @@ struct PatchOrder {
 // By one thread, which also announces the bytes.
 WS_FUNCTION void load_patch(const PatchSource& source, const TensorMap& map,
                             const PatchOrder& order, Ring<>& ring) {
-  const u32 channel = order.group * source.channels + order.chunk * Patch::kChannels;
   ring.wait_until_empty();
-  ring.full().arrive_expecting(source.rows * Patch::kRowBytes);
-  _Pragma("unroll 1") for (u32 row = 0; row < source.rows; row += kPatchBoxRows) {
-    tma_load(order.to + row * Patch::kRowBytes, map, ring.full(), channel, order.start + row, 0);
+  ring.full().arrive_expecting(Patch::bytes(source));
+  WS_UNROLL for (u32 plane = 0; plane < Patch::kPlanes; ++plane) {
+    const u32 channel =
+        order.group * source.channels + (order.chunk * Patch::kPlanes + plane) * Patch::kChannels;
+    const u32 to = order.to + plane * Patch::plane_bytes(source);
+    _Pragma("unroll 1") for (u32 row = 0; row < source.rows; row += kPatchBoxRows) {
+      tma_load(to + row * Patch::kRowBytes, map, ring.full(), channel, order.start + row, 0);
+    }
   }
   ring.advance();
 }

@@ -8,6 +8,7 @@
 //   -DPATCH_ROW_BYTES=128 -DSTAGE_STEPS=4
 // clang-format on
 #include "matmul/wgmma/feed.cuh"
+#include "matmul/wgmma/pieces.cuh"
 #include "ops/conv/solvers/hopper/kernels/patch_source.cuh"
 #include "ops/conv/solvers/hopper/kernels/wgrad_tile.cuh"
 
@@ -16,25 +17,25 @@ struct Stage {
 };
 
 constexpr int kStagePixels = Stage::kSteps * kStepK;
-constexpr int kDyBytes = Stage::kSteps * kColumnOperandBytes;
+constexpr int kDyBoxes = Stage::kSteps * Block::kPieces;
+constexpr int kDyBytes = kDyBoxes * kColumnOperandBytes;
 
 // The patches follow dy's stages.
 WS_FUNCTION u32 patch_address(const PatchWgradParams& p, u32 stage) {
-  return stages_address() + p.stages * kDyBytes + stage * p.source.rows * Patch::kRowBytes;
+  return stages_address() + p.stages * kDyBytes + stage * Patch::bytes(p.source);
 }
 
 struct PatchTile {
   const PatchWgradParams& p;
-  StepRange stages;
-  u32 group = tile_index();
+  BlockShare share;
+  u32 group = share.tile;
   u32 column = divmod(&group, p.column_tiles) * Block::kColumns;
   u32 chunk = divmod(&group, p.chunks);
   const PatchSegment& segment = p.source.segments[divmod(&group, p.segments)];
 
-  __device__ explicit PatchTile(const PatchWgradParams& params)
-      : p(params), stages(params.result) {}
+  __device__ explicit PatchTile(const PatchWgradParams& params) : p(params), share(params.result) {}
 
-  __device__ u32 first_pixel(u32 i) const { return (stages.first + i) * kStagePixels; }
+  __device__ u32 first_pixel(u32 i) const { return (share.first + i) * kStagePixels; }
 
   __device__ PatchOrder patch(u32 i, u32 stage) const {
     const GridPixel first(p.source, Pixel(p.pixels, first_pixel(i)));
@@ -49,7 +50,7 @@ struct PatchTile {
   __device__ i64 row_offset(u32 row) const {
     const u32 channel = chunk * Patch::kChannels + row % Patch::kChannels;
     const bool exists =
-        segment.first_tap + row / Patch::kChannels < segment.end_tap && channel < p.source.channels;
+        segment.first_tap + row / Patch::kChannels < segment.end_tap && channel < p.channels;
     return exists ? channel * p.result.channel_stride + tap_of(row).filter_tap * p.tap_stride
                   : kNoRow;
   }
@@ -58,12 +59,14 @@ struct PatchTile {
 WS_FUNCTION void load_dy(const PatchTile& tile, const TensorMap& map, Ring<> ring) {
   Feed<kDyBytes> feed{ring};
   const u32 filter = tile.group * tile.p.result.columns + tile.column;
-  _Pragma("unroll 1") for (u32 i = 0; i < tile.stages.count; ++i) {
+  _Pragma("unroll 1") for (u32 i = 0; i < tile.share.count; ++i) {
     feed.begin_step(kDyBytes);
-    WS_UNROLL for (int step = 0; step < Stage::kSteps; ++step) {
-      u32 row = tile.first_pixel(i) + step * kStepK;
+    WS_UNROLL for (int box = 0; box < kDyBoxes; ++box) {
+      u32 row = tile.first_pixel(i) + box / Block::kPieces * kStepK;
       const u32 pixel = Patch::kIsGathered ? divmod(&row, tile.p.dy_pitch) : row;
-      feed_dy<!Patch::kIsGathered>(feed, step * kColumnOperandBytes, map, filter, pixel, row);
+      feed_dy<!Patch::kIsGathered>(feed, box * kColumnOperandBytes, map,
+                                   filter + box % Block::kPieces * tile.p.dy_piece_channels, pixel,
+                                   row);
     }
     feed.end_step();
   }
@@ -99,34 +102,55 @@ WS_FUNCTION void fill_table(u32 table, const PatchTile& tile, u32 i, u32 stage, 
   }
 }
 
+// The rows that a lane gives to ldmatrix in one step. That transposes: its rows are pixels, and its
+// four matrices two halves of the channels each.
+class StepRows {
+ public:
+  __device__ StepRows(const PatchTile& tile, u32 warp) : tile_(tile), warp_(warp) {}
+
+  // Before the first step of the `i`th stage.
+  __device__ void begin_stage(u32 i, u32 stage) {
+    table_ = chunks_address() + (warp_ / kTeamWarps * 2 + i % 2) * kTableBytes;
+    fill_table(table_, tile_, i, stage, warp_);
+    sync_warpgroup(warp_ / 4);
+  }
+
+  __device__ void begin_step(u32 in_stage) {
+    const u32 pixel = in_stage * kStepK + lane_id() % 8 + lane_id() / 16 * 8;
+    WS_UNROLL for (int slice = 0; slice < kSlices; ++slice)
+        load_shared(entries_[slice], table_ + 8 * (pixel + 16 * slice));
+  }
+
+  __device__ u32 address(int slab, int slice) const {
+    const u32 lane_piece = (warp_ % kTeamWarps * 2 + lane_id() / 8 % 2) * 0x10001;
+    const u32 entry = (entries_[slice][slab / 2] ^ lane_piece) >> slab % 2 * 16 & 0xFFFF;
+    return barriers_address() + 16 * entry;
+  }
+
+ private:
+  const PatchTile& tile_;
+  u32 warp_;
+  u32 table_ = 0;
+  u32 entries_[kSlices][2];
+};
+
 WS_FUNCTION void multiply_patches(Accumulators& accumulators, const PatchTile& tile, Ring<> ring,
                                   u32 warp) {
-  const u32 tables = chunks_address() + warp / kTeamWarps * 2 * kTableBytes;
-  // ldmatrix transposes: its rows are pixels, and its four matrices two halves of the channels
-  // each.
-  const u32 lane_piece = (warp % kTeamWarps * 2 + lane_id() / 8 % 2) * 0x10001;
-  const u32 lane_pixel = lane_id() % 8 + lane_id() / 16 * 8;
-
+  StepRows rows(tile, warp);
   accumulators.clear();
-  _Pragma("unroll 1") for (u32 step = 0; step < tile.stages.count * Stage::kSteps; ++step) {
-    const u32 i = step / Stage::kSteps, in_stage = step % Stage::kSteps;
-    const u32 table = tables + i % 2 * kTableBytes;
+  _Pragma("unroll 1") for (u32 step = 0; step < tile.share.count * Stage::kSteps; ++step) {
+    const u32 in_stage = step % Stage::kSteps;
     if (in_stage == 0) {
-      fill_table(table, tile, i, ring.stage, warp);
-      sync_warpgroup(warp / 4);
+      rows.begin_stage(step / Stage::kSteps, ring.stage);
       ring.wait_until_full();
     }
     const DyOperand<!Patch::kIsGathered> dy(stages_address() + ring.stage * kDyBytes +
                                             in_stage * kColumnOperandBytes);
-    u32 entries[kSlices][2];
-    WS_UNROLL for (int slice = 0; slice < kSlices; ++slice) {
-      load_shared(entries[slice], table + 8 * (in_stage * kStepK + 16 * slice + lane_pixel));
-    }
+    rows.begin_step(in_stage);
     WS_UNROLL for (int slice = 0; slice < kSlices; ++slice) {
       u32 fragments[Block::kSlabs][4];
       WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
-        const u32 entry = (entries[slice][slab / 2] ^ lane_piece) >> slab % 2 * 16 & 0xFFFF;
-        load_matrices<true>(fragments[slab], barriers_address() + 16 * entry);
+        load_matrices<true>(fragments[slab], rows.address(slab, slice));
       }
       wgmma_fence();
       WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
@@ -141,6 +165,37 @@ WS_FUNCTION void multiply_patches(Accumulators& accumulators, const PatchTile& t
   }
   accumulators.wait();
 }
+
+// The operands of multiply_pieces(). A place is a box of dy, counted over all the stages.
+struct PatchPieces {
+  const PatchSource& source;
+  StepRows rows;
+  Ring<> ring;
+  u32 step = 0;
+
+  __device__ u32 take(Piece piece) {
+    const u32 in_stage = step % Stage::kSteps;
+    const u32 place = ring.stage * kDyBoxes + in_stage * Block::kPieces + piece;
+    if (piece == kHigh && in_stage == 0) {
+      rows.begin_stage(step / Stage::kSteps, ring.stage);
+      ring.wait_until_full();
+    }
+    if (piece == kDifference && ++step % Stage::kSteps == 0) ring.advance();
+    return place;
+  }
+  __device__ DyOperand<true> columns(u32 place) const {
+    return DyOperand<true>(stages_address() + place * kColumnOperandBytes);
+  }
+  __device__ void release(u32 place) const {
+    if (place % kDyBoxes == kDyBoxes - 1) ring.release(place / kDyBoxes);
+  }
+  __device__ void load(RowPiece& fragments, Piece piece, u32 place) {
+    if (piece == kHigh) rows.begin_step(place % kDyBoxes / Block::kPieces);
+    fragments.load<true>(
+        [&](int slab, int slice) { return in_plane(source, rows.address(slab, slice), piece); });
+  }
+  __device__ void finish_rows() const {}
+};
 
 HOPPER_KERNEL hopper_patch_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTANT TensorMap dy,
                                  const Element* x, Output* dw, float* partials,
@@ -159,14 +214,19 @@ HOPPER_KERNEL hopper_patch_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTAN
       if (elect_one()) load_dy(tile, dy, ring);
     } else if constexpr (Patch::kIsGathered) {
       PatchGatherer gatherer{p.source, x, loader};
-      for (u32 i = 0; i < tile.stages.count; ++i) gatherer.gather(tile.patch(i, ring.stage), ring);
+      for (u32 i = 0; i < tile.share.count; ++i) gatherer.gather(tile.patch(i, ring.stage), ring);
     } else if (loader == 0 && elect_one()) {
-      for (u32 i = 0; i < tile.stages.count; ++i)
+      for (u32 i = 0; i < tile.share.count; ++i)
         load_patch(p.source, x_map, tile.patch(i, ring.stage), ring);
     }
   };
   const auto multiply = [&](Accumulators& accumulators) {
-    multiply_patches(accumulators, tile, ring, warp);
+    if constexpr (Block::kPieces > 1) {
+      multiply_pieces(accumulators, PatchPieces{p.source, {tile, warp}, ring},
+                      tile.share.count * Stage::kSteps);
+    } else {
+      multiply_patches(accumulators, tile, ring, warp);
+    }
   };
   compute_tile<PatchTile>({tile, p.result, dw, partials, EPILOGUE_OF_KERNEL}, warp, load, multiply);
 }

@@ -44,14 +44,14 @@ struct Line {
 
 struct ShiftedTile {
   const ShiftedWgradParams& p;
-  StepRange stages;
-  u32 group = tile_index();
+  BlockShare share;
+  u32 group = share.tile;
   u32 column = divmod(&group, p.column_tiles) * Block::kColumns;
   u32 first_tap = divmod(&group, p.tap_tiles) * Block::kConsumers;  // Along the width.
   u32 first_line = divmod(&group, p.line_tiles) * kConsumerRows;
 
   __device__ explicit ShiftedTile(const ShiftedWgradParams& params)
-      : p(params), stages(params.result) {}
+      : p(params), share(params.result) {}
 
   __device__ i32 offset_across(u32 consumer) const {
     return p.lower[2] + (first_tap + consumer) * p.dilation[2];
@@ -76,8 +76,8 @@ struct ShiftedTile {
 template <class Load>
 WS_FUNCTION void feed_stages(const ShiftedTile& tile, Feed<kLoadedBytes>& feed, u32 announced_bytes,
                              const Load& load) {
-  _Pragma("unroll 1") for (u32 i = 0; i < tile.stages.count; ++i) {
-    u32 image = tile.stages.first + i;
+  _Pragma("unroll 1") for (u32 i = 0; i < tile.share.count; ++i) {
+    u32 image = tile.share.first + i;
     const u32 pixel = divmod(&image, tile.p.plane_stages) * kStagePixels;
     feed.begin_step(announced_bytes);
     load(pixel, image);
@@ -183,9 +183,9 @@ WS_FUNCTION void multiply_shifted(Accumulators& accumulators, const ShiftedTile&
   SlabReader readers[Block::kSlabs];
   WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) readers[slab] = {tile, warp, slab};
   accumulators.clear();
-  _Pragma("unroll 1") for (u32 step = 0; step < tile.stages.count * Stage::kSteps; ++step) {
+  _Pragma("unroll 1") for (u32 step = 0; step < tile.share.count * Stage::kSteps; ++step) {
     const u32 in_stage = step % Stage::kSteps, stage = stages_address() + ring.stage * kLoadedBytes;
-    u32 image = tile.stages.first + step / Stage::kSteps;
+    u32 image = tile.share.first + step / Stage::kSteps;
     find_padding(readers, tile.p,
                  divmod(&image, tile.p.plane_stages) * kStagePixels + in_stage * kStepK,
                  tile.offset_across(warp / 4));

@@ -28,13 +28,13 @@ WS_FUNCTION u32 lead_of(u32 first_channel) { return kChannelsLast ? first_channe
 
 struct WgradTile {
   const WgradParams& p;
-  StepRange steps;
-  u32 group = tile_index();
+  BlockShare share;
+  u32 group = share.tile;
   u32 column = divmod(&group, p.column_tiles) * Block::kColumns;
   u32 row = divmod(&group, p.row_tiles) * kTileRows;
   u32 lead = lead_of(group * p.channels);
 
-  __device__ explicit WgradTile(const WgradParams& params) : p(params), steps(params.result) {
+  __device__ explicit WgradTile(const WgradParams& params) : p(params), share(params.result) {
     column -= lead_of(group * p.result.columns);
   }
 
@@ -43,12 +43,13 @@ struct WgradTile {
 
 WS_FUNCTION void load_dy(const WgradTile& tile, const TensorMap& map, Feed<kStageBytes> feed) {
   const u32 filter = tile.group * tile.p.result.columns + tile.column;
-  _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count * Block::kPieces; ++i) {
-    u32 step = tile.steps.first + i / Block::kPieces;
+  _Pragma("unroll 1") for (u32 i = 0; i < tile.share.count * Block::kPieces; ++i) {
+    u32 step = tile.share.first + i / Block::kPieces;
     const u32 pixel = (kChannelsLast ? step : divmod(&step, tile.p.plane_steps)) * kStepK;
-    feed.begin_step(kGathered ? kColumnOperandBytes : kStageBytes);
+    feed.begin_step(kGathered || !has_rows(i) ? kColumnOperandBytes : kStageBytes);
     feed_dy<kChannelsLast>(feed, kRowOperandBytes, map,
-                           filter + i % Block::kPieces * tile.p.dy_piece_channels, pixel, step);
+                           filter + i % Block::kPieces * tile.p.dy_piece_channels, pixel, step,
+                           tile.p.last_dy_box);
     feed.end_step();
   }
   let_later_kernels_start();
@@ -62,15 +63,15 @@ constexpr int kLoaders = kBoxes % 3 == 0 ? 3 : kBoxes % 2 == 0 ? 2 : 1;
 WS_FUNCTION void load_x(const WgradTile& tile, const TensorMap& map, Feed<kStageBytes> feed,
                         u32 loader) {
   const WgradParams& p = tile.p;
-  _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count * Block::kPieces; ++i) {
-    const u32 step = tile.steps.first + i / Block::kPieces;
+  _Pragma("unroll 1") for (u32 i = 0; i < tile.share.count * Block::kPieces; ++i) {
+    const u32 step = tile.share.first + i / Block::kPieces;
     const u32 skipped =
         tile.group * p.channels - tile.lead + i % Block::kPieces * p.x_piece_channels;
     const StepWindows windows(p, step);
     u32 image = step;
     const u32 pixel = divmod(&image, p.plane_steps) * kStepK;
     feed.begin_step();
-    WS_UNROLL for (int box = 0; box < kBoxes; box += kLoaders) {
+    WS_UNROLL for (int box = 0; box < kBoxes && has_rows(i); box += kLoaders) {
       const u32 row = (box + loader) * kBoxRows;
       const Row place = row_to_load(p, tile.row + row);
       if constexpr (kChannelsLast) {
@@ -134,11 +135,11 @@ WS_FUNCTION void gather_unit(const WgradTile& tile, const Element* x, const Ring
 
 WS_FUNCTION void gather_x(const WgradTile& tile, const Element* x, Ring<> ring, u32 gatherer) {
   u32 unit = gatherer;
-  _Pragma("unroll 1") for (u32 i = 0; i < tile.steps.count; ++i, unit -= kUnits) {
+  _Pragma("unroll 1") for (u32 i = 0; i < tile.share.count; ++i, unit -= kUnits) {
     _Pragma("unroll 1") for (; unit < kUnits; unit += kGatherWarps) {
       // TF32 rows are read into registers, all of them.
       if (ELEMENT_IS_FP32 || tile.row + unit * kUnitRows < tile.p.rows)
-        gather_unit(tile, x, ring, tile.steps.first + i, unit);
+        gather_unit(tile, x, ring, tile.share.first + i, unit);
     }
     finish_gathering<ELEMENT_IS_FP32>(ring);
   }
@@ -168,11 +169,13 @@ HOPPER_KERNEL hopper_wgrad(KERNEL_CONSTANT TensorMap x_map, KERNEL_CONSTANT Tens
   const auto multiply = [&](Accumulators& accumulators) {
     using Columns = DyOperand<kChannelsLast>;
     if constexpr (Block::kPieces > 1) {
-      multiply_pieces<RowOperand, Columns>(accumulators, ring, warp / 4, tile.steps.count);
+      multiply_pieces(accumulators, StagedPieces<RowOperand, Columns, Ring<>>{{ring}, warp},
+                      tile.share.count);
     } else if constexpr (kGathered && ELEMENT_IS_FP32) {
-      multiply_tf32_rows<RowOperand, Columns, true>(accumulators, ring, warp, tile.steps.count);
+      multiply_tf32_rows<RowOperand, Columns, true>(accumulators, ring, warp, tile.share.count);
     } else {
-      multiply_stages<RowOperand, Columns>(accumulators, ring, warp / 4, tile.steps.count);
+      multiply_stages<RowOperand, Columns>(accumulators, ring, warp / 4, tile.share.count);
+      accumulators.restore(p.result.columns - tile.column);
     }
   };
   compute_tile<WgradTile>({tile, p.result, dw, partials, EPILOGUE_OF_KERNEL}, warp, load, multiply);

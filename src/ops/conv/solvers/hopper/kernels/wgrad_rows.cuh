@@ -19,14 +19,22 @@ struct Row {
 
 // Within one filter.
 WS_FUNCTION i64 offset_of_row(const WgradParams& p, u32 row) {
-  const Row place(p, row);
+  Row place(p, row);
+  if (place.channel >= p.moved_from) {
+    if (place.channel < p.moved_from + p.moved_by) return kNoRow;
+    place.channel -= p.moved_by;
+  }
   i64 offset = place.channel * p.result.channel_stride;
   WS_UNROLL for (int axis = 0; axis < 3; ++axis) offset += place.tap[axis] * p.tap_strides[axis];
   return row < p.rows && place.channel < p.channels ? offset : kNoRow;
 }
 
 // Rows past the last read the first again: an offset must lie within the window.
-WS_FUNCTION Row row_to_load(const WgradParams& p, u32 row) { return {p, row < p.rows ? row : 0}; }
+WS_FUNCTION Row row_to_load(const WgradParams& p, u32 row) {
+  Row place(p, row < p.rows ? row : 0);
+  if (place.channel >= p.moved_from) place.channel -= p.moved_by;
+  return place;
+}
 
 // The windows of one step's pixels, of x with its channels last.
 struct StepWindows {

@@ -1,25 +1,30 @@
 // What the weight gradient's kernels share. A block has one tile and one share of its sum, which is
-// split among the blocks of a cluster, and among clusters along y, which write partial results.
+// split among the blocks of a cluster, and among clusters, which write partial results.
 #pragma once
 
 #include "matmul/epilogue.h"
 #include "matmul/wgmma/store.cuh"
 #include "ops/conv/solvers/hopper/kernels/pixel.cuh"
 
-WS_FUNCTION u32 tile_index() { return block_x() / cluster_size(); }
-
-struct StepRange {
+// This block's tile, and its steps of that tile's sum.
+struct BlockShare {
+  u32 tile;
+  u32 split = block_x() / cluster_size();
   u32 first;
   u32 count;
 
-  __device__ explicit StepRange(const WgradResult& result) {
-    const u32 split = block_y() * cluster_size() + cluster_rank();
-    first = min(result.steps, split * result.steps_per_split);
-    count = min(result.steps_per_split, result.steps - first);
+  __device__ explicit BlockShare(const WgradResult& result) {
+    const bool in_tail = split >= result.head_clusters;
+    const SplitTiles& own = in_tail ? result.tail : result.head;
+    split -= in_tail ? result.head_clusters : 0;
+    tile = divmod(&split, own.tiles) + (in_tail ? result.head.tiles.value : 0);
+    first = min(result.steps, (split * cluster_size() + cluster_rank()) * own.steps_per_block);
+    count = min(own.steps_per_block, result.steps - first);
   }
 };
 
-// `Tile` has a group, a first column, and the row_offset() of a Destination within one filter.
+// `Tile` has a share, a group, a first column, and the row_offset() of a Destination within one
+// filter.
 template <class Tile>
 struct WgradDestination {
   const Tile& tile;
@@ -35,7 +40,8 @@ struct WgradDestination {
     if (column >= result.columns) return;
     const i64 offset = row_offset + (tile.group * result.columns + column) * result.column_stride;
     if (result.is_partial) {
-      store_floats(partials + block_y() * result.split_stride + offset, values, Writes::kVector);
+      store_floats(partials + tile.share.split * result.split_stride + offset, values,
+                   Writes::kVector);
     } else {
       finish_vector(epilogue, dw, offset, 0, 0, values, Writes::kVector);
     }
@@ -68,11 +74,13 @@ using DyOperand = SharedOperand<Block::kStepBytes, kChannelsLast ? kColumnAtomBy
 // One step's pixels of dy. With channels last, `pixel` counts over the whole batch.
 template <bool kChannelsLast, class AnyFeed>
 WS_FUNCTION void feed_dy(const AnyFeed& feed, u32 offset, const TensorMap& map, u32 filter,
-                         u32 pixel, u32 image) {
+                         u32 pixel, u32 image, u32 last_box = ~0u) {
   if constexpr (kChannelsLast) {
     WS_UNROLL for (int column = 0; column < Block::kColumns;
                    column += kColumnAtomBytes / ELEMENT_BYTES) {
-      feed.box(offset + column * Block::kStepBytes, map, filter + column, pixel, 0);
+      feed.box(offset + column * Block::kStepBytes, map,
+               Block::kMovedColumns > 0 ? min(filter + column, last_box) : filter + column, pixel,
+               0);
     }
   } else {
     feed.box(offset, map, pixel, filter, image);
