@@ -203,39 +203,41 @@ class Runner:
         return row | {"gpu": torch.cuda.get_device_name()}, is_right
 
     def _times(self, profile: Path | None) -> Row:
-        """The sides take turns. Compiled steps are replays of a CUDA graph."""
-        row, steps = {}, {}
+        """The sides take turns. Compiled steps are timed as replays of a CUDA graph too."""
+        row = {}
+        steps: dict[tuple[str, str], Callable[[], object]] = {}
         for side in self._sides:
             with self._side(side):
-                steps[side] = functools.partial(self._step, self._calls[side], self._input)
+                step = functools.partial(self._step, self._calls[side], self._input)
                 self._model.zero_grad()
                 torch.cuda.synchronize()
                 torch.cuda.reset_peak_memory_stats()
-                start, before = time.perf_counter(), torch.cuda.memory_allocated()
-                steps[side]()
-                row[f"{side}_host_ms"] = f"{(time.perf_counter() - start) * 1000:.1f}"
+                before = torch.cuda.memory_allocated()
+                step()
                 row[f"{side}_peak_mb"] = f"{(torch.cuda.max_memory_allocated() - before) / 1e6:.0f}"
                 if self._is_compiled:
                     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-                        steps[side]()
-                    steps[side] = graph.replay
-        times: dict[str, list[float]] = {side: [] for side in self._sides}
-        for side in self._sides * ROUNDS:
+                        step()
+                    steps[side, "ungraphed_ms"] = step
+                steps[side, "ms"] = graph.replay if self._is_compiled else step
+        times: dict[str, list[float]] = {f"{side}_{column}": [] for side, column in steps}
+        for (side, column), run in [*steps.items()] * ROUNDS:
             with self._side(side):
                 first, last = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-                steps[side]()  # The host keeps the lead that it gains, as it would in training.
+                run()  # The host keeps the lead that it gains, as it would in training.
                 first.record()
                 for _ in range(STEPS):
-                    steps[side]()
+                    run()
                 last.record()
                 last.synchronize()
-                times[side].append(first.elapsed_time(last) / STEPS)
+                times[f"{side}_{column}"].append(first.elapsed_time(last) / STEPS)
         # The profiler slows every later launch, so it comes last.
         for side in self._sides if profile else ():
             with self._side(side):
-                Path(f"{profile}-{side}.txt").write_text(_profile(steps[side]))
+                Path(f"{profile}-{side}.txt").write_text(_profile(steps[side, "ms"]))
         self._model.zero_grad()
-        return row | {f"{side}_ms": f"{statistics.median(times[side]):.2f}" for side in times}
+        row |= {f"{side}_ungraphed_ms": "" for side in self._sides}
+        return row | {name: f"{statistics.median(each):.2f}" for name, each in times.items()}
 
 
 def _profile(step: Callable[[], object]) -> str:

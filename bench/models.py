@@ -17,6 +17,7 @@ from records import RESULTS_DIR, Row, markdown
 
 MODES = ("compiled", "nchw", "channels-last")
 KEY_COLUMNS = ("model", "mode")
+_SPEEDS = {"ms": "Speed", "ungraphed_ms": "With no CUDA graph"}
 _COSTS = {"ms": "Step, ms", "peak_mb": "Peak memory, MB", "first_s": "First call, s"}
 _ERRORS = {"output": "Outputs", "gradient": "Gradients", "statistics": "Running statistics"}
 
@@ -67,17 +68,20 @@ def summary(rows: Sequence[Row]) -> str:
     timed = [row for row in rows if row["ours_ms"]]
     if not timed:
         return "No network has been timed."
-    speeds = [float(row["peer_ms"]) / float(row["ours_ms"]) for row in timed]
-    lines = [
-        [row["model"], f"{speed:.2f}", *(pair(row, column) for column in _COSTS)]
-        for row, speed in zip(timed, speeds, strict=True)
+    titles = {column: title for column, title in _SPEEDS.items() if timed[0].get(f"ours_{column}")}
+    speeds = [
+        [float(row[f"peer_{column}"]) / float(row[f"ours_{column}"]) for column in titles]
+        for row in timed
     ]
-    lines.append(
-        ["Geometric mean", f"**{statistics.geometric_mean(speeds):.2f}**", *[""] * len(_COSTS)]
-    )
+    lines = [
+        [row["model"], *(f"{each:.2f}" for each in own), *(pair(row, name) for name in _COSTS)]
+        for row, own in zip(timed, speeds, strict=True)
+    ]
+    means = [f"**{statistics.geometric_mean(each):.2f}**" for each in zip(*speeds, strict=True)]
+    lines.append(["Geometric mean", *means, *[""] * len(_COSTS)])
     distances = [[row["model"], *(errors(row, name) for name in _ERRORS)] for row in timed]
     tables = (
-        markdown(["PyTorch, then ours", "Speed", *_COSTS.values()], lines),
+        markdown(["PyTorch, then ours", *titles.values(), *_COSTS.values()], lines),
         markdown(["Distance from fp32, %", *_ERRORS.values()], distances),
     )
     return "\n\n".join(tables)

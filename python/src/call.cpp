@@ -109,6 +109,7 @@ struct PreparedCall {
   std::optional<nb::callable> stream;
   nb::object claim;
   std::optional<nb::callable> wrap;
+  std::optional<nb::callable> count;
 
   // The new arrays are added to both lists.
   nb::tuple run(const Reader& reader, std::vector<nb::object>& arrays,
@@ -134,6 +135,7 @@ struct PreparedCall {
                     queue);
       if (!stream) plan.context.synchronize();
     }
+    if (count) call_python(*count);
     auto returned = nb::steal<nb::tuple>(PyTuple_New(std::ssize(results)));
     if (!returned.is_valid()) throw nb::python_error();
     for (Py_ssize_t i = 0; const std::size_t place : results) {
@@ -225,10 +227,10 @@ void bind_call(nb::module_& module) {
       .def("take_tensors_directly", &Reader::take_tensors_directly);
   nb::class_<PreparedCall>(module, "PreparedCall")
       .def(nb::init<PlanOnDevice, std::vector<std::optional<std::size_t>>, Places, Places,
-                    std::vector<nb::object>, Hook, Hook, nb::object, Hook>(),
+                    std::vector<nb::object>, Hook, Hook, nb::object, Hook, Hook>(),
            nb::arg("plan"), nb::arg("operands"), nb::arg("written"), nb::arg("results"),
            nb::arg("allocators"), nb::arg("workspace").none(), nb::arg("stream").none(),
-           nb::arg("claim"), nb::arg("wrap").none());
+           nb::arg("claim"), nb::arg("wrap").none(), nb::arg("count").none());
   nb::class_<Caller>(module, "Caller")
       .def(nb::init<nb::object, nb::object, nb::object, std::size_t>())
       .def("call", &Caller::call);

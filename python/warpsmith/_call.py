@@ -35,6 +35,8 @@ class Described:
         # The operand that each array is, where the two have different names.
         self.roles: Mapping[str, str] | None = None
         self.simulator: str | None = None  # For arrays on the host, if not the usual one.
+        # Given the solver's name, it returns what is to be called after each run.
+        self.counter: Callable[[str], Callable[[], None]] | None = None
 
 
 def operand_names(operation: Operation, given: Mapping[str, TensorDesc | None]) -> list[str | None]:
@@ -95,6 +97,7 @@ def _prepare(
         stream=framework.stream(device),
         claim=framework.claim,
         wrap=framework.wrapper(like),
+        count=described.counter(plan.solver) if described.counter else None,
     )
 
 

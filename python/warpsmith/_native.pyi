@@ -122,6 +122,7 @@ class PreparedCall:
         stream: Callable[[], int] | None,
         claim: Callable[[Any], None],
         wrap: Callable[[Any], Any] | None,
+        count: Callable[[], None] | None,
     ) -> None: ...
 
 class Caller:

@@ -16,7 +16,7 @@ from warpsmith import _plans
 from warpsmith._arrays import Sketch, type_name
 from warpsmith._call import Described, call, describe_through
 from warpsmith._errors import BadInputError
-from warpsmith._native import Operation, Tally, TensorDesc
+from warpsmith._native import Operation, TensorDesc
 from warpsmith._pytorch import PyTorch, dlpack_device
 from warpsmith._pytorch_private import conv_precision, cudnn_enabled
 from warpsmith.torch import _target
@@ -53,17 +53,23 @@ class Operator:
         self.name, self.inputs, self._results = name, inputs.split(), results
         self._names = [*self.inputs, *(f"result_{place}" for place in range(_MOST_RESULTS))]
         self._result_names: dict[tuple[Any, ...], list[str]] = {}
-        self.target = self._define(name, "", "Tensor[]", self._fake)
+        self.target = self._define(name, "", "Tensor[]", self._fake, self._kernel)
         # The same, with the results given. The first of them may have any strides.
-        self.into = self._define(f"{name}_into", "Tensor(a!)[] results, ", "()", lambda *_: None)
+        self.into = self._define(
+            f"{name}_into", "Tensor(a!)[] results, ", "()", lambda *_: None, self._kernel_into
+        )
         if run is not None:
             self._run = run
-            self._tally = functools.lru_cache(_plans.CACHE_SIZE)(lambda *_: [])
-            LIBRARY.impl(name, self._kernel, "CompositeExplicitAutograd")
-            LIBRARY.impl(f"{name}_into", self._kernel_into, "CompositeExplicitAutograd")
         OPERATORS[self.target] = self
 
-    def _define(self, name: str, given: str, returns: str, fake: Callable[..., Any]) -> Any:
+    def _define(
+        self,
+        name: str,
+        given: str,
+        returns: str,
+        fake: Callable[..., Any],
+        kernel: Callable[..., Any],
+    ) -> Any:
         tensors = ", ".join(f"Tensor? {each}" for each in self.inputs)
         LIBRARY.define(
             f"{name}({given}str settings, SymInt[] shape, {tensors}) -> {returns}",
@@ -71,7 +77,8 @@ class Operator:
         )
         torch.library.register_fake(f"warpsmith::{name}", fake, lib=LIBRARY)
         target = getattr(torch.ops.warpsmith, name).default
-        lowering.register(target)
+        LIBRARY.impl(name, kernel, "CompositeExplicitAutograd")
+        lowering.register(target, kernel)
         return target
 
     def arguments(
@@ -103,13 +110,7 @@ class Operator:
     def _kernel(self, text: str, shape: list[int], *tensors: Tensor) -> tuple[Tensor, ...]:
         # The switch for TF32 is read at each call, since no guard of the graph covers it.
         options = self.name, text, shape, _simulator(tensors[0]), _allows_tf32(tensors[0])
-        results = call(_describe, options, **dict(zip(self._names, tensors, strict=False)))
-        layouts = [(t.shape, t.stride()) for t in (*tensors[:2], results[0]) if t is not None]
-        slot = self._tally(text, options[3:], tensors[0].dtype, *layouts)
-        if not slot:
-            slot.append(self._new_tally(text, shape, tensors))
-        slot[0].add()
-        return results
+        return call(_describe, options, **dict(zip(self._names, tensors, strict=False)))
 
     def _kernel_into(
         self, results: list[Tensor], text: str, shape: list[int], *tensors: Tensor
@@ -128,15 +129,6 @@ class Operator:
             given = zip(self._names[len(self.inputs) :], described.results, strict=False)
             described.roles = {**(described.roles or {}), **dict(given)}
         return described
-
-    def _new_tally(self, text: str, shape: list[int], tensors: Sequence[Tensor]) -> Tally:
-        operation, device = self._operation(text, shape, tensors)
-        settings = decode(text)
-        detail = _plans.plan_for(operation, device).solver
-        if "unfused" in settings:
-            detail += f"; {settings['unfused']}"
-        name = " + ".join([settings.get("label", self.name), *settings.get("fused", ())])
-        return tally(name, operation.text, "warpsmith", detail)
 
     def _operation(
         self, text: str, shape: Sequence[Any], tensors: Sequence[Tensor]
@@ -170,7 +162,14 @@ def _describe(
     operator = OPERATORS[getattr(torch.ops.warpsmith, name).default]
     described = operator.describe(text, shape, tf32, sketches)
     described.simulator = simulator
+    described.counter = functools.partial(_counter, name, decode(text), described.operation.text)
     return described
+
+
+def _counter(name: str, settings: Settings, problem: str, solver: str) -> Callable[[], None]:
+    form = " + ".join([settings.get("label", name), *settings.get("fused", ())])
+    detail = f"{solver}; {settings['unfused']}" if "unfused" in settings else solver
+    return tally(form, problem, "warpsmith", detail).add
 
 
 def _sketch(tensor: Tensor) -> Sketch:
