@@ -108,15 +108,19 @@ def test_norms_read_their_parts_of_a_concatenations_gradient_in_place(graphs):
     assert [node.args[3].target for node in norms] == [torch.ops.aten.slice.Tensor] * 2
 
 
-def test_a_dense_block_grows_in_one_buffer():
-    def forward(x, *layers):
-        parts = [x]
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_dense_block_grows_in_one_buffer(dynamic):
+    def forward(x, first, *layers):
+        parts = [first(x)]
         for layer in layers:
             parts.append(F.leaky_relu(layer(torch.cat(parts, 1)), 0.2))
         return parts[-1]
 
-    layers, last = [conv(8 * count) for count in (1, 2, 3)], {"memory_format": torch.channels_last}
-    check(Model(forward, *layers).to(**last), image().to(**last))
+    layers, last = (
+        [conv(8 * count) for count in (1, 1, 2, 3)],
+        {"memory_format": torch.channels_last},
+    )
+    check(Model(forward, *layers).to(**last), image().to(**last), dynamic=dynamic)
     lines = [row.problem for row in warpsmith.torch.report() if " -c 16 " in row.problem]
     reading = [line for line in lines if "-F 2" not in line]
     assert len(reading) == 2

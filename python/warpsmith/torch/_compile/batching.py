@@ -9,13 +9,14 @@ from typing import Any
 
 import torch
 
+from warpsmith.torch._compile import strides
 from warpsmith.torch._compile.graph import (
     CAST,
     Call,
     Node,
     aten,
     insert,
-    insert_empty_like,
+    insert_empty,
     is_call_of,
     is_checkpointed,
     value,
@@ -35,8 +36,9 @@ def batch_small_copies(graph: Any) -> None:
 
 def _is_small(node: Node) -> bool:
     tensor = value(node)
-    is_static = all(isinstance(size, int) for size in tensor.shape)
-    return is_static and tensor.is_cuda and 0 < tensor.numel() <= _MOST_ELEMENTS
+    return (
+        strides.has_fixed_shape(tensor) and tensor.is_cuda and 0 < tensor.numel() <= _MOST_ELEMENTS
+    )
 
 
 def _parameter_of(node: Node) -> Node:
@@ -64,7 +66,7 @@ def _batch_filters(graph: Any) -> None:
     if len(parameters) < _FEWEST_COPIES:
         return
     first = min(parameters)
-    models = [insert_empty_like(first, value(w)) for w in parameters]
+    models = [insert_empty(first, value(w)) for w in parameters]
     for w, copy in zip(parameters, _copy_all(first, models, [*parameters.values()]), strict=True):
         w.replace_all_uses_with(copy)
 

@@ -14,11 +14,12 @@ from warpsmith.torch._compile.graph import (
     Node,
     aten,
     insert,
-    insert_empty_like,
+    insert_empty,
     is_call_of,
     is_checkpointed,
     is_fusible,
     replace,
+    shape_of,
     value,
     values,
 )
@@ -106,10 +107,14 @@ def _place(
 ) -> list[tuple[Operator, Node]]:
     # An earlier concatenation may have taken a part.
     makers = {part: call for part in placeable if (call := _maker(whole.args[0][part.place]))}
+    # Dynamic sizes are read from the earliest part, which must then be copied.
+    earliest = min(whole.args[0])
+    if not strides.has_fixed_shape(value(whole)):
+        makers = {part: call for part, call in makers.items() if call.node > earliest}
     if not makers:
         return []
     first = min([*(call.node for call in makers.values()), *beginnings])
-    buffer, written = insert_empty_like(first, value(whole)), []
+    buffer, written = _insert_buffer(first, value(whole), earliest), []
     for part in _parts(whole):
         if call := makers.get(part):
             written.append((call.operator, _write_into(call, _view(buffer, part, call.node))))
@@ -122,19 +127,25 @@ def _place(
     return written
 
 
+def _insert_buffer(before: Node, whole: Any, part: Node) -> Node:
+    shape = shape_of(part, before)
+    shape[1] = whole.shape[1]
+    return insert_empty(before, whole, shape)
+
+
 def _wholes(graph: Any) -> list[Node]:
     return list(graph.find_nodes(op="call_function", target=aten.cat.default))
 
 
 def _parts(whole: Node) -> list[_Part]:
-    """None unless it is a channels-last image of fixed sizes, joined along its channels."""
+    """None unless it is a channels-last image, joined along a fixed number of channels."""
     tensor, given = value(whole), values(whole.args[0])
     rank = tensor.dim()
     if rank < 3 or len(whole.args) < 2 or whole.args[1] % rank != 1 or is_checkpointed(whole):
         return []
     if not all((each.dtype, each.dim()) == (tensor.dtype, rank) for each in given):
         return []
-    if not all(isinstance(size, int) for each in given for size in each.shape):
+    if not all(isinstance(each.shape[1], int) and strides.has_known_shape(each) for each in given):
         return []
     if not strides.is_dense_in(tensor, strides.channels_last(rank)):
         return []
@@ -171,6 +182,8 @@ def _can_lie_apart(node: Node, whole: Node) -> bool:
     given = call.settings | call.tensors | call.options
     if any(given.get(name) for name in _NEED_DENSE_RESULTS):
         return False
+    if not all(map(strides.has_fixed_shape, value(call.node)[1:])):
+        return False
     is_image = strides.is_dense_in(value(node), strides.channels_last(value(node).dim()))
     return is_image and all(is_fusible(user) or _is_factor(node, user) for user in node.users)
 
@@ -184,7 +197,7 @@ def _is_factor(node: Node, user: Node) -> bool:
 
 
 def _write_into(call: Call, view: Node) -> Node:
-    results = [view, *(insert_empty_like(call.node, each) for each in value(call.node)[1:])]
+    results = [view, *(insert_empty(call.node, each) for each in value(call.node)[1:])]
     writer = insert(call.node, call.operator.into, results, *call.node.args)
     for user in list(call.node.users):
         replace(user, results[user.args[1]])

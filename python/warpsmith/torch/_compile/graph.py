@@ -1,5 +1,6 @@
 """Reading and editing the functional graph that has both the forward and the backward pass."""
 
+import itertools
 import math
 import operator
 from collections.abc import Iterator, Sequence
@@ -120,11 +121,15 @@ def insert(before: Node, target: Any, *arguments: Any, **keywords: Any) -> Node:
     return node
 
 
-def insert_empty_like(before: Node, tensor: Tensor) -> Node:
-    """For a tensor of fixed sizes."""
-    layout = list(tensor.shape), strides.dense_strides(tensor.shape, strides.order_of(tensor))
-    place = {"dtype": tensor.dtype, "device": tensor.device}
-    return insert(before, aten.empty_strided.default, *layout, **place)
+def insert_empty(before: Node, like: Tensor, shape: Sequence[Any] = ()) -> Node:
+    """If its sizes are not all fixed, `shape` has a node for each of the others."""
+    sizes, steps = list(shape or like.shape), [1] * like.dim()
+    for inner, dim in itertools.pairwise(reversed(strides.order_of(like))):
+        factors = steps[inner], sizes[inner]
+        is_fixed = all(isinstance(each, int) for each in factors)
+        steps[dim] = math.prod(factors) if is_fixed else insert(before, operator.mul, *factors)
+    place = {"dtype": like.dtype, "device": like.device}
+    return insert(before, aten.empty_strided.default, sizes, steps, **place)
 
 
 def shape_of(node: Node, before: Node) -> list[Any]:

@@ -51,7 +51,7 @@ def _image_of(product: Node) -> Node:
         return None
     step = min(image.users)
     is_step = is_call_of(step, aten.mul.Tensor, aten.add.Tensor) and value(step).itemsize == 2
-    if not is_step or not all(isinstance(n, int) for n in (*tensor.shape, *value(product).shape)):
+    if not is_step or not all(map(strides.has_fixed_shape, (tensor, value(product)))):
         return None
     has_columns = tensor.shape[1] == value(product).shape[1]
     return image if has_columns and strides.is_dense_in(tensor, _PIXELS) else None

@@ -24,6 +24,10 @@ def has_known_shape(tensor: Tensor) -> bool:
     return all(isinstance(size, int) or size.node.has_hint() for size in sizes)
 
 
+def has_fixed_shape(tensor: Tensor) -> bool:
+    return all(isinstance(size, int) for size in tensor.shape)
+
+
 def row_major(rank: int) -> Order:
     return tuple(range(rank))
 
