@@ -20,14 +20,16 @@ TREES = ROOT / "src/ops/conv/solvers/corrections/trees.inc"
 _HEADER = "// Written by bench/fit_corrections.py, a tree on each line.\n// clang-format off"
 _LEAST_FACTOR = 0.75  # As in corrected.cpp.
 _LEAST_CONFIGS = 60
-_CONFIGS_PER_TREE, _LEAST_TREES, _MOST_TREES = 40, 12, 120
+_CONFIGS_PER_TREE, _LEAST_TREES, _MOST_TREES = 12, 20, 160
+# What differs between a solver's configs for one problem decides the pick, so it counts more.
+_DIFFERENCE_WEIGHT = 2
 _BOOSTING = {
-    "num_leaves": 8,
+    "num_leaves": 12,
     "min_data_in_leaf": 5,
     "min_data_in_bin": 1,
     "max_bin": 63,
     "lambda_l2": 2,
-    "learning_rate": 0.18,
+    "learning_rate": 0.15,
     "feature_fraction": 0.5,
     "boost_from_average": False,
     "deterministic": True,
@@ -44,6 +46,7 @@ class Samples:
     names: list[str]
     features: Floats
     errors: Floats
+    problems: NDArray[np.intp]
 
     @staticmethod
     def of(models: Models, estimates: Floats, solver: str) -> "Samples":
@@ -53,12 +56,24 @@ class Samples:
         fields = sorted({field for config in configs for field in config})
         values = np.array([[float(config.get(field, 0)) for field in fields] for config in configs])
         names = [f"t.{name}" for name in names] + fields
-        return Samples(rows, names, np.hstack([traits, values]), (models.times - estimates)[rows])
+        errors = (models.times - estimates)[rows]
+        return Samples(rows, names, np.hstack([traits, values]), errors, models.problems[rows])
 
     def boost(self, chosen: NDArray[np.bool_]) -> Any:
         trees = int(np.clip(chosen.sum() // _CONFIGS_PER_TREE, _LEAST_TREES, _MOST_TREES))
-        data = lightgbm.Dataset(self.features[chosen], self.errors[chosen])
-        return lightgbm.train(_BOOSTING, data, trees)
+        errors = self.errors[chosen]
+        _, problems, counts = np.unique(
+            self.problems[chosen], return_inverse=True, return_counts=True
+        )
+
+        def derivatives(corrections: Floats, _: Any) -> tuple[Floats, Floats]:
+            left = corrections - errors
+            differences = left - (np.bincount(problems, left) / counts)[problems]
+            curvatures = 1 + _DIFFERENCE_WEIGHT * (1 - 1 / counts[problems])
+            return left + _DIFFERENCE_WEIGHT * differences, curvatures
+
+        data = lightgbm.Dataset(self.features[chosen], errors)
+        return lightgbm.train(_BOOSTING | {"objective": derivatives}, data, trees)
 
 
 def cross_validated(models: Models, samples: dict[str, Samples], folds: int) -> Floats:
@@ -105,12 +120,13 @@ def main() -> None:
     parser.add_argument("--worst", type=int, default=5, help="how many wrong picks to show")
     parser.add_argument("--write", action="store_true", help=f"replace {TREES.name}")
     arguments = parser.parse_args()
-    models = Models([t for t in read_sweeps(arguments.sweeps) if t.problem.startswith("conv")])
+    convolutions = (t for t in read_sweeps(arguments.sweeps) if t.problem.startswith("conv"))
+    models = Models([t for t in convolutions if "--prologue" not in t.problem])
     estimates = models.estimates(models.values)
     samples = {
         solver: Samples.of(models, estimates, solver)
         for solver, rows in models.rows.items()
-        if len(rows) >= _LEAST_CONFIGS and not solver.endswith("prologue")
+        if len(rows) >= _LEAST_CONFIGS
     }
     print("Without trees,", summary(models.regrets(estimates)))
     print("With the built ones,", summary(models.regrets(models.corrected_estimates())))

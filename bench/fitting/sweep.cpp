@@ -2,6 +2,7 @@
 //
 //     fit_sweep compile LIST MOST          fills the kernel cache, and names each kernel
 //     fit_sweep time LIST MOST [KERNELS]   prints the sweep, a problem at a time
+//     fit_sweep explore LIST DRAWS         prints a list that also names the models' blind spots
 //
 // LIST has a problem on each line, and MOST limits the configs of each. Indented lines under a
 // problem name its configs instead, so a sweep is a list too. Compiling takes far longer than
@@ -14,6 +15,7 @@
 #include <cstdio>
 #include <fstream>
 #include <map>
+#include <random>
 #include <set>
 
 #include "core/error.hpp"
@@ -22,6 +24,7 @@
 #include "ops/conv/solvers/corrections/corrected.hpp"
 #include "ops/operations.hpp"
 #include "tune/choose.hpp"
+#include "tune/cost.hpp"
 #include "tune/precompiler.hpp"
 #include "tune/solver_filter.hpp"
 #include "tune/timer.hpp"
@@ -146,6 +149,35 @@ std::vector<Job> jobs_of(Device& device, const std::string& list, std::size_t mo
   return jobs;
 }
 
+// A sweep of a model's own favourites cannot show what it underrates. So each draw moves every
+// constant at random, and adds the favourites of that model.
+void explore(const DeviceInfo& device, std::vector<Job> jobs, int draws) {
+  constexpr std::size_t kOfEachDraw = 2;
+  const std::vector<double> values = [] {
+    std::vector<double> all;
+    for (const Fitted* constant : Fitted::all()) all.push_back(*constant);
+    return all;
+  }();
+  for (int draw = 0; draw < draws; ++draw) {
+    std::mt19937 random(draw);
+    std::lognormal_distribution<double> factor(0, 0.6);
+    for (std::size_t i = 0; i < values.size(); ++i)
+      Fitted::all()[i]->try_value(values[i] * factor(random));
+    parallel_for(std::ssize(jobs), [&](std::int64_t i) {
+      std::vector<Candidate>& kept = jobs[i].candidates;
+      std::vector<Candidate> favourites = list_candidates(*jobs[i].problem, device);
+      favourites.resize(std::min(favourites.size(), kOfEachDraw));
+      for (const Candidate& each : favourites) {
+        if (std::ranges::count(kept, each.text(), &Candidate::text) == 0) kept.push_back(each);
+      }
+    });
+  }
+  for (const Job& job : jobs) {
+    fmt::print("{}\n", job.problem->text());
+    for (const Candidate& candidate : job.candidates) fmt::print(" {}\n", candidate.text());
+  }
+}
+
 // Early problems, and their first configs, count for more.
 void compile(Device& device, const std::vector<Job>& jobs) {
   struct Wanted {
@@ -198,9 +230,13 @@ void time(Device& device, const std::vector<Job>& jobs) {
 }
 
 void run(const std::vector<std::string>& words) {
-  const bool times = !words.empty() && words[0] == "time";
-  if (times ? words.size() != 3 && words.size() != 4 : words.size() != 3 || words[0] != "compile") {
-    throw bad_input("usage: fit_sweep compile LIST MOST | time LIST MOST [KERNELS]");
+  constexpr std::size_t kUsualMost = 8;
+  const std::string verb = words.empty() ? "" : words[0];
+  const bool times = verb == "time";
+  if ((words.size() != 3 && (words.size() != 4 || !times)) ||
+      (!times && verb != "compile" && verb != "explore")) {
+    throw bad_input(
+        "usage: fit_sweep compile LIST MOST | time LIST MOST [KERNELS] | explore LIST DRAWS");
   }
   std::optional<Kernels> compiled;
   if (words.size() == 4) {
@@ -208,6 +244,9 @@ void run(const std::vector<std::string>& words) {
     compiled.emplace(names.begin(), names.end());
   }
   Device& device = open_device();
+  if (verb == "explore") {
+    return explore(device.info(), jobs_of(device, words[1], kUsualMost, {}), std::stoi(words[2]));
+  }
   const std::vector<Job> jobs = jobs_of(device, words[1], std::stoul(words[2]), compiled);
   times ? time(device, jobs) : compile(device, jobs);
 }
