@@ -116,6 +116,31 @@ TEST(Depthwise, BetweenTwoNormsWithNeitherWritten) {
                    "--sums 1 --activation relu6");
 }
 
+// Each block takes several strips of several steps, in tiles that overhang the image or fill it.
+TEST(Depthwise, InStrips) {
+  const std::string norms =
+      " --prologue 1 --prologue_addend 2 --saved 1 --coefficients 1 --sums 1 --activation relu6";
+  const std::pair<std::string, std::string> cases[]{
+      {"", "-H 9 -W 11 -F 1 --add_bias 1 --residual 1 --activation silu"},
+      {"", "-H 12 -W 8 -F 4 -u 2 -v 2"},
+      {"_prologue", "-H 9 -W 16 -F 1 -u 2 -v 2 --prologue 1 --prologue_writes 0 --moments 1"},
+      {"_both_gradients", "-H 9 -W 11 -F 2 -u 2 -v 2 --with_dw 1" + norms},
+      {"_both_gradients", "-H 10 -W 8 -F 2 --with_dw 2" + norms}};
+  const Config config =
+      Config::parse("tile_w=4,tile_c=2,ahead=2,down=2,lanes=6,workers=5,blocks=2");
+  Device& device = open_device("sim");
+  for (const auto& [suffix, flags] : cases) {
+    const auto problems = problems_of(parse_line(
+        split_words("convbfp16 -n 7 -c 20 -k 20 -g 20 -y 3 -x 3 -p 1 -q 1 " + flags + kNhwc)));
+    const Problem& problem = *problems.at(0);
+    const Solver& solver = solver_named("depthwise_strips" + suffix);
+    ASSERT_TRUE(solver.accepts(problem, device.info(), config)) << flags;
+    const Verdict verdict =
+        Verifier(device, problem).check(solver.recipe(problem, device.info(), config));
+    EXPECT_TRUE(verdict.passed) << flags << "\n" << verdict.detail;
+  }
+}
+
 TEST(Grouped, FourChannelGroupsInAnOddNumber) {
   expect_right("grouped_mma",
                "convfp16 -n 7 -c 20 -k 20 -g 5 -H 12 -W 16 -y 3 -x 3 -p 1 -q 1 -F 5" + kNhwc);

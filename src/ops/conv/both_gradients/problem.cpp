@@ -132,9 +132,9 @@ std::unique_ptr<Problem> BothGradientsProblem::with_alignment(int bytes) const {
 }
 
 std::span<const Solver* const> BothGradientsProblem::solvers() const {
-  static const std::array kSolvers{&hopper_both_gradients_solver(),
-                                   &depthwise_both_gradients_solver(),
-                                   &separate_gradients_solver()};
+  static const std::array kSolvers{
+      &hopper_both_gradients_solver(), &depthwise_both_gradients_solver(),
+      &depthwise_strips_both_gradients_solver(), &separate_gradients_solver()};
   const auto output_of = [](const Problem& problem) {
     const Spec& spec = dynamic_cast<const BothGradientsProblem&>(problem).data().pass().spec();
     return mm::SolversWithStatistics::Output{tensor_view(spec, kX), spec.epilogue};

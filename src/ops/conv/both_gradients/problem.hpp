@@ -42,6 +42,7 @@ class BothGradientsProblem final : public Problem {
 
 const Solver& hopper_both_gradients_solver();
 const Solver& depthwise_both_gradients_solver();
+const Solver& depthwise_strips_both_gradients_solver();
 const Solver& separate_gradients_solver();
 
 }  // namespace warpsmith::conv

@@ -24,6 +24,7 @@ const Solver& depthwise_ffma_solver();
 const Solver& depthwise_banded_solver();
 const Solver& depthwise_direct_solver();
 const Solver& depthwise_direct_wgrad_solver();
+const Solver& depthwise_strips_solver();
 const Solver& grouped_ffma_solver();
 const Solver& grouped_mma_solver();
 const Solver& few_channels_expand_solver();
@@ -89,6 +90,7 @@ std::span<const Solver* const> all_solvers() {
       &depthwise_banded_solver(),
       &depthwise_direct_solver(),
       &depthwise_direct_wgrad_solver(),
+      &depthwise_strips_solver(),
       &grouped_ffma_solver(),
       &grouped_mma_solver(),
 
@@ -124,9 +126,10 @@ std::span<const Solver* const> empty_batch_solvers() {
 std::span<const Solver* const> every_solver() {
   static const std::vector<const Solver*> kSolvers = [] {
     std::vector<const Solver*> solvers(all_solvers().begin(), all_solvers().end());
-    solvers.insert(solvers.end(), {&empty_batch_solver(), &bias_gradient_solver(),
-                                   &depthwise_both_gradients_solver(),
-                                   &hopper_both_gradients_solver(), &separate_gradients_solver()});
+    solvers.insert(solvers.end(),
+                   {&empty_batch_solver(), &bias_gradient_solver(),
+                    &depthwise_both_gradients_solver(), &depthwise_strips_both_gradients_solver(),
+                    &hopper_both_gradients_solver(), &separate_gradients_solver()});
     std::ranges::copy(prologue_solvers(), std::back_inserter(solvers));
     return solvers;
   }();

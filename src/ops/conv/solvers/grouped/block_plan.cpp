@@ -29,22 +29,22 @@ class PatchPlanner {
     set_extents();
     set_pitches({});
     if (detail == BlockPlan::kRough) {
-      patch_.wavefronts = 1.3 * std::max<Int>(1, access_bytes() / 4);
+      patch_.wavefronts =
+          std::max<double>(1.3 * access_.least_wavefronts(geometry_),
+                           access_.least_wavefronts(geometry_, plan_.shape.tile_columns));
     } else {
       const BankConflicts banks(access_bytes(), plan_.threads,
                                 [&](int thread) { return position_of(thread); });
       patch_.wavefronts = banks.wavefronts(patch_.pitch);
       if (plan_.shape.skewed) skew(banks);
     }
+    patch_.conflicts = patch_.wavefronts - access_.least_wavefronts(geometry_);
     set_box(detail);
     return patch_;
   }
 
  private:
-  Int access_bytes() const {
-    const Int elements = geometry_.channels_last ? access_.channels : access_.vector;
-    return std::min<Int>(16, elements * geometry_.element_bytes);
-  }
+  Int access_bytes() const { return access_.bytes(geometry_); }
 
   // The elements that each position of the inner axis stands for: planes, if they are merged.
   Int inner_scale() const { return merged_ ? images_.pixels() : 1; }

@@ -16,6 +16,7 @@ struct Patch {
   Int chunk;                       // In elements.
   Int bytes;
   double wavefronts;  // Of a warp's access to its tiles.
+  double conflicts;   // Of those, the ones beyond what its bytes need.
 
   Box box;
   double copy_instructions;  // Of all the block's warps.

@@ -14,47 +14,48 @@ namespace warpsmith::conv::grouped {
 namespace {
 
 // The price of each kind of work, against the hardware's peak rate.
-const Fitted kMultiplyAddPrice{0.765};
-const Fitted kOtherInstructionPrice{1.52};
-const Fitted kCopyInstructionPrice{0.588};
-const Fitted kWavefrontPrice{0.248};
-const Fitted kWavefrontStall{0.11};  // Even when shared memory is not the limit.
-const Fitted kCopyWavefrontPrice{1.09};
-const Fitted kTensorPrice{0.816};
-const Fitted kReadPrice{1.08};
-const Fitted kWritePrice{0.853};
-const Fitted kHaloPrice{0.166};         // Halos come from L2.
-const Fitted kNarrowChunkPrice{0.208};  // For each halving from 16 bytes.
-const Fitted kPartialSumPrice{0.196};
+const Fitted kMultiplyAddPrice{0.555};
+const Fitted kOtherInstructionPrice{1.19};
+const Fitted kCopyInstructionPrice{0.443};
+const Fitted kWavefrontPrice{0.284};
+const Fitted kWavefrontStall{0.0581};  // Even when shared memory is not the limit.
+const Fitted kConflictPrice{0.116};
+const Fitted kCopyWavefrontPrice{0.633};
+const Fitted kTensorPrice{0.761};
+const Fitted kReadPrice{0.851};
+const Fitted kWritePrice{0.869};
+const Fitted kHaloPrice{0.186};         // Halos come from L2.
+const Fitted kNarrowChunkPrice{0.116};  // For each halving from 16 bytes.
+const Fitted kPartialSumPrice{0.201};
 
 // The bytes that a run of adjacent ones costs beyond its length.
-const Fitted kRunBytes{1.35};
-const Fitted kSplitSectorBytes{59.7};
-const Fitted kSplitLineBytes{17.5};
+const Fitted kRunBytes{1.26};
+const Fitted kSplitSectorBytes{8.08};
+const Fitted kSplitLineBytes{14.3};
 
 // A warp's instructions, beyond its tiles and copies.
-const Fitted kStepInstructions{9.4};
-const Fitted kSetupInstructions{411};
-const Fitted kStatisticsInstructions{233};
-const Fitted kPrologueInstructions{8};  // For 32 elements.
-const Fitted kStagedWeightInstructions{0.741};
+const Fitted kStepInstructions{7.55};
+const Fitted kSetupInstructions{157};
+const Fitted kStatisticsInstructions{182};
+const Fitted kPrologueInstructions{5.75};  // For 32 elements.
+const Fitted kStagedWeightInstructions{0.619};
 const Fitted kSummedWeightInstructions{1.69};
 
 // With this many warps an SM issues at half its rate; more for tensor cores, which are slower to
 // answer. A block alone loses this share of its time at barriers.
-const Fitted kHalfRateWarps{2.32};
-const Fitted kHalfRateTensorWarps{2.54};
-const Fitted kBarrierShare{0.0776};
-const Fitted kPartialWaveShare{0.631};
-const Fitted kExposedGradientShare{0.928};
-const Fitted kExposedShare{0.507};
+const Fitted kHalfRateWarps{3.18};
+const Fitted kHalfRateTensorWarps{3.01};
+const Fitted kBarrierShare{0.0574};
+const Fitted kPartialWaveShare{0.759};
+const Fitted kExposedGradientShare{0.822};
+const Fitted kExposedShare{0.76};
 
-const Fitted kLaunchUs{0.116};
-const Fitted kLaunchAndSumUs{1.14};
-const Fitted kLoadUs{1.77};
-const Fitted kChunkClocks{64};  // Each waits for its own reads of shared memory.
-const Fitted kSplitSumUs{0.212};
-const Fitted kWeightRoundUs{0.316};
+const Fitted kLaunchUs{0.857};
+const Fitted kLaunchAndSumUs{1.18};
+const Fitted kLoadUs{1.02};
+const Fitted kChunkClocks{75.1};  // Each waits for its own reads of shared memory.
+const Fitted kSplitSumUs{0.601};
+const Fitted kWeightRoundUs{0.215};
 
 double copied_elements(const Patch& patch, const Images& images) {
   double elements = 1;
@@ -115,6 +116,9 @@ double step_clocks(const Geometry& geometry, const Tiles& tiles, const BlockPlan
                     tile.result_accesses * plan.result.wavefronts + tile.weight_wavefronts);
   const double wavefronts =
       kWavefrontPrice * tile_wavefronts +
+      kConflictPrice * warp_tiles *
+          (tile.source_accesses * plan.source.conflicts +
+           tile.result_accesses * plan.result.conflicts) +
       kCopyWavefrontPrice *
           ((geometry.prologue ? 2 + 2 * geometry.sources_read() : 1) *
                copy_wavefronts(plan.source, geometry.source, geometry.element_bytes) +

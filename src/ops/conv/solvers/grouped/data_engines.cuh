@@ -83,6 +83,12 @@ struct Engine : EngineDefaults {
               }
             }
           }
+          // Or the compiler moves the products down to the tests of the stores, and spills their
+          // factors.
+          WS_UNROLL for (int i = 0; i < kTileW * kLaneChannels; ++i) {
+            float& sum = sums[y][i / kLaneChannels][i % kLaneChannels];
+            if (Result::down().edge == kEdgeMasked || Result::across().edge == kEdgeMasked) asm volatile("" : "+f"(sum));
+          }
         });
   }
 

@@ -17,14 +17,15 @@ namespace {
 
 constexpr Int kMostResults = Int{1} << 24;  // On NVIDIA's GPUs, where data.cu takes the rest.
 
-const Fitted kDirectLaunchUs{1.04};
-const Fitted kTileInstructions{31.3};
-const Fitted kLoadInstructions{9.63};
-const Fitted kWavefrontClocks{0.414};
-const Fitted kLoneInstructionClocks{1.24};  // For a warp with its scheduler to itself.
-const Fitted kLoneValueClocks{37.7};        // The loads of one line are in flight together.
-const Fitted kManyValuesClocks{152};
-const Fitted kMemoryPrice{1.48};
+const Fitted kDirectLaunchUs{1.08};
+const Fitted kTileInstructions{115};
+const Fitted kLoadInstructions{7.2};
+const Fitted kWavefrontClocks{0.531};
+const Fitted kLoneInstructionClocks{1.52};  // For a warp with its scheduler to itself.
+const Fitted kLoneValueClocks{30.6};        // The loads of one line are in flight together.
+const Fitted kManyValuesClocks{304};
+const Fitted kWideTilePrice{0.158};  // In NCHW each of its stores fills only part of a sector.
+const Fitted kMemoryPrice{0.942};
 
 class DirectPlanner {
  public:
@@ -85,7 +86,8 @@ class DirectPlanner {
     return kDirectLaunchUs +
            cost::overlapped(
                clocks / cost::clocks_per_us(device_),
-               kMemoryPrice * cost::memory_us(device_, used * geometry_.tensor_bytes()));
+               (kMemoryPrice + kWideTilePrice * (columns.tile - 1) * !geometry_.channels_last) *
+                   cost::memory_us(device_, used * geometry_.tensor_bytes()));
   }
 
   Recipe build(const Config& config) const {

@@ -297,8 +297,7 @@ double promise(const Geometry& geometry, const Tiles& tiles, const DeviceInfo& d
   const bool odd_rows = !geometry.channels_last && !tiles.shape.flat &&
                         geometry.source.size[kColumn] * geometry.element_bytes % 16 != 0;
   const auto words = [&](const Access& access) {
-    const Int elements = geometry.channels_last ? access.channels : access.vector;
-    return std::max(1.0, elements * geometry.element_bytes / 4.0);
+    return access.least_wavefronts(geometry, tiles.across);
   };
   const TileCost& cost = tiles.cost;
   const double work = 1.4 * cost.instructions - 0.4 * cost.multiply_adds + 100 +

@@ -4,13 +4,10 @@
 #include "core/tensor.hpp"
 #include "matmul/mma/engine.hpp"
 #include "matmul/statistics.hpp"
-#include "ops/conv/both_gradients/problem.hpp"
 #include "ops/conv/launch.hpp"
-#include "ops/conv/problem.hpp"
 #include "ops/conv/solvers/grouped/search.hpp"
-#include "ops/conv/split_sum.hpp"
+#include "ops/conv/solvers/grouped/subject.hpp"
 #include "tune/cost.hpp"
-#include "tune/delegate.hpp"
 #include "tune/planner.hpp"
 
 namespace warpsmith::conv {
@@ -20,11 +17,11 @@ namespace {
 static_assert(std::has_unique_object_representations_v<Params>, "padding would enter fingerprints");
 
 // Against other solvers. Unlike those of cost.cpp, these do not steer the search.
-const Fitted kBandedPrice{1};
-const Fitted kMmaPrice{0.907};
-const Fitted kDepthwisePrice{0.95};
-const Fitted kPointwisePrice{1.17};
-const Fitted kFfmaPrice{1};
+const Fitted kBandedPrice{1.19};
+const Fitted kMmaPrice{1.09};
+const Fitted kDepthwisePrice{1.12};
+const Fitted kPointwisePrice{1.38};
+const Fitted kFfmaPrice{1.17};
 
 TensorShape shape_of(const Images& images, const Access& access, int chunk_bytes) {
   TensorShape shape{static_cast<int>(images.width), access.vector, chunk_bytes, access.down,
@@ -82,50 +79,19 @@ Params params_of(const Spec& spec, const Geometry& geometry, const Tiles& tiles,
   return params;
 }
 
-// `weights` is the pass of the weight gradient, if the kernel finds that.
-Recipe recipe_of(const Spec& spec, const Spec& weights, const Geometry& geometry,
-                 const Tiles& tiles, const BlockPlan& plan, const DeviceInfo& device) {
-  Recipe recipe{.arithmetic = {.truncates = tiles.shape.engine != Engine::kFfma}};
-  Launch launch{.kernel = kernel_of(spec, geometry, tiles, plan),
+Recipe recipe_of(const Subject& subject, const Geometry& geometry, const Tiles& tiles,
+                 const BlockPlan& plan, const DeviceInfo& device) {
+  Launch launch{.kernel = kernel_of(subject.spec, geometry, tiles, plan),
                 .shape = {.grid = {static_cast<u32>(plan.grid())},
                           .block = {static_cast<u32>(plan.threads)},
                           .shared_bytes = static_cast<u32>(plan.shared_bytes),
                           .starts_early = true}};
-  const OperandIndex source = spec.pass == Pass::kBackwardData ? kY : kX;
-  launch.arguments = {operand_argument(spec, source),
-                      operand_argument(spec, geometry.weight_gradient ? kY : kW),
-                      operand_argument(spec, spec.result())};
-  if (geometry.prologue)
-    mm::make_operand(recipe, launch, *geometry.prologue, tensor_view(spec, source), 0);
-
-  const Epilogue& epilogue = geometry.epilogue;
-  const bool splits = plan.params.writes_partials, with_dw = geometry.with_dw != kNoDw;
-  const Int parts = plan.sum_splits() / epilogue.images();
-  const BufferRef statistics =
-      epilogue.has_statistics() ? mm::reserve_statistics(recipe, epilogue, parts) : BufferRef{kW};
-  const BufferRef partials =
-      splits ? reserve_partials(recipe, weights, plan.sum_splits()) : BufferRef{kW};
-  if (!geometry.weight_gradient) {
-    launch.arguments.insert(launch.arguments.end(),
-                            {{"statistics", statistics},
-                             {"x", BufferRef{with_dw ? int{BothGradientsProblem::kInput} : kW}}});
-  }
-  if (geometry.weight_gradient || with_dw) {
-    const Int products = plan.steps_of_block() * plan.tiles_of_worker() * tiles.warp_workers *
-                         tiles.shape.rows * tiles.shape.columns;
-    recipe.arithmetic.longest_sum = std::max<Int>(products, with_dw ? geometry.taps() : 0);
-  }
-  launch.arguments.push_back({"partials", partials});
-  launch.arguments.push_back({"params", Value(params_of(spec, geometry, tiles, plan, device))});
-  add_epilogue(launch, splits && !with_dw ? Epilogue{} : spec.epilogue);
-  recipe.launches.push_back(std::move(launch));
-  if (epilogue.has_statistics()) mm::append_statistics_merge(recipe, epilogue, statistics, parts);
-  if (splits) {
-    Recipe sum;
-    append_split_sum(sum, weights, partials, plan.sum_splits(), geometry.channels_last);
-    append_recipe(recipe, std::move(sum),
-                  {{kW, {with_dw ? int{BothGradientsProblem::kWeightGradient} : kW}}});
-  }
+  const Int products = plan.steps_of_block() * plan.tiles_of_worker() * tiles.warp_workers *
+                       tiles.shape.rows * tiles.shape.columns;
+  Recipe recipe = subject.recipe(std::move(launch),
+                                 Value(params_of(subject.spec, geometry, tiles, plan, device)),
+                                 {plan.sum_splits(), plan.params.writes_partials != 0, products});
+  recipe.arithmetic.truncates = tiles.shape.engine != Engine::kFfma;
   return recipe;
 }
 
@@ -175,31 +141,6 @@ Refusal require_fusible(const Geometry& geometry) {
   return std::nullopt;
 }
 
-// A pass, with whatever its problem fuses to it.
-struct Subject {
-  Subject(const ConvProblem& problem) : spec(problem.spec()), weights(spec) {}
-  Subject(const PrologueProblem& problem)
-      : spec(problem.pass().spec()), weights(spec), prologue(problem.prologue()) {}
-  Subject(const BothGradientsProblem& problem)
-      : spec(problem.data().pass().spec()),
-        weights(problem.weights().spec()),
-        prologue(problem.data().prologue()),
-        with_dw(problem.x_from_saved() ? kDwFromSaved : kDwFromX) {
-    prologue->writes = false;
-  }
-
-  Geometry geometry() const {
-    Geometry geometry(spec);
-    geometry.prologue = prologue;
-    geometry.with_dw = with_dw;
-    return geometry;
-  }
-
-  const Spec &spec, &weights;
-  std::optional<Prologue> prologue;
-  WithDw with_dw = kNoDw;
-};
-
 class Planner {
  public:
   using Requirement = Refusal (*)(const Geometry&);
@@ -239,7 +180,7 @@ class Planner {
   Recipe build(const Config& config) const {
     const Tiles tiles(geometry_, tile_of(engine_, config));
     const BlockPlan plan(geometry_, tiles, block_of(config), BlockPlan::kExact);
-    return recipe_of(subject_.spec, subject_.weights, geometry_, tiles, plan, device_);
+    return recipe_of(subject_, geometry_, tiles, plan, device_);
   }
 
  private:
@@ -281,6 +222,8 @@ const Solver& depthwise_banded_solver() {
   return kSolver;
 }
 
+const Solver& depthwise_strips_prologue_solver();
+
 std::vector<const Solver*> grouped_prologue_solvers() {
   using namespace grouped;
   static const SlidingSolver<PrologueProblem> kDepthwise(
@@ -291,7 +234,7 @@ std::vector<const Solver*> grouped_prologue_solvers() {
                                                    Engine::kMma, require_mma_widths);
   static const SlidingSolver<PrologueProblem> kBanded(
       {"depthwise_banded_prologue", 1049, Family::kDirect}, Engine::kBanded, require_bands);
-  return {&kDepthwise, &kFfma, &kMma, &kBanded};
+  return {&kDepthwise, &kFfma, &kMma, &kBanded, &depthwise_strips_prologue_solver()};
 }
 
 const Solver& depthwise_both_gradients_solver() {

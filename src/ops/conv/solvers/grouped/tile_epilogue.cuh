@@ -5,6 +5,7 @@
 #pragma once
 
 #include "ops/conv/solvers/grouped/data_engines.cuh"
+#include "ops/conv/solvers/grouped/saved_input.cuh"
 #include "ops/conv/solvers/grouped/source_prologue.cuh"
 
 namespace warpsmith::conv::grouped {
@@ -51,7 +52,7 @@ class TileEpilogue {
         load_elements(reinterpret_cast<Element*>(window.at(0, y, x)), own, Engine::kLaneChannels);
         if (kShape.with_dw == kDwFromX) continue;
         WS_UNROLL for (int i = 0; i < Engine::kLaneChannels; ++i) own[i] =
-            x_of_saved(terms_[i], own[i]);
+            x_of_saved(epilogue_, terms_[i], own[i]);
         round_elements(own, Engine::kLaneChannels);
       }
     }
@@ -62,7 +63,7 @@ class TileEpilogue {
     if (kShape.with_dw == kDwFromX) return load_element(x + offset_in(p_.result, at));
     float value =
         load_element(static_cast<const Element*>(epilogue_.saved) + offset_in(p_.result, at));
-    value = x_of_saved(channel_terms(epilogue_, at.channel, 0), value);
+    value = x_of_saved(epilogue_, channel_terms(epilogue_, at.channel, 0), value);
     round_elements(&value, 1);
     return value;
   }
@@ -173,11 +174,6 @@ class TileEpilogue {
 
     i32 rows, columns;
   };
-
-  __device__ __forceinline__ float x_of_saved(const ChannelTerms& terms, float saved) const {
-    return activate(EPILOGUE_ACTIVATION, multiply_add(saved - terms.mean, terms.a, terms.b),
-                    {epilogue_.params.slope, 1.0f, 1.0f});
-  }
 
   __device__ u32 staged(u32 stage) const {
     return kInputs > 0 ? stage + p_.source_bytes : p_.staged_offset;

@@ -201,24 +201,6 @@ void count_arithmetic(const Geometry& geometry, const Traffic& source, const Tra
   cost.tensor_clocks = count * kMmaClocks * (full_depth ? 1 : 0.5);
 }
 
-// What the epilogue adds for each element of a tile.
-double epilogue_instructions(const Epilogue& epilogue) {
-  const ActivationFunction function = epilogue.activation;
-  const int activation = function == ActivationFunction::kIdentity ? 0
-                         : has_two_slopes(function)                ? 2
-                         : function == ActivationFunction::kGelu   ? 20
-                                                                   : 7;
-  return (epilogue.uses_channels() || epilogue.alpha != 1) +
-         activation * (epilogue.saved ? 1.5 : 1) + 2.5 * epilogue.tensors_read() +
-         10 * epilogue.mask + epilogue.preactivation + 4.5 * epilogue.has_statistics();
-}
-
-// And what a lane keeps for each of its channels.
-int epilogue_registers(const Epilogue& epilogue) {
-  return (epilogue.bias || epilogue.norm) + epilogue.norm + 3 * epilogue.coefficients +
-         3 * epilogue.moments + 2 * epilogue.sums;
-}
-
 void count_costs(const Geometry& geometry, Tiles& tiles) {
   const Traffic source(tiles.source, geometry.channels_last, &tiles.rows,
                        tiles.shape.engine == Engine::kFfma ? &tiles.columns : nullptr);
@@ -268,6 +250,12 @@ void count_costs(const Geometry& geometry, Tiles& tiles) {
   tiles.registers = tiles.lane_sums + tiles.lane_weight_words + static_cast<int>(live) +
                     tiles.result.channels * epilogue_registers(geometry.epilogue) +
                     (tiles.shape.engine == Engine::kMma ? 30 : 22);
+  // Each row has its test, and under a dilation more of dy's rows are in reach.
+  const bool is_masked =
+      tiles.source.down.edge == kEdgeMasked || tiles.source.across.edge == kEdgeMasked;
+  tiles.spare_registers = is_masked ? static_cast<int>(source.rows) : 0;
+  if (geometry.weight_gradient && tiles.rows.dilation > 1)
+    tiles.spare_registers += result.elements / 2;
 }
 
 std::vector<int> channel_choices(const Geometry& geometry, Engine engine) {
@@ -340,6 +328,35 @@ bool can_be_flat(const Geometry& geometry, const Images& images) {
 
 }  // namespace
 
+double epilogue_instructions(const Epilogue& epilogue) {
+  const ActivationFunction function = epilogue.activation;
+  const int activation = function == ActivationFunction::kIdentity ? 0
+                         : has_two_slopes(function)                ? 2
+                         : function == ActivationFunction::kGelu   ? 20
+                                                                   : 7;
+  return (epilogue.uses_channels() || epilogue.alpha != 1) +
+         activation * (epilogue.saved ? 1.5 : 1) + 2.5 * epilogue.tensors_read() +
+         10 * epilogue.mask + epilogue.preactivation + 4.5 * epilogue.has_statistics();
+}
+
+int epilogue_registers(const Epilogue& epilogue) {
+  return (epilogue.bias || epilogue.norm) + epilogue.norm + 3 * epilogue.coefficients +
+         3 * epilogue.moments + 2 * epilogue.sums;
+}
+
+Int Access::bytes(const Geometry& geometry) const {
+  return std::min<Int>(16, (geometry.channels_last ? channels : vector) * geometry.element_bytes);
+}
+
+Int Access::least_wavefronts(const Geometry& geometry, Int adjacent_tiles) const {
+  const Int unit = std::max<Int>(4, bytes(geometry)), together = 128 / unit;
+  const Int step = across.advance * geometry.element_bytes;
+  if (geometry.channels_last || lane_channels + lane_columns > 0 || step % unit != 0)
+    return unit / 4;
+  const Int banks = together / std::gcd(step / unit, together);
+  return unit / 4 * ceil_div(std::min(adjacent_tiles, together), banks);
+}
+
 Config config_of(const TileShape& tile, const BlockShape& block) {
   Config config{
       {"tile_h", tile.rows},     {"tile_w", tile.columns},       {"tile_c", tile.channels},
@@ -403,7 +420,7 @@ Tiles::Tiles(const Geometry& geometry, const TileShape& shape)
   count_costs(geometry, *this);
 }
 
-int Tiles::resident_threads() const {
+int resident_threads(int registers) {
   for (const int threads : {1024, 768, 640, 512, 384}) {
     if (registers <= 65536 / threads / 8 * 8) return threads;
   }

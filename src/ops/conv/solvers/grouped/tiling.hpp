@@ -40,6 +40,11 @@ struct Access {
   int vector;  // The columns that one NCHW access may take.
   // Where the lanes that share a tile start, from one to the next.
   int lane_channels = 0, lane_columns = 0;
+
+  Int bytes(const Geometry& geometry) const;  // Of one instruction, for each lane.
+  // The turns of shared memory that a warp takes at best: with its lanes anywhere, and with so many
+  // tiles side by side, whose banks no spacing of the rows can part.
+  Int least_wavefronts(const Geometry& geometry, Int adjacent_tiles = 1) const;
 };
 
 // What one warp spends on one tile for each of its workers.
@@ -50,6 +55,13 @@ struct TileCost {
   double tensor_clocks = 0;
   double source_accesses = 0, result_accesses = 0, weight_wavefronts = 0;
 };
+
+// What the epilogue adds for each element of a tile, and what a lane keeps for each of its
+// channels.
+double epilogue_instructions(const Epilogue& epilogue);
+int epilogue_registers(const Epilogue& epilogue);
+// The threads that an SM can hold when each has so many registers.
+int resident_threads(int registers);
 
 // All that follows from a TileShape. It mirrors the engines' constants.
 struct Tiles {
@@ -72,13 +84,13 @@ struct Tiles {
   Int slots = 0;          // In the problem.
   Int owner_weight_bytes = 0;
 
-  int registers = 0;  // An estimate.
+  int registers = 0;        // An estimate.
+  int spare_registers = 0;  // That the compiler may want too, and would spill.
   TileCost cost;
 
   int slice_taps() const { return rows.taps * columns.taps; }
   int worker_threads() const { return warp_workers == 1 ? 1 : 32 / warp_workers; }
-  // The threads that an SM can hold when each has those registers.
-  int resident_threads() const;
+  int resident_threads() const { return grouped::resident_threads(registers + spare_registers); }
 };
 
 // Visits the tiles that the engine can run the problem with, until `visit` returns true. Returns
