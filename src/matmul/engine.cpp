@@ -22,6 +22,8 @@ const Fitted kCurveClocks{0.0458};
 // For each element that a prologue makes as it is loaded, and for each step that waits for those.
 const Fitted kMakingClocks{0.2};
 const Fitted kMakingLatency{900};
+// L2 takes a store that fills only part of a sector far more slowly than a whole one.
+const Fitted kPartSectorPs{18.8};
 
 double epilogue_clocks(const Epilogue& e) {
   const bool is_curve =
@@ -29,6 +31,18 @@ double epilogue_clocks(const Epilogue& e) {
   return kChannelClocks * (e.bias + 5 * e.norm + 3 * e.coefficients + 4 * e.mask) +
          kTensorClocks * (e.tensors_read() + e.preactivation) +
          kCurveClocks * is_curve * (1 + e.saved);
+}
+
+// A warp stores neighbouring columns, and several rows of them if the tile is narrow.
+double part_sectors_us(const Contraction& c, const Engine::Grid& grid) {
+  constexpr double kSectorBytes = 32, kNearlyWholeBytes = 20;
+  const Tensor& result = c.tensors[c.result];
+  const double size = size_of(result.dtype);
+  double run = size * (1 + c.zero_offsets.size()) / grid.sectors_stored;
+  if (c.m.least_stride(c.result) * size <= run)
+    run *= std::max(1.0, (grid.store == kStoreVectors ? 128.0 : 32.0) / grid.tile.n);
+  if (run >= kNearlyWholeBytes) return 0;
+  return 1e-6 * kPartSectorPs * result.elements * size / std::min(run, kSectorBytes);
 }
 
 }  // namespace
@@ -157,8 +171,9 @@ double Engine::total_us(const Grid& grid) const {
   const Tensor& result = product_.tensors[product_.result];
   if (grid.splits == 1) {
     const double results = cost::blocks_per_sm(device_, grid.blocks) * grid.tile.m * grid.tile.n;
-    return product_us + results / grid.cluster * epilogue_clocks(product_.epilogue) /
-                            cost::clocks_per_us(device_);
+    return cost::pipelined(product_us, part_sectors_us(product_, grid)) +
+           results / grid.cluster * epilogue_clocks(product_.epilogue) /
+               cost::clocks_per_us(device_);
   }
   return product_us +
          kSplitSumPrice * split_sum_us(device_, result.elements, result.dtype, grid.splits);

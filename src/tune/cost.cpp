@@ -36,7 +36,7 @@ double clocks_per_us(const DeviceInfo& device) {
 }
 
 std::int64_t resident_blocks(const DeviceInfo& device, const BlockUse& block) {
-  constexpr std::int64_t kReservedSharedBytes = 1024, kRegistersPerSm = 65536;
+  constexpr std::int64_t kReservedSharedBytes = 1024, kSchedulers = 4, kSchedulerRegisters = 16384;
   if (block.shared_bytes > device.shared_bytes_per_block ||
       block.threads > device.max_threads_per_block) {
     return 0;
@@ -46,7 +46,9 @@ std::int64_t resident_blocks(const DeviceInfo& device, const BlockUse& block) {
   if (const std::int64_t threads = round_up(block.threads, 32); threads > 0) {
     blocks = std::min(blocks, device.max_threads_per_sm / threads);
     if (block.registers > 0) {
-      blocks = std::min(blocks, kRegistersPerSm / (threads * round_up(block.registers, 8)));
+      // Each scheduler holds whole warps in registers of its own.
+      const std::int64_t warps = kSchedulerRegisters / (32 * round_up(block.registers, 8));
+      blocks = std::min(blocks, kSchedulers * warps * 32 / threads);
     }
   }
   return std::max<std::int64_t>(blocks, 1);

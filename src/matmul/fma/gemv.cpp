@@ -16,9 +16,10 @@ const Fitted kEndingUs{0.415};
 const Fitted kHalvingUs{0.131};
 const Fitted kBlockUs{0.329};  // Of an SM.
 const Fitted kLaunchUs{1.14};
-const Fitted kCachedShare{0.172};  // What each further vector costs.
-const Fitted kGatherClocks{1.2};   // For each load from a vector that does not lie along k.
-const Fitted kEpilogueUs{1.0};     // A block waits for the tensors that the epilogue reads.
+const Fitted kCachedShare{0.172};    // What each further vector costs.
+const Fitted kGatherClocks{0.737};   // For each load from a vector that does not lie along k.
+const Fitted kGatherBlockUs{0.459};  // Its code is long, however few of the loads a block needs.
+const Fitted kEpilogueUs{1.0};       // A block waits for the tensors that the epilogue reads.
 const Fitted kShortRunPenalty{1.12};
 const Fitted kLoneBlockPenalty{0.22};  // One block on an SM has too few loads under way.
 
@@ -76,7 +77,8 @@ double GemvEngine::kernel_us(const Grid& grid) const {
   const double block_us = kRoundUs * grid.steps + kEndingUs +
                           kHalvingUs * std::log2(grid.tile.config["team"]) +
                           kEpilogueUs * product_.epilogue.tensors_read();
-  return kLaunchUs + kBlockUs * cost::blocks_per_sm(device_, grid.blocks) +
+  return kLaunchUs +
+         (kBlockUs + kGatherBlockUs * gathers) * cost::blocks_per_sm(device_, grid.blocks) +
          cost::overlapped(waves * block_us, reading_us + gathering_us);
 }
 

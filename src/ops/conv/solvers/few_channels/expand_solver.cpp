@@ -22,13 +22,15 @@ const Fitted kTransposedStoreClocks{1.67};
 const Fitted kSingleStoreClocks{8.1};
 const Fitted kMomentClocks{2.5};
 const Fitted kPatchCopyClocks{0.746};
-const Fitted kWaitedCopyClocks{1.41};  // cp.async cannot move 2 bytes.
+const Fitted kWaitedCopyClocks{1.22};  // cp.async cannot move 2 bytes.
+const Fitted kLoneCopyClocks{0.456};   // Of those, where no other block fills the wait.
 const Fitted kTileClocks{506};
 const Fitted kFilterBlockClocks{555};
 // For sectors that are written in parts, as shares of the time of whole ones.
 const Fitted kRaggedPlanePrice{0.386};
-const Fitted kCutPlanePrice{0.716};    // Where tiles cut such a plane's rows.
-const Fitted kSplitSectorPrice{1.08};  // Where vectors end within sectors.
+const Fitted kCutPlanePrice{0.716};     // Where tiles cut such a plane's rows.
+const Fitted kSplitSectorPrice{0.833};  // Where vectors end within sectors.
+const Fitted kShortRunBytes{366};       // Whole rows this long suffer from that as cut ones do.
 const Fitted kRaggedRowPrice{0.484};
 const Fitted kTensorPrice{2.44};  // The epilogue waits for each load.
 
@@ -104,7 +106,9 @@ class ExpandPlan {
     const double tile = (jobs + idle) * job +
                         params_->patch.total_copies *
                             (params_->patch.copy_bytes < 4 ? kWaitedCopyClocks : kPatchCopyClocks) +
-                        kTileClocks / together;
+                        (kTileClocks + (params_->patch.copy_bytes < 4) * kLoneCopyClocks *
+                                           params_->patch.total_copies) /
+                            together;
     const double filter =
         params_->channel_blocks.value * (kFilterBlockClocks + channels_ * steps_ * 2.0);
     const double clocks = together * ceil_div(tiles.count, grid_x_) * tile + filter;
@@ -168,11 +172,14 @@ class ExpandPlan {
     return wide_vector_bytes(view_) >= std::min(lane_bytes, 16);
   }
 
-  bool splits_sectors() const {
+  double splits_sectors() const {
     const PixelTiles& tiles = params_->tiles;
-    const std::int64_t cuts = std::gcd(view_.wide.width, 8 * tiles.octets.value);
-    return !channels_last(view_.wide) && tiles.across.value > 1 &&
-           cuts * view_.element_bytes % 32 != 0;
+    if (channels_last(view_.wide)) return 0;
+    const bool cuts_rows = tiles.across.value > 1;
+    const std::int64_t run = cuts_rows ? std::gcd(view_.wide.width, 8 * tiles.octets.value)
+                                       : tiles.height * view_.wide.width;
+    if (run * view_.element_bytes % 32 == 0) return 0;
+    return cuts_rows ? 1 : std::min(kShortRunBytes / (run * view_.element_bytes), 2.0);
   }
 
   // A lane that finds moments must keep its channels.

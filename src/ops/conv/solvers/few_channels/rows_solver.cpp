@@ -37,7 +37,8 @@ const Fitted kReadPrice{1.11};
 const Fitted kWritePrice{1.09};
 const Fitted kCachedWritePrice{0.922};
 const Fitted kRereadPrice{0.244};
-const Fitted kCutRowBytes{9.25};
+const Fitted kCutRowBytes{7.48};
+const Fitted kCutSectorBytes{107};  // Where two blocks write parts of one.
 const Fitted kExposedShare{0.378};  // Of a tile's time, before and after the memory is busy.
 
 StagedRows staged(Int rows, Int elements, Int padded_elements, Int stride) {
@@ -147,10 +148,11 @@ class RowsPlan {
     const double read = 2.0 * params_.pixels * params_.depth;
     const double written = 2.0 * params_.pixels * params_.channels;
     const double cached = std::min(written, 0.5 * device_.l2_bytes);
-    const double memory_us =
-        cost::memory_us(device_, read * (kReadPrice + kRereadPrice * (grid_y_ - 1)) +
-                                     cached * kCachedWritePrice + (written - cached) * kWritePrice +
-                                     kCutRowBytes * params_.pixels * (grid_y_ - 1));
+    const double memory_us = cost::memory_us(
+        device_, read * (kReadPrice + kRereadPrice * (grid_y_ - 1)) + cached * kCachedWritePrice +
+                     (written - cached) * kWritePrice +
+                     (kCutRowBytes + kCutSectorBytes * (params_.channels % 16 != 0)) *
+                         params_.pixels * (grid_y_ - 1));
     const double set_up = together * (kBlockClocks + params_.filter.bytes / kFilterBytesPerClock);
     const double clocks_per_us = cost::clocks_per_us(device_);
     return kRowsLaunchUs + (set_up + kExposedShare * lone) / clocks_per_us +

@@ -31,20 +31,25 @@ const Fitted kWriteClocks{0.609};
 const Fitted kTileClocks{34.9};
 const Fitted kLoneTileClocks{1040};
 const Fitted kLoneJobPrice{12.4};
-const Fitted kWeightClocks{0.548};
+const Fitted kWeightClocks{0.56};
 const Fitted kRereadPrice{0.558};
 const Fitted kShortLineBytes{10.4};
-const Fitted kStreamLaunchUs{1.52};
-const Fitted kStreamMemoryPrice{0.878};
+const Fitted kStreamLaunchUs{1.44};
+const Fitted kStreamMemoryPrice{0.877};
+const Fitted kUnevenShare{0.058};  // Of the memory's time, with one wave.
+const Fitted kWaveUs{0.412};
 
 // The most distinct words that one bank holds, of those that a warp's lanes (g, q) touch.
 int turns_of(Int group_bytes, Int lane_bytes) {
-  std::array<Int, 32> words{};
-  for (int lane = 0; lane < 32; ++lane)
-    words[lane] = (lane / 4 * group_bytes + lane % 4 * lane_bytes) / 4;
-  std::ranges::sort(words);
+  std::array<Int, 32> last_words{};
   std::array<int, 32> depths{};
-  for (int i = 0; i < 32; ++i) depths[words[i] % 32] += i == 0 || words[i] != words[i - 1];
+  // With the shorter step innermost, lanes that share a word meet its bank one after the other.
+  const bool lanes_first = lane_bytes < group_bytes;
+  for (int i = 0; i < 32; ++i) {
+    const int group = lanes_first ? i / 4 : i % 8, lane = lanes_first ? i % 4 : i / 8;
+    const Int word = (group * group_bytes + lane * lane_bytes) / 4, bank = word % 32;
+    depths[bank] += std::exchange(last_words[bank], word + 1) != word + 1;
+  }
   return std::ranges::max(depths);
 }
 
@@ -94,8 +99,12 @@ class StreamPlan {
     return {};
   }
 
-  static std::vector<Config> candidates(const Spec& spec, const DeviceInfo&) {
+  static std::vector<Config> candidates(const Spec& spec, const DeviceInfo& device) {
     const View view = view_of(as_rows(spec), thin_of(spec));
+    // SMs get unequal shares of DRAM's rate, which several waves of blocks even out. But each block
+    // stages the filter.
+    const double bytes = tensor_view(spec, kX).bytes() + tensor_view(spec, kY).bytes();
+    const bool affords_waves = cost::memory_us(device, bytes) > 25 + element_count(spec, kW) / 80.0;
     std::vector<Config> configs;
     for (const int channels : {32, 64}) {
       if (round_up(view.wide.channels, channels) > round_up(view.wide.channels, 32)) continue;
@@ -104,6 +113,7 @@ class StreamPlan {
       for (Int parts = 1; parts <= (channels_last(view.wide) ? 1 : blocks); parts *= 2) {
         for (const int pixels : {32, 64, 128, 256, 512}) {
           configs.push_back({{"channels", channels}, {"pixels", pixels}, {"parts", parts}});
+          if (affords_waves) configs.push_back(configs.back().with("waves", 4));
           if (static_cast<u32>(pixels) >= view.wide.width) break;
         }
       }
@@ -158,7 +168,7 @@ class StreamPlan {
     resident_ = cost::resident_blocks(
         device, {.shared_bytes = shared_bytes_, .most = channels_ > 32 ? 2 : 3});
     const Int room = std::max<Int>(resident_ * device.sm_count / grid_y_, 1);
-    grid_x_ = std::min<Int>(room, params_.tiles);
+    grid_x_ = std::min<Int>(room * config.value_or("waves", 1), params_.tiles);
   }
 
   bool fits() const { return resident_ > 0 && params_.source.bytes <= kMostStageBytes; }
@@ -173,8 +183,9 @@ class StreamPlan {
     const Int jobs = pixels_ / 32 * params_.channel_blocks.value;
     const double moves = kCopyClocks * source.count * source.vectors.value +
                          kWriteClocks * result.count * result.vectors.value;
-    const Int together = cost::blocks_per_sm(device_, grid_x_ * grid_y_);
-    const Int rounds = ceil_div(params_.tiles, grid_x_);
+    const Int blocks = cost::blocks_per_sm(device_, grid_x_ * grid_y_);
+    const Int together = std::min(blocks, resident_), waves = ceil_div(blocks, resident_);
+    const Int rounds = waves * ceil_div(params_.tiles, grid_x_);
     const double busy = together * (jobs * job + moves + kTileClocks);
     const double alone = kLoneTileClocks + kLoneJobPrice * ceil_div(jobs, kWarps) * job + moves;
     const double weights = 32.0 / size_ * params_.steps * channels_ * params_.channel_blocks.value;
@@ -187,8 +198,9 @@ class StreamPlan {
                                                           bytes(source, view_.thin_tensor) *
                                                               (1 + kRereadPrice * (grid_y_ - 1)));
     const double clocks_per_us = cost::clocks_per_us(device_);
-    return kStreamLaunchUs + together * kWeightClocks * weights / clocks_per_us +
-           cost::overlapped(memory_us, rounds * busy / clocks_per_us,
+    return kStreamLaunchUs + kWaveUs * (waves - 1) +
+           blocks * kWeightClocks * weights / clocks_per_us +
+           cost::overlapped(memory_us * (1 + kUnevenShare / waves), rounds * busy / clocks_per_us,
                             rounds * alone / clocks_per_us);
   }
 
