@@ -75,7 +75,7 @@ def _beginnings(whole: Node) -> dict[Node, _Part]:
         if other < whole and is_call_of(other, aten.cat.default) and _parts(other):
             count = len(other.args[0])
             if list(other.args[0]) == given[:count] and all(
-                _is_factor(other, user) for user in other.users
+                _takes_any_strides(other, user) for user in other.users
             ):
                 found[other] = _Part(count - 1, 0, parts[count - 1].end)
     return {node: part for node, part in found.items() if _is_aligned(part, whole)}
@@ -185,12 +185,14 @@ def _can_lie_apart(node: Node, whole: Node) -> bool:
     if not all(map(strides.has_fixed_shape, value(call.node)[1:])):
         return False
     is_image = strides.is_dense_in(value(node), strides.channels_last(value(node).dim()))
-    return is_image and all(is_fusible(user) or _is_factor(node, user) for user in node.users)
+    return is_image and all(
+        is_fusible(user) or _takes_any_strides(node, user) for user in node.users
+    )
 
 
-def _is_factor(node: Node, user: Node) -> bool:
+def _takes_any_strides(node: Node, user: Node) -> bool:
     if OPERATORS.get(user.target) not in CONVOLUTIONS:
-        return False
+        return is_call_of(user, aten.sym_size.int)
     conv = Call(user)
     roles = {name for name, each in conv.tensors.items() if each is node}
     return "prologue" not in conv.settings and roles <= set(CONVOLUTIONS[conv.operator])
