@@ -30,7 +30,7 @@ MODELS = "resnet50", "mobilenet_v2", "efficientnet_b0", "convnext_tiny", "regnet
 LAYOUTS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}
 NETWORKS = "detector", "vocoder"
 NEW_SIZES, LATER_SIZES = 30, 10
-STALL_ROUNDS = 3
+STALL_ROUNDS = 2
 # Our 16-bit result may be this many times as far from the fp32 one as PyTorch's is.
 ERROR_FACTOR = 2
 
@@ -271,11 +271,8 @@ def stalls(device: str) -> Iterator[Row]:
 
 
 def _excesses(theirs: list[list[float]], ours: list[list[float]]) -> Row:
-    """Of each side's times, by process and then by step."""
-    their_ms: list[float]
-    their_ms, our_ms = (
-        [*map(statistics.median, zip(*side, strict=True))] for side in (theirs, ours)
-    )
+    """Of each side's times, by process and then by step. The host's noise only ever adds time."""
+    their_ms, our_ms = ([min(step) for step in zip(*side, strict=True)] for side in (theirs, ours))
 
     def worst(*runs: list[float]) -> float:
         return round(max(a - b for run in runs for a, b in zip(run, their_ms, strict=True)), 1)

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import heapq
 import itertools
+import math
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterator
@@ -20,7 +21,7 @@ _MOST_RIVALS = 3
 
 # How urgent work is. A program that is not waiting keeps most of the cores, and their caches.
 AWAITED, WANTED, _SPECULATIVE = range(3)
-_CORES_FOR_EACH_BACKGROUND_THREAD = 4
+_CORES_FOR_EACH_BACKGROUND_THREAD = 6
 
 # By canonical line and device, oldest first.
 plans: dict[tuple[str, str], Plan] = {}
@@ -127,7 +128,7 @@ class _Workers:
         self._threads = self._busy = self._waiters = 0
         cores = len(os.sched_getaffinity(0))
         self._most_threads = max(cores - 1, 2)  # One is the program's.
-        self._most_unawaited = max(cores // _CORES_FOR_EACH_BACKGROUND_THREAD, 1)
+        self._most_unawaited = math.ceil(cores / _CORES_FOR_EACH_BACKGROUND_THREAD)
 
     def submit(self, urgency: int, key: Hashable, work: Callable[[], Any]) -> Future[Any]:
         """Work with the key of unfinished work is shared."""

@@ -82,8 +82,8 @@ class Allowance:
     It keeps a step of a hundred new shapes nearly as short as PyTorch's own.
     """
 
-    _MOST_SAVED = 0.008
-    _SHARE_OF_TIME = 1 / 12
+    _MOST_SAVED = 0.005
+    _SHARE_OF_TIME = 1 / 16
 
     def __init__(self) -> None:
         self._saved, self._since = self._MOST_SAVED, time.monotonic()
