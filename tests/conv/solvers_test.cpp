@@ -337,6 +337,16 @@ TEST(HopperSolvers, TakeTurnsToLoadForTheirCluster) {
   }
 }
 
+TEST(HopperSolvers, LeavePiecesTwoMoreStagesThanBlocksTakeTurns) {
+  const Solver& solver = solver_named("hopper_igemm_pieces");
+  const std::string line = "conv -n 16 -c 64 -H 48 -W 48 -k 256 -p 1 -q 1 -F 2";
+  const ConvProblem problem(cases_of_line(solver, line).at(0).spec);
+  const Config five_stages = Config::parse(
+      "tile_m=192,tile_n=64,depth_bytes=128,consumers=3,blocks_per_sm=1,multicast=2,splits=0");
+  EXPECT_TRUE(solver.accepts(problem, device_with(132), five_stages));
+  EXPECT_FALSE(solver.accepts(problem, device_with(132), five_stages.with("multicast", 4)));
+}
+
 TEST(HopperSolvers, RunBlocksInTurnWhereMemoryIsTheLimit) {
   const Solver& solver = solver_named("hopper_igemm");
   const Config config = Config::parse(

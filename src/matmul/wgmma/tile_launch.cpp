@@ -178,7 +178,9 @@ void TileLaunch::schedule_tiles() {
 void TileLaunch::add_configs(std::vector<Config>& configs, const Config& config) const {
   const int accumulators = tiling_.slabs * tiling_.columns / 2;
   if (tiling_.epilogue_registers > 0 && tiling_.consumers == 3 && accumulators > 96) return;
-  const auto least = std::max<std::int64_t>({2, sharing_.multicast, sharing_.row_multicast});
+  // See StageFeed. Pieces hold three stages at once.
+  const std::int64_t sharers = std::max(sharing_.multicast, sharing_.row_multicast);
+  const std::int64_t least = tiling_.in_pieces ? sharers + 2 : std::max<std::int64_t>(sharers, 2);
   if (stages() >= least) configs.push_back(config);
   // The threads' stores need one buffer where TMA's need two, and that may be a stage more.
   const std::int64_t freed = tiling_.consumers * kChunkBytes + tiling_.input_bytes -

@@ -25,7 +25,8 @@ constexpr bool kCopiesRows = COPIES_ROWS;  // All producer warps but one do, wit
 // tile while they make the barriers: the two are a sixth of a small problem's time.
 //
 // With multicast, the blocks that have an operand in common take turns to load a step of it for
-// all. They must be no more than the stages, or one could mistake a barrier's phase.
+// all. They must be no more than the stages, or one could mistake a barrier's phase; and two
+// fewer for pieces, which release two of a step's stages out of order.
 class StageFeed : Feed<kStageBytes, Tiles::kMulticast> {
  public:
   __device__ StageFeed(Ring<Tiles::kMulticast> ring, const TileSchedule& schedule, bool of_rows)
