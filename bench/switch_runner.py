@@ -308,25 +308,25 @@ def _steps(
     count = NEW_SIZES if device == "cuda" else 1
     with torch.device(_place(device)):
         model = _Detector() if network == "detector" else _vocoder()
-        first, *inputs = map(torch.randn, _shapes(network, 2 + count + LATER_SIZES))
+        first, *inputs = map(torch.randn, _shapes(network, 3 + count + LATER_SIZES))
         _calibrate(model, first)
         model, first, inputs = model.half(), first.half(), [x.half() for x in inputs]
     model(first)  # Loads PyTorch's libraries, on both sides.
 
-    def phase(part: list[Tensor], is_checked: bool) -> _Phase:
+    def phase(part: list[Tensor]) -> _Phase:
+        warpsmith.torch.report(reset=True)
         with _switched(ours, device):
             ms = [round(1e3 * _seconds(functools.partial(model, x), device), 1) for x in part]
         print(network, "ours" if ours else "PyTorch", ms, flush=True)
-        return _Phase(ms, _our_share(), not is_checked or _is_right(model, unseen, device))
+        return _Phase(ms, _our_share(), not ours or _is_right(model, inputs.pop(), device))
 
-    unseen = inputs.pop()
     _wait(device)
     wait_for_turn()
-    phases = {"empty": phase(inputs[:count], is_checked=False)}
+    phases = {"empty": phase(inputs[:count])}
     if goes_on:
         with warpsmith.torch.warm_up():
             pass  # Waits for the compiler.
-        phases["filled"] = phase(inputs[count:], is_checked=ours)
+        phases["filled"] = phase(inputs[count : count + LATER_SIZES])
     return phases
 
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <ctime>
 #include <fstream>
 #include <map>
@@ -28,12 +29,13 @@ constexpr std::time_t kSettlingSeconds = 2;
 // The next line that is not blank; empty at the end of the file, or at a line past the limit.
 std::string next_line(std::istream& file) {
   std::string line;
-  for (int c = file.get(); c != EOF && std::ssize(line) <= kMaxRecordBytes; c = file.get()) {
-    if (c == '\n' && !record_text(line).empty()) break;
-    if (c == '\n')
-      line.clear();
-    else
-      line += static_cast<char>(c);
+  std::array<char, 4096> piece;
+  while (file.good() && std::ssize(line) <= kMaxRecordBytes) {
+    const bool has_ended = file.getline(piece.data(), piece.size()).good();
+    line.append(piece.data(), file.gcount() - (has_ended ? 1 : 0));
+    if (has_ended && !record_text(line).empty()) break;
+    if (has_ended) line.clear();
+    file.clear(file.rdstate() & ~std::ios::failbit);  // Which a full piece sets.
   }
   return std::ssize(line) > kMaxRecordBytes ? "" : std::string(record_text(line));
 }
