@@ -275,7 +275,8 @@ def _excesses(theirs: list[list[float]], ours: list[list[float]]) -> Row:
     their_ms, our_ms = ([min(step) for step in zip(*side, strict=True)] for side in (theirs, ours))
 
     def worst(*runs: list[float]) -> float:
-        return round(max(a - b for run in runs for a, b in zip(run, their_ms, strict=True)), 1)
+        excesses: list[float] = [a - b for run in runs for a, b in zip(run, their_ms, strict=True)]
+        return round(max(excesses), 1)
 
     return {
         "peer_step_ms": round(statistics.median(their_ms), 1),

@@ -116,7 +116,7 @@ TEST_F(Store, BisectionFindsEveryRecordHoweverTheFileWasSaved) {
   std::vector<RecordLine> lines;
   for (int number = 0; number < 2000; number += 2) {
     lines.push_back({.record = record(number)});
-    lines.back().record->entries[0].trials.resize(random() % (number % 32 == 0 ? 2000 : 200),
+    lines.back().record->entries[0].trials.resize(random() % (number % 8 == 0 ? 1000 : 200),
                                                   "\"é\\");
   }
   const std::string clean = format_database(lines);
