@@ -24,6 +24,7 @@ using namespace mm::wgmma;
 // For the lines of a box that lie a large power of two apart.
 const Fitted kCrowdedLinePrice{1.33};
 
+constexpr int kLeastRounds = 7;  // Fewer cost more than they even out.
 constexpr int kDepthBytes = 128;
 constexpr std::int64_t kMaxLines = std::int64_t{1} << 30;
 
@@ -194,13 +195,17 @@ class Plan {
     TileCounts counts{across_, down_ * matrices, product_.groups.extent == spec.batch ? down_ : 0};
     // A tall product with a short sum is a stream of rows past the same few columns.
     if (matrices > 1 || down_ * across_ < 3 * device_.sm_count) return counts;
-    counts.common_steps = steps_;
     const mm::Epilogue& e = spec.epilogue;
+    const int tensors = e.tensors_read() + e.tensors_written();
+    // The shortest plain sums gain more from bands of tiles.
+    if (tensors > 1 || steps_ > 3) counts.common_steps = steps_;
     const double results = 1.0 * spec.m * spec.n;
-    const double bytes = (spec.m + spec.n) * spec.k * size_ +
-                         results * layout_.bytes_written * (e.tensors_read() + e.tensors_written());
-    if (layout_.has_whole_rows && spec.n * size_ % 128 == 0)
-      counts.rounds = rounds_for(device_, bytes, results * spec.k * size_);
+    const double bytes =
+        (spec.m + spec.n) * spec.k * size_ + results * layout_.bytes_written * tensors;
+    const std::int64_t rounds = rounds_for(device_, bytes, results * spec.k * size_);
+    if (rounds >= kLeastRounds && layout_.has_whole_rows && spec.n * size_ % 128 == 0 &&
+        !e.has_statistics())
+      counts.rounds = rounds;
     return counts;
   }
 
