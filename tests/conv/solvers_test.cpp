@@ -363,6 +363,31 @@ TEST(HopperSolvers, RunBlocksInTurnWhereMemoryIsTheLimit) {
   }
 }
 
+TEST(HopperSolvers, DealOutSortedPhasesInAZigzag) {
+  for (const std::string padding : {"0", "1"}) {
+    check_path("hopper_igemm",
+               "-n 9 -c 128 -H 13 -W 13 -k 64 -u 2 -v 2 -F 2 -p " + padding + " -q " + padding, 5,
+               "PHASES=1");
+  }
+}
+
+TEST(HopperSolvers, TakeAVolumesStepsInTurn) {
+  const std::string line =
+      "convfp16 -n 2 -c 32 --in_d 5 -H 13 -W 14 -k 32 --fil_d 3 --pad_d 1 -p 1 -q 1 --spatial_dim "
+      "3 -F 4";
+  Random random(1);
+  for (const std::string_view name :
+       {"hopper_wgrad_repacked", "hopper_patch_wgrad", "hopper_shifted_wgrad"}) {
+    const std::vector<Case> cases = cases_of_line(solver_named(name), line, 24);
+    const auto found =
+        std::ranges::find_if(cases, [](const Case& one) { return one.config["splits"] > 2; });
+    ASSERT_NE(found, cases.end()) << name;
+    Case one = *found;
+    one.info.l2_bytes = 1024;
+    check(solver_named(name), one, random);
+  }
+}
+
 TEST(HopperSolvers, FoldPixelsWhoseRowsAreNotWholeVectors) {
   check_path("hopper_wgrad", "-n 4 -c 58 -H 30 -W 11 -k 70 -y 1 -x 1 -F 4", 16, "STORE_VECTOR=2");
   check_path("hopper_wgrad", "-n 8 -c 75 -H 9 -W 11 -k 20 -y 1 -x 1 -F 4", 16, "STORE_VECTOR=1");

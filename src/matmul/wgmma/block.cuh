@@ -15,9 +15,6 @@
 #if TILE_N == 256 && CONSUMERS + PRODUCERS > 3
 #define WGMMA_N 128
 #define WGMMA_ROOM 128
-#elif HALVES && TILE_N == 64
-#define WGMMA_N 32
-#define WGMMA_ROOM 32
 #elif HALVES && TILE_N == 128
 #define WGMMA_N 64
 #define WGMMA_ROOM 64

@@ -13,11 +13,11 @@
 // difference.
 enum Piece { kHigh, kLow, kMiddle, kDifference };
 
-// A consumer's sums are in parts, so that the threads can work on one while the tensor cores
-// work on another: its slabs, or the halves of its only one.
-constexpr int kPartsOfSlab = Block::kColumns / WGMMA_ROOM;
-constexpr int kParts = Block::kSlabs * kPartsOfSlab;
-using PartSums = float[WGMMA_ROOM / 2];
+// A wide tile's sums are in two parts, so that the threads work on one while the tensor cores work
+// on the other.
+constexpr int kParts = Block::kColumns / WGMMA_ROOM;
+constexpr int kPartValues = WGMMA_ROOM / 2;  // Of a thread, in one slab.
+using PartSums = float[Block::kSlabs][kPartValues];
 
 // One piece of a consumer's rows in one step. In registers it serves several passes for one read.
 struct RowPiece {
@@ -44,14 +44,23 @@ struct RowPiece {
   template <bool kAdds, class Columns>
   __device__ void start_pass(PartSums& sums, int part, const Columns& columns) const {
     WS_UNROLL for (int slice = 0; slice < kSlices; ++slice) {
-      const u64 descriptor = columns.descriptor(part % kPartsOfSlab * WGMMA_ROOM, slice);
-      const u32(&own)[4] = fragments[slice][part / kPartsOfSlab];
-      if (kAdds || slice > 0) {
-        wgmma_multiply<Columns::kMnMajor>(sums, own, descriptor);
-      } else {
-        wgmma_multiply<Columns::kMnMajor, false>(sums, own, descriptor);
+      const u64 descriptor = columns.descriptor(part * WGMMA_ROOM, slice);
+      WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
+        if (kAdds || slice > 0) {
+          wgmma_multiply<Columns::kMnMajor>(sums[slab], fragments[slice][slab], descriptor);
+        } else {
+          wgmma_multiply<Columns::kMnMajor, false>(sums[slab], fragments[slice][slab], descriptor);
+        }
       }
     }
+  }
+
+  // The same as a group of its own.
+  template <bool kAdds, class Columns>
+  __device__ void multiply(PartSums& sums, int part, const Columns& columns) const {
+    wgmma_fence();
+    start_pass<kAdds>(sums, part, columns);
+    wgmma_commit();
   }
 };
 
@@ -64,79 +73,84 @@ struct RowPiece {
 // the accumulators with an ordinary rounding.
 template <class Operands>
 WS_FUNCTION void multiply_pieces(Accumulators& accumulators, Operands&& operands, u32 steps) {
-  // Whether there are registers for only two pieces.
-  constexpr bool kIsCrowded = Block::kSlabs * kSlices > 4;
   PartSums sums[kParts] = {};
-  const auto add_to_total = [&](int part, float scale) {
-    float* total = accumulators.slabs[part / kPartsOfSlab] + part % kPartsOfSlab * WGMMA_ROOM / 2;
-    // Always true. Without a branch ptxas puts the additions off, and copies the sums to do so.
-    if (opaque(steps) == ~0u) return;
-    WS_UNROLL for (int i = 0; i < WGMMA_ROOM / 2; ++i) total[i] =
-        multiply_add(sums[part][i], scale, total[i]);
-  };
-  // As each part's products end, takes their sums and starts more.
-  const auto go_on = [&](const auto& take_sums, const auto& start) {
-    WS_UNROLL for (int part = 0; part < kParts; ++part) {
-      wgmma_wait<kParts - 1>();
-      fence_registers(sums[part]);
-      take_sums(part);
-      fence_registers(sums[part]);
-      wgmma_fence();
-      start(part);
-      wgmma_commit();
+  const auto for_each = [&](int part, const auto& change) {
+    WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) {
+      WS_UNROLL for (int i = 0; i < kPartValues; ++i)
+          change(sums[part][slab][i], accumulators.slabs[slab][part * kPartValues + i]);
     }
+  };
+  const auto fence = [&](int part) {
+    WS_UNROLL for (int slab = 0; slab < Block::kSlabs; ++slab) fence_registers(sums[part][slab]);
+  };
+  const auto add_to_total = [&](int part, float scale) {
+    // Always true. Without a branch ptxas puts the additions off, and copies the sums to do so.
+    if (opaque(steps) != ~0u)
+      for_each(part, [=](float sum, float& total) { total = multiply_add(sum, scale, total); });
+    fence(part);
+  };
+  // Waits for a part's products, which are the last to use the columns at `place`.
+  const auto finish = [&](int part, u32 place) {
+    wgmma_wait<kParts - 1>();
+    fence(part);
+    if (part == kParts - 1) operands.release(place);
   };
 
   accumulators.clear();
   if (steps == 0) return;
+  // Two parts keep all three pieces in registers. One has two at a time, and holds fewer stages.
   RowPiece high, low, middle;
   u32 lows, highs, differences;
-  const auto begin_step = [&] {
-    operands.load(high, kHigh, lows = operands.take(kHigh));
-    operands.load(low, kLow, highs = operands.take(kLow));
-  };
-  begin_step();
-  _Pragma("unroll 1") while (true) {
-    go_on([&](int part) { add_to_total(part, 0x1p-8f); },
-          [&](int part) {
-            high.start_pass<false>(sums[part], part, operands.columns(lows));
-            low.start_pass<true>(sums[part], part, operands.columns(highs));
-          });
-    const u32 middles = operands.take(kMiddle);
-    if (kIsCrowded) wgmma_wait<0>();
-    operands.load(middle, kMiddle, middles);
+  const auto load_high = [&] { operands.load(high, kHigh, lows = operands.take(kHigh)); };
+  const auto load_low = [&] { operands.load(low, kLow, highs = operands.take(kLow)); };
+  load_high();
+  load_low();
+  while (true) {
+    WS_UNROLL for (int part = 0; part < kParts; ++part) {
+      wgmma_wait<kParts - 1>();
+      fence(part);
+      add_to_total(part, 0x1p-8f);  // The last step's.
+      wgmma_fence();
+      high.start_pass<false>(sums[part], part, operands.columns(lows));
+      low.start_pass<true>(sums[part], part, operands.columns(highs));
+      wgmma_commit();
+    }
 
     // With s = high * high' + middle * middle' / 2^8, the other four products come to
     // s + (s - difference * difference') / 2^8.
-    go_on([&](int part) { add_to_total(part, 0x1p-16f); },
-          [&](int part) { middle.start_pass<false>(sums[part], part, operands.columns(middles)); });
-    operands.release(lows);
-    go_on(
-        [&](int part) {
-          WS_UNROLL for (int i = 0; i < WGMMA_ROOM / 2; ++i) sums[part][i] *= 0x1p-8f;
-        },
-        [&](int part) { high.start_pass<true>(sums[part], part, operands.columns(highs)); });
-    operands.release(middles);
+    const u32 middles = operands.take(kMiddle);
+    if (kParts > 1) operands.load(middle, kMiddle, middles);
+    WS_UNROLL for (int part = 0; part < kParts; ++part) {
+      finish(part, lows);
+      if (kParts == 1) operands.load(middle, kMiddle, middles);
+      add_to_total(part, 0x1p-16f);
+      middle.multiply<false>(sums[part], part, operands.columns(middles));
+    }
+    WS_UNROLL for (int part = 0; part < kParts; ++part) {
+      finish(part, middles);
+      for_each(part, [](float& sum, float) { sum *= 0x1p-8f; });
+      fence(part);
+      high.multiply<true>(sums[part], part, operands.columns(highs));
+    }
     operands.finish_rows();
     middle.subtract(high);
     differences = operands.take(kDifference);
-    go_on([&](int part) { add_to_total(part, 1.0f); },
-          [&](int part) {
-            middle.start_pass<true>(sums[part], part, operands.columns(differences));
-          });
-    operands.release(highs);
+    WS_UNROLL for (int part = 0; part < kParts; ++part) {
+      finish(part, highs);
+      add_to_total(part, 1.0f);
+      middle.multiply<true>(sums[part], part, operands.columns(differences));
+    }
+
     if (--steps == 0) break;
-    if (kIsCrowded) wgmma_wait<0>();
-    begin_step();
+    load_high();
+    if (kParts > 1) load_low();
     wgmma_wait<0>();  // ptxas cannot count groups from one round to the next.
     operands.release(differences);
+    if (kParts == 1) load_low();
   }
   wgmma_wait<0>();
   operands.release(differences);
-  WS_UNROLL for (int part = 0; part < kParts; ++part) {
-    fence_registers(sums[part]);
-    add_to_total(part, 0x1p-8f);
-  }
+  WS_UNROLL for (int part = 0; part < kParts; ++part) fence(part), add_to_total(part, 0x1p-8f);
 }
 
 // The columns of those operands, where each piece is kOffset into a stage of kBytes.

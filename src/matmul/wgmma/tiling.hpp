@@ -44,7 +44,7 @@ struct Tiling {
   // Whether pieces are multiplied by half of the columns at a time. Each half must start a box.
   bool takes_halves() const {
     return in_pieces && slabs == 1 && trimmed_columns == 0 &&
-           (columns == 128 || (!columns_are_mn_major && (columns == 64 || columns == 160)));
+           (columns == 128 || (!columns_are_mn_major && columns == 160));
   }
   int gather_warps() const { return 4 * gatherers - 1; }
   int streamed_columns() const { return resident_steps > 0 ? 0 : loaded_columns(); }

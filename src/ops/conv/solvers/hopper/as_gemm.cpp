@@ -63,8 +63,10 @@ class AsGemm {
       return "the pixels of the whole batch must be evenly spaced";
     }
     const std::int64_t wave = device.sm_count * std::int64_t{128 * 256};
-    // A short sum is bound by its stores, however its tiles fill the waves.
-    const std::int64_t waves = sum_length(spec) >= 512 ? 3 : 1;
+    // A short sum is bound by its stores, however its tiles fill the waves. Backward,
+    // hopper_igemm has only the widths that are whole boxes of the transposed filter at full speed.
+    const bool is_long = sum_length(spec) >= (spec.pass == Pass::kBackwardData ? 256 : 512);
+    const std::int64_t waves = is_long ? 3 : 1;
     if (has_many_pixels(spec) && element_count(spec, spec.result()) > waves * wave) {
       return "the result has so many tiles that hopper_igemm does as well";
     }
@@ -84,7 +86,8 @@ class AsGemm {
     // Rows past the channels are filled with zeros, which is slow.
     const auto gains_nothing = [&](const RankedConfig& each) {
       const Config& config = each.config;
-      return config["turned"] == 0 || round_up(channels, config["tile_m"]) > channels + 32;
+      return config["turned"] == 0 || round_up(channels, config["tile_m"]) >
+                                          channels + std::max<std::int64_t>(32, channels / 10);
     };
     std::erase_if(offer.configs, gains_nothing);
     if (offer.configs.empty()) return {"hopper_igemm's tiles fit as well"};

@@ -14,8 +14,16 @@ namespace {
 constexpr std::string_view kTailSplits = "tail_splits";
 
 // The large ones are for wide layers on small images, which are bound by what they ask of L2.
-constexpr std::array<Tiling, 6> kSplitTilings{
-    {{2, 1, 256}, {2, 1, 160}, {2, 1, 128}, {1, 1, 128, 2}, {1, 1, 64, 2}, {1, 1, 32, 2}}};
+constexpr std::array<Tiling, 10> kSplitTilings{{{2, 1, 256},
+                                                {2, 1, 192},
+                                                {2, 1, 160},
+                                                {2, 1, 128},
+                                                {2, 1, 96},
+                                                {3, 1, 64},
+                                                {2, 1, 64},
+                                                {1, 1, 128, 2},
+                                                {1, 1, 64, 2},
+                                                {1, 1, 32, 2}}};
 
 Im2colRanges source_ranges(const ImagePass& pass) {
   Im2colRanges ranges{};
@@ -128,7 +136,9 @@ class Igemm {
     }
     for (Tiling tiling : kSplitTilings) {
       tiling.depth_bytes = pass_.depth_bytes();
-      if (!fits_snugly(pass_.columns, tiling.columns) || (cuts && tiling.columns > 160)) continue;
+      if (!fits_snugly(pass_.columns, tiling.columns) ||
+          (cuts ? tiling.columns > 160 : tiling.consumers == 3))
+        continue;
       const std::int64_t tiles = tile_count(tiling);
       for (const std::int64_t splits : {2, 3, 4, 6, 8}) {
         const std::int64_t slots = cost::usable_sms(device_, splits) * tiling.blocks_per_sm;
@@ -144,9 +154,9 @@ class Igemm {
             add({1, 1, tiling.columns, 1, tiling.depth_bytes}, splits);
         }
         // Strict fp32's sums are so long that it pays to fill the last of several waves.
-        const bool evens_out_waves = cuts && tiling.consumers > 1 && (splits == 2 || splits == 4) &&
-                                     tiles * splits > slots && tiles < 5 * slots &&
-                                     steps() >= 32 * splits;
+        const bool evens_out_waves = cuts && tiling.columns >= 128 && tiling.consumers > 1 &&
+                                     (splits == 2 || splits == 4) && tiles * splits > slots &&
+                                     tiles < 5 * slots && steps() >= 32 * splits;
         if (evens_out_waves) add(tiling, splits);
       }
     }

@@ -143,6 +143,23 @@ bool walks_upwards(const ImagePass& pass) {
          (epilogue.residual || pass.prologue_tensors > 1);
 }
 
+// Sorted phases are more even over a few waves, but each reads the source anew and writes its own
+// sectors. Statistics and images need their blocks to keep to an order.
+PhaseOrder phase_order(const ImagePass& pass, const DeviceInfo& device, std::int64_t waves) {
+  constexpr int kMostWaves = 8;
+  std::int64_t first_taps = 1, last_taps = 1;
+  for (const ImageAxis& axis : pass.axes) {
+    first_taps *= axis.phases.front().count;
+    last_taps *= axis.phases.back().count;
+  }
+  const Epilogue& epilogue = pass.spec.epilogue;
+  if (first_taps == last_taps || epilogue.has_statistics() || epilogue.per_image ||
+      !pass.result.has_channel_runs(32))
+    return kRotating;
+  if (waves > kMostWaves || 3 * pass.source.bytes() > device.l2_bytes) return kRotating;
+  return first_taps > last_taps ? kFirstToLast : kLastToFirst;
+}
+
 // The pixels of one phase of the result.
 Im2colRanges phase_ranges(const ImagePass& pass) {
   Im2colRanges ranges{};
@@ -326,6 +343,8 @@ ImageTiles ImageLaunch::params() const {
           make_divisor(ceil_div(pass_.columns, tiling().columns * sharing().row_multicast)),
       .groups = make_divisor(pass_.spec.groups),
       .phase_count = make_divisor(pass_.phase_count()),
+      .rows_of_phase = make_divisor(tiles_down() / pass_.phase_count()),
+      .phase_order = phase_order(pass_, device_, ceil_div(TileLaunch::tiles(), wave())),
       .rows = pixel_rows(pass_, pitch_of(pass_, source_)),
       .columns = static_cast<u32>(pass_.columns),
       .last_box = static_cast<u32>(tiling().trimmed_columns > 0

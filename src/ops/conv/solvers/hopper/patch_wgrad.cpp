@@ -16,9 +16,7 @@ constexpr std::array<Tiling, 5> kTilings{
     {{3, 3, 64}, {3, 3, 32}, {3, 2, 64}, {3, 2, 32}, {3, 1, 128}}};
 
 // Pieces of 64 channels would not fit twice.
-constexpr std::array<Tiling, 1> kPieceTilings{{{3, 2, 32}}};
-
-constexpr int kTableBuffers = 1;  // Consumers keep their tables of rows in a chunk buffer.
+constexpr std::array<Tiling, 2> kPieceTilings{{{5, 1, 32}, {3, 2, 32}}};
 
 // x is read just as in the forward pass.
 Spec as_forward(Spec spec) {
@@ -73,7 +71,7 @@ class PatchWgrad {
   std::vector<Config> candidates() const {
     std::vector<Config> configs;
     for (Tiling tiling : cuts() ? std::span<const Tiling>(kPieceTilings) : kTilings) {
-      tiling.chunk_buffers = kTableBuffers;
+      tiling.input_bytes = table_bytes(tiling);
       if (!fits_snugly(spec_.k, tiling.columns) || (tiling.columns == 32 && spec_.k > 96)) continue;
       if (const std::optional<Config> config = longest_stages(tiling)) {
         work_for(*config, plan_for(*config)).add_configs(configs, *config);
@@ -129,12 +127,16 @@ class PatchWgrad {
   }
 
  private:
+  // Consumers keep their tables of rows where other kernels have their inputs.
+  int table_bytes(const Tiling& tiling) const { return tiling.consumers * (cuts() ? 4096 : 8192); }
+
   bool cuts() const { return pass_.piece_channels > 0; }
   std::int64_t chunks() const { return pass_.chunks() / pass_.stages_of_step(); }
 
   // The longer a stage, the less of its patch is halo. A segment's taps must about fill the tile.
   std::optional<Config> longest_stages(const Tiling& tiling) const {
     for (const int stage_steps : {4, 2}) {
+      if (cuts() && stage_steps > 2) continue;
       for (const int shared_axes : {1, 2}) {
         Config config =
             tiling.config().with("shared_axes", shared_axes).with("stage_steps", stage_steps);
@@ -161,7 +163,7 @@ class PatchWgrad {
 
   WgradWork work_for(const Config& config, const PatchPlan& plan) const {
     Tiling tiling = Tiling::from(config);
-    tiling.chunk_buffers = kTableBuffers;
+    tiling.input_bytes = table_bytes(tiling);
     tiling.in_pieces = tiling.columns_are_mn_major = cuts();
     tiling.gatherers = grid_.gathers() ? 1 : 0;
     const std::int64_t tiles =

@@ -36,6 +36,16 @@ bool scatters(const Spec& spec) {
   return !dw.has_channel_runs(4 * size_of(dw.dtype));
 }
 
+// Whether L2 would lose a pixel between its first tap and its last, as in a volume, if each of
+// `blocks` had a stretch of the sum to itself. They then take the steps in turn.
+bool outruns_l2(const Spec& spec, const DeviceInfo& device, std::int64_t blocks) {
+  double reach = 0;
+  for (const Axis& axis : spec.axes) reach = reach * axis.in + axis.window() - 1;
+  const double bytes = tensor_view(spec, kX).bytes() + tensor_view(spec, kY).bytes();
+  return bytes * std::min(1.0, reach * blocks / (spec.batch * spec.in_pixels())) >
+         device.l2_bytes / 2;
+}
+
 // For when one wave would leave many SMs idle: the splits, up to `most`, whose waves waste least.
 // More of them must take less than `worthwhile` of the time.
 std::int64_t splits_over_waves(std::int64_t blocks, std::int64_t sms, std::int64_t least,
@@ -186,8 +196,11 @@ Strides WgradWork::result_strides(const Config& config) const {
 WgradResult WgradWork::result_params(const Config& config) const {
   const Strides strides = result_strides(config);
   const auto split_tiles = [&](std::int64_t count, std::int64_t splits) {
-    return SplitTiles{make_divisor(std::max<std::int64_t>(count, 1)),
-                      static_cast<u32>(ceil_div(steps, config["cluster"] * splits))};
+    const auto blocks = static_cast<u32>(config["cluster"] * splits);
+    const auto each = static_cast<u32>(ceil_div(steps, blocks));
+    const bool takes_turns = outruns_l2(spec, device, blocks);
+    return SplitTiles{make_divisor(std::max<std::int64_t>(count, 1)), each, takes_turns ? 1 : each,
+                      takes_turns ? blocks : 1};
   };
   const std::int64_t head = head_tiles(config);
   return {.columns = static_cast<u32>(spec.k),

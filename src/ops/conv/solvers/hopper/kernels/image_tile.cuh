@@ -20,6 +20,14 @@ struct Pass {
 using FilterOperand =
     SharedOperand<Block::kStepBytes, Pass::kFilterIsMnMajor ? kColumnAtomBytes : 0>;
 
+// Reverses every other wave, but not the last, which may not be full.
+WS_FUNCTION u32 in_zigzag(const TileSchedule& schedule, u32 index) {
+  u32 wave = index;
+  const u32 place = divmod(&wave, schedule.wave);
+  const bool is_reversed = (divide(schedule.count - 1, schedule.wave) - wave) % 2 != 0;
+  return is_reversed ? index + schedule.wave.value - 1 - 2 * place : index;
+}
+
 struct ImageTile {
   static constexpr bool kIsTrimmed = Block::kWidth < Block::kColumns;
 
@@ -38,19 +46,26 @@ struct ImageTile {
   __device__ ImageTile(const ImageTiles& tiles, const StoreOperands& out, u32 index)
       : tiles(tiles), out(out), index(index) {
     const ClusterPlace place(out.schedule);
-    u32 rest = index;
+    const bool is_sorted = Pass::kHasPhases && tiles.phase_order != kRotating;
+    u32 rest = is_sorted ? in_zigzag(out.schedule, index) : index;
     column = place.first_column(divmod(&rest, tiles.column_tiles));
     group = divmod(&rest, tiles.groups);
     channel = group * tiles.columns + column;
     columns = tiles.columns - column;
     if (kIsTrimmed) columns = min(columns, Block::kWidth);
-    const u32 unrotated = Pass::kHasPhases ? divmod(&rest, tiles.phase_count) : 0;
+    if (is_sorted) {
+      u32 rank = rest;
+      rest = divmod(&rank, tiles.rows_of_phase);
+      phase = tiles.phase_order == kFirstToLast ? rank : tiles.phase_count.value - 1 - rank;
+    } else if (Pass::kHasPhases) {
+      u32 rotated = divmod(&rest, tiles.phase_count);
+      rotated +=
+          divide(rest * tiles.phase_count.value * out.schedule.across.value, out.schedule.wave);
+      phase = divmod(&rotated, tiles.phase_count);
+    }
     row = tiles.first_row + place.first_row(tiles.bottom != 0 ? tiles.bottom - rest : rest);
     if (!Pass::kHasPhases) return;
-    // Phases differ in cost. Rotating them from wave to wave gives each block its share of each.
-    const u32 first = rest * tiles.phase_count.value * out.schedule.across.value;
-    u32 rotated = unrotated + divide(first, out.schedule.wave);
-    phases[0] = phase = divmod(&rotated, tiles.phase_count);
+    phases[0] = phase;
     phases[2] = divmod(&phases[0], tiles.phases[2]);
     phases[1] = divmod(&phases[0], tiles.phases[1]);
   }

@@ -28,6 +28,14 @@ typedef struct {
   u32 count;      // The pitch times the batch.
 } PixelRows;
 
+// Phases differ in cost, and each block should get its share of each.
+enum PhaseOrder {
+  kRotating,     // A pixel's phases are neighbours, in an order that turns from wave to wave.
+  kFirstToLast,  // Or they follow each other, the dearest first, and every other wave runs
+                 // backwards.
+  kLastToFirst,
+};
+
 // The result of a forward or backward-data pass, as tiles of pixels by channels. A strided backward
 // pass has several phases: the pixel at `position` of one is position * phases + phase of the axis.
 typedef struct {
@@ -35,6 +43,8 @@ typedef struct {
   Divisor groups;
   Divisor phase_count;
   Divisor phases[3];
+  Divisor rows_of_phase;  // Of tiles.
+  u32 phase_order;
   PixelRows rows;  // Of one phase.
   u32 columns;
   u32 extents[3];
@@ -75,6 +85,8 @@ typedef struct {
 typedef struct {
   Divisor tiles;
   u32 steps_per_block;
+  // From one block's first step to the next one's, and between a block's steps. One of them is 1.
+  u32 block_stride, step_stride;
 } SplitTiles;
 
 // The weight gradient's tiles have (tap, channel of x) down the rows and filters across.

@@ -4,7 +4,7 @@
 // clang-format off
 // Example options: -DELEMENT=bf16 -DTILE_N=64 -DSLABS=3 -DCONSUMERS=3 -DDEPTH_BYTES=128
 //   -DBLOCKS_PER_SM=1 -DSPATIAL=2 -DPRODUCERS=1 -DPRODUCER_REGISTERS=56 -DCONSUMER_REGISTERS=152
-//   -DCHUNK_BUFFERS=1 -DROWS_INNERMOST=1 -DSTORE_VECTOR=4 -DSOURCE=2 -DGATHER_PIXELS=2
+//   -DCHUNK_BUFFERS=0 -DINPUT_BYTES=24576 -DROWS_INNERMOST=1 -DSTORE_VECTOR=4 -DSOURCE=2 -DGATHER_PIXELS=2
 //   -DPATCH_ROW_BYTES=128 -DSTAGE_STEPS=4
 // clang-format on
 #include "matmul/wgmma/feed.cuh"
@@ -35,7 +35,7 @@ struct PatchTile {
 
   __device__ explicit PatchTile(const PatchWgradParams& params) : p(params), share(params.result) {}
 
-  __device__ u32 first_pixel(u32 i) const { return (share.first + i) * kStagePixels; }
+  __device__ u32 first_pixel(u32 i) const { return share.step(i) * kStagePixels; }
 
   __device__ PatchOrder patch(u32 i, u32 stage) const {
     const GridPixel first(p.source, Pixel(p.pixels, first_pixel(i)));
@@ -80,7 +80,7 @@ WS_FUNCTION void load_dy(const PatchTile& tile, const TensorMap& map, Ring<> rin
 constexpr int kTeamWarps = Patch::kChannels / 16;
 constexpr int kTableBytes = 8 * kStagePixels;
 static_assert(Block::kSlabs <= 4 &&
-              2 * kTableBytes * (4 / kTeamWarps) <= Block::kChunkBuffers * kChunkBytes);
+              2 * kTableBytes * (kConsumerWarps / kTeamWarps) <= Block::kInputBytes);
 
 WS_FUNCTION void fill_table(u32 table, const PatchTile& tile, u32 i, u32 stage, u32 warp) {
   const PatchWgradParams& p = tile.p;
@@ -110,7 +110,7 @@ class StepRows {
 
   // Before the first step of the `i`th stage.
   __device__ void begin_stage(u32 i, u32 stage) {
-    table_ = chunks_address() + (warp_ / kTeamWarps * 2 + i % 2) * kTableBytes;
+    table_ = inputs_address() + (warp_ / kTeamWarps * 2 + i % 2) * kTableBytes;
     fill_table(table_, tile_, i, stage, warp_);
     sync_warpgroup(warp_ / 4);
   }

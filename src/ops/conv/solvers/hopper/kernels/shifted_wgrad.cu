@@ -77,7 +77,7 @@ template <class Load>
 WS_FUNCTION void feed_stages(const ShiftedTile& tile, Feed<kLoadedBytes>& feed, u32 announced_bytes,
                              const Load& load) {
   _Pragma("unroll 1") for (u32 i = 0; i < tile.share.count; ++i) {
-    u32 image = tile.share.first + i;
+    u32 image = tile.share.step(i);
     const u32 pixel = divmod(&image, tile.p.plane_stages) * kStagePixels;
     feed.begin_step(announced_bytes);
     load(pixel, image);
@@ -185,7 +185,7 @@ WS_FUNCTION void multiply_shifted(Accumulators& accumulators, const ShiftedTile&
   accumulators.clear();
   _Pragma("unroll 1") for (u32 step = 0; step < tile.share.count * Stage::kSteps; ++step) {
     const u32 in_stage = step % Stage::kSteps, stage = stages_address() + ring.stage * kLoadedBytes;
-    u32 image = tile.share.first + step / Stage::kSteps;
+    u32 image = tile.share.step(step / Stage::kSteps);
     find_padding(readers, tile.p,
                  divmod(&image, tile.p.plane_stages) * kStagePixels + in_stage * kStepK,
                  tile.offset_across(warp / 4));

@@ -44,7 +44,7 @@ struct WgradTile {
 WS_FUNCTION void load_dy(const WgradTile& tile, const TensorMap& map, Feed<kStageBytes> feed) {
   const u32 filter = tile.group * tile.p.result.columns + tile.column;
   _Pragma("unroll 1") for (u32 i = 0; i < tile.share.count * Block::kPieces; ++i) {
-    u32 step = tile.share.first + i / Block::kPieces;
+    u32 step = tile.share.step(i / Block::kPieces);
     const u32 pixel = (kChannelsLast ? step : divmod(&step, tile.p.plane_steps)) * kStepK;
     feed.begin_step(kGathered || !has_rows(i) ? kColumnOperandBytes : kStageBytes);
     feed_dy<kChannelsLast>(feed, kRowOperandBytes, map,
@@ -64,7 +64,7 @@ WS_FUNCTION void load_x(const WgradTile& tile, const TensorMap& map, Feed<kStage
                         u32 loader) {
   const WgradParams& p = tile.p;
   _Pragma("unroll 1") for (u32 i = 0; i < tile.share.count * Block::kPieces; ++i) {
-    const u32 step = tile.share.first + i / Block::kPieces;
+    const u32 step = tile.share.step(i / Block::kPieces);
     const u32 skipped =
         tile.group * p.channels - tile.lead + i % Block::kPieces * p.x_piece_channels;
     const StepWindows windows(p, step);
@@ -139,7 +139,7 @@ WS_FUNCTION void gather_x(const WgradTile& tile, const Element* x, Ring<> ring, 
     _Pragma("unroll 1") for (; unit < kUnits; unit += kGatherWarps) {
       // TF32 rows are read into registers, all of them.
       if (ELEMENT_IS_FP32 || tile.row + unit * kUnitRows < tile.p.rows)
-        gather_unit(tile, x, ring, tile.share.first + i, unit);
+        gather_unit(tile, x, ring, tile.share.step(i), unit);
     }
     finish_gathering<ELEMENT_IS_FP32>(ring);
   }

@@ -12,15 +12,21 @@ struct BlockShare {
   u32 split = block_x() / cluster_size();
   u32 first;
   u32 count;
+  u32 stride;
 
   __device__ explicit BlockShare(const WgradResult& result) {
     const bool in_tail = split >= result.head_clusters;
     const SplitTiles& own = in_tail ? result.tail : result.head;
     split -= in_tail ? result.head_clusters : 0;
     tile = divmod(&split, own.tiles) + (in_tail ? result.head.tiles.value : 0);
-    first = min(result.steps, (split * cluster_size() + cluster_rank()) * own.steps_per_block);
-    count = min(own.steps_per_block, result.steps - first);
+    first = (split * cluster_size() + cluster_rank()) * own.block_stride;
+    stride = own.step_stride;
+    const u32 left = result.steps - min(first, result.steps);
+    count = stride == 1 ? min(own.steps_per_block, left)
+                        : own.steps_per_block - (left <= (own.steps_per_block - 1) * stride);
   }
+
+  __device__ u32 step(u32 i) const { return first + i * stride; }
 };
 
 // `Tile` has a share, a group, a first column, and the row_offset() of a Destination within one
