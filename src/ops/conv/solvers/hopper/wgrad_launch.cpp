@@ -21,6 +21,7 @@ const Fitted kClusterClocksPerSum{0.118};
 const Fitted kWritingPrice{0.243};
 const Fitted kStepPrice{1.06};
 const Fitted kSplitSumPrice{1.04};
+const Fitted kTailSplitUs{0.4};  // A thread of the split sum waits for each in turn.
 // Of the lesser of the products' time and DRAM's.
 const Fitted kExposedShare{0.0366};
 const Fitted kClusterExposedShare{0.121};
@@ -177,7 +178,8 @@ double WgradWork::estimate_us(const Config& config, double step_clocks) const {
   const double writing_us =
       partial ? 0
               : kWritingPrice * warpsmith::cost::memory_us(device, tensor_view(spec, kW).bytes());
-  return kLaunchUs + cost::pipelined(sum_us, memory_us) + writing_us +
+  return kLaunchUs + tail_waves * tail_splits * kTailSplitUs + cost::pipelined(sum_us, memory_us) +
+         writing_us +
          (cluster > 1 ? kClusterExposedShare : kExposedShare) * std::min(sum_us, memory_us) +
          cost::clocks_to_us(device, waves * ends) +
          (partial ? kSplitSumPrice * split_sum_us(unfolded(), device, copies) : 0);
