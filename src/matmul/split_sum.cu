@@ -125,9 +125,7 @@ WS_KERNEL(kSplitSumThreads, 2) split_sum_transposed(SPLIT_SUM_PARAMETERS) {
       sums[i] += split < splits[i] ? partials[(u64)split * p.elements + from[i]] : 0.0f;
     }
   }
-  WS_UNROLL for (int i = 0; i < kEach; ++i) {
-    if (splits[i] > 0) tile[slot[i]] = sums[i];
-  }
+  WS_UNROLL for (int i = 0; i < kEach; ++i) tile[slot[i]] = sums[i];
   block_barrier();
   WS_UNROLL for (int i = 0; i < kEach; ++i) {
     u32 a = thread_id() + i * kSplitSumThreads;
