@@ -58,7 +58,7 @@ class ResizeProblem final : public LayerProblem {
     // The places of a run share the work of finding their row.
     const int run = is_backward() ? 1 : std::max(along, vector > 1 ? 2 : 4);
     const std::vector<std::int64_t>& shape = tensor(result()).shape;
-    const std::int64_t planes = vector > 1 ? 1 : planes_of(shape[kC], run);
+    const std::int64_t planes = tensor(result()).strides[kC] == 1 ? 1 : planes_of(shape[kC], run);
     const ResizeParams params{grid_of(*this, shape, {1, vector * planes, 1, 1, run}),
                               {axis(kD), axis(kH), axis(kW)},
                               static_cast<i32>(shape[kC])};

@@ -114,12 +114,10 @@ resize(const WS_GLOBAL Element* WS_RESTRICT input, WS_GLOBAL Element* WS_RESTRIC
   const int tensor = BACKWARD ? kOfDx : kOfY;
   const i32 width = BACKWARD ? p.axes[2].in : p.axes[2].out;
   Place first = place_in(&p.grid, thread_number());
-  first.c *= VECTOR, first.w *= RUN;
-  // A thread's planes lie apart, so that neighbouring threads still have neighbouring channels.
-  const i32 apart = (i32)p.grid.sizes[1].value;
+  first.c *= VECTOR * PLANES, first.w *= RUN;
   Planes planes;
   WS_UNROLL for (int i = 0; i < PLANES; ++i) {
-    const i32 channel = first.c + i * apart;
+    const i32 channel = first.c + i;
     const Place start = {first.n, channel < p.channels ? channel : first.c, 0, 0, 0};
     planes.inputs[i] = input + offset_in(&p.grid, BACKWARD ? kOfDy : kOfX, start);
   }
@@ -135,7 +133,7 @@ resize(const WS_GLOBAL Element* WS_RESTRICT input, WS_GLOBAL Element* WS_RESTRIC
       rows[i / VECTOR][j][i % VECTOR] = planes.sums[i / VECTOR][i % VECTOR];
     }
   }
-  WS_UNROLL for (int i = 0; i < PLANES; ++i, first.c += apart) {
+  WS_UNROLL for (int i = 0; i < PLANES; ++i, ++first.c) {
     const Line row = {offset_in(&p.grid, tensor, first), (Offset)p.grid.strides[tensor][4],
                       (u32)first.w, first.c < p.channels ? (u32)width : 0, ALONG};
     store_line(result, row, RUN, rows[i]);
