@@ -118,17 +118,16 @@ SUITE = {
     "vae-decoder": Network(_vae_decoder, (4, 4, 64, 64), False),
     "unet3d": Network(_UNet3d, (2, 4, 128, 128, 128), True),
 }
-# Mid-sized convolutional models of timm. Seed 2 draws cspdarknet53, dla34 and seresnet50, which
-# must leave the list before another draw; the rest have never been timed or traced here. Others
-# that have, and so may not be drawn, are convnextv2_tiny, cspresnet50, densenet121, dpn68,
-# ecaresnet26t, ese_vovnet39b, fasternet_t1, gernet_m, ghostnet_100, hgnet_tiny,
-# inception_next_tiny, inception_v3, lcnet_100, mambaout_femto, mobilenetv3_large_100,
-# mobilenetv4_conv_medium, mobileone_s1, nfnet_l0, poolformer_s12, rdnet_tiny, repvit_m1,
-# res2net50_26w_4s, resnest26d, resnet18, resnetv2_50, skresnet18, starnet_s2, tf_efficientnetv2_b0,
-# tresnet_m and vgg16_bn.
+# Mid-sized convolutional models of timm. Those that seed 3 draws must leave the list before another
+# draw; the rest have never been timed or traced here. Others that have, and so may not be drawn,
+# are convnextv2_tiny, cs3darknet_m, cspdarknet53, cspresnet50, densenet121, dla34, dpn68,
+# ecaresnet26t, edgenext_small, efficientvit_b1, ese_vovnet39b, fasternet_t1, gernet_m,
+# ghostnet_100, hgnet_tiny, inception_next_tiny, inception_v3, lcnet_100, mambaout_femto,
+# mobilenetv3_large_100, mobilenetv4_conv_medium, mobileone_s1, mobilevit_s, nfnet_l0,
+# poolformer_s12, rdnet_tiny, regnetz_b16, repvit_m1, res2net50_26w_4s, resnest26d, resnet18,
+# resnetv2_50, seresnet50, seresnext26d_32x4d, skresnet18, starnet_s2, tf_efficientnetv2_b0,
+# tinynet_a, tresnet_m, vgg16_bn and xception41.
 _TIMM_MODELS = [
-    "cspdarknet53",
-    "dla34",
     "efficientnet_b0",
     "hrnet_w18_small",
     "legacy_xception",
@@ -140,7 +139,6 @@ _TIMM_MODELS = [
     "resnext50_32x4d",
     "rexnet_100",
     "selecsls42b",
-    "seresnet50",
 ]
 
 
