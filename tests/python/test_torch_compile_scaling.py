@@ -12,6 +12,7 @@ from compile_support import (
     ours,
     sequence,
 )
+from random_networks import results
 from torch_support import assert_alike, clean_state, nn, torch, warpsmith  # noqa: F401
 
 pytestmark = [pytest.mark.filterwarnings("default"), pytest.mark.usefixtures("graphs")]
@@ -95,3 +96,28 @@ def test_a_linear_layer_over_channels_takes_its_factor_and_residual_in_inference
         with warpsmith.torch.enable("sim"):
             assert_alike([torch.compile(model, backend="warpsmith")(x)], [expected], 2e-3)
     assert "conv_forward + scale + shift + residual" in ours()
+
+
+def _checkpointed(layer, x):
+    return torch.utils.checkpoint.checkpoint(layer, x, use_reentrant=False)
+
+
+SPELLINGS = {
+    "in_place": lambda x, c, t, v: c(x).mul_(v).add_(0.5).relu_(),
+    "nested": lambda x, c, t, v: (c(y := c(x) * 0.5) * 0.3 + y) * 0.2,
+    "transposed": lambda x, c, t, v: t(x) * v + 1,
+    "reversed": lambda x, c, t, v: v / (c(x).abs() + 1) + (v - c(x)),
+    "boolean": lambda x, c, t, v: c(x) * (v > 1),
+    "one_pixel": lambda x, c, t, v: c(x[:1, :, :1, :1]) * v + v,
+    "checkpoint": lambda x, c, t, v: _checkpointed(c, x) * v + 2,
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_other_spellings_keep_their_results(name):
+    def forward(x, first, transposed, norm, last):
+        return (last(SPELLINGS[name](x, first, transposed, norm.scale)),)
+
+    layers = conv(size=1, bias=True), nn.ConvTranspose2d(8, 8, 1), FrozenNorm(), conv(size=1)
+    model, x = Model(forward, *layers), image()
+    assert_alike(results(model, x, True), results(model, x, False), 1e-4, strides=False)

@@ -157,7 +157,7 @@ def _fold_backward(dy: Node) -> None:
     g = steps[0].source
     for call in calls:
         if not is_vector:
-            call.fuse(["scale"], {"alpha": scale}, dy=g)
+            call.fuse(["scale"], {"alpha": scale * call.options.get("alpha", 1)}, dy=g)
         elif call.operator is CONV_BACKWARD_DATA:
             w = call["w"].args[0] if is_call_of(call["w"], CAST) else call["w"]
             call.fuse(["scale"], {}, dy=g, w=_scaled(w, scale, 0, dtype, call.node))
