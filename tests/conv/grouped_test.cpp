@@ -123,6 +123,8 @@ TEST(Depthwise, InStrips) {
   const std::pair<std::string, std::string> cases[]{
       {"", "-H 9 -W 11 -F 1 --add_bias 1 --residual 1 --activation silu"},
       {"", "-H 12 -W 8 -F 4 -u 2 -v 2"},
+      {"", "-H 11 -W 13 -F 4 -l 3 -j 3 -p 3 -q 0"},
+      {"_both_gradients", "-H 9 -W 17 -F 2 -l 2 -j 4 -p 2 -q 4 --with_dw 2" + norms},
       {"_prologue", "-H 9 -W 16 -F 1 -u 2 -v 2 --prologue 1 --prologue_writes 0 --moments 1"},
       {"_both_gradients", "-H 9 -W 11 -F 2 -u 2 -v 2 --with_dw 1" + norms},
       {"_both_gradients", "-H 10 -W 8 -F 2 --with_dw 2" + norms}};

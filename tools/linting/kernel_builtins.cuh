@@ -114,6 +114,7 @@ __device__ unsigned __funnelshift_rc(unsigned, unsigned, unsigned);
 __device__ size_t __cvta_generic_to_shared(const void*);
 __device__ size_t __cvta_generic_to_global(const void*);
 __device__ void* __cvta_shared_to_generic(size_t);
+__device__ unsigned __isGlobal(const void*);
 __device__ bool isnan(double);
 __device__ bool isinf(double);
 __device__ bool isfinite(double);

@@ -4,7 +4,7 @@
 // and almost nothing to set up, and a warp reads whole runs of a pixel whatever the channel count.
 // With -DONLY_DW the result is dy, which is read, and the kernel finds the weight gradient.
 //
-// Example options: -DELEMENT=bf16 -DAHEAD=2 -DONLY_DW=0 -DEPILOGUE=15 -DSTATISTICS=1
+// Example options: -DELEMENT=bf16 -DAHEAD=2 -DDILATED=1 -DONLY_DW=0 -DEPILOGUE=15 -DSTATISTICS=1
 //   -DSHAPE=.channels_last=1,.planes={1,1,1,1,0,1},.rows={3,1,2,1,1,2},.columns={3,1,2,1,1,4},
 //   .tile_channels=2,.resident_threads=512,.with_dw=1
 #include "matmul/made_operand.h"
@@ -61,16 +61,24 @@ struct Part {
     return kIsSource ? Shape{kShape}.source : Shape{kShape}.result;
   }
 
-  __device__ Part(const Pixels& pixels, u32 image, u32 channel, u32 tile)
-      : pixels(pixels),
+  // The strip's lattice starts at `corner` of its image.
+  __device__ Part(const StripsParams& p, const Position& corner, u32 tile)
+      : pixels(kIsSource ? p.source : p.result),
+        height(DILATED ? divide(pixels.rows + p.row_dilation.value - 1 - corner.row, p.row_dilation)
+                       : pixels.rows),
+        width(DILATED ? divide(pixels.columns + p.column_dilation.value - 1 - corner.column,
+                               p.column_dilation)
+                      : pixels.columns),
         left(tile * shape().across.advance),
-        origin(image * pixels.image_stride + left * pixels.column_stride + channel) {}
+        origin(corner.image * pixels.image_stride + corner.row * pixels.row_stride +
+               corner.column * pixels.column_stride + left * pixels.lattice_column_stride +
+               corner.channel) {}
 
-  __device__ bool has_row(i32 row) const { return static_cast<u32>(row) < pixels.rows; }
+  __device__ bool has_row(i32 row) const { return static_cast<u32>(row) < height; }
   // Columns count from the window's first.
   __device__ bool has_column(int x) const {
     const int position = shape().across.first + x;
-    return !shape().across.doubtful(position) || left + position < pixels.columns;
+    return !shape().across.doubtful(position) || left + position < width;
   }
   template <class T>
   __device__ T* at(T* tensor, i32 row, int x) const {
@@ -79,14 +87,15 @@ struct Part {
     T* place;
     asm("mad.wide.s32 %0, %1, %2, %3;"
         : "=l"(place)
-        : "r"(has_row(row) ? pixels.column_stride : 0),
+        : "r"(has_row(row) ? pixels.lattice_column_stride : 0),
           "r"((shape().across.first + x) * ELEMENT_BYTES),
-          "l"(tensor + (origin + row * pixels.row_stride)));
+          "l"(tensor + (origin + row * pixels.lattice_row_stride)));
     __builtin_assume(__isGlobal(place));
     return place;
   }
 
   const Pixels& pixels;
+  u32 height, width;
   u32 left;
   i32 origin;
 };
@@ -109,11 +118,17 @@ class Walker {
         result_(result),
         epilogue_(epilogue) {}
 
-  __device__ __forceinline__ void walk(u32 strip, bool is_first) {
+  __device__ __forceinline__ void walk(u32 strip) {
+    Position corner{.channel = channel_};
+    if (DILATED) corner.column = divmod(&strip, p_.column_dilation);
     const u32 tile = divmod(&strip, p_.across), first = divmod(&strip, p_.down) * p_.strip_steps;
-    const u32 end = min(first + p_.strip_steps, p_.image_steps);
-    const From from(p_.source, strip, channel_, tile);
-    const To to(p_.result, strip, channel_, tile);
+    if (DILATED) corner.row = divmod(&strip, p_.row_dilation);
+    corner.image = strip;
+    const From from(p_, corner, tile);
+    const To to(p_, corner, tile);
+    const u32 end = min(first + p_.strip_steps, DILATED ? to.height : p_.image_steps);
+    // The later lattices may be smaller.
+    if (DILATED && (first >= end || to.left >= to.width)) return;
 
     SourceRow top[kKeptRows > 0 ? kKeptRows : 1];
     WS_UNROLL for (int y = 0; y < kKeptRows; ++y) fetch_row(top[y], from, row_of(first, y), true);
@@ -122,7 +137,8 @@ class Walker {
       fetch_rows(ring[i], from, first + i, end);
       fetch_inputs(ring[i], to, first + i, end);
     }
-    if (is_first) load_constants();
+    if (!has_constants_) load_constants();
+    has_constants_ = true;
     WS_UNROLL for (int y = 0; y < kKeptRows; ++y) {
       make_row(window_[kNewRows + y], top[y], from, row_of(first, y));
     }
@@ -306,6 +322,7 @@ class Walker {
   Element* result_;
   Epilogue epilogue_;
 
+  bool has_constants_ = false;  // They are loaded behind the first strip's rows.
   Vector weights_[kTaps] = {};
   ChannelTerms terms_[kChannels] = {};
   float coefficients_[kPrologueRows * kChannels] = {};
@@ -363,7 +380,7 @@ depthwise_strips(MADE_OPERAND_PARAMETERS const Element* __restrict__ input,
   let_later_kernels_start();
 #pragma unroll 1
   for (u32 strip = first; strip < p.strips; strip += p.all_workers) {
-    walker.walk(strip, strip == first);
+    walker.walk(strip);
   }
 
   const u32 own_channels = min(p.filter.block_groups, p.filter.groups - first_channel);

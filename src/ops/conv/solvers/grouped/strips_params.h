@@ -10,6 +10,7 @@ namespace warpsmith::conv::grouped {
 struct Pixels {
   u32 rows, columns;
   i32 image_stride, row_stride, column_stride;
+  i32 lattice_row_stride, lattice_column_stride;  // Those times the dilation.
 };
 
 struct StripsParams {
@@ -18,7 +19,10 @@ struct StripsParams {
   // grid's workers with those channels take the strips in turn.
   Divisor lanes, channel_blocks;
   u32 workers, all_workers;
-  Divisor across, down;  // The strips of an image.
+  // Under a dilation, an image falls into lattices of pixels that far apart, and each is an image
+  // under a plain filter.
+  Divisor row_dilation, column_dilation;
+  Divisor across, down;  // The strips of a lattice.
   u32 strips;
   u32 strip_steps, image_steps;  // A step is a tile's rows.
   Filter filter;

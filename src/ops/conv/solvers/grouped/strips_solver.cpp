@@ -1,8 +1,8 @@
 // The solvers over strips.cu.
 #include <fmt/core.h>
 
-#include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "core/tensor.hpp"
 #include "kernel/defines.hpp"
@@ -51,10 +51,19 @@ const Fitted kColumnHaloPrice{0.211};
 const Fitted kSplitSectorPrice{0.0441};
 const Fitted kUnevenShare{0.0197};
 
+// See StripsParams for the lattices.
+Slide in_lattice(Slide slide) {
+  slide.pad /= std::exchange(slide.dilation, 1);
+  return slide;
+}
+
 // What a kernel is compiled for, and what a step then costs a thread.
 struct Tile {
   Tile(const Geometry& geometry, int width, int channels, int ahead)
-      : rows(geometry.rows), columns(geometry.columns), channels(channels), ahead(ahead) {
+      : rows(in_lattice(geometry.rows)),
+        columns(in_lattice(geometry.columns)),
+        channels(channels),
+        ahead(ahead) {
     rows.tile = rows.spread;
     columns.tile = width;
     const Epilogue& e = geometry.epilogue;
@@ -96,10 +105,14 @@ struct Cut {
   Int splits;
 };
 
-Pixels pixels_of(const Images& images) {
-  return {static_cast<u32>(images.size[kRow]), static_cast<u32>(images.size[kColumn]),
-          static_cast<i32>(images.stride[kImage]), static_cast<i32>(images.stride[kRow]),
-          static_cast<i32>(images.stride[kColumn])};
+Pixels pixels_of(const Geometry& geometry, const Images& images) {
+  return {static_cast<u32>(images.size[kRow]),
+          static_cast<u32>(images.size[kColumn]),
+          static_cast<i32>(images.stride[kImage]),
+          static_cast<i32>(images.stride[kRow]),
+          static_cast<i32>(images.stride[kColumn]),
+          static_cast<i32>(images.stride[kRow] * geometry.rows.dilation),
+          static_cast<i32>(images.stride[kColumn] * geometry.columns.dilation)};
 }
 
 // A tile's own positions need no test if every tile has them all.
@@ -118,6 +131,19 @@ Int longest_vector(const Geometry& geometry) {
   return channels;
 }
 
+Refusal refuse_lattices(const Geometry& geometry) {
+  const Slide &rows = geometry.rows, &columns = geometry.columns;
+  if (rows.dilation * columns.dilation == 1) return {};
+  const bool has_lattices = rows.stride * rows.spread * columns.stride * columns.spread == 1 &&
+                            rows.pad % rows.dilation == 0 && columns.pad % columns.dilation == 0;
+  if (!has_lattices) return "a dilated filter must have no stride, and padding of whole dilations";
+  // Only then are there few enough strips for 32 bits to count.
+  if (rows.dilation > geometry.result.size[kRow] ||
+      columns.dilation > geometry.result.size[kColumn])
+    return "the dilation must be at most the result's size";
+  return {};
+}
+
 class StripsPlanner {
  public:
   static Refusal refusal(const Subject& subject, const DeviceInfo& device) {
@@ -130,13 +156,15 @@ class StripsPlanner {
       return "16-bit channels must lie in aligned pairs";
     for (const Slide& slide : {geometry.rows, geometry.columns}) {
       const int step = slide.stride * slide.spread;
-      if (slide.taps > kMostTaps || slide.dilation > 1 || step > std::min(slide.taps, 2)) {
+      if (slide.taps > kMostTaps || step > std::min(slide.taps, 2)) {
         return fmt::format(
-            "along an axis the filter has {} taps, a dilation of {} and a stride of {}; the most "
-            "are {}, 1, and 2 or the taps",
-            slide.taps, slide.dilation, step, kMostTaps);
+            "along an axis the filter has {} taps and a stride of {}; the most are {}, and 2 or "
+            "the "
+            "taps",
+            slide.taps, step, kMostTaps);
       }
     }
+    if (Refusal refusal = refuse_lattices(geometry)) return refusal;
     const Epilogue& e = geometry.epilogue;
     if (e.mask || e.beta != 0 || e.preactivation || e.per_image || e.fp32_result)
       return "the epilogue must have no mask, beta, second result or terms for each image";
@@ -147,7 +175,9 @@ class StripsPlanner {
       : subject_(subject),
         device_(device),
         geometry_(subject.geometry()),
-        steps_(ceil_div(geometry_.result.size[kRow], geometry_.rows.spread)) {}
+        steps_(
+            ceil_div(geometry_.result.size[kRow], geometry_.rows.spread * geometry_.rows.dilation)),
+        columns_(ceil_div(geometry_.result.size[kColumn], geometry_.columns.dilation)) {}
 
   std::vector<Config> configs() const {
     struct Option {
@@ -182,7 +212,7 @@ class StripsPlanner {
              within(cut.lanes, std::min(kMostThreads, geometry_.groups / tile.channels)) &&
              within(cut.workers, kMostThreads / cut.lanes) &&
              within(cut.splits, ceil_div(strips(tile, cut), cut.workers)) &&
-             resident(tile, cut) > 0;
+             strips(tile, cut) <= Int{1} << 31 && resident(tile, cut) > 0;
     });
   }
 
@@ -200,14 +230,17 @@ class StripsPlanner {
         .resident_threads = resident_threads(tile.registers),
         .with_dw = geometry_.with_dw,
         .source = {.across = reach(tile.columns.first(), tile.columns.advance(), across(tile),
-                                   geometry_.source.size[kColumn])},
+                                   geometry_.source.size[kColumn] / geometry_.columns.dilation)},
         .result = {
-            .down = reach(0, tile.rows.tile, steps_, geometry_.result.size[kRow]),
-            .across = reach(0, tile.columns.tile, across(tile), geometry_.result.size[kColumn])}};
+            .down = reach(0, tile.rows.tile, ceil_div(geometry_.result.size[kRow], tile.rows.tile),
+                          geometry_.result.size[kRow]),
+            .across = reach(0, tile.columns.tile, across(tile),
+                            geometry_.result.size[kColumn] / geometry_.columns.dilation)}};
     Launch launch{{"ops/conv/solvers/grouped/strips.cu",
                    "depthwise_strips",
                    {element_define(subject_.spec.dtype),
                     {"AHEAD", tile.ahead},
+                    {"DILATED", lattices() > 1},
                     {"ONLY_DW", geometry_.weight_gradient},
                     struct_define("SHAPE", shape),
                     mm::statistics_define(geometry_.epilogue)}},
@@ -243,7 +276,7 @@ class StripsPlanner {
       int narrower = 0;
       for (const int columns : {1, 2, 4, 7}) {
         const int width = round_up(columns, geometry_.columns.spread);
-        if (width == narrower || narrower >= geometry_.result.size[kColumn]) continue;
+        if (width == narrower || narrower >= columns_) continue;
         narrower = width;
         for (const int ahead : {1, 2, 3}) {
           if (const Tile tile(geometry_, width, channels, ahead); tile.fits()) all.push_back(tile);
@@ -290,11 +323,10 @@ class StripsPlanner {
   }
 
   bool finds_dw() const { return geometry_.weight_gradient || geometry_.with_dw != kNoDw; }
-  Int across(const Tile& tile) const {
-    return ceil_div(geometry_.result.size[kColumn], tile.columns.tile);
-  }
+  Int lattices() const { return Int{geometry_.rows.dilation} * geometry_.columns.dilation; }
+  Int across(const Tile& tile) const { return ceil_div(columns_, tile.columns.tile); }
   Int strips(const Tile& tile, const Cut& cut) const {
-    return geometry_.batch() * cut.down * across(tile);
+    return geometry_.batch() * lattices() * cut.down * across(tile);
   }
   Int rounds(const Tile& tile, const Cut& cut) const {
     return ceil_div(strips(tile, cut), cut.splits * cut.workers);
@@ -322,10 +354,10 @@ class StripsPlanner {
       return 1.0 * geometry_.batch() * geometry_.groups * images.pixels() * geometry_.element_bytes;
     };
     const double halos =
-        kRowHaloPrice * (cut.down - 1) * (tile.rows.count() - tile.rows.advance()) /
-            geometry_.source.size[kRow] +
-        kColumnHaloPrice * (across(tile) - 1) * (tile.columns.count() - tile.columns.advance()) /
-            geometry_.source.size[kColumn];
+        kRowHaloPrice * geometry_.rows.dilation * (cut.down - 1) *
+            (tile.rows.count() - tile.rows.advance()) / geometry_.source.size[kRow] +
+        kColumnHaloPrice * geometry_.columns.dilation * (across(tile) - 1) *
+            (tile.columns.count() - tile.columns.advance()) / geometry_.source.size[kColumn];
     const bool splits_sectors = geometry_.groups * geometry_.element_bytes % 32 != 0;
     return cost::memory_us(
         device_,
@@ -370,12 +402,14 @@ class StripsPlanner {
 
   StripsParams params_of(const Tile& tile, const Cut& cut) const {
     const Spec& spec = subject_.spec;
-    StripsParams params{.source = pixels_of(geometry_.source),
-                        .result = pixels_of(geometry_.result),
+    StripsParams params{.source = pixels_of(geometry_, geometry_.source),
+                        .result = pixels_of(geometry_, geometry_.result),
                         .lanes = make_divisor(cut.lanes),
                         .channel_blocks = make_divisor(channel_blocks(tile, cut)),
                         .workers = static_cast<u32>(cut.workers),
                         .all_workers = static_cast<u32>(cut.workers * cut.splits),
+                        .row_dilation = make_divisor(geometry_.rows.dilation),
+                        .column_dilation = make_divisor(geometry_.columns.dilation),
                         .across = make_divisor(across(tile)),
                         .down = make_divisor(cut.down),
                         .strips = static_cast<u32>(strips(tile, cut)),
@@ -394,7 +428,7 @@ class StripsPlanner {
   Subject subject_;
   const DeviceInfo& device_;
   Geometry geometry_;
-  Int steps_;  // Of an image.
+  Int steps_, columns_;  // Of the largest lattice.
 };
 
 template <class P>
