@@ -17,7 +17,7 @@ constexpr int kMaxSums = 80;
 
 // In clocks, or as shares of them.
 const Fitted kCopyClocks{0.146};
-const Fitted kWaitedCopyClocks{1.66};  // More, since cp.async cannot move 2 bytes.
+const Fitted kWaitedCopyClocks{4};  // More, since cp.async cannot move 2 bytes.
 const Fitted kSharedTileClocks{389};
 const Fitted kLoneTileClocks{954};
 const Fitted kEndClocks{2260};
@@ -95,11 +95,11 @@ class CorrelatePlan {
     const std::int64_t copies =
         tile_.rows * tile_.k * view_.element_bytes / tile_.copy_bytes + params_->patch.total_copies;
     const double together = ceil_div(grid_x_ * grid_y_, device_.sm_count);
-    const double tile =
-        steps * parts_ * (std::max(math, reads) + 0.2 * math) + kCopyClocks * copies +
-        (params_->patch.copy_bytes < 4) * kWaitedCopyClocks * params_->patch.total_copies +
-        (together > 1 ? kSharedTileClocks : kLoneTileClocks) +
-        tile_.through_registers() * kGatherClocks;
+    const double tile = steps * parts_ * (std::max(math, reads) + 0.2 * math) +
+                        kCopyClocks * copies +
+                        params_->patch.is_ragged * kWaitedCopyClocks * params_->patch.total_copies +
+                        (together > 1 ? kSharedTileClocks : kLoneTileClocks) +
+                        tile_.through_registers() * kGatherClocks;
     return streaming_us(
                view_, device_,
                together * rounds() * tile + kEndClocks + kSumClocks * tile_.rows * k_slots_ * 8) +

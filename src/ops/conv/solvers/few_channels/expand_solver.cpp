@@ -22,8 +22,8 @@ const Fitted kTransposedStoreClocks{1.67};
 const Fitted kSingleStoreClocks{8.1};
 const Fitted kMomentClocks{2.5};
 const Fitted kPatchCopyClocks{0.746};
-const Fitted kWaitedCopyClocks{1.22};  // cp.async cannot move 2 bytes.
-const Fitted kLoneCopyClocks{0.456};   // Of those, where no other block fills the wait.
+const Fitted kWaitedCopyClocks{3};  // cp.async cannot move 2 bytes.
+const Fitted kLoneCopyClocks{1};    // Of those, where no other block fills the wait.
 const Fitted kTileClocks{506};
 const Fitted kFilterBlockClocks{555};
 // For sectors that are written in parts, as shares of the time of whole ones.
@@ -103,12 +103,12 @@ class ExpandPlan {
     const double together = ceil_div(grid_x_ * grid_y_ * grid_z_, device_.sm_count);
     // Idle warps cost little while another block has work for the SM.
     const double idle = (round_up(jobs, kWarps) - jobs) * (together > 1 ? 0.3 : 0.6);
-    const double tile = (jobs + idle) * job +
-                        params_->patch.total_copies *
-                            (params_->patch.copy_bytes < 4 ? kWaitedCopyClocks : kPatchCopyClocks) +
-                        (kTileClocks + (params_->patch.copy_bytes < 4) * kLoneCopyClocks *
-                                           params_->patch.total_copies) /
-                            together;
+    const double tile =
+        (jobs + idle) * job +
+        params_->patch.total_copies *
+            (params_->patch.is_ragged ? kWaitedCopyClocks : kPatchCopyClocks) +
+        (kTileClocks + (params_->patch.is_ragged) * kLoneCopyClocks * params_->patch.total_copies) /
+            together;
     const double filter =
         params_->channel_blocks.value * (kFilterBlockClocks + channels_ * steps_ * 2.0);
     const double clocks = together * ceil_div(tiles.count, grid_x_) * tile + filter;

@@ -34,7 +34,8 @@ struct PixelTiles {
 struct PatchParams {
   Divisor copies, rows;  // In one row, and in one plane.
   u32 total_copies;
-  u32 copy_bytes;
+  u16 copy_bytes;
+  u16 is_ragged;  // A copy is then eight loads, which the thread waits for.
   u32 pitch, bytes;
   u32 row_elements;  // Of the tensor.
   // The patch of the tile at pixel (y, x) starts at row y * row_step + first_row, and likewise for

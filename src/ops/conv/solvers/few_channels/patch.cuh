@@ -69,28 +69,35 @@ struct PatchRow {
   bool exists;
 };
 
-template <int kCopyBytes>
+// With kRagged, the 16-bit rows are aligned to less than cp.async needs, and may end within a copy.
+template <int kCopyBytes, bool kRagged = false>
 WS_FUNCTION void copy_patch_by(u32 to, const Element* thin, const PatchKernelParams& p,
                                const PixelTile& tile, const Maker& maker) {
   const PatchParams& patch = p.patch;
   const u32 left = tile.x * patch.element_step + patch.first_element;
+  constexpr int kCount = kCopyBytes / ELEMENT_BYTES;
 #pragma unroll 2
   for (u32 i = thread_id(); i < patch.total_copies; i += kPatchThreads) {
     u32 number = i;
     const u32 copy = divmod(&number, patch.copies);
     const u32 address = to + number * patch.pitch + copy * kCopyBytes;
     const PatchRow row(p, tile, number);
-    const u32 element = left + copy * (kCopyBytes / ELEMENT_BYTES);
-    const bool inside = row.exists && element < patch.row_elements;
+    const u32 element = left + copy * kCount;
+    const auto has = [&](u32 e) {
+      return row.exists && element + kRagged * e < patch.row_elements;
+    };
     const Element* from = thin + static_cast<i32>(row.offset + element);
     if constexpr (MADE_SIDE == kThinSide) {  // A copy may span pixels, which a made vector may not.
-      WS_UNROLL for (int e = 0; e < kCopyBytes / ELEMENT_BYTES; ++e) {
-        copy_made<ELEMENT_BYTES>(maker, address + e * ELEMENT_BYTES, from + e, !inside);
+      WS_UNROLL for (int e = 0; e < kCount; ++e) {
+        copy_made<ELEMENT_BYTES>(maker, address + e * ELEMENT_BYTES, from + e, !has(e));
       }
-    } else if constexpr (kCopyBytes == 2) {
-      store_shared_half(address, inside ? *from : 0);
+    } else if constexpr (kRagged) {
+      u32 halves[kCount], words[4];
+      WS_UNROLL for (int e = 0; e < kCount; ++e) halves[e] = has(e) ? from[e] : 0;
+      WS_UNROLL for (int e = 0; e < kCount; e += 2) words[e / 2] = halves[e] | halves[e + 1] << 16;
+      store_shared(address, words[0], words[1], words[2], words[3]);
     } else {
-      copy_async<kCopyBytes>(address, from, inside);
+      copy_async<kCopyBytes>(address, from, has(0));
     }
   }
 }
@@ -98,14 +105,14 @@ WS_FUNCTION void copy_patch_by(u32 to, const Element* thin, const PatchKernelPar
 // Padding becomes zeros. The caller commits the copies.
 WS_FUNCTION void copy_patch(u32 to, const Element* thin, const PatchKernelParams& p,
                             const PixelTile& tile, const Maker& maker) {
-  if (p.patch.copy_bytes == 16) {
+  if (!ELEMENT_IS_FP32 && p.patch.is_ragged) {
+    copy_patch_by<16, !ELEMENT_IS_FP32>(to, thin, p, tile, maker);
+  } else if (p.patch.copy_bytes == 16) {
     copy_patch_by<16>(to, thin, p, tile, maker);
   } else if (p.patch.copy_bytes == 8) {
     copy_patch_by<8>(to, thin, p, tile, maker);
-  } else if (ELEMENT_IS_FP32 || p.patch.copy_bytes == 4) {
-    copy_patch_by<4>(to, thin, p, tile, maker);
   } else {
-    copy_patch_by<ELEMENT_BYTES>(to, thin, p, tile, maker);
+    copy_patch_by<4>(to, thin, p, tile, maker);
   }
 }
 

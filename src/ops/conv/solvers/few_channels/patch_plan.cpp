@@ -96,8 +96,11 @@ bool reads_pairs(const View& view) {
 
 std::optional<PatchKernelParams> plan_patches(const View& view, std::int64_t pixels, bool pairs) {
   const PixelTiles tiles = plan_tiles(view, pixels);
-  const std::int64_t shared = interleaved(view.thin), length = thin_vector_length(view);
-  const std::int64_t before = round_up(view.across.pad * shared, std::max<std::int64_t>(length, 2));
+  const std::int64_t shared = interleaved(view.thin), aligned = thin_vector_length(view);
+  const bool is_ragged = aligned * view.element_bytes < 4;
+  const std::int64_t length = is_ragged ? 8 : aligned;
+  const std::int64_t before =
+      round_up(view.across.pad * shared, std::max<std::int64_t>(aligned, 2));
   const std::int64_t skipped = before - view.across.pad * shared;
   const std::int64_t span =
       ((8 * tiles.octets.value - 1) * view.across.stride + view.across.window()) * shared;
@@ -111,7 +114,8 @@ std::optional<PatchKernelParams> plan_patches(const View& view, std::int64_t pix
   const PatchParams patch{.copies = make_divisor(copies),
                           .rows = make_divisor(rows),
                           .total_copies = static_cast<u32>(planes * rows * copies),
-                          .copy_bytes = static_cast<u32>(length * view.element_bytes),
+                          .copy_bytes = static_cast<u16>(length * view.element_bytes),
+                          .is_ragged = is_ragged,
                           .pitch = static_cast<u32>(pitch),
                           .bytes = static_cast<u32>(round_up(planes * rows * pitch, 128)),
                           .row_elements = static_cast<u32>(view.thin.width * shared),
