@@ -47,10 +47,6 @@ WS_FUNCTION void store_shared(u32 address, u32 a, u32 b, u32 c, u32 d) {
                : "memory");
 }
 
-WS_FUNCTION void store_shared_half(u32 address, u16 bits) {
-  asm volatile("st.shared.b16 [%0], %1;" ::"r"(address), "h"(bits) : "memory");
-}
-
 // A barrier among `threads` of the block's threads. Barrier 0 is the whole block's.
 WS_FUNCTION void named_barrier(u32 id, u32 threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");

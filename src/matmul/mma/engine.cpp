@@ -172,7 +172,11 @@ MmaEngine::MmaEngine(Contraction product, const DeviceInfo& device)
     };
     clocks += kSpillClocks *
               std::max(held(shape.a) + held(shape.b) + block.warp_rows - kSpareRegisters, 0);
-    add_tile(tiling, {shape.shared_bytes(), is_wide_ ? 1 : 2, clocks,
+    // The long tiles are for results that a wider one would leave half empty.
+    const bool is_long = std::max(block.m, block.n) > 2 * std::min(block.m, block.n);
+    const bool is_narrow = (block.m < block.n ? product_.m : product_.n).size() <= 32;
+    const int most_resident = is_long && !is_narrow ? 0 : is_wide_ ? 1 : 2;
+    add_tile(tiling, {shape.shared_bytes(), most_resident, clocks,
                       shape.a.through_registers() || shape.b.through_registers(), l2_bytes});
   }
 }

@@ -56,15 +56,18 @@ class MmaEngine : public WarpEngine {
   };
 
   // Each leaves room on an H100's SM for a block of the next kernel.
-  static constexpr std::array<Tiling, 9> kTilings{{{{128, 128, 64}, 64, 4},
-                                                   {{128, 128, 64}, 128, 3},
-                                                   {{128, 64, 64}, 128, 3},
-                                                   {{64, 128, 64}, 128, 3},
-                                                   {{64, 64, 32}, 128, 4},
-                                                   {{64, 64, 32}, 256, 3},
-                                                   {{64, 32, 32}, 128, 6},
-                                                   {{32, 64, 32}, 128, 6},
-                                                   {{32, 32, 32}, 256, 4}}};
+  static constexpr std::array<Tiling, 12> kTilings{{{{128, 128, 64}, 64, 4},
+                                                    {{128, 128, 64}, 128, 3},
+                                                    {{128, 64, 64}, 128, 3},
+                                                    {{64, 128, 64}, 128, 3},
+                                                    {{64, 64, 32}, 128, 4},
+                                                    {{64, 64, 32}, 256, 3},
+                                                    {{64, 32, 32}, 128, 6},
+                                                    {{32, 64, 32}, 128, 6},
+                                                    {{32, 32, 32}, 256, 4},
+                                                    {{256, 32, 32}, 64, 4},
+                                                    {{128, 32, 32}, 128, 4},
+                                                    {{32, 128, 32}, 128, 4}}};
 
   Reading reading_of(int tensor) const;
   Launch launch_of(const Grid& grid) const final;

@@ -35,8 +35,10 @@ Index pixels_of(const Spec& spec) {
 
 // The forward pass and the weight gradient both read x through the filter's windows.
 void read_windows_of_x(Contraction& c, const Spec& spec) {
+  // From images of one pixel, the weight gradient's time is that of writing it.
+  const bool follows_x = spec.pass == Pass::kForward || spec.in_pixels() > 1;
   const bool channel_first =
-      channels_innermost(spec, kW) || (channels_innermost(spec, kX) && spec.c >= 8);
+      channels_innermost(spec, kW) || (follows_x && channels_innermost(spec, kX) && spec.c >= 8);
   Index patch =
       index_of(mm::kTapIndex, {spec.c, {spec.x.channel, spec.w.channel, 0}}, channel_first);
   for (int d = 0; d < 3; ++d) {
