@@ -17,7 +17,7 @@ constexpr int kMaxSums = 80;
 
 // In clocks, or as shares of them.
 const Fitted kCopyClocks{0.146};
-const Fitted kWaitedCopyClocks{4};  // More, since cp.async cannot move 2 bytes.
+const Fitted kWaitedCopyClocks{2.74};  // More, since cp.async cannot move 2 bytes.
 const Fitted kSharedTileClocks{389};
 const Fitted kLoneTileClocks{954};
 const Fitted kEndClocks{2260};

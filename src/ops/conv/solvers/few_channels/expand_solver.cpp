@@ -22,8 +22,8 @@ const Fitted kTransposedStoreClocks{1.67};
 const Fitted kSingleStoreClocks{8.1};
 const Fitted kMomentClocks{2.5};
 const Fitted kPatchCopyClocks{0.746};
-const Fitted kWaitedCopyClocks{3};  // cp.async cannot move 2 bytes.
-const Fitted kLoneCopyClocks{1};    // Of those, where no other block fills the wait.
+const Fitted kWaitedCopyClocks{1.98};  // cp.async cannot move 2 bytes.
+const Fitted kLoneCopyClocks{0.786};   // Of those, where no other block fills the wait.
 const Fitted kTileClocks{506};
 const Fitted kFilterBlockClocks{555};
 // For sectors that are written in parts, as shares of the time of whole ones.

@@ -17,15 +17,15 @@ namespace {
 
 constexpr Int kMostResults = Int{1} << 24;  // On NVIDIA's GPUs, where data.cu takes the rest.
 
-const Fitted kDirectLaunchUs{1.08};
-const Fitted kTileInstructions{115};
-const Fitted kLoadInstructions{7.2};
-const Fitted kWavefrontClocks{0.531};
+const Fitted kDirectLaunchUs{1.09};
+const Fitted kTileInstructions{126};
+const Fitted kLoadInstructions{6.59};
+const Fitted kWavefrontClocks{0.524};
 const Fitted kLoneInstructionClocks{1.52};  // For a warp with its scheduler to itself.
-const Fitted kLoneValueClocks{30.6};        // The loads of one line are in flight together.
-const Fitted kManyValuesClocks{304};
-const Fitted kWideTilePrice{0.158};  // In NCHW each of its stores fills only part of a sector.
-const Fitted kMemoryPrice{0.942};
+const Fitted kLoneValueClocks{29.9};        // The loads of one line are in flight together.
+const Fitted kManyValuesClocks{309};
+const Fitted kWideTilePrice{0.181};  // In NCHW each of its stores fills only part of a sector.
+const Fitted kMemoryPrice{0.891};
 
 class DirectPlanner {
  public:

@@ -17,10 +17,11 @@ namespace {
 static_assert(std::has_unique_object_representations_v<Params>, "padding would enter fingerprints");
 
 // Against other solvers. Unlike those of cost.cpp, these do not steer the search.
-const Fitted kBandedPrice{1.19};
+const Fitted kBandedPrice{1.18};
 const Fitted kMmaPrice{1.09};
 const Fitted kDepthwisePrice{1.12};
-const Fitted kPointwisePrice{1.38};
+const Fitted kBothGradientsPrice{1.3};
+const Fitted kPointwisePrice{1.36};
 const Fitted kFfmaPrice{1.17};
 
 TensorShape shape_of(const Images& images, const Access& access, int chunk_bytes) {
@@ -169,11 +170,12 @@ class Planner {
   double estimate_us(const Config& config) const {
     const Tiles tiles(geometry_, tile_of(engine_, config));
     const BlockPlan plan(geometry_, tiles, block_of(config), BlockPlan::kExact);
-    const double price = engine_ == Engine::kBanded ? kBandedPrice
-                         : engine_ == Engine::kMma  ? kMmaPrice
-                         : geometry_.depthwise()    ? kDepthwisePrice
-                         : geometry_.taps() == 1    ? kPointwisePrice
-                                                    : kFfmaPrice;
+    const double price = engine_ == Engine::kBanded   ? kBandedPrice
+                         : engine_ == Engine::kMma    ? kMmaPrice
+                         : geometry_.with_dw != kNoDw ? kBothGradientsPrice
+                         : geometry_.depthwise()      ? kDepthwisePrice
+                         : geometry_.taps() == 1      ? kPointwisePrice
+                                                      : kFfmaPrice;
     return price * grouped::estimate_us(geometry_, tiles, plan, device_);
   }
 

@@ -30,26 +30,26 @@ constexpr Int kMostTaps =
 constexpr Int kMostThreads = 256, kMostRegisters = 255;
 
 // A warp's instructions.
-const Fitted kMultiplyAddPrice{1.72};
-const Fitted kOtherPrice{1.02};
-const Fitted kAccessInstructions{3.82};
-const Fitted kStripInstructions{120};
-const Fitted kWeightInstructions{20.6};
-const Fitted kSummedInstructions{49.1};
-const Fitted kHalfRateWarps{0.86};
+const Fitted kMultiplyAddPrice{1.74};
+const Fitted kOtherPrice{0.645};
+const Fitted kAccessInstructions{3.87};
+const Fitted kStripInstructions{205};
+const Fitted kWeightInstructions{14.4};
+const Fitted kSummedInstructions{43.4};
+const Fitted kHalfRateWarps{2};
 // In microseconds.
-const Fitted kLaunchUs{0.98};
-const Fitted kLoadUs{0.786};
-const Fitted kStartUs{0.543};
-const Fitted kColdInstructionUs{0.000774};
-const Fitted kSplitSumPrice{3.15};
+const Fitted kLaunchUs{1.07};
+const Fitted kLoadUs{0.797};
+const Fitted kStartUs{0.401};
+const Fitted kColdInstructionUs{0.000514};
+const Fitted kSplitSumPrice{2.88};
 // Of DRAM's time.
-const Fitted kReadPrice{0.918};
-const Fitted kWritePrice{1.16};
-const Fitted kRowHaloPrice{0.247};
-const Fitted kColumnHaloPrice{0.211};
-const Fitted kSplitSectorPrice{0.0441};
-const Fitted kUnevenShare{0.0197};
+const Fitted kReadPrice{0.957};
+const Fitted kWritePrice{1.1};
+const Fitted kRowHaloPrice{0.36};
+const Fitted kColumnHaloPrice{0.186};
+const Fitted kSplitSectorPrice{0.0352};
+const Fitted kUnevenShare{0.0214};
 
 // See StripsParams for the lattices.
 Slide in_lattice(Slide slide) {
@@ -89,6 +89,8 @@ struct Tile {
     return kMultiplyAddPrice * multiply_adds + kOtherPrice * others +
            kAccessInstructions * accesses;
   }
+  // Where the ring is shorter than the window, the rows must be moved, through more registers.
+  int resident_threads() const { return grouped::resident_threads(registers + 8 * (ahead == 2)); }
   bool fits() const { return registers <= kMostRegisters; }
 
   Slide rows, columns;
@@ -227,7 +229,7 @@ class StripsPlanner {
         .rows = tile.rows,
         .columns = tile.columns,
         .tile_channels = tile.channels,
-        .resident_threads = resident_threads(tile.registers),
+        .resident_threads = tile.resident_threads(),
         .with_dw = geometry_.with_dw,
         .source = {.across = reach(tile.columns.first(), tile.columns.advance(), across(tile),
                                    geometry_.source.size[kColumn] / geometry_.columns.dilation)},
@@ -343,10 +345,9 @@ class StripsPlanner {
                                    finds_dw() * 4 * (tile.channels * geometry_.taps() | 1));
   }
   Int resident(const Tile& tile, const Cut& cut) const {
-    return cost::resident_blocks(device_,
-                                 {.shared_bytes = shared_bytes(tile, cut),
-                                  .threads = threads(cut),
-                                  .most = resident_threads(tile.registers) / threads(cut)});
+    return cost::resident_blocks(device_, {.shared_bytes = shared_bytes(tile, cut),
+                                           .threads = threads(cut),
+                                           .most = tile.resident_threads() / threads(cut)});
   }
 
   double memory_us(const Tile& tile, const Cut& cut) const {
