@@ -52,33 +52,45 @@ WS_FUNCTION void copy_source(u32 to, const Element* source, const StreamParams& 
   commit_copies();
 }
 
-WS_FUNCTION void stage_filter(char* to, const Element* filter, const StreamParams& p,
+// A warp stages whole fragments, and a lane the four words that it will read of each: two channels
+// by two runs of terms.
+WS_FUNCTION void stage_filter(u32 to, const Element* filter, const StreamParams& p,
                               u32 first_channel) {
-  constexpr int kAtOnce = 8;
-  const u32 count = p.channel_blocks.value * kShape.channels * p.steps * kStepK;
+  constexpr u32 kAtOnce = 2, kWarps = kStreamThreads / 32;
+  const u32 count = p.channel_blocks.value * kShape.channels / 16 * p.steps.value;
 #pragma unroll 1
-  for (u32 start = thread_id(); start < count; start += kAtOnce * kStreamThreads) {
-    Element weights[kAtOnce];
-    u32 places[kAtOnce];
-    WS_UNROLL for (int i = 0; i < kAtOnce; ++i) {
-      u32 outer = min(start + i * kStreamThreads, count - 1);
-      const u32 inner = divmod(&outer, p.inner);
-      const u32 term = p.terms_are_inner ? inner : outer, row = p.terms_are_inner ? outer : inner;
-      u32 channel = term;
-      const u32 tap = divmod(&channel, p.taps), word = term % kStepK / kPerWord;
-      const i32 offset = p.origin + (first_channel + row) * p.result_stride +
-                         channel * p.source_stride + tap * p.tap_stride;
-      weights[i] = term < p.terms && first_channel + row < p.result.channels ? filter[offset] : 0;
-      places[i] = (row / 16 * p.steps + term / kStepK) * kFragmentBytes +
-                  (row % 8 * 4 + word % 4) * 16 + (row % 16 / 8 + word / 4 * 2) * 4 +
-                  term % kPerWord * 2;
+  for (u32 start = thread_id() / 32; start < count; start += kAtOnce * kWarps) {
+    Element weights[kAtOnce][4][kPerWord];
+    WS_UNROLL for (u32 i = 0; i < kAtOnce; ++i) {
+      u32 block = min(start + i * kWarps, count - 1);
+      const u32 step = divmod(&block, p.steps), row = first_channel + 16 * block + lane_group();
+      WS_UNROLL for (u32 j = 0; j < 2 * kPerWord; ++j) {
+        const u32 run = j / kPerWord;
+        const u32 term = step * kStepK + (4 * run + lane_in_group()) * kPerWord + j % kPerWord;
+        u32 channel = term;
+        const u32 tap = divmod(&channel, p.taps);
+        const i32 offset =
+            p.origin + row * p.result_stride + channel * p.source_stride + tap * p.tap_stride;
+        WS_UNROLL for (int half = 0; half < 2; ++half) {
+          const bool exists = term < p.terms && row + 8 * half < p.result.channels;
+          weights[i][2 * run + half][j % kPerWord] =
+              exists ? filter[offset + 8 * half * p.result_stride] : 0;
+        }
+      }
     }
-    WS_UNROLL for (int i = 0; i < kAtOnce; ++i) {
+    WS_UNROLL for (u32 i = 0; i < kAtOnce; ++i) {
+      u32 words[4];
+      WS_UNROLL for (int j = 0; j < 4; ++j) {
 #if ELEMENT_IS_FP32
-      weights[i] = bits_float(as_operand(float_bits(weights[i])));
+        words[j] = as_operand(float_bits(weights[i][j][0]));
+#else
+        words[j] = weights[i][j][0] | static_cast<u32>(weights[i][j][1]) << 16;
 #endif
-      if (start + i * kStreamThreads < count)
-        *reinterpret_cast<Element*>(to + places[i]) = weights[i];
+      }
+      if (const u32 fragment = start + i * kWarps; fragment < count) {
+        store_shared(to + fragment * kFragmentBytes + thread_id() % 32 * 16, words[0], words[1],
+                     words[2], words[3]);
+      }
     }
   }
 }
@@ -106,17 +118,18 @@ WS_FUNCTION void multiply(WarpTile& accumulators, u32 fragments, const u16* offs
     }
     WS_UNROLL for (int m = 0; m < kSlots; m += 2) {
       u32 four[4];
-      load_shared(four, fragments + (m / 2 * p.steps + step) * kFragmentBytes);
+      load_shared(four, fragments + (m / 2 * p.steps.value + step) * kFragmentBytes);
       WS_UNROLL for (int j = 0; j < 4; ++j) a[m + j % 2][j / 2] = four[j];
     }
     accumulators.add_words(a, b);
   };
 #pragma unroll 2
-  for (u32 step = 0; step + 1 < p.steps; ++step) add_step(step, false);
-  add_step(p.steps - 1, true);
+  for (u32 step = 0; step + 1 < p.steps.value; ++step) add_step(step, false);
+  add_step(p.steps.value - 1, true);
 }
 
 // `to` is the place of the job's first pixel and channel, and `channels` are left from there.
+template <bool kInPairs>
 WS_FUNCTION void stage_results(WarpTile& accumulators, char* to, const float2* terms, i32 channels,
                                const StreamParams& p, Epilogue epilogue) {
   to += 2 * lane_in_group() * p.result.pixel_bytes + lane_group() * p.result.channel_bytes;
@@ -124,12 +137,15 @@ WS_FUNCTION void stage_results(WarpTile& accumulators, char* to, const float2* t
     if (static_cast<i32>(8 * slot + lane_group()) >= channels) break;
     const float2 pair = EPILOGUE ? terms[8 * slot + lane_group()] : float2{};
     const ChannelTerms own{pair.x, pair.y};
-    WS_UNROLL for (int column = 0; column < 8; ++column) {
-      const float sum = scaled(own, accumulators.at(slot, column / 2, column % 2));
-      store_element(
-          reinterpret_cast<Element*>(to + 8 * slot * p.result.channel_bytes +
-                                     (column / 2 * 8 + column % 2) * p.result.pixel_bytes),
-          finished(epilogue, own, sum, 0, 0, true));
+    WS_UNROLL for (int n = 0; n < 4; ++n) {
+      float values[2];
+      WS_UNROLL for (int i = 0; i < 2; ++i) {
+        values[i] = finished(epilogue, own, scaled(own, accumulators.at(slot, n, i)), 0, 0, true);
+      }
+      char* pixel = to + 8 * slot * p.result.channel_bytes + 8 * n * p.result.pixel_bytes;
+      store_elements(reinterpret_cast<Element*>(pixel), values, kInPairs ? 2 : 1);
+      if (!kInPairs)
+        store_element(reinterpret_cast<Element*>(pixel + p.result.pixel_bytes), values[1]);
     }
   }
 }
@@ -185,7 +201,7 @@ stream(const Element* __restrict__ source, const Element* __restrict__ filter, E
   extern __shared__ __align__(128) char shared[];
   const u32 blocks = p.channel_blocks.value, first_channel = block_y() * blocks * kShape.channels;
   const u32 channels = min(blocks * kShape.channels, p.result.channels - first_channel);
-  const u32 block_bytes = kSlots / 2 * p.steps * kFragmentBytes;
+  const u32 block_bytes = kSlots / 2 * p.steps.value * kFragmentBytes;
   char* results = shared + 2 * p.source.bytes;
   char* fragments = results + p.result.bytes;
   auto* terms = reinterpret_cast<float2*>(fragments + blocks * block_bytes);
@@ -194,7 +210,7 @@ stream(const Element* __restrict__ source, const Element* __restrict__ filter, E
     prefetch_piece(filter, p.filter_prefetch);
     prefetch_piece(source, p.source_prefetch);
   }
-  for (u32 term = thread_id(); term < p.steps * kStepK; term += kStreamThreads) {
+  for (u32 term = thread_id(); term < p.steps.value * kStepK; term += kStreamThreads) {
     u32 channel = term < p.terms ? term : 0;
     const u32 tap = divmod(&channel, p.taps);
     offsets[term] = channel * p.source.channel_bytes + tap * p.tap_bytes;
@@ -208,7 +224,7 @@ stream(const Element* __restrict__ source, const Element* __restrict__ filter, E
     const ChannelTerms own = channel_terms(epilogue, first_channel + i, 0);
     terms[i] = {own.scale, own.shift};
   }
-  stage_filter(fragments, filter, p, first_channel);
+  stage_filter(shared_address(fragments), filter, p, first_channel);
 
   u32 stage = 0;
   for (u32 number = block_x(); number < p.tiles; number += grid_x(), stage ^= p.source.bytes) {
@@ -229,10 +245,13 @@ stream(const Element* __restrict__ source, const Element* __restrict__ filter, E
       multiply(accumulators,
                shared_address(fragments) + block * block_bytes + thread_id() % 32 * 16, offsets,
                first_pixel + (32 * strip + lane_group()) * p.source.pixel_bytes, p);
-      stage_results(
-          accumulators,
-          first_result + 32 * strip * p.result.pixel_bytes + channel * p.result.channel_bytes,
-          terms + channel, channels - channel, p, epilogue);
+      char* to =
+          first_result + 32 * strip * p.result.pixel_bytes + channel * p.result.channel_bytes;
+      if (p.stores_pairs) {
+        stage_results<true>(accumulators, to, terms + channel, channels - channel, p, epilogue);
+      } else {
+        stage_results<false>(accumulators, to, terms + channel, channels - channel, p, epilogue);
+      }
     }
     block_barrier();
     write_results(result, first_result, p, tile, channels);

@@ -40,15 +40,14 @@ struct StreamParams {
   // from one tile to the next between two sectors.
   u32 advance, overlap;
   u32 has_ragged_lines;  // The result's may start or end within a vector.
+  u32 stores_pairs;      // Of the result's pixels, which are then adjacent and aligned.
 
   Divisor channel_blocks;  // That a block takes.
   Divisor taps;
   u32 tap_bytes;
-  u32 terms, steps;
-  // Of the filter. Neighbouring threads stage neighbouring weights, `inner` of which make a row.
-  i32 origin, result_stride, source_stride, tap_stride;
-  u32 terms_are_inner;
-  Divisor inner;
+  u32 terms;
+  Divisor steps;
+  i32 origin, result_stride, source_stride, tap_stride;  // Of the filter.
   mm::L2Prefetch source_prefetch, filter_prefetch;
 };
 

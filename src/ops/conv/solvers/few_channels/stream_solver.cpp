@@ -25,13 +25,14 @@ constexpr Int kMostWeights = 1 << 16;
 const Fitted kGatherClocks{0.919};  // For each turn of shared memory.
 const Fitted kFragmentClocks{1.58};
 const Fitted kStagingClocks{0.794};
+const Fitted kPairedShare{0.6};
 const Fitted kEpilogueClocks{0.297};
 const Fitted kCopyClocks{0.495};  // For each vector.
 const Fitted kWriteClocks{0.609};
 const Fitted kTileClocks{34.9};
 const Fitted kLoneTileClocks{1040};
 const Fitted kLoneJobPrice{12.4};
-const Fitted kWeightClocks{0.56};
+const Fitted kWeightClocks{0.22};
 const Fitted kRereadPrice{0.558};
 const Fitted kShortLineBytes{10.4};
 const Fitted kStreamLaunchUs{1.44};
@@ -104,7 +105,8 @@ class StreamPlan {
     // SMs get unequal shares of DRAM's rate, which several waves of blocks even out. But each block
     // stages the filter.
     const double bytes = tensor_view(spec, kX).bytes() + tensor_view(spec, kY).bytes();
-    const bool affords_waves = cost::memory_us(device, bytes) > 25 + element_count(spec, kW) / 80.0;
+    const bool affords_waves =
+        cost::memory_us(device, bytes) > 25 + element_count(spec, kW) / 160.0;
     std::vector<Config> configs;
     for (const int channels : {32, 64}) {
       if (round_up(view.wide.channels, channels) > round_up(view.wide.channels, 32)) continue;
@@ -136,7 +138,6 @@ class StreamPlan {
     const Int advance = round_up(ceil_div(result.width - overlap, image_tiles), sector);
     const Int blocks = ceil_div(ceil_div(result.channels, channels_), config["parts"]);
     const Int steps = ceil_div(view_.window_elements() * size_, 32);
-    const bool terms_are_inner = std::abs(view_.wide_stride) > std::abs(view_.thin_stride);
     pixels_ = round_up(advance + overlap, 32);
     grid_y_ = ceil_div(result.channels, blocks * channels_);
     params_ = {.source = lines_of(source, source.channels,
@@ -150,16 +151,15 @@ class StreamPlan {
                .advance = static_cast<u32>(advance),
                .overlap = static_cast<u32>(overlap),
                .has_ragged_lines = Int{result.width} * interleaved(result) * size_ % 16 != 0,
+               .stores_pairs = !channels_last(result) && result.width % 2 == 0,
                .channel_blocks = make_divisor(blocks),
                .taps = make_divisor(across.taps),
                .terms = static_cast<u32>(view_.window_elements()),
-               .steps = static_cast<u32>(steps),
+               .steps = make_divisor(steps),
                .origin = static_cast<i32>(view_.origin),
                .result_stride = static_cast<i32>(view_.wide_stride),
                .source_stride = static_cast<i32>(view_.thin_stride),
-               .tap_stride = static_cast<i32>(view_.across_stride),
-               .terms_are_inner = terms_are_inner,
-               .inner = make_divisor(terms_are_inner ? steps * 32 / size_ : blocks * channels_)};
+               .tap_stride = static_cast<i32>(view_.across_stride)};
     params_.tap_bytes = across.dilation * params_.source.pixel_bytes;
     params_.source.pixel_bytes *= across.stride;
     params_.source.pixel_stride *= across.stride;
@@ -177,9 +177,10 @@ class StreamPlan {
     const Lines &source = params_.source, &result = params_.result;
     const double gathers = (size_ == 2 && !reads_pairs() ? 16 : 8) * turns(source, true);
     const double job =
-        params_.steps * (kGatherClocks * gathers + kFragmentClocks * channels_ / 16) +
-        channels_ * (kStagingClocks * turns(result, false) +
-                     kEpilogueClocks * !spec_.epilogue.is_identity());
+        params_.steps.value * (kGatherClocks * gathers + kFragmentClocks * channels_ / 16) +
+        channels_ *
+            (kStagingClocks * turns(result, false) * (params_.stores_pairs ? kPairedShare : 1.0) +
+             kEpilogueClocks * !spec_.epilogue.is_identity());
     const Int jobs = pixels_ / 32 * params_.channel_blocks.value;
     const double moves = kCopyClocks * source.count * source.vectors.value +
                          kWriteClocks * result.count * result.vectors.value;
@@ -188,7 +189,8 @@ class StreamPlan {
     const Int rounds = waves * ceil_div(params_.tiles, grid_x_);
     const double busy = together * (jobs * job + moves + kTileClocks);
     const double alone = kLoneTileClocks + kLoneJobPrice * ceil_div(jobs, kWarps) * job + moves;
-    const double weights = 32.0 / size_ * params_.steps * channels_ * params_.channel_blocks.value;
+    const double weights =
+        32.0 / size_ * params_.steps.value * channels_ * params_.channel_blocks.value;
     const auto bytes = [&](const Lines& lines, OperandIndex tensor) {
       const double run = lines.kind == kLineIsPlane ? 16.0 * lines.vectors.value : lines.bytes;
       return tensor_view(spec_, tensor).bytes() * (1 + kShortLineBytes / run);
