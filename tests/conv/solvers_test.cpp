@@ -393,24 +393,29 @@ TEST(HopperSolvers, FoldPixelsWhoseRowsAreNotWholeVectors) {
   check_path("hopper_wgrad", "-n 8 -c 75 -H 9 -W 11 -k 20 -y 1 -x 1 -F 4", 16, "STORE_VECTOR=1");
 }
 
-void check_tail(std::string_view name, const std::string& line, std::int64_t sms) {
+// On four SMs, with five tiles of 128 rows.
+void check_tail(std::string_view name, const std::string& line, const std::string& fields) {
   const Solver& solver = solver_named(name);
-  const std::vector<Case> cases = cases_of_line(solver, line, sms);
-  const auto found =
-      std::ranges::find_if(cases, [](const Case& one) { return one.config.has("tail_splits"); });
-  ASSERT_NE(found, cases.end()) << line;
+  const Case one{cases_of_line(solver, line).at(0).spec, device_with(4),
+                 Config::parse("tile_m=128," + fields)};
+  ASSERT_TRUE(solver.accepts(ConvProblem(one.spec), one.info, one.config)) << line;
   Random random(1);
-  check(solver, *found, random);
+  check(solver, one, random);
 }
 
 TEST(HopperSolvers, SplitTheSumsOfALastWaveMoreFinely) {
-  check_tail("hopper_igemm_pieces", "conv -n 2 -c 128 -H 17 -W 16 -k 64 -p 1 -q 1 -F 2", 4);
+  const std::string block = "depth_bytes=128,consumers=2,blocks_per_sm=1,";
+  const std::string in_clusters = "tile_n=128," + block + "multicast=1,splits=0,tail_splits=8";
+  check_tail("hopper_igemm_pieces", "conv -n 2 -c 128 -H 17 -W 16 -k 64 -p 1 -q 1 -F 2",
+             in_clusters);
   check_tail("hopper_igemm_pieces",
-             "conv -n 1 -c 64 -H 23 -W 23 -k 128 -p 1 -q 1 -F 1 --add_bias 1 --in_layout NHWC "
-             "--out_layout NHWC",
-             4);
-  check_tail("hopper_wgrad", channels_last("-n 2 -c 56 -H 66 -W 66 -k 32 -p 1 -q 1 -F 4"), 4);
-  check_tail("hopper_wgrad_pieces", "conv -n 1 -c 54 -H 42 -W 42 -k 64 -p 1 -q 1 -F 4", 4);
+             "conv -n 1 -c 64 -H 23 -W 23 -k 128 -p 1 -q 1 -F 1 --add_bias 1 --out_layout NHWC",
+             in_clusters);
+  const std::string in_workspace = block + "cluster=1,splits=1,partials=1,tail_splits=4";
+  check_tail("hopper_wgrad", channels_last("-n 2 -c 56 -H 66 -W 66 -k 32 -p 1 -q 1 -F 4"),
+             "tile_n=32," + in_workspace);
+  check_tail("hopper_wgrad_pieces", "conv -n 1 -c 54 -H 42 -W 42 -k 64 -p 1 -q 1 -F 4",
+             "tile_n=64," + in_workspace);
 }
 
 INSTANTIATE_TEST_SUITE_P(Conv, EverySolver,
