@@ -363,6 +363,12 @@ TEST(HopperSolvers, RunBlocksInTurnWhereMemoryIsTheLimit) {
   }
 }
 
+TEST(HopperSolvers, PadThePatchesOfMoreOutputsThanInputs) {
+  check_path("hopper_patch", "-n 3 -c 64 -H 17 -W 15 -k 96 -F 2", 2, "PADDED_GRID=1");
+  check_path("hopper_patch_wgrad", "-n 3 -c 64 -H 9 -W 11 -k 64 -p 2 -q 3 -F 4", 2,
+             "PADDED_GRID=1");
+}
+
 TEST(HopperSolvers, DealOutSortedPhasesInAZigzag) {
   for (const std::string padding : {"0", "1"}) {
     check_path("hopper_igemm",

@@ -37,17 +37,26 @@ std::vector<AxisTap> taps_along(const ImageAxis& axis) {
 
 PatchGrid::PatchGrid(const ImagePass& pass) : pass_(pass) {
   const View& source = pass.source;
-  bool grid_is_source = true;
+  bool grid_is_source = true, is_strided = false;
   for (int i = 0; i < 3; ++i) {
     const ImageAxis& axis = pass.axes[i];
     // No smaller than the result, or grid indices would not rise with the result's.
     grid_[i] = std::max(ceil_div(source.shape[2 + i], axis.traversal), axis.positions);
+    is_strided |= axis.traversal > 1;
     grid_is_source &= axis.traversal == 1 && grid_[i] == source.shape[2 + i];
   }
-  gathers_ = !(grid_is_source && source.has_rows());
+  is_padded_ = !grid_is_source && !is_strided && source.has_channel_runs() &&
+               !refuse_im2col(source, ranges(), spatial_rank(pass.spec));
+  gathers_ = !is_padded_ && !(grid_is_source && source.has_rows());
   const bool pairs = gathers_ && grid_is_source && size_of(source.dtype) == 2 &&
                      source.has_planes(4) && source.pixels() % 2 == 0;
   gather_pixels_ = pairs ? 2 : 1;
+}
+
+Im2colRanges PatchGrid::ranges() const {
+  Im2colRanges ranges{};
+  for (int i = 0; i < 3; ++i) ranges[i] = {0, grid_[i], 1, 0};
+  return ranges;
 }
 
 Refusal PatchGrid::refusal() const {
@@ -64,7 +73,7 @@ Refusal PatchGrid::refusal() const {
     return fmt::format("the padded batch has {:.0f} pixels; the most is 2^30", reach);
   }
   if (pass_.source.has_channel_runs() && (gathers_ || spec.taps() == 1)) {
-    return "channels-last patches need a unit stride, several taps and no more outputs than inputs";
+    return "channels-last patches need a unit stride, several taps and evenly spaced pixels";
   }
   return std::nullopt;
 }
@@ -183,12 +192,17 @@ void PatchGrid::add_defines(Launch& launch) const {
   launch.kernel.defines.insert(launch.kernel.defines.end(),
                                {{"SOURCE", gathers_ ? kGathers : kLoadsRows},
                                 {"SPATIAL", spatial_rank(pass_.spec)},
+                                {"PADDED_GRID", is_padded_},
                                 {"GATHER_PIXELS", gather_pixels_},
                                 {"PATCH_ROW_BYTES", pass_.depth_bytes()}});
 }
 
 Argument PatchGrid::map_argument() const {
   if (gathers_) return {"source_map", Value(TensorMap{})};
+  if (is_padded_) {
+    return {"source_map", im2col_map(pass_.source, ranges(), spatial_rank(pass_.spec),
+                                     pass_.depth_bytes(), kPatchBoxRows)};
+  }
   return {"source_map", rows_map(pass_.source, pass_.depth_bytes(), kPatchBoxRows)};
 }
 

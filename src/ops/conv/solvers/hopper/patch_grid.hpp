@@ -44,11 +44,13 @@ class PatchGrid {
   Argument map_argument() const;
 
  private:
+  Im2colRanges ranges() const;
   std::vector<PatchPlan::Segment> segments(std::int64_t shared_axes) const;
   std::int64_t tile_span(std::int64_t tile_rows) const;
 
   const ImagePass& pass_;
   PatchPlan::Point grid_{};
+  bool is_padded_;  // TMA fills out the source to the grid with zeros.
   bool gathers_;
   int gather_pixels_;
 };

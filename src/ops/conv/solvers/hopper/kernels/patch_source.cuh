@@ -8,9 +8,14 @@
 #include "matmul/wgmma/gather.cuh"
 #include "ops/conv/solvers/hopper/kernels/pixel.cuh"
 
+#ifndef PADDED_GRID
+#define PADDED_GRID 0
+#endif
+
 // What a PatchGrid (patch_grid.hpp) comes to at compile time.
 struct Patch {
   static constexpr bool kIsGathered = SOURCE == kGathers;
+  static constexpr bool kIsPadded = PADDED_GRID;       // The grid is larger than the source.
   static constexpr int kGatherPixels = GATHER_PIXELS;  // Of each lane.
   static constexpr int kRowBytes = PATCH_ROW_BYTES;
   static constexpr int kChannels = kRowBytes / ELEMENT_BYTES;
@@ -48,6 +53,7 @@ struct GridPixel {
 
   // Where the patch of a segment starts, if this is the first pixel that it serves.
   __device__ i32 patch_start(i32 lead) const {
+    if (Patch::kIsPadded) return max(i32(index + lead), 0);
     return (index + lead) & ~(Patch::kGatherPixels - 1u);
   }
 
@@ -73,6 +79,21 @@ struct PatchOrder {
   u32 to;
 };
 
+// A padded grid has an im2col map, whose boxes must start within it. No tap reads those past its
+// end.
+WS_FUNCTION void load_box(const PatchSource& source, const TensorMap& map, u32 to, Mbarrier done,
+                          u32 channel, u32 first) {
+  if constexpr (Patch::kIsPadded) {
+    u32 image = first < source.grid_pixels ? first : 0;
+    i32 base[3] = {0, 0, 0};
+    WS_UNROLL for (int axis = 2; axis >= 3 - kSpatial; --axis) base[axis] =
+        divmod(&image, source.grid[axis]);
+    tma_load_im2col<kSpatial>(to, map, done, channel, base, image, {0, 0, 0});
+  } else {
+    tma_load(to, map, done, channel, first, 0);
+  }
+}
+
 // By one thread, which also announces the bytes.
 WS_FUNCTION void load_patch(const PatchSource& source, const TensorMap& map,
                             const PatchOrder& order, Ring<>& ring) {
@@ -83,7 +104,7 @@ WS_FUNCTION void load_patch(const PatchSource& source, const TensorMap& map,
         order.group * source.channels + (order.chunk * Patch::kPlanes + plane) * Patch::kChannels;
     const u32 to = order.to + plane * Patch::plane_bytes(source);
     _Pragma("unroll 1") for (u32 row = 0; row < source.rows; row += kPatchBoxRows) {
-      tma_load(to + row * Patch::kRowBytes, map, ring.full(), channel, order.start + row, 0);
+      load_box(source, map, to + row * Patch::kRowBytes, ring.full(), channel, order.start + row);
     }
   }
   ring.advance();
