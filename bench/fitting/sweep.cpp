@@ -116,9 +116,11 @@ std::vector<Candidate> named_candidates(const DeviceInfo& device, const Job& job
   return accepted;
 }
 
-// Where only some kernels are `compiled`, lesser configs take the places of those that lack one.
+// Where only some kernels are `compiled`, lesser configs take the places of those that lack one,
+// unless they are hopeless.
 std::vector<Job> jobs_of(Device& device, const std::string& list, std::size_t most,
                          const std::optional<Kernels>& compiled) {
+  constexpr double kHopeless = 2.5;
   std::vector<Job> jobs;
   for (const std::string& line : lines_of(list)) {
     if (line.starts_with(' ') && !jobs.empty()) {
@@ -129,9 +131,12 @@ std::vector<Job> jobs_of(Device& device, const std::string& list, std::size_t mo
   }
   parallel_for(std::ssize(jobs), [&](std::int64_t i) {
     Job& job = jobs[i];
-    for (Candidate& candidate :
-         job.named.empty() ? candidates_of(device, *job.problem, compiled ? 4 * most : most)
-                           : named_candidates(device.info(), job)) {
+    std::vector<Candidate> listed =
+        job.named.empty() ? candidates_of(device, *job.problem, compiled ? 4 * most : most)
+                          : named_candidates(device.info(), job);
+    const double pick_us = listed.empty() ? 0 : listed[0].estimate_us;
+    for (Candidate& candidate : listed) {
+      if (compiled && candidate.estimate_us > kHopeless * pick_us) continue;
       std::vector<KernelSpec> kernels;
       for (Launch& launch :
            candidate.solver->recipe(*job.problem, device.info(), candidate.config).launches) {

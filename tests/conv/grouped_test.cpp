@@ -118,6 +118,7 @@ TEST(Depthwise, BetweenTwoNormsWithNeitherWritten) {
 
 // Each block takes several strips of several steps, in tiles that overhang the image or fill it.
 TEST(Depthwise, InStrips) {
+  const std::string layer = "convbfp16 -n 7 -c 20 -k 20 -g 20 -y 3 -x 3 -p 1 -q 1" + kNhwc + " ";
   const std::string norms =
       " --prologue 1 --prologue_addend 2 --saved 1 --coefficients 1 --sums 1 --activation relu6";
   const std::pair<std::string, std::string> cases[]{
@@ -132,8 +133,7 @@ TEST(Depthwise, InStrips) {
       Config::parse("tile_w=4,tile_c=2,ahead=2,down=2,lanes=6,workers=5,blocks=2");
   Device& device = open_device("sim");
   for (const auto& [suffix, flags] : cases) {
-    const auto problems = problems_of(parse_line(
-        split_words("convbfp16 -n 7 -c 20 -k 20 -g 20 -y 3 -x 3 -p 1 -q 1 " + flags + kNhwc)));
+    const auto problems = problems_of(parse_line(split_words(layer + flags)));
     const Problem& problem = *problems.at(0);
     const Solver& solver = solver_named("depthwise_strips" + suffix);
     ASSERT_TRUE(solver.accepts(problem, device.info(), config)) << flags;
