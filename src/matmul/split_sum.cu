@@ -120,7 +120,7 @@ WS_KERNEL(kSplitSumThreads, 2) split_sum_transposed(SPLIT_SUM_PARAMETERS) {
     sums[i] = 0.0f;
   }
   wait_for_earlier_kernels();
-  _Pragma("unroll 4") for (u32 split = 0; split < most_splits; ++split) {
+  _Pragma("unroll 2") for (u32 split = 0; split < most_splits; ++split) {
     WS_UNROLL for (int i = 0; i < kEach; ++i) {
       sums[i] += split < splits[i] ? partials[(u64)split * p.elements + from[i]] : 0.0f;
     }

@@ -370,11 +370,10 @@ TEST(HopperSolvers, PadThePatchesOfMoreOutputsThanInputs) {
 }
 
 TEST(HopperSolvers, DealOutSortedPhasesInAZigzag) {
-  for (const std::string padding : {"0", "1"}) {
-    check_path("hopper_igemm",
-               "-n 9 -c 128 -H 13 -W 13 -k 64 -u 2 -v 2 -F 2 -p " + padding + " -q " + padding, 5,
-               "PHASES=1");
-  }
+  const std::string layer = "-n 9 -c 128 -H 13 -W 13 -k 64 -u 2 -v 2 -F 2";
+  check_path("hopper_igemm", layer, 5, "PHASES=2");
+  check_path("hopper_igemm", layer + " -p 1 -q 1 --residual 1", 7, "PHASES=2");
+  check_path("hopper_patch", layer + " -p 1 -q 1", 3, "PHASES=2");
 }
 
 TEST(HopperSolvers, TakeAVolumesStepsInTurn) {

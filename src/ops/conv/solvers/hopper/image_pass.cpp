@@ -143,21 +143,28 @@ bool walks_upwards(const ImagePass& pass) {
          (epilogue.residual || pass.prologue_tensors > 1);
 }
 
-// Sorted phases are more even over a few waves, but each reads the source anew and writes its own
-// sectors. Statistics and images need their blocks to keep to an order.
-PhaseOrder phase_order(const ImagePass& pass, const DeviceInfo& device, std::int64_t waves) {
-  constexpr int kMostWaves = 8;
-  std::int64_t first_taps = 1, last_taps = 1;
+// The taps of the last phase, less those of the first.
+std::int64_t rise_of_taps(const ImagePass& pass) {
+  std::int64_t first = 1, last = 1;
   for (const ImageAxis& axis : pass.axes) {
-    first_taps *= axis.phases.front().count;
-    last_taps *= axis.phases.back().count;
+    first *= axis.phases.front().count;
+    last *= axis.phases.back().count;
   }
+  return last - first;
+}
+
+// Sorted phases are more even, but each reads the source anew and writes its own lines, so L2 must
+// hold both tensors. Statistics and images need their blocks to keep to an order.
+PhaseOrder phase_order(const ImagePass& pass, const DeviceInfo& device) {
+  if (pass.phase_count() == 1) return kOnePhase;
   const Epilogue& epilogue = pass.spec.epilogue;
-  if (first_taps == last_taps || epilogue.has_statistics() || epilogue.per_image ||
-      !pass.result.has_channel_runs(32))
-    return kRotating;
-  if (waves > kMostWaves || 3 * pass.source.bytes() > device.l2_bytes) return kRotating;
-  return first_taps > last_taps ? kFirstToLast : kLastToFirst;
+  const View& result = pass.result;
+  const bool writes_lines =
+      result.has_channel_runs() && pass.columns * size_of(result.dtype) % 128 == 0;
+  const bool fits =
+      3 * pass.source.bytes() <= device.l2_bytes && 2 * result.bytes() <= device.l2_bytes;
+  const bool keeps_order = epilogue.has_statistics() || epilogue.per_image;
+  return rise_of_taps(pass) != 0 && writes_lines && fits && !keeps_order ? kSorted : kRotating;
 }
 
 // The pixels of one phase of the result.
@@ -344,7 +351,7 @@ ImageTiles ImageLaunch::params() const {
       .groups = make_divisor(pass_.spec.groups),
       .phase_count = make_divisor(pass_.phase_count()),
       .rows_of_phase = make_divisor(tiles_down() / pass_.phase_count()),
-      .phase_order = phase_order(pass_, device_, ceil_div(TileLaunch::tiles(), wave())),
+      .last_phase_is_dearest = rise_of_taps(pass_) > 0,
       .rows = pixel_rows(pass_, pitch_of(pass_, source_)),
       .columns = static_cast<u32>(pass_.columns),
       .last_box = static_cast<u32>(tiling().trimmed_columns > 0
@@ -413,7 +420,7 @@ void ImageLaunch::append(Recipe& recipe, Launch launch, const Value& params) con
           : filter_map(pass_.filter, block.depth_bytes, block.width());
   launch.arguments.push_back({"filter", filter});
   launch.arguments.push_back({"params", params});
-  launch.kernel.defines.emplace_back("PHASES", pass_.phase_count() > 1);
+  launch.kernel.defines.emplace_back("PHASES", phase_order(pass_, device_));
   launch.kernel.defines.emplace_back("SPREAD", pass_.spread_vector > 0);
   launch.kernel.defines.emplace_back("FILTER_MN_MAJOR", pass_.filter_is_mn_major);
   const auto like_result = [&](int operand) {

@@ -38,13 +38,13 @@ bool scatters(const Spec& spec) {
 }
 
 // Whether L2 would lose a pixel between its first tap and its last, as in a volume, if each of
-// `blocks` had a stretch of the sum to itself. They then take the steps in turn.
+// `blocks` had a stretch of the sum to itself.
 bool outruns_l2(const Spec& spec, const DeviceInfo& device, std::int64_t blocks) {
   double reach = 0;
   for (const Axis& axis : spec.axes) reach = reach * axis.in + axis.window() - 1;
   const double bytes = tensor_view(spec, kX).bytes() + tensor_view(spec, kY).bytes();
   return bytes * std::min(1.0, reach * blocks / (spec.batch * spec.in_pixels())) >
-         device.l2_bytes / 2;
+         0.5 * device.l2_bytes;
 }
 
 // For when one wave would leave many SMs idle: the splits, up to `most`, whose waves waste least.
@@ -200,7 +200,9 @@ WgradResult WgradWork::result_params(const Config& config) const {
   const auto split_tiles = [&](std::int64_t count, std::int64_t splits) {
     const auto blocks = static_cast<u32>(config["cluster"] * splits);
     const auto each = static_cast<u32>(ceil_div(steps, blocks));
-    const bool takes_turns = outruns_l2(spec, device, blocks);
+    // Rows come from DRAM a little faster in one stream than in many.
+    const bool takes_turns =
+        tensor_view(spec, kX).has_channel_runs() || outruns_l2(spec, device, blocks);
     return SplitTiles{make_divisor(std::max<std::int64_t>(count, 1)), each, takes_turns ? 1 : each,
                       takes_turns ? blocks : 1};
   };

@@ -12,7 +12,7 @@ constexpr int kPlaneBoxPixels = 128 / ELEMENT_BYTES;
 // What an ImagePass (image_pass.hpp) comes to at compile time.
 struct Pass {
   static constexpr bool kFilterIsMnMajor = FILTER_MN_MAJOR;
-  static constexpr bool kHasPhases = PHASES;  // More than one.
+  static constexpr auto kOrder = static_cast<PhaseOrder>(PHASES);
   static constexpr bool kSpreads = SPREAD;
 };
 
@@ -46,25 +46,24 @@ struct ImageTile {
   __device__ ImageTile(const ImageTiles& tiles, const StoreOperands& out, u32 index)
       : tiles(tiles), out(out), index(index) {
     const ClusterPlace place(out.schedule);
-    const bool is_sorted = Pass::kHasPhases && tiles.phase_order != kRotating;
-    u32 rest = is_sorted ? in_zigzag(out.schedule, index) : index;
+    u32 rest = Pass::kOrder == kSorted ? in_zigzag(out.schedule, index) : index;
     column = place.first_column(divmod(&rest, tiles.column_tiles));
     group = divmod(&rest, tiles.groups);
     channel = group * tiles.columns + column;
     columns = tiles.columns - column;
     if (kIsTrimmed) columns = min(columns, Block::kWidth);
-    if (is_sorted) {
+    if constexpr (Pass::kOrder == kSorted) {
       u32 rank = rest;
       rest = divmod(&rank, tiles.rows_of_phase);
-      phase = tiles.phase_order == kFirstToLast ? rank : tiles.phase_count.value - 1 - rank;
-    } else if (Pass::kHasPhases) {
+      phase = tiles.last_phase_is_dearest ? tiles.phase_count.value - 1 - rank : rank;
+    } else if constexpr (Pass::kOrder == kRotating) {
       u32 rotated = divmod(&rest, tiles.phase_count);
       rotated +=
           divide(rest * tiles.phase_count.value * out.schedule.across.value, out.schedule.wave);
       phase = divmod(&rotated, tiles.phase_count);
     }
     row = tiles.first_row + place.first_row(tiles.bottom != 0 ? tiles.bottom - rest : rest);
-    if (!Pass::kHasPhases) return;
+    if (Pass::kOrder == kOnePhase) return;
     phases[0] = phase;
     phases[2] = divmod(&phases[0], tiles.phases[2]);
     phases[1] = divmod(&phases[0], tiles.phases[1]);

@@ -30,10 +30,9 @@ typedef struct {
 
 // Phases differ in cost, and each block should get its share of each.
 enum PhaseOrder {
-  kRotating,     // A pixel's phases are neighbours, in an order that turns from wave to wave.
-  kFirstToLast,  // Or they follow each other, the dearest first, and every other wave runs
-                 // backwards.
-  kLastToFirst,
+  kOnePhase,
+  kRotating,  // A pixel's phases are neighbours, in an order that turns from wave to wave.
+  kSorted,    // They follow each other, the dearest first, and every other wave runs backwards.
 };
 
 // The result of a forward or backward-data pass, as tiles of pixels by channels. A strided backward
@@ -44,7 +43,7 @@ typedef struct {
   Divisor phase_count;
   Divisor phases[3];
   Divisor rows_of_phase;  // Of tiles.
-  u32 phase_order;
+  u32 last_phase_is_dearest;
   PixelRows rows;  // Of one phase.
   u32 columns;
   u32 extents[3];
