@@ -5,6 +5,7 @@ import contextlib
 import copy
 import functools
 import itertools
+import math
 import multiprocessing
 import os
 import random
@@ -30,7 +31,8 @@ MODELS = "resnet50", "mobilenet_v2", "efficientnet_b0", "convnext_tiny", "regnet
 LAYOUTS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}
 NETWORKS = "detector", "vocoder"
 NEW_SIZES, LATER_SIZES = 30, 10
-STALL_ROUNDS = 2
+# The steps of each round of fresh processes. The excess is largest before any kernel has compiled.
+STALL_ROUNDS = 8, NEW_SIZES, NEW_SIZES
 # Our 16-bit result may be this many times as far from the fp32 one as PyTorch's is.
 ERROR_FACTOR = 2
 
@@ -249,13 +251,14 @@ def _shapes(network: str, count: int) -> list[tuple[int, ...]]:
 
 def stalls(device: str) -> Iterator[Row]:
     """Steps on sizes never seen: with an empty kernel cache, and again when that has filled."""
-    rounds = STALL_ROUNDS if device == "cuda" else 1
+    rounds = STALL_ROUNDS if device == "cuda" else (1,)
     runs: dict[tuple[str, bool, str], list[_Phase]] = collections.defaultdict(list)
     with tempfile.TemporaryDirectory() as caches:
         # The last round alone waits for the compiler, and goes on to the later sizes.
         cases = [
-            (network, ours, device, f"{caches}/{network}-{turn}", turn == rounds - 1)
-            for turn, network, ours in itertools.product(range(rounds), NETWORKS, (False, True))
+            (network, ours, device, f"{caches}/{network}-{turn}", steps, turn == len(rounds))
+            for turn, steps in enumerate(rounds, 1)
+            for network, ours in itertools.product(NETWORKS, (False, True))
         ]
         for case, phases in zip(cases, _one_at_a_time(_steps, cases), strict=True):
             for name, run in phases.items():
@@ -272,10 +275,13 @@ def stalls(device: str) -> Iterator[Row]:
 
 def _excesses(theirs: list[list[float]], ours: list[list[float]]) -> Row:
     """Of each side's times, by process and then by step. The host's noise only ever adds time."""
-    their_ms, our_ms = ([min(step) for step in zip(*side, strict=True)] for side in (theirs, ours))
+    their_ms, our_ms = (
+        [min(step) for step in itertools.zip_longest(*side, fillvalue=math.inf)]
+        for side in (theirs, ours)
+    )
 
     def worst(*runs: list[float]) -> float:
-        excesses: list[float] = [a - b for run in runs for a, b in zip(run, their_ms, strict=True)]
+        excesses: list[float] = [a - b for run in runs for a, b in zip(run, their_ms, strict=False)]
         return round(max(excesses), 1)
 
     return {
@@ -302,6 +308,7 @@ def _steps(
     ours: bool,
     device: str,
     cache: str,
+    steps: int,
     goes_on: bool,
 ) -> dict[str, _Phase]:
     os.environ["WARPSMITH_CACHE_DIR"] = cache
@@ -323,7 +330,7 @@ def _steps(
 
     _wait(device)
     wait_for_turn()
-    phases = {"empty": phase(inputs[:count])}
+    phases = {"empty": phase(inputs[:steps])}
     if goes_on:
         with warpsmith.torch.warm_up():
             pass  # Waits for the compiler.

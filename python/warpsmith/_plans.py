@@ -13,7 +13,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from warpsmith._errors import Error
-from warpsmith._native import Context, Draft, Operation, Plan
+from warpsmith._native import Context, Draft, Operation, Plan, kernels_at_hand
 
 # Compiled kernels outlive their plans, so a plan that was dropped is quick to make again.
 CACHE_SIZE = 4096
@@ -106,6 +106,10 @@ def start_rivals(operation: Operation, device: str) -> Future[list[Plan]]:
 def unfinished() -> int:
     # A worker sets its result before it takes the work off the list.
     return sum(not future.done() for future in list(_workers.unfinished.values()))
+
+
+def awaits_first_kernel() -> bool:
+    return bool(_workers.unfinished) and not kernels_at_hand()
 
 
 def wait() -> None:

@@ -98,6 +98,19 @@ TEST_F(LaunchGraph, PlansOutliveAResetOfTheDevice) {
   EXPECT_EQ(state_.live_allocations, live);
 }
 
+TEST_F(LaunchGraph, ManyPlansHoldOnlySoManyGraphs) {
+  {
+    std::vector<std::unique_ptr<Routine>> plans;
+    const auto problem =
+        std::make_shared<CopyProblem>(kCount, std::vector<const Solver*>{&solver_});
+    solver_.launches = 4;
+    while (plans.size() < 1024) plans.push_back(std::make_unique<Routine>(gpu_, problem));
+    EXPECT_TRUE(runs_as_graph(*plans.front()));
+    EXPECT_FALSE(runs_as_graph(plan(3)));
+  }
+  EXPECT_TRUE(runs_as_graph(plan(3)));
+}
+
 TEST_F(LaunchGraph, APlanDoesWithoutAGraphThatTheDriverRefuses) {
   state_.refuses_graphs = true;
   const Routine routine = plan(3);

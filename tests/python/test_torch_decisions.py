@@ -86,6 +86,23 @@ def test_a_layers_new_size_has_a_stopgap_until_it_recurs(rankings, monkeypatch):
     assert ran_on("pytorch") == set()
 
 
+def test_what_was_warmed_up_is_ours_however_little_time_is_left(as_on_a_gpu, monkeypatch):
+    as_on_a_gpu.set()
+    x, w = torch.randn(2, 3, 23), torch.randn(5, 3, 2)
+    with enable("sim"):
+        with warm_up():
+            F.conv1d(x, w).topk(2)
+        monkeypatch.setattr(_target.allowance, "is_left", lambda: False)
+        monkeypatch.setattr(_target.allowance, "is_ample", lambda: False)
+        report(reset=True)
+        with torch.no_grad():
+            F.conv1d(x[:1], w)
+            F.conv1d(x, w).topk(2)
+    details = [row.detail for row in report() if row.ran_on == "pytorch"]
+    assert details == ["ours was not yet planned"] and calls() == 3
+    assert ran_on("warpsmith") == {"conv_forward", "topk"}
+
+
 def test_determinism_ends_a_stopgap(rankings):
     x, w = torch.randn(1, 4, 41), torch.randn(6, 4, 5)
     with enable("sim"):

@@ -69,7 +69,7 @@ class Planned(Decision):
         wants_times = (route.is_benchmarked and target.is_gpu) or not target.is_measured()
         # Another run's times might choose another kernel, which rounds differently.
         self._owes_contest = wants_times and not _target.wants_determinism()
-        self.is_lasting = self._owes_contest or _target.is_warming_up()
+        self.is_lasting = self._owes_contest
         # On another GPU nothing is ours untimed.
         steps = route.launches if route.layer and target.is_measured() else []
         self._layers = [

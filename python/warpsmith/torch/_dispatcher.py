@@ -126,7 +126,7 @@ def _kernels(name: str, key: str) -> tuple[Callable[..., Any], _native.Kernel | 
     passed_over = _native.Answer(None, operator.passed_over.tallies)
 
     def pass_over() -> _native.Answer | None:
-        return passed_over if operator.has_no_time_for(place) else None
+        return passed_over if operator.passes_over(place) else None
 
     def keeps_stopgap(age: float) -> bool:
         is_due = age >= _stopgaps.RECURRENCE_SECONDS and _target.allowance.is_ample()

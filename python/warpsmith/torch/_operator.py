@@ -43,6 +43,7 @@ class Operator:
         self.passed_over = self._unsettled("ours was not yet planned")
         self._lasting: dict[Hashable, Decision] = {}
         self._recent: dict[Hashable, Decision] = {}  # Oldest first.
+        self._warmed: set[Hashable] = set()  # Met in a warm-up and not since: owed our kernels.
         self._variants: dict[int, set[int]] = {}  # Hashes of keys, by that of all but their floats.
 
     def serve_behind(self, forget_answers: Callable[[], None]) -> None:
@@ -50,7 +51,7 @@ class Operator:
         self.on_news, self._most_recent = forget_answers, _MOST_RECENT
 
     def forget(self) -> None:
-        for table in self._lasting, self._recent, self._variants:
+        for table in self._lasting, self._recent, self._warmed, self._variants:
             table.clear()  # The plans have a cache of their own.
         self.on_news()
 
@@ -68,8 +69,11 @@ class Operator:
                 tally.add()
             return results if route else decision.conformed(original(*arguments)), decision
 
-    def has_no_time_for(self, target: Target) -> bool:
+    def passes_over(self, target: Target) -> bool:
         """Whether a call that is not settled should go to PyTorch unexamined."""
+        return not self._warmed and self._has_no_time_for(target)
+
+    def _has_no_time_for(self, target: Target) -> bool:
         # Only a route knows which of several results a checkpoint would find different.
         may_pass = self._has_one_result or not torch.is_grad_enabled()
         # What time there is goes first to the operators that repay it.
@@ -104,7 +108,14 @@ class Operator:
         known = self._lasting.get(key) or self._recent.get(key)
         decision = known or self._meet(key, arguments, keywords)
         is_free = known is not None and known.is_settled
+        if _target.is_warming_up() or key in self._warmed:
+            is_free = True
+            self._warmed.discard(key)
         decision.update(original, arguments)
+        if _target.is_warming_up() and isinstance(decision, Planned) and not decision.is_settled:
+            decision.is_lasting = True
+            self._remember(key, decision)
+            self._warmed.add(key)
         if not is_free:
             spared = self._spares_seconds if decision.route and not known else 0
             _target.allowance.add(spared + start - time.monotonic())
@@ -116,7 +127,7 @@ class Operator:
         """A signature that is new, or was forgotten."""
         tensors = [each for each in arguments if isinstance(each, torch.Tensor)]
         target = Target(tensors[0].device)
-        if self.has_no_time_for(target):
+        if self._has_no_time_for(target):
             return self.passed_over
         if self._keeps_changing(key):
             return self._unsettled("a setting keeps changing")
@@ -147,7 +158,7 @@ class Operator:
 
     def _remember(self, key: Hashable, decision: Decision) -> None:
         if decision.is_lasting:
-            if len(self._lasting) >= _plans.CACHE_SIZE:
+            if len(self._lasting) >= _plans.CACHE_SIZE and key not in self._lasting:
                 self.forget()
             self._lasting[key] = decision
             return

@@ -90,7 +90,9 @@ class Allowance:
 
     def is_left(self) -> bool:
         now = time.monotonic()
-        self.add(self._SHARE_OF_TIME * (now - self._since))
+        # With no kernel yet, more signatures would only lengthen the compiler's queue.
+        if not _plans.awaits_first_kernel():
+            self.add(self._SHARE_OF_TIME * (now - self._since))
         self._since = now
         return self._saved > 0
 

@@ -1,6 +1,7 @@
 #include "device/cuda/launch_graph.hpp"
 
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <optional>
 
@@ -15,6 +16,9 @@ namespace {
 // With an H100, a launch takes the host 3 us, and a graph 1.5 us and 0.7 for each of its kernels.
 // But a graph's first kernel cannot overlap the work before it, which costs the GPU up to 1 us.
 constexpr std::size_t kFewestLaunches = 2;
+// Each takes 62 KB of the GPU's memory, and a program whose sizes change may keep many plans.
+constexpr std::size_t kMostLiveLaunches = 4096;
+std::atomic<std::size_t> live_launches = 0;
 
 class LaunchGraph final : public LaunchSeries {
  public:
@@ -31,9 +35,11 @@ class LaunchGraph final : public LaunchSeries {
     for (const auto& [function, shape] : steps) chain->append(function, shape, blanks);
     chain->instantiate(make_stream(api_).get());
     chain_ = std::move(chain);
+    live_launches += chain_->size();
   }
 
   ~LaunchGraph() override {
+    live_launches -= chain_->size();
     if (was_reset()) chain_->abandon();
     // The driver frees a graph only once its launches have ended.
     const BesideCapture scope(context_.current().handle, api_);
@@ -77,6 +83,7 @@ std::unique_ptr<LaunchSeries> make_launch_graph(Device& device, const Driver& ap
                                                 PrimaryContext& context,
                                                 std::span<const GraphStep> steps) {
   if (steps.size() < kFewestLaunches || !KernelChain::has_early_starts(api)) return nullptr;
+  if (live_launches + steps.size() > kMostLiveLaunches) return nullptr;
   try {
     return std::make_unique<LaunchGraph>(device, api, context, steps);
   } catch (const Error& error) {
