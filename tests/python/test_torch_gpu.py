@@ -168,6 +168,15 @@ def test_transposed(x):
     assert ran_on("pytorch") == set()
 
 
+@pytest.mark.parametrize("cudnn", [True, False])
+@pytest.mark.parametrize("norm", [nn.BatchNorm2d(8), nn.GroupNorm(2, 8), nn.LayerNorm(12)])
+def test_declined_norms_repeat_as_pytorchs(norm, cudnn, x):
+    with torch.backends.cudnn.flags(enabled=cudnn):
+        for _ in range(2):  # The second goes from C++ to PyTorch's own function.
+            check_against_pytorch(norm.to(GPU).double(), x.double(), 1e-12)
+    assert ran_on("warpsmith") == set()
+
+
 def test_the_tf32_switch(network, x):
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=True):
         check_against_pytorch(network[0], x, 3e-3)
@@ -179,8 +188,8 @@ def test_the_benchmark_switch_times_both_sides(network, monkeypatch):
     x = torch.randn(5, 8, 12, 12, device=GPU)
     with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False):
         for _ in range(4):
-            check_against_pytorch(network[0], x, 1e-4)
-            _plans.wait()
+            with warpsmith.torch.warm_up():
+                check_against_pytorch(network[0], x, 1e-4)
     timings = warpsmith.torch.report().timings
     assert len(timings) == 2
     assert all(0 < each.warpsmith_us < 1e4 and 0 < each.pytorch_us < 1e4 for each in timings)

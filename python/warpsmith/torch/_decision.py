@@ -121,7 +121,8 @@ class Planned(Decision):
 
     def _makes_do(self) -> bool:
         """Whether it can go without a choice of its own, by present or future stopgaps."""
-        if not self._layers or self._choices or self._work is not None or _target.is_warming_up():
+        has_begun = self._choices or self._work is not None
+        if not self._layers or has_begun or self._owes_contest or _target.is_warming_up():
             return False
         device = self._target.name
         if all(_plans.is_chosen(step.operation, device) for _, step in self._layers):
