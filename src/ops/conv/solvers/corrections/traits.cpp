@@ -24,6 +24,7 @@ void add_tiles(Traits& t, const Config& config, double rows, double columns, int
   // As a GEMM, a weight gradient has the filters as its rows unless it is turned.
   const bool is_gemm = config.has("turned");
   if (is_gemm && (field("turned") != 0) != (t.pass == 2)) std::swap(rows, columns);
+  t.tile_area = tile_m * tile_n;
   t.tiles_down = std::ceil(rows / tile_m);
   t.tiles_across = std::ceil(columns / tile_n);
   const auto count = [&](std::string_view name) { return std::max(field(name), 1.0); };
@@ -58,6 +59,8 @@ Traits traits_of(const Spec& spec, const DeviceInfo& device, const Config& confi
   t.taps = spec.taps();
   t.stride = deep.stride * down.stride * across.stride;
   t.dilation = deep.dilation * down.dilation * across.dilation;
+  t.row_stride = across.stride;
+  for (const Axis& axis : spec.axes) t.padding = std::max(t.padding, 1.0 * axis.pad / axis.in);
   t.overlap = t.taps / t.stride;
   t.width = across.out;
   t.image_pixels = spec.out_pixels();

@@ -18,8 +18,10 @@ namespace warpsmith::conv {
   X(taps)                                                                              \
   X(stride) /* The product over the axes, as is the dilation. */                       \
   X(dilation)                                                                          \
-  X(overlap) /* The taps over the stride. */                                           \
-  X(width)   /* Of y, as are the pixels. */                                            \
+  X(row_stride) /* That along the width. */                                            \
+  X(padding)    /* Over the size, along the axis where that is largest. */             \
+  X(overlap)    /* The taps over the stride. */                                        \
+  X(width)      /* Of y, as are the pixels. */                                         \
   X(image_pixels)                                                                      \
   X(pixels)                                                                            \
   X(source_bytes) /* Of one group of one pixel. */                                     \
@@ -39,6 +41,7 @@ namespace warpsmith::conv {
   X(memory_share) /* Of modelled_us, that the bytes and the products need at least. */ \
   X(product_share)                                                                     \
   /* The rest are 0 for a config with no tile_m and tile_n. */                         \
+  X(tile_area)                                                                         \
   X(tiles_down)                                                                        \
   X(tiles_across)                                                                      \
   X(parts) /* Of each sum. */                                                          \

@@ -22,23 +22,23 @@ constexpr Int kMostStageBytes = 1 << 16;  // A term's offset has 16 bits.
 constexpr Int kMostWeights = 1 << 16;
 
 // In clocks, or as shares of them.
-const Fitted kGatherClocks{0.919};  // For each turn of shared memory.
-const Fitted kFragmentClocks{1.58};
-const Fitted kStagingClocks{0.794};
-const Fitted kPairedShare{0.6};
-const Fitted kEpilogueClocks{0.297};
-const Fitted kCopyClocks{0.495};  // For each vector.
-const Fitted kWriteClocks{0.609};
-const Fitted kTileClocks{34.9};
-const Fitted kLoneTileClocks{1040};
-const Fitted kLoneJobPrice{12.4};
-const Fitted kWeightClocks{0.22};
-const Fitted kRereadPrice{0.558};
-const Fitted kShortLineBytes{10.4};
-const Fitted kStreamLaunchUs{1.44};
-const Fitted kStreamMemoryPrice{0.877};
-const Fitted kUnevenShare{0.058};  // Of the memory's time, with one wave.
-const Fitted kWaveUs{0.412};
+const Fitted kGatherClocks{0.778};  // For each turn of shared memory.
+const Fitted kFragmentClocks{2.43};
+const Fitted kStagingClocks{0.807};
+const Fitted kPairedShare{0.698};
+const Fitted kEpilogueClocks{0.347};
+const Fitted kCopyClocks{0.606};  // For each vector.
+const Fitted kWriteClocks{0.641};
+const Fitted kTileClocks{90.9};
+const Fitted kLoneTileClocks{683};
+const Fitted kLoneJobPrice{10.3};
+const Fitted kWeightClocks{0.318};
+const Fitted kRereadPrice{0.319};
+const Fitted kShortLineBytes{6.74};
+const Fitted kStreamLaunchUs{1.69};
+const Fitted kStreamMemoryPrice{0.861};
+const Fitted kUnevenShare{0.0754};  // Of the memory's time, with one wave.
+const Fitted kWaveUs{0.328};
 
 // The most distinct words that one bank holds, of those that a warp's lanes (g, q) touch.
 int turns_of(Int group_bytes, Int lane_bytes) {
