@@ -132,6 +132,13 @@ FITTING: dict[str, list[Architecture]] = {
         _images("gernet_l", 256, 96, 16),
         _torchvision("googlenet", (128, 3, 224, 224), (1, 3, 224, 224), init_weights=False),
         _torchvision("squeezenet1_1", (256, 3, 227, 227), (8, 3, 227, 227)),
+        _images("densenet161", batch=48, serving=2),
+        _images("tresnet_m", batch=96, serving=4),
+        _images("hgnet_tiny", batch=96),
+        _images("cs3darknet_m", 256, 96, 8),
+        _images("resnetrs101", 192, 96, 16),
+        _images("hrnet_w32", 256, 32),
+        _torchvision("alexnet", (256, 3, 224, 224), (4, 3, 224, 224)),
     ],
     "grouped classifiers": [
         _images("resnext101_32x8d", batch=32, serving=4),
@@ -146,6 +153,10 @@ FITTING: dict[str, list[Architecture]] = {
         _images("senet154", batch=32),
         _images("cspresnext50", 256, 64, 8),
         _images("eca_botnext26ts_256", 256, 96, 2),
+        _images("regnetv_040", batch=96, serving=4),
+        _images("dla60x", batch=96),
+        _images("gcresnext26ts", 256, 128, 8),
+        _images("nf_regnet_b1", 256, 96, 2),
     ],
     "mobile classifiers": [
         _images("mobilenetv3_large_100", batch=256),
@@ -166,6 +177,12 @@ FITTING: dict[str, list[Architecture]] = {
         _images("fasternet_t2", batch=128, serving=8),
         _images("starnet_s3", batch=128),
         _images("pnasnet5large", 331, 16, 2),
+        _images("mobilenetv2_140", batch=96, serving=4),
+        _images("mobileone_s1", batch=128),
+        _images("tinynet_b", 188, 192, 16),
+        _images("fbnetv3_b", 256, 96, 8),
+        _images("shvit_s3", batch=256),
+        _images("nasnetalarge", 331, 12, 2),
     ],
     "large filters and hybrids": [
         _images("convnext_base", batch=64, serving=8),
@@ -186,6 +203,12 @@ FITTING: dict[str, list[Architecture]] = {
         _images("nextvit_small", batch=64),
         _images("davit_tiny", batch=96, serving=16),
         _images("xcit_small_12_p16_224", batch=64),
+        _images("convformer_m36", batch=48, serving=2),
+        _images("tiny_vit_21m_224", batch=96, serving=8),
+        _images("gcvit_tiny", batch=96, serving=4),
+        _images("mobilevitv2_150", 256, 64),
+        _images("coatnet_0_rw_224", batch=64, serving=16),
+        _images("swiftformer_l1", batch=128),
     ],
     "detection": [
         _detector("maskrcnn_resnet50_fpn", (2, 3, 800, 1216), (1, 3, 800, 1088)),
@@ -203,6 +226,9 @@ FITTING: dict[str, list[Architecture]] = {
             _hybrid_encoder,
         ),
         _written("yolov8m", written.yolov8m, (16, 3, 640, 640), (1, 3, 384, 640)),
+        _detector("fasterrcnn_resnet50_fpn_v2", (4, 3, 640, 960), (1, 3, 768, 1024)),
+        _written("efficientdet_d1", written.efficientdet_d1, (8, 3, 640, 640), (1, 3, 640, 640)),
+        _written("pointpillars", written.pointpillars, (6, 64, 496, 432), (1, 64, 496, 432)),
     ],
     "dense prediction": [
         _segmenter("deeplabv3_resnet50"),
@@ -234,6 +260,29 @@ FITTING: dict[str, list[Architecture]] = {
             (1, 1, 480, 640),
             lambda model, x: model.encoder(x),
         ),
+        _transformers(
+            "mobilevit_deeplab",
+            "MobileViTForSemanticSegmentation",
+            (16, 3, 512, 512),
+            (1, 3, 512, 512),
+        ),
+        _transformers(
+            "vitmatte",
+            "VitMatteForImageMatting",
+            (10, 4, 512, 512),
+            (1, 4, 768, 1024),
+            backbone_config=transformers.VitDetConfig(
+                num_channels=4, hidden_size=384, num_attention_heads=6, out_features=["stage12"]
+            ),
+            convstream_hidden_sizes=[48, 96, 192],
+            fusion_hidden_sizes=[256, 128, 64, 32],
+        ),
+        _torchvision(
+            "raft_small",
+            (8, 3, 400, 720),
+            (1, 3, 376, 1248),
+            lambda model, x: model(x, x, num_flow_updates=1),
+        ),
     ],
     "video": [
         _video("r3d_18", 16, 112, 16),
@@ -242,6 +291,8 @@ FITTING: dict[str, list[Architecture]] = {
         _video("mvit_v2_s", 16, 224, 4),
         _video("mc3_18", 16, 112, 12),
         _written("x3d_m", written.x3d_m, (8, 3, 16, 224, 224), (1, 3, 16, 256, 256)),
+        _written("c3d", written.c3d, (20, 3, 16, 112, 112), (2, 3, 16, 112, 112)),
+        _written("slowfast_r50", written.slowfast, (8, 3, 32, 224, 224), (1, 3, 32, 256, 256)),
     ],
     "medical": [
         _written(
@@ -265,6 +316,8 @@ FITTING: dict[str, list[Architecture]] = {
         ),
         _written("vnet", written.vnet, (2, 1, 64, 128, 128), (1, 1, 80, 112, 112)),
         _written("segresnet", written.segresnet, (1, 4, 80, 96, 64), (1, 4, 96, 112, 96)),
+        _written("swin_unetr", written.swin_unetr, (2, 1, 96, 96, 96), (1, 1, 128, 128, 128)),
+        _written("attention_unet", written.attention_unet, (12, 1, 256, 256), (1, 1, 576, 576)),
     ],
     "speech": [
         _waveform("wav2vec2", "Wav2Vec2Model"),
@@ -297,6 +350,15 @@ FITTING: dict[str, list[Architecture]] = {
         _transformers(
             "wav2vec2_bert", "Wav2Vec2BertModel", (8, 749, 160), (1, 1250, 160), num_hidden_layers=1
         ),
+        _transformers(
+            "moonshine",
+            "MoonshineModel",
+            (16, 128_000),
+            (1, 96_000),
+            lambda model, x: model.encoder(x),
+        ),
+        _written("conv_tasnet", written.conv_tasnet, (8, 1, 32_000), (1, 1, 80_000)),
+        _written("demucs", written.demucs, (4, 2, 262_144), (1, 2, 441_344)),
     ],
     "vocoders and codecs": [
         _transformers("speecht5", "SpeechT5HifiGan", (16, 32, 80), (1, 600, 80)),
@@ -315,6 +377,8 @@ FITTING: dict[str, list[Architecture]] = {
         _transformers(
             "encodec", "EncodecModel", (16, 1, 24_000), (1, 1, 240_000), _without_recurrence
         ),
+        _written("parallel_wavegan", written.parallel_wavegan, (8, 1, 25_600), (1, 1, 120_000)),
+        _written("vocos", written.vocos, (16, 100, 64), (1, 100, 938)),
     ],
     "diffusion": [
         _written(
@@ -338,6 +402,13 @@ FITTING: dict[str, list[Architecture]] = {
             (4, 3, 64, 64),
         ),
         _written("wan_vae_decoder", written.video_decoder, (1, 16, 2, 24, 24), (1, 16, 1, 30, 52)),
+        _written(
+            "ddpm_unet",
+            written.diffusion_unet([128, 256, 256, 256], 3),
+            (128, 3, 32, 32),
+            (16, 3, 32, 32),
+        ),
+        _written("taesd_decoder", written.tiny_decoder, (8, 4, 32, 32), (1, 4, 96, 96)),
     ],
     "super-resolution": [
         _transformers(
@@ -363,105 +434,6 @@ FITTING: dict[str, list[Architecture]] = {
         ),
         _written("fsrcnn", written.fsrcnn, (128, 1, 32, 32), (1, 1, 360, 640)),
         _written("imdn", written.imdn, (16, 3, 64, 64), (1, 3, 270, 480)),
-    ],
-}
-
-# Nothing is fitted to these. One whose times have been studied moves above, and is replaced.
-HELD_OUT: dict[str, list[Architecture]] = {
-    "dense classifiers": [
-        _images("densenet161", batch=48, serving=2),
-        _images("tresnet_m", batch=96, serving=4),
-        _images("hgnet_tiny", batch=96),
-        _images("cs3darknet_m", 256, 96, 8),
-        _images("resnetrs101", 192, 96, 16),
-        _images("hrnet_w32", 256, 32),
-        _torchvision("alexnet", (256, 3, 224, 224), (4, 3, 224, 224)),
-    ],
-    "grouped classifiers": [
-        _images("regnetv_040", batch=96, serving=4),
-        _images("dla60x", batch=96),
-        _images("gcresnext26ts", 256, 128, 8),
-        _images("nf_regnet_b1", 256, 96, 2),
-    ],
-    "mobile classifiers": [
-        _images("mobilenetv2_140", batch=96, serving=4),
-        _images("mobileone_s1", batch=128),
-        _images("tinynet_b", 188, 192, 16),
-        _images("fbnetv3_b", 256, 96, 8),
-        _images("shvit_s3", batch=256),
-        _images("nasnetalarge", 331, 12, 2),
-    ],
-    "large filters and hybrids": [
-        _images("convformer_m36", batch=48, serving=2),
-        _images("tiny_vit_21m_224", batch=96, serving=8),
-        _images("gcvit_tiny", batch=96, serving=4),
-        _images("mobilevitv2_150", 256, 64),
-        _images("coatnet_0_rw_224", batch=64, serving=16),
-        _images("swiftformer_l1", batch=128),
-    ],
-    "detection": [
-        _detector("fasterrcnn_resnet50_fpn_v2", (4, 3, 640, 960), (1, 3, 768, 1024)),
-        _written("efficientdet_d1", written.efficientdet_d1, (8, 3, 640, 640), (1, 3, 640, 640)),
-        _written("pointpillars", written.pointpillars, (6, 64, 496, 432), (1, 64, 496, 432)),
-    ],
-    "dense prediction": [
-        _transformers(
-            "mobilevit_deeplab",
-            "MobileViTForSemanticSegmentation",
-            (16, 3, 512, 512),
-            (1, 3, 512, 512),
-        ),
-        _transformers(
-            "vitmatte",
-            "VitMatteForImageMatting",
-            (10, 4, 512, 512),
-            (1, 4, 768, 1024),
-            backbone_config=transformers.VitDetConfig(
-                num_channels=4, hidden_size=384, num_attention_heads=6, out_features=["stage12"]
-            ),
-            convstream_hidden_sizes=[48, 96, 192],
-            fusion_hidden_sizes=[256, 128, 64, 32],
-        ),
-        _torchvision(
-            "raft_small",
-            (8, 3, 400, 720),
-            (1, 3, 376, 1248),
-            lambda model, x: model(x, x, num_flow_updates=1),
-        ),
-    ],
-    "video": [
-        _written("c3d", written.c3d, (20, 3, 16, 112, 112), (2, 3, 16, 112, 112)),
-        _written("slowfast_r50", written.slowfast, (8, 3, 32, 224, 224), (1, 3, 32, 256, 256)),
-    ],
-    "medical": [
-        _written("swin_unetr", written.swin_unetr, (2, 1, 96, 96, 96), (1, 1, 128, 128, 128)),
-        _written("attention_unet", written.attention_unet, (12, 1, 256, 256), (1, 1, 576, 576)),
-    ],
-    "speech": [
-        _transformers(
-            "moonshine",
-            "MoonshineModel",
-            (16, 128_000),
-            (1, 96_000),
-            lambda model, x: model.encoder(x),
-        ),
-        _written("conv_tasnet", written.conv_tasnet, (8, 1, 32_000), (1, 1, 80_000)),
-        _written("demucs", written.demucs, (4, 2, 262_144), (1, 2, 441_344)),
-    ],
-    "vocoders and codecs": [
-        _written("parallel_wavegan", written.parallel_wavegan, (8, 1, 25_600), (1, 1, 120_000)),
-        _written("vocos", written.vocos, (16, 100, 64), (1, 100, 938)),
-    ],
-    "diffusion": [
-        _written(
-            "ddpm_unet",
-            written.diffusion_unet([128, 256, 256, 256], 3),
-            (128, 3, 32, 32),
-            (16, 3, 32, 32),
-        ),
-        _written("taesd_decoder", written.tiny_decoder, (8, 4, 32, 32), (1, 4, 96, 96)),
-    ],
-    "super-resolution": [
         _written("nafnet", written.nafnet, (8, 3, 256, 256), (1, 3, 720, 1280)),
         _written(
             "espcn",
@@ -469,5 +441,89 @@ HELD_OUT: dict[str, list[Architecture]] = {
             (64, 1, 17, 17),
             (1, 1, 360, 640),
         ),
+    ],
+}
+
+# Nothing is fitted to these. One whose times have been studied moves above, and is replaced.
+HELD_OUT: dict[str, list[Architecture]] = {
+    "dense classifiers": [
+        _images("densenet169", batch=96, serving=4),
+        _images("darknet53", 256, 48, 2),
+        _images("res2net50_14w_8s", batch=96, serving=8),
+        _images("vovnet57a", batch=48, serving=4),
+        _images("ecaresnet50t", 256, 96),
+        _images("hgnetv2_b4", batch=96, serving=2),
+        _images("resnet34", batch=192, serving=16),
+    ],
+    "grouped classifiers": [
+        _images("regnety_080", batch=48, serving=2),
+        _images("res2next50", batch=96, serving=4),
+        _images("dpn92", batch=48, serving=8),
+        _images("eca_nfnet_l1", 256, 48),
+    ],
+    "mobile classifiers": [
+        _images("mobilenetv3_small_100", batch=384, serving=8),
+        _images("efficientnet_lite2", 260, 64, 2),
+        _images("ghostnetv2_130", batch=192, serving=4),
+        _images("hardcorenas_d", batch=160, serving=16),
+        _images("spnasnet_100", batch=160, serving=2),
+        _images("mobilenetv4_conv_large", 320, 48, 4),
+    ],
+    "large filters and hybrids": [
+        _images("convnext_pico", batch=192, serving=4),
+        _images("levit_conv_256", batch=192, serving=8),
+        _images("efficientformer_l3", batch=96, serving=2),
+        _images("visformer_small", batch=96, serving=16),
+        _images("twins_svt_small", batch=96, serving=4),
+        _images("fastvit_sa24", 256, 48, 2),
+    ],
+    "detection": [
+        _detector("retinanet_resnet50_fpn_v2", (2, 3, 832, 1280), (1, 3, 672, 1120)),
+        _written("yolox_s", written.yolox_s, (32, 3, 640, 640), (1, 3, 416, 416)),
+        _written("centernet", written.centernet, (32, 3, 512, 512), (1, 3, 384, 1280)),
+    ],
+    "dense prediction": [
+        _torchvision("fcn_resnet101", (4, 3, 480, 480), (1, 3, 512, 1024), weights_backbone=None),
+        _torchvision(
+            "deeplabv3_mobilenet_v3_large",
+            (16, 3, 512, 512),
+            (1, 3, 1024, 2048),
+            weights_backbone=None,
+        ),
+        _written("pix2pix", written.pix2pix, (16, 3, 256, 256), (1, 3, 512, 512)),
+    ],
+    "video": [
+        _written(
+            "i3d_r50", written.inflated_resnet(False), (8, 3, 8, 224, 224), (1, 3, 8, 256, 320)
+        ),
+        _written(
+            "ir_csn_50", written.inflated_resnet(True), (4, 3, 32, 224, 224), (1, 3, 32, 256, 256)
+        ),
+    ],
+    "medical": [
+        _written("highresnet", written.highresnet, (2, 1, 80, 80, 80), (1, 1, 96, 96, 96)),
+        _written("unet_plus_plus", written.nested_unet, (16, 3, 96, 96), (1, 3, 512, 512)),
+    ],
+    "speech": [
+        _written("jasper", written.jasper, (16, 64, 1600), (1, 64, 1201)),
+        _written("citrinet", written.citrinet, (32, 80, 1600), (1, 80, 1001)),
+        _written("panns_cnn14", written.cnn14, (32, 1, 1001, 64), (1, 1, 701, 64)),
+    ],
+    "vocoders and codecs": [
+        _written("bigvgan_base", written.bigvgan, (32, 100, 32), (1, 100, 750)),
+        _written("diffwave", written.diffwave, (16, 1, 15_872), (1, 1, 110_336)),
+    ],
+    "diffusion": [
+        _written(
+            "ldm_unet",
+            written.diffusion_unet([224, 448, 672, 896], 3),
+            (24, 3, 64, 64),
+            (2, 3, 64, 64),
+        ),
+        _written("dc_ae_decoder", written.compressing_decoder, (4, 32, 8, 8), (1, 32, 16, 16)),
+    ],
+    "super-resolution": [
+        _written("rdn", written.rdn, (16, 3, 32, 32), (1, 3, 240, 426)),
+        _written("carn_m", written.carn_m, (64, 3, 64, 64), (1, 3, 360, 640)),
     ],
 }

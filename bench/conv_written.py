@@ -391,3 +391,169 @@ def nafnet(x: Any) -> Any:
     for _ in range(4):
         x = torch.nn.functional.pixel_shuffle(_normed(block(x), 2 * x.shape[1]), 2)
     return _same(x, 3, 3)
+
+
+def yolox_s(x: Any) -> None:
+    def cross_stage(x: Any, width: int) -> Any:
+        half = _normed(_normed(_normed(x, width // 2), width // 2), width // 2, 3)
+        return _normed(torch.cat([half, half], 1), width)
+
+    x, levels = _normed(torch.nn.functional.pixel_unshuffle(x, 2), 32, 3), []
+    for width in (64, 128, 256, 512):
+        levels.append(x := cross_stage(_normed(x, width, 3, 2), width))
+    _normed(torch.cat([x, x], 1), 512)  # After the pyramid of poolings.
+    for level in (levels[2], levels[1]):
+        width = level.shape[1]
+        x = cross_stage(torch.cat([_enlarged(_normed(x, width)), level], 1), width)
+        _normed(x, width, 3, 2)
+    for level in levels[1:]:
+        for outputs in (80, 4, 1):
+            _same(_normed(_normed(level, 128), 128, 3), outputs)
+
+
+def centernet(x: Any) -> None:
+    """On ResNet-18, with transposed convolutions going up."""
+    x = timm.create_model("resnet18").eval().forward_features(x)
+    for _ in range(3):
+        x = torch.nn.ConvTranspose2d(x.shape[1], 256, 4, 2, 1, bias=False)(x)
+    for outputs in (80, 2):
+        _same(_same(x, 64, 3), outputs)
+
+
+def pix2pix(x: Any) -> None:
+    """The U-Net generator, and the discriminator of patches."""
+    judged, skips = torch.cat([x, x], 1), []
+    for width in (64, 128, 256, 512, 512, 512, 512, 512):
+        skips.append(x := _normed(x, width, 4, 2))
+    for skip in reversed(skips[:-1]):
+        x = torch.nn.ConvTranspose2d(x.shape[1], skip.shape[1], 4, 2, 1, bias=False)(x)
+        x = torch.cat([x, skip], 1)
+    torch.nn.ConvTranspose2d(128, 3, 4, 2, 1)(x)
+    for width, stride in ((64, 2), (128, 2), (256, 2), (512, 1), (1, 1)):
+        judged = _same(judged, width, 4, stride)
+
+
+def inflated_resnet(separates_channels: bool) -> Network:
+    """ResNet-50 over frames: I3D's, or the interaction-reduced channel-separated network."""
+
+    def block(x: Any, width: int, stride: int) -> Any:
+        steps = (stride if separates_channels else 1, stride, stride)
+        if x.shape[1] != 4 * width:
+            _normed(x, 4 * width, 1, steps)
+        if separates_channels:
+            return _normed(_normed(_normed(x, width), width, 3, steps, groups=width), 4 * width)
+        return _normed(_normed(_normed(x, width, (3, 1, 1)), width, (1, 3, 3), steps), 4 * width)
+
+    def run(x: Any) -> Any:
+        x = _normed(x, 64, (3 if separates_channels else 5, 7, 7), (1, 2, 2))
+        x = torch.nn.functional.max_pool3d(x, (1, 2, 2))
+        for width, stride in ((64, 1), (128, 2), (256, 2), (512, 2)):
+            x = block(block(x, width, stride), width, 1)
+        return x
+
+    return run
+
+
+def highresnet(x: Any) -> Any:
+    for width, dilation in ((16, 1), (32, 2), (64, 4)):
+        x = _normed(_normed(x, width, 3, dilation=dilation), width, 3, dilation=dilation)
+    return _same(_normed(x, 80), 160)
+
+
+def nested_unet(x: Any) -> Any:
+    """UNet++, where each node reads all those before it at its level, and one from below."""
+    widths = (32, 64, 128, 256, 512)
+    levels: list[list[Any]] = []
+    for depth, width in enumerate(widths):
+        x = torch.nn.functional.max_pool2d(x, 2) if levels else x
+        levels.append([x := _same(_same(x, width, 3), width, 3)])
+        for above in reversed(range(depth)):
+            joined = torch.cat([*levels[above], _enlarged(levels[above + 1][-1])], 1)
+            levels[above].append(_same(_same(joined, widths[above], 3), widths[above], 3))
+    return _same(levels[0][-1], 1)
+
+
+def jasper(x: Any) -> Any:
+    x = _normed(x, 256, 11, 2)
+    for width, taps in ((256, 11), (384, 13), (512, 17), (640, 21), (768, 25)):
+        _normed(x, width)
+        x = _normed(_normed(x, width, taps), width, taps)
+    return _same(_normed(_normed(x, 896, 29, dilation=2), 1024), 29)
+
+
+def citrinet(x: Any) -> Any:
+    """Citrinet-512, whose three groups of blocks each begin by halving the length."""
+
+    def separable(x: Any, width: int, taps: int, stride: int = 1) -> Any:
+        return _normed(_normed(x, x.shape[1], taps, stride, groups=x.shape[1]), width)
+
+    x = separable(x, 512, 5)
+    for first, last in ((11, 21), (13, 25), (25, 39)):
+        _normed(x, 512, 1, 2)
+        x = separable(separable(x, 512, first), 512, first, 2)
+        for taps in range(first + 2, last + 1, 2):
+            x = separable(x, 512, taps)
+    return _same(separable(x, 640, 41), 1025)
+
+
+def cnn14(x: Any) -> Any:
+    """The audio tagger of PANNs, on a spectrogram."""
+    for width in (64, 128, 256, 512, 1024, 2048):
+        x = torch.nn.functional.avg_pool2d(_normed(_normed(x, width, 3), width, 3), 2)
+    return x
+
+
+def bigvgan(x: Any) -> Any:
+    """Each activation runs at twice the rate, between two depthwise low-pass filters."""
+    x = _same(x, 512, 7)
+    for factor in (8, 8, 2, 2):
+        width = x.shape[1] // 2
+        x = torch.nn.ConvTranspose1d(2 * width, width, 2 * factor, factor, factor // 2)(x)
+        padded = torch.nn.functional.pad(x, (5, 5))
+        doubled = torch.nn.ConvTranspose1d(width, width, 12, 2, groups=width, bias=False)(padded)
+        torch.nn.Conv1d(width, width, 12, 2, groups=width, bias=False)(doubled[..., 9:-10])
+        for taps in (3, 7, 11):
+            for dilation in (1, 3, 5):
+                _same(x, width, taps, dilation=dilation)
+    return _same(x, 1, 7)
+
+
+def diffwave(x: Any) -> Any:
+    """One cycle of its dilations, after the layers that stretch the spectrogram."""
+    spectrogram = torch.empty(len(x), 1, 80, x.shape[2] // 256)
+    for _ in range(2):
+        spectrogram = torch.nn.ConvTranspose2d(1, 1, (3, 32), (1, 16), (1, 8))(spectrogram)
+    _same(spectrogram[:, 0], 128)
+    x = _same(x, 64)
+    for power in range(10):
+        x = _same(_same(x, 128, 3, dilation=2**power)[:, :64], 128)[:, :64]
+    return _same(_same(x, 64), 1)
+
+
+def compressing_decoder(x: Any) -> Any:
+    """That of Sana's deep compression autoencoder, whose first three levels have attention."""
+    for level, width in enumerate((1024, 1024, 512, 512, 256, 128)):
+        x = _same(_enlarged(x) if level else x, width, 3)
+        if level >= 3:
+            x = _same(x, width, 3)
+            continue
+        keys = _normed(_normed(x, 3 * width), 3 * width, 5, groups=3 * width)
+        _normed(keys, 3 * width, groups=3 * width // 32)
+        gated = _same(_same(x, 8 * width), 8 * width, 3, groups=8 * width)[:, : 4 * width]
+        x = _normed(gated, width)
+    return _same(x, 3, 3)
+
+
+def rdn(x: Any) -> Any:
+    """One of its 16 dense blocks, the fusion of them all, and a tail that doubles the size."""
+    x = _same(x, 64, 3)
+    for _ in range(8):
+        x = torch.cat([x, _same(x, 64, 3)], 1)
+    return chain((64, 1, 1), (256, 3, 2), (3, 3, 1))(torch.cat([_same(x, 64)] * 16, 1))
+
+
+def carn_m(x: Any) -> Any:
+    x = _same(x, 64, 3)
+    for count in (2, 3, 4):
+        x = _same(torch.cat([_same(_same(x, 64, 3, groups=4), 64)] * count, 1), 64)
+    return _same(torch.nn.functional.pixel_shuffle(_same(x, 256, 3, groups=4), 2), 3, 3)
