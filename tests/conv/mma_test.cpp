@@ -79,6 +79,9 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"ExpandWalksWideRows", "few_channels_expand",
              "convfp16 -n 2 -c 3 -H 21 -W 300 -k 32 -y 7 -x 7 -p 3 -q 3 -u 2 -v 2 -F 1" +
                  std::string(kNhwc)},
+        Case{"ExpandCopiesOddRows", "few_channels_expand",
+             "convfp16 -n 2 -c 3 -H 13 -W 299 -k 32 -y 3 -x 3 -p 1 -q 1 -u 2 -v 2 -F 1" +
+                 std::string(kNhwc)},
         Case{"ContractCutsWideRows", "few_channels_contract",
              "convbfp16 -n 1 -c 3 -H 18 -W 530 -k 16 -y 7 -x 7 -p 3 -q 3 -u 2 -v 2 -F 2", "", 8},
         Case{"ContractSharesOutThinChannels", "few_channels_contract",
@@ -88,6 +91,8 @@ INSTANTIATE_TEST_SUITE_P(
              "conv -n 2 -c 12 -H 14 -W 16 -k 8 -y 6 -x 6 -p 2 -q 2 -u 2 -v 2 -F 2 --tf32 1"},
         Case{"StreamSharesOddPlanesOutBySectors", "few_channels_stream",
              "convbfp16 -n 2 -c 21 -H 23 -W 25 -k 70 -y 1 -x 1 -F 1 --add_bias 1", "", 1},
+        Case{"StreamStagesEvenPlanesInPairs", "few_channels_stream",
+             "convbfp16 -n 2 -c 21 -H 22 -W 25 -k 70 -y 1 -x 1 -F 2", "", 1},
         Case{"StreamMovesRaggedRowsAsOneRun", "few_channels_stream",
              "convfp16 -n 3 -c 17 -H 9 -W 11 -k 58 -y 1 -x 1 -F 2" + std::string(kNhwc)},
         Case{"StreamSpacesOutWholePixels", "few_channels_stream",
