@@ -87,7 +87,8 @@ struct Engine : EngineDefaults {
           // factors.
           WS_UNROLL for (int i = 0; i < kTileW * kLaneChannels; ++i) {
             float& sum = sums[y][i / kLaneChannels][i % kLaneChannels];
-            if (Result::down().edge == kEdgeMasked || Result::across().edge == kEdgeMasked) asm volatile("" : "+f"(sum));
+            if (Result::down().edge == kEdgeMasked || Result::across().edge == kEdgeMasked)
+              asm volatile("" : "+f"(sum));
           }
         });
   }
