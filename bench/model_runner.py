@@ -60,7 +60,9 @@ class Turn:
         fcntl.flock(self._preparing, fcntl.LOCK_EX)
 
     def close(self) -> None:
-        fcntl.flock(self._preparing, fcntl.LOCK_UN)
+        """Inductor's workers inherit the files, so a case that fails would hold up all others."""
+        for file in self._file, self._preparing:
+            fcntl.flock(file, fcntl.LOCK_UN)
 
     def __enter__(self) -> None:
         start = time.perf_counter()
@@ -194,7 +196,6 @@ class Runner:
                 for side in results
                 for n in _CHECKED
             }
-        self._turn.close()
         is_right = "peer" not in self._sides or all(
             errors[f"ours_{name}_error"] <= NETWORK_FACTOR * errors[f"peer_{name}_error"]
             for name in _CHECKED

@@ -2,6 +2,7 @@
 """Times whole networks with Warpsmith and without it. docs/performance.md gives the method."""
 
 import argparse
+import contextlib
 import csv
 import multiprocessing
 import os
@@ -98,7 +99,8 @@ def _measure(case: Row, arguments: argparse.Namespace) -> tuple[Row, bool]:
         tempfile.tempdir = scratch  # Where Inductor's caches go.
         if not arguments.no_peer:  # First calls are compared.
             os.environ["WARPSMITH_CACHE_DIR"] = scratch
-        return Runner(case, Turn(arguments.lock), not arguments.no_peer).measure(profile)
+        with contextlib.closing(Turn(arguments.lock)) as turn:
+            return Runner(case, turn, not arguments.no_peer).measure(profile)
 
 
 def _run(cases: list[Row], rows: dict[tuple[str, ...], Row], arguments: argparse.Namespace) -> bool:
