@@ -8,7 +8,9 @@ import sys
 import pytest
 
 from compile_support import (
+    F,
     Model,
+    check,
     conv,
     fresh_compiler,  # noqa: F401
     image,
@@ -141,3 +143,16 @@ def test_a_plain_compile_gets_the_same_under_the_switch():
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
     )
     assert (ran.returncode, ran.stdout) == (0, "conv_forward + batch_norm + relu\n"), ran.stderr
+
+
+def test_inductors_padding_reaches_no_tensor_that_must_be_dense():
+    """On a GPU it pads a gate of many channels, which the norm's backward pass reads."""
+
+    def forward(x, c1, norm, c2, c3):
+        y = F.silu(norm(c1(x)))
+        return c3((y * c2(y.mean((2, 3), keepdim=True)).sigmoid()).tanh())
+
+    layers = conv(8, 20, 1), nn.BatchNorm2d(20), conv(20, 20, 1), conv(20, 8, 1)
+    options = {"disable_padding_cpu": False, "padding_stride_threshold": 16}
+    check(Model(forward, *layers).half(), image(3).half(), 2e-2, options=options)
+    assert "batch_norm_backward + silu + gate" in ours()

@@ -34,9 +34,8 @@ def narrow_copies(graph: Any) -> None:
     """Concatenations that only convolutions read, their gradients' parts, and resized images."""
     factors = {
         call[name]
-        for op, names in CONVOLUTIONS.items()
-        for call in Call.all(graph, op)
-        for name in names
+        for call in Call.all(graph, *CONVOLUTIONS)
+        for name in call.operator.strided_inputs(call.settings)
     }
     for node in reversed(graph.find_nodes(op="call_function", target=aten.cat.default)):
         if (dtype := _type_wanted(node)) and factors.issuperset(node.users):

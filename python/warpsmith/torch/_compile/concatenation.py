@@ -195,7 +195,7 @@ def _takes_any_strides(node: Node, user: Node) -> bool:
         return is_call_of(user, aten.sym_size.int)
     conv = Call(user)
     roles = {name for name, each in conv.tensors.items() if each is node}
-    return "prologue" not in conv.settings and roles <= set(CONVOLUTIONS[conv.operator])
+    return roles <= set(conv.operator.strided_inputs(conv.settings))
 
 
 def _write_into(call: Call, view: Node) -> Node:

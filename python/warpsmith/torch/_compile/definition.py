@@ -47,9 +47,12 @@ def decode(text: str) -> Settings:
 class Operator:
     """`results` makes empty results by name, for tracing. `run` calls one function of ours;
     it is given sketches, and only once for each set of shapes. Without `run`, the operator only
-    marks a place in the graph for the later passes."""
+    marks a place in the graph for the later passes. The `strided` inputs may have gaps."""
 
-    def __init__(self, name: str, inputs: str, results: Results, run: Run | None = None) -> None:
+    def __init__(
+        self, name: str, inputs: str, results: Results, run: Run | None = None, strided: str = ""
+    ) -> None:
+        self._strided = strided.split()
         self.name, self.inputs, self._results = name, inputs.split(), results
         self._names = [*self.inputs, *(f"result_{place}" for place in range(_MOST_RESULTS))]
         self._result_names: dict[tuple[Any, ...], list[str]] = {}
@@ -78,7 +81,7 @@ class Operator:
         torch.library.register_fake(f"warpsmith::{name}", fake, lib=LIBRARY)
         target = getattr(torch.ops.warpsmith, name).default
         LIBRARY.impl(name, kernel, "CompositeExplicitAutograd")
-        lowering.register(target, kernel)
+        lowering.register(target, kernel, self._dense_inputs)
         return target
 
     def arguments(
@@ -92,6 +95,14 @@ class Operator:
         arguments = self.arguments(settings, shape, tensors)
         results = self.target(*arguments)
         return dict(zip(self.result_names(*arguments), results, strict=True))
+
+    def strided_inputs(self, settings: Settings) -> Sequence[str]:
+        return () if "prologue" in settings or "pool" in settings["options"] else self._strided
+
+    def _dense_inputs(self, call: Any) -> list[Any]:
+        text, _shape, *nodes = call.args[-len(self.inputs) - 2 :]
+        strided = self.strided_inputs(decode(text))
+        return [node for name, node in zip(self.inputs, nodes, strict=True) if name not in strided]
 
     def result_names(self, text: str, _shape: Sequence[Any], *tensors: Any) -> list[str]:
         """Of a call that has been traced."""

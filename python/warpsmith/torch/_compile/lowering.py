@@ -1,11 +1,13 @@
 """How Inductor's own graph holds a call of ours."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from torch._inductor import ir, lowering
 from torch._inductor.select_algorithm import extern_kernels
 from torch._inductor.virtualized import V
+
+from warpsmith.torch._compile import strides
 
 
 class _Call(ir.FallbackKernel):  # type: ignore[misc]
@@ -28,8 +30,27 @@ def _name_of(target: Any) -> str:
     return str(target).replace(".", "_")
 
 
-def register(target: Any, kernel: Callable[..., Any]) -> None:
-    def lower(*arguments: Any) -> list[Any] | None:
+def _dense(argument: Any, node: Any) -> Any:
+    """Inductor pads long rows of odd length, even those that it saves for the backward pass."""
+    traced = node.meta["val"]
+    order, steps = strides.order_of(traced), traced.stride()
+    if not strides.is_dense_in(traced, order):
+        steps = strides.dense_strides(traced.shape, order)
+    return ir.ExternKernel.require_exact_strides(argument, steps)
+
+
+def register(
+    target: Any, kernel: Callable[..., Any], dense_inputs: Callable[[Any], Collection[Any]]
+) -> None:
+    """`dense_inputs` gives those of a call's input nodes that may have no gaps."""
+
+    def lower(*ordered: Any) -> list[Any] | None:
+        call = V.graph.current_node
+        dense = dense_inputs(call)
+        arguments = [
+            _dense(each, node) if isinstance(each, ir.IRNode) and node in dense else each
+            for each, node in zip(ordered, call.args, strict=True)
+        ]
         results = _Call.create(target, *arguments)
         return results and [ir.TensorBox.create(each) for each in results]
 

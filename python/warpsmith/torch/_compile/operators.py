@@ -127,23 +127,20 @@ CONV_FORWARD = Operator(
     "prologue_coefficients prologue_addend",
     _conv_results,
     _conv_forward,
+    strided="x",
 )
 CONV_BACKWARD_DATA = Operator(
     "conv_backward_data",
     "dy w residual saved coefficients mask x prologue_coefficients prologue_addend",
     _conv_gradients,
     _conv_backward_data,
+    strided="dy",
 )
 CONV_BACKWARD_WEIGHTS = Operator(
-    "conv_backward_weights", "dy x", _product_results, _conv_backward_weights
+    "conv_backward_weights", "dy x", _product_results, _conv_backward_weights, strided="dy x"
 )
-# The passes of a convolution, each with the images that it multiplies. Those may have any strides.
-CONVOLUTIONS = {
-    CONV_FORWARD: ("x",),
-    CONV_BACKWARD_DATA: ("dy",),
-    CONV_BACKWARD_WEIGHTS: ("dy", "x"),
-}
-MATMUL = Operator("matmul", "a b bias residual saved", _matmul_results, _matmul)
+CONVOLUTIONS = CONV_FORWARD, CONV_BACKWARD_DATA, CONV_BACKWARD_WEIGHTS
+MATMUL = Operator("matmul", "a b bias residual saved", _matmul_results, _matmul, strided="a b")
 
 
 def _statistics_shape(options: Settings, x: Tensor) -> Shape:
@@ -220,6 +217,7 @@ NORM_BACKWARD = Operator(
     "selected indices gate dmeans",
     _norm_gradients,
     _norm_backward,
+    strided="dy",
 )
 
 
@@ -262,7 +260,9 @@ def _pooling_backward(s: Settings, shape: Shape, dy: Tensor, indices: Tensor) ->
 
 
 POOLING_FORWARD = Operator("pooling_forward", "x", _pooling_results, _pooling_forward)
-POOLING_BACKWARD = Operator("pooling_backward", "dy indices", _pooled, _pooling_backward)
+POOLING_BACKWARD = Operator(
+    "pooling_backward", "dy indices", _pooled, _pooling_backward, strided="dy"
+)
 
 
 def _resized(_s: Settings, shape: Shape, given: Tensor) -> dict[str, Tensor]:
@@ -278,7 +278,7 @@ def _resize_backward(s: Settings, shape: Shape, dy: Tensor) -> object:
 
 
 RESIZE_FORWARD = Operator("resize_forward", "x", _resized, _resize_forward)
-RESIZE_BACKWARD = Operator("resize_backward", "dy", _resized, _resize_backward)
+RESIZE_BACKWARD = Operator("resize_backward", "dy", _resized, _resize_backward, strided="dy")
 
 
 def _like_x(_s: Settings, _shape: Shape, x: Tensor, *_others: Tensor) -> dict[str, Tensor]:

@@ -73,12 +73,9 @@ def _is_all_kept(whole: Node) -> bool:
 def read_in_place(call: Call, order: Order) -> dict[str, Node]:
     """Its inputs that are parts of our results, as a concatenation's gradients are. Of Inductor's
     own results the copy costs nothing."""
-    is_norm = call.operator is operators.NORM_BACKWARD and "pool" not in call.options
-    reads_any = is_norm or call.operator is operators.RESIZE_BACKWARD
-    names = ("dy",) if reads_any else operators.CONVOLUTIONS.get(call.operator, ())
     return {
         name: part
-        for name in names
+        for name in call.operator.strided_inputs(call.settings)
         if order == strides.channels_last(len(order))
         and is_view(part := _before_copy(call[name]))
         and is_of_our_result(part)
