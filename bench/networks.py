@@ -118,26 +118,29 @@ SUITE = {
     "vae-decoder": Network(_vae_decoder, (4, 4, 64, 64), False),
     "unet3d": Network(_UNet3d, (2, 4, 128, 128, 128), True),
 }
-# Mid-sized convolutional models of timm. Those that seed 3 draws must leave the list before another
-# draw; the rest have never been timed or traced here. Others that have, and so may not be drawn,
-# are convnextv2_tiny, cs3darknet_m, cspdarknet53, cspresnet50, densenet121, dla34, dpn68,
-# ecaresnet26t, edgenext_small, efficientvit_b1, ese_vovnet39b, fasternet_t1, gernet_m,
-# ghostnet_100, hgnet_tiny, inception_next_tiny, inception_v3, lcnet_100, mambaout_femto,
-# mobilenetv3_large_100, mobilenetv4_conv_medium, mobileone_s1, mobilevit_s, nfnet_l0,
-# poolformer_s12, rdnet_tiny, regnetz_b16, repvit_m1, res2net50_26w_4s, resnest26d, resnet18,
-# resnetv2_50, seresnet50, seresnext26d_32x4d, skresnet18, starnet_s2, tf_efficientnetv2_b0,
-# tinynet_a, tresnet_m, vgg16_bn and xception41.
+# Mid-sized convolutional models of timm that have never been timed or traced here. Those that a
+# seed draws leave the list before another draw. Others that may not be drawn are
+# coatnet_nano_rw_224, convformer_s18, convmixer_768_32, convnextv2_tiny, cs3darknet_m,
+# cspdarknet53, cspresnet50, davit_tiny, densenet121, dla34, dm_nfnet_f0, dpn68, eca_halonext26ts,
+# ecaresnet26t, edgenext_small, efficientformerv2_s0, efficientnet_b0_g16_evos,
+# efficientnet_cc_b0_4e, efficientnet_el, efficientvit_b1, ese_vovnet39b, fasternet_t1, fastvit_t8,
+# focalnet_tiny_srf, gcresnet33ts, gernet_m, ghostnet_100, ghostnetv2_100, hgnet_tiny, hgnetv2_b0,
+# inception_next_tiny, inception_v3, lambda_resnet26t, lcnet_100, levit_conv_128s, mambaout_femto,
+# maxvit_nano_rw_256, mixnet_m, mobilenetv3_large_100, mobilenetv4_conv_medium, mobileone_s1,
+# mobilevit_s, mobilevitv2_050, nf_resnet26, nfnet_l0, poolformer_s12, pvt_v2_b0, rdnet_tiny,
+# regnetv_040, regnetz_b16, repghostnet_100, repvit_m1, res2net50_26w_4s, res2next50, resnest26d,
+# resnet18, resnetblur50, resnetrs50, resnetv2_50, resnetv2_50d_evos, resnetv2_50d_gn,
+# resnext50_32x4d, rexnet_100, sebotnet33ts_256, seresnet50, seresnext26d_32x4d,
+# seresnextaa101d_32x8d, skresnet18, starnet_s2, tf_efficientnetv2_b0, tf_mobilenetv3_small_100,
+# tiny_vit_5m_224, tinynet_a, tresnet_m, vgg16_bn, vovnet39a and xception41.
 _TIMM_MODELS = [
     "efficientnet_b0",
     "hrnet_w18_small",
     "legacy_xception",
-    "mixnet_m",
     "mnasnet_100",
     "regnetx_016",
     "regnety_016",
     "repvgg_a2",
-    "resnext50_32x4d",
-    "rexnet_100",
     "selecsls42b",
 ]
 
