@@ -80,7 +80,7 @@ def _replace_casts(node: Node, narrow: Node) -> None:
     for cast in list(node.users):
         replace(cast, narrow)
     if node is not narrow:
-        node.graph.erase_node(node)
+        node.graph.erase_node(node)  # Or it would still count among its inputs' users.
 
 
 def absorb_casts(graph: Any) -> None:
@@ -97,11 +97,10 @@ def absorb_casts(graph: Any) -> None:
 def _absorb_cast_of_result(norm: Call) -> None:
     """Under autocast a group or layer norm gives float32, which the next layer casts back."""
     y, dtype = norm.result(), value(norm["x"]).dtype
-    users = list(y.users)
-    if norm["residual"] is None and all(is_call_of(u, CAST) and u.args[1] == dtype for u in users):
+    is_only_cast = all(is_call_of(user, CAST) and user.args[1] == dtype for user in y.users)
+    if norm["residual"] is None and is_only_cast:
         norm.update({"dtype": type_name(dtype)})
-        for cast in users:
-            replace(cast, y)
+        _replace_casts(y, y)
 
 
 def _absorb_cast_of_gradient(norm: Call) -> None:
